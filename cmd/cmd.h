@@ -1,0 +1,24 @@
+/* What the subcommands share: their entry points and their messages. */
+#pragma once
+
+#include <getopt.h>
+
+#include <xprof/error.h>
+
+#define EXIT_USAGE 2
+
+/* argv[0] is the subcommand's name. Each returns the exit status. */
+int record_main(int argc, char **argv);
+int report_main(int argc, char **argv);
+
+/* One line on stderr after "xprof: ". Control characters are replaced: names are untrusted. */
+PRINTF(1) void say(const char *format, ...);
+
+/* Says the error, frees it, and returns status. */
+int fail(struct error *error, int status);
+
+/* For what getopt_long returned as '?' or ':', given an option string that starts with ':'. */
+RETURNS_ERROR struct error *bad_option(int result, char *const *argv);
+
+/* Puts the option's name before a parser's error; passes NULL through. */
+MUST_CHECK struct error *in_option(const char *name, struct error *error);

@@ -1,0 +1,66 @@
+#include "cmd.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct subcommand {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} subcommands[] = {
+	{ "record", record_main,
+	  "sample a command, the host, Xen and its guests into a recording" },
+	{ "report", report_main, "show where the time in a recording went" },
+};
+
+static void print_help(FILE *to)
+{
+	fputs("Usage: xprof SUBCOMMAND [options]\n\n"
+	      "A sampling profiler for Linux, Xen and its guests.\n\n",
+	      to);
+	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
+		fprintf(to, "  %-10s %s\n", subcommands[i].name, subcommands[i].summary);
+	fputs("\n  -h, --help     show this; each subcommand has its own\n"
+	      "  -V, --version  show the version\n",
+	      to);
+}
+
+static int run(int argc, char **argv)
+{
+	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
+		if (strcmp(argv[0], subcommands[i].name) == 0)
+			return subcommands[i].run(argc, argv);
+	say("unknown %s '%s'; see xprof --help", argv[0][0] == '-' ? "option" : "subcommand",
+	    argv[0]);
+	return EXIT_USAGE;
+}
+
+/* A file must never land on a standard descriptor that the caller left closed. */
+static void occupy_standard_fds(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+int main(int argc, char **argv)
+{
+	occupy_standard_fds();
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(argv[1], "help") == 0 && argc > 2)
+		return run(2, (char *[]){ argv[2], (char[]){ "--help" }, NULL });
+	if (strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
+	    strcmp(argv[1], "-h") == 0) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
+		puts("xprof " XPROF_VERSION);
+		return EXIT_SUCCESS;
+	}
+	return run(argc - 1, argv + 1);
+}

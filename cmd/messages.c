@@ -1,0 +1,49 @@
+#include "cmd.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void say(const char *format, ...)
+{
+	char line[4096];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	for (uint8_t *at = (uint8_t *)line; *at; at++) {
+		bool c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+
+		if (c1_control)
+			*at++ = '?';
+		if (c1_control || *at < ' ' || *at == 0x7f)
+			*at = '?';
+	}
+	fprintf(stderr, "xprof: %s\n", line);
+}
+
+int fail(struct error *error, int status)
+{
+	say("%s", error->message);
+	error_destroy(error);
+	return status;
+}
+
+struct error *bad_option(int result, char *const *argv)
+{
+	const char *word = argv[optind - 1];
+	const char letter[] = { '-', (char)optopt, '\0' };
+
+	/* Within a cluster of letters, optind has not moved on yet. */
+	if (optopt > 0 && optopt < 128 && strncmp(word, "--", 2) != 0)
+		word = letter;
+	if (result == ':')
+		return error_new("%s needs a value; see xprof %s --help", word, argv[0]);
+	return error_new("unknown option %s; see xprof %s --help", word, argv[0]);
+}
+
+struct error *in_option(const char *name, struct error *error)
+{
+	return error ? error_wrap(error, "%s", name) : NULL;
+}

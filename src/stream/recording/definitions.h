@@ -1,0 +1,26 @@
+/* Decodes definition records into the tables of a part. */
+#pragma once
+
+#include <xprof/arena.h>
+#include <xprof/cursor.h>
+#include <xprof/reader.h>
+
+struct definitions {
+	struct part part;
+	struct arena strings;
+	uint64_t holes; /* made so far in the whole file: a small file must not cost gigabytes */
+	bool out_of_memory;
+};
+
+/* Empties the tables for the next part. */
+MUST_CHECK struct error *definitions_reset(struct definitions *defs);
+void definitions_deinit(struct definitions *defs);
+
+/* Fails the cursor if the record is malformed. Records may come in any order, and twice. */
+MUST_CHECK struct error *definitions_add(struct definitions *defs, uint64_t type,
+					 struct cursor *body);
+
+/* Call once, after the last record. Turns whatever leans on a hole into a hole. */
+MUST_CHECK struct error *definitions_link(struct definitions *defs);
+
+#define IS_DEFINED(table, id, field) ((id) < (table).len && (table).data[id].field)

@@ -1,0 +1,520 @@
+#include <xprof/writer.h>
+
+#include <string.h>
+
+#include <xprof/intern.h>
+#include <xprof/map.h>
+
+#include "chunk_writer.h"
+
+#define FLUSH_SAMPLES 65536
+#define FLUSH_BYTES (1U << 20)
+
+/* Where a part ends: these bound the recorder's memory, and lie well inside the format's limits. */
+#define PART_STACKS (3U << 18)
+#define PART_FRAMES (1U << 18)
+#define PART_CONTEXTS (1U << 16)
+#define PART_IMAGES (1U << 14)
+#define PART_DOMAINS (1U << 12)
+#define PART_NOTES (1U << 12)
+#define PART_EVIDENCE (1U << 14)
+#define PART_DEFINITION_BYTES (64U << 20)
+
+enum column {
+	COLUMN_TIME,
+	COLUMN_CONTEXT,
+	COLUMN_STACK,
+	COLUMN_WEIGHT,
+	COLUMN_COUNT
+};
+
+struct image_index {
+	struct map frames[2]; /* by offset; [1] has the return addresses */
+	struct map symbols;   /* by start */
+};
+
+/* What one part has defined. */
+struct tables {
+	u64_vec source_periods;
+	u64_vec context_periods;
+	VEC(struct image_index) images;
+	struct map stacks;
+	struct intern contexts;
+	struct intern notes;
+	uint32_t domains, symbols, frames, evidence;
+	uint64_t samples;
+	uint64_t definition_bytes;
+};
+
+struct writer {
+	struct chunk_writer chunks;
+	struct error *error;
+	struct machine_def machine;
+	struct tables tables;
+	struct buffer body; /* of the record being built */
+
+	/* The next definitions chunk. */
+	struct buffer definitions;
+	struct buffer frames;
+	struct buffer stacks;
+	uint32_t first_frame, first_stack;
+	uint32_t run_caller; /* new stack nodes, each called by the one before */
+	u32_vec run;
+
+	/* The next data chunk. */
+	struct buffer data;
+	struct buffer columns[COLUMN_COUNT];
+	uint32_t pending_samples;
+	uint64_t last_time_us;
+};
+
+/* Returns the id that stands for none. */
+static uint32_t out_of_memory(struct writer *writer)
+{
+	error_keep_first(&writer->error, error_no_memory());
+	return 0;
+}
+
+static void put(struct writer *writer, uint64_t value)
+{
+	buffer_varint(&writer->body, value);
+}
+
+static void put_bytes(struct writer *writer, const void *bytes, size_t size)
+{
+	put(writer, size);
+	buffer_append(&writer->body, bytes, size);
+}
+
+static void put_string(struct writer *writer, const char *string)
+{
+	put_bytes(writer, string, strnlen(string, STRING_MAX_BYTES));
+}
+
+/* Moves the body into a record. The caller appends the tail's bytes. */
+static void end_record(struct writer *writer, enum record_type type, size_t tail, struct buffer *to)
+{
+	buffer_varint(to, type);
+	buffer_varint(to, writer->body.len + tail);
+	buffer_append(to, writer->body.data, writer->body.len);
+	to->failed |= writer->body.failed;
+	writer->body.len = 0;
+}
+
+static void write_chunk(struct writer *writer, enum chunk_kind kind, const struct buffer *pieces,
+			size_t count)
+{
+	if (!writer->error)
+		writer->error = chunk_write(&writer->chunks, kind, pieces, count);
+}
+
+static void end_run(struct writer *writer)
+{
+	if (!writer->run.len)
+		return;
+	buffer_varint(&writer->stacks, writer->run_caller);
+	buffer_varint(&writer->stacks, writer->run.len);
+	vec_each(frame, &writer->run)
+		buffer_varint(&writer->stacks, *frame);
+	writer->run.len = 0;
+}
+
+static void flush_definitions(struct writer *writer)
+{
+	AUTO_BUFFER struct buffer stacks_head = { 0 };
+
+	end_run(writer);
+	if (writer->frames.len) {
+		put(writer, writer->first_frame);
+		end_record(writer, RECORD_FRAMES, writer->frames.len, &writer->definitions);
+	}
+	if (writer->stacks.len) {
+		put(writer, writer->first_stack);
+		end_record(writer, RECORD_STACKS, writer->stacks.len, &stacks_head);
+	}
+
+	const struct buffer pieces[] = { writer->definitions, writer->frames, stacks_head,
+					 writer->stacks };
+
+	if (writer->definitions.len || writer->stacks.len)
+		write_chunk(writer, CHUNK_DEFINITIONS, pieces, ARRAY_LEN(pieces));
+	writer->tables.definition_bytes += writer->definitions.len;
+	writer->definitions.len = writer->frames.len = writer->stacks.len = 0;
+	writer->first_frame = writer->tables.frames + 1;
+	writer->first_stack = (uint32_t)writer->tables.stacks.len + 1;
+}
+
+static void flush_data(struct writer *writer)
+{
+	struct buffer pieces[1 + COLUMN_COUNT];
+	size_t tail = 0;
+
+	flush_definitions(writer);
+	if (writer->pending_samples) {
+		put(writer, writer->tables.samples - writer->pending_samples);
+		put(writer, writer->pending_samples);
+		for (size_t i = 0; i < COLUMN_COUNT; i++) {
+			put(writer, writer->columns[i].len);
+			tail += writer->columns[i].len;
+		}
+		end_record(writer, RECORD_SAMPLES, tail, &writer->data);
+	}
+	pieces[0] = writer->data;
+	memcpy(pieces + 1, writer->columns, sizeof(writer->columns));
+	if (writer->data.len)
+		write_chunk(writer, CHUNK_DATA, pieces, ARRAY_LEN(pieces));
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		writer->columns[i].len = 0;
+	writer->data.len = 0;
+	writer->pending_samples = 0;
+	writer->last_time_us = 0;
+}
+
+static void flush_if_full(struct writer *writer)
+{
+	if (writer->pending_samples >= FLUSH_SAMPLES || writer->data.len >= FLUSH_BYTES)
+		flush_data(writer);
+	else if (writer->definitions.len + writer->frames.len + writer->stacks.len >= FLUSH_BYTES)
+		flush_definitions(writer);
+}
+
+static void end_definition(struct writer *writer, enum record_type type)
+{
+	end_record(writer, type, 0, &writer->definitions);
+	flush_if_full(writer);
+}
+
+static void begin_part(struct writer *writer)
+{
+	const struct machine_def *machine = &writer->machine;
+
+	writer->first_frame = writer->first_stack = 1;
+	put_string(writer, machine->host);
+	put_string(writer, machine->kernel_release);
+	put_string(writer, machine->architecture);
+	put_string(writer, machine->cpu_model);
+	put_string(writer, machine->xen_version);
+	put_string(writer, machine->command);
+	put_string(writer, machine->xprof_version);
+	put(writer, machine->cpus);
+	put(writer, machine->start_time);
+	end_definition(writer, RECORD_MACHINE);
+}
+
+static void end_part(struct writer *writer, uint64_t time, enum ending ending)
+{
+	AUTO_BUFFER struct buffer end = { 0 };
+
+	flush_data(writer);
+	put(writer, time);
+	put(writer, writer->tables.samples);
+	put(writer, ending);
+	end_record(writer, RECORD_END, 0, &end);
+	write_chunk(writer, CHUNK_END, &end, 1);
+}
+
+static void tables_deinit(struct tables *tables)
+{
+	vec_each(image, &tables->images) {
+		map_deinit(&image->frames[0]);
+		map_deinit(&image->frames[1]);
+		map_deinit(&image->symbols);
+	}
+	vec_deinit(&tables->images);
+	vec_deinit(&tables->source_periods);
+	vec_deinit(&tables->context_periods);
+	map_deinit(&tables->stacks);
+	intern_deinit(&tables->contexts);
+	intern_deinit(&tables->notes);
+	*tables = (struct tables){ 0 };
+}
+
+struct error *writer_create(int fd, const struct machine_def *machine, struct writer **out)
+{
+	CLEANUP(writer_destroyp) struct writer *writer = calloc(1, sizeof(*writer));
+
+	TRY_ALLOC(writer);
+	TRY(chunk_writer_init(&writer->chunks, fd));
+	writer->machine = *machine;
+	begin_part(writer);
+	*out = TAKE(writer);
+	return NULL;
+}
+
+void writer_destroy(struct writer *writer)
+{
+	if (!writer)
+		return;
+	chunk_writer_deinit(&writer->chunks);
+	error_destroy(writer->error);
+	tables_deinit(&writer->tables);
+	buffer_deinit(&writer->body);
+	buffer_deinit(&writer->definitions);
+	buffer_deinit(&writer->frames);
+	buffer_deinit(&writer->stacks);
+	vec_deinit(&writer->run);
+	buffer_deinit(&writer->data);
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		buffer_deinit(&writer->columns[i]);
+	free(writer);
+}
+
+uint32_t writer_part(const struct writer *writer)
+{
+	return writer->chunks.part;
+}
+
+uint32_t writer_define_source(struct writer *writer, const struct source_def *source)
+{
+	if (!vec_push(&writer->tables.source_periods, source->period))
+		return out_of_memory(writer);
+	put(writer, writer->tables.source_periods.len);
+	put_string(writer, source->name);
+	put_string(writer, source->event);
+	put_string(writer, source->unit);
+	put(writer, source->period);
+	put(writer, source->drain_interval);
+	put(writer, source->flags);
+	end_definition(writer, RECORD_SOURCE);
+	return (uint32_t)writer->tables.source_periods.len;
+}
+
+uint32_t writer_define_domain(struct writer *writer, const struct domain_def *domain)
+{
+	put(writer, ++writer->tables.domains);
+	put(writer, domain->domid);
+	put(writer, domain->kind);
+	put_string(writer, domain->name);
+	put_string(writer, domain->uuid);
+	end_definition(writer, RECORD_DOMAIN);
+	return writer->tables.domains;
+}
+
+uint32_t writer_define_image(struct writer *writer, const struct image_def *image)
+{
+	if (!vec_resize(&writer->tables.images, writer->tables.images.len + 1))
+		return out_of_memory(writer);
+	put(writer, writer->tables.images.len);
+	put(writer, image->layer);
+	put(writer, image->domain);
+	put_string(writer, image->name);
+	put_string(writer, image->path);
+	put_bytes(writer, image->build_id.bytes, image->build_id.size);
+	put(writer, image->machine);
+	put(writer, image->word_size);
+	put(writer, image->placement);
+	put(writer, image->base);
+	put_string(writer, image->unnamed);
+	end_definition(writer, RECORD_IMAGE);
+	return (uint32_t)writer->tables.images.len;
+}
+
+void writer_define_evidence(struct writer *writer, const struct evidence_def *evidence)
+{
+	put(writer, ++writer->tables.evidence);
+	put(writer, evidence->image);
+	put(writer, evidence->kind);
+	put(writer, evidence->address);
+	if (evidence->kind == EVIDENCE_BUILD_NOTE)
+		put_bytes(writer, evidence->build_id.bytes, evidence->build_id.size);
+	else
+		put_bytes(writer, evidence->block_hashes, sizeof(evidence->block_hashes));
+	end_definition(writer, RECORD_EVIDENCE);
+}
+
+void writer_intern_note(struct writer *writer, const char *text)
+{
+	size_t known = writer->tables.notes.keys.len;
+	uint32_t id = intern_add_string(&writer->tables.notes, text);
+
+	if (!id)
+		out_of_memory(writer);
+	if (id <= known)
+		return;
+	put(writer, id);
+	put_string(writer, text);
+	end_definition(writer, RECORD_NOTE);
+}
+
+uint32_t writer_intern_context(struct writer *writer, const struct context_def *context)
+{
+	struct tables *tables = &writer->tables;
+	struct buffer *body = &writer->body;
+	size_t known = tables->contexts.keys.len;
+
+	if (writer->error)
+		return 0;
+
+	/* The encoded fields are the key. Adding one turns NO_NUMBER into 0. */
+	put(writer, context->source);
+	put(writer, context->domain);
+	put(writer, context->pid + 1);
+	put(writer, context->tid + 1);
+	put(writer, context->cpu + 1);
+	put(writer, context->vcpu + 1);
+	put(writer, context->flags);
+	put_string(writer, context->comm);
+
+	size_t size = body->len;
+	uint32_t id = body->failed ? 0 : intern_add(&tables->contexts, body->data, size);
+
+	body->len = 0;
+	if (id && id <= known)
+		return id;
+	if (!id ||
+	    !vec_push(&tables->context_periods, tables->source_periods.data[context->source - 1]))
+		return out_of_memory(writer);
+	put(writer, id);
+	buffer_append(body, intern_get(&tables->contexts, id), size);
+	end_definition(writer, RECORD_CONTEXT);
+	return id;
+}
+
+uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame)
+{
+	struct map *stacks = &writer->tables.stacks;
+	uint32_t id = (uint32_t)map_get(stacks, pair_key(caller, frame));
+
+	if (id)
+		return id;
+	id = (uint32_t)stacks->len + 1;
+	if (caller != id - 1)
+		end_run(writer);
+	if (!writer->run.len)
+		writer->run_caller = caller;
+	if (!vec_push(&writer->run, frame) || !map_put(stacks, pair_key(caller, frame), id))
+		return out_of_memory(writer);
+	flush_if_full(writer);
+	return id;
+}
+
+uint32_t writer_find_frame(const struct writer *writer, uint32_t image, uint64_t offset,
+			   bool is_return)
+{
+	if (!image)
+		return 0;
+	return (uint32_t)map_get(&writer->tables.images.data[image - 1].frames[is_return], offset);
+}
+
+static uint32_t intern_symbol(struct writer *writer, uint32_t image,
+			      const struct symbol_def *symbol)
+{
+	struct map *symbols = &writer->tables.images.data[image - 1].symbols;
+	uint32_t id = (uint32_t)map_get(symbols, symbol->start);
+
+	if (id)
+		return id;
+	id = ++writer->tables.symbols;
+	if (!map_put(symbols, symbol->start, id))
+		return out_of_memory(writer);
+	put(writer, id);
+	put(writer, image);
+	put(writer, symbol->start);
+	put(writer, symbol->size);
+	put_string(writer, symbol->name);
+	end_definition(writer, RECORD_SYMBOL);
+	return id;
+}
+
+uint32_t writer_define_frame(struct writer *writer, uint32_t image, uint64_t offset, bool is_return,
+			     const struct symbol_def *symbol)
+{
+	if (writer->error)
+		return 0;
+
+	uint32_t symbol_id = symbol ? intern_symbol(writer, image, symbol) : 0;
+	uint32_t id = ++writer->tables.frames;
+
+	if (!map_put(&writer->tables.images.data[image - 1].frames[is_return], offset, id))
+		return out_of_memory(writer);
+	buffer_varint(&writer->frames, (uint64_t)symbol_id << 1 | is_return);
+	if (!symbol)
+		buffer_varint(&writer->frames, image);
+	buffer_varint(&writer->frames, symbol ? offset - symbol->start : offset);
+	flush_if_full(writer);
+	return id;
+}
+
+void writer_add_sample(struct writer *writer, const struct sample *sample)
+{
+	if (writer->error)
+		return;
+
+	uint64_t period = writer->tables.context_periods.data[sample->context - 1];
+	uint64_t time_us = sample->time / NS_PER_US;
+
+	buffer_varint(&writer->columns[COLUMN_TIME], zigzag_encode(time_us - writer->last_time_us));
+	buffer_varint(&writer->columns[COLUMN_CONTEXT], sample->context);
+	buffer_varint(&writer->columns[COLUMN_STACK], sample->stack);
+	buffer_varint(&writer->columns[COLUMN_WEIGHT], zigzag_encode(sample->weight - period));
+	writer->last_time_us = time_us;
+	writer->pending_samples++;
+	writer->tables.samples++;
+	flush_if_full(writer);
+}
+
+void writer_add_loss(struct writer *writer, const struct loss *loss)
+{
+	put(writer, loss->time);
+	put(writer, loss->source);
+	put(writer, loss->domain);
+	put(writer, loss->kind);
+	put(writer, loss->count);
+	put(writer, loss->ns);
+	end_record(writer, RECORD_LOSS, 0, &writer->data);
+	flush_if_full(writer);
+}
+
+void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time)
+{
+	put(writer, time->time);
+	put(writer, time->domain);
+	put(writer, time->vcpu);
+	put(writer, time->running_ns);
+	put(writer, time->waiting_ns);
+	put(writer, time->blocked_ns);
+	put(writer, time->traced);
+	end_record(writer, RECORD_VCPU_TIME, 0, &writer->data);
+	flush_if_full(writer);
+}
+
+static struct error *copy_error(const struct writer *writer)
+{
+	return writer->error ? error_new("%s", writer->error->message) : NULL;
+}
+
+struct error *writer_flush(struct writer *writer)
+{
+	flush_data(writer);
+	return copy_error(writer);
+}
+
+bool writer_part_is_full(const struct writer *writer)
+{
+	const struct tables *tables = &writer->tables;
+
+	return tables->stacks.len + STACK_DEPTH_MAX >= PART_STACKS ||
+	       tables->frames >= PART_FRAMES || tables->contexts.keys.len >= PART_CONTEXTS ||
+	       tables->images.len >= PART_IMAGES || tables->domains >= PART_DOMAINS ||
+	       tables->notes.keys.len >= PART_NOTES || tables->evidence >= PART_EVIDENCE ||
+	       tables->definition_bytes >= PART_DEFINITION_BYTES;
+}
+
+void writer_next_part(struct writer *writer, uint64_t time)
+{
+	end_part(writer, time, ENDING_CONTINUED);
+	tables_deinit(&writer->tables);
+	writer->chunks.part++;
+	begin_part(writer);
+}
+
+struct error *writer_finish(struct writer *writer, uint64_t time, enum ending ending)
+{
+	end_part(writer, time, ending);
+	return copy_error(writer);
+}
+
+uint64_t writer_bytes_written(const struct writer *writer)
+{
+	return writer->chunks.written;
+}

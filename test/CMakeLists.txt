@@ -1,0 +1,16 @@
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "cmocka was not found, so the unit tests will not be built")
+  return()
+endif()
+
+# Each unit/test_*.c is a program. It may include a folder's own headers as "FOLDER/name.h".
+file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${UNIT_TESTS})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} xprof_report xprof_collector xprof_xen PkgConfig::CMOCKA)
+  target_compile_options(${name} PRIVATE -Wno-unused-parameter)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
