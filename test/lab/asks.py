@@ -1,0 +1,35 @@
+"""Serving what scripts in dom0 ask of the host with `lab-ask`: a line each way."""
+
+import socket
+from contextlib import suppress
+
+from .errors import LabError
+from .images import Images
+from .nmi import Injector
+
+
+def _answer(words: list[str], nmis: Injector, images: Images) -> str:
+    match words:
+        case ["nmi", "on"]:
+            nmis.start()
+        case ["nmi", "on", rate]:
+            nmis.start(float(rate))
+        case ["nmi", "off"]:
+            nmis.stop()
+        case ["guest-symbols"]:
+            return str(images.guest.vmlinux_with_symbols())
+        case _:
+            raise LabError(f"unknown request: {' '.join(words)}")
+    return ""
+
+
+def serve(connection: socket.socket, nmis: Injector, images: Images) -> None:
+    with suppress(OSError), connection.makefile("r", errors="replace") as lines:
+        for line in lines:
+            # The tag lets an asker skip the answer to one that was killed while waiting.
+            tag, _, request = line.strip().partition(" ")
+            try:
+                reply = f"ok {_answer(request.split(), nmis, images)}"
+            except (LabError, ValueError) as error:
+                reply = "error " + str(error).replace("\n", " ")
+            connection.sendall(f"{tag} {reply}\n".encode())

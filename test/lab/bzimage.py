@@ -1,0 +1,42 @@
+"""The ELF image inside a compressed Linux kernel."""
+
+import ctypes
+import lzma
+import struct
+from pathlib import Path
+
+from .errors import LabError
+
+_XZ_MAGIC = b"\xfd7zXZ\0"
+_LZ4_MAGIC = b"\x02\x21\x4c\x18"
+_LZ4_BLOCK_SIZE = 8 << 20
+
+
+def _unlz4(payload: bytes) -> bytes:
+    # Python has no LZ4, but apt depends on this library.
+    decompress = ctypes.CDLL("liblz4.so.1").LZ4_decompress_safe
+    block = ctypes.create_string_buffer(_LZ4_BLOCK_SIZE)
+    blocks = []
+    offset = len(_LZ4_MAGIC)
+    while offset < len(payload):
+        (size,) = struct.unpack_from("<I", payload, offset)
+        packed = payload[offset + 4:offset + 4 + size]
+        length = decompress(packed, block, len(packed), len(block))
+        if length < 0:
+            raise LabError("a kernel's LZ4 payload is damaged")
+        blocks.append(block.raw[:length])
+        offset += 4 + size
+    return b"".join(blocks)
+
+
+def unpack(vmlinuz: Path) -> bytes:
+    image = vmlinuz.read_bytes()
+    # The x86 boot protocol: setup_sects, payload_offset and payload_length.
+    offset, length = struct.unpack_from("<II", image, 0x248)
+    start = (image[0x1f1] + 1) * 512 + offset
+    payload = image[start:start + length - 4]  # The last word is the unpacked size.
+    if payload.startswith(_XZ_MAGIC):
+        return lzma.decompress(payload)
+    if payload.startswith(_LZ4_MAGIC):
+        return _unlz4(payload)
+    raise LabError(f"{vmlinuz} is compressed with neither xz nor LZ4")

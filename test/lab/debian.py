@@ -1,0 +1,123 @@
+"""Debian's Xen, Linux and busybox, fetched into the cache on first use."""
+
+import gzip
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import bzimage, cache, packages
+from .errors import LabError
+from .host import tool
+
+
+def _find(folder: Path, *patterns: str) -> Path:
+    for pattern in patterns:
+        for path in sorted(folder.glob(pattern)):
+            return path
+    raise LabError(f"{folder} has no {patterns[0]}; delete the folder to fetch it again")
+
+
+def busybox() -> Path:
+    folder = cache.entry("busybox", lambda new: packages.unpack(["busybox-static"], new))
+    return _find(folder, "bin/busybox", "usr/bin/busybox")
+
+
+@dataclass(frozen=True)
+class Xen:
+    release: str
+    folder: Path
+
+    @property
+    def image(self) -> Path:
+        return self.folder / "xen.elf"
+
+    @property
+    def syms(self) -> Path:
+        return self.folder / f"usr/lib/debug/boot/xen-syms-{self.release}-amd64"
+
+    @property
+    def headers(self) -> Path:
+        return self.folder / "usr/include"
+
+    @property
+    def tools(self) -> list[Path]:
+        return [*self.folder.glob(f"usr/lib/xen-{self.release}/bin/*"),
+                *self.folder.glob("usr/bin/xenstore*")]
+
+    @property
+    def libraries(self) -> list[Path]:
+        return [*self.folder.glob("lib/x86_64-linux-gnu/*.so.*"),
+                *self.folder.glob("usr/lib/x86_64-linux-gnu/*.so.*")]
+
+
+def xen() -> Xen:
+    """The release that libxen-dev is for, because libxenctrl works with no other."""
+    depends = (packages.installed_dependencies("libxen-dev")
+               or " ".join(packages.dependencies("libxen-dev")))
+    match = re.search(r"libxenmisc([0-9.]+)", depends)
+    if not match:
+        raise LabError("apt does not know libxen-dev; run apt-get update")
+    release = match[1]
+
+    def fill(folder: Path) -> None:
+        hypervisor = f"xen-hypervisor-{release}-amd64"
+        tools = [f"xen-utils-{release}", "xenstore-utils", "libxen-dev"]
+        needed = packages.dependencies(*tools, f"libxenmisc{release}")
+        libraries = [name for name in needed if name.startswith("lib") and name != "libc6"]
+        packages.unpack([hypervisor, f"{hypervisor}-dbg", *tools, *libraries], folder)
+        packed = _find(folder, "boot/xen-*.gz").read_bytes()
+        Xen(release, folder).image.write_bytes(gzip.decompress(packed))
+
+    return Xen(release, cache.entry(f"xen-{release}", fill))
+
+
+@dataclass(frozen=True)
+class Linux:
+    folder: Path
+
+    @property
+    def vmlinuz(self) -> Path:
+        return _find(self.folder, "boot/vmlinuz-*")
+
+    @property
+    def vmlinux(self) -> Path:
+        """The ELF image inside vmlinuz. It has no symbol table."""
+        return self.folder / "vmlinux"
+
+    @property
+    def release(self) -> str:
+        return self.vmlinuz.name.removeprefix("vmlinuz-")
+
+    @property
+    def modules(self) -> Path:
+        return _find(self.folder, "lib/modules/*", "usr/lib/modules/*")
+
+    def vmlinux_with_symbols(self) -> Path:
+        """A bootable image with a .symtab. The first call downloads the kernel's debug package."""
+        def fill(folder: Path) -> None:
+            full = folder / "full"
+            try:
+                packages.extract(f"linux-image-{self.release}-dbg",
+                                 f"./usr/lib/debug/boot/vmlinux-{self.release}", full)
+            except LabError as error:
+                raise LabError(f"{error}\nIf Debian has replaced Linux {self.release}, "
+                               f"delete {self.folder}.") from None
+            tool("strip", "--strip-debug", "--remove-relocations=*", "-o", folder / "vmlinux", full)
+            full.unlink()
+
+        return cache.entry(f"symbols-{self.release}", fill) / "vmlinux"
+
+
+def linux(flavour: str) -> Linux:
+    """The kernel that the metapackage linux-image-FLAVOUR stands for."""
+    def fill(folder: Path) -> None:
+        names = packages.dependencies(f"linux-image-{flavour}")
+        images = [name for name in names if name.startswith("linux-image-")]
+        if not images:
+            raise LabError(f"apt does not know linux-image-{flavour}; run apt-get update")
+        packages.unpack(images, folder)
+        kernel = Linux(folder)
+        kernel.vmlinux.write_bytes(bzimage.unpack(kernel.vmlinuz))
+        tool(busybox(), "depmod", "-b", kernel.modules.parents[2], kernel.release)
+
+    return Linux(cache.entry(f"linux-{flavour}", fill))

@@ -1,0 +1,134 @@
+/* The small guest's workloads, whose profiles are known. The command line names one. */
+#include "guest.h"
+
+#include <xen/sched.h>
+#include <xen/version.h>
+
+/* Aligned alike, and within one page: QEMU runs a loop that crosses pages far more slowly. */
+#define PROFILED __attribute__((noinline, aligned(128)))
+
+/* Turns of the loop in a tenth of a round, at least. A round takes a few milliseconds. */
+#define TENTH 65536UL
+#define TURNS_PER_HYPERCALL 256
+
+/* Beyond all that the guest and its builder write to, and within 128 MiB of maxmem. */
+#define UNTOUCHED_START (64UL << 20)
+#define UNTOUCHED_PAGES 8192
+
+#define DEFINE_SPIN(name)                                             \
+	PROFILED void name(unsigned long turns)                       \
+	{                                                             \
+		for (volatile unsigned long i = turns; i; i = i - 1) { \
+		}                                                     \
+	}
+
+#ifdef REBUILT
+/* Moves the rest, so that names taken from the wrong build are wrong. */
+DEFINE_SPIN(only_in_rebuilt)
+#endif
+DEFINE_SPIN(spin_60)
+DEFINE_SPIN(spin_30)
+DEFINE_SPIN(spin_10)
+DEFINE_SPIN(spin_vcpu0)
+DEFINE_SPIN(spin_vcpu1)
+DEFINE_SPIN(spin_other)
+
+/* Rounds differ in length, so that no sampler's period can fall in step with them. */
+static unsigned long random_tenth(void)
+{
+	static uint64_t state;
+
+	state = state * 6364136223846793005UL + 1442695040888963407UL;
+	return TENTH + (state >> 33) % TENTH;
+}
+
+PROFILED void make_hypercalls(unsigned long count)
+{
+	while (count--)
+		hypercall(__HYPERVISOR_xen_version, XENVER_version, 0, 0);
+}
+
+PROFILED void run_round(bool with_hypercalls)
+{
+	unsigned long tenth = random_tenth();
+
+	spin_60(6 * tenth);
+	spin_30(3 * tenth);
+	spin_10(tenth);
+	if (with_hypercalls)
+		make_hypercalls(tenth / TURNS_PER_HYPERCALL);
+}
+
+/* Baits a stack walker into reading a page that Xen would have to populate. */
+PROFILED void spin_untouched(unsigned long turns, unsigned long frame)
+{
+	__asm__ volatile("xchg %1, %%rbp\n"
+			 "1: dec %0\n"
+			 "jnz 1b\n"
+			 "xchg %1, %%rbp"
+			 : "+r"(turns), "+r"(frame));
+}
+
+static void block(void)
+{
+	/* Unlike SCHEDOP_block, polling no ports leaves events masked. */
+	static struct sched_poll nothing;
+
+	hypercall(__HYPERVISOR_sched_op, SCHEDOP_poll, (uintptr_t)&nothing, 0);
+}
+
+static bool equal(const char *a, const char *b)
+{
+	while (*a && *a == *b) {
+		a++;
+		b++;
+	}
+	return *a == *b;
+}
+
+static void announce(void)
+{
+	console_write("lab: guest ready\n");
+}
+
+PROFILED void second_vcpu_main(void)
+{
+	announce();
+	for (;;)
+		spin_vcpu1(~0UL);
+}
+
+PROFILED void guest_main(const char *profile)
+{
+	const bool with_hypercalls = equal(profile, "hypercalls");
+	const unsigned int reason = SHUTDOWN_poweroff;
+
+	if (with_hypercalls || equal(profile, "split")) {
+		announce();
+		for (;;)
+			run_round(with_hypercalls);
+	}
+	if (equal(profile, "other")) {
+		announce();
+		for (;;)
+			spin_other(~0UL);
+	}
+	if (equal(profile, "idle")) {
+		announce();
+		for (;;)
+			block();
+	}
+	if (equal(profile, "untouched")) {
+		announce();
+		for (unsigned long page = 0;; page = (page + 1) % UNTOUCHED_PAGES)
+			spin_untouched(TENTH, UNTOUCHED_START + (page << PAGE_SHIFT));
+	}
+	if (equal(profile, "smp") && start_second_vcpu()) {
+		for (;;)
+			spin_vcpu0(~0UL);
+	}
+
+	console_write("this guest cannot run that profile\n");
+	for (;;)
+		hypercall(__HYPERVISOR_sched_op, SCHEDOP_shutdown, (uintptr_t)&reason, 0);
+}

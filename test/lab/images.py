@@ -1,0 +1,30 @@
+"""Everything that the lab boots. Each path is the same on the host and in dom0."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import debian, programs
+from .errors import LabError
+
+
+@dataclass(frozen=True)
+class Images:
+    xen: debian.Xen
+    dom0: debian.Linux
+    guest: debian.Linux
+    busybox: Path
+    programs: Path
+
+    def tiny(self, variant: str = "pv") -> Path:
+        """One build of the small guest kernel."""
+        if variant not in programs.VARIANTS:
+            raise LabError(f"no variant {variant}; choose from {', '.join(programs.VARIANTS)}")
+        return self.programs / f"tiny-{variant}"
+
+
+def prepare() -> Images:
+    """Fetch and build whatever the cache lacks."""
+    xen = debian.xen()
+    # The cloud kernel boots sooner and has a third of the debug package, but dom0 needs 9p.
+    return Images(xen=xen, dom0=debian.linux("amd64"), guest=debian.linux("cloud-amd64"),
+                  busybox=debian.busybox(), programs=programs.build(xen))

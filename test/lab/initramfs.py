@@ -1,0 +1,80 @@
+"""The root file system of dom0."""
+
+import os
+import shlex
+from pathlib import Path
+
+from .cpio import Archive
+from .images import Images
+from .programs import SOURCES
+from .qemu import Export
+
+_BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "xen-evtchn", "xen-gntdev",
+                 "xen-privcmd", "xenfs"]
+
+
+def _load_order(modules: Path) -> list[str]:
+    """The files of the boot modules, each after those it depends on."""
+    lines = (modules / "modules.dep").read_text().splitlines()
+    needs = {file: rest.split() for file, _, rest in (line.partition(":") for line in lines)}
+    order: list[str] = []
+
+    def visit(file: str) -> None:
+        if file not in order:
+            for needed in needs[file]:
+                visit(needed)
+            order.append(file)
+
+    for file in needs:
+        if Path(file).name.partition(".")[0] in _BOOT_MODULES:
+            visit(file)
+    return order
+
+
+def _add_host_layout(root: Archive, images: Images) -> None:
+    """Make the host's /usr usable, and add what a host without Xen lacks."""
+    for name in ("bin", "sbin", "lib64", "lib/x86_64-linux-gnu", "lib/terminfo"):
+        root.link(name, f"/usr/{name}")
+    for link in Path("/etc/alternatives").glob("*"):
+        if link.is_symlink() and os.readlink(link).startswith(("/usr/bin/", "/bin/")):
+            root.link(f"etc/alternatives/{link.name}", os.readlink(link))
+    # The dynamic linker tries /lib after the host's folders, so the host's copies win.
+    for library in images.xen.libraries:
+        root.link(f"lib/{library.name}", library)
+    for program in images.xen.tools:
+        root.link(f"lab/bin/{program.name}", program)
+    root.link(f"lib/modules/{images.dom0.release}", images.dom0.modules)
+    for applet in ("insmod", "lsmod", "modprobe", "rmmod"):
+        root.link(f"lab/bin/{applet}", "/lab/bin/busybox")
+
+
+def dom0(images: Images, exports: list[Export]) -> bytes:
+    root = Archive()
+    for name in ("dev", "proc", "sys", "run", "tmp", "root", "var/lib/xen", "var/lib/xenstored",
+                 "var/log/xen"):
+        root.folder(name)
+    root.link("var/run", "/run")
+    root.link("var/lock", "/run/lock")
+    root.link("var/tmp", "/tmp")
+    root.text("etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
+    root.text("etc/group", "root:x:0:\nnogroup:x:65534:\n")
+    root.text("etc/xen/xl.conf", 'autoballoon="off"\n')
+    _add_host_layout(root, images)
+
+    root.copy("init", SOURCES / "dom0/init")
+    root.copy("lab/agent", images.programs / "agent")
+    root.copy("lab/guest-init", SOURCES / "guests/linux-init")
+    root.copy("lab/bin/busybox", images.busybox)
+    for script in SOURCES.glob("dom0/lab-*"):
+        root.copy(f"lab/bin/{script.name}", script)
+    for index, file in enumerate(_load_order(images.dom0.modules)):
+        root.copy(f"lab/modules/{index:02}-{Path(file).name}", images.dom0.modules / file)
+
+    root.text("lab/mounts", "".join(f"{export.tag} {export.mount_options} {export.target}\n"
+                                    for export in exports))
+    paths = {"LAB_XEN_SYMS": images.xen.syms, "LAB_PROGRAMS": images.programs,
+             "LAB_DOM0_VMLINUX": images.dom0.vmlinux, "LAB_DOM0_VMLINUZ": images.dom0.vmlinuz,
+             "LAB_GUEST_VMLINUX": images.guest.vmlinux, "LAB_GUEST_VMLINUZ": images.guest.vmlinuz}
+    root.text("lab/environment", "".join(f"export {name}={shlex.quote(str(path))}\n"
+                                         for name, path in paths.items()))
+    return bytes(root)

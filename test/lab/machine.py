@@ -1,0 +1,146 @@
+"""The lab as tests see it."""
+
+import itertools
+import signal
+import tempfile
+import threading
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Iterable, Iterator
+
+from . import asks, cache, domains, images, initramfs, lock
+from .channel import Channel, Job, Result
+from .domains import Guest
+from .errors import LabError
+from .nmi import DEFAULT_RATE, Injector
+from .qemu import Export, Qemu
+
+FAMILIES = (16, 25)  # AMD CPU families: Xen has xenoprof on the first and not on the second.
+_BOOT_TIMEOUT = 180
+_DOM0_OWN = {"/", "/dev", "/etc", "/lab", "/proc", "/run", "/share", "/sys", "/tmp", "/var"}
+
+
+def _folder(name: str | Path) -> Path:
+    path = Path(name).absolute()
+    if not path.is_dir():
+        raise LabError(f"cannot share {path}: it is not a folder")
+    return path.resolve() if ".." in path.parts else path
+
+
+class Lab:
+    """Xen and its dom0, which run for the length of a `with` block.
+
+    `shares` appear read-only in dom0, at the same paths. `share` is the writable folder that dom0
+    sees as /share; by default it is temporary.
+    """
+
+    def __init__(self, *, family: int = 16, time_limit: float = 900,
+                 shares: Iterable[str | Path] = (), share: str | Path | None = None) -> None:
+        if family not in FAMILIES:
+            raise LabError(f"the CPU family must be one of {FAMILIES}")
+        self.family = family
+        self._time_limit = time_limit
+        self._shares = {_folder(name) for name in shares}
+        for path in self._shares:
+            if str(path) in _DOM0_OWN:
+                raise LabError(f"cannot share {path}: dom0 needs its own; share a folder inside it")
+        self._chosen_share = _folder(share) if share else None
+        self._serials = itertools.count(1)
+        self.images = images.prepare()
+
+    def _exports(self) -> list[Export]:
+        exports = [Export("usr", Path("/usr"), Path("/usr"), changes=False),
+                   Export("cache", cache.root(), cache.root(), changes=False),
+                   Export("share", self.share, Path("/share"), writable=True)]
+        exports += [Export(f"extra{n}", path, path) for n, path in enumerate(self._shares)]
+        return sorted(exports, key=lambda export: export.target)  # Outer folders mount first.
+
+    def __enter__(self) -> "Lab":
+        with ExitStack() as stack:
+            held = stack.enter_context(lock.held())
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="xprof-lab-")))
+            self.share = self._chosen_share or folder / "share"
+            self.share.mkdir(exist_ok=True)
+            exports = self._exports()
+            self._qemu = Qemu(self.images, initramfs.dom0(self.images, exports), exports,
+                              folder=folder, family=self.family, time_limit=self._time_limit,
+                              lock=held)
+            stack.callback(self._qemu.stop)
+            self._channel = Channel(self._qemu)
+            self._channel.wait_for_boot(_BOOT_TIMEOUT)
+            self._nmis = Injector(self._qemu.sockets["monitor"])
+            threading.Thread(target=asks.serve, daemon=True,
+                             args=(self._qemu.sockets["requests"], self._nmis, self.images)).start()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def start(self, script: str) -> Job:
+        """Start a /bin/sh script in dom0, as root, in /tmp."""
+        return self._channel.start(script)
+
+    def run(self, script: str, timeout: float = 120) -> Result:
+        return self.start(script).wait(timeout)
+
+    def check(self, script: str, timeout: float = 120) -> str:
+        """Run a script that must succeed, and return its standard output."""
+        result = self.run(script, timeout)
+        if result.status:
+            raise self._qemu.failure(f"{script!r} exited with {result.status}:\n{result.stderr}")
+        return result.stdout
+
+    @contextmanager
+    def inject_nmis(self, rate: float = DEFAULT_RATE) -> Iterator[None]:
+        """Send physical CPU 0 about `rate` NMIs a second."""
+        self._nmis.start(rate)
+        try:
+            yield
+        finally:
+            self._nmis.stop()
+
+    @property
+    def nmi_count(self) -> int:
+        """How many NMIs have been injected since the boot."""
+        return self._nmis.count
+
+    def xen_alive(self) -> bool:
+        try:
+            return self.run("xl list 0", 30).status == 0
+        except LabError:
+            return False
+
+    def console(self) -> str:
+        """What Xen and dom0's kernel have printed."""
+        return self._qemu.console()
+
+    def ensure_running(self) -> None:
+        """Raise, with the console log, if QEMU has ended."""
+        if self._channel.ended.is_set():
+            raise self._qemu.failure("the lab has stopped")
+
+    def tiny_guest(self, profile: str = "split", *, variant: str = "pv", image: Path | None = None,
+                   name: str | None = None, **options: int | str | None) -> Guest:
+        """Start the small kernel. The options are cpus, vcpus, memory and maxmem."""
+        kind = "pvh" if variant.startswith("pvh") else "pv"
+        return domains.create(self.check, ["tiny", "--profile", profile, "--type", kind],
+                              name or f"{profile}{next(self._serials)}",
+                              image or self.images.tiny(variant), options)
+
+    def linux_guest(self, kind: str = "pv", *, image: Path | None = None, name: str | None = None,
+                    workload: str | None = None, files: Iterable[str | Path] = (),
+                    **options: int | str | None) -> Guest:
+        """Start Linux as "pv" or "pvh". The options are those of tiny_guest, and cmdline."""
+        arguments = ["linux", "--type", kind]
+        for file in files:
+            arguments += ["--file", str(file)]
+        return domains.create(self.check, arguments, name or f"linux{next(self._serials)}",
+                              image or self.images.guest.vmlinux, {**options, "workload": workload})
+
+    def reset(self) -> None:
+        """Stop NMIs, kill unfinished jobs, destroy all guests and pin dom0 to CPU 1 again."""
+        self._nmis.stop()
+        for job in self._channel.jobs():
+            job.send_signal(signal.SIGKILL)
+        self.check("lab-guest destroy --all && xl vcpu-pin 0 all 1")
