@@ -55,11 +55,16 @@ def test_modules_load(lab: Lab) -> None:
     lab.check("modprobe dummy && grep -q ^dummy /proc/modules && rmmod dummy")
 
 
-def test_unclaimed_nmis_do_no_harm(lab: Lab) -> None:
-    before = lab.nmi_count
+def nmis_seen_by_xen(lab: Lab) -> int:
+    statistics = lab.check("xl debug-keys n && xl dmesg")
+    return int(re.findall(r"CPU\s+NMI\n\(XEN\)\s+0\s+(\d+)", statistics)[-1])
+
+
+def test_unclaimed_nmis_arrive_and_do_no_harm(lab: Lab) -> None:
+    before = nmis_seen_by_xen(lab)
     with lab.inject_nmis(200):
         time.sleep(0.5)
-    assert lab.nmi_count > before + 10
+    assert nmis_seen_by_xen(lab) > before + 10
     before = lab.nmi_count
     lab.check("lab-nmi on 200; sleep 0.5; lab-nmi off")
     assert lab.nmi_count > before + 10

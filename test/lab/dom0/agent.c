@@ -24,7 +24,14 @@
 #define STATUS_CANNOT_RUN 126
 
 /* Keep in step with frames.py. */
-enum kind { KIND_READY, KIND_RUN, KIND_SIGNAL, KIND_STDOUT, KIND_STDERR, KIND_EXIT };
+enum kind {
+	KIND_READY,
+	KIND_RUN,
+	KIND_SIGNAL,
+	KIND_STDOUT,
+	KIND_STDERR,
+	KIND_EXIT
+};
 
 struct header {
 	uint32_t kind;
@@ -200,7 +207,12 @@ static void reap(int signals)
 
 static void serve_events(int signals)
 {
-	enum { PIPES = 2 * MAX_JOBS, SIGNALS = PIPES, PORT, COUNT };
+	enum {
+		PIPES = 2 * MAX_JOBS,
+		SIGNALS = PIPES,
+		PORT,
+		COUNT
+	};
 	struct pollfd fds[COUNT];
 
 	for (int i = 0; i < PIPES; i++)

@@ -9,17 +9,18 @@
 
 /* Turns of the loop in a tenth of a round, at least. A round takes a few milliseconds. */
 #define TENTH 65536UL
-#define TURNS_PER_HYPERCALL 256
+/* Puts about a third of the time in Xen, under QEMU. */
+#define TURNS_PER_HYPERCALL 20
 
 /* Beyond all that the guest and its builder write to, and within 128 MiB of maxmem. */
 #define UNTOUCHED_START (64UL << 20)
 #define UNTOUCHED_PAGES 8192
 
-#define DEFINE_SPIN(name)                                             \
-	PROFILED void name(unsigned long turns)                       \
-	{                                                             \
+#define DEFINE_SPIN(name)                                              \
+	PROFILED void name(unsigned long turns)                        \
+	{                                                              \
 		for (volatile unsigned long i = turns; i; i = i - 1) { \
-		}                                                     \
+		}                                                      \
 	}
 
 #ifdef REBUILT
