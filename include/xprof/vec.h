@@ -11,8 +11,8 @@
 		size_t cap; \
 	}
 
-#define vec_each(item, vec)                                                                   \
-	for (typeof((vec)->data) item = (vec)->data; item && item < (vec)->data + (vec)->len; \
+#define vec_each(item, vec)                                                                     \
+	for (typeof(*(vec)->data) *item = (vec)->data; item && item < (vec)->data + (vec)->len; \
 	     item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
