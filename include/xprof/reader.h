@@ -44,6 +44,9 @@ struct damage {
 	bool unfinished;  /* the end is missing: the recorder was killed, or is still running */
 };
 
+/* Whether a regular file is a recording, however damaged, or is perf's: one not to overwrite. */
+MUST_CHECK struct error *looks_like_recording(const char *path, bool *out);
+
 struct reader;
 
 /* Fails if the file is not a recording. Errors here and below name the file. */

@@ -6,6 +6,7 @@
 #include <xprof/io.h>
 
 #define SCAN_BYTES (64U << 10)
+#define PERF_MAGIC "PERFILE2"
 
 static bool header_is_intact(const struct chunk_header *header)
 {
@@ -51,25 +52,50 @@ static struct error *not_a_recording(const struct chunk_reader *chunks)
 		return error_new("the file is empty; make a recording with xprof record");
 	if (memcmp(start, CHUNK_MAGIC, got) == 0)
 		return error_new("the recording is damaged or cut short before any of its data");
-	if (memcmp(start, "PERFILE2", sizeof(start)) == 0)
+	if (memcmp(start, PERF_MAGIC, sizeof(start)) == 0)
 		return error_new("not an xprof recording but perf's; read it with perf report");
 	return error_new("not an xprof recording; make one with xprof record");
 }
 
-struct error *chunk_reader_init(struct chunk_reader *chunks, const char *path,
-				struct damage *damage)
+static struct error *open_file(struct chunk_reader *chunks, const char *path, bool *has_header)
 {
 	struct stat status;
 	struct chunk first;
 
-	*chunks = (struct chunk_reader){ .fd = -1, .damage = damage, .zstd = ZSTD_createDCtx() };
-	TRY_ALLOC(chunks->zstd);
 	TRY(open_regular(path, &chunks->fd));
 	if (fstat(chunks->fd, &status) < 0)
 		return error_system(errno, "cannot read");
 	chunks->size = (uint64_t)status.st_size;
 	TRY(find_header(chunks, 0, MIN(chunks->size, 2 * (uint64_t)CHUNK_MAX_BYTES), &first));
-	return first.offset == chunks->size ? not_a_recording(chunks) : NULL;
+	*has_header = first.offset != chunks->size;
+	return NULL;
+}
+
+struct error *looks_like_recording(const char *path, bool *out)
+{
+	CLEANUP(chunk_reader_deinit) struct chunk_reader chunks = { .fd = -1 };
+	char start[CHUNK_MAGIC_BYTES] = "";
+	size_t got;
+	struct error *error = open_file(&chunks, path, out);
+
+	if (!error)
+		error = read_at(chunks.fd, 0, start, sizeof(start), &got);
+	if (error)
+		return error_wrap(error, "%s", path);
+	*out |= memcmp(start, CHUNK_MAGIC, sizeof(start)) == 0 ||
+		memcmp(start, PERF_MAGIC, sizeof(start)) == 0;
+	return NULL;
+}
+
+struct error *chunk_reader_init(struct chunk_reader *chunks, const char *path,
+				struct damage *damage)
+{
+	bool has_header = false;
+
+	*chunks = (struct chunk_reader){ .fd = -1, .damage = damage, .zstd = ZSTD_createDCtx() };
+	TRY_ALLOC(chunks->zstd);
+	TRY(open_file(chunks, path, &has_header));
+	return has_header ? NULL : not_a_recording(chunks);
 }
 
 void chunk_reader_deinit(struct chunk_reader *chunks)

@@ -1,0 +1,12 @@
+/* C++ and Rust names as their programmers wrote them. */
+#pragma once
+
+#include <xprof/buffer.h>
+
+#define DEMANGLED_MAX_BYTES 16384
+
+/*
+ * Appends the name demangled, without parameters or Rust's hash. A suffix such as "@plt" is kept.
+ * A name that is not mangled, is malformed or would exceed the bound is appended as it is.
+ */
+void demangle(const char *name, struct buffer *out);

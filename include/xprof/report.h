@@ -1,0 +1,70 @@
+/*
+ * From recordings to a report: profile_load reads, filters and sums them, and profile_write puts
+ * the result in one format. Memory follows distinct stacks, not samples.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include <xprof/filter.h>
+#include <xprof/rename.h>
+
+enum sort_key {
+	SORT_HOST,
+	SORT_DOMAIN,
+	SORT_LAYER,
+	SORT_COMM,
+	SORT_PID,
+	SORT_TID,
+	SORT_CPU,
+	SORT_VCPU,
+	SORT_IMAGE,
+	SORT_SYMBOL,
+	SORT_KEY_COUNT,
+};
+
+/* What tells rows apart, in the order of their columns. */
+struct sort_order {
+	enum sort_key keys[SORT_KEY_COUNT];
+	size_t len; /* 0: the default */
+};
+
+/* Appends a comma-separated list of keys, dropping repeats. */
+MUST_CHECK struct error *sort_order_add(struct sort_order *order, const char *list);
+
+struct profile;
+
+struct report_format {
+	const char *name;
+	bool needs_stacks; /* otherwise the profile keeps innermost frames, and has rows */
+	bool holds_warnings;
+	struct error *(*write)(const struct profile *profile, FILE *to);
+};
+
+MUST_CHECK struct error *report_format_find(const char *name, const struct report_format **out);
+
+struct report_request {
+	VEC(const char *) inputs;
+	const struct report_format *format;
+	struct sort_order sort;
+	struct filter filter;
+	struct renamer *renamer; /* or NULL */
+};
+
+/* The request must outlive the profile. */
+MUST_CHECK struct error *profile_load(const struct report_request *request, struct profile **out);
+void profile_destroy(struct profile *profile);
+DEFINE_CLEANUP(profile)
+
+/* Writes in the request's format, and flushes. */
+MUST_CHECK struct error *profile_write(const struct profile *profile, FILE *to);
+
+/* Something that the report lacks, and why. */
+struct warning {
+	const char *text; /* one line, safe on a terminal */
+	bool urgent;	  /* to be said even if the report goes to a file or a program */
+};
+
+typedef VEC(struct warning) warning_vec;
+
+const warning_vec *profile_warnings(const struct profile *profile);

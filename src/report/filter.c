@@ -1,0 +1,232 @@
+#include "match.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "moment.h"
+
+const char *filter_option_name(enum filter_kind kind)
+{
+	static const char *const names[FILTER_KIND_COUNT] = {
+		[FILTER_EVENT] = "--event",   [FILTER_DOMAIN] = "--domain",
+		[FILTER_COMM] = "--comm",     [FILTER_PID] = "--pid",
+		[FILTER_CPU] = "--cpu",	      [FILTER_IMAGE] = "--image",
+		[FILTER_SYMBOL] = "--symbol", [FILTER_SINCE] = "--since",
+		[FILTER_UNTIL] = "--until",
+	};
+
+	return names[kind];
+}
+
+/* The bytes before the first comma that is not inside a pair of brackets, as in map<int, int>. */
+static size_t symbol_length(const char *text)
+{
+	size_t depth = 0;
+
+	for (size_t i = 0; text[i]; i++) {
+		if (text[i] == ',' && !depth)
+			return i;
+		if (strchr("<(", text[i]))
+			depth++;
+		else if (strchr(">)", text[i]) && depth)
+			depth--;
+	}
+	return depth ? strcspn(text, ",") : strlen(text);
+}
+
+static struct error *add_symbols(const char *text, string_vec *patterns)
+{
+	const char *at = text + strspn(text, " ");
+
+	do {
+		size_t span = symbol_length(at);
+		size_t size = span;
+
+		while (size && at[size - 1] == ' ')
+			size--;
+		if (!size)
+			return error_new("'%s' has an empty item; separate items with one comma",
+					 text);
+
+		AUTO_FREE char *item = strndup(at, size);
+
+		TRY_ALLOC(item && vec_push(patterns, item));
+		item = NULL;
+		at += span + (at[span] == ',');
+		at += strspn(at, " ");
+	} while (*at);
+	return NULL;
+}
+
+static struct error *parse_term(struct filter_term *term, enum filter_kind kind, const char *text)
+{
+	switch (kind) {
+	case FILTER_SINCE:
+	case FILTER_UNTIL:
+		free(TAKE(term->typed));
+		return moment_parse(text, clock_ns(CLOCK_REALTIME), &term->moment);
+	case FILTER_PID:
+	case FILTER_CPU:
+		return parse_number_list(text, INT32_MAX, &term->numbers);
+	case FILTER_SYMBOL:
+		return add_symbols(text, &term->patterns);
+	default:
+		return parse_list(text, &term->patterns);
+	}
+}
+
+struct error *filter_add(struct filter *filter, enum filter_kind kind, const char *text)
+{
+	struct filter_term *term = &filter->terms[kind];
+	char *typed;
+
+	TRY(parse_term(term, kind, text));
+	TRY_ALLOC(asprintf(&typed, "%s%s%s", term->typed ?: "", term->typed ? "," : "", text) >= 0);
+	free(term->typed);
+	term->typed = typed;
+	return NULL;
+}
+
+struct error *filter_check(const struct filter *filter)
+{
+	const struct filter_term *since = &filter->terms[FILTER_SINCE];
+	const struct filter_term *until = &filter->terms[FILTER_UNTIL];
+
+	if (since->typed && until->typed && !filter_has_time_of_day(filter) &&
+	    since->moment.ns > until->moment.ns)
+		return error_new("--since %s is after --until %s; swap them", since->typed,
+				 until->typed);
+	return NULL;
+}
+
+void filter_deinit(struct filter *filter)
+{
+	for (size_t kind = 0; kind < FILTER_KIND_COUNT; kind++) {
+		free(TAKE(filter->terms[kind].typed));
+		string_vec_deinit(&filter->terms[kind].patterns);
+		vec_deinit(&filter->terms[kind].numbers);
+	}
+}
+
+uint32_t filter_kinds_in_use(const struct filter *filter)
+{
+	uint32_t kinds = 0;
+
+	for (size_t kind = 0; kind < FILTER_KIND_COUNT; kind++)
+		kinds |= filter->terms[kind].typed ? FILTER_BIT(kind) : 0;
+	return kinds;
+}
+
+static bool pattern_matches(const char *pattern, const char *name)
+{
+	/* "[vdso]" is a name, not a choice of one letter. */
+	bool is_bracketed_name = pattern[0] == '[' && !strpbrk(pattern, "*?") &&
+				 strcspn(pattern, "]") + 1 == strlen(pattern);
+
+	return strcmp(pattern, name) == 0 || (!is_bracketed_name && fnmatch(pattern, name, 0) == 0);
+}
+
+/* A name that is NULL or empty matches nothing. */
+static uint32_t test_names(const struct filter *filter, enum filter_kind kind, const char *name,
+			   const char *other_name)
+{
+	if (!filter->terms[kind].typed)
+		return 0;
+	vec_each(pattern, &filter->terms[kind].patterns)
+		if ((name && *name && pattern_matches(*pattern, name)) ||
+		    (other_name && *other_name && pattern_matches(*pattern, other_name)))
+			return 0;
+	return FILTER_BIT(kind);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static uint32_t test_number(const struct filter *filter, enum filter_kind kind, uint32_t number)
+{
+	const u32_vec *numbers = &filter->terms[kind].numbers;
+
+	if (!numbers->len ||
+	    bsearch(&number, numbers->data, numbers->len, sizeof(number), compare_numbers))
+		return 0;
+	return FILTER_BIT(kind);
+}
+
+uint32_t filter_test_source(const struct filter *filter, const struct source_def *source)
+{
+	return test_names(filter, FILTER_EVENT, source->event, NULL);
+}
+
+uint32_t filter_test_domain(const struct filter *filter, const struct domain_def *domain)
+{
+	const struct filter_term *term = &filter->terms[FILTER_DOMAIN];
+
+	vec_each(item, &term->patterns)
+		if (is_decimal(*item) ? strtoull(*item, NULL, 10) == domain->domid
+				      : pattern_matches(*item, domain->name))
+			return 0;
+	return term->typed ? FILTER_BIT(FILTER_DOMAIN) : 0;
+}
+
+uint32_t filter_test_context(const struct filter *filter, const struct context_def *context)
+{
+	return test_names(filter, FILTER_COMM, context->comm, NULL) |
+	       test_number(filter, FILTER_PID, context->pid) |
+	       test_number(filter, FILTER_CPU, context->cpu);
+}
+
+static uint32_t test_unknown_symbol(const struct filter *filter)
+{
+	const struct filter_term *term = &filter->terms[FILTER_SYMBOL];
+
+	/* Only by its exact label: a glob such as "*own*" is after real names. */
+	vec_each(pattern, &term->patterns)
+		if (strcmp(*pattern, UNKNOWN_NAME) == 0)
+			return 0;
+	return term->typed ? FILTER_BIT(FILTER_SYMBOL) : 0;
+}
+
+uint32_t filter_test_function(const struct filter *filter, const struct image_def *image,
+			      const char *mangled, const char *demangled)
+{
+	uint32_t rejected = mangled ? test_names(filter, FILTER_SYMBOL, mangled, demangled)
+				    : test_unknown_symbol(filter);
+	const struct filter_term *images = &filter->terms[FILTER_IMAGE];
+
+	/* Only a pattern with a slash is after a path: "*lib*" must not take all of /usr/lib. */
+	vec_each(pattern, &images->patterns)
+		if (pattern_matches(*pattern, image->name) ||
+		    (strchr(*pattern, '/') && pattern_matches(*pattern, image->path)))
+			return rejected;
+	return rejected | (images->typed ? FILTER_BIT(FILTER_IMAGE) : 0);
+}
+
+bool filter_has_time_of_day(const struct filter *filter)
+{
+	return filter->terms[FILTER_SINCE].moment.is_time_of_day ||
+	       filter->terms[FILTER_UNTIL].moment.is_time_of_day;
+}
+
+struct span filter_window(const struct filter *filter, struct span recorded)
+{
+	const struct filter_term *since = &filter->terms[FILTER_SINCE];
+	const struct filter_term *until = &filter->terms[FILTER_UNTIL];
+	struct span window = { since->moment.ns, until->typed ? until->moment.ns : UINT64_MAX };
+
+	if (since->moment.is_time_of_day)
+		window.start = time_of_day_around(since->moment.ns, recorded.end).latest;
+	if (until->moment.is_time_of_day) {
+		struct occurrences found = time_of_day_around(until->moment.ns, recorded.end);
+		uint64_t start = MAX(window.start, recorded.start);
+
+		/* "Until 03:15", of a recording that stopped at 03:12, does not mean yesterday. */
+		bool means_next =
+			found.latest < start && found.next - recorded.end < start - found.latest;
+
+		window.end = means_next ? found.next : found.latest;
+	}
+	return window;
+}

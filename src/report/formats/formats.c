@@ -1,0 +1,33 @@
+#include "formats.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const struct report_format formats[] = {
+	{ .name = "text", .holds_warnings = true, .write = write_text },
+	{ .name = "json", .holds_warnings = true, .write = write_json },
+	{ .name = "folded", .needs_stacks = true, .write = write_folded },
+};
+
+struct error *report_format_find(const char *name, const struct report_format **out)
+{
+	AUTO_BUFFER struct buffer choices = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+		if (strcmp(name, formats[i].name) == 0) {
+			*out = &formats[i];
+			return NULL;
+		}
+		buffer_printf(&choices, "%s%s", i ? ", " : "", formats[i].name);
+	}
+	return error_new("unknown format '%s'; choose from %s", name, buffer_string(&choices));
+}
+
+struct error *profile_write(const struct profile *profile, FILE *to)
+{
+	errno = 0;
+	TRY(profile->request->format->write(profile, to));
+	if (fflush(to) != 0 || ferror(to))
+		return error_system(errno ?: EIO, "cannot write");
+	return NULL;
+}

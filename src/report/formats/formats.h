@@ -1,0 +1,8 @@
+/* One writer for each format. They leave write errors in the stream, for profile_write. */
+#pragma once
+
+#include "profile.h"
+
+MUST_CHECK struct error *write_text(const struct profile *profile, FILE *to);
+MUST_CHECK struct error *write_json(const struct profile *profile, FILE *to);
+MUST_CHECK struct error *write_folded(const struct profile *profile, FILE *to);

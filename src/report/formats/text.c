@@ -1,0 +1,318 @@
+#include "formats.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "grid.h"
+#include "labels.h"
+#include "rows.h"
+#include "words.h"
+
+#define RECORDINGS_DESCRIBED_MAX 3
+#define NOTHING "-"
+
+_Static_assert(3 + SORT_KEY_COUNT <= GRID_COLUMNS_MAX, "a row's columns fit a grid");
+
+/* Writes and empties a line that may hold untrusted names. */
+static struct error *put_line(struct buffer *line, FILE *to)
+{
+	AUTO_BUFFER struct buffer printable = { 0 };
+
+	append_printable(&printable, buffer_string(line));
+	fprintf(to, "%s\n", buffer_string(&printable));
+	line->len = 0;
+	TRY_ALLOC(!line->failed && !printable.failed);
+	return NULL;
+}
+
+static struct error *put_recording(const struct recording *recording, FILE *to)
+{
+	const struct machine_def *machine = &recording->machine;
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	buffer_printf(&line, "Host      %s", *machine->host ? machine->host : UNKNOWN_NAME);
+	if (*machine->xen_version)
+		buffer_printf(&line, ", Xen %s", machine->xen_version);
+	if (*machine->kernel_release)
+		buffer_printf(&line, ", Linux %s", machine->kernel_release);
+	if (machine->cpus)
+		buffer_printf(&line, ", %s", plural_words(machine->cpus, "CPU").text);
+	TRY(put_line(&line, to));
+	if (machine->start_time)
+		fprintf(to, "Recorded  %s, for %s\n", time_words(machine->start_time).text,
+			duration_words(recording->end_time - machine->start_time).text);
+	if (!*machine->command)
+		return NULL;
+	buffer_printf(&line, "Command   %s", machine->command);
+	return put_line(&line, to);
+}
+
+static struct error *put_filter(const struct profile *profile, FILE *to)
+{
+	const struct filter *filter = &profile->request->filter;
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	if (!filter_kinds_in_use(filter))
+		return NULL;
+	buffer_printf(&line, "Filter   ");
+	for (enum filter_kind kind = 0; kind < FILTER_KIND_COUNT; kind++) {
+		if (!filter->terms[kind].typed)
+			continue;
+		buffer_printf(&line, " %s %s", filter_option_name(kind),
+			      kind == FILTER_SINCE   ? time_words(profile->window.start).text
+			      : kind == FILTER_UNTIL ? time_words(profile->window.end).text
+						     : filter->terms[kind].typed);
+	}
+	return put_line(&line, to);
+}
+
+static struct error *put_header(const struct profile *profile, FILE *to)
+{
+	size_t count = profile->recordings.len;
+	size_t described = MIN(count, RECORDINGS_DESCRIBED_MAX);
+
+	for (size_t i = 0; i < described; i++) {
+		fputs(i ? "\n" : "", to);
+		TRY(put_recording(&profile->recordings.data[i], to));
+	}
+	if (count > described)
+		fprintf(to, "\nand %s\n", plural_words(count - described, "more recording").text);
+	return put_filter(profile, to);
+}
+
+static bool counts_time(const struct table *table)
+{
+	return strcmp(table->unit, "ns") == 0;
+}
+
+static const char *weight_heading(const struct table *table)
+{
+	if (counts_time(table))
+		return "Time";
+	return strcmp(table->unit, "cycles") == 0 ? "Cycles" : "Count";
+}
+
+static void append_tally(struct buffer *line, const struct table *table, struct tally tally)
+{
+	buffer_printf(line, "%s", weight_words(tally.weight, table->unit).text);
+	if (!counts_time(table))
+		buffer_printf(line, " %s", table->unit);
+	buffer_printf(line, " in %s", plural_words(tally.samples, "sample").text);
+}
+
+static struct error *put_totals(const struct table *table, FILE *to)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	buffer_printf(&line, "%s: ", table->event);
+	append_tally(&line, table, table->shown);
+	for (size_t i = 0; i < table->sources.len; i++) {
+		bool is_last = i + 1 == table->sources.len;
+
+		buffer_printf(&line, "%s%s",
+			      !i	? ", from "
+			      : is_last ? " and "
+					: ", ",
+			      table->sources.data[i]);
+	}
+	fputc('\n', to);
+	TRY(put_line(&line, to));
+	if (table->shown.samples != table->whole.samples) {
+		buffer_printf(&line, "  The filter keeps %s of ",
+			      share_words(table->shown.weight, table->whole.weight).text);
+		append_tally(&line, table, table->whole);
+		buffer_printf(&line, "; percentages are of what it keeps.");
+		TRY(put_line(&line, to));
+	}
+	if (table->idle.samples) {
+		buffer_printf(&line, "  Idle, and not counted: ");
+		append_tally(&line, table, table->idle);
+		buffer_printf(&line, ".");
+		TRY(put_line(&line, to));
+	}
+	return NULL;
+}
+
+struct domain_split {
+	uint32_t domain;
+	struct tally layers[LAYER_COUNT];
+	struct tally total;
+};
+
+static int compare_splits(const void *left, const void *right, void *profile)
+{
+	const struct domain_split *a = left, *b = right;
+
+	return COMPARE(b->total.weight, a->total.weight)
+		       ?: compare_domains(profile, a->domain, b->domain);
+}
+
+static void add_split(struct grid *grid, const struct table *table, const char *label,
+		      const struct domain_split *split)
+{
+	grid_cell(grid, label);
+	for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
+		struct words share = share_words(split->layers[layer].weight, table->shown.weight);
+
+		grid_cell(grid, split->layers[layer].samples ? share.text : NOTHING);
+	}
+	grid_cell(grid, share_words(split->total.weight, table->shown.weight).text);
+	grid_cell(grid, weight_words(split->total.weight, table->unit).text);
+}
+
+static struct error *put_matrix(const struct profile *profile, uint32_t table_id, FILE *to)
+{
+	const struct table *table = BY_ID(profile->tables, table_id);
+	size_t count = profile->domains.keys.len, shown = 0;
+	AUTO_FREE struct domain_split *splits = calloc(count, sizeof(*splits));
+	struct domain_split all = { .total = table->shown };
+	AUTO_GRID struct grid grid = { 0 };
+
+	TRY_ALLOC(splits);
+	for (uint32_t id = 1; id <= count; id++)
+		splits[id - 1].domain = id;
+	vec_each(entry, &profile->entries) {
+		const struct context *context = profile_context(profile, entry->context);
+		struct domain_split *split = &splits[context_domain(profile, context) - 1];
+		uint32_t layer = entry_function(profile, entry)->layer;
+
+		if (context->table != table_id)
+			continue;
+		tally_add(&split->layers[layer], entry->tally);
+		tally_add(&split->total, entry->tally);
+		tally_add(&all.layers[layer], entry->tally);
+	}
+	qsort_r(splits, count, sizeof(*splits), compare_splits, (void *)profile);
+
+	grid_column(&grid, "Domain", ALIGN_LEFT);
+	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+		grid_column(&grid, layer_name(layer), ALIGN_RIGHT);
+	grid_column(&grid, "Total", ALIGN_RIGHT);
+	grid_column(&grid, weight_heading(table), ALIGN_RIGHT);
+	for (const struct domain_split *split = splits; split < splits + count; split++) {
+		if (!split->total.samples)
+			continue;
+		add_split(&grid, table, *BY_ID(profile->domain_labels, split->domain), split);
+		shown++;
+	}
+	if (shown > 1)
+		add_split(&grid, table, "all", &all);
+	fputc('\n', to);
+	return grid_write(&grid, to);
+}
+
+static bool shows_key(const struct profile *profile, enum sort_key key)
+{
+	return key != SORT_DOMAIN || profile->request->sort.len || profile->has_guests ||
+	       profile->domains.keys.len > 1;
+}
+
+static void add_cell(struct grid *grid, enum sort_key key, struct cell cell)
+{
+	char number[24];
+
+	if (sort_keys[key].is_number && cell.number != NO_NUMBER) {
+		snprintf(number, sizeof(number), "%" PRIu64, cell.number);
+		grid_cell(grid, number);
+	} else {
+		grid_cell(grid, cell.text ?: key == SORT_SYMBOL ? UNKNOWN_NAME : NOTHING);
+	}
+}
+
+static struct error *put_rows(const struct profile *profile, const struct table *table, FILE *to)
+{
+	const struct sort_order *sort = &profile->sort;
+	AUTO_GRID struct grid grid = { 0 };
+
+	grid_column(&grid, "Percent", ALIGN_RIGHT);
+	grid_column(&grid, "Samples", ALIGN_RIGHT);
+	grid_column(&grid, weight_heading(table), ALIGN_RIGHT);
+	for (size_t i = 0; i < sort->len; i++) {
+		const struct sort_key_info *key = &sort_keys[sort->keys[i]];
+
+		if (shows_key(profile, sort->keys[i]))
+			grid_column(&grid, key->heading, key->is_number ? ALIGN_RIGHT : ALIGN_LEFT);
+	}
+	vec_each(row, &table->rows) {
+		char percent[16];
+
+		snprintf(percent, sizeof(percent), "%.2f%%",
+			 percent_of(row->tally.weight, table->shown.weight));
+		grid_cell(&grid, percent);
+		grid_cell(&grid, count_words(row->tally.samples).text);
+		grid_cell(&grid, weight_words(row->tally.weight, table->unit).text);
+		for (size_t i = 0; i < sort->len; i++)
+			if (shows_key(profile, sort->keys[i]))
+				add_cell(&grid, sort->keys[i], row->cells[i]);
+	}
+	fputc('\n', to);
+	return grid_write(&grid, to);
+}
+
+static void add_vcpu(struct grid *grid, const struct vcpu_account *vcpu)
+{
+	const uint64_t states[] = { vcpu->running_ns, vcpu->waiting_ns, vcpu->blocked_ns };
+	uint64_t total = saturating_add(saturating_add(states[0], states[1]), states[2]);
+
+	add_cell(grid, SORT_VCPU, (struct cell){ NULL, vcpu->vcpu });
+	for (size_t i = 0; i < ARRAY_LEN(states); i++) {
+		grid_cell(grid, states[i] ? duration_words(states[i]).text : NOTHING);
+		grid_cell(grid, states[i] ? share_words(states[i], total).text : "");
+	}
+}
+
+static struct error *put_vcpus(const struct profile *profile, FILE *to)
+{
+	static const char *const states[] = { "Running", "Waiting", "Blocked" };
+	AUTO_GRID struct grid grid = { 0 };
+	bool has_hosts = false, is_sampled = false;
+
+	vec_each(account, &profile->accounts)
+		has_hosts |= account->host != profile->accounts.data[0].host;
+	if (has_hosts)
+		grid_column(&grid, "Host", ALIGN_LEFT);
+	grid_column(&grid, "Domain", ALIGN_LEFT);
+	grid_column(&grid, "vCPU", ALIGN_RIGHT);
+	for (size_t i = 0; i < ARRAY_LEN(states); i++) {
+		grid_column(&grid, states[i], ALIGN_RIGHT);
+		grid_column(&grid, "", ALIGN_RIGHT);
+	}
+	vec_each(id, &profile->account_order) {
+		const struct account *account = BY_ID(profile->accounts, *id);
+
+		is_sampled |= account->has_untraced_times;
+		vec_each(vcpu, &account->vcpus) {
+			if (has_hosts)
+				grid_cell(&grid, account->host);
+			grid_cell(&grid, *BY_ID(profile->domain_labels, account->domain));
+			add_vcpu(&grid, vcpu);
+		}
+	}
+	if (grid.count == grid.columns)
+		return NULL;
+	fputs("\nvCPUs: running, waiting for a CPU, or blocked with nothing to do\n", to);
+	if (is_sampled)
+		fputs("  Running is exact; the split of the rest is sampled.\n", to);
+	fputc('\n', to);
+	return grid_write(&grid, to);
+}
+
+struct error *write_text(const struct profile *profile, FILE *to)
+{
+	TRY(put_header(profile, to));
+	vec_each(id, &profile->table_order) {
+		const struct table *table = BY_ID(profile->tables, *id);
+
+		TRY(put_totals(table, to));
+		if (!table->rows.len)
+			continue;
+		TRY(put_matrix(profile, *id, to));
+		TRY(put_rows(profile, table, to));
+	}
+	TRY(put_vcpus(profile, to));
+	if (profile->warnings.len)
+		fputs("\nWhat is missing\n\n", to);
+	vec_each(warning, &profile->warnings)
+		fprintf(to, "  - %s\n", warning->text);
+	return NULL;
+}

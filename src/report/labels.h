@@ -1,0 +1,16 @@
+/* Names for domains and images that tell apart the ones that would look the same. */
+#pragma once
+
+#include "profile.h"
+
+/* "1 (web)", with the UUID too where an id and a name were both used again. */
+MUST_CHECK struct error *label_domains(struct profile *profile);
+
+/*
+ * An image's name. Where one recording has two programs of that name, it is the path; where it has
+ * two builds at that path, the build id follows. Rows with the same label merge.
+ */
+MUST_CHECK struct error *label_images(struct profile *profile);
+
+/* By id, then name, then UUID. */
+int compare_domains(const struct profile *profile, uint32_t a, uint32_t b);

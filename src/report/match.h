@@ -1,0 +1,37 @@
+/* Applies a filter. Each test gives the set of filter kinds that reject the thing: 0 is a pass. */
+#pragma once
+
+#include <xprof/filter.h>
+#include <xprof/records.h>
+
+#define UNKNOWN_NAME "[unknown]"
+#define FILTER_BIT(kind) (1U << (kind))
+
+uint32_t filter_kinds_in_use(const struct filter *filter);
+
+uint32_t filter_test_source(const struct filter *filter, const struct source_def *source);
+uint32_t filter_test_domain(const struct filter *filter, const struct domain_def *domain);
+
+/* Its command, process and CPU; not its source or domain. */
+uint32_t filter_test_context(const struct filter *filter, const struct context_def *context);
+
+/* A symbol may be matched in either spelling. Both are NULL if it is unknown. */
+uint32_t filter_test_function(const struct filter *filter, const struct image_def *image,
+			      const char *mangled, const char *demangled);
+
+/* Includes its start but not its end, so that adjacent spans share no sample. */
+struct span {
+	uint64_t start;
+	uint64_t end;
+};
+
+bool filter_has_time_of_day(const struct filter *filter);
+
+/* The time that the filter passes. What was recorded matters only to a time of day. */
+struct span filter_window(const struct filter *filter, struct span recorded);
+
+static inline uint32_t window_test(struct span window, uint64_t time)
+{
+	return (time < window.start ? FILTER_BIT(FILTER_SINCE) : 0) |
+	       (time >= window.end && window.end != UINT64_MAX ? FILTER_BIT(FILTER_UNTIL) : 0);
+}

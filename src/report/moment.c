@@ -1,0 +1,163 @@
+#include "moment.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define LAST_YEAR 2500 /* nanoseconds since 1970 fit 64 bits until 2554 */
+
+static bool take_char(const char **at, const char *choices)
+{
+	if (!**at || !strchr(choices, **at))
+		return false;
+	++*at;
+	return true;
+}
+
+static bool take_number(const char **at, int min_digits, int max_digits, int limit, int *value)
+{
+	int digits = 0;
+
+	for (*value = 0; digits < max_digits && isdigit((unsigned char)**at); digits++)
+		*value = *value * 10 + *(*at)++ - '0';
+	return digits >= min_digits && *value <= limit;
+}
+
+static bool take_clock(const char **at, struct tm *fields, uint64_t *fraction)
+{
+	if (!take_number(at, 1, 2, 23, &fields->tm_hour) || !take_char(at, ":") ||
+	    !take_number(at, 2, 2, 59, &fields->tm_min))
+		return false;
+	if (!take_char(at, ":"))
+		return true;
+	if (!take_number(at, 2, 2, 59, &fields->tm_sec))
+		return false;
+	if (!take_char(at, ".,"))
+		return true;
+
+	const char *first = *at;
+
+	for (uint64_t place = NS_PER_S / 10; isdigit((unsigned char)**at); place /= 10)
+		*fraction += place * (uint64_t)(*(*at)++ - '0');
+	return *at != first;
+}
+
+static bool take_date(const char **at, struct tm *fields)
+{
+	int year, month, day;
+
+	if (!take_number(at, 4, 4, LAST_YEAR, &year) || !take_char(at, "-") ||
+	    !take_number(at, 2, 2, 12, &month) || !take_char(at, "-") ||
+	    !take_number(at, 2, 2, 31, &day))
+		return false;
+	*fields = (struct tm){ .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
+
+	/* timegm moves a day that does not exist into another month. */
+	timegm(fields);
+	return fields->tm_mon == month - 1;
+}
+
+static bool take_zone(const char **at, int *seconds_east)
+{
+	int sign = **at == '-' ? -1 : 1;
+	int hours = 0, minutes = 0;
+
+	if (!take_char(at, "Zz")) {
+		if (!take_char(at, "+-") || !take_number(at, 2, 2, 23, &hours))
+			return false;
+		if ((take_char(at, ":") || **at) && !take_number(at, 2, 2, 59, &minutes))
+			return false;
+	}
+	*seconds_east = sign * (hours * 3600 + minutes * 60);
+	return true;
+}
+
+static bool parse_time_of_day(const char *at, struct moment *out)
+{
+	struct tm fields = { 0 };
+	uint64_t fraction = 0;
+
+	if (!take_clock(&at, &fields, &fraction) || *at)
+		return false;
+
+	int seconds = fields.tm_hour * 3600 + fields.tm_min * 60 + fields.tm_sec;
+
+	*out = (struct moment){ true, (uint64_t)seconds * NS_PER_S + fraction };
+	return true;
+}
+
+static bool parse_date_and_time(const char *at, struct moment *out)
+{
+	struct tm fields;
+	uint64_t fraction = 0;
+	time_t seconds;
+
+	if (!take_date(&at, &fields))
+		return false;
+	if (*at && !(take_char(&at, "Tt ") && take_clock(&at, &fields, &fraction)))
+		return false;
+	if (*at) {
+		int seconds_east;
+
+		take_char(&at, " ");
+		if (!take_zone(&at, &seconds_east) || *at)
+			return false;
+		seconds = timegm(&fields) - seconds_east;
+	} else {
+		fields.tm_isdst = -1;
+		seconds = mktime(&fields);
+	}
+	*out = (struct moment){ false, seconds < 0 ? 0 : (uint64_t)seconds * NS_PER_S + fraction };
+	return true;
+}
+
+struct error *moment_parse(const char *text, uint64_t now, struct moment *out)
+{
+	if (text[0] == '-') {
+		uint64_t ago;
+
+		TRY(parse_duration(text + 1, &ago));
+		*out = (struct moment){ false, now - MIN(ago, now) };
+		return NULL;
+	}
+	if (parse_time_of_day(text, out) || parse_date_and_time(text, out))
+		return NULL;
+	return error_new("'%s' is not a time; write it like 03:10, '2026-01-05 03:10', "
+			 "2026-01-05T03:10:00Z or -15m",
+			 text);
+}
+
+struct occurrences time_of_day_around(uint64_t time_of_day, uint64_t reference)
+{
+	struct occurrences found = { 0, UINT64_MAX };
+	time_t reference_seconds = (time_t)(reference / NS_PER_S);
+	int clock = (int)(time_of_day / NS_PER_S);
+	struct tm wanted;
+
+	if (!localtime_r(&reference_seconds, &wanted))
+		return found;
+	wanted.tm_hour = clock / 3600;
+	wanted.tm_min = clock / 60 % 60;
+	wanted.tm_sec = clock % 60;
+
+	/* When the clocks change, a day shows some times twice and others never. */
+	for (int days = -2; days <= 2; days++) {
+		for (int summer = 0; summer <= 1; summer++) {
+			struct tm fields = wanted;
+
+			fields.tm_mday += days;
+			fields.tm_isdst = summer;
+
+			time_t seconds = mktime(&fields);
+			uint64_t time = (uint64_t)seconds * NS_PER_S + time_of_day % NS_PER_S;
+
+			if (seconds < 0 || fields.tm_hour != wanted.tm_hour ||
+			    fields.tm_min != wanted.tm_min)
+				continue;
+			if (time <= reference)
+				found.latest = MAX(found.latest, time);
+			else
+				found.next = MIN(found.next, time);
+		}
+	}
+	return found;
+}

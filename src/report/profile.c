@@ -1,0 +1,152 @@
+#include "profile.h"
+
+#include <string.h>
+
+#include "labels.h"
+#include "load.h"
+#include "rows.h"
+#include "warnings.h"
+
+static const struct sort_order default_order = {
+	{ SORT_DOMAIN, SORT_LAYER, SORT_IMAGE, SORT_SYMBOL }, 4
+};
+
+struct error *profile_keep(struct profile *profile, const char **string)
+{
+	uint32_t id = intern_add_string(&profile->strings, *string);
+
+	TRY_ALLOC(id);
+	*string = intern_get(&profile->strings, id);
+	return NULL;
+}
+
+struct error *profile_keep_buffer(struct profile *profile, struct buffer *text, const char **out)
+{
+	*out = buffer_string(text);
+	TRY_ALLOC(!text->failed);
+	return profile_keep(profile, out);
+}
+
+bool profile_sorts_by(const struct profile *profile, enum sort_key key)
+{
+	for (size_t i = 0; i < profile->sort.len; i++)
+		if (profile->sort.keys[i] == key)
+			return true;
+	return false;
+}
+
+uint32_t profile_main_table(const struct profile *profile)
+{
+	vec_each(id, &profile->table_order)
+		if (BY_ID(profile->tables, *id)->shown.samples)
+			return *id;
+	return 0;
+}
+
+static struct error *order_tables(struct profile *profile)
+{
+	vec_each(entry, &profile->entries) {
+		const struct context *context = profile_context(profile, entry->context);
+		struct table *table = BY_ID(profile->tables, context->table);
+
+		tally_add(&table->shown, entry->tally);
+		table->cut_samples += context->is_cut ? entry->tally.samples : 0;
+		if (profile_domain(profile, context_domain(profile, context))->is_guest)
+			table->has_guest_samples = true;
+	}
+	for (int guests = 1; guests >= 0; guests--) {
+		for (uint32_t id = 1; id <= profile->tables.len; id++) {
+			const struct table *table = BY_ID(profile->tables, id);
+
+			if (table->passes_filter && table->has_guest_samples == guests)
+				TRY_ALLOC(vec_push(&profile->table_order, id));
+		}
+	}
+	return NULL;
+}
+
+static int compare_accounts(const void *left, const void *right, void *opaque)
+{
+	const struct profile *profile = opaque;
+	const struct account *a = BY_ID(profile->accounts, *(const uint32_t *)left);
+	const struct account *b = BY_ID(profile->accounts, *(const uint32_t *)right);
+
+	return strcmp(a->host, b->host) ?: compare_domains(profile, a->domain, b->domain);
+}
+
+static int compare_vcpus(const void *a, const void *b)
+{
+	return COMPARE(((const struct vcpu_account *)a)->vcpu,
+		       ((const struct vcpu_account *)b)->vcpu);
+}
+
+static struct error *order_accounts(struct profile *profile)
+{
+	u32_vec *order = &profile->account_order;
+
+	for (uint32_t id = 1; id <= profile->accounts.len; id++) {
+		struct account *account = BY_ID(profile->accounts, id);
+
+		vec_sort(&account->vcpus, compare_vcpus);
+		if (account->passes_filter)
+			TRY_ALLOC(vec_push(order, id));
+	}
+	if (order->len)
+		qsort_r(order->data, order->len, sizeof(*order->data), compare_accounts, profile);
+	return NULL;
+}
+
+struct error *profile_load(const struct report_request *request, struct profile **out)
+{
+	CLEANUP(profile_destroyp) struct profile *profile = calloc(1, sizeof(*profile));
+
+	TRY_ALLOC(profile);
+	profile->request = request;
+	profile->sort = request->sort.len ? request->sort : default_order;
+	TRY(load_inputs(profile));
+	TRY(order_tables(profile));
+	TRY(order_accounts(profile));
+	TRY(label_domains(profile));
+	TRY(label_images(profile));
+	if (!request->format->needs_stacks)
+		TRY(build_rows(profile));
+	TRY(warn_of_what_is_missing(profile));
+	*out = TAKE(profile);
+	return NULL;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	vec_each(account, &profile->accounts)
+		vec_deinit(&account->vcpus);
+	vec_each(table, &profile->tables) {
+		vec_deinit(&table->sources);
+		vec_deinit(&table->rows);
+	}
+	intern_deinit(&profile->strings);
+	vec_deinit(&profile->recordings);
+	intern_deinit(&profile->domains);
+	vec_deinit(&profile->domain_labels);
+	vec_deinit(&profile->accounts);
+	vec_deinit(&profile->account_order);
+	intern_deinit(&profile->images);
+	vec_deinit(&profile->image_labels);
+	intern_deinit(&profile->functions);
+	vec_deinit(&profile->nodes);
+	intern_deinit(&profile->contexts);
+	vec_deinit(&profile->entries);
+	vec_deinit(&profile->streams);
+	vec_deinit(&profile->tables);
+	vec_deinit(&profile->table_order);
+	intern_deinit(&profile->row_cells);
+	intern_deinit(&profile->notes);
+	vec_deinit(&profile->warnings);
+	free(profile);
+}
+
+const warning_vec *profile_warnings(const struct profile *profile)
+{
+	return &profile->warnings;
+}

@@ -1,0 +1,205 @@
+/*
+ * The sums that every format is written from. Ids count from 1 and hold across parts and inputs.
+ * Strings are interned, so equal strings are equal pointers. A structure that is interned is
+ * compared as bytes, and must have no padding.
+ */
+#pragma once
+
+#include <xprof/intern.h>
+#include <xprof/map.h>
+#include <xprof/report.h>
+
+#include "match.h"
+
+/* Sums stop at UINT64_MAX, and a warning says so. */
+struct tally {
+	uint64_t samples;
+	uint64_t weight;
+};
+
+static inline void tally_add(struct tally *sum, struct tally more)
+{
+	sum->samples += more.samples;
+	sum->weight = saturating_add(sum->weight, more.weight);
+}
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+struct recording {
+	struct machine_def machine;
+	uint64_t end_time;
+};
+
+/* Interned. One incarnation; the same on two hosts is one domain with two accounts. */
+struct domain {
+	const char *name;
+	const char *uuid;
+	uint32_t domid;
+	uint32_t is_guest;
+};
+
+struct vcpu_account {
+	uint32_t vcpu;
+	uint64_t running_ns, waiting_ns, blocked_ns;
+};
+
+/* What is known of a domain on one host, besides its samples. */
+struct account {
+	const char *host;
+	uint32_t domain;
+	bool passes_filter;
+	bool has_untraced_times;
+	VEC(struct vcpu_account) vcpus;
+	uint64_t unsampled_ns;
+};
+
+/* Interned. */
+struct image {
+	const char *name;
+	const char *path;
+	const char *build_id;
+	const char *unnamed;
+	uint32_t layer;
+	uint32_t recording;
+};
+
+/* Interned. */
+struct function {
+	const char *symbol; /* demangled; NULL if unknown */
+	uint32_t image;
+	uint32_t layer;
+};
+
+/* A node of the call tree. Without stacks, every node is a root. */
+struct node {
+	uint32_t caller; /* a lower id, or 0 */
+	uint32_t function;
+};
+
+/* Interned. Numbers that the request does not sort by are NO_NUMBER, so that they merge. */
+struct context {
+	const char *comm; /* NULL if unknown */
+	uint32_t table;
+	uint32_t account;
+	uint32_t pid, tid, cpu, vcpu;
+	uint32_t stream;
+	uint32_t is_cut;
+};
+
+/* The samples that pass the filter and are not idle, for one context and stack. */
+struct entry {
+	uint32_t context;
+	uint32_t node;
+	struct tally tally;
+};
+
+/* One source of one recording: it has one rate. Counts the samples that became entries. */
+struct stream {
+	uint32_t table;
+	uint64_t period;
+	struct tally tally;
+	uint64_t lightest, heaviest;
+};
+
+/* What a row has for one sort key. */
+struct cell {
+	const char *text; /* NULL: a number, or unknown */
+	uint64_t number;  /* a domain's id in the profile, a layer, a pid... */
+};
+
+struct row {
+	const struct cell *cells; /* in the order of the profile's sort keys */
+	struct tally tally;
+};
+
+struct loss_sum {
+	uint64_t count;
+	uint64_t ns;
+};
+
+struct table {
+	const char *event;
+	const char *unit;
+	VEC(const char *) sources;
+	bool passes_filter;
+	bool has_guest_samples;
+	struct tally shown; /* passes the filter and is not idle */
+	struct tally idle;  /* passes the filter */
+	struct tally whole; /* is not idle */
+	uint64_t cut_samples;
+	struct loss_sum losses[LOSS_KIND_COUNT + 1]; /* the last has kinds from later releases */
+	VEC(struct row) rows;			     /* heaviest first */
+};
+
+/* In a VEC, id - 1 is the index. */
+struct profile {
+	const struct report_request *request;
+	struct sort_order sort;
+	struct span window;
+	uint32_t filters_matched; /* the kinds that some sample got past */
+	bool has_guests;
+
+	struct intern strings;
+	VEC(struct recording) recordings;
+	struct intern domains;
+	VEC(const char *) domain_labels;
+	VEC(struct account) accounts;
+	u32_vec account_order; /* ids of those that pass the filter, by host and domain */
+	struct intern images;
+	VEC(const char *) image_labels;
+	struct intern functions;
+	VEC(struct node) nodes;
+	struct intern contexts;
+	VEC(struct entry) entries;
+	VEC(struct stream) streams;
+	VEC(struct table) tables;
+	u32_vec table_order; /* ids of those that pass the filter, the guests' first */
+	struct intern row_cells;
+
+	struct intern notes;
+	warning_vec warnings;
+};
+
+#define BY_ID(vec, id) (&(vec).data[(id)-1])
+
+#define DEFINE_LOOKUP(type)                                                            \
+	static inline const struct type *profile_##type(const struct profile *profile, \
+							uint32_t id)                   \
+	{                                                                              \
+		return intern_get(&profile->type##s, id);                              \
+	}
+DEFINE_LOOKUP(domain)
+DEFINE_LOOKUP(image)
+DEFINE_LOOKUP(function)
+DEFINE_LOOKUP(context)
+
+/* The innermost one. */
+static inline const struct function *entry_function(const struct profile *profile,
+						    const struct entry *entry)
+{
+	return profile_function(profile, BY_ID(profile->nodes, entry->node)->function);
+}
+
+static inline uint32_t context_domain(const struct profile *profile, const struct context *context)
+{
+	return BY_ID(profile->accounts, context->account)->domain;
+}
+
+static inline uint64_t table_lost(const struct table *table)
+{
+	return saturating_add(table->losses[LOSS_SOURCE_FULL].count,
+			      table->losses[LOSS_RING_FULL].count);
+}
+
+/* Replaces *string with the profile's own copy. */
+MUST_CHECK struct error *profile_keep(struct profile *profile, const char **string);
+MUST_CHECK struct error *profile_keep_buffer(struct profile *profile, struct buffer *text,
+					     const char **out);
+
+bool profile_sorts_by(const struct profile *profile, enum sort_key key);
+
+/* For a format that holds one table: its id, or 0 if there is none. */
+uint32_t profile_main_table(const struct profile *profile);

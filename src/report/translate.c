@@ -1,0 +1,244 @@
+#include "translate.h"
+
+#include <xprof/demangle.h>
+
+#define RESET(vec, count) ((vec)->len = 0, vec_resize(vec, count))
+
+static const struct filter *filter_of(const struct translator *translator)
+{
+	return &translator->profile->request->filter;
+}
+
+static struct error *find_table(struct translator *translator, const struct source_def *source,
+				uint32_t *id)
+{
+	struct profile *profile = translator->profile;
+	const char *key[] = { source->event, source->unit };
+
+	*id = intern_add(&translator->table_keys, key, sizeof(key));
+	TRY_ALLOC(*id && vec_resize(&profile->tables, translator->table_keys.keys.len));
+
+	struct table *table = BY_ID(profile->tables, *id);
+
+	table->event = source->event;
+	table->unit = source->unit;
+	table->passes_filter = !filter_test_source(filter_of(translator), source);
+	vec_each(name, &table->sources)
+		if (*name == source->name)
+			return NULL;
+	TRY_ALLOC(vec_push(&table->sources, source->name));
+	return NULL;
+}
+
+static struct error *translate_source(struct translator *translator, struct source_def source,
+				      struct translated *out)
+{
+	struct profile *profile = translator->profile;
+	uint32_t table;
+
+	TRY(profile_keep(profile, &source.name));
+	TRY(profile_keep(profile, &source.event));
+	TRY(profile_keep(profile, &source.unit));
+	TRY(find_table(translator, &source, &table));
+
+	const uint64_t key[] = { profile->recordings.len, table, (uintptr_t)source.name,
+				 source.period };
+	struct stream stream = { .table = table, .period = source.period, .lightest = UINT64_MAX };
+
+	out->rejected = filter_test_source(filter_of(translator), &source);
+	out->id = intern_add(&translator->stream_keys, key, sizeof(key));
+	TRY_ALLOC(out->id);
+	if (out->id > profile->streams.len)
+		TRY_ALLOC(vec_push(&profile->streams, stream));
+	return NULL;
+}
+
+static struct error *translate_domain(struct translator *translator, const struct domain_def *def,
+				      struct translated *out)
+{
+	struct profile *profile = translator->profile;
+	struct domain domain = { def->name, def->uuid, def->domid, def->kind != DOMAIN_HOST };
+	struct account account = { .host = translator->part->machine.host };
+
+	TRY(profile_keep(profile, &domain.name));
+	TRY(profile_keep(profile, &domain.uuid));
+	TRY(profile_keep(profile, &account.host));
+	account.domain = intern_add(&profile->domains, &domain, sizeof(domain));
+	TRY_ALLOC(account.domain);
+	profile->has_guests |= domain.is_guest;
+
+	const uint64_t key[] = { (uintptr_t)account.host, account.domain };
+
+	out->rejected = filter_test_domain(filter_of(translator), def);
+	account.passes_filter = !out->rejected;
+	out->id = intern_add(&translator->account_keys, key, sizeof(key));
+	TRY_ALLOC(out->id);
+	if (out->id > profile->accounts.len)
+		TRY_ALLOC(vec_push(&profile->accounts, account));
+	return NULL;
+}
+
+static struct error *translate_image(struct profile *profile, const struct image_def *def,
+				     uint32_t *id)
+{
+	struct build_id_text build_id = build_id_format(&def->build_id);
+	struct image image = {
+		.name = *def->name ? def->name : UNKNOWN_NAME,
+		.path = def->path,
+		.build_id = build_id.text,
+		.unnamed = def->unnamed,
+		.layer = def->layer,
+		.recording = (uint32_t)profile->recordings.len,
+	};
+
+	TRY(profile_keep(profile, &image.name));
+	TRY(profile_keep(profile, &image.path));
+	TRY(profile_keep(profile, &image.build_id));
+	TRY(profile_keep(profile, &image.unnamed));
+	*id = intern_add(&profile->images, &image, sizeof(image));
+	TRY_ALLOC(*id);
+	return NULL;
+}
+
+struct error *translator_begin_part(struct translator *translator, const struct part *part)
+{
+	translator->part = part;
+	TRY_ALLOC(RESET(&translator->sources, part->sources.len) &&
+		  RESET(&translator->domains, part->domains.len) &&
+		  RESET(&translator->images, part->images.len) &&
+		  RESET(&translator->symbols, part->symbols.len) &&
+		  RESET(&translator->unnamed, part->images.len) &&
+		  RESET(&translator->contexts, part->contexts.len) &&
+		  RESET(&translator->stacks, part->stacks.len));
+
+	/* These show in a report even if no sample of theirs does. */
+	for (size_t id = 1; id < part->sources.len; id++)
+		if (part->sources.data[id].name)
+			TRY(translate_source(translator, part->sources.data[id],
+					     &translator->sources.data[id]));
+	for (size_t id = 1; id < part->domains.len; id++)
+		if (part->domains.data[id].name)
+			TRY(translate_domain(translator, &part->domains.data[id],
+					     &translator->domains.data[id]));
+	for (size_t id = 1; id < part->images.len; id++)
+		if (part->images.data[id].name)
+			TRY(translate_image(translator->profile, &part->images.data[id],
+					    &translator->images.data[id]));
+	return NULL;
+}
+
+void translator_deinit(struct translator *translator)
+{
+	vec_deinit(&translator->sources);
+	vec_deinit(&translator->domains);
+	vec_deinit(&translator->images);
+	vec_deinit(&translator->symbols);
+	vec_deinit(&translator->unnamed);
+	vec_deinit(&translator->contexts);
+	vec_deinit(&translator->stacks);
+	intern_deinit(&translator->table_keys);
+	intern_deinit(&translator->stream_keys);
+	intern_deinit(&translator->account_keys);
+	map_deinit(&translator->nodes);
+	vec_deinit(&translator->path);
+	buffer_deinit(&translator->name);
+}
+
+struct error *translate_context(struct translator *translator, uint32_t id)
+{
+	struct profile *profile = translator->profile;
+	const struct context_def *def = &translator->part->contexts.data[id];
+	struct translated source = translator->sources.data[def->source];
+	struct translated domain = translator->domains.data[def->domain];
+	struct translated *out = &translator->contexts.data[id];
+	struct context context = {
+		.comm = *def->comm ? def->comm : NULL,
+		.table = BY_ID(profile->streams, source.id)->table,
+		.account = domain.id,
+		.pid = profile_sorts_by(profile, SORT_PID) ? def->pid : NO_NUMBER,
+		.tid = profile_sorts_by(profile, SORT_TID) ? def->tid : NO_NUMBER,
+		.cpu = profile_sorts_by(profile, SORT_CPU) ? def->cpu : NO_NUMBER,
+		.vcpu = profile_sorts_by(profile, SORT_VCPU) ? def->vcpu : NO_NUMBER,
+		.stream = source.id,
+		.is_cut = !!(def->flags & CONTEXT_CUT),
+	};
+
+	if (context.comm)
+		TRY(profile_keep(profile, &context.comm));
+	out->rejected =
+		source.rejected | domain.rejected | filter_test_context(filter_of(translator), def);
+	out->id = intern_add(&profile->contexts, &context, sizeof(context));
+	TRY_ALLOC(out->id);
+	return NULL;
+}
+
+static struct error *translate_frame(struct translator *translator, uint32_t id,
+				     struct translated *out)
+{
+	const struct part *part = translator->part;
+	const struct frame_def *frame = &part->frames.data[id];
+	struct translated *known = frame->symbol ? &translator->symbols.data[frame->symbol]
+						 : &translator->unnamed.data[frame->image];
+
+	if (!known->id) {
+		const struct image_def *image = &part->images.data[frame->image];
+		const char *name = frame->symbol ? part->symbols.data[frame->symbol].name : "";
+		struct function function = { NULL, translator->images.data[frame->image],
+					     image->layer };
+
+		if (*name) {
+			translator->name.len = 0;
+			demangle(name, &translator->name);
+			TRY(profile_keep_buffer(translator->profile, &translator->name,
+						&function.symbol));
+		}
+		known->rejected = filter_test_function(filter_of(translator), image,
+						       *name ? name : NULL, function.symbol);
+		known->id =
+			intern_add(&translator->profile->functions, &function, sizeof(function));
+		TRY_ALLOC(known->id);
+	}
+	*out = *known;
+	return NULL;
+}
+
+/* The stack's caller must have been translated, if it is wanted. */
+static struct error *translate_node(struct translator *translator, uint32_t id, uint32_t caller)
+{
+	struct profile *profile = translator->profile;
+	struct translated *out = &translator->stacks.data[id];
+	struct translated function;
+
+	TRY(translate_frame(translator, translator->part->stacks.data[id].frame, &function));
+
+	uint64_t key = pair_key(caller, function.id);
+
+	out->rejected = function.rejected;
+	out->id = (uint32_t)map_get(&translator->nodes, key);
+	if (out->id)
+		return NULL;
+	TRY_ALLOC(profile->nodes.len < INT32_MAX &&
+		  vec_push(&profile->nodes, (struct node){ caller, function.id }) &&
+		  map_put(&translator->nodes, key, profile->nodes.len));
+	out->id = (uint32_t)profile->nodes.len;
+	return NULL;
+}
+
+struct error *translate_stack(struct translator *translator, uint32_t id)
+{
+	const struct translated *stacks = translator->stacks.data;
+	u32_vec *path = &translator->path;
+
+	if (!translator->profile->request->format->needs_stacks)
+		return translate_node(translator, id, 0);
+
+	for (path->len = 0; id && !stacks[id].id; id = translator->part->stacks.data[id].caller)
+		TRY_ALLOC(vec_push(path, id));
+	while (path->len) {
+		uint32_t caller = stacks[id].id;
+
+		id = path->data[--path->len];
+		TRY(translate_node(translator, id, caller));
+	}
+	return NULL;
+}

@@ -1,0 +1,333 @@
+#include "warnings.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "words.h"
+
+#define UNSAMPLED_NOTABLE_PERCENT 1.0
+#define UNNAMED_NOTABLE_PERCENT 1.0
+#define UNNAMED_LINES_MIN 3
+#define UNNAMED_LINES_MAX 10
+#define CHOICES_MAX 12
+
+enum urgency {
+	ORDINARY,
+	URGENT,
+};
+
+/* A warning about one of several tables starts with its event. table may be NULL. */
+PRINTF(4)
+static struct error *warn(struct profile *profile, enum urgency urgency, const struct table *table,
+			  const char *format, ...)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	struct warning warning = { .urgent = urgency == URGENT };
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	int size = vasprintf(&text, format, args);
+
+	va_end(args);
+	TRY_ALLOC(size >= 0);
+	if (table && profile->table_order.len > 1) {
+		append_printable(&line, table->event);
+		append_printable(&line, ": ");
+	}
+	append_printable(&line, text);
+	free(text);
+	TRY(profile_keep_buffer(profile, &line, &warning.text));
+	TRY_ALLOC(vec_push(&profile->warnings, warning));
+	return NULL;
+}
+
+struct error *warn_of_damage(struct profile *profile, const char *path, const struct damage *damage)
+{
+	if (damage->places)
+		TRY(warn(profile, URGENT, NULL,
+			 "%s is damaged in %s (%s skipped, %s known to be lost); "
+			 "this report has the rest",
+			 path, plural_words(damage->places, "place").text,
+			 plural_words(damage->bytes, "byte").text,
+			 plural_words(damage->samples, "sample").text));
+	if (damage->unfinished)
+		TRY(warn(profile, URGENT, NULL,
+			 "%s is unfinished: its recorder was killed or is still running, or the "
+			 "file was cut short; this report has what was written",
+			 path));
+	return NULL;
+}
+
+static void add_choice(struct buffer *hint, const char *lead, size_t index, const char *choice)
+{
+	if (index < CHOICES_MAX)
+		buffer_printf(hint, "%s%s", index ? ", " : lead, choice);
+	else if (index == CHOICES_MAX)
+		buffer_printf(hint, " and more");
+}
+
+/* What the filter could have matched. */
+static void describe_choices(const struct profile *profile, enum filter_kind kind,
+			     struct buffer *hint)
+{
+	struct span recorded = { UINT64_MAX, 0 };
+
+	switch (kind) {
+	case FILTER_DOMAIN:
+		for (size_t i = 0; i < profile->domain_labels.len; i++)
+			add_choice(hint, "; the domains are ", i, profile->domain_labels.data[i]);
+		break;
+	case FILTER_EVENT:
+		for (size_t i = 0; i < profile->tables.len; i++)
+			add_choice(hint, "; the events are ", i, profile->tables.data[i].event);
+		break;
+	case FILTER_SINCE:
+	case FILTER_UNTIL:
+		vec_each(recording, &profile->recordings) {
+			recorded.start = MIN(recorded.start, recording->machine.start_time);
+			recorded.end = MAX(recorded.end, recording->end_time);
+		}
+		buffer_printf(hint, "; the recording runs from %s to %s",
+			      time_words(recorded.start).text, time_words(recorded.end).text);
+		break;
+	default:
+		/* A filter's kind is its option's name, and here also a sort key. */
+		buffer_printf(hint, "; --sort %s, without it, lists what there is",
+			      filter_option_name(kind) + strlen("--"));
+	}
+}
+
+static struct error *warn_if_empty(struct profile *profile)
+{
+	const struct filter *filter = &profile->request->filter;
+	uint32_t unmatched = filter_kinds_in_use(filter) & ~profile->filters_matched;
+	bool has_work = false, has_idle = false;
+
+	if (profile->entries.len)
+		return NULL;
+	vec_each(table, &profile->tables) {
+		has_work |= table->whole.samples > 0;
+		has_idle |= table->idle.samples > 0;
+	}
+	if (!has_work && has_idle)
+		return warn(profile, URGENT, NULL, "every sample is idle; record while work runs");
+	if (!has_work)
+		return warn(profile, URGENT, NULL,
+			    "there are no samples; record for longer, or more often with -F");
+	if (!unmatched)
+		return warn(profile, URGENT, NULL,
+			    "no samples match all the filters at once; leave one out");
+	for (enum filter_kind kind = 0; kind < FILTER_KIND_COUNT; kind++) {
+		AUTO_BUFFER struct buffer hint = { 0 };
+
+		if (!(unmatched & FILTER_BIT(kind)))
+			continue;
+		describe_choices(profile, kind, &hint);
+		TRY(warn(profile, URGENT, NULL, "no samples match %s %s%s",
+			 filter_option_name(kind), filter->terms[kind].typed,
+			 buffer_string(&hint)));
+	}
+	return NULL;
+}
+
+static struct error *warn_of_overflow(struct profile *profile)
+{
+	uint64_t largest = 0;
+
+	vec_each(table, &profile->tables) {
+		largest = MAX(largest, MAX(table->whole.weight, table->idle.weight));
+		largest = MAX(largest, table_lost(table));
+		for (size_t kind = 0; kind < ARRAY_LEN(table->losses); kind++)
+			largest = MAX(largest,
+				      MAX(table->losses[kind].count, table->losses[kind].ns));
+	}
+	vec_each(account, &profile->accounts)
+		vec_each(vcpu, &account->vcpus)
+			largest = MAX(MAX(largest, vcpu->running_ns),
+				      MAX(vcpu->waiting_ns, vcpu->blocked_ns));
+	if (largest < UINT64_MAX)
+		return NULL;
+	return warn(profile, URGENT, NULL,
+		    "a sum overflowed 64 bits and was capped, so totals and percentages are wrong; "
+		    "report on a shorter time with --since and --until");
+}
+
+static struct error *warn_of_losses(struct profile *profile, const struct table *table)
+{
+	const struct loss_sum *losses = table->losses;
+	const struct loss_sum *unknown = &losses[LOSS_KIND_COUNT];
+
+	if (losses[LOSS_SOURCE_FULL].count)
+		TRY(warn(profile, ORDINARY, table,
+			 "%s lost because the kernel's or Xen's buffer was full; "
+			 "sample less often, with a lower -F or a higher -c",
+			 plural_words(losses[LOSS_SOURCE_FULL].count, "sample").text));
+	if (losses[LOSS_RING_FULL].count)
+		TRY(warn(profile, ORDINARY, table,
+			 "%s lost because xprof could not name and write them fast enough; "
+			 "sample less often, or record to a faster disk",
+			 plural_words(losses[LOSS_RING_FULL].count, "sample").text));
+	if (losses[LOSS_THROTTLED].count || losses[LOSS_THROTTLED].ns)
+		TRY(warn(profile, ORDINARY, table,
+			 "the kernel throttled sampling %s, for %s in all; "
+			 "lower -F, or raise kernel.perf_event_max_sample_rate",
+			 plural_words(losses[LOSS_THROTTLED].count, "time").text,
+			 duration_words(losses[LOSS_THROTTLED].ns).text));
+	if (losses[LOSS_TASK_EVENTS].count)
+		TRY(warn(profile, ORDINARY, table,
+			 "news of processes and their mappings was lost %s, so some samples may "
+			 "lack names or have stale ones; sample less often, or fewer processes",
+			 plural_words(losses[LOSS_TASK_EVENTS].count, "time").text));
+	if (unknown->count || unknown->ns)
+		TRY(warn(profile, ORDINARY, table,
+			 "there are losses of a kind that this xprof does not know; "
+			 "read the recording with a newer one"));
+	if (table->cut_samples)
+		TRY(warn(profile, ORDINARY, table,
+			 "%s of %s cut short, and missing the outer callers; "
+			 "build with -fno-omit-frame-pointer if the code lacks frame pointers",
+			 count_words(table->cut_samples).text,
+			 plural_words(table->shown.samples, "stack").text));
+	return NULL;
+}
+
+static struct error *warn_of_unsampled_time(struct profile *profile)
+{
+	CLEANUP(u64_vec_deinit) u64_vec sampled_ns = { 0 };
+
+	TRY_ALLOC(vec_resize(&sampled_ns, profile->accounts.len));
+	vec_each(entry, &profile->entries) {
+		const struct context *context = profile_context(profile, entry->context);
+		uint64_t *sum = BY_ID(sampled_ns, context->account);
+
+		if (strcmp(BY_ID(profile->tables, context->table)->unit, "ns") == 0)
+			*sum = saturating_add(*sum, entry->tally.weight);
+	}
+	vec_each(id, &profile->account_order) {
+		const struct account *account = BY_ID(profile->accounts, *id);
+		uint64_t unsampled = account->unsampled_ns;
+		uint64_t running = 0;
+
+		vec_each(vcpu, &account->vcpus)
+			running = saturating_add(running, vcpu->running_ns);
+		running = running ? MAX(running, unsampled)
+				  : saturating_add(*BY_ID(sampled_ns, *id), unsampled);
+		if (percent_of(unsampled, running) > UNSAMPLED_NOTABLE_PERCENT)
+			TRY(warn(profile, ORDINARY, NULL,
+				 "domain %s ran for %s (%s of its time) that no sample stands for: "
+				 "it ran in bursts between samples; raise --guest-freq",
+				 *BY_ID(profile->domain_labels, account->domain),
+				 duration_words(unsampled).text,
+				 share_words(unsampled, running).text));
+	}
+	return NULL;
+}
+
+/* The samples of one image whose innermost frame has no name. */
+struct unnamed {
+	struct unnamed_key {
+		const char *image;
+		const char *reason;
+		const char *domain; /* NULL if it goes without saying */
+	} key;
+	struct tally tally;
+};
+
+typedef VEC(struct unnamed) unnamed_vec;
+
+static void unnamed_vec_deinit(unnamed_vec *groups)
+{
+	vec_deinit(groups);
+}
+
+static int compare_unnamed(const void *left, const void *right)
+{
+	const struct unnamed *a = left, *b = right;
+
+	if (a->tally.weight != b->tally.weight)
+		return COMPARE(b->tally.weight, a->tally.weight);
+	return strcmp(a->key.image, b->key.image)
+		       ?: strcmp(a->key.domain ?: "", b->key.domain ?: "")
+		       ?: strcmp(a->key.reason, b->key.reason);
+}
+
+static struct error *group_unnamed(const struct profile *profile, uint32_t table,
+				   unnamed_vec *groups)
+{
+	CLEANUP(intern_deinit) struct intern keys = { 0 };
+
+	vec_each(entry, &profile->entries) {
+		const struct context *context = profile_context(profile, entry->context);
+		const struct function *function = entry_function(profile, entry);
+
+		if (context->table != table || function->symbol)
+			continue;
+
+		struct unnamed_key key = { *BY_ID(profile->image_labels, function->image),
+					   profile_image(profile, function->image)->unnamed, NULL };
+
+		if (profile->has_guests && function->layer != LAYER_XEN)
+			key.domain =
+				*BY_ID(profile->domain_labels, context_domain(profile, context));
+
+		uint32_t id = intern_add(&keys, &key, sizeof(key));
+
+		TRY_ALLOC(id && vec_resize(groups, keys.keys.len));
+		BY_ID(*groups, id)->key = key;
+		tally_add(&BY_ID(*groups, id)->tally, entry->tally);
+	}
+	vec_sort(groups, compare_unnamed);
+	return NULL;
+}
+
+static struct error *warn_of_unnamed(struct profile *profile, uint32_t table_id)
+{
+	const struct table *table = BY_ID(profile->tables, table_id);
+	CLEANUP(unnamed_vec_deinit) unnamed_vec groups = { 0 };
+	struct tally rest = { 0 };
+	size_t lumped = 0;
+
+	TRY(group_unnamed(profile, table_id, &groups));
+	for (size_t i = 0; i < groups.len; i++) {
+		const struct unnamed *group = &groups.data[i];
+		bool is_notable = i < UNNAMED_LINES_MAX &&
+				  percent_of(group->tally.weight, table->shown.weight) >=
+					  UNNAMED_NOTABLE_PERCENT;
+		bool would_be_lumped_alone = !lumped && i + 1 == groups.len;
+
+		if (i >= UNNAMED_LINES_MIN && !is_notable && !would_be_lumped_alone) {
+			tally_add(&rest, group->tally);
+			lumped++;
+			continue;
+		}
+		TRY(warn(profile, ORDINARY, table, "%s (%s) unnamed in %s%s%s: %s",
+			 plural_words(group->tally.samples, "sample").text,
+			 share_words(group->tally.weight, table->shown.weight).text,
+			 group->key.image, group->key.domain ? " of domain " : "",
+			 group->key.domain ?: "",
+			 *group->key.reason ? group->key.reason
+					    : "no symbol covers these addresses"));
+	}
+	if (!lumped)
+		return NULL;
+	return warn(profile, ORDINARY, table,
+		    "%s (%s) unnamed in %s; pick one with --image to see why",
+		    plural_words(rest.samples, "sample").text,
+		    share_words(rest.weight, table->shown.weight).text,
+		    plural_words(lumped, "other image").text);
+}
+
+struct error *warn_of_what_is_missing(struct profile *profile)
+{
+	TRY(warn_of_overflow(profile));
+	TRY(warn_if_empty(profile));
+	vec_each(note, &profile->notes.keys)
+		TRY(warn(profile, ORDINARY, NULL, "%s", note->bytes));
+	vec_each(id, &profile->table_order)
+		TRY(warn_of_losses(profile, BY_ID(profile->tables, *id)));
+	TRY(warn_of_unsampled_time(profile));
+	vec_each(id, &profile->table_order)
+		TRY(warn_of_unnamed(profile, *id));
+	return NULL;
+}

@@ -1,0 +1,37 @@
+/* Numbers and untrusted names as text for people. */
+#pragma once
+
+#include <xprof/buffer.h>
+
+struct words {
+	char text[48];
+};
+
+/* "1,234,567" */
+struct words count_words(uint64_t count);
+
+/* "1 sample", "1,200 samples". The noun is short and regular. */
+struct words plural_words(uint64_t count, const char *noun);
+
+/* "2.07 s", "15.3 ms", "3 h 05 min" */
+struct words duration_words(uint64_t ns);
+
+/* A duration if the unit is "ns", and otherwise a number without the unit: "412", "2.07 G". */
+struct words weight_words(uint64_t weight, const char *unit);
+
+/* "21.7%", and "<0.1%" rather than a false zero. */
+struct words share_words(uint64_t part, uint64_t whole);
+
+/* "2026-01-05 03:10:00 CET" */
+struct words time_words(uint64_t ns);
+
+#define INVALID_UTF8 UINT32_MAX
+
+/* Steps over one character, or over one byte if it gives INVALID_UTF8. */
+uint32_t utf8_next(const char **at);
+
+/* Whether a character could move the cursor, end a line or reorder the text around it. */
+bool is_control(uint32_t code_point);
+
+/* Appends a name, with \xNN for each byte of a control character or of invalid UTF-8. */
+void append_printable(struct buffer *out, const char *name);
