@@ -1,13 +1,16 @@
 #include <xprof/map.h>
 
-#include <string.h>
 #include <sys/auxv.h>
+#include <xxhash.h>
+
+#define AT_RANDOM_BYTES 16
 
 uint64_t hash_seed;
 
 __attribute__((constructor)) static void seed_hashes(void)
 {
-	memcpy(&hash_seed, (const void *)getauxval(AT_RANDOM), sizeof(hash_seed));
+	/* Hashed, not copied: glibc makes the stack canary from these same bytes. */
+	hash_seed = XXH3_64bits((const void *)getauxval(AT_RANDOM), AT_RANDOM_BYTES);
 }
 
 static struct map_entry *probe(const struct map *map, uint64_t key)
