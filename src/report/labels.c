@@ -56,8 +56,8 @@ struct error *label_domains(struct profile *profile)
 		if (is_ambiguous(&clashes, domain->name) && *domain->uuid)
 			buffer_printf(&label, " (%s%s%s)", domain->name, *domain->name ? ", " : "",
 				      domain->uuid);
-		else if (*domain->name)
-			buffer_printf(&label, " (%s)", domain->name);
+		else if (*domain->name || !domain->is_guest)
+			buffer_printf(&label, " (%s)", *domain->name ? domain->name : "host");
 		TRY(profile_keep_buffer(profile, &label, BY_ID(profile->domain_labels, id)));
 	}
 	return NULL;

@@ -207,7 +207,7 @@ static struct error *translate_node(struct translator *translator, uint32_t id, 
 {
 	struct profile *profile = translator->profile;
 	struct translated *out = &translator->stacks.data[id];
-	struct translated function;
+	struct translated function = { 0 };
 
 	TRY(translate_frame(translator, translator->part->stacks.data[id].frame, &function));
 

@@ -194,12 +194,12 @@ static struct error *warn_of_losses(struct profile *profile, const struct table 
 
 static struct error *warn_of_unsampled_time(struct profile *profile)
 {
-	CLEANUP(u64_vec_deinit) u64_vec sampled_ns = { 0 };
+	AUTO_FREE uint64_t *sampled_ns = calloc(profile->accounts.len + 1, sizeof(*sampled_ns));
 
-	TRY_ALLOC(vec_resize(&sampled_ns, profile->accounts.len));
+	TRY_ALLOC(sampled_ns);
 	vec_each(entry, &profile->entries) {
 		const struct context *context = profile_context(profile, entry->context);
-		uint64_t *sum = BY_ID(sampled_ns, context->account);
+		uint64_t *sum = &sampled_ns[context->account];
 
 		if (strcmp(BY_ID(profile->tables, context->table)->unit, "ns") == 0)
 			*sum = saturating_add(*sum, entry->tally.weight);
@@ -212,7 +212,7 @@ static struct error *warn_of_unsampled_time(struct profile *profile)
 		vec_each(vcpu, &account->vcpus)
 			running = saturating_add(running, vcpu->running_ns);
 		running = running ? MAX(running, unsampled)
-				  : saturating_add(*BY_ID(sampled_ns, *id), unsampled);
+				  : saturating_add(sampled_ns[*id], unsampled);
 		if (percent_of(unsampled, running) > UNSAMPLED_NOTABLE_PERCENT)
 			TRY(warn(profile, ORDINARY, NULL,
 				 "domain %s ran for %s (%s of its time) that no sample stands for: "
@@ -273,8 +273,9 @@ static struct error *group_unnamed(const struct profile *profile, uint32_t table
 
 		uint32_t id = intern_add(&keys, &key, sizeof(key));
 
-		TRY_ALLOC(id && vec_resize(groups, keys.keys.len));
-		BY_ID(*groups, id)->key = key;
+		TRY_ALLOC(id);
+		if (id > groups->len)
+			TRY_ALLOC(vec_push(groups, (struct unnamed){ .key = key }));
 		tally_add(&BY_ID(*groups, id)->tally, entry->tally);
 	}
 	vec_sort(groups, compare_unnamed);
@@ -324,8 +325,8 @@ struct error *warn_of_what_is_missing(struct profile *profile)
 	TRY(warn_if_empty(profile));
 	vec_each(note, &profile->notes.keys)
 		TRY(warn(profile, ORDINARY, NULL, "%s", note->bytes));
-	vec_each(id, &profile->table_order)
-		TRY(warn_of_losses(profile, BY_ID(profile->tables, *id)));
+	vec_each(table, &profile->tables)
+		TRY(warn_of_losses(profile, table));
 	TRY(warn_of_unsampled_time(profile));
 	vec_each(id, &profile->table_order)
 		TRY(warn_of_unnamed(profile, *id));

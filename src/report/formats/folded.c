@@ -165,12 +165,12 @@ static struct error *link_children(struct folder *folder)
 	struct branch *branches = folder->branches.data;
 	size_t count = folder->labels.keys.len;
 
+	if (!count)
+		return NULL;
 	TRY_ALLOC(vec_resize(&order, count) && vec_resize(&first_with_label, count));
 	for (uint32_t label = 1; label <= count; label++)
 		*BY_ID(order, label) = label;
-	if (count)
-		qsort_r(order.data, count, sizeof(*order.data), compare_labels_backwards,
-			&folder->labels);
+	qsort_r(order.data, count, sizeof(*order.data), compare_labels_backwards, &folder->labels);
 
 	/* For now, next_sibling chains the branches that have the same label. */
 	for (uint32_t id = 1; id < folder->branches.len; id++) {
