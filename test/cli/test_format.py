@@ -103,6 +103,7 @@ def definitions(tail=b"", function="chacha_permute", flags=0, guest_kind=1):
         define(8, 3, 1, 1, *map(optional, (0, 0, 1, None)), 1 | flags, "swapper"),
         define(9, 1, 2, 0, 0xFFFFFFFF81800000, b"\x01\x02"),
         define(9, 2, 2, 1, 0xFFFFFFFF81000000, bytes(256)),
+        define(9, 3, 2, 2, 0xFFFFFFFF81A00000),
         define(10, 1, "a note from the recorder"),
     ]
 
@@ -231,7 +232,7 @@ def test_what_later_releases_may_add_is_skipped(report):
     unknown = record(31, b"?") + record(63, b"??") + record(1000, b"")
     chunks = [(kind, unknown + raw) for kind, raw in part(tail=b"\x03new", flags=64, guest_kind=9)]
     chunks.insert(1, (DATA, record(33, fields(START_US * 1000, 1, 1, 99, 5, 0))))
-    chunks.insert(1, (DEFINITIONS, record(9, fields(3, 2, 99, 0, b"new evidence"))))
+    chunks.insert(1, (DEFINITIONS, record(9, fields(4, 2, 99, 0, b"new evidence"))))
     chunks.insert(1, (99, b"not even records\xff"))
     result = report(encode(chunks, compatible=0x8000), "--format=json")
 
