@@ -1,0 +1,190 @@
+xprof-report(1)
+
+# NAME
+
+xprof-report - show where the time in a recording went
+
+# SYNOPSIS
+
+*xprof report* [*-i* _FILE_]... [_options_]
+
+# DESCRIPTION
+
+Reads recordings made by *xprof-record*(1) and sums their samples. A recording
+holds the names of its functions, so it can be read on any machine, without
+privileges, after the programs are gone.
+
+Sources with the same event and unit share a table; unlike units are never
+added. A sample's _weight_ is how much of the event it stands for, and rows and
+percentages go by weight. Idle samples are counted apart, and are in no row,
+percentage or stack.
+
+The text report has, for each table, the time by domain and layer (xen, kernel,
+module, user) and then the hottest functions. The table with guests comes first.
+How each vCPU spent its time follows. The report ends with what is missing and
+why: damage, lost samples, cut stacks and addresses without names.
+
+# OPTIONS
+
+*-i*, *--input* _FILE_
+	The recording. The default is _xprof.data_. Several are merged by the names
+	of their images and functions.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_, not to standard output. An input or a recording is never
+	overwritten, and _FILE_ is left alone if the inputs cannot be read.
+
+*--format* _FORMAT_
+	*text* (the default), *json* or *folded*. See *FORMATS*.
+
+*-s*, *--sort* _KEYS_
+	What tells rows apart, in the order of their columns: any of *host*,
+	*domain*, *layer*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *image* and *symbol*,
+	with commas between them. The default is *domain,layer,image,symbol*.
+
+	A domain id that was used again is another domain. Where a recording has two
+	programs or libraries with one name, the image is shown by its path, and with
+	its build id if the paths are the same too. C++ and Rust names are demangled,
+	without their parameters.
+
+*-h*, *--help*
+	Show a summary of the options.
+
+## Filters
+
+A _LIST_ has commas between its items, and its option may be repeated. A sample
+must match one item of every filter. A name is matched exactly or as a
+*glob*(7). Percentages are of what passes, and the text report says how much of
+the whole that is. A filter that matches nothing gives a warning.
+
+*--domain* _LIST_
+	Domain ids or names. The host is 0, with or without Xen.
+
+*--comm* _LIST_
+	Command names.
+
+*--pid* _LIST_, *--cpu* _LIST_
+	Process ids, or the host's CPUs, as numbers and ranges: *0,2-5*.
+
+*--image* _LIST_
+	The image of the innermost frame, by name or, if the item has a slash, by
+	path.
+
+*--symbol* _LIST_
+	The function of the innermost frame, mangled or not. *[unknown]* takes the
+	samples that have no name. A comma inside <> or () is part of the name.
+
+*--event* _LIST_
+	The tables of these events.
+
+*--since* _TIME_, *--until* _TIME_
+	Samples from the first time on, and before the second. See *TIMES*.
+
+Lost samples are narrowed only by domain, event and time, and vCPU times only by
+domain and time.
+
+## Better names
+
+These name a recording's addresses anew, from images that the recorder did not
+have. A file of another build is refused.
+
+*--xen* _FILE_
+	The hypervisor's _xen-syms_.
+
+*--vmlinux* _FILE_
+	The host's kernel.
+
+*--passive-images* _LIST_
+	Guests' kernels, paired with the guests by position, or as _DOMAIN:FILE_.
+
+# TIMES
+
+*03:10*, *03:10:30*
+	Local time: the most recent such time at or before the end of the recording.
+	If that would put *--until* before the recording or before *--since*, and the
+	next such time is nearer, it is the next.
+
+*2026-01-05 03:10*, *2026-01-05T03:10:30.5*, *2026-01-05*
+	Local time on that day.
+
+*2026-01-05T03:10:30Z*, *2026-01-05T03:10+01:00*
+	ISO 8601 with a zone.
+
+*-15m*, *-1h30m*
+	That long before now.
+
+# FORMATS
+
+Names come from the programs that were profiled, and may hold any bytes. Text
+and folded output show control characters and invalid UTF-8 as \\xNN. JSON
+escapes the former and replaces the latter with U+FFFD.
+
+## json
+
+```
+{"version": 1,
+ "tables": [
+  {"event": "cpu-clock", "unit": "ns", "sources": ["perf", "vcpu"],
+   "samples": 9120, "lost": 0, "idle_samples": 0, "idle_weight": 0,
+   "rows": [
+    {"domain": 1, "domain_name": "web", "layer": "kernel",
+     "image": "vmlinux", "symbol": "chacha_permute",
+     "samples": 412, "weight": 2070000000, "percent": 21.7}]}],
+ "domains": [
+  {"domain": 1, "domain_name": "web", "host": "rack4", "uuid": "...",
+   "vcpu_times": "sampled",
+   "vcpus": [
+    {"vcpu": 0, "running_ns": 4100000000, "waiting_ns": 900000000,
+     "blocked_ns": 5000000000}]}],
+ "warnings": ["..."]}
+```
+
+A row has one field for each sort key, and *domain_name* beside *domain*.
+*symbol*, *comm*, *pid*, *tid*, *cpu*, *vcpu* and *uuid* are null when unknown.
+*domains* has every domain that passes *--domain*. *vcpu_times* is *traced* if
+all three states are exact, *sampled* if only running is, and null if there are
+none. *warnings* are the lines that end the text report.
+
+## folded
+
+One line for each stack, root first, with semicolons between frames, then a
+space and a count, as flame graph tools take it. It holds one table: that of
+*--event*, or else the one with the guests' samples, or else the first with
+samples. Warnings go to standard error.
+
+The first frames are *domainN* if the recording has guests, the command if it
+is known, and *[cut]* if the stack lacks its outer frames. A frame without a
+name is its image's name in brackets. A semicolon in a name becomes a colon.
+
+If all samples were taken at one rate, counts are samples. Otherwise they are
+weights in units of the finest rate, so that widths stay true. Fractions are
+carried from line to line: every frame's width is right to within one count, and
+a stack that weighs less than one count may have no line.
+
+# EXIT STATUS
+
+0 on success, 1 on failure, and 2 for a wrong command line. A report salvaged
+from a damaged or unfinished recording exits 0, with a warning on standard
+error.
+
+# EXAMPLES
+
+Which domain and layer used the host:
+
+	xprof report --sort domain,layer
+
+What Xen did on behalf of one guest:
+
+	xprof report --domain web --image 'xen\*'
+
+Five minutes of a long recording, as a flame graph:
+
+	xprof report --since 03:10 --until 03:15 --format folded | flamegraph.pl > out.svg
+
+Name a guest's functions afterwards:
+
+	xprof report --passive-images web:/srv/kernels/vmlinux
+
+# SEE ALSO
+
+*xprof*(1), *xprof-record*(1)
