@@ -139,8 +139,9 @@ struct context_def {
 #define TEXT_BLOCKS_PER_PAGE 64
 
 enum evidence_kind {
-	EVIDENCE_BUILD_NOTE = 0, /* a GNU build id note lay at address */
-	EVIDENCE_TEXT = 1,	 /* the page at address had these block hashes */
+	EVIDENCE_BUILD_NOTE = 0,    /* a GNU build id note lay at address */
+	EVIDENCE_TEXT = 1,	    /* the page at address had these block hashes */
+	EVIDENCE_SYSCALL_ENTRY = 2, /* system calls entered the kernel at address */
 };
 
 /* Something seen in a guest's memory, against which an image can be checked later. */

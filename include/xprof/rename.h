@@ -21,6 +21,15 @@ struct image_options {
 MUST_CHECK struct error *image_options_add_guests(struct image_options *options, const char *list);
 void image_options_deinit(struct image_options *options);
 
+/* Images that are paired by position must be as many as the guests. */
+MUST_CHECK struct error *image_options_check_count(const struct image_options *options,
+						   size_t guests);
+
+/* *found is the index of the image for the guest at this position, or SIZE_MAX. */
+MUST_CHECK struct error *image_options_find_guest(const struct image_options *options,
+						  size_t position, uint32_t domid, const char *name,
+						  size_t *found);
+
 struct renamer;
 
 /* Opens the files. The options must outlive the renamer. */

@@ -18,6 +18,9 @@ MUST_CHECK struct error *writer_create(int fd, const struct machine_def *machine
 void writer_destroy(struct writer *writer);
 DEFINE_CLEANUP(writer)
 
+/* Corrects the machine's start time, before the first flush. */
+void writer_set_start(struct writer *writer, uint64_t time);
+
 /* Never 0. */
 uint32_t writer_part(const struct writer *writer);
 

@@ -44,6 +44,7 @@ struct tables {
 	uint32_t domains, symbols, frames, evidence;
 	uint64_t samples;
 	uint64_t definition_bytes;
+	bool has_machine;
 };
 
 struct writer {
@@ -119,11 +120,30 @@ static void end_run(struct writer *writer)
 	writer->run.len = 0;
 }
 
+static void define_machine(struct writer *writer)
+{
+	const struct machine_def *machine = &writer->machine;
+
+	put_string(writer, machine->host);
+	put_string(writer, machine->kernel_release);
+	put_string(writer, machine->architecture);
+	put_string(writer, machine->cpu_model);
+	put_string(writer, machine->xen_version);
+	put_string(writer, machine->command);
+	put_string(writer, machine->xprof_version);
+	put(writer, machine->cpus);
+	put(writer, machine->start_time);
+	end_record(writer, RECORD_MACHINE, 0, &writer->definitions);
+	writer->tables.has_machine = true;
+}
+
 static void flush_definitions(struct writer *writer)
 {
 	AUTO_BUFFER struct buffer stacks_head = { 0 };
 
 	end_run(writer);
+	if (!writer->tables.has_machine)
+		define_machine(writer);
 	if (writer->frames.len) {
 		put(writer, writer->first_frame);
 		end_record(writer, RECORD_FRAMES, writer->frames.len, &writer->definitions);
@@ -184,23 +204,6 @@ static void end_definition(struct writer *writer, enum record_type type)
 	flush_if_full(writer);
 }
 
-static void begin_part(struct writer *writer)
-{
-	const struct machine_def *machine = &writer->machine;
-
-	writer->first_frame = writer->first_stack = 1;
-	put_string(writer, machine->host);
-	put_string(writer, machine->kernel_release);
-	put_string(writer, machine->architecture);
-	put_string(writer, machine->cpu_model);
-	put_string(writer, machine->xen_version);
-	put_string(writer, machine->command);
-	put_string(writer, machine->xprof_version);
-	put(writer, machine->cpus);
-	put(writer, machine->start_time);
-	end_definition(writer, RECORD_MACHINE);
-}
-
 static void end_part(struct writer *writer, uint64_t time, enum ending ending)
 {
 	AUTO_BUFFER struct buffer end = { 0 };
@@ -236,7 +239,7 @@ struct error *writer_create(int fd, const struct machine_def *machine, struct wr
 	TRY_ALLOC(writer);
 	TRY(chunk_writer_init(&writer->chunks, fd));
 	writer->machine = *machine;
-	begin_part(writer);
+	writer->first_frame = writer->first_stack = 1;
 	*out = TAKE(writer);
 	return NULL;
 }
@@ -257,6 +260,11 @@ void writer_destroy(struct writer *writer)
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		buffer_deinit(&writer->columns[i]);
 	free(writer);
+}
+
+void writer_set_start(struct writer *writer, uint64_t time)
+{
+	writer->machine.start_time = time;
 }
 
 uint32_t writer_part(const struct writer *writer)
@@ -317,7 +325,7 @@ void writer_define_evidence(struct writer *writer, const struct evidence_def *ev
 	put(writer, evidence->address);
 	if (evidence->kind == EVIDENCE_BUILD_NOTE)
 		put_bytes(writer, evidence->build_id.bytes, evidence->build_id.size);
-	else
+	else if (evidence->kind == EVIDENCE_TEXT)
 		put_bytes(writer, evidence->block_hashes, sizeof(evidence->block_hashes));
 	end_definition(writer, RECORD_EVIDENCE);
 }
@@ -505,7 +513,7 @@ void writer_next_part(struct writer *writer, uint64_t time)
 	end_part(writer, time, ENDING_CONTINUED);
 	tables_deinit(&writer->tables);
 	writer->chunks.part++;
-	begin_part(writer);
+	writer->first_frame = writer->first_stack = 1;
 }
 
 struct error *writer_finish(struct writer *writer, uint64_t time, enum ending ending)

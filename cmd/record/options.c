@@ -1,0 +1,276 @@
+#include "options.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <xprof/parse.h>
+
+#include "cmd.h"
+
+#define MAX_GUEST_FREQUENCY 10000
+
+void record_print_help(void)
+{
+	fputs("Usage: xprof record [options] [-- command [args]]\n"
+	      "\n"
+	      "Samples a command, running tasks or the whole host; in a Xen dom0, also the\n"
+	      "hypervisor and its guests, with nothing installed in them.\n"
+	      "\n"
+	      "What to sample (the command, if none of these is given):\n"
+	      "  -a, --all-cpus            the whole host\n"
+	      "  -C, --cpu CPUS            only these CPUs, such as 0,2-3\n"
+	      "  -p, --pid PIDS            running processes, with the threads and children they "
+	      "start\n"
+	      "  -t, --tid TIDS            running threads\n"
+	      "      --duration TIME       stop after 10s, 250ms, 1.5h...\n"
+	      "\n"
+	      "How:\n"
+	      "  -o, --output FILE         default xprof.data; an existing one becomes FILE.old\n"
+	      "  -e, --event EVENTS        default cycles; cpu-clock without a PMU or beside Xen\n"
+	      "  -F, --freq HZ             samples a second, default 999\n"
+	      "  -c, --count N             one sample every N events instead\n"
+	      "  -g, --call-graph=auto|fp  take stacks, by frame pointers\n"
+	      "      --vmlinux=FILE        name the kernel from this file instead of kallsyms\n"
+	      "\n"
+	      "Xen:\n"
+	      "      --passive-domains=LIST  guests by id or name, all, or all,-NAME; implies -a\n"
+	      "      --passive-images=LIST   their kernels' ELF files, in order or as DOMAIN:FILE\n"
+	      "      --xen=FILE              name Xen from this xen-syms instead of its own table\n"
+	      "      --xen-source=LIST       auto (default), xenoprof, vcpu, or xenoprof,vcpu\n"
+	      "      --guest-freq HZ         default: up to 199, pausing a guest under 2% of its "
+	      "time\n"
+	      "      --guest-memory=on|off   off reads registers only, and no page of a guest\n"
+	      "\n"
+	      "Events (add :u or :k for user or kernel code only):\n"
+	      "  cycles instructions cache-references cache-misses branches branch-misses\n"
+	      "  bus-cycles ref-cycles stalled-cycles-frontend stalled-cycles-backend\n"
+	      "  {L1-dcache,L1-icache,LLC,dTLB,iTLB,branch,node}-{loads,stores,prefetches}\n"
+	      "  and the same with -{load,store,prefetch}-misses\n"
+	      "  cpu-clock task-clock page-faults minor-faults major-faults context-switches\n"
+	      "  cpu-migrations alignment-faults emulation-faults\n"
+	      "\n"
+	      "Examples:\n"
+	      "  xprof record -g -- make\n"
+	      "  xprof record --passive-domains=web -- sleep 10\n"
+	      "\n"
+	      "The exit status is the command's; 125 if xprof fails. See xprof-record(1).\n",
+	      stdout);
+}
+
+enum {
+	OPTION_CALL_GRAPH = 256,
+	OPTION_DURATION,
+	OPTION_PASSIVE_DOMAINS,
+	OPTION_PASSIVE_IMAGES,
+	OPTION_XEN,
+	OPTION_VMLINUX,
+	OPTION_XEN_SOURCE,
+	OPTION_GUEST_FREQ,
+	OPTION_GUEST_MEMORY,
+};
+
+static const struct option long_options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "event", required_argument, NULL, 'e' },
+	{ "freq", required_argument, NULL, 'F' },
+	{ "count", required_argument, NULL, 'c' },
+	{ "all-cpus", no_argument, NULL, 'a' },
+	{ "cpu", required_argument, NULL, 'C' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "tid", required_argument, NULL, 't' },
+	{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
+	{ "duration", required_argument, NULL, OPTION_DURATION },
+	{ "passive-domains", required_argument, NULL, OPTION_PASSIVE_DOMAINS },
+	{ "passive-images", required_argument, NULL, OPTION_PASSIVE_IMAGES },
+	{ "xen", required_argument, NULL, OPTION_XEN },
+	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX },
+	{ "xen-source", required_argument, NULL, OPTION_XEN_SOURCE },
+	{ "guest-freq", required_argument, NULL, OPTION_GUEST_FREQ },
+	{ "guest-memory", required_argument, NULL, OPTION_GUEST_MEMORY },
+	{ 0 },
+};
+
+static struct error *parse_xen_sources(const char *text, unsigned int *sources)
+{
+	CLEANUP(string_vec_deinit) string_vec names = { 0 };
+
+	TRY(parse_list(text, &names));
+	*sources = 0;
+	vec_each(name, &names) {
+		if (strcmp(*name, "xenoprof") == 0)
+			*sources |= XEN_SOURCE_XENOPROF;
+		else if (strcmp(*name, "vcpu") == 0)
+			*sources |= XEN_SOURCE_VCPU;
+		else if (strcmp(*name, "auto") != 0 || names.len > 1)
+			return error_new("'%s' is not auto, xenoprof, vcpu or xenoprof,vcpu", text);
+	}
+	return NULL;
+}
+
+static struct error *parse_call_graph(const char *text, bool *stacks)
+{
+	*stacks = true;
+	if (strcmp(text, "auto") != 0 && strcmp(text, "fp") != 0)
+		return error_new("'%s' is not auto or fp", text);
+	return NULL;
+}
+
+static struct error *parse_switch(const char *text, bool *on)
+{
+	*on = strcmp(text, "on") == 0;
+	return *on || strcmp(text, "off") == 0 ? NULL : error_new("'%s' is not on or off", text);
+}
+
+static struct error *parse_time_limit(const char *text, uint64_t *duration)
+{
+	TRY(parse_duration(text, duration));
+	return *duration ? NULL : error_new("'%s' leaves no time to record", text);
+}
+
+static struct error *parse_tasks(const char *text, u32_vec *tasks)
+{
+	TRY(parse_number_list(text, INT32_MAX, tasks));
+	return tasks->data[0] ? NULL : error_new("0 is no task; -a samples the whole host");
+}
+
+static struct error *parse_path(const char *text, const char **path)
+{
+	*path = text;
+	return *text ? NULL : error_new("the file name is empty");
+}
+
+static struct error *add_domains(const char *text, struct buffer *joined)
+{
+	CLEANUP(string_vec_deinit) string_vec items = { 0 };
+
+	TRY(parse_list(text, &items));
+	vec_each(item, &items)
+		buffer_printf(joined, "%s,", *item);
+	return joined->failed ? error_no_memory() : NULL;
+}
+
+static struct error *parse_option(int option, const char *text, struct record_options *options)
+{
+	struct perf_options *perf = &options->perf;
+	struct xen_options *xen = &options->xen;
+
+	switch (option) {
+	case 'h':
+		options->wants_help = true;
+		return NULL;
+	case 'a':
+		perf->system_wide = true;
+		return NULL;
+	case 'g':
+		perf->stacks = true;
+		return NULL;
+	case 'o':
+		return in_option("-o", parse_path(text, &options->output));
+	case 'e':
+		return in_option("-e", events_parse(text, &options->events));
+	case 'F':
+		return in_option("-F", parse_number(text, 1, NS_PER_S, &perf->rate.frequency));
+	case 'c':
+		return in_option("-c", parse_number(text, 1, INT64_MAX, &perf->rate.count));
+	case 'C':
+		return in_option("-C", parse_number_list(text, INT32_MAX, &perf->cpus));
+	case 'p':
+		return in_option("-p", parse_tasks(text, &perf->pids));
+	case 't':
+		return in_option("-t", parse_tasks(text, &perf->tids));
+	case OPTION_CALL_GRAPH:
+		return in_option("--call-graph", parse_call_graph(text, &perf->stacks));
+	case OPTION_DURATION:
+		return in_option("--duration", parse_time_limit(text, &options->duration));
+	case OPTION_PASSIVE_DOMAINS:
+		return in_option("--passive-domains", add_domains(text, &options->passive_domains));
+	case OPTION_PASSIVE_IMAGES:
+		return in_option("--passive-images",
+				 image_options_add_guests(&options->images, text));
+	case OPTION_XEN:
+		return in_option("--xen", parse_path(text, &options->images.xen));
+	case OPTION_VMLINUX:
+		return in_option("--vmlinux", parse_path(text, &options->images.vmlinux));
+	case OPTION_XEN_SOURCE:
+		return in_option("--xen-source", parse_xen_sources(text, &xen->sources));
+	case OPTION_GUEST_FREQ:
+		return in_option("--guest-freq",
+				 parse_number(text, 1, MAX_GUEST_FREQUENCY, &xen->guest_frequency));
+	default:
+		return in_option("--guest-memory", parse_switch(text, &xen->guest_memory));
+	}
+}
+
+static struct error *settle(struct record_options *options)
+{
+	struct perf_options *perf = &options->perf;
+	bool has_tasks = perf->pids.len || perf->tids.len;
+	bool has_guests = options->passive_domains.len;
+
+	if (perf->rate.frequency && perf->rate.count)
+		return error_new("-F and -c both set the rate; give one of them");
+	if (!has_guests && options->images.guests.len)
+		return error_new(
+			"--passive-images has no guests to go with; add --passive-domains");
+	if (!has_guests && (options->xen.guest_frequency || options->xen.sources & XEN_SOURCE_VCPU))
+		return error_new("%s has no guests to sample; add --passive-domains",
+				 options->xen.guest_frequency ? "--guest-freq"
+							      : "--xen-source=vcpu");
+	if (has_tasks && (perf->system_wide || has_guests || options->xen.sources))
+		return error_new(
+			"-p and -t pick tasks, but %s samples the whole host; give one or the "
+			"other, and filter with xprof report --pid",
+			perf->system_wide ? "-a" : "a Xen source");
+	perf->system_wide |= has_guests || options->xen.sources || (perf->cpus.len && !has_tasks);
+	if (!perf->system_wide && !has_tasks && !options->command)
+		return error_new("nothing to record; give a command after --, or -a, -p or "
+				 "--passive-domains");
+
+	options->xen.rate = perf->rate;
+	options->xen.stacks = perf->stacks;
+	vec_each(event, &options->events)
+		if (event_is_hardware(event))
+			TRY_ALLOC(vec_push(&options->xen.events, *event));
+	return NULL;
+}
+
+static void quote_word(const char *word, struct buffer *line)
+{
+	bool plain = *word && !word[strcspn(word, " \t\n'\"\\$&|;<>()*?`#~!{}[]")];
+
+	buffer_printf(line, plain ? " " : " '");
+	for (; *word; word++)
+		buffer_append(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+	buffer_append(line, "'", !plain);
+}
+
+struct error *record_options_parse(int argc, char **argv, struct record_options *options)
+{
+	*options = (struct record_options){ .output = "xprof.data", .xen.guest_memory = true };
+	buffer_printf(&options->command_line, "xprof");
+	for (int i = 0; i < argc; i++)
+		quote_word(argv[i], &options->command_line);
+
+	for (int option;
+	     !options->wants_help &&
+	     (option = getopt_long(argc, argv, "+:hago:e:F:c:C:p:t:", long_options, NULL)) >= 0;)
+		TRY(option == '?' || option == ':' ? bad_option(option, argv)
+						   : parse_option(option, optarg, options));
+	if (optind < argc)
+		options->command = argv + optind;
+	return options->wants_help ? NULL : settle(options);
+}
+
+void record_options_deinit(struct record_options *options)
+{
+	vec_deinit(&options->events);
+	vec_deinit(&options->perf.events);
+	vec_deinit(&options->perf.cpus);
+	vec_deinit(&options->perf.pids);
+	vec_deinit(&options->perf.tids);
+	vec_deinit(&options->xen.events);
+	buffer_deinit(&options->passive_domains);
+	buffer_deinit(&options->command_line);
+	image_options_deinit(&options->images);
+}

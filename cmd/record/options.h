@@ -1,0 +1,25 @@
+/* The command line of xprof record. */
+#pragma once
+
+#include <xprof/buffer.h>
+#include <xprof/collector.h>
+#include <xprof/rename.h>
+#include <xprof/xen.h>
+
+struct record_options {
+	bool wants_help;
+	const char *output;
+	uint64_t duration;
+	event_vec events; /* as asked for; shared out between perf and xenoprof later */
+	struct perf_options perf;
+	struct xen_options xen;
+	struct buffer passive_domains; /* the lists, joined */
+	struct image_options images;
+	char **command; /* NULL if there is none */
+	struct buffer command_line;
+};
+
+MUST_CHECK struct error *record_options_parse(int argc, char **argv,
+					      struct record_options *options);
+void record_options_deinit(struct record_options *options);
+void record_print_help(void);

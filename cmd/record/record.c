@@ -1,0 +1,289 @@
+/* xprof record: sets up the processes and sources, runs them, and decides the exit status. */
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <xprof/output.h>
+
+#include "cmd.h"
+#include "resolver_process.h"
+
+#define EXIT_RECORD_FAILURE 125
+#define RING_BYTES (8U << 20)
+
+struct recorder {
+	struct record_options options;
+	struct this_machine machine;
+	struct output output;
+	struct ring ring;
+	struct collector collector;
+	struct broker *broker;
+	struct xen *xen;
+	pid_t resolver;
+	bool begun;
+	bool command_failed; /* to start */
+};
+
+static struct error *start_resolver(struct recorder *recorder)
+{
+	struct resolver_process process = { .options = &recorder->options,
+					    .machine = &recorder->machine,
+					    .ring = &recorder->ring,
+					    .output = recorder->output.fd };
+	int ends[2];
+
+	TRY(ring_init(&recorder->ring, RING_BYTES));
+	TRY(broker_create(&recorder->broker, &process.link));
+
+	AUTO_CLOSE int link = process.link.socket;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_system(errno, "cannot start the resolver");
+
+	AUTO_CLOSE int theirs = process.doorbell = ends[1];
+
+	recorder->collector.feed = (struct feed){ .ring = &recorder->ring,
+						  .doorbell = ends[0],
+						  .tell_user = tell_user,
+						  .patient = true };
+	recorder->resolver = fork();
+	if (recorder->resolver == 0)
+		resolver_process_run(&process);
+	return recorder->resolver < 0 ? error_system(errno, "cannot start the resolver") : NULL;
+}
+
+static void announce_host(struct recorder *recorder)
+{
+	const struct machine_def *machine = &recorder->machine.def;
+	struct domain_message host = { .kind = DOMAIN_HOST };
+
+	SET_TEXT(host.name, recorder->options.passive_domains.len ? "Domain-0" : machine->host);
+	feed_add_domain(&recorder->collector.feed, &host);
+}
+
+static struct error *announce_guests(struct recorder *recorder)
+{
+	const struct image_options *images = &recorder->options.images;
+	CLEANUP(u32_vec_deinit) u32_vec uses = { 0 };
+	struct xen_guest guest;
+	size_t count = 0;
+
+	TRY(xen_choose_guests(recorder->xen, buffer_string(&recorder->options.passive_domains)));
+	TRY_ALLOC(vec_resize(&uses, images->guests.len));
+	for (; xen_guest(recorder->xen, count, &guest); count++) {
+		const char *offered;
+		size_t image;
+
+		TRY(image_options_find_guest(images, count, guest.domid, guest.name, &image));
+		if (image < uses.len)
+			uses.data[image]++;
+		xen_announce_guest(recorder->xen, count,
+				   image < uses.len ? images->guests.data[image].path : NULL,
+				   &offered);
+		TRY(broker_allow(recorder->broker, offered));
+	}
+	TRY(image_options_check_count(images, count));
+	for (size_t i = 0; i < uses.len; i++)
+		if (!uses.data[i])
+			return error_new(
+				"%s is given for domain %s, which is not being profiled; add it to "
+				"--passive-domains",
+				images->guests.data[i].path, images->guests.data[i].domain);
+	return NULL;
+}
+
+static struct error *start_broker(struct recorder *recorder)
+{
+	const struct image_options *images = &recorder->options.images;
+
+	if (images->vmlinux)
+		TRY(broker_allow(recorder->broker, images->vmlinux));
+	if (images->xen)
+		TRY(broker_allow(recorder->broker, images->xen));
+	return broker_start(
+		recorder->broker,
+		(struct guest_reader){ recorder->xen ? xen_read_guest : NULL, recorder->xen });
+}
+
+/* xenoprof takes the hardware events and owns the counters; perf gets what is left. */
+static struct error *add_sources(struct recorder *recorder)
+{
+	struct record_options *options = &recorder->options;
+	struct collector *collector = &recorder->collector;
+	struct perf_options *perf = &options->perf;
+	bool beside_xen = options->passive_domains.len || options->xen.sources;
+	bool xenoprof = false;
+	struct source *source;
+
+	if (beside_xen)
+		TRY(xen_add_sources(recorder->xen, &collector->sources, &xenoprof));
+	vec_each(event, &options->events)
+		if (!xenoprof || !event_is_hardware(event))
+			TRY_ALLOC(vec_push(&perf->events, *event));
+	if (!perf->events.len) {
+		TRY(events_parse(beside_xen ? "cpu-clock" : "cycles", &perf->events));
+		if (xenoprof)
+			perf->rate.count = 0;
+	}
+	perf->command = collector->command.pid;
+	TRY(perf_source_create(perf, &collector->feed, &source));
+	return source_vec_adopt(&collector->sources, source);
+}
+
+static struct error *put_xen_back(void)
+{
+	size_t recorders;
+
+	TRY(xen_put_back(&recorders));
+	if (recorders)
+		say("an earlier xprof was killed outright; Xen and its guests have been put back");
+	return NULL;
+}
+
+static void raise_file_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+/* The command is forked first, to inherit nothing; the resolver next, before any Xen handle. */
+static struct error *set_up(struct recorder *recorder)
+{
+	struct record_options *options = &recorder->options;
+	struct collector *collector = &recorder->collector;
+
+	if (options->command)
+		TRY(command_fork(&collector->command, options->command));
+	TRY(collector_take_signals(collector));
+	TRY(put_xen_back());
+	raise_file_limit();
+	this_machine_init(&recorder->machine, buffer_string(&options->command_line));
+	TRY(output_init(&recorder->output, options->output));
+	TRY(start_resolver(recorder));
+
+	announce_host(recorder);
+	if (options->passive_domains.len || options->xen.sources || options->images.xen)
+		TRY(xen_open(&options->xen, &collector->feed, &recorder->xen));
+	if (options->passive_domains.len)
+		TRY(announce_guests(recorder));
+	TRY(start_broker(recorder));
+	feed_mark(&collector->feed, MESSAGE_PREPARE);
+	return NULL;
+}
+
+static struct error *record(struct recorder *recorder)
+{
+	struct collector *collector = &recorder->collector;
+	struct command *command = &collector->command;
+
+	TRY(set_up(recorder));
+	if (!collector_await_resolver(collector))
+		return NULL;
+	TRY(add_sources(recorder));
+	TRY(collector_start(collector));
+
+	struct message begin = { .type = MESSAGE_BEGIN, .time = monotonic_ns() };
+	struct error *error = command->pid ? command_start(command) : NULL;
+
+	recorder->command_failed = error;
+	TRY(error);
+	TRY(output_publish(&recorder->output));
+	recorder->begun = feed_try(&collector->feed, &begin, sizeof(begin), NULL);
+	if (!recorder->begun)
+		return error_new("the resolver has stopped taking data");
+	if (!command->pid && !recorder->options.duration)
+		say("recording; press Ctrl-C to stop");
+	return collector_run(collector, recorder->options.duration);
+}
+
+/* Whether it finished the recording. It has said why not, unless it was killed. */
+static bool end_resolver(struct recorder *recorder)
+{
+	struct collector *collector = &recorder->collector;
+	bool finished = false;
+	int status;
+
+	if (recorder->resolver <= 0)
+		return false;
+	if (recorder->begun) {
+		feed_mark(&collector->feed, MESSAGE_END);
+		if (collector->feed.error)
+			say("%s", collector->feed.error->message);
+		/* A first Ctrl-C may only now have been read. A second one means: stop waiting. */
+		for (int tries = 0; !collector->feed.error && !finished && tries < 2; tries++)
+			finished = collector_await_resolver(collector);
+	}
+
+	bool gone = finished || collector->reason == STOP_RESOLVER_GONE;
+
+	if (!gone)
+		kill(recorder->resolver, SIGKILL);
+	if (!gone && recorder->begun)
+		say("gave up waiting for %s to be finished", recorder->options.output);
+	else if (waitpid(recorder->resolver, &status, 0) > 0 && gone && WIFSIGNALED(status))
+		say("the resolver process died (%s); what it had written can be read",
+		    strsignal(WTERMSIG(status)));
+	return finished;
+}
+
+static int finish(struct recorder *recorder, struct error *error)
+{
+	struct collector *collector = &recorder->collector;
+	struct command *command = &collector->command;
+	enum stop_reason reason = collector->reason;
+
+	error_keep_first(&error, collector_stop(collector));
+	if (error && recorder->begun)
+		feed_warn(&collector->feed, "the recording was cut short: %s", error->message);
+	else if (error)
+		say("%s", error->message);
+
+	bool timed_out = reason == STOP_DURATION && command->running;
+
+	if (timed_out)
+		kill(command->pid, SIGTERM);
+
+	bool succeeded = end_resolver(recorder) && !error;
+
+	error_destroy(error);
+	broker_destroy(TAKE(recorder->broker));
+	xen_destroy(TAKE(recorder->xen));
+	collector_await_command(collector);
+
+	if (recorder->command_failed)
+		return command->status;
+	if (!recorder->begun && reason == STOP_SIGNAL)
+		return STATUS_SIGNALLED + collector->signal;
+	if (!succeeded)
+		return EXIT_RECORD_FAILURE;
+	return timed_out && command->status == STATUS_SIGNALLED + SIGTERM ? 0 : command->status;
+}
+
+static void recorder_deinit(struct recorder *recorder)
+{
+	command_deinit(&recorder->collector.command);
+	feed_deinit(&recorder->collector.feed);
+	ring_deinit(&recorder->ring);
+	output_deinit(&recorder->output);
+	record_options_deinit(&recorder->options);
+}
+
+int record_main(int argc, char **argv)
+{
+	CLEANUP(recorder_deinit) struct recorder recorder = { .output.fd = -1 };
+	struct error *error = record_options_parse(argc, argv, &recorder.options);
+
+	if (error)
+		return fail(error, EXIT_RECORD_FAILURE);
+	if (recorder.options.wants_help) {
+		record_print_help();
+		return EXIT_SUCCESS;
+	}
+	return finish(&recorder, record(&recorder));
+}

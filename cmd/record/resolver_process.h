@@ -1,0 +1,21 @@
+/* The second process of a recording: confined, it reads the ring and writes the file. */
+#pragma once
+
+#include <xprof/machine.h>
+
+#include "options.h"
+
+struct resolver_process {
+	const struct record_options *options;
+	struct this_machine *machine;
+	struct ring *ring;
+	struct broker_link link;
+	int doorbell; /* it answers MESSAGE_PREPARE and MESSAGE_END here, with one byte */
+	int output;
+};
+
+/* Call in the child. It says its own errors, and then exits with a failure. */
+_Noreturn void resolver_process_run(const struct resolver_process *process);
+
+/* say, for a line that is ready. */
+void tell_user(const char *line);

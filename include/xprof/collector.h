@@ -1,0 +1,103 @@
+/* The parts of the collecting process. cmd wires them together. */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include <xprof/request.h>
+#include <xprof/source.h>
+
+/* Appends the events of one -e: a comma-separated list of NAME[:uk]. */
+MUST_CHECK struct error *events_parse(const char *list, event_vec *events);
+bool event_is_hardware(const struct event *event);
+
+#define STATUS_SIGNALLED 128 /* plus the signal's number */
+
+/* The profiled command: forked at once, before xprof has changed anything, and started later. */
+struct command {
+	pid_t pid; /* 0 if there is none */
+	const char *name;
+	int gate; /* a socket to the waiting child */
+	bool running;
+	int status; /* as a shell would give it */
+};
+
+MUST_CHECK struct error *command_fork(struct command *command, char *const *argv);
+
+/* If it cannot be run, status is 127 or 126. */
+MUST_CHECK struct error *command_start(struct command *command);
+
+/* Sets status and clears running if the command has ended. */
+void command_reap(struct command *command, bool wait);
+
+/* Dismisses a command that was never started. */
+void command_deinit(struct command *command);
+
+struct perf_options {
+	event_vec events;
+	struct rate rate;
+	bool stacks;
+	bool system_wide;
+	u32_vec cpus; /* empty: all */
+	u32_vec pids;
+	u32_vec tids;
+	pid_t command; /* sampled from its exec, when nothing above is */
+};
+
+/* The options must outlive the source. */
+MUST_CHECK struct error *perf_source_create(const struct perf_options *options, struct feed *feed,
+					    struct source **out);
+
+/* Serves the resolver's requests, on a thread of its own so that the loop never waits for a disk.
+ */
+struct broker;
+
+struct guest_reader {
+	struct error *(*read)(void *context, uint32_t domain, uint64_t address, size_t pages,
+			      struct guest_window *window);
+	void *context;
+};
+
+/* Create it before forking the resolver, which takes the link's socket. */
+MUST_CHECK struct error *broker_create(struct broker **out, struct broker_link *link);
+MUST_CHECK struct error *broker_allow(struct broker *broker, const char *path);
+MUST_CHECK struct error *broker_start(struct broker *broker, struct guest_reader guests);
+void broker_destroy(struct broker *broker);
+
+/* Leaves the calling process no capability, and no system call that opens, runs or signals. */
+MUST_CHECK struct error *sandbox_enter(void);
+
+enum stop_reason {
+	STOP_FINISHED, /* the command or the watched tasks ended */
+	STOP_DURATION,
+	STOP_SIGNAL,
+	STOP_RESOLVER_GONE,
+};
+
+struct collector {
+	struct feed feed;
+	struct command command;
+	source_vec sources;
+	size_t started; /* how many of them */
+	int signals;	/* a signalfd */
+	enum stop_reason reason;
+	int signal;	  /* for STOP_SIGNAL */
+	bool interrupted; /* a signal that asks xprof to end has come */
+};
+
+/* From here on, signals arrive only where they cannot leave a guest paused. */
+MUST_CHECK struct error *collector_take_signals(struct collector *collector);
+
+/* Waits for the resolver's one-byte answer. If there is none, reason says why. */
+bool collector_await_resolver(struct collector *collector);
+
+MUST_CHECK struct error *collector_start(struct collector *collector);
+
+/* Runs until there is a reason to stop. duration is 0 for no limit. */
+MUST_CHECK struct error *collector_run(struct collector *collector, uint64_t duration);
+
+/* Stops and destroys the sources. */
+MUST_CHECK struct error *collector_stop(struct collector *collector);
+
+/* Waits for the command to end, passing signals on to it. */
+void collector_await_command(struct collector *collector);

@@ -1,0 +1,127 @@
+/*
+ * What the collector tells the resolver. Both are the same binary, so these are plain structures
+ * and no part of any format. Times are CLOCK_MONOTONIC. Ids count from 1.
+ */
+#pragma once
+
+#include <xprof/records.h>
+
+#define HOST_DOMAIN 1 /* the id of the first domain message */
+#define MESSAGE_PATH_BYTES 4096
+#define COMM_BYTES 16
+
+enum message_type {
+	MESSAGE_SOURCE = 1,
+	MESSAGE_DOMAIN,
+	MESSAGE_HYPERVISOR,
+	MESSAGE_PREPARE, /* check the images, then answer that you are ready */
+	MESSAGE_BEGIN,
+	MESSAGE_END,
+	MESSAGE_SAMPLE,
+	MESSAGE_MAPPING,
+	MESSAGE_COMM,
+	MESSAGE_EXEC,
+	MESSAGE_FORK,
+	MESSAGE_EXIT,
+	MESSAGE_FORGET, /* news of tasks was lost: what is known of them no longer holds */
+	MESSAGE_LOSS,
+	MESSAGE_VCPU_TIME,
+	MESSAGE_NOTE,
+};
+
+struct message {
+	uint32_t type;
+	uint32_t size; /* with this header; a multiple of 8 */
+	uint64_t time;
+};
+
+struct source_message {
+	struct message header;
+	uint64_t period;
+	uint64_t drain_interval;
+	uint32_t flags;
+	char name[16];
+	char event[128];
+	char unit[16];
+};
+
+struct domain_message {
+	struct message header;
+	uint32_t domid;
+	uint32_t kind;
+	uint64_t syscall_entry; /* 0 if unknown */
+	bool image_is_given;	/* by the user; otherwise xenstore named it */
+	char name[256];
+	char uuid[40];
+	char image_path[MESSAGE_PATH_BYTES];
+};
+
+struct hypervisor_message {
+	struct message header;
+	struct build_id build_id;
+};
+
+enum sample_mode {
+	MODE_USER,
+	MODE_KERNEL,
+	MODE_XEN,
+	MODE_FOREIGN, /* perf saw some guest running, and cannot say which */
+};
+
+enum sample_flag {
+	SAMPLE_CUT = 1 << 0,
+	SAMPLE_STALE_ADDRESS = 1 << 1, /* the mode is right, but the address is an earlier one */
+};
+
+struct sample_message {
+	struct message header;
+	uint64_t weight;
+	uint32_t source, domain;
+	uint32_t pid, tid, cpu, vcpu;
+	uint8_t mode;
+	uint8_t flags;
+	/*
+	 * Innermost first: inner_frames in the sample's mode, then user_frames of the program that
+	 * entered the kernel. The first of each run is exact, and the rest are return addresses.
+	 */
+	uint16_t inner_frames, user_frames;
+	uint64_t addresses[];
+};
+
+/* A file is known by its build id, or else by its inode. */
+struct mapping_message {
+	struct message header;
+	uint32_t pid, tid;
+	uint64_t start, size, offset;
+	uint64_t device, inode;
+	uint64_t scan; /* not 0 if it was read from /proc: the same for all of one scan */
+	struct build_id build_id;
+	char path[];
+};
+
+/* Of MESSAGE_COMM, MESSAGE_EXEC, MESSAGE_FORK and MESSAGE_EXIT. */
+struct task_message {
+	struct message header;
+	uint32_t pid, tid;
+	uint32_t parent_pid, parent_tid;
+	char comm[COMM_BYTES];
+};
+
+struct loss_message {
+	struct message header;
+	struct loss loss;
+};
+
+struct vcpu_time_message {
+	struct message header;
+	struct vcpu_time vcpu_time;
+};
+
+struct note_message {
+	struct message header;
+	char text[];
+};
+
+/* Copies as much as fits into an array, with a NUL. */
+#define SET_TEXT(array, text) set_text(array, sizeof(array), text)
+void set_text(char *to, size_t size, const char *text);

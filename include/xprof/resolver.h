@@ -1,0 +1,37 @@
+/* Turns the collector's messages into a recording: follows address spaces, names and interns. */
+#pragma once
+
+#include <xprof/request.h>
+#include <xprof/writer.h>
+
+/* All of it must outlive the resolver. */
+struct resolver_options {
+	const struct broker_link *link;
+	struct writer *writer;
+	const char *vmlinux; /* NULL, or a file that the broker offers; as is the next */
+	const char *xen;
+	bool sees_whole_host; /* then kernel symbols are read first, to keep that out of the profile
+			       */
+	void (*tell_user)(const char *line);
+};
+
+struct resolver_totals {
+	uint64_t samples; /* without the idle ones */
+	uint64_t lost;
+};
+
+struct resolver;
+
+MUST_CHECK struct error *resolver_create(const struct resolver_options *options,
+					 struct resolver **out);
+void resolver_destroy(struct resolver *resolver);
+DEFINE_CLEANUP(resolver)
+
+/* An error for MESSAGE_PREPARE says which of the user's images is wrong. */
+MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct message *message);
+
+/* Call several times a second, with a time up to which all messages have been handled. */
+void resolver_tick(struct resolver *resolver, uint64_t time);
+
+uint64_t resolver_wall_time(const struct resolver *resolver, uint64_t message_time);
+struct resolver_totals resolver_totals(const struct resolver *resolver);

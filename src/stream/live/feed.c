@@ -1,0 +1,188 @@
+#include <xprof/feed.h>
+
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define PATIENCE_NS (30 * NS_PER_S)
+#define LINE_BYTES 1024
+
+/*
+ * Samples give way first, then news of tasks, whose loss costs names. The rest is for messages
+ * that nothing can replace.
+ */
+#define SPARE_AFTER_SAMPLE(ring) ((ring)->size / 4)
+#define SPARE_AFTER_NEWS(ring) ((ring)->size / 16)
+
+void set_text(char *to, size_t size, const char *text)
+{
+	size_t length = strnlen(text, size - 1);
+
+	memcpy(to, text, length);
+	to[length] = '\0';
+}
+
+void feed_deinit(struct feed *feed)
+{
+	vec_deinit(&feed->losses);
+	error_destroy(TAKE(feed->error));
+}
+
+static void ring_doorbell(struct feed *feed)
+{
+	if (feed->rung_at == feed->ring->position)
+		return;
+	feed->rung_at = feed->ring->position;
+	send(feed->doorbell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void *wait_for_room(struct feed *feed, size_t size, size_t spare)
+{
+	struct pollfd hangup = { .fd = feed->doorbell };
+	void *room = NULL;
+
+	ring_doorbell(feed);
+	for (uint64_t end = monotonic_ns() + PATIENCE_NS;
+	     !room && monotonic_ns() < end && poll(&hangup, 1, 1) <= 0;)
+		room = ring_reserve(feed->ring, size, spare);
+	feed->patient = room != NULL;
+	return room;
+}
+
+static bool put(struct feed *feed, struct message header, const void *message, size_t size,
+		const void *tail, size_t tail_size, size_t spare)
+{
+	header.size = (uint32_t)((size + tail_size + 7) & ~(size_t)7);
+
+	uint8_t *room = ring_reserve(feed->ring, header.size, spare);
+
+	if (!room && feed->patient)
+		room = wait_for_room(feed, header.size, spare);
+	if (!room)
+		return false;
+	memcpy(room, message, size);
+	memcpy(room, &header, sizeof(header));
+	if (tail_size)
+		memcpy(room + size, tail, tail_size);
+	ring_commit(feed->ring, header.size);
+	return true;
+}
+
+bool feed_try(struct feed *feed, const void *message, size_t size, const char *text)
+{
+	return put(feed, *(const struct message *)message, message, size, text,
+		   text ? strlen(text) + 1 : 0, SPARE_AFTER_NEWS(feed->ring));
+}
+
+static void send_with_text(struct feed *feed, enum message_type type, const void *message,
+			   size_t size, const char *text)
+{
+	struct message header = { .type = type, .time = monotonic_ns() };
+
+	if (!put(feed, header, message, size, text, text ? strlen(text) + 1 : 0, 0))
+		error_keep_first(&feed->error,
+				 error_new("the resolver has stopped taking data; check the disk"));
+}
+
+void feed_send(struct feed *feed, enum message_type type, void *message, size_t size)
+{
+	send_with_text(feed, type, message, size, NULL);
+}
+
+void feed_mark(struct feed *feed, enum message_type type)
+{
+	struct message message = { 0 };
+
+	feed_send(feed, type, &message, sizeof(message));
+}
+
+uint32_t feed_add_source(struct feed *feed, const struct source_def *source)
+{
+	struct source_message message = {
+		.period = source->period,
+		.drain_interval = source->drain_interval,
+		.flags = source->flags,
+	};
+
+	SET_TEXT(message.name, source->name);
+	SET_TEXT(message.event, source->event);
+	SET_TEXT(message.unit, source->unit);
+	feed_send(feed, MESSAGE_SOURCE, &message, sizeof(message));
+	return ++feed->sources;
+}
+
+uint32_t feed_add_domain(struct feed *feed, struct domain_message *domain)
+{
+	feed_send(feed, MESSAGE_DOMAIN, domain, sizeof(*domain));
+	return ++feed->domains;
+}
+
+void feed_sample(struct feed *feed, const struct sample_message *sample, const uint64_t *addresses)
+{
+	struct message header = { .type = MESSAGE_SAMPLE, .time = sample->header.time };
+	size_t frames = (size_t)sample->inner_frames + sample->user_frames;
+
+	if (!put(feed, header, sample, sizeof(*sample), addresses, frames * sizeof(*addresses),
+		 SPARE_AFTER_SAMPLE(feed->ring)))
+		feed_loss(feed, sample->source, sample->domain, LOSS_RING_FULL, 1, 0);
+}
+
+void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_kind kind,
+	       uint64_t count, uint64_t ns)
+{
+	if (!count && !ns)
+		return;
+	vec_each(loss, &feed->losses) {
+		if (loss->source == source && loss->domain == domain && loss->kind == kind) {
+			loss->count += count;
+			loss->ns += ns;
+			return;
+		}
+	}
+	if (!vec_push(&feed->losses,
+		      (struct loss){ monotonic_ns(), source, domain, kind, count, ns }))
+		error_keep_first(&feed->error, error_no_memory());
+}
+
+#define FORMAT_LINE(line, format)                            \
+	do {                                                 \
+		va_list args;                                \
+		va_start(args, format);                      \
+		vsnprintf(line, sizeof(line), format, args); \
+		va_end(args);                                \
+	} while (0)
+
+void feed_inform(struct feed *feed, const char *format, ...)
+{
+	char line[LINE_BYTES];
+
+	FORMAT_LINE(line, format);
+	feed->tell_user(line);
+}
+
+void feed_warn(struct feed *feed, const char *format, ...)
+{
+	const struct note_message note = { 0 };
+	char line[LINE_BYTES];
+
+	FORMAT_LINE(line, format);
+	feed->tell_user(line);
+	send_with_text(feed, MESSAGE_NOTE, &note, sizeof(note), line);
+}
+
+void feed_flush(struct feed *feed)
+{
+	/* While samples do not fit, the counts only grow: sending each step would use up the rest.
+	 */
+	for (; feed->losses.len; feed->losses.len--) {
+		const struct loss *loss = &feed->losses.data[feed->losses.len - 1];
+		struct loss_message message = { { MESSAGE_LOSS, 0, loss->time }, *loss };
+
+		if (!put(feed, message.header, &message, sizeof(message), NULL, 0,
+			 SPARE_AFTER_SAMPLE(feed->ring)))
+			break;
+	}
+	ring_doorbell(feed);
+}

@@ -1,0 +1,63 @@
+#include <xprof/request.h>
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+union descriptor_control {
+	struct cmsghdr header;
+	char room[CMSG_SPACE(sizeof(int))];
+};
+
+struct error *broker_ask(const struct broker_link *link, const struct request *request, int *fd)
+{
+	union descriptor_control control;
+	struct reply reply;
+	struct iovec data = { &reply, sizeof(reply) };
+	struct msghdr message = { .msg_iov = &data,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+	size_t size = offsetof(struct request, path) + strlen(request->path) + 1;
+
+	if (TEMP_FAILURE_RETRY(send(link->socket, request, size, MSG_NOSIGNAL)) < 0 ||
+	    TEMP_FAILURE_RETRY(recvmsg(link->socket, &message, MSG_CMSG_CLOEXEC)) != sizeof(reply))
+		return error_new("the collector has ended");
+	if (reply.error[0])
+		return error_new("%s", reply.error);
+	if (!fd)
+		return NULL;
+	if (!CMSG_FIRSTHDR(&message))
+		return error_advise(error_system(EMFILE, "cannot open"), "raise ulimit -n");
+	memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+	return NULL;
+}
+
+struct error *broker_open_listed(const struct broker_link *link, const char *path, int *fd)
+{
+	struct request request = { .type = REQUEST_OPEN_LISTED };
+
+	SET_TEXT(request.path, path);
+	return broker_ask(link, &request, fd);
+}
+
+bool broker_reply(int socket, struct error *error, int fd)
+{
+	union descriptor_control control = { 0 };
+	struct reply reply = { "" };
+	struct iovec data = { &reply, sizeof(reply) };
+	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
+
+	if (error) {
+		SET_TEXT(reply.error, error->message);
+		error_destroy(error);
+	} else if (fd >= 0) {
+		control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+						   .cmsg_level = SOL_SOCKET,
+						   .cmsg_type = SCM_RIGHTS };
+		memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+		message.msg_control = &control;
+		message.msg_controllen = sizeof(control);
+	}
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
+}

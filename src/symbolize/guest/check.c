@@ -1,0 +1,119 @@
+#include "check.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+#define LINUX_SLIDE_STEP (UINT64_C(2) << 20)
+#define LINUX_SLIDE_LIMIT (UINT64_C(1) << 30)
+
+uint32_t text_block_hash(const uint8_t *block)
+{
+	return (uint32_t)XXH3_64bits(block, TEXT_BLOCK_BYTES);
+}
+
+static const struct evidence_def *first_of(const evidence_vec *evidence, enum evidence_kind kind)
+{
+	vec_each(seen, evidence)
+		if (seen->kind == kind)
+			return seen;
+	return NULL;
+}
+
+/* An image with a build id has it in its memory, and where it lies gives the slide. */
+static struct error *check_by_note(const struct kernel_file *file, const evidence_vec *evidence,
+				   const char *who, struct verdict *verdict)
+{
+	vec_each(seen, evidence) {
+		uint64_t slide = seen->address - file->elf.note_address;
+
+		if (seen->kind == EVIDENCE_BUILD_NOTE && slide % PAGE_BYTES == 0 &&
+		    build_id_equal(&seen->build_id, &file->elf.build_id)) {
+			*verdict = (struct verdict){ slide, true };
+			return NULL;
+		}
+	}
+	return error_new("%s has build id %s, but %s runs %s; give the image of that build",
+			 file->path, build_id_format(&file->elf.build_id).text, who,
+			 build_id_format(&first_of(evidence, EVIDENCE_BUILD_NOTE)->build_id).text);
+}
+
+/* Filler is left to be written at boot: Xen's hypercall page is such. */
+static bool is_filler(const uint8_t *block)
+{
+	return memcmp(block, block + 1, TEXT_BLOCK_BYTES - 1) == 0;
+}
+
+static struct error *check_by_text(const struct kernel_file *file, const evidence_vec *evidence,
+				   const char *who, struct verdict *verdict)
+{
+	vec_each(seen, evidence) {
+		for (size_t i = 0; seen->kind == EVIDENCE_TEXT && i < TEXT_BLOCKS_PER_PAGE; i++) {
+			uint64_t address = seen->address + i * TEXT_BLOCK_BYTES;
+			uint8_t block[TEXT_BLOCK_BYTES];
+
+			if (!kernel_file_has_code(file, address, sizeof(block)) ||
+			    !elf_file_read(&file->elf, address, block, sizeof(block)) ||
+			    is_filler(block))
+				continue;
+			if (text_block_hash(block) != seen->block_hashes[i])
+				return error_new(
+					"%s is not what %s runs: their code differs at %#" PRIx64
+					"; give the image that it was booted from",
+					file->path, who, address);
+			verdict->checked = true;
+		}
+	}
+	if (!verdict->checked)
+		return error_new(
+			"%s is not what %s runs: it has no code where that guest does; give the "
+			"image that it was booted from",
+			file->path, who);
+	return NULL;
+}
+
+/* Linux may have moved itself. A register says how far, and few other builds would fit it. */
+static struct error *place_linux(const struct kernel_file *file, const evidence_vec *evidence,
+				 const char *who, struct verdict *verdict)
+{
+	static const char *const entries[] = { "entry_SYSCALL_64", "xen_entry_SYSCALL_64",
+					       "xen_syscall_target" };
+	const struct evidence_def *seen = first_of(evidence, EVIDENCE_SYSCALL_ENTRY);
+
+	if (!seen)
+		return error_new(
+			"%s cannot be placed in %s, whose memory and system-call entry were not "
+			"seen; record again once it has booted",
+			file->path, who);
+	for (size_t i = 0; i < ARRAY_LEN(entries); i++) {
+		uint64_t address;
+
+		if (!elf_file_find_symbol(&file->elf, entries[i], &address))
+			continue;
+		verdict->slide = seen->address - address;
+		if (verdict->slide % LINUX_SLIDE_STEP == 0 && verdict->slide < LINUX_SLIDE_LIMIT)
+			return NULL;
+	}
+	return error_new(
+		"%s is not what %s runs: their system-call entries differ; give the image of "
+		"that build",
+		file->path, who);
+}
+
+struct error *check_guest_image(const struct kernel_file *file, const evidence_vec *evidence,
+				const char *who, struct verdict *verdict)
+{
+	bool saw_note = first_of(evidence, EVIDENCE_BUILD_NOTE);
+
+	*verdict = (struct verdict){ 0 };
+	if (saw_note && file->elf.note_is_loaded)
+		return check_by_note(file, evidence, who, verdict);
+	if (first_of(evidence, EVIDENCE_TEXT))
+		return check_by_text(file, evidence, who, verdict);
+	if (saw_note)
+		return error_new(
+			"%s has no build id, but %s runs %s; give the image of that build",
+			file->path, who,
+			build_id_format(&first_of(evidence, EVIDENCE_BUILD_NOTE)->build_id).text);
+	return file->is_linux ? place_linux(file, evidence, who, verdict) : NULL;
+}

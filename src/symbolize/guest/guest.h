@@ -1,0 +1,33 @@
+/* Names the addresses of one guest. */
+#pragma once
+
+#include "evidence.h"
+
+struct guest_symbols {
+	struct domain_message domain;
+	struct image kernel, modules, elsewhere, programs, stale;
+	struct kernel_file file;
+	bool has_file; /* and it is what the guest runs */
+	bool keeps_frame_pointers;
+	struct witness witness;
+	bool searched;	 /* for build id notes */
+	bool unreadable; /* its memory */
+};
+
+MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
+					      const struct domain_message *domain, uint32_t id,
+					      struct guest_symbols **out);
+void guest_symbols_destroy(struct guest_symbols *guest);
+
+/*
+ * Checks the guest's image. One that the user gave and that is wrong is an error; if it could not
+ * be checked, *warning says so. One from xenstore is used only if it passes.
+ */
+MUST_CHECK struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning);
+
+struct location guest_symbols_locate(struct guest_symbols *guest,
+				     const struct sample_message *sample);
+
+/* False if it is no place to return to, so that the stack cannot be trusted from here on. */
+bool guest_symbols_locate_caller(struct guest_symbols *guest, uint64_t address,
+				 struct location *location);

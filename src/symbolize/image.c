@@ -1,0 +1,81 @@
+#include "image.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void image_init(struct image *image, enum layer layer, uint32_t domain, const char *name,
+		const char *unnamed)
+{
+	*image = (struct image){ .def = { .layer = layer,
+					  .domain = domain,
+					  .name = name,
+					  .path = "",
+					  .unnamed = unnamed } };
+}
+
+void image_deinit(struct image *image)
+{
+	arena_deinit(&image->strings);
+	vec_deinit(&image->evidence);
+}
+
+const char *image_text(struct image *image, const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	int size = vasprintf(&text, format, args);
+
+	va_end(args);
+	if (size < 0)
+		return "[out of memory]";
+
+	const char *copy = arena_copy(&image->strings, text, (size_t)size);
+
+	free(text);
+	return copy ? copy : "[out of memory]";
+}
+
+void image_describe_file(struct image *image, const struct elf_file *file)
+{
+	image->def.build_id = file->build_id;
+	image->def.machine = file->machine;
+	image->def.word_size = file->word_size;
+}
+
+static bool find_symbol(const struct image *image, uint64_t offset, struct symbol_def *symbol)
+{
+	uint64_t address = offset + image->bias;
+
+	if (!image->symbols ||
+	    (image->file && !elf_file_address_of(image->file, offset, &address)) ||
+	    !symtab_find(image->symbols, address, symbol))
+		return false;
+	symbol->start += offset - address;
+	return true;
+}
+
+uint32_t image_record_frame(struct writer *writer, struct location location, bool is_return)
+{
+	struct image *image = location.image;
+	uint32_t part = writer_part(writer);
+
+	if (image->recorded.part != part) {
+		image->recorded =
+			(struct recorded_id){ part, writer_define_image(writer, &image->def) };
+		image->evidence_written = 0;
+	}
+	for (; image->evidence_written < image->evidence.len; image->evidence_written++) {
+		image->evidence.data[image->evidence_written].image = image->recorded.id;
+		writer_define_evidence(writer, &image->evidence.data[image->evidence_written]);
+	}
+
+	uint32_t frame = writer_find_frame(writer, image->recorded.id, location.offset, is_return);
+	struct symbol_def symbol;
+
+	if (frame)
+		return frame;
+	return writer_define_frame(writer, image->recorded.id, location.offset, is_return,
+				   find_symbol(image, location.offset, &symbol) ? &symbol : NULL);
+}

@@ -1,0 +1,49 @@
+/* Something that code runs from, as the resolver knows it. */
+#pragma once
+
+#include <xprof/arena.h>
+#include <xprof/writer.h>
+
+#include "elf/elf_file.h"
+
+/* An id in the recording, which holds only for the part that it was given in. */
+struct recorded_id {
+	uint32_t part, id;
+};
+
+typedef VEC(struct evidence_def) evidence_vec;
+
+/* Settle def before the first frame: that is when it is written. */
+struct image {
+	struct image_def def;
+	struct arena strings;
+	const struct symtab *symbols; /* NULL: none */
+	const struct elf_file *file;  /* whose segments turn offsets into the symbols' addresses; */
+	uint64_t bias;		      /* without one, this is added */
+	evidence_vec evidence;
+	size_t evidence_written;
+	struct recorded_id recorded;
+};
+
+struct location {
+	struct image *image;
+	uint64_t offset;
+};
+
+/* The name and the reason must outlive the image. Its offsets are the addresses as sampled. */
+void image_init(struct image *image, enum layer layer, uint32_t domain, const char *name,
+		const char *unnamed);
+void image_deinit(struct image *image);
+
+/* A string that lasts as long as the image. If memory ran out, it says that instead. */
+PRINTF(2) const char *image_text(struct image *image, const char *format, ...);
+
+void image_describe_file(struct image *image, const struct elf_file *file);
+
+static inline struct location image_locate(struct image *image, uint64_t address)
+{
+	return (struct location){ image, address - image->def.base };
+}
+
+/* The id of the frame, defining it, its image and its symbol if the recording lacks them. */
+uint32_t image_record_frame(struct writer *writer, struct location location, bool is_return);

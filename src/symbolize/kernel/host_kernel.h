@@ -1,0 +1,31 @@
+/* The running Linux kernel and its modules. */
+#pragma once
+
+#include "kernel_file.h"
+#include "modules.h"
+
+struct host_kernel {
+	const struct broker_link *link;
+	struct image image;
+	struct image elsewhere; /* kernel addresses in no known code */
+	struct core_symbols core;
+	struct kernel_file file;
+	struct module_set modules;
+	bool loaded;
+	uint64_t modules_checked_at;
+};
+
+void host_kernel_init(struct host_kernel *kernel, const struct broker_link *link);
+void host_kernel_deinit(struct host_kernel *kernel);
+
+/* Takes names from a vmlinux, which must be the running build. The path must outlive the kernel. */
+MUST_CHECK struct error *host_kernel_use_file(struct host_kernel *kernel, const char *path);
+
+/* Reads kallsyms now, rather than at the first sample. A failure shows in the image. */
+void host_kernel_load(struct host_kernel *kernel);
+
+/* The location holds until the next call. */
+struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address, uint64_t time);
+
+/* Whether a sample of the idle task at this address was the CPU doing nothing, not an interrupt. */
+bool host_kernel_is_idling(const struct host_kernel *kernel, uint64_t address);

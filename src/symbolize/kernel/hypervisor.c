@@ -1,0 +1,66 @@
+#include "hypervisor.h"
+
+void hypervisor_init(struct hypervisor *xen, const struct broker_link *link)
+{
+	*xen = (struct hypervisor){ .link = link };
+	image_init(&xen->image, LAYER_XEN, HOST_DOMAIN, "xen",
+		   "they lie outside Xen's text, as its entry stubs and live patches do");
+	xen->image.def.placement = PLACED_AS_LINKED;
+	xen->image.def.machine = EM_X86_64;
+	xen->image.def.word_size = 8;
+}
+
+void hypervisor_deinit(struct hypervisor *xen)
+{
+	image_deinit(&xen->image);
+	symtab_deinit(&xen->core.table);
+	kernel_file_deinit(&xen->file);
+}
+
+struct error *hypervisor_use_file(struct hypervisor *xen, const char *path)
+{
+	TRY(kernel_file_request(&xen->file, xen->link, path));
+	elf_file_close(&xen->file.elf);
+	TRY(kernel_file_check_build_id(&xen->file, &xen->image.def.build_id, "the running Xen"));
+	xen->image.def.path = path;
+	xen->image.symbols = &xen->file.symbols;
+	xen->loaded = true;
+	return NULL;
+}
+
+static struct error *read_own_table(struct hypervisor *xen)
+{
+	struct symtab *table = &xen->core.table;
+	AUTO_CLOSE int fd = -1;
+
+	TRY(broker_open_listed(xen->link, XENSYMS_PATH, &fd));
+	TRY(symbol_lines_read(fd, core_symbols_add, &xen->core));
+	symtab_finish(table, true);
+	if (!table->entries.len)
+		return error_new("it is empty");
+
+	struct symtab_entry *last = &table->entries.data[table->entries.len - 1];
+
+	last->end = MAX(xen->core.end, last->start);
+	xen->image.symbols = table;
+	return NULL;
+}
+
+void hypervisor_load(struct hypervisor *xen)
+{
+	if (xen->loaded)
+		return;
+	xen->loaded = true;
+
+	AUTO_ERROR struct error *error = read_own_table(xen);
+
+	if (error)
+		xen->image.def.unnamed = image_text(
+			&xen->image, XENSYMS_PATH ": %s; give xen-syms with --xen", error->message);
+}
+
+struct location hypervisor_locate(struct hypervisor *xen, uint64_t address)
+{
+	hypervisor_load(xen);
+	return image_locate(&xen->image, address);
+}

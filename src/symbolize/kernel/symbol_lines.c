@@ -1,0 +1,91 @@
+#include "symbol_lines.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define BLOCK_BYTES (64U << 10)
+
+static bool parse_line(char *text, struct symbol_line *line)
+{
+	char *at;
+
+	line->address = strtoull(text, &at, 16);
+	if (at == text || at[0] != ' ' || !at[1] || at[2] != ' ')
+		return false;
+	line->type = at[1];
+	line->name = at + 3;
+	line->module = NULL;
+	at += 3 + strcspn(at + 3, " \t\r");
+	if (*at) {
+		char *bracket = strchr(at + 1, '[');
+
+		*at = '\0';
+		if (bracket) {
+			bracket[strcspn(bracket, "]")] = '\0';
+			line->module = bracket + 1;
+		}
+	}
+	return *line->name;
+}
+
+struct error *symbol_lines_read(int fd, symbol_line_handler *handle, void *context)
+{
+	AUTO_FREE char *block = malloc(BLOCK_BYTES);
+	size_t held = 0;
+
+	TRY_ALLOC(block);
+	for (;;) {
+		ssize_t count = TEMP_FAILURE_RETRY(read(fd, block + held, BLOCK_BYTES - held));
+		char *start = block;
+
+		if (count <= 0)
+			return count ? error_system(errno, "cannot read") : NULL;
+		held += (size_t)count;
+		for (char *end; (end = memchr(start, '\n', held)); start = end + 1) {
+			struct symbol_line line;
+
+			*end = '\0';
+			held -= (size_t)(end + 1 - start);
+			if (parse_line(start, &line))
+				TRY(handle(context, &line));
+		}
+		if (held == BLOCK_BYTES)
+			return error_new("it has a line of more than %u bytes", BLOCK_BYTES);
+		memmove(block, start, held);
+	}
+}
+
+bool symbol_line_is_code(const struct symbol_line *line)
+{
+	return strchr("tTwW", line->type);
+}
+
+struct error *symbol_line_add(struct symtab *table, const struct symbol_line *line, uint64_t bound)
+{
+	struct symtab_entry entry = {
+		.start = line->address,
+		.end = bound,
+		.binding = line->type == 'T'   ? BINDING_GLOBAL
+			   : line->type == 't' ? BINDING_LOCAL
+					       : BINDING_WEAK,
+	};
+
+	return symtab_add(table, entry, line->name,
+			  symbol_line_is_code(line) ? strlen(line->name) : 0);
+}
+
+struct error *core_symbols_add(void *context, const struct symbol_line *line)
+{
+	struct core_symbols *core = context;
+
+	if (line->module || !line->address || !symbol_line_is_code(line))
+		return NULL;
+	if (strcmp(line->name, "_stext") == 0)
+		core->start = line->address;
+	if (strcmp(line->name, "_etext") == 0)
+		core->end = line->address;
+	/* Code beyond _etext ran at boot and has been freed. */
+	return core->end && line->address >= core->end
+		       ? NULL
+		       : symbol_line_add(&core->table, line, UINT64_MAX);
+}

@@ -1,0 +1,246 @@
+#include <xprof/rename.h>
+
+#include <stdio.h>
+#include <string.h>
+
+#include <xprof/map.h>
+
+#include "guest/check.h"
+
+struct given_file {
+	struct kernel_file file;
+	bool wanted; /* by some recording */
+};
+
+struct renamer {
+	const struct image_options *options;
+	struct given_file vmlinux, xen;
+	VEC(struct given_file) guests;
+	struct arena strings;
+};
+
+/* How one image's frames are named anew. */
+struct renaming {
+	const struct kernel_file *file;
+	uint32_t image;
+	uint64_t bias; /* link-time address minus offset */
+	bool is_guest;
+	struct map symbols;  /* the new ones, by start */
+	uint32_t outside[2]; /* images for a guest's addresses that the file lacks; [1] for modules
+			      */
+};
+
+struct error *renamer_create(const struct image_options *options, struct renamer **out)
+{
+	CLEANUP(renamer_destroyp) struct renamer *renamer = calloc(1, sizeof(*renamer));
+
+	TRY_ALLOC(renamer && vec_resize(&renamer->guests, options->guests.len));
+	renamer->options = options;
+	if (options->vmlinux)
+		TRY(kernel_file_open(&renamer->vmlinux.file, options->vmlinux));
+	if (options->xen)
+		TRY(kernel_file_open(&renamer->xen.file, options->xen));
+	for (size_t i = 0; i < options->guests.len; i++)
+		TRY(kernel_file_open(&renamer->guests.data[i].file, options->guests.data[i].path));
+	*out = TAKE(renamer);
+	return NULL;
+}
+
+void renamer_destroy(struct renamer *renamer)
+{
+	if (!renamer)
+		return;
+	kernel_file_deinit(&renamer->vmlinux.file);
+	kernel_file_deinit(&renamer->xen.file);
+	vec_each(guest, &renamer->guests)
+		kernel_file_deinit(&guest->file);
+	vec_deinit(&renamer->guests);
+	arena_deinit(&renamer->strings);
+	free(renamer);
+}
+
+static struct error *move_outside(struct part *part, struct renaming *renaming,
+				  struct frame_def *frame)
+{
+	const struct image_def image = part->images.data[renaming->image];
+	uint64_t address = frame->offset + image.base;
+	bool module = renaming->file->is_linux && is_linux_module_address(address);
+
+	if (!renaming->outside[module]) {
+		renaming->outside[module] = (uint32_t)part->images.len;
+		TRY_ALLOC(vec_push(
+			&part->images,
+			(struct image_def){
+				.layer = module ? LAYER_MODULE : LAYER_KERNEL,
+				.domain = image.domain,
+				.name = module ? GUEST_MODULES_NAME : "[unknown]",
+				.path = "",
+				.unnamed = module ? GUEST_MODULES_UNNAMED : GUEST_ELSEWHERE_UNNAMED,
+			}));
+	}
+	frame->image = renaming->outside[module];
+	frame->offset = address;
+	return NULL;
+}
+
+static struct error *rename_frame(struct part *part, struct renaming *renaming,
+				  struct frame_def *frame)
+{
+	uint64_t address = frame->offset + renaming->bias;
+	struct symbol_def symbol;
+
+	frame->symbol = 0;
+	if (renaming->is_guest && !kernel_file_has_code(renaming->file, address, 1))
+		return move_outside(part, renaming, frame);
+	if (!symtab_find(&renaming->file->symbols, address, &symbol))
+		return NULL;
+	frame->symbol = (uint32_t)map_get(&renaming->symbols, symbol.start);
+	if (frame->symbol)
+		return NULL;
+	frame->symbol = (uint32_t)part->symbols.len;
+	TRY_ALLOC(map_put(&renaming->symbols, symbol.start, frame->symbol));
+	symbol.image = renaming->image;
+	symbol.start -= renaming->bias;
+	TRY_ALLOC(vec_push(&part->symbols, symbol));
+	return NULL;
+}
+
+static struct error *rename_image(struct part *part, struct renaming renaming)
+{
+	struct image_def *image = &part->images.data[renaming.image];
+	struct error *error = NULL;
+
+	if (renaming.is_guest)
+		image->name = kernel_file_name(renaming.file);
+	if (image->layer != LAYER_XEN)
+		image->unnamed = "";
+	image->path = renaming.file->path;
+	image->build_id = renaming.file->elf.build_id;
+	vec_each(frame, &part->frames)
+		if (!error && frame->image == renaming.image)
+			error = rename_frame(part, &renaming, frame);
+	map_deinit(&renaming.symbols);
+	return error;
+}
+
+static struct error *rename_host_kernel(const struct kernel_file *file, struct part *part,
+					uint32_t id)
+{
+	const struct image_def *image = &part->images.data[id];
+
+	TRY(kernel_file_check_build_id(file, &image->build_id, "the recorded kernel"));
+	if (image->placement != PLACED_AFTER_STEXT || !file->stext)
+		return error_new(
+			"%s cannot be placed, as the kernel's address was not recorded (%s)",
+			file->path, image->unnamed);
+	return rename_image(part,
+			    (struct renaming){ .file = file, .image = id, .bias = file->stext });
+}
+
+static struct error *rename_xen(const struct kernel_file *file, struct part *part, uint32_t id)
+{
+	TRY(kernel_file_check_build_id(file, &part->images.data[id].build_id, "the recorded Xen"));
+	return rename_image(part, (struct renaming){ .file = file, .image = id });
+}
+
+static void evidence_deinit(evidence_vec *evidence)
+{
+	vec_deinit(evidence);
+}
+
+static struct error *rename_guest_kernel(struct renamer *renamer, const struct kernel_file *file,
+					 struct part *part, uint32_t id)
+{
+	const struct image_def *image = &part->images.data[id];
+	CLEANUP(evidence_deinit) evidence_vec evidence = { 0 };
+	AUTO_BUFFER struct buffer warning = { 0 };
+	struct verdict verdict;
+	char who[32];
+
+	snprintf(who, sizeof(who), "domain %u", part->domains.data[image->domain].domid);
+	vec_each(seen, &part->evidence)
+		if (seen->image == id)
+			TRY_ALLOC(vec_push(&evidence, *seen));
+	TRY(check_guest_image(file, &evidence, who, &verdict));
+	if (!verdict.checked) {
+		buffer_printf(&warning, "%s was taken on trust for %s, whose memory was not seen",
+			      file->path, who);
+
+		const char *note = arena_copy(&renamer->strings, warning.data, warning.len);
+
+		TRY_ALLOC(note && vec_push(&part->notes, note));
+	}
+	return rename_image(part, (struct renaming){ .file = file,
+						     .image = id,
+						     .bias = image->base - verdict.slide,
+						     .is_guest = true });
+}
+
+/* The other images of a kernel's layer stand for addresses that are known not to be in it. */
+static bool is_kernel_proper(const struct image_def *image)
+{
+	return image->name && image->layer == LAYER_KERNEL &&
+	       image->placement <= PLACED_AFTER_STEXT &&
+	       (image->name[0] != '[' || strcmp(image->name, "[kernel]") == 0);
+}
+
+static struct error *rename_guests(struct renamer *renamer, struct part *part)
+{
+	size_t position = 0;
+
+	for (uint32_t id = 1; id < part->domains.len; id++) {
+		const struct domain_def *domain = &part->domains.data[id];
+		size_t index;
+
+		if (!domain->name || domain->kind == DOMAIN_HOST)
+			continue;
+		TRY(image_options_find_guest(renamer->options, position++, domain->domid,
+					     domain->name, &index));
+		if (index == SIZE_MAX)
+			continue;
+
+		struct given_file *given = &renamer->guests.data[index];
+
+		given->wanted = true;
+		for (uint32_t image = 1; image < part->images.len; image++)
+			if (part->images.data[image].domain == id &&
+			    is_kernel_proper(&part->images.data[image]))
+				TRY(rename_guest_kernel(renamer, &given->file, part, image));
+	}
+	return image_options_check_count(renamer->options, position);
+}
+
+struct error *renamer_apply(struct renamer *renamer, struct part *part)
+{
+	const struct image_options *options = renamer->options;
+
+	arena_deinit(&renamer->strings);
+	renamer->xen.wanted |= *part->machine.xen_version != '\0';
+	for (uint32_t id = 1; id < part->images.len; id++) {
+		const struct image_def *image = &part->images.data[id];
+
+		if (!image->name || part->domains.data[image->domain].kind != DOMAIN_HOST)
+			continue;
+		if (options->xen && image->layer == LAYER_XEN &&
+		    image->placement == PLACED_AS_LINKED)
+			TRY(rename_xen(&renamer->xen.file, part, id));
+		else if (options->vmlinux && is_kernel_proper(image))
+			TRY(rename_host_kernel(&renamer->vmlinux.file, part, id));
+	}
+	return rename_guests(renamer, part);
+}
+
+struct error *renamer_finish(const struct renamer *renamer)
+{
+	const struct image_options *options = renamer->options;
+
+	if (options->xen && !renamer->xen.wanted)
+		return error_new("the recording was not made on Xen; leave out --xen");
+	for (size_t i = 0; i < renamer->guests.len; i++)
+		if (!renamer->guests.data[i].wanted)
+			return error_new(
+				"the recording has no guest %s, for which %s was given; xprof "
+				"report shows its domains",
+				options->guests.data[i].domain, options->guests.data[i].path);
+	return NULL;
+}

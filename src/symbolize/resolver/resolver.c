@@ -1,0 +1,193 @@
+#include "state.h"
+
+/* Less than this is the time between reading the two clocks, not a step of one. */
+#define CLOCK_STEP (5 * NS_PER_MS)
+
+#define MESSAGE_AS(type, message) ((const struct type *)(message))
+
+static void follow_wall_clock(struct resolver *resolver)
+{
+	uint64_t before = monotonic_ns();
+	uint64_t offset = clock_ns(CLOCK_REALTIME) - before;
+	bool undisturbed = monotonic_ns() - before < NS_PER_MS;
+
+	if (!resolver->wall_offset ||
+	    (undisturbed && offset - resolver->wall_offset + CLOCK_STEP > 2 * CLOCK_STEP))
+		resolver->wall_offset = offset;
+}
+
+struct error *resolver_create(const struct resolver_options *options, struct resolver **out)
+{
+	struct resolver *resolver = calloc(1, sizeof(*resolver));
+
+	TRY_ALLOC(resolver);
+	resolver->options = *options;
+	resolver->writer = options->writer;
+	resolver->tasks.files.link = options->link;
+	follow_wall_clock(resolver);
+	host_kernel_init(&resolver->kernel, options->link);
+	hypervisor_init(&resolver->xen, options->link);
+	image_init(
+		&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]",
+		"no mapping was known at their addresses, as during an exec or for another user's "
+		"or container's process");
+	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]",
+		   "their source does not say which program ran; perf's table has the host's "
+		   "programs");
+	image_init(&resolver->foreign, LAYER_KERNEL, HOST_DOMAIN, "[guest]",
+		   "perf saw a virtual machine running, and cannot say which or where");
+	*out = resolver;
+	return NULL;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	vec_each(domain, &resolver->domains)
+		guest_symbols_destroy(domain->guest);
+	vec_deinit(&resolver->domains);
+	vec_deinit(&resolver->sources);
+	tasks_deinit(&resolver->tasks);
+	host_kernel_deinit(&resolver->kernel);
+	hypervisor_deinit(&resolver->xen);
+	free(resolver);
+}
+
+static void define_source(struct resolver *resolver, const struct source_message *source)
+{
+	writer_define_source(resolver->writer,
+			     &(struct source_def){ source->name, source->event, source->unit,
+						   source->period, source->drain_interval,
+						   source->flags });
+}
+
+static void define_domain(struct resolver *resolver, const struct domain_message *domain)
+{
+	writer_define_domain(resolver->writer, &(struct domain_def){ domain->domid, domain->kind,
+								     domain->name, domain->uuid });
+}
+
+static void begin_next_part(struct resolver *resolver, uint64_t time)
+{
+	writer_next_part(resolver->writer, time + resolver->wall_offset);
+	vec_each(source, &resolver->sources)
+		define_source(resolver, source);
+	vec_each(domain, &resolver->domains)
+		define_domain(resolver, &domain->message);
+}
+
+static struct error *add_source(struct resolver *resolver, const struct source_message *source)
+{
+	TRY_ALLOC(vec_push(&resolver->sources, *source));
+	define_source(resolver, source);
+	return NULL;
+}
+
+static struct error *add_domain(struct resolver *resolver, const struct domain_message *message)
+{
+	TRY_ALLOC(vec_push(&resolver->domains, (struct resolver_domain){ *message, NULL }));
+	define_domain(resolver, message);
+	if (message->kind == DOMAIN_HOST)
+		return NULL;
+	return guest_symbols_create(resolver->options.link, message,
+				    (uint32_t)resolver->domains.len,
+				    &resolver->domains.data[resolver->domains.len - 1].guest);
+}
+
+static struct error *prepare(struct resolver *resolver)
+{
+	const struct resolver_options *options = &resolver->options;
+
+	if (options->vmlinux)
+		TRY(host_kernel_use_file(&resolver->kernel, options->vmlinux));
+	if (options->xen)
+		TRY(hypervisor_use_file(&resolver->xen, options->xen));
+	vec_each(domain, &resolver->domains) {
+		const char *warning = NULL;
+
+		if (domain->guest)
+			TRY(guest_symbols_prepare(domain->guest, &warning));
+		if (warning) {
+			options->tell_user(warning);
+			writer_intern_note(resolver->writer, warning);
+		}
+	}
+	if (options->sees_whole_host)
+		host_kernel_load(&resolver->kernel);
+	return NULL;
+}
+
+static void add_loss(struct resolver *resolver, struct loss loss)
+{
+	if (loss.kind == LOSS_SOURCE_FULL || loss.kind == LOSS_RING_FULL)
+		resolver->totals.lost += loss.count;
+	loss.time += resolver->wall_offset;
+	writer_add_loss(resolver->writer, &loss);
+}
+
+static void add_vcpu_time(struct resolver *resolver, struct vcpu_time time)
+{
+	time.time += resolver->wall_offset;
+	writer_add_vcpu_time(resolver->writer, &time);
+}
+
+struct error *resolver_handle(struct resolver *resolver, const struct message *message)
+{
+	switch (message->type) {
+	case MESSAGE_SAMPLE:
+		if (writer_part_is_full(resolver->writer))
+			begin_next_part(resolver, message->time);
+		resolver_add_sample(resolver, MESSAGE_AS(sample_message, message));
+		return NULL;
+	case MESSAGE_MAPPING:
+		return tasks_add_mapping(&resolver->tasks, MESSAGE_AS(mapping_message, message),
+					 message->time + resolver->wall_offset);
+	case MESSAGE_COMM:
+	case MESSAGE_EXEC:
+	case MESSAGE_FORK:
+	case MESSAGE_EXIT:
+		return tasks_update(&resolver->tasks, MESSAGE_AS(task_message, message));
+	case MESSAGE_FORGET:
+		tasks_forget(&resolver->tasks);
+		return NULL;
+	case MESSAGE_SOURCE:
+		return add_source(resolver, MESSAGE_AS(source_message, message));
+	case MESSAGE_DOMAIN:
+		return add_domain(resolver, MESSAGE_AS(domain_message, message));
+	case MESSAGE_HYPERVISOR:
+		resolver->on_xen = true;
+		resolver->xen.image.def.build_id =
+			MESSAGE_AS(hypervisor_message, message)->build_id;
+		return NULL;
+	case MESSAGE_PREPARE:
+		return prepare(resolver);
+	case MESSAGE_LOSS:
+		add_loss(resolver, MESSAGE_AS(loss_message, message)->loss);
+		return NULL;
+	case MESSAGE_VCPU_TIME:
+		add_vcpu_time(resolver, MESSAGE_AS(vcpu_time_message, message)->vcpu_time);
+		return NULL;
+	case MESSAGE_NOTE:
+		writer_intern_note(resolver->writer, MESSAGE_AS(note_message, message)->text);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+void resolver_tick(struct resolver *resolver, uint64_t time)
+{
+	follow_wall_clock(resolver);
+	tasks_expire(&resolver->tasks, time);
+}
+
+uint64_t resolver_wall_time(const struct resolver *resolver, uint64_t message_time)
+{
+	return message_time + resolver->wall_offset;
+}
+
+struct resolver_totals resolver_totals(const struct resolver *resolver)
+{
+	return resolver->totals;
+}

@@ -1,0 +1,40 @@
+/* Functions by address. All zeroes is an empty table. Add, finish, then find. */
+#pragma once
+
+#include <xprof/buffer.h>
+#include <xprof/error.h>
+#include <xprof/records.h>
+
+enum binding {
+	BINDING_WEAK,
+	BINDING_LOCAL,
+	BINDING_GLOBAL,
+};
+
+struct symtab_entry {
+	uint64_t start;
+	uint64_t end;
+	uint32_t name; /* an offset into names */
+	uint8_t binding;
+	bool sized; /* otherwise end is only a bound, and the next symbol may come sooner */
+};
+
+struct symtab {
+	VEC(struct symtab_entry) entries;
+	struct buffer names;
+};
+
+/* An empty name marks where a function before it must end, and names nothing itself. */
+MUST_CHECK struct error *symtab_add(struct symtab *table, struct symtab_entry entry,
+				    const char *name, size_t length);
+
+/*
+ * Sorts, keeps the best of each set of aliases, and settles the ends. A label inside a sized
+ * function is dropped, unless labels_divide: the kernel's own table lets it take over.
+ */
+void symtab_finish(struct symtab *table, bool labels_divide);
+
+/* Sets all of symbol but its image. The name lasts as long as the table. */
+bool symtab_find(const struct symtab *table, uint64_t address, struct symbol_def *symbol);
+
+void symtab_deinit(struct symtab *table);

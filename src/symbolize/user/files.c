@@ -1,0 +1,305 @@
+#include "files.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#define DELETED " (deleted)"
+/* Files that nothing maps are kept a while, because the same programs run again and again. */
+#define MAX_UNUSED 256
+
+/* What tells files apart. The path follows it in a key. */
+struct identity {
+	struct build_id build_id;
+	uint64_t device, inode;
+	uint64_t version; /* the inode's change time, or the scan that saw it */
+};
+
+static void file_destroy(struct mapped_file *file)
+{
+	if (!file)
+		return;
+	image_deinit(&file->image);
+	elf_file_deinit(&file->elf);
+	symtab_deinit(&file->symbols);
+	free(file);
+}
+
+static void file_destroyp(struct mapped_file **file)
+{
+	file_destroy(*file);
+}
+
+/*
+ * Without a build id, the inode must be the mapped one and unchanged since. Deleting or renaming
+ * moves the change time too; then it is enough that the contents are older, provided that the
+ * inode number cannot have passed to another file.
+ */
+static bool is_mapped_inode(const struct mapped_file *file, enum route route, uint64_t mapped_at)
+{
+	const struct stat *status = &file->status;
+	/* Overlays and btrfs show a different device, so that is checked only where paths are weak.
+	 */
+	bool weak_route = route == ROUTE_EXECUTABLE || route == ROUTE_OWN_ROOT;
+	bool pinned = route == ROUTE_MAP_FILES || route == ROUTE_EXECUTABLE;
+
+	if (status->st_ino != file->inode || (weak_route && status->st_dev != file->device))
+		return false;
+	return timespec_ns(status->st_ctim) <= mapped_at ||
+	       (pinned && timespec_ns(status->st_mtim) <= mapped_at);
+}
+
+static struct error *open_by_route(const struct file_set *set, struct mapped_file *file,
+				   const struct sighting *sighting, enum route route)
+{
+	struct request request = { .type = REQUEST_OPEN_MAPPED,
+				   .route = route,
+				   .task = sighting->task,
+				   .address = sighting->start,
+				   .size = sighting->size };
+	const struct build_id *wanted = &file->image.def.build_id;
+	int fd;
+
+	SET_TEXT(request.path, file->image.def.path);
+	elf_file_deinit(&file->elf);
+	TRY(broker_ask(set->link, &request, &fd));
+	TRY(elf_file_init(&file->elf, fd));
+	if (fstat(fd, &file->status) < 0 ||
+	    !(wanted->size ? build_id_equal(wanted, &file->elf.build_id)
+			   : is_mapped_inode(file, route, sighting->wall_time)))
+		return error_new("another file has taken its place");
+	return NULL;
+}
+
+/* On failure the file stays unopened, and its image says why. */
+static void take_hold(const struct file_set *set, struct mapped_file *file,
+		      const struct sighting *sighting)
+{
+	AUTO_ERROR struct error *error = NULL;
+
+	for (enum route route = 0; route < ROUTE_COUNT; route++) {
+		error_destroy(error);
+		error = open_by_route(set, file, sighting, route);
+		if (!error) {
+			image_describe_file(&file->image, &file->elf);
+			file->image.def.unnamed = "";
+			file->state = FILE_HELD;
+			return;
+		}
+	}
+	elf_file_deinit(&file->elf);
+	if (!*file->image.def.unnamed)
+		file->image.def.unnamed = image_text(
+			&file->image, "%s: %s; keep the file in place while it is recorded",
+			file->image.def.path, error->message);
+}
+
+static struct error *read_symbols(struct mapped_file *file)
+{
+	struct stat now;
+	bool complete;
+
+	TRY(elf_file_symbols(&file->elf, &file->symbols, &complete));
+	if (file->elf.fd >= 0 &&
+	    (fstat(file->elf.fd, &now) < 0 || now.st_size != file->status.st_size ||
+	     timespec_ns(now.st_mtim) != timespec_ns(file->status.st_mtim)))
+		return error_new("it was overwritten before its symbols were read");
+	symtab_finish(&file->symbols, false);
+	file->image.symbols = &file->symbols;
+	file->image.file = &file->elf;
+	if (!complete)
+		file->image.def.unnamed =
+			"it is stripped; record a build that has its symbol table";
+	return NULL;
+}
+
+void file_set_settle(const struct file_set *set, struct mapped_file *file,
+		     const struct sighting *sighting)
+{
+	if (file->state == FILE_UNOPENED)
+		take_hold(set, file, sighting);
+	if (file->state == FILE_HELD) {
+		AUTO_ERROR struct error *error = read_symbols(file);
+
+		if (error)
+			file->image.def.unnamed = image_text(&file->image, "%s", error->message);
+		elf_file_close(&file->elf);
+	}
+	file->state = FILE_SETTLED;
+}
+
+/* Every 64-bit process has the same vDSO as this one. */
+static void use_own_vdso(struct mapped_file *file, const struct mapping_message *mapping)
+{
+	Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	file->image.def.unnamed = "the vDSO has symbols for its entry points only";
+	if (!header || mapping->start <= UINT32_MAX)
+		return;
+
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	void *copy = arena_copy(&file->image.strings, header, size);
+	AUTO_ERROR struct error *error =
+		copy ? elf_file_init_memory(&file->elf, copy, size) : error_no_memory();
+	const char *unnamed = file->image.def.unnamed;
+
+	if (!error) {
+		image_describe_file(&file->image, &file->elf);
+		error = read_symbols(file);
+	}
+	file->image.def.unnamed = unnamed;
+}
+
+static bool is_file(const struct mapping_message *mapping)
+{
+	return mapping->path[0] == '/' && strcmp(mapping->path, "//anon") != 0;
+}
+
+static struct mapped_file *file_create(const struct mapping_message *mapping)
+{
+	struct mapped_file *file = calloc(1, sizeof(*file));
+	size_t length = strlen(mapping->path);
+
+	if (!file)
+		return NULL;
+
+	struct image *image = &file->image;
+
+	image_init(image, LAYER_USER, HOST_DOMAIN, "[anonymous]", "");
+	if (!is_file(mapping)) {
+		file->state = FILE_SETTLED;
+		image->def.unnamed = "the code was generated at run time, and no file describes it";
+		if (mapping->path[0] == '[')
+			image->def.name = image_text(image, "%s", mapping->path);
+		if (strcmp(mapping->path, "[vdso]") == 0) {
+			image->def.placement = PLACED_IN_FILE;
+			use_own_vdso(file, mapping);
+		}
+		return file;
+	}
+
+	if (length > strlen(DELETED) &&
+	    strcmp(mapping->path + length - strlen(DELETED), DELETED) == 0)
+		length -= strlen(DELETED);
+	image->def.path = image_text(image, "%.*s", (int)length, mapping->path);
+	image->def.name = basename(image->def.path);
+	image->def.placement = PLACED_IN_FILE;
+	image->def.build_id = mapping->build_id;
+	file->device = mapping->device;
+	file->inode = mapping->inode;
+	return file;
+}
+
+static uint32_t add_key(struct file_set *set, const struct mapping_message *mapping,
+			uint64_t version)
+{
+	struct {
+		struct identity identity;
+		char path[MESSAGE_PATH_BYTES];
+	} key;
+
+	memset(&key.identity, 0, sizeof(key.identity));
+	if (is_file(mapping)) {
+		key.identity.build_id.size = mapping->build_id.size;
+		memcpy(key.identity.build_id.bytes, mapping->build_id.bytes,
+		       mapping->build_id.size);
+		key.identity.device = mapping->device;
+		key.identity.inode = mapping->inode;
+		key.identity.version = version;
+	} else {
+		key.identity.version = mapping->start <= UINT32_MAX;
+	}
+	SET_TEXT(key.path, mapping->path);
+
+	uint32_t id = intern_add(&set->keys, &key, sizeof(key.identity) + strlen(key.path));
+
+	return id && vec_resize(&set->files, set->keys.keys.len) ? id : 0;
+}
+
+void file_set_hold(struct file_set *set, struct mapped_file *file)
+{
+	set->unused -= !file->mappings++;
+}
+
+/* An open descriptor would keep a deleted file's space, and its file system from unmounting. */
+void file_set_release(struct file_set *set, struct mapped_file *file)
+{
+	if (--file->mappings)
+		return;
+	file->last_used = ++set->clock;
+	set->unused++;
+	if (file->state == FILE_HELD) {
+		elf_file_deinit(&file->elf);
+		file->state = FILE_UNOPENED;
+	}
+}
+
+/* Drops the older half of the unused files, and with them their keys. */
+static struct error *drop_unused(struct file_set *set)
+{
+	CLEANUP(intern_deinit) struct intern old_keys = set->keys;
+	size_t count = set->files.len;
+	bool fits = true;
+
+	set->keys = (struct intern){ 0 };
+	set->files.len = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct mapped_file *file = set->files.data[i];
+		const struct intern_key *key = &old_keys.keys.data[i];
+
+		if (file && !file->mappings && file->last_used + MAX_UNUSED / 2 <= set->clock) {
+			file_destroy(file);
+			set->unused--;
+		} else if (file) {
+			fits &= intern_add(&set->keys, key->bytes, key->size) != 0;
+			set->files.data[set->files.len++] = file;
+		}
+	}
+	return fits ? NULL : error_no_memory();
+}
+
+struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
+			   uint64_t wall_time, struct mapped_file **out)
+{
+	const struct sighting sighting = { mapping->tid, mapping->start, mapping->size, wall_time };
+	/* A file that a scan found belongs to a process that has lasted: there is time to open it.
+	 */
+	bool urgent = is_file(mapping) && !mapping->scan;
+	CLEANUP(file_destroyp) struct mapped_file *fresh = NULL;
+	uint64_t version = mapping->scan;
+
+	if (set->unused > MAX_UNUSED)
+		TRY(drop_unused(set));
+
+	/* An inode number alone does not say which contents were mapped: the file must be seen. */
+	if (urgent && !mapping->build_id.size) {
+		TRY_ALLOC(fresh = file_create(mapping));
+		take_hold(set, fresh, &sighting);
+		if (fresh->state == FILE_HELD)
+			version = timespec_ns(fresh->status.st_ctim);
+		else
+			fresh->state = FILE_SETTLED;
+	}
+
+	uint32_t key = add_key(set, mapping, version);
+
+	TRY_ALLOC(key);
+	struct mapped_file **slot = &set->files.data[key - 1];
+
+	if (!*slot) {
+		TRY_ALLOC(*slot = fresh ? TAKE(fresh) : file_create(mapping));
+		set->unused++;
+	}
+	if (urgent && (*slot)->state == FILE_UNOPENED)
+		take_hold(set, *slot, &sighting);
+	file_set_hold(set, *slot);
+	*out = *slot;
+	return NULL;
+}
+
+void file_set_deinit(struct file_set *set)
+{
+	vec_each(file, &set->files)
+		file_destroy(*file);
+	vec_deinit(&set->files);
+	intern_deinit(&set->keys);
+}

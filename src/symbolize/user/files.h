@@ -1,0 +1,53 @@
+/* The files that programs have mapped: taken hold of, verified, and read when first sampled. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include <xprof/intern.h>
+#include <xprof/request.h>
+
+#include "image.h"
+
+enum file_state {
+	FILE_UNOPENED,
+	FILE_HELD,
+	FILE_SETTLED, /* its symbols are read, or cannot be */
+};
+
+struct mapped_file {
+	struct image image;
+	enum file_state state;
+	struct elf_file elf;
+	struct stat status; /* when it was taken hold of */
+	struct symtab symbols;
+	uint64_t device, inode; /* as the kernel told them, if it gave no build id */
+	size_t mappings;
+	uint64_t last_used;
+};
+
+/* Where and when a task had a file mapped. */
+struct sighting {
+	uint32_t task;
+	uint64_t start, size;
+	uint64_t wall_time;
+};
+
+struct file_set {
+	const struct broker_link *link;
+	struct intern keys;
+	VEC(struct mapped_file *) files; /* in the order of the keys */
+	size_t unused;
+	uint64_t clock;
+};
+
+/* Counts one more mapping of the file that the message describes. */
+MUST_CHECK struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
+				      uint64_t wall_time, struct mapped_file **out);
+void file_set_hold(struct file_set *set, struct mapped_file *file);
+void file_set_release(struct file_set *set, struct mapped_file *file);
+
+/* Reads the symbols, or notes in the image why not. */
+void file_set_settle(const struct file_set *set, struct mapped_file *file,
+		     const struct sighting *sighting);
+
+void file_set_deinit(struct file_set *set);

@@ -1,0 +1,242 @@
+#include "tasks.h"
+
+#include <string.h>
+
+#define AFTERLIFE (200 * NS_PER_MS)
+
+static void clear_mappings(struct tasks *tasks, struct process *process)
+{
+	vec_each(mapping, &process->mappings)
+		file_set_release(&tasks->files, mapping->file);
+	process->mappings.len = 0;
+}
+
+static void clear_threads(struct process *process)
+{
+	map_each(entry, &process->threads)
+		free((void *)(uintptr_t)entry->value);
+	map_deinit(&process->threads);
+}
+
+static void process_destroy(struct tasks *tasks, struct process *process)
+{
+	clear_mappings(tasks, process);
+	clear_threads(process);
+	vec_deinit(&process->mappings);
+	free(process);
+}
+
+/* Finds a zeroed object by key, or adds one. NULL if memory ran out. */
+static void *find_or_add(struct map *map, uint32_t key, size_t size)
+{
+	void *object = map_get_pointer(map, key);
+
+	if (object)
+		return object;
+	object = calloc(1, size);
+	if (object && map_put_pointer(map, key, object))
+		return object;
+	free(object);
+	return NULL;
+}
+
+static struct error *set_comm(struct process *process, uint32_t tid, const char *comm)
+{
+	struct thread *thread = find_or_add(&process->threads, tid, sizeof(*thread));
+
+	TRY_ALLOC(thread);
+	thread->ended = false;
+	SET_TEXT(thread->comm, comm);
+	return NULL;
+}
+
+/* The index of the first mapping that ends after the address. */
+static size_t first_ending_after(const struct process *process, uint64_t address)
+{
+	size_t low = 0;
+
+	for (size_t high = process->mappings.len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (process->mappings.data[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* What the new mapping leaves uncovered of older ones stays. Room for two more is reserved. */
+static void insert_mapping(struct tasks *tasks, struct process *process, struct mapping added)
+{
+	struct mapping *mappings = process->mappings.data;
+	size_t first = first_ending_after(process, added.start);
+	size_t last = first;
+	struct mapping pieces[3];
+	size_t count = 0;
+
+	while (last < process->mappings.len && mappings[last].start < added.end)
+		last++;
+	if (first < last && mappings[first].start < added.start) {
+		pieces[count] = mappings[first];
+		pieces[count].end = added.start;
+		file_set_hold(&tasks->files, pieces[count++].file);
+	}
+	pieces[count++] = added;
+	if (first < last && mappings[last - 1].end > added.end) {
+		pieces[count] = mappings[last - 1];
+		pieces[count].offset += added.end - pieces[count].start;
+		pieces[count].start = added.end;
+		file_set_hold(&tasks->files, pieces[count++].file);
+	}
+	for (size_t i = first; i < last; i++)
+		file_set_release(&tasks->files, mappings[i].file);
+	memmove(mappings + first + count, mappings + last,
+		(process->mappings.len - last) * sizeof(*mappings));
+	memcpy(mappings + first, pieces, count * sizeof(*mappings));
+	process->mappings.len += count - (last - first);
+}
+
+struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_message *message,
+				uint64_t wall_time)
+{
+	struct process *process = find_or_add(&tasks->processes, message->pid, sizeof(*process));
+	struct mapping mapping = {
+		.start = message->start,
+		.end = saturating_add(message->start, message->size),
+		.offset = message->offset,
+		.since = message->header.time,
+		.sighting = { message->tid, message->start, message->size, wall_time },
+	};
+
+	TRY_ALLOC(process && vec_reserve(&process->mappings, process->mappings.len + 2));
+	if (mapping.start == mapping.end)
+		return NULL;
+	TRY(file_set_get(&tasks->files, message, wall_time, &mapping.file));
+	insert_mapping(tasks, process, mapping);
+	return NULL;
+}
+
+static struct error *fork_task(struct tasks *tasks, struct process *child,
+			       const struct task_message *message)
+{
+	const struct process *parent = tasks_find(tasks, message->parent_pid);
+	char comm[COMM_BYTES];
+
+	SET_TEXT(comm, process_comm(parent, message->parent_tid));
+	if (parent == child)
+		return set_comm(child, message->tid, comm);
+
+	/* The pid may be in use again, and nothing of its last owner may stay. */
+	clear_mappings(tasks, child);
+	clear_threads(child);
+	for (size_t i = 0; parent && i < parent->mappings.len; i++) {
+		struct mapping mapping = parent->mappings.data[i];
+
+		mapping.sighting.task = message->tid;
+		TRY_ALLOC(vec_push(&child->mappings, mapping));
+		file_set_hold(&tasks->files, mapping.file);
+	}
+	return set_comm(child, message->tid, comm);
+}
+
+static struct error *end_thread(struct tasks *tasks, struct process *process,
+				const struct task_message *message)
+{
+	struct thread *thread = map_get_pointer(&process->threads, message->tid);
+
+	if (thread)
+		thread->ended = true;
+	TRY_ALLOC(vec_push(&tasks->ended, (struct ended_thread){ message->pid, message->tid,
+								 message->header.time }));
+	return NULL;
+}
+
+struct error *tasks_update(struct tasks *tasks, const struct task_message *message)
+{
+	struct process *process = find_or_add(&tasks->processes, message->pid, sizeof(*process));
+
+	TRY_ALLOC(process);
+	if (message->header.type == MESSAGE_FORK)
+		return fork_task(tasks, process, message);
+	if (message->header.type == MESSAGE_EXIT)
+		return end_thread(tasks, process, message);
+	if (message->header.type == MESSAGE_EXEC) {
+		clear_mappings(tasks, process);
+		clear_threads(process);
+	}
+	return set_comm(process, message->tid, message->comm);
+}
+
+static void expire_thread(struct tasks *tasks, const struct ended_thread *ended)
+{
+	struct process *process = tasks_find(tasks, ended->pid);
+
+	if (!process)
+		return;
+
+	struct thread *thread = map_get_pointer(&process->threads, ended->tid);
+
+	if (thread && thread->ended) {
+		map_remove(&process->threads, ended->tid);
+		free(thread);
+	}
+	if (!process->threads.len) {
+		map_remove(&tasks->processes, ended->pid);
+		process_destroy(tasks, process);
+	}
+}
+
+void tasks_expire(struct tasks *tasks, uint64_t now)
+{
+	struct ended_thread *ended = tasks->ended.data;
+	size_t count = 0;
+
+	while (count < tasks->ended.len && ended[count].time + AFTERLIFE < now)
+		expire_thread(tasks, &ended[count++]);
+	tasks->ended.len -= count;
+	if (count)
+		memmove(ended, ended + count, tasks->ended.len * sizeof(*ended));
+}
+
+void tasks_forget(struct tasks *tasks)
+{
+	map_each(entry, &tasks->processes)
+		process_destroy(tasks, (struct process *)(uintptr_t)entry->value);
+	map_deinit(&tasks->processes);
+	vec_deinit(&tasks->ended);
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+	tasks_forget(tasks);
+	file_set_deinit(&tasks->files);
+}
+
+const char *process_comm(const struct process *process, uint32_t tid)
+{
+	const struct thread *thread = process ? map_get_pointer(&process->threads, tid) : NULL;
+
+	return thread ? thread->comm : "";
+}
+
+bool tasks_locate(const struct tasks *tasks, const struct process *process, uint64_t address,
+		  uint64_t time, struct location *location)
+{
+	size_t index = process ? first_ending_after(process, address) : 0;
+
+	if (!process || index == process->mappings.len)
+		return false;
+
+	const struct mapping *mapping = &process->mappings.data[index];
+	struct mapped_file *file = mapping->file;
+
+	if (address < mapping->start || time < mapping->since)
+		return false;
+	if (file->state != FILE_SETTLED)
+		file_set_settle(&tasks->files, file, &mapping->sighting);
+	*location = (struct location){ &file->image, address };
+	if (file->image.def.placement == PLACED_IN_FILE)
+		location->offset += mapping->offset - mapping->start;
+	return true;
+}

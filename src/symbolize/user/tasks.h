@@ -1,0 +1,60 @@
+/* The host's processes and threads, and what each has mapped, kept up to date by messages. */
+#pragma once
+
+#include <xprof/map.h>
+
+#include "files.h"
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t offset;
+	uint64_t since; /* an earlier sample may have been in something else */
+	struct sighting sighting;
+	struct mapped_file *file;
+};
+
+struct thread {
+	char comm[COMM_BYTES];
+	bool ended;
+};
+
+struct process {
+	VEC(struct mapping) mappings; /* sorted, and none overlap */
+	struct map threads;	      /* by tid */
+};
+
+/* A thread is still sampled for a moment after its exit has been told. */
+struct ended_thread {
+	uint32_t pid, tid;
+	uint64_t time;
+};
+
+struct tasks {
+	struct file_set files;
+	struct map processes; /* by pid */
+	VEC(struct ended_thread) ended;
+};
+
+MUST_CHECK struct error *
+tasks_add_mapping(struct tasks *tasks, const struct mapping_message *message, uint64_t wall_time);
+
+/* Takes MESSAGE_COMM, MESSAGE_EXEC, MESSAGE_FORK and MESSAGE_EXIT. */
+MUST_CHECK struct error *tasks_update(struct tasks *tasks, const struct task_message *message);
+
+/* Drops the threads that ended well before now, and the processes that they leave empty. */
+void tasks_expire(struct tasks *tasks, uint64_t now);
+
+void tasks_forget(struct tasks *tasks);
+void tasks_deinit(struct tasks *tasks);
+
+static inline struct process *tasks_find(const struct tasks *tasks, uint32_t pid)
+{
+	return map_get_pointer(&tasks->processes, pid);
+}
+
+/* "" if unknown. process may be NULL, as for the next one. */
+const char *process_comm(const struct process *process, uint32_t tid);
+
+/* False if nothing is known to have been mapped there at that time. */
+bool tasks_locate(const struct tasks *tasks, const struct process *process, uint64_t address,
+		  uint64_t time, struct location *location);

@@ -1,0 +1,54 @@
+/* Stands in for the rest of this folder in a build without Xen's libraries. */
+#include <xprof/xen.h>
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+static struct error *absent(void)
+{
+	return error_new("this xprof was built without Xen; install libxen-dev, and build with "
+			 "-DXPROF_XEN=ON");
+}
+
+struct error *xen_put_back(size_t *recorders)
+{
+	*recorders = 0;
+	return NULL;
+}
+
+struct error *xen_open(const struct xen_options *options, struct feed *feed, struct xen **out)
+{
+	return absent();
+}
+
+void xen_destroy(struct xen *xen)
+{
+}
+
+struct error *xen_choose_guests(struct xen *xen, const char *list)
+{
+	return absent();
+}
+
+bool xen_guest(const struct xen *xen, size_t index, struct xen_guest *guest)
+{
+	return false;
+}
+
+void xen_announce_guest(struct xen *xen, size_t index, const char *image, const char **offered)
+{
+	*offered = "";
+}
+
+struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events)
+{
+	return absent();
+}
+
+struct error *xen_read_guest(void *context, uint32_t domain, uint64_t address, size_t pages,
+			     struct guest_window *window)
+{
+	return absent();
+}
+
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,0 +1,329 @@
+#include "guard.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <xprof/io.h>
+#include <xprof/xen.h>
+
+#include "xenoprof/hypercall.h"
+
+#define STATE_FOLDER "/run/xprof"
+#define STATE_PREFIX "recorder-"
+#define WATCH_INTERVAL_MS 50
+#define OVERSTAY_LOOKS 4
+/* Long enough for a killed process to finish dying, or a guardian to finish its work. */
+#define LOCK_PATIENCE NS_PER_S
+
+/* Xen's pause count is anonymous, so each step is noted before it is taken. */
+enum pause_step {
+	PAUSE_NONE,
+	PAUSE_TAKEN,	 /* or about to be */
+	PAUSE_RELEASING, /* by the collector */
+	PAUSE_REVOKING,	 /* by the guardian */
+};
+
+#define STEP_OF(pause) ((pause)&3)
+#define WITH_STEP(pause, step) (((pause) & ~UINT64_C(3)) | (step))
+
+/* A later release may find this file, so fields are only ever added at the end. */
+struct intentions {
+	_Atomic uint64_t pause; /* a serial number, and the step in its two lowest bits */
+	struct incarnation paused;
+	_Atomic uint32_t xenoprof_in_use;
+};
+
+static bool advance(struct intentions *intentions, uint64_t pause, enum pause_step step)
+{
+	return atomic_compare_exchange_strong(&intentions->pause, &pause, WITH_STEP(pause, step));
+}
+
+bool guard_pause(struct guard *guard, const struct xen_handles *handles,
+		 const struct incarnation *domain)
+{
+	struct intentions *intentions = guard->intentions;
+	uint64_t pause = intentions->pause;
+
+	if (STEP_OF(pause) != PAUSE_NONE)
+		return false;
+	intentions->paused = *domain;
+	intentions->pause = pause = pause + 4 + PAUSE_TAKEN;
+	if (xc_domain_pause(handles->control, domain->domid) == 0)
+		return true;
+	advance(intentions, pause, PAUSE_NONE);
+	return false;
+}
+
+bool guard_unpause(struct guard *guard, const struct xen_handles *handles)
+{
+	struct intentions *intentions = guard->intentions;
+	uint64_t pause = intentions->pause;
+
+	if (!advance(intentions, WITH_STEP(pause, PAUSE_TAKEN), PAUSE_RELEASING))
+		return false;
+	/* After any other failure the note stays, and the guardian tries in its turn. */
+	if (xc_domain_unpause(handles->control, intentions->paused.domid) == 0 || errno == ESRCH ||
+	    errno == EINVAL)
+		advance(intentions, WITH_STEP(pause, PAUSE_RELEASING), PAUSE_NONE);
+	return true;
+}
+
+static bool lock_within(int fd, uint64_t patience)
+{
+	for (uint64_t end = monotonic_ns() + patience; flock(fd, LOCK_EX | LOCK_NB) < 0;) {
+		if (monotonic_ns() >= end)
+			return false;
+		sleep_ns(5 * NS_PER_MS);
+	}
+	return true;
+}
+
+struct error *guard_lock_xenoprof(int *lock)
+{
+	AUTO_CLOSE int fd = open(STATE_FOLDER "/xenoprof.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return error_system(errno, "cannot open " STATE_FOLDER "/xenoprof.lock");
+	if (!lock_within(fd, LOCK_PATIENCE))
+		return error_new("another xprof is using xenoprof, which serves one at a time");
+	*lock = take_fd(&fd);
+	return NULL;
+}
+
+void guard_note_xenoprof(struct guard *guard, bool in_use)
+{
+	guard->intentions->xenoprof_in_use = in_use;
+}
+
+static bool is_paused(const struct xen_handles *handles, const struct incarnation *domain,
+		      xc_domaininfo_t *info)
+{
+	return incarnation_info(handles, domain, info) && (info->flags & XEN_DOMINF_paused);
+}
+
+static bool needs_undoing(const struct intentions *intentions)
+{
+	return STEP_OF(intentions->pause) != PAUSE_NONE || intentions->xenoprof_in_use;
+}
+
+/* For a collector that is dead. A guest that is paused, and noted, is taken to be paused by it. */
+static void undo(const struct xen_handles *handles, struct intentions *intentions)
+{
+	xc_domaininfo_t info;
+
+	if (STEP_OF(intentions->pause) != PAUSE_NONE &&
+	    is_paused(handles, &intentions->paused, &info))
+		xc_domain_unpause(handles->control, intentions->paused.domid);
+	intentions->pause = PAUSE_NONE;
+
+	if (intentions->xenoprof_in_use) {
+		AUTO_CLOSE int lock = -1;
+		AUTO_ERROR struct error *taken = guard_lock_xenoprof(&lock);
+
+		/* Whoever has the lock instead has reset xenoprof before using it. */
+		if (!taken)
+			xenoprof_reset(handles);
+		intentions->xenoprof_in_use = false;
+	}
+}
+
+struct vigil {
+	uint64_t pause;
+	uint64_t cpu_time;
+	unsigned int looks; /* in a row that found this pause noted and its guest standing still */
+};
+
+/* For a collector that lives but may be stopped, frozen or starved. */
+static void look_at_pause(const struct xen_handles *handles, struct intentions *intentions,
+			  struct vigil *vigil)
+{
+	uint64_t pause = intentions->pause;
+	struct incarnation domain = intentions->paused;
+	xc_domaininfo_t info;
+
+	if (STEP_OF(pause) == PAUSE_NONE)
+		return;
+	if (!is_paused(handles, &domain, &info)) {
+		/* The release went through, so a pause from now on is someone else's. */
+		if (STEP_OF(pause) == PAUSE_RELEASING)
+			advance(intentions, pause, PAUSE_NONE);
+		vigil->looks = 0;
+		return;
+	}
+	if (pause != vigil->pause || info.cpu_time != vigil->cpu_time)
+		*vigil = (struct vigil){ pause, info.cpu_time, 0 };
+	if (++vigil->looks < OVERSTAY_LOOKS || !advance(intentions, pause, PAUSE_REVOKING))
+		return;
+	xc_domain_unpause(handles->control, domain.domid);
+	intentions->pause = WITH_STEP(pause, PAUSE_NONE);
+}
+
+/* Out of reach of the terminal, of signals to the collector's group, and of the OOM killer. */
+static void take_shelter(const struct guard *guard, int lifeline)
+{
+	AUTO_CLOSE int score = -1;
+	sigset_t all;
+
+	setsid();
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	prctl(PR_SET_NAME, "xprof-guardian");
+	close_other_fds((const int[]){ guard->file, lifeline }, 2);
+	score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	error_destroy(write_all(score, "-1000", strlen("-1000")));
+}
+
+static int run_guardian(const struct guard *guard, int lifeline, bool will_pause)
+{
+	struct pollfd collector = { .fd = lifeline, .events = POLLIN };
+	struct xen_handles handles;
+	struct vigil vigil = { 0 };
+
+	take_shelter(guard, lifeline);
+	if (xen_handles_init(&handles) || send(lifeline, "", 1, MSG_NOSIGNAL) < 0)
+		return EXIT_FAILURE;
+	while (poll(&collector, 1, will_pause ? WATCH_INTERVAL_MS : -1) <= 0)
+		look_at_pause(&handles, guard->intentions, &vigil);
+	undo(&handles, guard->intentions);
+	unlink(guard->path);
+	return EXIT_SUCCESS;
+}
+
+static struct intentions *map_intentions(int fd)
+{
+	void *mapped = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+/* It gets its name only once it is locked, or another xprof would take it for a leftover. */
+static struct error *create_state(struct guard *guard)
+{
+	char draft[] = STATE_FOLDER "/new-XXXXXX";
+
+	mkdir(STATE_FOLDER, 0700);
+	guard->file = mkostemp(draft, O_CLOEXEC);
+	if (guard->file < 0)
+		return error_advise(error_system(errno, "cannot create a file in " STATE_FOLDER),
+				    "run as root, with /run writable");
+	snprintf(guard->path, sizeof(guard->path), STATE_FOLDER "/" STATE_PREFIX "%d-%s", getpid(),
+		 strrchr(draft, '-') + 1);
+	if (flock(guard->file, LOCK_EX) < 0 ||
+	    (errno = posix_fallocate(guard->file, 0, PAGE_BYTES)) ||
+	    rename(draft, guard->path) < 0 || !(guard->intentions = map_intentions(guard->file))) {
+		struct error *error = error_system(errno, "cannot set up %s", guard->path);
+
+		unlink(draft);
+		unlink(guard->path);
+		close_fd(&guard->file);
+		return error;
+	}
+	return NULL;
+}
+
+struct error *guard_init(struct guard *guard, bool will_pause)
+{
+	int ends[2];
+	char ready;
+
+	*guard = (struct guard){ .lifeline = -1 };
+	TRY(create_state(guard));
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_system(errno, "cannot start the guardian");
+	guard->lifeline = ends[0];
+	guard->guardian = fork();
+	if (guard->guardian == 0)
+		_exit(run_guardian(guard, ends[1], will_pause));
+	close(ends[1]);
+	if (guard->guardian < 0 || TEMP_FAILURE_RETRY(read(guard->lifeline, &ready, 1)) != 1)
+		return error_new("cannot start the guardian, without which Xen is not touched");
+	return NULL;
+}
+
+struct error *guard_check(const struct guard *guard)
+{
+	struct pollfd guardian = { .fd = guard->lifeline, .events = POLLIN };
+
+	if (poll(&guardian, 1, 0) > 0)
+		return error_new("the guardian process has died, so sampling of Xen stops here; "
+				 "record again");
+	return NULL;
+}
+
+void guard_deinit(struct guard *guard)
+{
+	if (!guard->intentions)
+		return;
+	close_fd(&guard->lifeline);
+	if (guard->guardian > 0)
+		waitpid(guard->guardian, NULL, 0);
+	if (!needs_undoing(guard->intentions))
+		unlink(guard->path);
+	munmap(TAKE(guard->intentions), PAGE_BYTES);
+	close_fd(&guard->file);
+}
+
+/* A recorder killed a moment ago still holds its lock. A live one moves on from a pause. */
+static bool is_abandoned(int fd, const struct intentions *intentions)
+{
+	uint64_t pause = intentions->pause;
+
+	for (uint64_t end = monotonic_ns() + LOCK_PATIENCE; !lock_within(fd, 0);) {
+		if (STEP_OF(pause) == PAUSE_NONE || pause != intentions->pause ||
+		    monotonic_ns() > end)
+			return false;
+		sleep_ns(5 * NS_PER_MS);
+	}
+	return true;
+}
+
+static struct error *put_back_one(int folder, const char *name, size_t *recorders)
+{
+	CLEANUP(xen_handles_deinit) struct xen_handles handles = { 0 };
+	AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	struct intentions *intentions;
+	struct error *error = NULL;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_size < (off_t)sizeof(*intentions) ||
+	    !(intentions = map_intentions(fd)))
+		return NULL;
+	if (is_abandoned(fd, intentions)) {
+		if (needs_undoing(intentions) && !(error = xen_handles_init(&handles))) {
+			undo(&handles, intentions);
+			++*recorders;
+		}
+		if (!error)
+			unlinkat(folder, name, 0);
+	}
+	munmap(intentions, PAGE_BYTES);
+	return error;
+}
+
+struct error *xen_put_back(size_t *recorders)
+{
+	DIR *folder = opendir(STATE_FOLDER);
+	struct error *error = NULL;
+
+	*recorders = 0;
+	if (!folder)
+		return NULL;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (strncmp(entry->d_name, STATE_PREFIX, strlen(STATE_PREFIX)) == 0)
+			error_keep_first(&error,
+					 put_back_one(dirfd(folder), entry->d_name, recorders));
+	closedir(folder);
+	return error;
+}

@@ -1,0 +1,36 @@
+/*
+ * Puts Xen back. A paused guest and a running xenoprof outlive the process that caused them, so the
+ * collector notes each in a file before it acts. A guardian process undoes what is noted when the
+ * collector dies or a pause overstays; if it died too, the next xprof finds the file.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "handles.h"
+
+struct guard {
+	struct intentions *intentions; /* the file, mapped */
+	char path[64];
+	int file;     /* locked for as long as the collector or the guardian lives */
+	int lifeline; /* a socket to the guardian: each sees the other's end */
+	pid_t guardian;
+};
+
+/* Forks, so no handle may be open. A zeroed guard needs no deinit. */
+MUST_CHECK struct error *guard_init(struct guard *guard, bool will_pause);
+void guard_deinit(struct guard *guard);
+
+/* An error if the guardian has died: nothing may be risked without it. */
+MUST_CHECK struct error *guard_check(const struct guard *guard);
+
+/* The caller has just seen that the domain is not paused. False if it could not be paused. */
+bool guard_pause(struct guard *guard, const struct xen_handles *handles,
+		 const struct incarnation *domain);
+
+/* False if the guardian had let the guest go on already. */
+bool guard_unpause(struct guard *guard, const struct xen_handles *handles);
+
+/* xenoprof is one per host. The lock is held until its descriptor is closed. */
+MUST_CHECK struct error *guard_lock_xenoprof(int *lock);
+void guard_note_xenoprof(struct guard *guard, bool in_use);

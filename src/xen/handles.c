@@ -1,0 +1,107 @@
+#include "handles.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <xentoollog.h>
+
+#include <xprof/io.h>
+
+/* Xen's libraries print their failures unless they are given somewhere else to log. */
+static void log_nothing(struct xentoollog_logger *logger, xentoollog_level level, int errnum,
+			const char *context, const char *format, va_list args)
+{
+	(void)logger, (void)level, (void)errnum, (void)context, (void)format, (void)args;
+}
+
+static xentoollog_logger silence = { .vmessage = log_nothing };
+
+static struct error *check_dom0(void)
+{
+	char text[128];
+
+	read_line("/sys/hypervisor/type", text, sizeof(text));
+	if (strcmp(text, "xen") != 0)
+		return error_new(
+			"this machine is not a Xen dom0; run xprof there, or leave out the "
+			"Xen options");
+	if (read_line("/proc/xen/capabilities", text, sizeof(text)) && !strstr(text, "control_d"))
+		return error_new("this is a Xen guest, not dom0; run xprof in dom0");
+	return NULL;
+}
+
+static struct error *explain_refusal(const struct xen_handles *handles, int errnum)
+{
+	int version = xc_version(handles->control, XENVER_version, NULL);
+
+	if (errnum == EACCES)
+		return error_new(
+			"this xprof's libxenctrl does not match the running Xen %d.%d; build "
+			"xprof against that release's libxen-dev",
+			version >> 16, version & 0xffff);
+	return error_advise(error_system(errnum, "Xen refuses to list domains"),
+			    "run xprof in dom0");
+}
+
+struct error *xen_handles_init(struct xen_handles *handles)
+{
+	xc_domaininfo_t info;
+
+	*handles = (struct xen_handles){ 0 };
+	TRY(check_dom0());
+	if (!(handles->call = xencall_open(&silence, 0)) ||
+	    !(handles->memory = xenforeignmemory_open(&silence, 0)) ||
+	    !(handles->control = xc_interface_open(&silence, &silence, 0))) {
+		int errnum = errno;
+
+		return error_advise(error_system(errnum, "cannot open Xen's control interface"),
+				    errnum == EACCES || errnum == EPERM ? "run as root"
+									: "modprobe xen-privcmd");
+	}
+	return domain_info(handles, 0, &info) < 0 ? explain_refusal(handles, errno) : NULL;
+}
+
+void xen_handles_deinit(struct xen_handles *handles)
+{
+	xc_interface_close(handles->control);
+	xenforeignmemory_close(handles->memory);
+	xencall_close(handles->call);
+	*handles = (struct xen_handles){ 0 };
+}
+
+int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo_t *info)
+{
+	int count = xc_domain_getinfolist(handles->control, domid, 1, info);
+
+	/* For an id that is not in use, Xen describes the next one that is. */
+	return count < 0 ? -1 : count == 1 && info->domain == domid;
+}
+
+bool incarnation_info(const struct xen_handles *handles, const struct incarnation *domain,
+		      xc_domaininfo_t *info)
+{
+	return domain_info(handles, domain->domid, info) == 1 &&
+	       !(info->flags & XEN_DOMINF_dying) &&
+	       memcmp(info->handle, domain->uuid, sizeof(domain->uuid)) == 0;
+}
+
+/* Not from sysfs, which prints the id's bytes as a string and so stops at the first zero. */
+void hypervisor_build_id(const struct xen_handles *handles, struct build_id *id)
+{
+	xen_build_id_t *answer =
+		xencall_alloc_buffer(handles->call, sizeof(*answer) + BUILD_ID_MAX);
+
+	*id = (struct build_id){ 0 };
+	if (!answer)
+		return;
+	answer->len = BUILD_ID_MAX;
+
+	int size = xencall2(handles->call, __HYPERVISOR_xen_version, XENVER_build_id,
+			    (uintptr_t)answer);
+
+	if (size > 0 && size <= BUILD_ID_MAX) {
+		id->size = (uint8_t)size;
+		memcpy(id->bytes, answer->buf, id->size);
+	}
+	xencall_free_buffer(handles->call, answer);
+}

@@ -1,0 +1,34 @@
+/* Open handles on Xen. Whoever holds them has full control of the host. */
+#pragma once
+
+#include <xencall.h>
+#include <xenctrl.h>
+#include <xenforeignmemory.h>
+
+#include <xprof/error.h>
+#include <xprof/records.h>
+
+struct xen_handles {
+	xc_interface *control;
+	xencall_handle *call;
+	xenforeignmemory_handle *memory;
+};
+
+/* The error says whether this is no dom0, privilege is lacking, or libxenctrl does not match. */
+MUST_CHECK struct error *xen_handles_init(struct xen_handles *handles);
+void xen_handles_deinit(struct xen_handles *handles);
+
+/* Domain ids are reused, and a reboot keeps the UUID but not the id. */
+struct incarnation {
+	uint32_t domid;
+	xen_domain_handle_t uuid;
+};
+
+/* 1 if it exists, even as a zombie; 0 if not; -1, with errno, if Xen cannot be asked. */
+int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo_t *info);
+
+/* False once that incarnation is gone or dying. */
+bool incarnation_info(const struct xen_handles *handles, const struct incarnation *domain,
+		      xc_domaininfo_t *info);
+
+void hypervisor_build_id(const struct xen_handles *handles, struct build_id *id);

@@ -1,0 +1,59 @@
+/* Serves the resolver's requests for a guest kernel's memory. */
+#include <string.h>
+
+#include "vcpu/registers.h"
+
+static struct error *find_kernel_paging(struct guest_pages *pages, struct paging *paging)
+{
+	const struct xen_handles *handles = &pages->xen->handles;
+	struct registers registers;
+	xc_domaininfo_t info;
+
+	if (pages->forbidden)
+		return error_new("%s", pages->forbidden);
+	if (!incarnation_info(handles, &pages->guest->incarnation, &info))
+		return error_new("it has ended");
+	if (!registers_read(handles, pages->guest, 0, &registers) || !registers.paging.levels)
+		return error_new("it is not running a 64-bit kernel");
+	*paging = registers.paging;
+	paging_reveal_kernel(pages, paging);
+	return NULL;
+}
+
+static struct error *fill(struct guest_pages *pages, uint64_t address, size_t count,
+			  struct guest_window *window)
+{
+	uint64_t frames[WINDOW_PAGES];
+	bool present[WINDOW_PAGES];
+	uint64_t hole = PAGE_BYTES;
+	struct paging paging;
+
+	TRY(find_kernel_paging(pages, &paging));
+	for (size_t i = 0; i < count; i++)
+		present[i] = guest_translate(pages, &paging, address + i * PAGE_BYTES, &frames[i],
+					     &hole);
+
+	uint64_t last = address + (count - 1) * PAGE_BYTES;
+
+	window->resume = (last | ((present[count - 1] ? PAGE_BYTES : hole) - 1)) + 1;
+	guest_pages_copy(pages, frames, count, window->pages, present);
+	memcpy(window->present, present, count * sizeof(*present));
+	return pages->forbidden ? error_new("%s", pages->forbidden) : NULL;
+}
+
+struct error *xen_read_guest(void *context, uint32_t domain, uint64_t address, size_t pages,
+			     struct guest_window *window)
+{
+	const struct xen *xen = context;
+
+	vec_each(guest, &xen->guests) {
+		if (guest->id != domain)
+			continue;
+
+		CLEANUP(guest_pages_release) struct guest_pages mapped;
+
+		guest_pages_init(&mapped, xen, guest);
+		return fill(&mapped, address, pages, window);
+	}
+	return error_new("it is not a listed guest");
+}

@@ -1,0 +1,97 @@
+#include "session.h"
+
+#include "xenoprof/counters.h"
+
+DEFINE_CLEANUP(xen)
+
+struct error *xen_open(const struct xen_options *options, struct feed *feed, struct xen **out)
+{
+	CLEANUP(xen_destroyp) struct xen *xen = calloc(1, sizeof(*xen));
+	struct hypervisor_message hypervisor = { 0 };
+
+	TRY_ALLOC(xen);
+	xen->options = options;
+	xen->feed = feed;
+
+	/* Handles must not cross a fork. This first opening is for its explanation of a failure. */
+	TRY(xen_handles_init(&xen->handles));
+	xen_handles_deinit(&xen->handles);
+	TRY(guard_init(&xen->guard, options->stacks && options->guest_memory));
+	TRY(xen_handles_init(&xen->handles));
+
+	hypervisor_build_id(&xen->handles, &hypervisor.build_id);
+	feed_send(feed, MESSAGE_HYPERVISOR, &hypervisor, sizeof(hypervisor));
+	*out = TAKE(xen);
+	return NULL;
+}
+
+void xen_destroy(struct xen *xen)
+{
+	if (!xen)
+		return;
+	xen_handles_deinit(&xen->handles);
+	guard_deinit(&xen->guard);
+	vec_deinit(&xen->guests);
+	free(xen);
+}
+
+/* Why xenoprof would serve this run badly even where it works; or NULL. */
+static const char *why_xenoprof_is_unsuitable(const struct xen *xen)
+{
+	if (xen->options->stacks)
+		return "xenoprof gives no stacks";
+	if (xen->lists_all)
+		return "xenoprof needs a fixed list of guests";
+	vec_each(guest, &xen->guests)
+		if (xenoprof_addresses_are_stale(guest->is_hvm))
+			return "on AMD, xenoprof gives wrong addresses for HVM and PVH guests";
+	return NULL;
+}
+
+static struct error *add_vcpu(struct xen *xen, source_vec *sources)
+{
+	struct source *source;
+
+	TRY(vcpu_source_create(xen, &source));
+	return source_vec_adopt(sources, source);
+}
+
+static struct error *choose_source(struct xen *xen, source_vec *sources, bool *takes_events)
+{
+	const char *unsuitable = why_xenoprof_is_unsuitable(xen);
+	AUTO_ERROR struct error *unavailable = NULL;
+	struct source *source;
+
+	if (!unsuitable) {
+		/* A rare event need not show up in a probe, and only xenoprof can count it. */
+		unavailable = xenoprof_source_create(xen, !xen->options->events.len, &source);
+		if (!unavailable) {
+			*takes_events = true;
+			return source_vec_adopt(sources, source);
+		}
+		if (unavailable->errnum == BAD_COUNTER_SETTING)
+			return TAKE(unavailable);
+		unsuitable = unavailable->message;
+	}
+	feed_inform(xen->feed, "using the vcpu source: %s", unsuitable);
+	return add_vcpu(xen, sources);
+}
+
+struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events)
+{
+	unsigned int wanted = xen->options->sources;
+
+	*takes_events = wanted & XEN_SOURCE_XENOPROF;
+	if (!wanted)
+		return choose_source(xen, sources, takes_events);
+	if (wanted & XEN_SOURCE_XENOPROF) {
+		struct source *source;
+		struct error *error = xenoprof_source_create(xen, false, &source);
+
+		if (error && error->errnum != BAD_COUNTER_SETTING)
+			return error_advise(error, "use --xen-source=vcpu");
+		TRY(error);
+		TRY(source_vec_adopt(sources, source));
+	}
+	return wanted & XEN_SOURCE_VCPU ? add_vcpu(xen, sources) : NULL;
+}

@@ -1,0 +1,21 @@
+/* When to sample a guest next, so that the pauses stay within their share of its time. */
+#pragma once
+
+#include <xprof/base.h>
+
+#define PACED_FREQUENCY 199
+#define PAUSE_BUDGET_PERCENT 2
+
+struct pace {
+	uint64_t interval; /* the shortest, on average */
+	bool adapts;
+	uint64_t typical_pause;
+	uint64_t earliest; /* the budget allows no pause before this */
+	uint64_t random;
+};
+
+/* A frequency of 0 adapts to the pauses. */
+void pace_init(struct pace *pace, uint64_t frequency, uint64_t now, uint64_t seed);
+
+/* Given a look that was due at due, began at now and paused the guest for pause: the next one. */
+uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause);

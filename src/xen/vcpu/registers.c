@@ -1,0 +1,67 @@
+#include "registers.h"
+
+#include <xen/hvm/save.h>
+
+#define CR0_PAGING (UINT64_C(1) << 31)
+#define CR4_FIVE_LEVELS (UINT64_C(1) << 12)
+#define EFER_LONG_MODE_ACTIVE (UINT64_C(1) << 10)
+#define FLAGS_VM86 (UINT64_C(1) << 17)
+/* In Xen's packed form of a segment's attributes. */
+#define SEGMENT_PRIVILEGE(attributes) ((attributes) >> 5 & 3)
+#define SEGMENT_64_BIT (1U << 9)
+
+/* The saved CPU record has what the generic context lacks: the paging mode and LSTAR. */
+static bool read_hvm(const struct xen_handles *handles, uint32_t domid, uint32_t vcpu,
+		     struct registers *registers)
+{
+	struct hvm_hw_cpu cpu;
+
+	if (xc_domain_hvm_getcontext_partial(handles->control, domid, HVM_SAVE_CODE(CPU),
+					     (uint16_t)vcpu, &cpu, sizeof(cpu)) < 0)
+		return false;
+
+	bool long_mode = (cpu.cr0 & CR0_PAGING) && (cpu.msr_efer & EFER_LONG_MODE_ACTIVE);
+	bool is_64_bit = long_mode && (cpu.cs_arbytes & SEGMENT_64_BIT);
+
+	*registers = (struct registers){
+		.ip = is_64_bit ? cpu.rip : (uint32_t)(cpu.cs_base + cpu.rip),
+		.sp = cpu.rsp,
+		.frame_pointer = cpu.rbp,
+		.in_kernel = SEGMENT_PRIVILEGE(cpu.ss_arbytes) != 3 && !(cpu.rflags & FLAGS_VM86),
+		.is_64_bit = is_64_bit,
+		.syscall_entry = cpu.msr_lstar,
+		.paging = { .root = ENTRY_FRAME(cpu.cr3),
+			    .levels = !long_mode		  ? 0
+				      : cpu.cr4 & CR4_FIVE_LEVELS ? 5
+								  : 4 },
+	};
+	return true;
+}
+
+bool registers_read(const struct xen_handles *handles, const struct guest *guest, uint32_t vcpu,
+		    struct registers *registers)
+{
+	vcpu_guest_context_any_t context;
+
+	if (guest->is_hvm)
+		return read_hvm(handles, guest->incarnation.domid, vcpu, registers);
+	if (xc_vcpu_getcontext(handles->control, guest->incarnation.domid, vcpu, &context) < 0)
+		return false;
+	if (guest->is_32_bit_pv) {
+		*registers = (struct registers){ .ip = context.x32.user_regs.eip,
+						 .in_kernel = context.x32.flags & VGCF_in_kernel };
+		return true;
+	}
+
+	/* cr3 is the kernel's page table, whichever mode the vCPU is in. */
+	*registers = (struct registers){
+		.ip = context.x64.user_regs.rip,
+		.sp = context.x64.user_regs.rsp,
+		.frame_pointer = context.x64.user_regs.rbp,
+		.in_kernel = context.x64.flags & VGCF_in_kernel,
+		.is_64_bit = true,
+		.syscall_entry = context.x64.syscall_callback_eip,
+		.paging = { .root = ENTRY_FRAME(context.x64.ctrlreg[3]), .levels = 4 },
+	};
+	return true;
+}

@@ -1,0 +1,360 @@
+/* The vcpu source: looks at the registers of each guest's busy vCPUs, on any Xen. */
+#include <inttypes.h>
+
+#include <xprof/map.h>
+
+#include "pace.h"
+#include "registers.h"
+
+#define HOUSEKEEPING_INTERVAL NS_PER_S
+/* A look this late, as after Ctrl-Z, says nothing of what ran before it. */
+#define MAX_LATENESS (500 * NS_PER_MS)
+#define MAX_FRAMES 128
+#define MAX_FRAME_BYTES (1U << 20)
+
+struct watched_vcpu {
+	uint64_t cpu_time; /* Xen's count at the last look */
+	uint64_t owed;	   /* time that it ran, for which no sample stands yet */
+	bool busy;	   /* at this look */
+	uint64_t running, seen_blocked, seen_waiting; /* since its times were last sent */
+};
+
+struct watched_guest {
+	const struct guest *guest;
+	struct guest_pages pages;
+	VEC(struct watched_vcpu) vcpus;
+	struct pace pace;
+	uint64_t due, looked_at, times_sent_at;
+	uint64_t cpu_time;
+	bool gone, told_of_no_stacks;
+	uint64_t started_at, looks, samples, paused;
+};
+
+struct vcpu_source {
+	struct source source;
+	struct xen *xen;
+	uint32_t id;
+	VEC(struct watched_guest) guests;
+	uint64_t next_housekeeping;
+};
+
+static struct vcpu_source *vcpu_of(struct source *source)
+{
+	return CONTAINER_OF(source, struct vcpu_source, source);
+}
+
+/* Reads the vCPUs' clocks and states, which pauses nothing. Returns whether any is worth a sample.
+ */
+static bool read_clocks(const struct xen_handles *handles, struct watched_guest *watched,
+			const xc_domaininfo_t *domain, uint64_t now)
+{
+	bool stopped = domain->flags & (XEN_DOMINF_paused | XEN_DOMINF_shutdown);
+	bool asleep = domain->cpu_time == watched->cpu_time &&
+		      (stopped || (domain->flags & XEN_DOMINF_blocked));
+	uint64_t elapsed = now - watched->looked_at;
+	bool any_busy = false;
+
+	watched->cpu_time = domain->cpu_time;
+	watched->looked_at = now;
+	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
+		struct watched_vcpu *vcpu = &watched->vcpus.data[index];
+		xc_vcpuinfo_t info;
+
+		if (asleep || xc_vcpu_getinfo(handles->control, domain->domain, index, &info) < 0)
+			info = (xc_vcpuinfo_t){ .blocked = true, .cpu_time = vcpu->cpu_time };
+
+		uint64_t ran = info.cpu_time > vcpu->cpu_time ? info.cpu_time - vcpu->cpu_time : 0;
+		bool runnable = info.online && !info.blocked && !stopped;
+
+		vcpu->cpu_time += ran;
+		vcpu->running += ran;
+		vcpu->owed += ran;
+		vcpu->seen_blocked += runnable ? 0 : elapsed;
+		vcpu->seen_waiting += runnable && !info.running ? elapsed : 0;
+
+		/* A blocked vCPU shows only its idle loop: its time waits for a look that finds it
+		 * at work. */
+		vcpu->busy = runnable && vcpu->owed;
+		any_busy |= vcpu->busy;
+	}
+	return any_busy;
+}
+
+/* Returns whether the walk reached the end of the chain. The guest is paused. */
+static bool walk_frames(struct guest_pages *pages, const struct registers *registers,
+			uint64_t *addresses, uint16_t *count)
+{
+	uint64_t floor = registers->sp;
+
+	for (uint64_t frame = registers->frame_pointer; frame;) {
+		uint64_t words[2]; /* the caller's frame, and the return address */
+
+		/* Without frame pointers the register holds anything: follow it only up the stack.
+		 */
+		if (*count == MAX_FRAMES || frame % 8 || frame < floor ||
+		    frame - floor > MAX_FRAME_BYTES ||
+		    !guest_read(pages, &registers->paging, frame, words, sizeof(words)))
+			return false;
+		if (!words[1])
+			return !words[0];
+		addresses[(*count)++] = words[1];
+		floor = frame + sizeof(words);
+		frame = words[0];
+	}
+	return *count > 1;
+}
+
+static void sample_vcpu(struct vcpu_source *source, struct watched_guest *watched, uint32_t index,
+			bool with_stack)
+{
+	struct watched_vcpu *vcpu = &watched->vcpus.data[index];
+	uint64_t addresses[MAX_FRAMES];
+	struct registers registers;
+
+	if (!registers_read(&source->xen->handles, watched->guest, index, &registers))
+		return;
+
+	struct sample_message sample = {
+		.header.time = watched->looked_at,
+		.weight = vcpu->owed,
+		.source = source->id,
+		.domain = watched->guest->id,
+		.pid = NO_NUMBER,
+		.tid = NO_NUMBER,
+		.cpu = NO_NUMBER,
+		.vcpu = index,
+		.mode = registers.in_kernel ? MODE_KERNEL : MODE_USER,
+		.inner_frames = 1,
+	};
+
+	addresses[0] = registers.ip;
+	if (source->xen->options->stacks &&
+	    !(with_stack && registers.in_kernel && registers.is_64_bit &&
+	      walk_frames(&watched->pages, &registers, addresses, &sample.inner_frames)))
+		sample.flags |= SAMPLE_CUT;
+	feed_sample(source->xen->feed, &sample, addresses);
+	vcpu->owed = 0;
+	watched->samples++;
+}
+
+static bool can_take_stacks(struct vcpu_source *source, struct watched_guest *watched)
+{
+	const struct xen_options *options = source->xen->options;
+
+	if (!options->stacks || !options->guest_memory)
+		return false;
+	if (watched->pages.forbidden && !watched->told_of_no_stacks) {
+		watched->told_of_no_stacks = true;
+		feed_warn(source->xen->feed, "domain %u gives no stacks: %s",
+			  watched->guest->incarnation.domid, watched->pages.forbidden);
+	}
+	return !watched->pages.forbidden;
+}
+
+/* Returns the longest that a vCPU stood still. Registers alone need no pause of the domain. */
+static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_guest *watched)
+{
+	struct xen *xen = source->xen;
+	bool wants_pause = can_take_stacks(source, watched);
+	uint64_t start = monotonic_ns();
+	bool paused = wants_pause &&
+		      guard_pause(&xen->guard, &xen->handles, &watched->guest->incarnation);
+	uint64_t longest = 0;
+
+	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
+		if (!watched->vcpus.data[index].busy)
+			continue;
+
+		uint64_t before = monotonic_ns();
+
+		sample_vcpu(source, watched, index, paused);
+
+		uint64_t taken = monotonic_ns() - before;
+
+		longest = MAX(longest, taken);
+	}
+	if (!paused)
+		return longest;
+	if (!guard_unpause(&xen->guard, &xen->handles))
+		feed_warn(xen->feed,
+			  "xprof was held up with domain %u paused, so the guardian let it go on",
+			  watched->guest->incarnation.domid);
+	return monotonic_ns() - start;
+}
+
+static void write_off_owed_time(struct vcpu_source *source, struct watched_guest *watched)
+{
+	vec_each(vcpu, &watched->vcpus) {
+		feed_loss(source->xen->feed, source->id, watched->guest->id, LOSS_UNSAMPLED, 0,
+			  vcpu->owed);
+		vcpu->owed = 0;
+	}
+}
+
+/* A vCPU that the sampler itself displaced looks as if it waited, so both readings bound that. */
+static void send_times(struct vcpu_source *source, struct watched_guest *watched)
+{
+	uint64_t elapsed = watched->looked_at - watched->times_sent_at;
+
+	for (uint32_t index = 0; elapsed && index < watched->vcpus.len; index++) {
+		struct watched_vcpu *vcpu = &watched->vcpus.data[index];
+		uint64_t off = elapsed - MIN(elapsed, vcpu->running);
+		uint64_t waiting = MIN(vcpu->seen_waiting, off - MIN(off, vcpu->seen_blocked));
+		struct vcpu_time_message message = {
+			{ MESSAGE_VCPU_TIME, 0, watched->looked_at },
+			{ watched->looked_at, watched->guest->id, index, vcpu->running,
+			  vcpu->seen_blocked ? waiting : off,
+			  vcpu->seen_blocked ? off - waiting : 0, false },
+		};
+
+		if (!feed_try(source->xen->feed, &message, sizeof(message), NULL))
+			feed_loss(source->xen->feed, source->id, watched->guest->id, LOSS_RING_FULL,
+				  0, elapsed);
+		vcpu->running = vcpu->seen_blocked = vcpu->seen_waiting = 0;
+	}
+	watched->times_sent_at = watched->looked_at;
+}
+
+static void look(struct vcpu_source *source, struct watched_guest *watched)
+{
+	const struct xen_handles *handles = &source->xen->handles;
+	uint64_t now = monotonic_ns();
+	uint64_t pause = 0;
+	xc_domaininfo_t info;
+
+	if (!incarnation_info(handles, &watched->guest->incarnation, &info)) {
+		watched->gone = true;
+		watched->due = UINT64_MAX;
+		guest_pages_release(&watched->pages);
+		guest_has_gone(source->xen, watched->guest);
+		return;
+	}
+
+	bool busy = read_clocks(handles, watched, &info, now);
+
+	if (now - watched->due > MAX_LATENESS)
+		write_off_owed_time(source, watched);
+	else if (busy)
+		pause = sample_busy_vcpus(source, watched);
+	watched->looks++;
+	watched->paused += pause;
+
+	/* A pause that long means that xprof was stopped, which says nothing of the next one. */
+	watched->due =
+		pace_next(&watched->pace, watched->due, now, pause > MAX_LATENESS ? 0 : pause);
+}
+
+static struct error *poll_guests(struct source *base)
+{
+	struct vcpu_source *source = vcpu_of(base);
+
+	if (source->xen->options->stacks || monotonic_ns() >= source->next_housekeeping)
+		TRY(guard_check(&source->xen->guard));
+	if (monotonic_ns() >= source->next_housekeeping) {
+		source->next_housekeeping = monotonic_ns() + HOUSEKEEPING_INTERVAL;
+		vec_each(watched, &source->guests) {
+			send_times(source, watched);
+			guest_pages_refresh(&watched->pages);
+		}
+	}
+	base->due = source->next_housekeeping;
+	vec_each(watched, &source->guests) {
+		if (watched->due <= monotonic_ns())
+			look(source, watched);
+		base->due = MIN(base->due, watched->due);
+	}
+	return NULL;
+}
+
+static struct error *start(struct source *base)
+{
+	struct vcpu_source *source = vcpu_of(base);
+	struct xen *xen = source->xen;
+
+	source->id = feed_add_source(
+		xen->feed, &(struct source_def){
+				   .name = "vcpu",
+				   .event = "cpu-clock",
+				   .unit = "ns",
+				   .flags = SOURCE_SEES_GUESTS |
+					    (xen->options->stacks ? SOURCE_HAS_STACKS : 0),
+			   });
+	vec_each(watched, &source->guests) {
+		uint64_t now = monotonic_ns();
+		xc_domaininfo_t info;
+
+		/* This first reading only sets the clocks. */
+		if (incarnation_info(&xen->handles, &watched->guest->incarnation, &info))
+			read_clocks(&xen->handles, watched, &info, now);
+		vec_each(vcpu, &watched->vcpus)
+			*vcpu = (struct watched_vcpu){ .cpu_time = vcpu->cpu_time };
+		watched->started_at = watched->looked_at = watched->times_sent_at = now;
+		pace_init(&watched->pace, xen->options->guest_frequency, now, hash_u64(now));
+		watched->due = pace_next(&watched->pace, now, now, 0);
+	}
+	base->due = 0;
+	return NULL;
+}
+
+static struct error *stop(struct source *base)
+{
+	struct vcpu_source *source = vcpu_of(base);
+
+	vec_each(watched, &source->guests) {
+		const struct guest *guest = watched->guest;
+		xc_domaininfo_t info;
+
+		if (!watched->gone &&
+		    incarnation_info(&source->xen->handles, &guest->incarnation, &info))
+			read_clocks(&source->xen->handles, watched, &info, monotonic_ns());
+		write_off_owed_time(source, watched);
+		send_times(source, watched);
+
+		double elapsed = (double)MAX(watched->looked_at - watched->started_at, 1);
+
+		feed_inform(source->xen->feed,
+			    "domain %u (%s): polled at %.0f Hz, %" PRIu64
+			    " samples, paused for %.2f%% of its time",
+			    guest->incarnation.domid, guest->name,
+			    (double)watched->looks * (double)NS_PER_S / elapsed, watched->samples,
+			    100 * (double)watched->paused / elapsed);
+	}
+	return NULL;
+}
+
+static void destroy(struct source *base)
+{
+	struct vcpu_source *source = vcpu_of(base);
+
+	vec_each(watched, &source->guests) {
+		guest_pages_release(&watched->pages);
+		vec_deinit(&watched->vcpus);
+	}
+	vec_deinit(&source->guests);
+	free(source);
+}
+
+struct error *vcpu_source_create(struct xen *xen, struct source **out)
+{
+	static const struct source_ops ops = { start, poll_guests, stop, destroy };
+	struct vcpu_source *source = malloc(sizeof(*source));
+
+	TRY_ALLOC(source);
+	*source = (struct vcpu_source){ .source = { &ops, .fd = -1 }, .xen = xen };
+
+	bool fits = vec_resize(&source->guests, xen->guests.len);
+
+	for (size_t i = 0; fits && i < xen->guests.len; i++) {
+		struct watched_guest *watched = &source->guests.data[i];
+
+		watched->guest = &xen->guests.data[i];
+		guest_pages_init(&watched->pages, xen, watched->guest);
+		fits = vec_resize(&watched->vcpus, watched->guest->vcpus);
+	}
+	if (!fits) {
+		destroy(&source->source);
+		return error_no_memory();
+	}
+	*out = &source->source;
+	return NULL;
+}

@@ -1,0 +1,19 @@
+/* Generic events as settings for xenoprof's counters. */
+#pragma once
+
+#include <errno.h>
+
+#include <xprof/source.h>
+
+#include "hypercall.h"
+
+/* The errnum of an error that is the user's to fix: no other source should cover it up. */
+#define BAD_COUNTER_SETTING ERANGE
+
+/* cpu_type is Xen's name for the PMU. */
+MUST_CHECK struct error *xenoprof_encode(const char *cpu_type, uint64_t cpu_hz,
+					 const struct event *event, struct rate rate,
+					 struct xenoprof_counter *counter);
+
+/* On AMD the NMI lands before Xen has fetched an HVM guest's address: it logs the last one. */
+bool xenoprof_addresses_are_stale(bool is_hvm);
