@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include <xprof/parse.h>
 #include <xprof/report.h>
 
 #define DEFAULT_INPUT "xprof.data"
@@ -19,6 +20,7 @@ static const char help[] =
 	"      --format FORMAT     text (the default), json or folded\n"
 	"  -s, --sort KEYS         what makes a row (default domain,layer,image,symbol), from\n"
 	"                          host,domain,layer,comm,pid,tid,cpu,vcpu,image,symbol\n"
+	"      --top N             in text, show only the first N rows of each table\n"
 	"  -h, --help              show this\n"
 	"\n"
 	"Filters. A LIST has commas between its items, and names may be globs:\n"
@@ -40,6 +42,7 @@ static const char help[] =
 
 enum {
 	OPTION_FORMAT = 256,
+	OPTION_TOP,
 	OPTION_XEN,
 	OPTION_VMLINUX,
 	OPTION_PASSIVE_IMAGES,
@@ -51,6 +54,7 @@ static const struct option long_options[] = {
 	{ "output", required_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "sort", required_argument, NULL, 's' },
+	{ "top", required_argument, NULL, OPTION_TOP },
 	{ "help", no_argument, NULL, 'h' },
 	{ "domain", required_argument, NULL, OPTION_FILTER + FILTER_DOMAIN },
 	{ "comm", required_argument, NULL, OPTION_FILTER + FILTER_COMM },
@@ -108,6 +112,8 @@ static struct error *take_option(struct arguments *args, int option, char **argv
 		return NULL;
 	case OPTION_FORMAT:
 		return in_option("--format", report_format_find(optarg, &request->format));
+	case OPTION_TOP:
+		return in_option("--top", parse_number(optarg, 1, UINT32_MAX, &request->top));
 	case OPTION_XEN:
 		args->images.xen = optarg;
 		return NULL;

@@ -47,6 +47,9 @@ why: damage, lost samples, cut stacks and addresses without names.
 	its build id if the paths are the same too. C++ and Rust names are demangled,
 	without their parameters.
 
+*--top* _N_
+	In text, show only the first _N_ rows of each table, and the share of the rest.
+
 *-h*, *--help*
 	Show a summary of the options.
 

@@ -186,9 +186,11 @@ static struct error *record(struct recorder *recorder)
 	if (!collector_await_resolver(collector))
 		return NULL;
 	TRY(add_sources(recorder));
-	TRY(collector_start(collector));
 
 	struct message begin = { .type = MESSAGE_BEGIN, .time = monotonic_ns() };
+
+	TRY(collector_start(collector));
+
 	struct error *error = command->pid ? command_start(command) : NULL;
 
 	recorder->command_failed = error;

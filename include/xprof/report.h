@@ -47,6 +47,7 @@ struct report_request {
 	VEC(const char *) inputs;
 	const struct report_format *format;
 	struct sort_order sort;
+	uint64_t top; /* how many rows of a table the text shows; 0: all */
 	struct filter filter;
 	struct renamer *renamer; /* or NULL */
 };

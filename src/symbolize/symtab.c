@@ -1,5 +1,6 @@
 #include "symtab.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #define NAMES_MAX_BYTES (1U << 30)
@@ -23,7 +24,14 @@ static const char *name_of(const struct symtab *table, const struct symtab_entry
 	return (const char *)table->names.data + entry->name;
 }
 
-/* perf's order, so that the two tools agree on a function's name. */
+/* The linker's marks of where a section or a range lies share addresses with real functions. */
+static bool is_marker(const char *name)
+{
+	return !fnmatch("_text", name, 0) || !fnmatch("_[se]text*", name, 0) ||
+	       !fnmatch("__*_+(start|begin|end)", name, FNM_EXTMATCH);
+}
+
+/* Markers aside, this is perf's order, so that the two tools agree on a function's name. */
 static bool is_better_alias(const struct symtab *table, const struct symtab_entry *a,
 			    const struct symtab_entry *b)
 {
@@ -34,6 +42,8 @@ static bool is_better_alias(const struct symtab *table, const struct symtab_entr
 		return *a_name;
 	if (a->sized != b->sized)
 		return a->sized;
+	if (!a->sized && is_marker(a_name) != is_marker(b_name))
+		return is_marker(b_name);
 	if (a->binding != b->binding)
 		return a->binding > b->binding;
 	if (strspn(a_name, "_") != strspn(b_name, "_"))

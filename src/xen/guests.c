@@ -6,6 +6,7 @@
 #include <string.h>
 #include <xenstore.h>
 
+#include <xprof/io.h>
 #include <xprof/parse.h>
 
 #include "vcpu/registers.h"
@@ -34,6 +35,24 @@ static void read_key(struct xs_handle *store, const char *key, char *value, size
 	set_text(value, size, stored ? stored : "");
 }
 
+/* xenstore has the kernel of PV guests only. This is a mere lead: the file is checked before use.
+ */
+static void find_kernel_in_xl_config(uint32_t domid, const char *uuid, char *kernel, size_t size)
+{
+	static const char key[] = "\"kernel\": \"";
+	AUTO_BUFFER struct buffer config = { 0 };
+	char path[128];
+
+	snprintf(path, sizeof(path), "/var/lib/xen/userdata-d.%u.%s.libxl-json", domid, uuid);
+	error_destroy(read_path(path, 1 << 20, &config));
+
+	const char *found = strstr(buffer_string(&config), key);
+
+	if (found)
+		set_text(kernel, MIN(size, strcspn(found + strlen(key), "\"") + 1),
+			 found + strlen(key));
+}
+
 static void describe(const struct xen *xen, struct xs_handle *store, const xc_domaininfo_t *info,
 		     struct guest *guest)
 {
@@ -58,6 +77,8 @@ static void describe(const struct xen *xen, struct xs_handle *store, const xc_do
 	format_uuid(info->handle, uuid);
 	snprintf(key, sizeof(key), "/vm/%s/image/kernel", uuid);
 	read_key(store, key, guest->image, sizeof(guest->image));
+	if (!guest->image[0])
+		find_kernel_in_xl_config(info->domain, uuid, guest->image, sizeof(guest->image));
 }
 
 static struct error *take_census(const struct xen *xen, struct census *census)
@@ -173,6 +194,8 @@ bool xen_guest(const struct xen *xen, size_t index, struct xen_guest *guest)
 void xen_announce_guest(struct xen *xen, size_t index, const char *image, const char **offered)
 {
 	struct guest *guest = &xen->guests.data[index];
+	CLEANUP(register_reader_deinit)
+	struct register_reader reader = register_reader_on(&xen->handles);
 	struct registers registers;
 	struct domain_message message = {
 		.domid = guest->incarnation.domid,
@@ -180,7 +203,7 @@ void xen_announce_guest(struct xen *xen, size_t index, const char *image, const 
 		.image_is_given = image,
 	};
 
-	if (registers_read(&xen->handles, guest, 0, &registers))
+	if (registers_read(&reader, guest, 0, &registers))
 		message.syscall_entry = registers.syscall_entry;
 	if (image)
 		SET_TEXT(guest->image, image);

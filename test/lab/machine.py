@@ -93,12 +93,16 @@ class Lab:
 
     @contextmanager
     def inject_nmis(self, rate: float = DEFAULT_RATE) -> Iterator[None]:
-        """Send physical CPU 0 about `rate` NMIs a second."""
+        """Send physical CPU 0 about `rate` NMIs a second, whenever its counters run."""
         self._nmis.start(rate)
         try:
             yield
         finally:
             self._nmis.stop()
+
+    def counters_run(self) -> bool:
+        """Whether xenoprof has been started and not stopped, as the emulated CPU sees it."""
+        return self._nmis.counters_run()
 
     @property
     def nmi_count(self) -> int:

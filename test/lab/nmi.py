@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import socket
 import threading
 import time
@@ -9,6 +10,8 @@ import time
 from .errors import LabError
 
 DEFAULT_RATE = 200.0
+_MASK_AND_MODE = 0x10700
+_UNMASKED_NMI = 0x400
 
 
 class Injector:
@@ -16,20 +19,29 @@ class Injector:
         self.count = 0
         self._monitor = monitor
         self._replies = monitor.makefile("rb")
+        self._asking = threading.Lock()
         self._switch = threading.RLock()
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
         self._execute("qmp_capabilities")
 
-    def _execute(self, command: str) -> None:
-        self._monitor.sendall(json.dumps({"execute": command}).encode())
+    def _execute(self, command: str, arguments: dict[str, str] | None = None) -> object:
+        request = {"execute": command, "arguments": arguments or {}}
+        self._monitor.sendall(json.dumps(request).encode())
         for line in self._replies:
             reply = json.loads(line)
             if "return" in reply:
-                return
+                return reply["return"]
             if "error" in reply:
                 raise LabError(f"QEMU refused {command}: {reply['error']['desc']}")
         raise ConnectionResetError("QEMU has ended")
+
+    def counters_run(self) -> bool:
+        """Whether CPU 0 would take an NMI from its PMU: from xenoprof's start to its stop."""
+        with self._asking:
+            registers = self._execute("human-monitor-command", {"command-line": "info lapic 0"})
+        entry = re.search(r"LVTPC\s+0x([0-9a-f]+)", str(registers))
+        return entry is not None and int(entry[1], 16) & _MASK_AND_MODE == _UNMASKED_NMI
 
     def _inject(self, rate: float) -> None:
         due = time.monotonic()
@@ -39,7 +51,12 @@ class Injector:
             if self._stopping.wait(due - time.monotonic()):
                 return
             try:
-                self._execute("inject-nmi")
+                # A stopped PMU is silent, and Xen relies on that: release_counters frees what the
+                # NMI handler reads before it removes the handler.
+                if not self.counters_run():
+                    continue
+                with self._asking:
+                    self._execute("inject-nmi")
             except OSError:
                 return  # The next script reports the lab's death, with the console log.
             self.count += 1

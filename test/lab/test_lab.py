@@ -60,14 +60,15 @@ def nmis_seen_by_xen(lab: Lab) -> int:
     return int(re.findall(r"CPU\s+NMI\n\(XEN\)\s+0\s+(\d+)", statistics)[-1])
 
 
-def test_unclaimed_nmis_arrive_and_do_no_harm(lab: Lab) -> None:
+def test_nmis_arrive_only_while_the_counters_run(lab: Lab, xprof_path: str) -> None:
     before = nmis_seen_by_xen(lab)
     with lab.inject_nmis(200):
         time.sleep(0.5)
+    assert nmis_seen_by_xen(lab) == before
+    injected = lab.nmi_count
+    lab.check(f"lab-nmi on 200; {xprof_path} record --xen-source=xenoprof sleep 0.5; lab-nmi off")
+    assert lab.nmi_count > injected + 10
     assert nmis_seen_by_xen(lab) > before + 10
-    before = lab.nmi_count
-    lab.check("lab-nmi on 200; sleep 0.5; lab-nmi off")
-    assert lab.nmi_count > before + 10
     assert lab.run("lab-nmi on fast").status == 1
     assert lab.xen_alive()
 

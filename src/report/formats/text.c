@@ -222,7 +222,9 @@ static void add_cell(struct grid *grid, enum sort_key key, struct cell cell)
 static struct error *put_rows(const struct profile *profile, const struct table *table, FILE *to)
 {
 	const struct sort_order *sort = &profile->sort;
+	size_t shown = MIN(profile->request->top ?: SIZE_MAX, table->rows.len);
 	AUTO_GRID struct grid grid = { 0 };
+	uint64_t rest = 0;
 
 	grid_column(&grid, "Percent", ALIGN_RIGHT);
 	grid_column(&grid, "Samples", ALIGN_RIGHT);
@@ -233,7 +235,8 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 		if (shows_key(profile, sort->keys[i]))
 			grid_column(&grid, key->heading, key->is_number ? ALIGN_RIGHT : ALIGN_LEFT);
 	}
-	vec_each(row, &table->rows) {
+	for (size_t index = 0; index < shown; index++) {
+		const struct row *row = &table->rows.data[index];
 		char percent[16];
 
 		snprintf(percent, sizeof(percent), "%.2f%%",
@@ -246,7 +249,13 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 				add_cell(&grid, sort->keys[i], row->cells[i]);
 	}
 	fputc('\n', to);
-	return grid_write(&grid, to);
+	TRY(grid_write(&grid, to));
+	for (size_t index = shown; index < table->rows.len; index++)
+		rest = saturating_add(rest, table->rows.data[index].tally.weight);
+	if (shown < table->rows.len)
+		fprintf(to, "  %6.2f%% in %s more\n", percent_of(rest, table->shown.weight),
+			count_words(table->rows.len - shown).text);
+	return NULL;
 }
 
 static void add_vcpu(struct grid *grid, const struct vcpu_account *vcpu)

@@ -1,5 +1,7 @@
 #include "hypervisor.h"
 
+#include <string.h>
+
 void hypervisor_init(struct hypervisor *xen, const struct broker_link *link)
 {
 	*xen = (struct hypervisor){ .link = link };
@@ -28,13 +30,24 @@ struct error *hypervisor_use_file(struct hypervisor *xen, const char *path)
 	return NULL;
 }
 
+/* Xen's table writes a static function as FILE#NAME, where xen-syms has the name alone. */
+static struct error *add_line(void *context, const struct symbol_line *line)
+{
+	struct symbol_line plain = *line;
+	const char *mark = strrchr(line->name, '#');
+
+	if (mark && mark[1])
+		plain.name = mark + 1;
+	return core_symbols_add(context, &plain);
+}
+
 static struct error *read_own_table(struct hypervisor *xen)
 {
 	struct symtab *table = &xen->core.table;
 	AUTO_CLOSE int fd = -1;
 
 	TRY(broker_open_listed(xen->link, XENSYMS_PATH, &fd));
-	TRY(symbol_lines_read(fd, core_symbols_add, &xen->core));
+	TRY(symbol_lines_read(fd, add_line, &xen->core));
 	symtab_finish(table, true);
 	if (!table->entries.len)
 		return error_new("it is empty");

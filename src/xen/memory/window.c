@@ -6,6 +6,7 @@
 static struct error *find_kernel_paging(struct guest_pages *pages, struct paging *paging)
 {
 	const struct xen_handles *handles = &pages->xen->handles;
+	CLEANUP(register_reader_deinit) struct register_reader reader = register_reader_on(handles);
 	struct registers registers;
 	xc_domaininfo_t info;
 
@@ -13,7 +14,7 @@ static struct error *find_kernel_paging(struct guest_pages *pages, struct paging
 		return error_new("%s", pages->forbidden);
 	if (!incarnation_info(handles, &pages->guest->incarnation, &info))
 		return error_new("it has ended");
-	if (!registers_read(handles, pages->guest, 0, &registers) || !registers.paging.levels)
+	if (!registers_read(&reader, pages->guest, 0, &registers) || !registers.paging.levels)
 		return error_new("it is not running a 64-bit kernel");
 	*paging = registers.paging;
 	paging_reveal_kernel(pages, paging);

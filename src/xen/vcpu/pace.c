@@ -1,11 +1,12 @@
 #include "pace.h"
 
-/* Time that must pass for each unit of pause: the hard bound, and the aim that stays clear of it.
+/* Time that must pass for each unit of pause: the bound, with a margin, and the aim within it.
  */
-#define BOUND_RATIO (100 / PAUSE_BUDGET_PERCENT + 2)
+#define BOUND_RATIO (100 / PAUSE_BUDGET_PERCENT + 5)
 #define AIM_RATIO (BOUND_RATIO + 4)
 /* How much unused budget may be saved up. */
 #define MAX_SAVED NS_PER_S
+#define OUTLIER (2 * NS_PER_MS)
 
 void pace_init(struct pace *pace, uint64_t frequency, uint64_t now, uint64_t seed)
 {
@@ -34,15 +35,20 @@ uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause
 	if (!pace->adapts)
 		return from + jitter(pace, pace->interval);
 
-	/* A slow average keeps the gaps, and so the weights, even. */
+	/* A slow average that discounts outliers keeps the gaps, and so the weights, even. */
 	if (pause)
 		pace->typical_pause =
-			pace->typical_pause ? (15 * pace->typical_pause + pause) / 16 : pause;
+			(7 * pace->typical_pause + MIN(pause, 4 * pace->typical_pause + OUTLIER)) /
+			8;
 	pace->earliest = MAX(pace->earliest, now - MIN(now, MAX_SAVED)) + pause * BOUND_RATIO;
 
 	uint64_t interval = MAX(pace->interval, pace->typical_pause * AIM_RATIO);
-	uint64_t next = from + jitter(pace, interval);
-
 	/* The pause to come is paid for before it is taken, since the recording may end with it. */
-	return MAX(next, pace->earliest + pace->typical_pause * BOUND_RATIO);
+	uint64_t affordable = pace->earliest + pace->typical_pause * BOUND_RATIO;
+
+	/* One long pause is repaid over several gaps: a single long gap would overweight one
+	 * sample. */
+	if (affordable > from + interval)
+		interval = MIN(affordable - from, MAX(4 * interval, (affordable - from) / 4));
+	return from + jitter(pace, interval);
 }

@@ -10,7 +10,7 @@ struct pace {
 	uint64_t interval; /* the shortest, on average */
 	bool adapts;
 	uint64_t typical_pause;
-	uint64_t earliest; /* the budget allows no pause before this */
+	uint64_t earliest; /* the pauses so far are within the budget from this time on */
 	uint64_t random;
 };
 

@@ -38,30 +38,63 @@ static bool read_hvm(const struct xen_handles *handles, uint32_t domid, uint32_t
 	return true;
 }
 
-bool registers_read(const struct xen_handles *handles, const struct guest *guest, uint32_t vcpu,
+struct context_call {
+	struct xen_domctl domctl;
+	vcpu_guest_context_any_t context;
+};
+
+void register_reader_deinit(struct register_reader *reader)
+{
+	if (reader->call)
+		xencall_free_buffer(reader->handles->call, TAKE(reader->call));
+}
+
+static const vcpu_guest_context_any_t *read_pv(struct register_reader *reader, uint32_t domid,
+					       uint32_t vcpu)
+{
+	if (!reader->call)
+		reader->call = xencall_alloc_buffer(reader->handles->call, sizeof(*reader->call));
+
+	struct context_call *call = reader->call;
+
+	if (!call)
+		return NULL;
+	call->domctl = (struct xen_domctl){
+		.cmd = XEN_DOMCTL_getvcpucontext,
+		.interface_version = XEN_DOMCTL_INTERFACE_VERSION,
+		.domain = (domid_t)domid,
+		.u.vcpucontext = { .vcpu = vcpu, .ctxt.p = &call->context.c },
+	};
+	if (xencall1(reader->handles->call, __HYPERVISOR_domctl, (uintptr_t)&call->domctl) < 0)
+		return NULL;
+	return &call->context;
+}
+
+bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
 		    struct registers *registers)
 {
-	vcpu_guest_context_any_t context;
-
 	if (guest->is_hvm)
-		return read_hvm(handles, guest->incarnation.domid, vcpu, registers);
-	if (xc_vcpu_getcontext(handles->control, guest->incarnation.domid, vcpu, &context) < 0)
+		return read_hvm(reader->handles, guest->incarnation.domid, vcpu, registers);
+
+	const vcpu_guest_context_any_t *context = read_pv(reader, guest->incarnation.domid, vcpu);
+
+	if (!context)
 		return false;
 	if (guest->is_32_bit_pv) {
-		*registers = (struct registers){ .ip = context.x32.user_regs.eip,
-						 .in_kernel = context.x32.flags & VGCF_in_kernel };
+		*registers = (struct registers){ .ip = context->x32.user_regs.eip,
+						 .in_kernel = context->x32.flags & VGCF_in_kernel };
 		return true;
 	}
 
 	/* cr3 is the kernel's page table, whichever mode the vCPU is in. */
 	*registers = (struct registers){
-		.ip = context.x64.user_regs.rip,
-		.sp = context.x64.user_regs.rsp,
-		.frame_pointer = context.x64.user_regs.rbp,
-		.in_kernel = context.x64.flags & VGCF_in_kernel,
+		.ip = context->x64.user_regs.rip,
+		.sp = context->x64.user_regs.rsp,
+		.frame_pointer = context->x64.user_regs.rbp,
+		.in_kernel = context->x64.flags & VGCF_in_kernel,
 		.is_64_bit = true,
-		.syscall_entry = context.x64.syscall_callback_eip,
-		.paging = { .root = ENTRY_FRAME(context.x64.ctrlreg[3]), .levels = 4 },
+		.syscall_entry = context->x64.syscall_callback_eip,
+		.paging = { .root = ENTRY_FRAME(context->x64.ctrlreg[3]), .levels = 4 },
 	};
 	return true;
 }

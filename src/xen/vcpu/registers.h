@@ -12,6 +12,20 @@ struct registers {
 	struct paging paging;	/* with no levels unless the guest is in long mode */
 };
 
+/* For one thread. libxenctrl would map and unmap a buffer on each call, at twice the call's cost.
+ */
+struct register_reader {
+	const struct xen_handles *handles;
+	struct context_call *call;
+};
+
+static inline struct register_reader register_reader_on(const struct xen_handles *handles)
+{
+	return (struct register_reader){ handles, NULL };
+}
+
+void register_reader_deinit(struct register_reader *reader);
+
 /* Xen pauses that vCPU for the call. False if it is offline, or the guest has gone. */
-bool registers_read(const struct xen_handles *handles, const struct guest *guest, uint32_t vcpu,
+bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
 		    struct registers *registers);

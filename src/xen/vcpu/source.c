@@ -34,6 +34,7 @@ struct vcpu_source {
 	struct source source;
 	struct xen *xen;
 	uint32_t id;
+	struct register_reader reader;
 	VEC(struct watched_guest) guests;
 	uint64_t next_housekeeping;
 };
@@ -104,16 +105,25 @@ static bool walk_frames(struct guest_pages *pages, const struct registers *regis
 	return *count > 1;
 }
 
-static void sample_vcpu(struct vcpu_source *source, struct watched_guest *watched, uint32_t index,
-			bool with_stack)
+/* Xen's pause lies within the call. If this thread was preempted around it, the guest was not. */
+static bool read_timed(struct vcpu_source *source, const struct guest *guest, uint32_t index,
+		       struct registers *registers, uint64_t *pause)
+{
+	uint64_t cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t start = monotonic_ns();
+	bool read = registers_read(&source->reader, guest, index, registers);
+	uint64_t wall = monotonic_ns() - start;
+	uint64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
+
+	*pause = MAX(*pause, MIN(wall, cpu));
+	return read;
+}
+
+static void send_sample(struct vcpu_source *source, struct watched_guest *watched, uint32_t index,
+			const struct registers *registers, bool with_stack)
 {
 	struct watched_vcpu *vcpu = &watched->vcpus.data[index];
 	uint64_t addresses[MAX_FRAMES];
-	struct registers registers;
-
-	if (!registers_read(&source->xen->handles, watched->guest, index, &registers))
-		return;
-
 	struct sample_message sample = {
 		.header.time = watched->looked_at,
 		.weight = vcpu->owed,
@@ -123,14 +133,14 @@ static void sample_vcpu(struct vcpu_source *source, struct watched_guest *watche
 		.tid = NO_NUMBER,
 		.cpu = NO_NUMBER,
 		.vcpu = index,
-		.mode = registers.in_kernel ? MODE_KERNEL : MODE_USER,
+		.mode = registers->in_kernel ? MODE_KERNEL : MODE_USER,
 		.inner_frames = 1,
 	};
 
-	addresses[0] = registers.ip;
+	addresses[0] = registers->ip;
 	if (source->xen->options->stacks &&
-	    !(with_stack && registers.in_kernel && registers.is_64_bit &&
-	      walk_frames(&watched->pages, &registers, addresses, &sample.inner_frames)))
+	    !(with_stack && registers->in_kernel && registers->is_64_bit &&
+	      walk_frames(&watched->pages, registers, addresses, &sample.inner_frames)))
 		sample.flags |= SAMPLE_CUT;
 	feed_sample(source->xen->feed, &sample, addresses);
 	vcpu->owed = 0;
@@ -162,16 +172,12 @@ static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_gue
 	uint64_t longest = 0;
 
 	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
-		if (!watched->vcpus.data[index].busy)
-			continue;
+		struct registers registers;
 
-		uint64_t before = monotonic_ns();
-
-		sample_vcpu(source, watched, index, paused);
-
-		uint64_t taken = monotonic_ns() - before;
-
-		longest = MAX(longest, taken);
+		if (watched->vcpus.data[index].busy &&
+		    (paused ? registers_read(&source->reader, watched->guest, index, &registers)
+			    : read_timed(source, watched->guest, index, &registers, &longest)))
+			send_sample(source, watched, index, &registers, paused);
 	}
 	if (!paused)
 		return longest;
@@ -331,6 +337,7 @@ static void destroy(struct source *base)
 		vec_deinit(&watched->vcpus);
 	}
 	vec_deinit(&source->guests);
+	register_reader_deinit(&source->reader);
 	free(source);
 }
 
@@ -340,7 +347,9 @@ struct error *vcpu_source_create(struct xen *xen, struct source **out)
 	struct vcpu_source *source = malloc(sizeof(*source));
 
 	TRY_ALLOC(source);
-	*source = (struct vcpu_source){ .source = { &ops, .fd = -1 }, .xen = xen };
+	*source = (struct vcpu_source){ .source = { &ops, .fd = -1 },
+					.xen = xen,
+					.reader = register_reader_on(&xen->handles) };
 
 	bool fits = vec_resize(&source->guests, xen->guests.len);
 

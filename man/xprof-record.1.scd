@@ -1,0 +1,135 @@
+xprof-record(1)
+
+# NAME
+
+xprof-record - sample a command, the host, Xen and its guests
+
+# SYNOPSIS
+
+*xprof record* [_options_] [*--* _command_ [_args_]]
+
+# DESCRIPTION
+
+Samples the command, with its threads and children, into a recording. With *-a*,
+*-C*, *-p*, *-t* or a Xen source, those are sampled instead, for as long as the
+command runs. The command has exactly the caller's credentials, environment and
+descriptors.
+
+Recording ends when the command does, when the tasks of *-p* and *-t* and their
+children have, at *--duration*, or on SIGINT, SIGTERM, SIGQUIT or SIGHUP. Those
+signals are passed on to the command, and xprof waits for it. Samples reach the
+file within a second, so a killed recorder leaves a readable one.
+
+# WHAT TO SAMPLE
+
+*-a*, *--all-cpus*
+	The whole host.
+
+*-C*, *--cpu* _cpus_
+	Only these CPUs, such as 0,2-3. Without *-p* or *-t* it implies *-a*.
+
+*-p*, *--pid* _pids_
+	Running processes, with the threads and children that they start.
+
+*-t*, *--tid* _tids_
+	Running threads.
+
+*--duration* _time_
+	Stop after this long: 10s, 250ms, 1.5h. A bare number is seconds. A command
+	that is still running gets SIGTERM, and dying of that is no failure.
+
+# HOW TO SAMPLE
+
+*-o*, *--output* _file_
+	Default _xprof.data_, with mode 0600. An existing file becomes _file.old_
+	once recording has begun. A symbolic link is refused.
+
+*-e*, *--event* _events_
+	A comma-separated list; repeatable. Each event gets a table of its own.
+	*--help* lists the names, which are perf's. *:u* or *:k* after one keeps to
+	user or kernel code. The default is cycles, or cpu-clock without a PMU or
+	beside a Xen source.
+
+*-F*, *--freq* _hz_
+	Samples a second on each busy CPU; default 999.
+
+*-c*, *--count* _n_
+	One sample every _n_ events instead. The clocks count nanoseconds, and take
+	10000 or more.
+
+*-g*, *--call-graph*=auto|fp
+	Take stacks, by following frame pointers.
+
+*--vmlinux*=_file_
+	Name the kernel's functions from this file instead of _/proc/kallsyms_. It
+	must have the running kernel's build id.
+
+# XEN
+
+These need root, in dom0.
+
+*--passive-domains*=_list_
+	Guests by id or name; *all*; or *all,-*_name_ to leave some out. Implies
+	*-a*. dom0 is always profiled and is not listed.
+
+*--passive-images*=_list_
+	The guests' kernels, as ELF files with symbols: one for each guest, in
+	order, or any number as _domain_:_file_. Without it, xprof tries the file
+	that xenstore or xl says the guest was booted from. An image is checked against the
+	guest's build id or, if it has none, its code. It can also be given to
+	*xprof-report*(1), later.
+
+*--xen*=_file_
+	Name Xen's functions from this xen-syms instead of Xen's own table. It must
+	have the running Xen's build id.
+
+*--xen-source*=auto|xenoprof|vcpu|xenoprof,vcpu
+	*xenoprof* has Xen sample dom0, the guests and itself on PMU interrupts. It
+	takes the hardware events among cycles, instructions, cache-references,
+	cache-misses, branches and branch-misses; *-c* must be at least 100000 for
+	cycles, instructions and branches, and 5000 for the others.
+
+	*vcpu* looks at the registers of each guest's busy vCPUs, on any Xen. Time
+	in Xen falls to the guest instruction that caused it.
+
+	*auto* takes xenoprof where Xen has it, a short probe shows that it
+	delivers, the list of guests is fixed, no stacks are wanted and, on AMD, all
+	guests are PV. Otherwise it takes vcpu, and says why.
+
+*--guest-freq* _hz_
+	The rate for guests, whatever it costs them. Without it, vcpu samples at up
+	to 199 Hz and slows down to keep each guest paused for under 2% of its time.
+	The rate and the cost are printed at the end.
+
+*--guest-memory*=on|off
+	With *off*, only registers are read: there are no guest stacks, and images
+	cannot be checked.
+
+*-h*, *--help*
+	Show a summary.
+
+# EXIT STATUS
+
+The command's, or 128 plus the signal that ended it; 0 without a command. 127 if
+the command was not found, 126 if it could not be run, and 125 for a wrong
+command line or a failure of xprof's own.
+
+# FILES
+
+_/run/xprof_
+	What each running recorder has done to Xen, so that it can be undone. If a
+	recorder is killed, its guardian process does that at once; if the guardian
+	is killed too, the next *xprof record* does.
+
+# EXAMPLES
+
+```
+xprof record -g -- make
+xprof record -p 1234 --duration 30s
+xprof record -e page-faults -c 100 -- ./server
+xprof record --passive-domains=web,db --passive-images=db:vmlinux -- sleep 10
+```
+
+# SEE ALSO
+
+*xprof*(1), *xprof-report*(1)

@@ -1,0 +1,52 @@
+xprof(1)
+
+# NAME
+
+xprof - a sampling profiler for Linux, Xen and its guests
+
+# SYNOPSIS
+
+*xprof* _subcommand_ [_options_]
+
+# DESCRIPTION
+
+xprof samples the host through perf_events and, in a Xen dom0, the hypervisor
+and its guests, with nothing installed in them. A recording holds the names of
+the functions that it sampled, so it can be read on any machine.
+
+An address that cannot be named for certain stays unknown, and the report says
+why. Samples that were lost are counted.
+
+# SUBCOMMANDS
+
+*record*
+	Sample a command, the host, Xen and its guests. See *xprof-record*(1).
+
+*report*
+	Show where the time in a recording went. See *xprof-report*(1).
+
+# OPTIONS
+
+*-h*, *--help*
+	List the subcommands. Each has its own *--help*.
+
+*-V*, *--version*
+	Show the version.
+
+# EXIT STATUS
+
+0 on success, 1 on failure and 2 for a wrong command line, except for *record*.
+Results go to standard output; progress, warnings and errors to standard error.
+
+# EXAMPLES
+
+In dom0, profile the host, Xen and guest 1 while a command runs:
+
+```
+xprof record --passive-domains=1 -- sleep 10
+xprof report
+```
+
+# SEE ALSO
+
+*xprof-record*(1), *xprof-report*(1), *perf*(1), *xl*(1)

@@ -1,0 +1,35 @@
+"""Fixtures for all tests. XPROF_BUILD names the build folder whose xprof is tested."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support.programs import Programs
+from support.xprof import Dom0Xprof, HostXprof
+
+pytest_plugins = ["lab.fixtures"]
+
+
+@pytest.fixture(scope="session")
+def xprof_path():
+    return str(Path(os.environ["XPROF_BUILD"]).resolve() / "xprof")
+
+
+@pytest.fixture
+def xprof(xprof_path, tmp_path):
+    """xprof on this machine, working in an empty folder."""
+    host = HostXprof(xprof_path, tmp_path)
+    yield host
+    host.end_jobs()
+
+
+@pytest.fixture
+def dom0(xprof_path, lab, xprof):
+    """xprof in the lab's dom0, working in an empty folder that this machine sees too."""
+    return Dom0Xprof(xprof_path, lab, xprof)
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    return Programs(tmp_path_factory.mktemp("programs"))

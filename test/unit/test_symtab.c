@@ -1,0 +1,85 @@
+#include <string.h>
+
+#include "symbolize/symtab.h"
+#include "testing.h"
+
+static void add(struct symtab *table, const char *name, uint64_t start, uint64_t end, bool sized,
+		enum binding binding)
+{
+	struct symtab_entry entry = {
+		.start = start, .end = end, .binding = (uint8_t)binding, .sized = sized
+	};
+
+	assert_null(symtab_add(table, entry, name, strlen(name)));
+}
+
+static const char *name_at(const struct symtab *table, uint64_t address)
+{
+	struct symbol_def symbol;
+
+	return symtab_find(table, address, &symbol) ? symbol.name : "";
+}
+
+static void a_gap_has_no_name(void **state UNUSED)
+{
+	CLEANUP(symtab_deinit) struct symtab table = { 0 };
+
+	add(&table, "second", 0x200, 0x210, true, BINDING_GLOBAL);
+	add(&table, "first", 0x100, 0x110, true, BINDING_GLOBAL);
+	add(&table, "_init", 0x10, 0x30, false, BINDING_GLOBAL);
+	symtab_finish(&table, false);
+
+	assert_string_equal(name_at(&table, 0xf), "");
+	assert_string_equal(name_at(&table, 0x2f), "_init");
+	assert_string_equal(name_at(&table, 0x30), "");
+	assert_string_equal(name_at(&table, 0x10f), "first");
+	assert_string_equal(name_at(&table, 0x110), "");
+	assert_string_equal(name_at(&table, 0x200), "second");
+	assert_string_equal(name_at(&table, 0x210), "");
+}
+
+static void labels_and_nested_functions(void **state UNUSED)
+{
+	for (int labels_divide = 0; labels_divide < 2; labels_divide++) {
+		CLEANUP(symtab_deinit) struct symtab table = { 0 };
+
+		add(&table, "outer", 0x100, 0x200, true, BINDING_GLOBAL);
+		add(&table, "inner", 0x110, 0x120, true, BINDING_LOCAL);
+		add(&table, "label", 0x180, 0x1000, false, BINDING_LOCAL);
+		add(&table, "next", 0x200, 0x1000, false, BINDING_LOCAL);
+		symtab_finish(&table, labels_divide);
+
+		assert_string_equal(name_at(&table, 0x118), "inner");
+		assert_string_equal(name_at(&table, 0x120), "outer");
+		assert_string_equal(name_at(&table, 0x190), labels_divide ? "label" : "outer");
+		assert_string_equal(name_at(&table, 0x200), "next");
+	}
+}
+
+static void the_best_alias_is_kept(void **state UNUSED)
+{
+	CLEANUP(symtab_deinit) struct symtab table = { 0 };
+
+	add(&table, "_stextentry", 0x100, UINT64_MAX, false, BINDING_GLOBAL);
+	add(&table, "restore_all_guest", 0x100, UINT64_MAX, false, BINDING_LOCAL);
+	add(&table, "__sched_text_start", 0x200, UINT64_MAX, false, BINDING_GLOBAL);
+	add(&table, "__schedule", 0x200, UINT64_MAX, false, BINDING_LOCAL);
+	add(&table, "__libc_malloc", 0x300, 0x310, true, BINDING_GLOBAL);
+	add(&table, "malloc", 0x300, 0x310, true, BINDING_GLOBAL);
+	symtab_finish(&table, true);
+
+	assert_string_equal(name_at(&table, 0x1ff), "restore_all_guest");
+	assert_string_equal(name_at(&table, 0x200), "__schedule");
+	assert_string_equal(name_at(&table, 0x300), "malloc");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_gap_has_no_name),
+		cmocka_unit_test(labels_and_nested_functions),
+		cmocka_unit_test(the_best_alias_is_kept),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

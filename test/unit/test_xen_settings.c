@@ -1,0 +1,119 @@
+/* The Xen sources' arithmetic, for the hardware and the loads that the lab cannot offer. */
+#include <linux/perf_event.h>
+#include <string.h>
+
+#include "testing.h"
+#include "xen/vcpu/pace.h"
+#include "xen/xenoprof/counters.h"
+
+#define CPU_HZ UINT64_C(3000000000)
+
+struct outcome {
+	double frequency, paused_percent;
+	uint64_t longest_gap;
+};
+
+/* Every hundredth pause is outlier times as long. */
+static struct outcome simulate(uint64_t frequency, uint64_t pause, uint64_t outlier)
+{
+	const uint64_t start = 100 * NS_PER_S, length = 60 * NS_PER_S;
+	uint64_t looks = 0, paused = 0, longest_gap = 0;
+	struct pace pace;
+
+	pace_init(&pace, frequency, start, 42);
+	for (uint64_t now = start; now < start + length; looks++) {
+		uint64_t this_pause = looks % 100 == 0 ? pause * outlier : pause;
+		uint64_t next = pace_next(&pace, now, now, this_pause);
+
+		paused += this_pause;
+		longest_gap = MAX(longest_gap, next - now);
+		now = next;
+	}
+	return (struct outcome){ (double)looks / 60, 100 * (double)paused / (double)length,
+				 longest_gap };
+}
+
+static void cheap_pauses_get_the_full_rate(void **state UNUSED)
+{
+	assert_float_equal(simulate(0, 20 * NS_PER_US, 1).frequency, PACED_FREQUENCY, 3);
+}
+
+static void dear_pauses_stay_within_the_budget(void **state UNUSED)
+{
+	for (uint64_t pause = 200 * NS_PER_US; pause < 20 * NS_PER_MS; pause *= 3) {
+		assert_float_equal(simulate(0, pause, 1).paused_percent, 1.7, 0.25);
+		assert_float_equal(simulate(0, pause, 20).paused_percent, 1.5, 0.49);
+	}
+}
+
+static void an_outlier_leaves_no_long_gap(void **state UNUSED)
+{
+	assert_true(simulate(0, 100 * NS_PER_US, 200).longest_gap < 500 * NS_PER_MS);
+}
+
+static void a_given_rate_is_kept_whatever_it_costs(void **state UNUSED)
+{
+	assert_float_equal(simulate(500, NS_PER_MS, 1).frequency, 500, 5);
+}
+
+static struct error *encode(const char *cpu, uint64_t config, struct rate rate,
+			    struct xenoprof_counter *counter)
+{
+	const struct event event = { .name = "it", .type = PERF_TYPE_HARDWARE, .config = config };
+
+	return xenoprof_encode(cpu, CPU_HZ, &event, rate, counter);
+}
+
+/* The codes are those of the vendors' manuals. */
+static void cycles_on_both_vendors(void **state UNUSED)
+{
+	struct xenoprof_counter counter;
+
+	assert_null(encode("x86-64/family10", PERF_COUNT_HW_CPU_CYCLES, (struct rate){ 1000, 0 },
+			   &counter));
+	assert_int_equal(counter.event, 0x76);
+	assert_int_equal(counter.count, 3000000);
+	assert_true(counter.enabled && counter.user && counter.kernel);
+
+	assert_null(encode("i386/arch_perfmon", PERF_COUNT_HW_CPU_CYCLES, (struct rate){ 1, 0 },
+			   &counter));
+	assert_int_equal(counter.event, 0x3c);
+	assert_int_equal(counter.count, INT32_MAX);
+}
+
+static void unsafe_periods_are_refused(void **state UNUSED)
+{
+	const struct rate rates[] = { { 0, 99999 }, { 40000, 0 }, { 0, UINT64_C(1) << 31 } };
+	struct xenoprof_counter counter;
+
+	for (size_t i = 0; i < ARRAY_LEN(rates); i++) {
+		AUTO_ERROR struct error *error =
+			encode("x86-64/family10", PERF_COUNT_HW_CPU_CYCLES, rates[i], &counter);
+
+		assert_true(error && error->errnum == BAD_COUNTER_SETTING);
+	}
+}
+
+static void an_unknown_pmu_is_not_programmed(void **state UNUSED)
+{
+	struct xenoprof_counter counter;
+	AUTO_ERROR struct error *error =
+		encode("i386/p4-ht", PERF_COUNT_HW_CPU_CYCLES, (struct rate){ 0 }, &counter);
+
+	assert_true(error && error->errnum != BAD_COUNTER_SETTING);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(cheap_pauses_get_the_full_rate),
+		cmocka_unit_test(dear_pauses_stay_within_the_budget),
+		cmocka_unit_test(an_outlier_leaves_no_long_gap),
+		cmocka_unit_test(a_given_rate_is_kept_whatever_it_costs),
+		cmocka_unit_test(cycles_on_both_vendors),
+		cmocka_unit_test(unsafe_periods_are_refused),
+		cmocka_unit_test(an_unknown_pmu_is_not_programmed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
