@@ -25,6 +25,22 @@ RETURNS_ERROR PRINTF(2) struct error *error_advise(struct error *cause, const ch
 
 RETURNS_ERROR struct error *error_no_memory(void);
 
+#ifdef __clang_analyzer__
+/* The analyser does not read returns_nonnull, and would follow a failure as if it were a success.
+ */
+static inline struct error *error_certain(struct error *error)
+{
+	if (!error)
+		__builtin_unreachable();
+	return error;
+}
+#define error_new(...) error_certain(error_new(__VA_ARGS__))
+#define error_system(...) error_certain(error_system(__VA_ARGS__))
+#define error_wrap(...) error_certain(error_wrap(__VA_ARGS__))
+#define error_advise(...) error_certain(error_advise(__VA_ARGS__))
+#define error_no_memory() error_certain(error_no_memory())
+#endif
+
 void error_destroy(struct error *error);
 DEFINE_CLEANUP(error)
 #define AUTO_ERROR CLEANUP(error_destroyp)

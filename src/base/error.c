@@ -5,6 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#undef error_new
+#undef error_system
+#undef error_wrap
+#undef error_advise
+#undef error_no_memory
+
 static struct error no_memory = { ENOMEM, "out of memory" };
 
 struct error *error_no_memory(void)

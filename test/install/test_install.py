@@ -1,5 +1,6 @@
 """Installed from a fresh copy of the source into a prefix, with the source and the build gone."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -49,6 +50,5 @@ def test_each_subcommand_has_a_manual_that_covers_its_options(prefix, tmp_path):
     assert (prefix / "share/man/man1/xprof.1").stat().st_size
     for name in subcommands:
         manual = (prefix / f"share/man/man1/xprof-{name}.1").read_text().replace("\\-", "-")
-        words = xprof.check(name, "--help").stdout.replace("=", " ").replace(",", " ").split()
-        options = {word.rstrip(".;:)]") for word in words if word[:2] == "--" and word[2:3].isalpha()}
+        options = set(re.findall(r"--[a-z][a-z-]*", xprof.check(name, "--help").stdout))
         assert {option for option in options if option not in manual} == set()

@@ -56,7 +56,8 @@ def test_too_little_privilege(lab, dom0, programs):
 
     def as_user(paranoid, command):
         return lab.run(f"echo {paranoid} > /proc/sys/kernel/perf_event_paranoid; cd /tmp/user; "
-                       f"/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups sh -c '{command}'")
+                       "/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups "
+                       f"sh -c '{command}'")
 
     assert_one_line(as_user(2, f"./xprof record --passive-domains={guest.domid} true"), 125,
                     "run as root")
@@ -96,8 +97,8 @@ def test_an_image_is_checked_at_record_and_at_report(lab, dom0, variant, wrong, 
 
 def test_guest_memory_off_reads_registers_only(lab, dom0):
     guest = lab.tiny_guest("other")
-    dom0.record(f"--passive-domains=all,-{lab.tiny_guest('split').name}", "--guest-memory=off", "-g",
-                *QUICK)
+    dom0.record(f"--passive-domains=all,-{lab.tiny_guest('split').name}", "--guest-memory=off",
+                "-g", *QUICK)
 
     report = dom0.report(f"--passive-images={guest.image}")
     assert [each["domain"] for each in report.json["domains"]] == [0, guest.domid]
@@ -119,8 +120,8 @@ def test_dom0s_modules_have_their_own_images_and_idle_is_apart(lab, dom0):
 def test_throttling_is_counted(lab, dom0):
     limit = "/proc/sys/kernel/perf_event_max_sample_rate"
     result = dom0.shell(f"old=$(cat {limit}); echo 250 > {limit}; "
-                        "xprof record -e cpu-clock -c 500000 -- timeout 1 sh -c 'while :; do :; done'"
-                        f"; echo $old > {limit}")
+                        "xprof record -e cpu-clock -c 500000 -- "
+                        f"timeout 1 sh -c 'while :; do :; done'; echo $old > {limit}")
 
     assert "wrote" in result.stderr
     assert dom0.report().warns("throttled")

@@ -187,7 +187,7 @@ def test_a_populate_on_demand_guest_is_not_read(lab, dom0):
 
     def pod_state():
         log = lab.check("xl dmesg -c > /dev/null; xl debug-keys q; xl dmesg")
-        return log.split(f"domain {guest.domid}:")[1].split("PoD ")[1].splitlines()[0]
+        return log.split(f"for domain {guest.domid}:", 1)[1].split("PoD ")[1].splitlines()[0]
 
     before = pod_state()
     said = dom0.record(f"--passive-domains={guest.domid}", f"--passive-images={guest.image}",
