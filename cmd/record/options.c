@@ -8,6 +8,9 @@
 #include "cmd.h"
 
 #define MAX_GUEST_FREQUENCY 10000
+#define MIN_STACK_BYTES 256
+#define DEFAULT_STACK_BYTES (32U << 10)
+#define MAX_STACK_BYTES 65528 /* a record's size is 16 bits; the kernel trims the copy to fit */
 
 void record_print_help(void)
 {
@@ -29,7 +32,12 @@ void record_print_help(void)
 	      "  -e, --event EVENTS        default cycles; cpu-clock without a PMU or beside Xen\n"
 	      "  -F, --freq HZ             samples a second, default 999\n"
 	      "  -c, --count N             one sample every N events instead\n"
-	      "  -g, --call-graph=auto|fp  take stacks, by frame pointers\n"
+	      "  -g                        take whole stacks, with or without frame pointers\n"
+	      "      --call-graph=HOW      auto (as -g), dwarf (the same), or fp: frame pointers "
+	      "only\n"
+	      "      --stack-size SIZE     how much of a stack to unwind, default 32K, at most "
+	      "64K\n"
+	      "      --image-path DIRS     more folders with binaries and debug files\n"
 	      "      --vmlinux=FILE        name the kernel from this file instead of kallsyms\n"
 	      "\n"
 	      "Xen:\n"
@@ -37,6 +45,8 @@ void record_print_help(void)
 	      "      --passive-images=LIST   their kernels' ELF files, in order or as DOMAIN:FILE\n"
 	      "      --xen=FILE              name Xen from this xen-syms instead of its own table\n"
 	      "      --xen-source=LIST       auto (default), xenoprof, vcpu, or xenoprof,vcpu\n"
+	      "      --xen-trace             add Xen's time by VM exit, and counts of hypercalls\n"
+	      "      --guest-root=DOMAIN:DIR a guest's files, to name its programs' functions\n"
 	      "      --guest-freq HZ         default: up to 199, pausing a guest under 2% of its "
 	      "time\n"
 	      "      --guest-memory=on|off   off reads registers only, and no page of a guest\n"
@@ -59,6 +69,10 @@ void record_print_help(void)
 
 enum {
 	OPTION_CALL_GRAPH = 256,
+	OPTION_STACK_SIZE,
+	OPTION_IMAGE_PATH,
+	OPTION_GUEST_ROOT,
+	OPTION_XEN_TRACE,
 	OPTION_DURATION,
 	OPTION_PASSIVE_DOMAINS,
 	OPTION_PASSIVE_IMAGES,
@@ -80,6 +94,10 @@ static const struct option long_options[] = {
 	{ "pid", required_argument, NULL, 'p' },
 	{ "tid", required_argument, NULL, 't' },
 	{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
+	{ "stack-size", required_argument, NULL, OPTION_STACK_SIZE },
+	{ "image-path", required_argument, NULL, OPTION_IMAGE_PATH },
+	{ "guest-root", required_argument, NULL, OPTION_GUEST_ROOT },
+	{ "xen-trace", no_argument, NULL, OPTION_XEN_TRACE },
 	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "passive-domains", required_argument, NULL, OPTION_PASSIVE_DOMAINS },
 	{ "passive-images", required_argument, NULL, OPTION_PASSIVE_IMAGES },
@@ -108,11 +126,27 @@ static struct error *parse_xen_sources(const char *text, unsigned int *sources)
 	return NULL;
 }
 
-static struct error *parse_call_graph(const char *text, bool *stacks)
+static struct error *parse_stack_size(const char *text, uint32_t *stack_bytes)
 {
-	*stacks = true;
-	if (strcmp(text, "auto") != 0 && strcmp(text, "fp") != 0)
-		return error_new("'%s' is not auto or fp", text);
+	uint64_t size;
+
+	TRY(parse_size(text, &size));
+	if (size < MIN_STACK_BYTES || size > 64 << 10)
+		return error_new("'%s' is not from 256 bytes to 64K, the kernel's limit", text);
+	*stack_bytes = (uint32_t)MIN(size, MAX_STACK_BYTES) & ~7U;
+	return NULL;
+}
+
+/* As with perf, a size may follow: dwarf,16384. */
+static struct error *parse_call_graph(const char *text, struct record_options *options)
+{
+	options->perf.stacks = true;
+	options->frame_pointers_only = strcmp(text, "fp") == 0;
+	if (strncmp(text, "dwarf,", strlen("dwarf,")) == 0)
+		return parse_stack_size(text + strlen("dwarf,"), &options->perf.stack_bytes);
+	if (!options->frame_pointers_only && strcmp(text, "auto") != 0 &&
+	    strcmp(text, "dwarf") != 0)
+		return error_new("'%s' is not auto, fp or dwarf", text);
 	return NULL;
 }
 
@@ -180,7 +214,16 @@ static struct error *parse_option(int option, const char *text, struct record_op
 	case 't':
 		return in_option("-t", parse_tasks(text, &perf->tids));
 	case OPTION_CALL_GRAPH:
-		return in_option("--call-graph", parse_call_graph(text, &perf->stacks));
+		return in_option("--call-graph", parse_call_graph(text, options));
+	case OPTION_STACK_SIZE:
+		return in_option("--stack-size", parse_stack_size(text, &perf->stack_bytes));
+	case OPTION_IMAGE_PATH:
+		return in_option("--image-path", image_options_add_folders(&options->images, text));
+	case OPTION_GUEST_ROOT:
+		return in_option("--guest-root", image_options_add_root(&options->images, text));
+	case OPTION_XEN_TRACE:
+		xen->trace = true;
+		return NULL;
 	case OPTION_DURATION:
 		return in_option("--duration", parse_time_limit(text, &options->duration));
 	case OPTION_PASSIVE_DOMAINS:
@@ -210,6 +253,13 @@ static struct error *settle(struct record_options *options)
 
 	if (perf->rate.frequency && perf->rate.count)
 		return error_new("-F and -c both set the rate; give one of them");
+	if (perf->stack_bytes && (!perf->stacks || options->frame_pointers_only))
+		return error_new("--stack-size is for unwinding by DWARF; add -g");
+	if (perf->stacks && !options->frame_pointers_only && !perf->stack_bytes)
+		perf->stack_bytes = DEFAULT_STACK_BYTES;
+	if (!has_guests && (options->images.guest_roots.len || options->xen.trace))
+		return error_new("%s has no guests to go with; add --passive-domains",
+				 options->xen.trace ? "--xen-trace" : "--guest-root");
 	if (!has_guests && options->images.guests.len)
 		return error_new(
 			"--passive-images has no guests to go with; add --passive-domains");
@@ -229,6 +279,7 @@ static struct error *settle(struct record_options *options)
 
 	options->xen.rate = perf->rate;
 	options->xen.stacks = perf->stacks;
+	options->xen.images = &options->images;
 	vec_each(event, &options->events)
 		if (event_is_hardware(event))
 			TRY_ALLOC(vec_push(&options->xen.events, *event));

@@ -3,13 +3,14 @@
 
 #include <xprof/buffer.h>
 #include <xprof/collector.h>
-#include <xprof/rename.h>
+#include <xprof/image_options.h>
 #include <xprof/xen.h>
 
 struct record_options {
 	bool wants_help;
 	const char *output;
 	uint64_t duration;
+	bool frame_pointers_only;
 	event_vec events; /* as asked for; shared out between perf and xenoprof later */
 	struct perf_options perf;
 	struct xen_options xen;

@@ -5,26 +5,13 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <xprof/output.h>
-
 #include "cmd.h"
+#include "recorder.h"
 #include "resolver_process.h"
 
 #define EXIT_RECORD_FAILURE 125
 #define RING_BYTES (8U << 20)
-
-struct recorder {
-	struct record_options options;
-	struct this_machine machine;
-	struct output output;
-	struct ring ring;
-	struct collector collector;
-	struct broker *broker;
-	struct xen *xen;
-	pid_t resolver;
-	bool begun;
-	bool command_failed; /* to start */
-};
+#define STACK_COPY_RING_BYTES (32U << 20)
 
 static struct error *start_resolver(struct recorder *recorder)
 {
@@ -34,7 +21,8 @@ static struct error *start_resolver(struct recorder *recorder)
 					    .output = recorder->output.fd };
 	int ends[2];
 
-	TRY(ring_init(&recorder->ring, RING_BYTES));
+	TRY(ring_init(&recorder->ring,
+		      recorder->options.perf.stack_bytes ? STACK_COPY_RING_BYTES : RING_BYTES));
 	TRY(broker_create(&recorder->broker, &process.link));
 
 	AUTO_CLOSE int link = process.link.socket;
@@ -63,37 +51,6 @@ static void announce_host(struct recorder *recorder)
 	feed_add_domain(&recorder->collector.feed, &host);
 }
 
-static struct error *announce_guests(struct recorder *recorder)
-{
-	const struct image_options *images = &recorder->options.images;
-	CLEANUP(u32_vec_deinit) u32_vec uses = { 0 };
-	struct xen_guest guest;
-	size_t count = 0;
-
-	TRY(xen_choose_guests(recorder->xen, buffer_string(&recorder->options.passive_domains)));
-	TRY_ALLOC(vec_resize(&uses, images->guests.len));
-	for (; xen_guest(recorder->xen, count, &guest); count++) {
-		const char *offered;
-		size_t image;
-
-		TRY(image_options_find_guest(images, count, guest.domid, guest.name, &image));
-		if (image < uses.len)
-			uses.data[image]++;
-		xen_announce_guest(recorder->xen, count,
-				   image < uses.len ? images->guests.data[image].path : NULL,
-				   &offered);
-		TRY(broker_allow(recorder->broker, offered));
-	}
-	TRY(image_options_check_count(images, count));
-	for (size_t i = 0; i < uses.len; i++)
-		if (!uses.data[i])
-			return error_new(
-				"%s is given for domain %s, which is not being profiled; add it to "
-				"--passive-domains",
-				images->guests.data[i].path, images->guests.data[i].domain);
-	return NULL;
-}
-
 static struct error *start_broker(struct recorder *recorder)
 {
 	const struct image_options *images = &recorder->options.images;
@@ -104,7 +61,7 @@ static struct error *start_broker(struct recorder *recorder)
 		TRY(broker_allow(recorder->broker, images->xen));
 	return broker_start(
 		recorder->broker,
-		(struct guest_reader){ recorder->xen ? xen_read_guest : NULL, recorder->xen });
+		(struct guest_server){ recorder->xen ? xen_serve_guest : NULL, recorder->xen });
 }
 
 /* xenoprof takes the hardware events and owns the counters; perf gets what is left. */
@@ -168,10 +125,7 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(start_resolver(recorder));
 
 	announce_host(recorder);
-	if (options->passive_domains.len || options->xen.sources || options->images.xen)
-		TRY(xen_open(&options->xen, &collector->feed, &recorder->xen));
-	if (options->passive_domains.len)
-		TRY(announce_guests(recorder));
+	TRY(recorder_open_xen(recorder));
 	TRY(start_broker(recorder));
 	feed_mark(&collector->feed, MESSAGE_PREPARE);
 	return NULL;

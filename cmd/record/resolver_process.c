@@ -114,8 +114,8 @@ static struct error *resolve(const struct resolver_process *process)
 	TRY(resolver_create(
 		&(struct resolver_options){ .link = &process->link,
 					    .writer = writer,
-					    .vmlinux = options->images.vmlinux,
-					    .xen = options->images.xen,
+					    .images = &options->images,
+					    .unwinds = options->perf.stack_bytes,
 					    .sees_whole_host = options->perf.system_wide,
 					    .tell_user = tell_user },
 		&resolver));

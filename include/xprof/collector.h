@@ -37,6 +37,8 @@ struct perf_options {
 	event_vec events;
 	struct rate rate;
 	bool stacks;
+	uint32_t stack_bytes; /* to copy of a program's stack; 0 has the kernel follow frame
+				 pointers */
 	bool system_wide;
 	u32_vec cpus; /* empty: all */
 	u32_vec pids;
@@ -52,16 +54,26 @@ MUST_CHECK struct error *perf_source_create(const struct perf_options *options, 
  */
 struct broker;
 
-struct guest_reader {
-	struct error *(*read)(void *context, uint32_t domain, uint64_t address, size_t pages,
-			      struct guest_window *window);
+struct guest_server {
+	/* It may set *fd, for the broker to pass on and close. */
+	struct error *(*serve)(void *context, const struct request *request,
+			       struct guest_window *window, int *fd);
 	void *context;
 };
 
 /* Create it before forking the resolver, which takes the link's socket. */
 MUST_CHECK struct error *broker_create(struct broker **out, struct broker_link *link);
 MUST_CHECK struct error *broker_allow(struct broker *broker, const char *path);
-MUST_CHECK struct error *broker_start(struct broker *broker, struct guest_reader guests);
+MUST_CHECK struct error *broker_start(struct broker *broker, struct guest_server guests);
+
+/*
+ * For samples that were taken elsewhere, or earlier: the broker then opens nothing by way of a
+ * task, and each system file has the contents of the descriptor given for it, or does not exist.
+ * Call these before broker_start. The descriptor is taken.
+ */
+void broker_leave_this_boot(struct broker *broker);
+void broker_substitute(struct broker *broker, const char *system_path, int fd);
+
 void broker_destroy(struct broker *broker);
 
 /* Leaves the calling process no capability, and no system call that opens, runs or signals. */

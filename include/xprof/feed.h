@@ -34,6 +34,13 @@ uint32_t feed_add_domain(struct feed *feed, struct domain_message *domain);
 /* The header needs only its time. A sample that does not fit is counted as lost. */
 void feed_sample(struct feed *feed, const struct sample_message *sample, const uint64_t *addresses);
 
+/*
+ * For a sample that is built in place, header and all. NULL if it does not fit, which is counted.
+ * The resolver can write there too, so nothing may be read back.
+ */
+void *feed_reserve_sample(struct feed *feed, uint32_t source, uint32_t domain, size_t size);
+void feed_commit(struct feed *feed, size_t size);
+
 void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_kind kind,
 	       uint64_t count, uint64_t ns);
 

@@ -23,10 +23,12 @@ enum message_type {
 	MESSAGE_EXEC,
 	MESSAGE_FORK,
 	MESSAGE_EXIT,
+	MESSAGE_KERNEL_SYMBOL,
 	MESSAGE_FORGET, /* news of tasks was lost: what is known of them no longer holds */
 	MESSAGE_LOSS,
 	MESSAGE_VCPU_TIME,
 	MESSAGE_NOTE,
+	MESSAGE_GUEST_FIRST = 256, /* from here on, those of guest_message.h */
 };
 
 struct message {
@@ -70,7 +72,8 @@ enum sample_mode {
 
 enum sample_flag {
 	SAMPLE_CUT = 1 << 0,
-	SAMPLE_STALE_ADDRESS = 1 << 1, /* the mode is right, but the address is an earlier one */
+	SAMPLE_STALE_ADDRESS = 1 << 1,	/* the mode is right, but the address is an earlier one */
+	SAMPLE_HAS_STACK_COPY = 1 << 2, /* a struct stack_copy follows the addresses */
 };
 
 struct sample_message {
@@ -86,6 +89,33 @@ struct sample_message {
 	 */
 	uint16_t inner_frames, user_frames;
 	uint64_t addresses[];
+};
+
+#define DWARF_REGISTERS 17
+
+/* A thread's registers, by their DWARF numbers, and its stack from the stack pointer up. */
+struct stack_copy {
+	uint64_t registers[DWARF_REGISTERS];
+	uint32_t word_size;
+	uint32_t size;
+	uint8_t bytes[];
+};
+
+static inline const struct stack_copy *sample_stack_copy(const struct sample_message *sample)
+{
+	const uint64_t *end = sample->addresses + sample->inner_frames + sample->user_frames;
+
+	return sample->flags & SAMPLE_HAS_STACK_COPY ? (const struct stack_copy *)end : NULL;
+}
+
+/* Code that the kernel has generated, or thrown away. */
+struct kernel_symbol_message {
+	struct message header;
+	uint64_t address;
+	uint32_t size;
+	bool is_bpf;
+	bool is_removed;
+	char name[];
 };
 
 /* A file is known by its build id, or else by its inode. */

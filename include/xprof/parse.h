@@ -20,3 +20,6 @@ MUST_CHECK struct error *parse_number_list(const char *text, uint32_t max, u32_v
 
 /* "10" (seconds), "250ms", "1.5h", "2 days", "1h30m". */
 MUST_CHECK struct error *parse_duration(const char *text, uint64_t *ns);
+
+/* "4096", "32K", "500M", "1.5 GiB". K, M, G and T are powers of 1024, however they are spelt. */
+MUST_CHECK struct error *parse_size(const char *text, uint64_t *bytes);

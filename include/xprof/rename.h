@@ -1,34 +1,8 @@
 /* Better names for a recording, from images that are supplied after it was made. */
 #pragma once
 
-#include <xprof/arena.h>
+#include <xprof/image_options.h>
 #include <xprof/reader.h>
-
-/* What the user gave with --vmlinux, --xen and --passive-images. */
-struct guest_image_option {
-	const char *domain; /* an id or name; NULL pairs the file by its position */
-	const char *path;
-};
-
-struct image_options {
-	const char *vmlinux;
-	const char *xen;
-	VEC(struct guest_image_option) guests;
-	struct arena strings;
-};
-
-/* Adds the items of one --passive-images: FILE, or DOMAIN:FILE. */
-MUST_CHECK struct error *image_options_add_guests(struct image_options *options, const char *list);
-void image_options_deinit(struct image_options *options);
-
-/* Images that are paired by position must be as many as the guests. */
-MUST_CHECK struct error *image_options_check_count(const struct image_options *options,
-						   size_t guests);
-
-/* *found is the index of the image for the guest at this position, or SIZE_MAX. */
-MUST_CHECK struct error *image_options_find_guest(const struct image_options *options,
-						  size_t position, uint32_t domid, const char *name,
-						  size_t *found);
 
 struct renamer;
 

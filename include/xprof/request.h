@@ -5,6 +5,7 @@
 #pragma once
 
 #include <xprof/error.h>
+#include <xprof/guest_request.h>
 #include <xprof/message.h>
 
 #define KALLSYMS_PATH "/proc/kallsyms"
@@ -15,7 +16,7 @@
 enum request_type {
 	REQUEST_OPEN_LISTED, /* path: one of the above, or one that the collector has announced */
 	REQUEST_OPEN_MAPPED, /* task, address, size, path, route: only an ELF file is given */
-	REQUEST_READ_GUEST,  /* domain, address, size: the answer comes in the window */
+	REQUEST_GUEST,	     /* guest: the answer comes in the window */
 };
 
 /* The ways to a file that a task has mapped, surest first. */
@@ -31,24 +32,14 @@ struct request {
 	uint32_t type;
 	uint32_t route;
 	uint32_t task;
-	uint32_t domain;
 	uint64_t address;
 	uint64_t size;
+	struct guest_request guest;
 	char path[MESSAGE_PATH_BYTES];
 };
 
 struct reply {
 	char error[256]; /* "" on success */
-};
-
-#define WINDOW_PAGES 512
-
-/* Whole pages of a guest kernel's virtual memory. The collector only ever writes it. */
-struct guest_window {
-	uint8_t pages[WINDOW_PAGES][PAGE_BYTES];
-	bool present[WINDOW_PAGES];
-	uint64_t resume; /* nothing is mapped from the end of the request up to here; 0: to the top
-			  */
 };
 
 /* The resolver's end. */

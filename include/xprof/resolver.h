@@ -1,6 +1,7 @@
 /* Turns the collector's messages into a recording: follows address spaces, names and interns. */
 #pragma once
 
+#include <xprof/image_options.h>
 #include <xprof/request.h>
 #include <xprof/writer.h>
 
@@ -8,8 +9,10 @@
 struct resolver_options {
 	const struct broker_link *link;
 	struct writer *writer;
-	const char *vmlinux; /* NULL, or a file that the broker offers; as is the next */
-	const char *xen;
+	const struct image_options *images; /* the broker offers these files */
+	bool is_import;	      /* the samples are not from this boot, and not from now; */
+	uint64_t wall_offset; /* then this turns their times into wall-clock times */
+	bool unwinds;	      /* samples come with copies of their stacks */
 	bool sees_whole_host; /* then kernel symbols are read first, to keep that out of the profile
 			       */
 	void (*tell_user)(const char *line);

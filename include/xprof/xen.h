@@ -1,6 +1,7 @@
 /* Everything that talks to Xen. In a build without Xen, xen_open explains that. */
 #pragma once
 
+#include <xprof/image_options.h>
 #include <xprof/request.h>
 #include <xprof/source.h>
 
@@ -16,6 +17,8 @@ struct xen_options {
 	uint64_t guest_frequency; /* 0: paced by the cost to each guest */
 	bool guest_memory;
 	bool stacks;
+	bool trace;
+	const struct image_options *images;
 };
 
 /* What a caller needs to know of a chosen guest. */
@@ -54,6 +57,6 @@ void xen_announce_guest(struct xen *xen, size_t index, const char *image, const 
 /* Adds the sources. *takes_events says whether xenoprof counts the options' events. */
 MUST_CHECK struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events);
 
-/* The broker's guest reader; safe on another thread once the guests are announced. */
-MUST_CHECK struct error *xen_read_guest(void *context, uint32_t domain, uint64_t address,
-					size_t pages, struct guest_window *window);
+/* Serves the broker; safe on another thread once the guests are announced. */
+MUST_CHECK struct error *xen_serve_guest(void *context, const struct request *request,
+					 struct guest_window *window, int *fd);

@@ -161,3 +161,28 @@ struct error *parse_duration(const char *text, uint64_t *ns)
 	*ns = (uint64_t)(total + 0.5);
 	return NULL;
 }
+
+struct error *parse_size(const char *text, uint64_t *bytes)
+{
+	static const char prefixes[] = "kmgt";
+	const char *at = text + strspn(text, BLANKS);
+	size_t digits = strspn(at, DIGITS ".");
+	char *end;
+	double size = strtod(at, &end);
+	bool is_number = digits && end == at + digits;
+
+	at += digits;
+	at += strspn(at, BLANKS);
+
+	const char *prefix = *at ? strchr(prefixes, tolower((unsigned char)*at)) : NULL;
+
+	if (prefix) {
+		size *= (double)(UINT64_C(1024) << 10 * (prefix - prefixes));
+		at += 1 + (tolower((unsigned char)at[1]) == 'i');
+	}
+	at += tolower((unsigned char)*at) == 'b';
+	if (!is_number || at[strspn(at, BLANKS)] || size >= (double)(INT64_MAX / 2))
+		return error_new("'%s' is not a size; write it like 32K, 500M or 2GiB", text);
+	*bytes = (uint64_t)size;
+	return NULL;
+}

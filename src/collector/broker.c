@@ -14,18 +14,34 @@
 #include <xprof/intern.h>
 #include <xprof/io.h>
 
+static const char *const system_files[] = { KALLSYMS_PATH, MODULES_PATH, KERNEL_NOTES_PATH,
+					    XENSYMS_PATH };
+
 struct broker {
 	int socket;
 	struct guest_window *window;
-	struct guest_reader guests;
+	struct guest_server guests;
 	pthread_mutex_t lock; /* of listed */
 	struct intern listed;
 	pthread_t thread;
 	bool running;
+	bool left_this_boot;
+	int substitutes[ARRAY_LEN(system_files)];
 };
 
 static struct error *open_listed(struct broker *broker, const char *path, int *fd)
 {
+	for (size_t i = 0; broker->left_this_boot && i < ARRAY_LEN(system_files); i++) {
+		char link[32];
+
+		if (strcmp(path, system_files[i]) != 0)
+			continue;
+		if (broker->substitutes[i] < 0)
+			return error_new("that of the recorded machine is not known");
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", broker->substitutes[i]);
+		return open_regular(link, fd);
+	}
+
 	pthread_mutex_lock(&broker->lock);
 	bool listed = intern_find(&broker->listed, path, strlen(path));
 
@@ -66,25 +82,19 @@ static struct error *open_mapped(const struct request *request, int *fd)
 	return memcmp(magic, ELFMAG, SELFMAG) == 0 ? NULL : error_new("not an ELF file");
 }
 
-static struct error *read_guest(const struct broker *broker, const struct request *request)
-{
-	if (!broker->guests.read || !request->size ||
-	    request->size > sizeof(broker->window->pages) ||
-	    (request->address | request->size) % PAGE_BYTES)
-		return error_new("not a valid request for guest memory");
-	return broker->guests.read(broker->guests.context, request->domain, request->address,
-				   request->size / PAGE_BYTES, broker->window);
-}
-
 static struct error *serve(struct broker *broker, const struct request *request, int *fd)
 {
 	switch (request->type) {
 	case REQUEST_OPEN_LISTED:
 		return open_listed(broker, request->path, fd);
 	case REQUEST_OPEN_MAPPED:
+		if (broker->left_this_boot && request->route != ROUTE_OWN_ROOT)
+			return error_new("its process is not on this machine");
 		return open_mapped(request, fd);
-	case REQUEST_READ_GUEST:
-		return read_guest(broker, request);
+	case REQUEST_GUEST:
+		if (!broker->guests.serve)
+			return error_new("no guest is being profiled");
+		return broker->guests.serve(broker->guests.context, request, broker->window, fd);
 	default:
 		return error_new("unknown request");
 	}
@@ -113,8 +123,6 @@ DEFINE_CLEANUP(broker)
 
 struct error *broker_create(struct broker **out, struct broker_link *link)
 {
-	static const char *const system_files[] = { KALLSYMS_PATH, MODULES_PATH, KERNEL_NOTES_PATH,
-						    XENSYMS_PATH };
 	CLEANUP(broker_destroyp) struct broker *broker = malloc(sizeof(*broker));
 	int ends[2];
 
@@ -145,7 +153,7 @@ struct error *broker_allow(struct broker *broker, const char *path)
 	return id ? NULL : error_no_memory();
 }
 
-struct error *broker_start(struct broker *broker, struct guest_reader guests)
+struct error *broker_start(struct broker *broker, struct guest_server guests)
 {
 	broker->guests = guests;
 
@@ -153,6 +161,20 @@ struct error *broker_start(struct broker *broker, struct guest_reader guests)
 
 	broker->running = !errnum;
 	return errnum ? error_system(errnum, "cannot start the broker's thread") : NULL;
+}
+
+void broker_leave_this_boot(struct broker *broker)
+{
+	broker->left_this_boot = true;
+	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
+		broker->substitutes[i] = -1;
+}
+
+void broker_substitute(struct broker *broker, const char *system_path, int fd)
+{
+	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
+		if (strcmp(system_path, system_files[i]) == 0)
+			broker->substitutes[i] = fd;
 }
 
 void broker_destroy(struct broker *broker)
@@ -163,6 +185,8 @@ void broker_destroy(struct broker *broker)
 		shutdown(broker->socket, SHUT_RDWR);
 		pthread_join(broker->thread, NULL);
 	}
+	for (size_t i = 0; broker->left_this_boot && i < ARRAY_LEN(system_files); i++)
+		close_fd(&broker->substitutes[i]);
 	close_fd(&broker->socket);
 	if (broker->window)
 		munmap(broker->window, sizeof(*broker->window));

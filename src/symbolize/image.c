@@ -44,12 +44,26 @@ void image_describe_file(struct image *image, const struct elf_file *file)
 	image->def.word_size = file->word_size;
 }
 
+static bool link_address(const struct image *image, uint64_t offset, uint64_t *address)
+{
+	*address = offset + image->bias;
+	return !image->file || elf_file_address_of(image->file, offset, address);
+}
+
+const struct unwind_rule *image_unwind_rule(struct location location)
+{
+	uint64_t address;
+
+	if (!location.image->cfi || !link_address(location.image, location.offset, &address))
+		return NULL;
+	return cfi_find(location.image->cfi, address);
+}
+
 static bool find_symbol(const struct image *image, uint64_t offset, struct symbol_def *symbol)
 {
-	uint64_t address = offset + image->bias;
+	uint64_t address;
 
-	if (!image->symbols ||
-	    (image->file && !elf_file_address_of(image->file, offset, &address)) ||
+	if (!image->symbols || !link_address(image, offset, &address) ||
 	    !symtab_find(image->symbols, address, symbol))
 		return false;
 	symbol->start += offset - address;

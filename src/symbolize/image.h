@@ -4,7 +4,7 @@
 #include <xprof/arena.h>
 #include <xprof/writer.h>
 
-#include "elf/elf_file.h"
+#include "unwind/cfi.h"
 
 /* An id in the recording, which holds only for the part that it was given in. */
 struct recorded_id {
@@ -20,6 +20,7 @@ struct image {
 	const struct symtab *symbols; /* NULL: none */
 	const struct elf_file *file;  /* whose segments turn offsets into the symbols' addresses; */
 	uint64_t bias;		      /* without one, this is added */
+	struct cfi *cfi;	      /* NULL: none */
 	evidence_vec evidence;
 	size_t evidence_written;
 	struct recorded_id recorded;
@@ -44,6 +45,9 @@ static inline struct location image_locate(struct image *image, uint64_t address
 {
 	return (struct location){ image, address - image->def.base };
 }
+
+/* NULL if the image has none for that place. */
+const struct unwind_rule *image_unwind_rule(struct location location);
 
 /* The id of the frame, defining it, its image and its symbol if the recording lacks them. */
 uint32_t image_record_frame(struct writer *writer, struct location location, bool is_return);

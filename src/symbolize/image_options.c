@@ -1,6 +1,8 @@
-#include <xprof/rename.h>
+#include <xprof/image_options.h>
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <xprof/parse.h>
 
@@ -39,14 +41,60 @@ struct error *image_options_add_guests(struct image_options *options, const char
 	return NULL;
 }
 
-static bool guest_image_is_for(const struct image_options *options, size_t index, size_t position,
-			       uint32_t domid, const char *name)
+static struct error *check_folder(const char *path)
 {
-	const char *domain = options->guests.data[index].domain;
+	struct stat status;
 
-	if (!domain)
-		return index == position;
-	return is_decimal(domain) ? strtoull(domain, NULL, 10) == domid : strcmp(domain, name) == 0;
+	if (stat(path, &status) < 0)
+		return error_advise(error_system(errno, "%s", path), "check the path");
+	return S_ISDIR(status.st_mode) ? NULL
+				       : error_new("%s is not a folder; give a folder", path);
+}
+
+struct error *image_options_add_root(struct image_options *options, const char *text)
+{
+	char *copy = arena_copy(&options->strings, text, strlen(text));
+
+	TRY_ALLOC(copy);
+	char *colon = strchr(copy, ':');
+
+	if (!colon || colon == copy || !colon[1])
+		return error_new("'%s' is not DOMAIN:DIR", text);
+	*colon = '\0';
+	TRY(check_folder(colon + 1));
+	vec_each(root, &options->guest_roots)
+		if (strcmp(root->domain, copy) == 0)
+			return error_new("domain %s is given two folders; give one", copy);
+	TRY_ALLOC(vec_push(&options->guest_roots, (struct guest_image_option){ copy, colon + 1 }));
+	return NULL;
+}
+
+struct error *image_options_add_folders(struct image_options *options, const char *list)
+{
+	CLEANUP(string_vec_deinit) string_vec items = { 0 };
+
+	TRY(parse_list(list, &items));
+	vec_each(item, &items) {
+		const char *copy = arena_copy(&options->strings, *item, strlen(*item));
+
+		TRY(check_folder(*item));
+		TRY_ALLOC(copy && vec_push(&options->search_folders, copy));
+	}
+	return NULL;
+}
+
+static bool names_domain(const char *word, uint32_t domid, const char *name)
+{
+	return is_decimal(word) ? strtoull(word, NULL, 10) == domid : strcmp(word, name) == 0;
+}
+
+const char *image_options_find_root(const struct image_options *options, uint32_t domid,
+				    const char *name)
+{
+	vec_each(root, &options->guest_roots)
+		if (names_domain(root->domain, domid, name))
+			return root->path;
+	return NULL;
 }
 
 struct error *image_options_find_guest(const struct image_options *options, size_t position,
@@ -54,7 +102,9 @@ struct error *image_options_find_guest(const struct image_options *options, size
 {
 	*found = SIZE_MAX;
 	for (size_t index = 0; index < options->guests.len; index++) {
-		if (!guest_image_is_for(options, index, position, domid, name))
+		const char *domain = options->guests.data[index].domain;
+
+		if (domain ? !names_domain(domain, domid, name) : index != position)
 			continue;
 		if (*found != SIZE_MAX)
 			return error_new("--passive-images has two images for domain %u; give one",
@@ -79,5 +129,7 @@ struct error *image_options_check_count(const struct image_options *options, siz
 void image_options_deinit(struct image_options *options)
 {
 	vec_deinit(&options->guests);
+	vec_deinit(&options->guest_roots);
+	vec_deinit(&options->search_folders);
 	arena_deinit(&options->strings);
 }

@@ -45,8 +45,8 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 	return absent();
 }
 
-struct error *xen_read_guest(void *context, uint32_t domain, uint64_t address, size_t pages,
-			     struct guest_window *window)
+struct error *xen_serve_guest(void *context, const struct request *request,
+			      struct guest_window *window, int *fd)
 {
 	return absent();
 }

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include <xprof/io.h>
+#include <xprof/perf_record.h>
 
 #define SYSCTL(name) "/proc/sys/kernel/perf_event_" name
 /* The kernel stretches a shorter timer period without saying so, which would falsify weights. */
@@ -100,6 +101,8 @@ static int probe(const struct perf_options *options, struct perf_event_attr *att
 			attr->read_format &= ~(uint64_t)FORMAT_LOST;
 		else if (errno == EINVAL && attr->build_id)
 			attr->build_id = 0;
+		else if (errno == EINVAL && attr->ksymbol)
+			attr->ksymbol = 0;
 		else
 			return errno;
 	}
@@ -121,6 +124,7 @@ static struct error *add_news_counter(struct perf_source *perf)
 
 	*attr = base_attr(perf->options, &counter.event);
 	attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
+	attr->ksymbol = 1;
 
 	int errnum = probe(perf->options, attr);
 
@@ -159,7 +163,9 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 	uint64_t per_second = attr->freq		  ? frequency
 			      : is_clock(&counter->event) ? NS_PER_S / attr->sample_period
 							  : 50000;
-	uint64_t wanted = per_second * (perf->options->stacks ? 256 : 24) / PAGE_BYTES;
+	uint64_t wanted = per_second *
+			  ((perf->options->stacks ? 256 : 24) + perf->options->stack_bytes) /
+			  PAGE_BYTES;
 
 	for (counter->ring_pages = 32; counter->ring_pages < MIN(wanted, 1024);)
 		counter->ring_pages *= 2;
@@ -175,6 +181,12 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 	*attr = base_attr(perf->options, &counter->event);
 	if (perf->options->stacks)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (perf->options->stack_bytes) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = PERF_UNWIND_REGISTERS;
+		attr->sample_stack_user = perf->options->stack_bytes;
+		attr->exclude_callchain_user = 1;
+	}
 	TRY(set_rate(perf, rate, counter));
 	*errnum = probe(perf->options, attr);
 	if ((*errnum == EACCES || *errnum == EPERM) && !attr->exclude_kernel &&

@@ -51,15 +51,20 @@ static void *wait_for_room(struct feed *feed, size_t size, size_t spare)
 	return room;
 }
 
+static void *reserve(struct feed *feed, size_t size, size_t spare)
+{
+	void *room = ring_reserve(feed->ring, size, spare);
+
+	return room || !feed->patient ? room : wait_for_room(feed, size, spare);
+}
+
 static bool put(struct feed *feed, struct message header, const void *message, size_t size,
 		const void *tail, size_t tail_size, size_t spare)
 {
 	header.size = (uint32_t)((size + tail_size + 7) & ~(size_t)7);
 
-	uint8_t *room = ring_reserve(feed->ring, header.size, spare);
+	uint8_t *room = reserve(feed, header.size, spare);
 
-	if (!room && feed->patient)
-		room = wait_for_room(feed, header.size, spare);
 	if (!room)
 		return false;
 	memcpy(room, message, size);
@@ -127,6 +132,20 @@ void feed_sample(struct feed *feed, const struct sample_message *sample, const u
 	if (!put(feed, header, sample, sizeof(*sample), addresses, frames * sizeof(*addresses),
 		 SPARE_AFTER_SAMPLE(feed->ring)))
 		feed_loss(feed, sample->source, sample->domain, LOSS_RING_FULL, 1, 0);
+}
+
+void *feed_reserve_sample(struct feed *feed, uint32_t source, uint32_t domain, size_t size)
+{
+	void *room = reserve(feed, size, SPARE_AFTER_SAMPLE(feed->ring));
+
+	if (!room)
+		feed_loss(feed, source, domain, LOSS_RING_FULL, 1, 0);
+	return room;
+}
+
+void feed_commit(struct feed *feed, size_t size)
+{
+	ring_commit(feed->ring, size);
 }
 
 void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_kind kind,

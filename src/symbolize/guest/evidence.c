@@ -12,10 +12,9 @@
 
 static struct error *read_pages(const struct witness *witness, uint64_t address, size_t count)
 {
-	struct request request = { .type = REQUEST_READ_GUEST,
-				   .domain = witness->domain,
-				   .address = address & -PAGE_BYTES,
-				   .size = count * PAGE_BYTES };
+	struct request request = { .type = REQUEST_GUEST,
+				   .guest = { witness->domain, (uint32_t)count,
+					      address & -PAGE_BYTES } };
 
 	return broker_ask(witness->link, &request, NULL);
 }

@@ -8,12 +8,13 @@ DEFINE_CLEANUP(guest_symbols)
 
 struct error *guest_symbols_create(const struct broker_link *link,
 				   const struct domain_message *domain, uint32_t id,
-				   struct guest_symbols **out)
+				   const struct image_options *images, struct guest_symbols **out)
 {
 	CLEANUP(guest_symbols_destroyp) struct guest_symbols *guest = calloc(1, sizeof(*guest));
 
 	TRY_ALLOC(guest);
 	guest->domain = *domain;
+	guest->images = images;
 	guest->witness = (struct witness){ link, id, &guest->kernel.evidence, false };
 	guest->keeps_frame_pointers = true;
 	image_init(&guest->kernel, LAYER_KERNEL, id, "[kernel]", "it has no image; " GIVE_IMAGE);
@@ -138,8 +139,7 @@ static struct image *kernel_image_at(struct guest_symbols *guest, uint64_t addre
 	return &guest->kernel;
 }
 
-struct location guest_symbols_locate(struct guest_symbols *guest,
-				     const struct sample_message *sample)
+static struct location locate(struct guest_symbols *guest, const struct sample_message *sample)
 {
 	uint64_t address = sample->addresses[0];
 
@@ -153,9 +153,20 @@ struct location guest_symbols_locate(struct guest_symbols *guest,
 	return image_locate(kernel_image_at(guest, address), address);
 }
 
-bool guest_symbols_locate_caller(struct guest_symbols *guest, uint64_t address,
-				 struct location *location)
+void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
+			   struct frames *frames, struct context_def *context)
 {
-	*location = image_locate(kernel_image_at(guest, address), address);
-	return guest->keeps_frame_pointers && location->image != &guest->elsewhere;
+	context->comm = "";
+	frames_add(frames, locate(guest, sample), false);
+	for (size_t i = 1; i < sample->inner_frames; i++) {
+		uint64_t address = sample->addresses[i] - 1;
+		struct image *image = kernel_image_at(guest, address);
+
+		/* From a place that no call returns to, the stack cannot be trusted. */
+		if (!guest->keeps_frame_pointers || image == &guest->elsewhere) {
+			frames->cut = true;
+			return;
+		}
+		frames_add(frames, image_locate(image, address), true);
+	}
 }

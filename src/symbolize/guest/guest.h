@@ -1,10 +1,14 @@
 /* Names the addresses of one guest. */
 #pragma once
 
+#include <xprof/image_options.h>
+
 #include "evidence.h"
+#include "frames.h"
 
 struct guest_symbols {
 	struct domain_message domain;
+	const struct image_options *images;
 	struct image kernel, modules, elsewhere, programs, stale;
 	struct kernel_file file;
 	bool has_file; /* and it is what the guest runs */
@@ -16,6 +20,7 @@ struct guest_symbols {
 
 MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
 					      const struct domain_message *domain, uint32_t id,
+					      const struct image_options *images,
 					      struct guest_symbols **out);
 void guest_symbols_destroy(struct guest_symbols *guest);
 
@@ -25,9 +30,6 @@ void guest_symbols_destroy(struct guest_symbols *guest);
  */
 MUST_CHECK struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning);
 
-struct location guest_symbols_locate(struct guest_symbols *guest,
-				     const struct sample_message *sample);
-
-/* False if it is no place to return to, so that the stack cannot be trusted from here on. */
-bool guest_symbols_locate_caller(struct guest_symbols *guest, uint64_t address,
-				 struct location *location);
+/* Adds at least one frame, and sets in the context what it can tell of the task. */
+void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
+			   struct frames *frames, struct context_def *context);

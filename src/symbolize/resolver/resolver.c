@@ -11,8 +11,10 @@ static void follow_wall_clock(struct resolver *resolver)
 	uint64_t offset = clock_ns(CLOCK_REALTIME) - before;
 	bool undisturbed = monotonic_ns() - before < NS_PER_MS;
 
-	if (!resolver->wall_offset ||
-	    (undisturbed && offset - resolver->wall_offset + CLOCK_STEP > 2 * CLOCK_STEP))
+	if (resolver->options.is_import)
+		resolver->wall_offset = resolver->options.wall_offset;
+	else if (!resolver->wall_offset ||
+		 (undisturbed && offset - resolver->wall_offset + CLOCK_STEP > 2 * CLOCK_STEP))
 		resolver->wall_offset = offset;
 }
 
@@ -24,6 +26,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	resolver->options = *options;
 	resolver->writer = options->writer;
 	resolver->tasks.files.link = options->link;
+	resolver->tasks.files.wants_cfi = options->unwinds;
 	follow_wall_clock(resolver);
 	host_kernel_init(&resolver->kernel, options->link);
 	hypervisor_init(&resolver->xen, options->link);
@@ -44,9 +47,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	vec_each(domain, &resolver->domains)
-		guest_symbols_destroy(domain->guest);
-	vec_deinit(&resolver->domains);
+	domains_deinit(resolver);
 	vec_deinit(&resolver->sources);
 	tasks_deinit(&resolver->tasks);
 	host_kernel_deinit(&resolver->kernel);
@@ -62,19 +63,12 @@ static void define_source(struct resolver *resolver, const struct source_message
 						   source->flags });
 }
 
-static void define_domain(struct resolver *resolver, const struct domain_message *domain)
-{
-	writer_define_domain(resolver->writer, &(struct domain_def){ domain->domid, domain->kind,
-								     domain->name, domain->uuid });
-}
-
 static void begin_next_part(struct resolver *resolver, uint64_t time)
 {
 	writer_next_part(resolver->writer, time + resolver->wall_offset);
 	vec_each(source, &resolver->sources)
 		define_source(resolver, source);
-	vec_each(domain, &resolver->domains)
-		define_domain(resolver, &domain->message);
+	domains_begin_part(resolver);
 }
 
 static struct error *add_source(struct resolver *resolver, const struct source_message *source)
@@ -84,35 +78,15 @@ static struct error *add_source(struct resolver *resolver, const struct source_m
 	return NULL;
 }
 
-static struct error *add_domain(struct resolver *resolver, const struct domain_message *message)
-{
-	TRY_ALLOC(vec_push(&resolver->domains, (struct resolver_domain){ *message, NULL }));
-	define_domain(resolver, message);
-	if (message->kind == DOMAIN_HOST)
-		return NULL;
-	return guest_symbols_create(resolver->options.link, message,
-				    (uint32_t)resolver->domains.len,
-				    &resolver->domains.data[resolver->domains.len - 1].guest);
-}
-
 static struct error *prepare(struct resolver *resolver)
 {
 	const struct resolver_options *options = &resolver->options;
 
-	if (options->vmlinux)
-		TRY(host_kernel_use_file(&resolver->kernel, options->vmlinux));
-	if (options->xen)
-		TRY(hypervisor_use_file(&resolver->xen, options->xen));
-	vec_each(domain, &resolver->domains) {
-		const char *warning = NULL;
-
-		if (domain->guest)
-			TRY(guest_symbols_prepare(domain->guest, &warning));
-		if (warning) {
-			options->tell_user(warning);
-			writer_intern_note(resolver->writer, warning);
-		}
-	}
+	if (options->images->vmlinux)
+		TRY(host_kernel_use_file(&resolver->kernel, options->images->vmlinux));
+	if (options->images->xen)
+		TRY(hypervisor_use_file(&resolver->xen, options->images->xen));
+	TRY(domains_prepare(resolver));
 	if (options->sees_whole_host)
 		host_kernel_load(&resolver->kernel);
 	return NULL;
@@ -153,8 +127,6 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 		return NULL;
 	case MESSAGE_SOURCE:
 		return add_source(resolver, MESSAGE_AS(source_message, message));
-	case MESSAGE_DOMAIN:
-		return add_domain(resolver, MESSAGE_AS(domain_message, message));
 	case MESSAGE_HYPERVISOR:
 		resolver->on_xen = true;
 		resolver->xen.image.def.build_id =
@@ -172,7 +144,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 		writer_intern_note(resolver->writer, MESSAGE_AS(note_message, message)->text);
 		return NULL;
 	default:
-		return NULL;
+		return domains_handle(resolver, message);
 	}
 }
 

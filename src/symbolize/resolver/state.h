@@ -2,23 +2,17 @@
 
 #include <xprof/resolver.h>
 
-#include "guest/guest.h"
+#include "domains.h"
 #include "kernel/host_kernel.h"
 #include "kernel/hypervisor.h"
 #include "user/tasks.h"
 
-struct resolver_domain {
-	struct domain_message message;
-	struct guest_symbols *guest; /* NULL for the host */
-};
-
-/* Each part of the recording defines all sources and domains in order, so their ids are the feed's.
- */
+/* Each part of the recording defines all sources in order, so their ids are the feed's. */
 struct resolver {
 	struct resolver_options options;
 	struct writer *writer;
 	VEC(struct source_message) sources;
-	VEC(struct resolver_domain) domains;
+	struct domains domains;
 	uint64_t wall_offset; /* wall-clock time minus monotonic time */
 	struct resolver_totals totals;
 
@@ -29,4 +23,7 @@ struct resolver {
 	struct image unmapped, taskless, foreign;
 };
 
+/* sample.c. The second writes a sample whose frames and task are known. */
 void resolver_add_sample(struct resolver *resolver, const struct sample_message *sample);
+void resolver_record(struct resolver *resolver, const struct sample_message *sample,
+		     const struct frames *frames, struct context_def *context);

@@ -21,6 +21,7 @@ static void file_destroy(struct mapped_file *file)
 	image_deinit(&file->image);
 	elf_file_deinit(&file->elf);
 	symtab_deinit(&file->symbols);
+	cfi_deinit(&file->cfi);
 	free(file);
 }
 
@@ -93,12 +94,14 @@ static void take_hold(const struct file_set *set, struct mapped_file *file,
 			file->image.def.path, error->message);
 }
 
-static struct error *read_symbols(struct mapped_file *file)
+static struct error *read_symbols(struct mapped_file *file, bool wants_cfi)
 {
 	struct stat now;
 	bool complete;
 
 	TRY(elf_file_symbols(&file->elf, &file->symbols, &complete));
+	if (wants_cfi)
+		cfi_load(&file->cfi, &file->elf, NULL);
 	if (file->elf.fd >= 0 &&
 	    (fstat(file->elf.fd, &now) < 0 || now.st_size != file->status.st_size ||
 	     timespec_ns(now.st_mtim) != timespec_ns(file->status.st_mtim)))
@@ -106,6 +109,7 @@ static struct error *read_symbols(struct mapped_file *file)
 	symtab_finish(&file->symbols, false);
 	file->image.symbols = &file->symbols;
 	file->image.file = &file->elf;
+	file->image.cfi = wants_cfi ? &file->cfi : NULL;
 	if (!complete)
 		file->image.def.unnamed =
 			"it is stripped; record a build that has its symbol table";
@@ -118,7 +122,7 @@ void file_set_settle(const struct file_set *set, struct mapped_file *file,
 	if (file->state == FILE_UNOPENED)
 		take_hold(set, file, sighting);
 	if (file->state == FILE_HELD) {
-		AUTO_ERROR struct error *error = read_symbols(file);
+		AUTO_ERROR struct error *error = read_symbols(file, set->wants_cfi);
 
 		if (error)
 			file->image.def.unnamed = image_text(&file->image, "%s", error->message);
@@ -144,7 +148,7 @@ static void use_own_vdso(struct mapped_file *file, const struct mapping_message 
 
 	if (!error) {
 		image_describe_file(&file->image, &file->elf);
-		error = read_symbols(file);
+		error = read_symbols(file, true);
 	}
 	file->image.def.unnamed = unnamed;
 }

@@ -20,6 +20,7 @@ struct mapped_file {
 	struct elf_file elf;
 	struct stat status; /* when it was taken hold of */
 	struct symtab symbols;
+	struct cfi cfi;
 	uint64_t device, inode; /* as the kernel told them, if it gave no build id */
 	size_t mappings;
 	uint64_t last_used;
@@ -34,6 +35,7 @@ struct sighting {
 
 struct file_set {
 	const struct broker_link *link;
+	bool wants_cfi;
 	struct intern keys;
 	VEC(struct mapped_file *) files; /* in the order of the keys */
 	size_t unused;

@@ -25,36 +25,41 @@ static struct error *fill(struct guest_pages *pages, uint64_t address, size_t co
 			  struct guest_window *window)
 {
 	uint64_t frames[WINDOW_PAGES];
-	bool present[WINDOW_PAGES];
+	bool present[WINDOW_PAGES] = { false };
 	uint64_t hole = PAGE_BYTES;
+	bool mapped = false;
 	struct paging paging;
 
 	TRY(find_kernel_paging(pages, &paging));
 	for (size_t i = 0; i < count; i++)
-		present[i] = guest_translate(pages, &paging, address + i * PAGE_BYTES, &frames[i],
-					     &hole);
+		present[i] = mapped = guest_translate(pages, &paging, address + i * PAGE_BYTES,
+						      &frames[i], &hole);
 
 	uint64_t last = address + (count - 1) * PAGE_BYTES;
 
-	window->resume = (last | ((present[count - 1] ? PAGE_BYTES : hole) - 1)) + 1;
+	window->resume = (last | ((mapped ? PAGE_BYTES : hole) - 1)) + 1;
 	guest_pages_copy(pages, frames, count, window->pages, present);
 	memcpy(window->present, present, count * sizeof(*present));
 	return pages->forbidden ? error_new("%s", pages->forbidden) : NULL;
 }
 
-struct error *xen_read_guest(void *context, uint32_t domain, uint64_t address, size_t pages,
-			     struct guest_window *window)
+struct error *xen_serve_guest(void *context, const struct request *request,
+			      struct guest_window *window, int *fd)
 {
+	const struct guest_request *asked = &request->guest;
 	const struct xen *xen = context;
 
+	*fd = -1;
+	if (!asked->pages || asked->pages > WINDOW_PAGES || asked->address % PAGE_BYTES)
+		return error_new("not a valid request for guest memory");
 	vec_each(guest, &xen->guests) {
-		if (guest->id != domain)
+		if (guest->id != asked->domain)
 			continue;
 
 		CLEANUP(guest_pages_release) struct guest_pages mapped;
 
 		guest_pages_init(&mapped, xen, guest);
-		return fill(&mapped, address, pages, window);
+		return fill(&mapped, asked->address, asked->pages, window);
 	}
 	return error_new("it is not a listed guest");
 }

@@ -3,14 +3,12 @@
 
 #include <xprof/map.h>
 
+#include "capture.h"
 #include "pace.h"
-#include "registers.h"
 
 #define HOUSEKEEPING_INTERVAL NS_PER_S
 /* A look this late, as after Ctrl-Z, says nothing of what ran before it. */
 #define MAX_LATENESS (500 * NS_PER_MS)
-#define MAX_FRAMES 128
-#define MAX_FRAME_BYTES (1U << 20)
 
 struct watched_vcpu {
 	uint64_t cpu_time; /* Xen's count at the last look */
@@ -21,12 +19,13 @@ struct watched_vcpu {
 
 struct watched_guest {
 	const struct guest *guest;
-	struct guest_pages pages;
+	struct capture *capture; /* NULL once it has gone */
+	VEC(struct shot) shots;	 /* with room for every vCPU */
 	VEC(struct watched_vcpu) vcpus;
 	struct pace pace;
 	uint64_t due, looked_at, times_sent_at;
 	uint64_t cpu_time;
-	bool gone, told_of_no_stacks;
+	bool gone;
 	uint64_t started_at, looks, samples, paused;
 };
 
@@ -34,7 +33,6 @@ struct vcpu_source {
 	struct source source;
 	struct xen *xen;
 	uint32_t id;
-	struct register_reader reader;
 	VEC(struct watched_guest) guests;
 	uint64_t next_housekeeping;
 };
@@ -81,111 +79,24 @@ static bool read_clocks(const struct xen_handles *handles, struct watched_guest 
 	return any_busy;
 }
 
-/* Returns whether the walk reached the end of the chain. The guest is paused. */
-static bool walk_frames(struct guest_pages *pages, const struct registers *registers,
-			uint64_t *addresses, uint16_t *count)
-{
-	uint64_t floor = registers->sp;
-
-	for (uint64_t frame = registers->frame_pointer; frame;) {
-		uint64_t words[2]; /* the caller's frame, and the return address */
-
-		/* Without frame pointers the register holds anything: follow it only up the stack.
-		 */
-		if (*count == MAX_FRAMES || frame % 8 || frame < floor ||
-		    frame - floor > MAX_FRAME_BYTES ||
-		    !guest_read(pages, &registers->paging, frame, words, sizeof(words)))
-			return false;
-		if (!words[1])
-			return !words[0];
-		addresses[(*count)++] = words[1];
-		floor = frame + sizeof(words);
-		frame = words[0];
-	}
-	return *count > 1;
-}
-
-/* Xen's pause lies within the call. If this thread was preempted around it, the guest was not. */
-static bool read_timed(struct vcpu_source *source, const struct guest *guest, uint32_t index,
-		       struct registers *registers, uint64_t *pause)
-{
-	uint64_t cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t start = monotonic_ns();
-	bool read = registers_read(&source->reader, guest, index, registers);
-	uint64_t wall = monotonic_ns() - start;
-	uint64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
-
-	*pause = MAX(*pause, MIN(wall, cpu));
-	return read;
-}
-
-static void send_sample(struct vcpu_source *source, struct watched_guest *watched, uint32_t index,
-			const struct registers *registers, bool with_stack)
-{
-	struct watched_vcpu *vcpu = &watched->vcpus.data[index];
-	uint64_t addresses[MAX_FRAMES];
-	struct sample_message sample = {
-		.header.time = watched->looked_at,
-		.weight = vcpu->owed,
-		.source = source->id,
-		.domain = watched->guest->id,
-		.pid = NO_NUMBER,
-		.tid = NO_NUMBER,
-		.cpu = NO_NUMBER,
-		.vcpu = index,
-		.mode = registers->in_kernel ? MODE_KERNEL : MODE_USER,
-		.inner_frames = 1,
-	};
-
-	addresses[0] = registers->ip;
-	if (source->xen->options->stacks &&
-	    !(with_stack && registers->in_kernel && registers->is_64_bit &&
-	      walk_frames(&watched->pages, registers, addresses, &sample.inner_frames)))
-		sample.flags |= SAMPLE_CUT;
-	feed_sample(source->xen->feed, &sample, addresses);
-	vcpu->owed = 0;
-	watched->samples++;
-}
-
-static bool can_take_stacks(struct vcpu_source *source, struct watched_guest *watched)
-{
-	const struct xen_options *options = source->xen->options;
-
-	if (!options->stacks || !options->guest_memory)
-		return false;
-	if (watched->pages.forbidden && !watched->told_of_no_stacks) {
-		watched->told_of_no_stacks = true;
-		feed_warn(source->xen->feed, "domain %u gives no stacks: %s",
-			  watched->guest->incarnation.domid, watched->pages.forbidden);
-	}
-	return !watched->pages.forbidden;
-}
-
-/* Returns the longest that a vCPU stood still. Registers alone need no pause of the domain. */
+/* Returns the longest that a vCPU stood still. */
 static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_guest *watched)
 {
-	struct xen *xen = source->xen;
-	bool wants_pause = can_take_stacks(source, watched);
-	uint64_t start = monotonic_ns();
-	bool paused = wants_pause &&
-		      guard_pause(&xen->guard, &xen->handles, &watched->guest->incarnation);
-	uint64_t longest = 0;
+	watched->shots.len = 0;
+	for (uint32_t index = 0; index < watched->vcpus.len; index++)
+		if (watched->vcpus.data[index].busy)
+			watched->shots.data[watched->shots.len++] =
+				(struct shot){ index, watched->vcpus.data[index].owed, false };
 
-	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
-		struct registers registers;
+	uint64_t pause = capture_take(watched->capture, source->id, watched->looked_at,
+				      watched->shots.data, watched->shots.len);
 
-		if (watched->vcpus.data[index].busy &&
-		    (paused ? registers_read(&source->reader, watched->guest, index, &registers)
-			    : read_timed(source, watched->guest, index, &registers, &longest)))
-			send_sample(source, watched, index, &registers, paused);
+	vec_each(shot, &watched->shots) {
+		if (shot->taken)
+			watched->vcpus.data[shot->vcpu].owed = 0;
+		watched->samples += shot->taken;
 	}
-	if (!paused)
-		return longest;
-	if (!guard_unpause(&xen->guard, &xen->handles))
-		feed_warn(xen->feed,
-			  "xprof was held up with domain %u paused, so the guardian let it go on",
-			  watched->guest->incarnation.domid);
-	return monotonic_ns() - start;
+	return pause;
 }
 
 static void write_off_owed_time(struct vcpu_source *source, struct watched_guest *watched)
@@ -231,7 +142,7 @@ static void look(struct vcpu_source *source, struct watched_guest *watched)
 	if (!incarnation_info(handles, &watched->guest->incarnation, &info)) {
 		watched->gone = true;
 		watched->due = UINT64_MAX;
-		guest_pages_release(&watched->pages);
+		capture_destroy(TAKE(watched->capture));
 		guest_has_gone(source->xen, watched->guest);
 		return;
 	}
@@ -260,7 +171,8 @@ static struct error *poll_guests(struct source *base)
 		source->next_housekeeping = monotonic_ns() + HOUSEKEEPING_INTERVAL;
 		vec_each(watched, &source->guests) {
 			send_times(source, watched);
-			guest_pages_refresh(&watched->pages);
+			if (watched->capture)
+				capture_refresh(watched->capture);
 		}
 	}
 	base->due = source->next_housekeeping;
@@ -333,11 +245,11 @@ static void destroy(struct source *base)
 	struct vcpu_source *source = vcpu_of(base);
 
 	vec_each(watched, &source->guests) {
-		guest_pages_release(&watched->pages);
+		capture_destroy(watched->capture);
+		vec_deinit(&watched->shots);
 		vec_deinit(&watched->vcpus);
 	}
 	vec_deinit(&source->guests);
-	register_reader_deinit(&source->reader);
 	free(source);
 }
 
@@ -347,9 +259,7 @@ struct error *vcpu_source_create(struct xen *xen, struct source **out)
 	struct vcpu_source *source = malloc(sizeof(*source));
 
 	TRY_ALLOC(source);
-	*source = (struct vcpu_source){ .source = { &ops, .fd = -1 },
-					.xen = xen,
-					.reader = register_reader_on(&xen->handles) };
+	*source = (struct vcpu_source){ .source = { &ops, .fd = -1 }, .xen = xen };
 
 	bool fits = vec_resize(&source->guests, xen->guests.len);
 
@@ -357,8 +267,9 @@ struct error *vcpu_source_create(struct xen *xen, struct source **out)
 		struct watched_guest *watched = &source->guests.data[i];
 
 		watched->guest = &xen->guests.data[i];
-		guest_pages_init(&watched->pages, xen, watched->guest);
-		fits = vec_resize(&watched->vcpus, watched->guest->vcpus);
+		watched->capture = capture_create(xen, watched->guest);
+		fits = watched->capture && vec_reserve(&watched->shots, watched->guest->vcpus) &&
+		       vec_resize(&watched->vcpus, watched->guest->vcpus);
 	}
 	if (!fits) {
 		destroy(&source->source);

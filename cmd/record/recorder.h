@@ -1,0 +1,23 @@
+/* All that one run of xprof record holds. */
+#pragma once
+
+#include <xprof/machine.h>
+#include <xprof/output.h>
+
+#include "options.h"
+
+struct recorder {
+	struct record_options options;
+	struct this_machine machine;
+	struct output output;
+	struct ring ring;
+	struct collector collector;
+	struct broker *broker;
+	struct xen *xen;
+	pid_t resolver;
+	bool begun;
+	bool command_failed; /* to start */
+};
+
+/* Opens Xen if the options need it, and tells the resolver and the broker of the guests. */
+MUST_CHECK struct error *recorder_open_xen(struct recorder *recorder);

@@ -1,0 +1,286 @@
+#include <xprof/perf_record.h>
+
+#include <asm/perf_regs.h>
+#include <sys/sysmacros.h>
+
+#define RECORD_BUILD_ID_BYTES 20
+/* Bits that the headers of older kernels lack. */
+#define FORMAT_LOST (1U << 4)
+#define BRANCH_HW_INDEX (1U << 17)
+#define BRANCH_COUNTERS (1U << 19)
+
+static uint64_t word_if(struct cursor *body, uint64_t present, uint64_t otherwise)
+{
+	return present ? cursor_u64(body) : otherwise;
+}
+
+static struct cursor take_words(struct cursor *body, uint64_t count)
+{
+	return cursor_slice(body, count > body->left ? UINT64_MAX : count * sizeof(uint64_t));
+}
+
+static void skip_counts(uint64_t format, struct cursor *body)
+{
+	uint64_t members = word_if(body, format & PERF_FORMAT_GROUP, 1);
+	uint64_t each = 1U + !!(format & PERF_FORMAT_ID) + !!(format & FORMAT_LOST);
+
+	word_if(body, format & PERF_FORMAT_TOTAL_TIME_ENABLED, 0);
+	word_if(body, format & PERF_FORMAT_TOTAL_TIME_RUNNING, 0);
+	take_words(body, MIN(members, UINT32_MAX) * each);
+}
+
+static void skip_branches(uint64_t kinds, struct cursor *body)
+{
+	uint64_t count = cursor_u64(body);
+
+	word_if(body, kinds & BRANCH_HW_INDEX, 0);
+	take_words(body, MIN(count, UINT32_MAX) * (kinds & BRANCH_COUNTERS ? 4 : 3));
+}
+
+static void parse_user_state(const struct perf_event_attr *attr, struct cursor *body,
+			     struct perf_sample *sample)
+{
+	sample->register_abi = word_if(body, attr->sample_type & PERF_SAMPLE_REGS_USER, 0);
+	if (sample->register_abi) {
+		sample->register_mask = attr->sample_regs_user;
+		sample->registers =
+			take_words(body, (uint64_t)__builtin_popcountll(attr->sample_regs_user));
+	}
+
+	uint64_t room = word_if(body, attr->sample_type & PERF_SAMPLE_STACK_USER, 0);
+
+	if (room) {
+		sample->stack = cursor_slice(body, room);
+
+		uint64_t filled = cursor_u64(body);
+
+		sample->stack.left = MIN(sample->stack.left, filled);
+	}
+}
+
+void perf_parse_sample(const struct perf_event_attr *attr, uint16_t misc, struct cursor *body,
+		       struct perf_sample *sample)
+{
+	const uint64_t has = attr->sample_type;
+
+	*sample = (struct perf_sample){ .misc = misc };
+	sample->id = word_if(body, has & PERF_SAMPLE_IDENTIFIER, 0);
+	sample->ip = word_if(body, has & PERF_SAMPLE_IP, 0);
+
+	uint64_t task = word_if(body, has & PERF_SAMPLE_TID, UINT64_MAX);
+
+	sample->pid = (uint32_t)task;
+	sample->tid = (uint32_t)(task >> 32);
+	sample->time = word_if(body, has & PERF_SAMPLE_TIME, 0);
+	word_if(body, has & PERF_SAMPLE_ADDR, 0);
+	sample->id = word_if(body, has & PERF_SAMPLE_ID, sample->id);
+	word_if(body, has & PERF_SAMPLE_STREAM_ID, 0);
+	sample->cpu = (uint32_t)word_if(body, has & PERF_SAMPLE_CPU, NO_NUMBER);
+	sample->period =
+		word_if(body, has & PERF_SAMPLE_PERIOD, attr->freq ? 1 : attr->sample_period);
+	if (has & PERF_SAMPLE_READ)
+		skip_counts(attr->read_format, body);
+	if (has & PERF_SAMPLE_CALLCHAIN)
+		sample->chain = take_words(body, cursor_u64(body));
+	if (has & PERF_SAMPLE_RAW)
+		cursor_take(body, cursor_u32(body));
+	if (has & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(attr->branch_sample_type, body);
+	parse_user_state(attr, body, sample);
+}
+
+size_t perf_sample_room(const struct perf_sample *sample)
+{
+	size_t copy = sample->register_abi ? sizeof(struct stack_copy) + sample->stack.left + 7 : 0;
+
+	return sizeof(struct sample_message) + sizeof(uint64_t) + sample->chain.left +
+	       (copy & ~7UL);
+}
+
+static uint8_t sample_mode(uint16_t misc)
+{
+	switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_USER:
+		return MODE_USER;
+	case PERF_RECORD_MISC_KERNEL:
+		return MODE_KERNEL;
+	case PERF_RECORD_MISC_HYPERVISOR:
+		return MODE_XEN;
+	default:
+		return MODE_FOREIGN;
+	}
+}
+
+/* Markers divide the chain into a kernel run and a user run, each starting at an exact address. */
+static void add_chain(struct cursor chain, uint32_t max_chain, struct sample_message *message,
+		      uint64_t *addresses)
+{
+	uint16_t *run = NULL;
+	uint32_t depth = 0;
+	bool first = false;
+
+	while (chain.left) {
+		uint64_t address = cursor_u64(&chain);
+
+		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+			bool user = address == (uint64_t)PERF_CONTEXT_USER;
+
+			if (user && message->mode == MODE_KERNEL)
+				run = &message->user_frames;
+			else if (user == (message->mode == MODE_USER) && !message->user_frames)
+				run = &message->inner_frames;
+			else
+				run = NULL;
+			first = true;
+			continue;
+		}
+
+		size_t used = (size_t)message->inner_frames + message->user_frames;
+		bool is_sampled_address = first && run == &message->inner_frames;
+
+		first = false;
+		if (++depth >= max_chain || used == STACK_DEPTH_MAX)
+			message->flags |= SAMPLE_CUT;
+		if (run && !is_sampled_address && used < STACK_DEPTH_MAX) {
+			addresses[used] = address;
+			++*run;
+		}
+	}
+}
+
+/* Returns its size in the message. */
+static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy *copy)
+{
+	/* DWARF's numbers, plus one, in perf's order. */
+	static const uint8_t wide[PERF_REG_X86_64_MAX] = {
+		1, 4, 3, 2, 5, 6, 7, 8, 17, [PERF_REG_X86_R8] = 9, 10, 11, 12, 13, 14, 15, 16
+	};
+	static const uint8_t narrow[PERF_REG_X86_64_MAX] = { 1, 4, 2, 3, 7, 8, 6, 5, 9 };
+	bool is_narrow = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
+	const uint8_t *numbers = is_narrow ? narrow : wide;
+	struct cursor registers = sample->registers;
+
+	*copy = (struct stack_copy){ .word_size = is_narrow ? 4 : 8,
+				     .size = (uint32_t)sample->stack.left };
+	for (unsigned int bit = 0; bit < PERF_REG_X86_64_MAX; bit++) {
+		uint64_t value = word_if(&registers, sample->register_mask >> bit & 1, 0);
+
+		if (numbers[bit])
+			copy->registers[numbers[bit] - 1] = is_narrow ? (uint32_t)value : value;
+	}
+	memcpy(copy->bytes, sample->stack.at, sample->stack.left);
+	return sizeof(*copy) + ((sample->stack.left + 7) & ~7UL);
+}
+
+size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source, uint32_t max_chain,
+			      struct sample_message *out)
+{
+	const uint64_t needed =
+		1U << PERF_REG_X86_IP | 1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_BP;
+	struct sample_message message = {
+		.header = { MESSAGE_SAMPLE, 0, sample->time },
+		.weight = sample->period,
+		.source = source,
+		.domain = HOST_DOMAIN,
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.cpu = sample->cpu,
+		.vcpu = NO_NUMBER,
+		.mode = sample_mode(sample->misc),
+		.inner_frames = 1,
+	};
+	bool is_own = message.mode == MODE_USER || message.mode == MODE_KERNEL;
+
+	out->addresses[0] = sample->ip;
+	if (is_own)
+		add_chain(sample->chain, max_chain, &message, out->addresses);
+
+	size_t frames = (size_t)message.inner_frames + message.user_frames;
+	size_t size = sizeof(message) + frames * sizeof(uint64_t);
+
+	if (is_own && (sample->register_mask & needed) == needed && sample->stack.at) {
+		message.flags |= SAMPLE_HAS_STACK_COPY;
+		size += add_stack_copy(sample, (struct stack_copy *)(out->addresses + frames));
+	}
+	message.header.size = (uint32_t)size;
+	*out = message;
+	return size;
+}
+
+static bool parse_mapping(const struct perf_event_header *record, struct cursor *body,
+			  struct perf_news *news)
+{
+	struct mapping_message mapping = { .header = news->header };
+	bool executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+
+	mapping.header.type = MESSAGE_MAPPING;
+	mapping.pid = cursor_u32(body);
+	mapping.tid = cursor_u32(body);
+	mapping.start = cursor_u64(body);
+	mapping.size = cursor_u64(body);
+	mapping.offset = cursor_u64(body);
+	if (record->type == PERF_RECORD_MMAP2 && (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+		uint8_t size = (uint8_t)cursor_u32(body);
+
+		mapping.build_id.size = MIN(size, RECORD_BUILD_ID_BYTES);
+		cursor_read(body, RECORD_BUILD_ID_BYTES, mapping.build_id.bytes);
+	} else if (record->type == PERF_RECORD_MMAP2) {
+		uint32_t major = cursor_u32(body);
+
+		mapping.device = makedev(major, cursor_u32(body));
+		mapping.inode = cursor_u64(body);
+		cursor_u64(body); /* the inode's generation */
+	}
+	word_if(body, record->type == PERF_RECORD_MMAP2, 0); /* protection and flags */
+	news->text = cursor_string(body);
+	news->size = sizeof(news->mapping);
+	memcpy(news->mapping, &mapping, news->size);
+	return executable && strlen(news->text) < MESSAGE_PATH_BYTES;
+}
+
+static void parse_kernel_symbol(struct cursor *body, struct perf_news *news)
+{
+	struct kernel_symbol_message symbol = { .header = news->header };
+
+	symbol.header.type = MESSAGE_KERNEL_SYMBOL;
+	symbol.address = cursor_u64(body);
+	symbol.size = cursor_u32(body);
+	symbol.is_bpf = cursor_u16(body) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+	symbol.is_removed = cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	news->text = cursor_string(body);
+	news->size = sizeof(news->kernel_symbol);
+	memcpy(news->kernel_symbol, &symbol, news->size);
+}
+
+bool perf_parse_news(const struct perf_event_header *record, uint64_t time, struct cursor body,
+		     struct perf_news *news)
+{
+	struct task_message *task = &news->task;
+
+	*news = (struct perf_news){ .task.header.time = time, .size = sizeof(*task) };
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return parse_mapping(record, &body, news) && !body.failed;
+	case PERF_RECORD_KSYMBOL:
+		parse_kernel_symbol(&body, news);
+		return !body.failed;
+	case PERF_RECORD_COMM:
+		task->header.type =
+			record->misc & PERF_RECORD_MISC_COMM_EXEC ? MESSAGE_EXEC : MESSAGE_COMM;
+		task->pid = cursor_u32(&body);
+		task->tid = cursor_u32(&body);
+		SET_TEXT(task->comm, cursor_string(&body));
+		return !body.failed;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		task->header.type = record->type == PERF_RECORD_FORK ? MESSAGE_FORK : MESSAGE_EXIT;
+		task->pid = cursor_u32(&body);
+		task->parent_pid = cursor_u32(&body);
+		task->tid = cursor_u32(&body);
+		task->parent_tid = cursor_u32(&body);
+		return !body.failed;
+	default:
+		return false;
+	}
+}
