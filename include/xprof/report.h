@@ -43,6 +43,9 @@ struct report_format {
 
 MUST_CHECK struct error *report_format_find(const char *name, const struct report_format **out);
 
+/* These describe the recordings, not their samples. */
+MUST_CHECK struct error *info_format_find(const char *name, const struct report_format **out);
+
 struct report_request {
 	VEC(const char *) inputs;
 	const struct report_format *format;
@@ -69,3 +72,6 @@ struct warning {
 typedef VEC(struct warning) warning_vec;
 
 const warning_vec *profile_warnings(const struct profile *profile);
+
+/* Whether an input has bad or missing bytes. One that only lacks its end does not. */
+bool profile_is_damaged(const struct profile *profile);

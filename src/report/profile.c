@@ -150,3 +150,8 @@ const warning_vec *profile_warnings(const struct profile *profile)
 {
 	return &profile->warnings;
 }
+
+bool profile_is_damaged(const struct profile *profile)
+{
+	return profile->is_damaged;
+}

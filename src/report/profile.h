@@ -50,6 +50,7 @@ struct vcpu_account {
 struct account {
 	const char *host;
 	uint32_t domain;
+	uint32_t kind;
 	bool passes_filter;
 	bool has_untraced_times;
 	VEC(struct vcpu_account) vcpus;
@@ -64,6 +65,8 @@ struct image {
 	const char *unnamed;
 	uint32_t layer;
 	uint32_t recording;
+	uint32_t domain;
+	uint32_t word_size;
 };
 
 /* Interned. */
@@ -141,6 +144,7 @@ struct profile {
 	struct span window;
 	uint32_t filters_matched; /* the kinds that some sample got past */
 	bool has_guests;
+	bool is_damaged, is_unfinished;
 
 	struct intern strings;
 	VEC(struct recording) recordings;

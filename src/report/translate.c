@@ -58,7 +58,7 @@ static struct error *translate_domain(struct translator *translator, const struc
 {
 	struct profile *profile = translator->profile;
 	struct domain domain = { def->name, def->uuid, def->domid, def->kind != DOMAIN_HOST };
-	struct account account = { .host = translator->part->machine.host };
+	struct account account = { .host = translator->part->machine.host, .kind = def->kind };
 
 	TRY(profile_keep(profile, &domain.name));
 	TRY(profile_keep(profile, &domain.uuid));
@@ -78,9 +78,10 @@ static struct error *translate_domain(struct translator *translator, const struc
 	return NULL;
 }
 
-static struct error *translate_image(struct profile *profile, const struct image_def *def,
+static struct error *translate_image(struct translator *translator, const struct image_def *def,
 				     uint32_t *id)
 {
+	struct profile *profile = translator->profile;
 	struct build_id_text build_id = build_id_format(&def->build_id);
 	struct image image = {
 		.name = *def->name ? def->name : UNKNOWN_NAME,
@@ -89,6 +90,9 @@ static struct error *translate_image(struct profile *profile, const struct image
 		.unnamed = def->unnamed,
 		.layer = def->layer,
 		.recording = (uint32_t)profile->recordings.len,
+		.domain =
+			BY_ID(profile->accounts, translator->domains.data[def->domain].id)->domain,
+		.word_size = def->word_size,
 	};
 
 	TRY(profile_keep(profile, &image.name));
@@ -122,7 +126,7 @@ struct error *translator_begin_part(struct translator *translator, const struct 
 					     &translator->domains.data[id]));
 	for (size_t id = 1; id < part->images.len; id++)
 		if (part->images.data[id].name)
-			TRY(translate_image(translator->profile, &part->images.data[id],
+			TRY(translate_image(translator, &part->images.data[id],
 					    &translator->images.data[id]));
 	return NULL;
 }

@@ -44,6 +44,8 @@ static struct error *warn(struct profile *profile, enum urgency urgency, const s
 
 struct error *warn_of_damage(struct profile *profile, const char *path, const struct damage *damage)
 {
+	profile->is_damaged |= damage->places > 0;
+	profile->is_unfinished |= damage->unfinished;
 	if (damage->places)
 		TRY(warn(profile, URGENT, NULL,
 			 "%s is damaged in %s (%s skipped, %s known to be lost); "

@@ -3,17 +3,23 @@
 #include <errno.h>
 #include <string.h>
 
-static const struct report_format formats[] = {
+static const struct report_format report_formats[] = {
 	{ .name = "text", .holds_warnings = true, .write = write_text },
 	{ .name = "json", .holds_warnings = true, .write = write_json },
 	{ .name = "folded", .needs_stacks = true, .write = write_folded },
 };
 
-struct error *report_format_find(const char *name, const struct report_format **out)
+static const struct report_format info_formats[] = {
+	{ .name = "text", .write = write_info_text },
+	{ .name = "json", .holds_warnings = true, .write = write_info_json },
+};
+
+static struct error *find(const struct report_format *formats, size_t count, const char *name,
+			  const struct report_format **out)
 {
 	AUTO_BUFFER struct buffer choices = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (strcmp(name, formats[i].name) == 0) {
 			*out = &formats[i];
 			return NULL;
@@ -21,6 +27,16 @@ struct error *report_format_find(const char *name, const struct report_format **
 		buffer_printf(&choices, "%s%s", i ? ", " : "", formats[i].name);
 	}
 	return error_new("unknown format '%s'; choose from %s", name, buffer_string(&choices));
+}
+
+struct error *report_format_find(const char *name, const struct report_format **out)
+{
+	return find(report_formats, ARRAY_LEN(report_formats), name, out);
+}
+
+struct error *info_format_find(const char *name, const struct report_format **out)
+{
+	return find(info_formats, ARRAY_LEN(info_formats), name, out);
 }
 
 struct error *profile_write(const struct profile *profile, FILE *to)

@@ -6,3 +6,5 @@
 MUST_CHECK struct error *write_text(const struct profile *profile, FILE *to);
 MUST_CHECK struct error *write_json(const struct profile *profile, FILE *to);
 MUST_CHECK struct error *write_folded(const struct profile *profile, FILE *to);
+MUST_CHECK struct error *write_info_text(const struct profile *profile, FILE *to);
+MUST_CHECK struct error *write_info_json(const struct profile *profile, FILE *to);

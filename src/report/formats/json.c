@@ -2,58 +2,15 @@
 
 #include <inttypes.h>
 
+#include "json_text.h"
 #include "rows.h"
-#include "words.h"
 
 #define JSON_VERSION 1
-#define REPLACEMENT_CHARACTER 0xfffd
-
-/* NULL is null. Control characters are escaped even where JSON allows them, for terminals. */
-static void put_string(const char *text, FILE *to)
-{
-	const char *pending = text;
-
-	if (!text) {
-		fputs("null", to);
-		return;
-	}
-	fputc('"', to);
-	while (*text) {
-		const char *start = text;
-		uint32_t code_point = utf8_next(&text);
-		bool needs_backslash = code_point == '"' || code_point == '\\';
-
-		if (!needs_backslash && code_point != INVALID_UTF8 && !is_control(code_point))
-			continue;
-		fwrite(pending, 1, (size_t)(start - pending), to);
-		if (needs_backslash)
-			fprintf(to, "\\%c", *start);
-		else
-			fprintf(to, "\\u%04x",
-				code_point == INVALID_UTF8 ? REPLACEMENT_CHARACTER : code_point);
-		pending = text;
-	}
-	fputs(pending, to);
-	fputc('"', to);
-}
-
-/* Every field but an object's last is followed by a comma. */
-static void put_field(const char *name, const char *text, FILE *to)
-{
-	fprintf(to, "\"%s\": ", name);
-	put_string(text, to);
-	fputs(", ", to);
-}
-
-static void begin_item(size_t index, int indent, FILE *to)
-{
-	fprintf(to, "%s\n%*s", index ? "," : "", indent, "");
-}
 
 static void put_domain_fields(const struct domain *domain, FILE *to)
 {
 	fprintf(to, "\"domain\": %u, ", domain->domid);
-	put_field("domain_name", domain->name, to);
+	json_field("domain_name", domain->name, to);
 }
 
 static void put_row(const struct profile *profile, const struct table *table, const struct row *row,
@@ -69,7 +26,7 @@ static void put_row(const struct profile *profile, const struct table *table, co
 		else if (sort_keys[key].is_number && cell.number != NO_NUMBER)
 			fprintf(to, "\"%s\": %" PRIu64 ", ", sort_keys[key].name, cell.number);
 		else
-			put_field(sort_keys[key].name, cell.text, to);
+			json_field(sort_keys[key].name, cell.text, to);
 	}
 	fprintf(to, "\"samples\": %" PRIu64 ", \"weight\": %" PRIu64 ", \"percent\": %.4f}",
 		row->tally.samples, row->tally.weight,
@@ -79,19 +36,19 @@ static void put_row(const struct profile *profile, const struct table *table, co
 static void put_table(const struct profile *profile, const struct table *table, FILE *to)
 {
 	fputc('{', to);
-	put_field("event", table->event, to);
-	put_field("unit", table->unit, to);
+	json_field("event", table->event, to);
+	json_field("unit", table->unit, to);
 	fputs("\"sources\": [", to);
 	for (size_t i = 0; i < table->sources.len; i++) {
 		fputs(i ? ", " : "", to);
-		put_string(table->sources.data[i], to);
+		json_string(table->sources.data[i], to);
 	}
 	fprintf(to,
 		"], \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"idle_samples\": %" PRIu64
 		", \"idle_weight\": %" PRIu64 ", \"rows\": [",
 		table->shown.samples, table_lost(table), table->idle.samples, table->idle.weight);
 	for (size_t i = 0; i < table->rows.len; i++) {
-		begin_item(i, 3, to);
+		json_begin_item(i, 3, to);
 		put_row(profile, table, &table->rows.data[i], to);
 	}
 	fputs("]}", to);
@@ -104,14 +61,14 @@ static void put_account(const struct profile *profile, const struct account *acc
 
 	fputc('{', to);
 	put_domain_fields(domain, to);
-	put_field("host", account->host, to);
-	put_field("uuid", *domain->uuid ? domain->uuid : NULL, to);
-	put_field("vcpu_times", account->vcpus.len ? method : NULL, to);
+	json_field("host", account->host, to);
+	json_field("uuid", *domain->uuid ? domain->uuid : NULL, to);
+	json_field("vcpu_times", account->vcpus.len ? method : NULL, to);
 	fputs("\"vcpus\": [", to);
 	for (size_t i = 0; i < account->vcpus.len; i++) {
 		const struct vcpu_account *vcpu = &account->vcpus.data[i];
 
-		begin_item(i, 3, to);
+		json_begin_item(i, 3, to);
 		fprintf(to,
 			"{\"vcpu\": %u, \"running_ns\": %" PRIu64 ", \"waiting_ns\": %" PRIu64
 			", \"blocked_ns\": %" PRIu64 "}",
@@ -124,18 +81,18 @@ struct error *write_json(const struct profile *profile, FILE *to)
 {
 	fprintf(to, "{\"version\": %d,\n \"tables\": [", JSON_VERSION);
 	for (size_t i = 0; i < profile->table_order.len; i++) {
-		begin_item(i, 2, to);
+		json_begin_item(i, 2, to);
 		put_table(profile, BY_ID(profile->tables, profile->table_order.data[i]), to);
 	}
 	fputs("],\n \"domains\": [", to);
 	for (size_t i = 0; i < profile->account_order.len; i++) {
-		begin_item(i, 2, to);
+		json_begin_item(i, 2, to);
 		put_account(profile, BY_ID(profile->accounts, profile->account_order.data[i]), to);
 	}
 	fputs("],\n \"warnings\": [", to);
 	for (size_t i = 0; i < profile->warnings.len; i++) {
-		begin_item(i, 2, to);
-		put_string(profile->warnings.data[i].text, to);
+		json_begin_item(i, 2, to);
+		json_string(profile->warnings.data[i].text, to);
 	}
 	fputs("]}\n", to);
 	return NULL;
