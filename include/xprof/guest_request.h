@@ -3,11 +3,38 @@
 
 #include <xprof/base.h>
 
-/* For whole pages of the guest kernel's memory. */
+#define PLAN_STACK_MAX_BYTES (64U << 10)
+
+/*
+ * Where the collector finds what it copies with each sample. It follows these numbers blindly, and
+ * all zeroes asks for nothing.
+ */
+struct guest_plan {
+	uint64_t kernel_root;	/* the address of a page table that lasts as long as the kernel */
+	uint64_t modules_stamp; /* the address of a count of module loads and unloads */
+	uint32_t stack_bytes;	/* the size of a kernel stack */
+
+	uint32_t has_tasks;
+	uint64_t current_task;		    /* from the CPU's own area */
+	uint32_t pid, tid, comm, stack, mm; /* in a task */
+
+	uint32_t has_programs;
+	uint32_t mm_id, mm_code_pages; /* in an address space */
+	uint32_t user_sp;	       /* in a task's kernel stack, once it has left its program */
+};
+
+enum guest_request_type {
+	GUEST_READ, /* pages, address: whole pages of the kernel's memory, in the window */
+	GUEST_PLAN, /* plan */
+	GUEST_OPEN, /* the request's path: an ELF file under the guest's --guest-root */
+};
+
 struct guest_request {
 	uint32_t domain;
 	uint32_t pages;
 	uint64_t address;
+	uint32_t type;
+	struct guest_plan plan;
 };
 
 #define WINDOW_PAGES 512

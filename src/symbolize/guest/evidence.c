@@ -13,8 +13,9 @@
 static struct error *read_pages(const struct witness *witness, uint64_t address, size_t count)
 {
 	struct request request = { .type = REQUEST_GUEST,
-				   .guest = { witness->domain, (uint32_t)count,
-					      address & -PAGE_BYTES } };
+				   .guest = { .domain = witness->domain,
+					      .pages = (uint32_t)count,
+					      .address = address & -PAGE_BYTES } };
 
 	return broker_ask(witness->link, &request, NULL);
 }

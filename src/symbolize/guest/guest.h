@@ -9,6 +9,7 @@
 struct guest_symbols {
 	struct domain_message domain;
 	const struct image_options *images;
+	void (*tell_user)(const char *line); /* the creator may set it */
 	struct image kernel, modules, elsewhere, programs, stale;
 	struct kernel_file file;
 	bool has_file; /* and it is what the guest runs */
