@@ -42,6 +42,8 @@ void image_describe_file(struct image *image, const struct elf_file *file)
 	image->def.build_id = file->build_id;
 	image->def.machine = file->machine;
 	image->def.word_size = file->word_size;
+	if (image->def.placement == PLACED_IN_FILE && !elf_file_code_bias(file, &image->def.base))
+		image->def.base = NO_CODE_BIAS;
 }
 
 static bool link_address(const struct image *image, uint64_t offset, uint64_t *address)

@@ -6,6 +6,12 @@
 
 #include "unwind/cfi.h"
 
+/*
+ * The base of an image that is PLACED_IN_FILE and has a machine is its code's link-time address
+ * minus its offset, which a debug file does not tell. It is this where no one number will do.
+ */
+#define NO_CODE_BIAS UINT64_MAX
+
 /* An id in the recording, which holds only for the part that it was given in. */
 struct recorded_id {
 	uint32_t part, id;

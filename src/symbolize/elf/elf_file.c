@@ -1,11 +1,16 @@
 #include "elf_file.h"
 
+#include <zstd.h>
+
 #include <xprof/io.h>
+#include <xprof/unpack.h>
 
 #include "notes.h"
 
 #define MAX_SEGMENTS 4096
 #define NOTES_MAX_BYTES (1U << 20)
+#define UNPACKED_MAX_BYTES (UINT64_C(2) << 30)
+#define SECTION_IS_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 
 static struct error *malformed(void)
 {
@@ -39,10 +44,13 @@ static struct error *read_headers(struct elf_file *file)
 		return malformed();
 	if (count > MAX_SEGMENTS)
 		return error_new("not a valid ELF file: it has %zu segments", count);
+	TRY_ALLOC(file->unpacked = calloc(1, sizeof(*file->unpacked)));
 	file->machine = header.e_machine;
+	file->is_relocatable = header.e_type == ET_REL;
 	file->word_size = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
 
-	for (int executable = 1; executable >= 0; executable--)
+	for (int executable = 1; executable >= 0; executable--) {
+		file->code_segments = file->segments.len;
 		for (int i = 0; i < (int)count && gelf_getphdr(file->elf, i, &segment); i++)
 			if (segment.p_type == PT_LOAD &&
 			    (segment.p_flags & PF_X) == (unsigned int)executable)
@@ -50,6 +58,7 @@ static struct error *read_headers(struct elf_file *file)
 						   (struct segment){ segment.p_offset,
 								     segment.p_vaddr,
 								     segment.p_filesz }));
+	}
 	for (int i = 0; i < (int)count && gelf_getphdr(file->elf, i, &segment); i++)
 		if (segment.p_type == PT_NOTE)
 			read_notes(file, segment.p_offset, segment.p_filesz, segment.p_align);
@@ -76,12 +85,53 @@ struct error *elf_file_init_memory(struct elf_file *file, void *bytes, size_t si
 	return file->elf ? read_headers(file) : malformed();
 }
 
+struct error *elf_file_init_unpacking(struct elf_file *file, const void *bytes, size_t size)
+{
+	AUTO_BUFFER struct buffer plain = { 0 };
+	struct arena kept = { 0 };
+
+	*file = (struct elf_file){ .fd = -1 };
+	TRY(unpack(bytes, size, UNPACKED_MAX_BYTES / 2, &plain));
+
+	char *copy = plain.len ? arena_copy(&kept, plain.data, plain.len) : NULL;
+	struct error *error =
+		copy ? elf_file_init_memory(file, copy, plain.len) : error_new("not an ELF file");
+
+	if (!error) {
+		*file->unpacked = kept;
+		return NULL;
+	}
+	elf_file_close(file);
+	arena_deinit(&kept);
+	return error;
+}
+
+struct error *elf_file_init_packed(struct elf_file *file, int fd)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	uint8_t magic[8];
+	size_t got;
+	AUTO_ERROR struct error *error = read_at(fd, 0, magic, sizeof(magic), &got);
+
+	if (error || !is_packed(magic, got))
+		return elf_file_init(file, fd);
+
+	AUTO_CLOSE int taken = fd;
+
+	*file = (struct elf_file){ .fd = -1 };
+	TRY(read_to_end(taken, UNPACKED_MAX_BYTES / 8, &packed));
+	return elf_file_init_unpacking(file, packed.data, packed.len);
+}
+
 void elf_file_close(struct elf_file *file)
 {
 	if (!file->elf)
 		return;
 	elf_end(TAKE(file->elf));
 	close_fd(&file->fd);
+	if (file->unpacked)
+		arena_deinit(file->unpacked);
+	free(TAKE(file->unpacked));
 }
 
 void elf_file_deinit(struct elf_file *file)
@@ -110,6 +160,15 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *to, size
 
 		if (within >= segment->size || size > segment->size - within)
 			continue;
+		if (file->fd < 0) {
+			size_t total = 0;
+			const char *bytes = elf_rawfile(file->elf, &total);
+			struct cursor image = cursor_over(bytes, total);
+
+			cursor_take(&image, saturating_add(segment->offset, within));
+			cursor_read(&image, size, to);
+			return !image.failed;
+		}
 
 		AUTO_ERROR struct error *error =
 			read_at(file->fd, segment->offset + within, to, size, &got);
@@ -138,107 +197,107 @@ struct error *elf_file_code(const struct elf_file *file, segment_vec *code)
 	return NULL;
 }
 
-struct symbol_section {
-	Elf_Data *symbols;
-	Elf_Data *section_numbers; /* for a file with more sections than a symbol's field holds */
-	size_t strings;
-};
-
-static bool find_symbol_section(const struct elf_file *file, uint32_t type,
-				struct symbol_section *found)
+const char *elf_file_string(const Elf_Data *strings, uint64_t offset)
 {
-	GElf_Shdr header;
+	struct cursor table =
+		cursor_over(strings ? strings->d_buf : NULL, strings ? strings->d_size : 0);
 
-	*found = (struct symbol_section){ 0 };
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
-		if (header.sh_type == type && !found->symbols) {
-			found->symbols = elf_getdata(at, NULL);
-			found->strings = header.sh_link;
-		} else if (header.sh_type == SHT_SYMTAB_SHNDX && type == SHT_SYMTAB) {
-			found->section_numbers = elf_getdata(at, NULL);
-		}
-	}
-	return found->symbols && found->symbols->d_size;
+	cursor_take(&table, offset);
+	return cursor_string(&table);
 }
 
-static uint8_t binding_of(const GElf_Sym *symbol)
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
 {
-	if (GELF_ST_BIND(symbol->st_info) == STB_WEAK)
-		return BINDING_WEAK;
-	return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? BINDING_LOCAL : BINDING_GLOBAL;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names) < 0)
+		return "";
+	return elf_strptr(file->elf, names, header->sh_name) ?: "";
 }
 
-struct error *elf_file_symbols(const struct elf_file *file, struct symtab *table, bool *complete)
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
-	struct symbol_section source;
-	Elf32_Word far_section = 0;
-	GElf_Sym symbol;
-
-	*complete = find_symbol_section(file, SHT_SYMTAB, &source);
-	if (!*complete && !find_symbol_section(file, SHT_DYNSYM, &source))
-		return NULL;
-	for (int i = 1; i < INT32_MAX && gelf_getsymshndx(source.symbols, source.section_numbers, i,
-							  &symbol, &far_section);
-	     i++) {
-		size_t number = symbol.st_shndx == SHN_XINDEX ? far_section : symbol.st_shndx;
-		int type = GELF_ST_TYPE(symbol.st_info);
-		GElf_Shdr section;
-
-		/* Among the few exported symbols, one without a size would swallow its neighbours.
-		 */
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-		    (!symbol.st_size && !*complete) ||
-		    (symbol.st_shndx >= SHN_LORESERVE && symbol.st_shndx != SHN_XINDEX) ||
-		    !is_code(elf_getscn(file->elf, number), &section) ||
-		    symbol.st_value - section.sh_addr >= section.sh_size)
-			continue;
-
-		const char *name = elf_strptr(file->elf, source.strings, symbol.st_name);
-		struct symtab_entry entry = {
-			.start = symbol.st_value,
-			.end = symbol.st_size ? saturating_add(symbol.st_value, symbol.st_size)
-					      : saturating_add(section.sh_addr, section.sh_size),
-			.binding = binding_of(&symbol),
-			.sized = symbol.st_size,
-		};
-
-		/* After an @ comes the symbol's version. */
-		if (name && *name)
-			TRY(symtab_add(table, entry, name, 1 + strcspn(name + 1, "@")));
-	}
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, header);)
+		if (strcmp(elf_file_section_name(file, header), name) == 0)
+			return at;
 	return NULL;
-}
-
-bool elf_file_find_symbol(const struct elf_file *file, const char *name, uint64_t *address)
-{
-	struct symbol_section source;
-	GElf_Sym symbol;
-
-	if (!find_symbol_section(file, SHT_SYMTAB, &source))
-		return false;
-	for (int i = 1; i < INT32_MAX && gelf_getsym(source.symbols, i, &symbol); i++) {
-		const char *found = elf_strptr(file->elf, source.strings, symbol.st_name);
-
-		if (found && symbol.st_shndx != SHN_UNDEF && strcmp(found, name) == 0) {
-			*address = symbol.st_value;
-			return true;
-		}
-	}
-	return false;
 }
 
 bool elf_file_has_section(const struct elf_file *file, const char *name)
 {
 	GElf_Shdr header;
-	size_t names;
 
-	if (elf_getshdrstrndx(file->elf, &names) < 0)
-		return false;
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
-		const char *found = elf_strptr(file->elf, names, header.sh_name);
+	return elf_file_section(file, name, &header);
+}
 
-		if (found && strcmp(found, name) == 0)
-			return true;
+static Elf_Type contents_type(const GElf_Shdr *header)
+{
+	switch (header->sh_type) {
+	case SHT_SYMTAB:
+		return ELF_T_SYM;
+	case SHT_SYMTAB_SHNDX:
+		return ELF_T_WORD;
+	case SHT_RELA:
+		return ELF_T_RELA;
+	default:
+		return ELF_T_BYTE;
 	}
-	return false;
+}
+
+static bool unpack_zstd_section(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
+				size_t size)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	void *plain = data && data->d_size > skip ? arena_alloc(file->unpacked, size) : NULL;
+
+	if (!plain ||
+	    ZSTD_decompress(plain, size, (char *)data->d_buf + skip, data->d_size - skip) != size)
+		return false;
+	data->d_buf = plain;
+	data->d_size = header->sh_size = size;
+	data->d_type = contents_type(header);
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	return gelf_update_shdr(section, header);
+}
+
+Elf_Data *elf_file_section_data(const struct elf_file *file, Elf_Scn *section)
+{
+	GElf_Shdr header;
+	GElf_Chdr packed;
+
+	if (!section || !gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+		return NULL;
+	if ((header.sh_flags & SHF_COMPRESSED) &&
+	    (!gelf_getchdr(section, &packed) || packed.ch_size > UNPACKED_MAX_BYTES ||
+	     !(packed.ch_type == SECTION_IS_ZSTD
+		       ? unpack_zstd_section(file, section, &header, packed.ch_size)
+		       : elf_compress(section, 0, 0) >= 0)))
+		return NULL;
+
+	Elf_Data *data = elf_getdata(section, NULL);
+
+	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+bool elf_file_has_code(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));)
+		if (is_code(at, &header))
+			return header.sh_type != SHT_NOBITS;
+	return file->code_segments && file->segments.data[0].size;
+}
+
+bool elf_file_code_bias(const struct elf_file *file, uint64_t *bias)
+{
+	for (size_t i = 0; i < file->code_segments; i++) {
+		const struct segment *segment = &file->segments.data[i];
+
+		if (i && *bias != segment->address - segment->offset)
+			return false;
+		*bias = segment->address - segment->offset;
+	}
+	return file->code_segments;
 }

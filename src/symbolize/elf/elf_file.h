@@ -3,6 +3,8 @@
 
 #include <gelf.h>
 
+#include <xprof/arena.h>
+
 #include "symtab.h"
 
 struct segment {
@@ -14,11 +16,14 @@ typedef VEC(struct segment) segment_vec;
 struct elf_file {
 	Elf *elf; /* NULL once closed; the fields below stay */
 	int fd;
+	struct arena *unpacked; /* what was decompressed for elf */
 	uint32_t machine, word_size;
+	bool is_relocatable; /* as a kernel module is */
 	struct build_id build_id;
 	bool note_is_loaded;
 	uint64_t note_address; /* of the build id's note */
 	segment_vec segments;  /* the loaded ones, executable ones first */
+	size_t code_segments;
 };
 
 /* Takes the descriptor. Call deinit either way. All zeroes needs no deinit, but allows it. */
@@ -26,6 +31,13 @@ MUST_CHECK struct error *elf_file_init(struct elf_file *file, int fd);
 
 /* For an image that is in memory, and stays there. */
 MUST_CHECK struct error *elf_file_init_memory(struct elf_file *file, void *bytes, size_t size);
+
+/* As elf_file_init, but the whole file may be compressed, as modules are. */
+MUST_CHECK struct error *elf_file_init_packed(struct elf_file *file, int fd);
+
+/* For a compressed image in memory, which need not stay there. */
+MUST_CHECK struct error *elf_file_init_unpacking(struct elf_file *file, const void *bytes,
+						 size_t size);
 
 void elf_file_close(struct elf_file *file);
 void elf_file_deinit(struct elf_file *file);
@@ -38,11 +50,36 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *to, size
 /* The sections that hold code, or failing that the segments. */
 MUST_CHECK struct error *elf_file_code(const struct elf_file *file, segment_vec *code);
 
-/* Adds the functions of .symtab, or else of .dynsym. *complete says that it was the former. */
+/*
+ * Adds the functions of .symtab and .dynsym. *complete says that the former had some. Those of a
+ * module count from the start of its text, as Linux lays that out.
+ */
 MUST_CHECK struct error *elf_file_symbols(const struct elf_file *file, struct symtab *table,
 					  bool *complete);
+
+/* By section number, the address that elf_file_symbols gives it; UINT64_MAX if it is no code. */
+MUST_CHECK struct error *elf_file_place_code(const struct elf_file *file, u64_vec *places);
 
 /* Searches .symtab for a symbol of any type. */
 bool elf_file_find_symbol(const struct elf_file *file, const char *name, uint64_t *address);
 
 bool elf_file_has_section(const struct elf_file *file, const char *name);
+
+/* NULL if there is none. Sets *header. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
+
+/*
+ * The contents, or NULL if the file lacks them or section is NULL. A zlib or zstd section is
+ * decompressed in place, so that from then on libdw, which may not know zstd, can read it too.
+ */
+Elf_Data *elf_file_section_data(const struct elf_file *file, Elf_Scn *section);
+
+/* A string of the table in that section; "" if there is none. */
+const char *elf_file_string(const Elf_Data *strings, uint64_t offset);
+
+/* False for a separate debug file, whose segments' offsets are not the program's. */
+bool elf_file_has_code(const struct elf_file *file);
+
+/* Link-time address minus file offset, if that is the same for all of its code. */
+bool elf_file_code_bias(const struct elf_file *file, uint64_t *bias);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "elf/elf_file.h"
+
+/*
+ * Fills and finishes a table with every function that an open file and its debug file name, by
+ * .symtab, .dynsym, MiniDebugInfo and the PLT. Either file may be NULL or closed. Addresses are
+ * those of link time, or for a module offsets as in PLACED_IN_MODULE. *complete is false if only
+ * exported functions are known.
+ */
+MUST_CHECK struct error *symbols_build(const struct elf_file *file, const struct elf_file *debug,
+				       struct symtab *table, bool *complete);

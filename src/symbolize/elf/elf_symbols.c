@@ -1,0 +1,134 @@
+/* The symbol tables of one ELF file. */
+#include "elf_file.h"
+
+#include <string.h>
+
+#define NOT_PLACED UINT64_MAX
+
+struct symbol_section {
+	Elf_Data *symbols;
+	Elf_Data *section_numbers; /* for a file with more sections than a symbol's field holds */
+	Elf_Data *strings;
+};
+
+static bool find_symbol_section(const struct elf_file *file, uint32_t type,
+				struct symbol_section *found)
+{
+	GElf_Shdr header;
+
+	*found = (struct symbol_section){ 0 };
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
+		if (header.sh_type == type && !found->symbols) {
+			found->symbols = elf_file_section_data(file, at);
+			found->strings =
+				elf_file_section_data(file, elf_getscn(file->elf, header.sh_link));
+		} else if (header.sh_type == SHT_SYMTAB_SHNDX && type == SHT_SYMTAB) {
+			found->section_numbers = elf_file_section_data(file, at);
+		}
+	}
+	return found->symbols;
+}
+
+static uint8_t binding_of(const GElf_Sym *symbol)
+{
+	if (GELF_ST_BIND(symbol->st_info) == STB_WEAK)
+		return BINDING_WEAK;
+	return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? BINDING_LOCAL : BINDING_GLOBAL;
+}
+
+/* Linux puts a module's code sections end to end, but for those that it frees after loading. */
+struct error *elf_file_place_code(const struct elf_file *file, u64_vec *places)
+{
+	const uint64_t code = SHF_EXECINSTR | SHF_ALLOC;
+	uint64_t end = 0;
+	GElf_Shdr header;
+
+	TRY_ALLOC(vec_push(places, NOT_PLACED));
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
+		uint64_t place = (header.sh_flags & code) == code ? header.sh_addr : NOT_PLACED;
+
+		if (file->is_relocatable && place != NOT_PLACED) {
+			uint64_t mask = MAX(header.sh_addralign, 1) - 1;
+
+			place = NOT_PLACED;
+			if (strncmp(elf_file_section_name(file, &header), ".init", 5) != 0) {
+				place = (end + mask) & ~mask;
+				end = place + header.sh_size;
+			}
+		}
+		TRY_ALLOC(vec_push(places, place));
+	}
+	return NULL;
+}
+
+static struct error *add_functions(const struct elf_file *file, uint32_t kind,
+				   const u64_vec *places, struct symtab *table)
+{
+	struct symbol_section source;
+	Elf32_Word far_section = 0;
+	GElf_Sym symbol;
+
+	if (!find_symbol_section(file, kind, &source))
+		return NULL;
+	for (int i = 1; i < INT32_MAX && gelf_getsymshndx(source.symbols, source.section_numbers, i,
+							  &symbol, &far_section);
+	     i++) {
+		size_t number = symbol.st_shndx == SHN_XINDEX ? far_section : symbol.st_shndx;
+		int type = GELF_ST_TYPE(symbol.st_info);
+		GElf_Shdr section;
+
+		/* Among the few exported symbols, one without a size would swallow others. */
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+		    (!symbol.st_size && kind == SHT_DYNSYM) ||
+		    (symbol.st_shndx >= SHN_LORESERVE && symbol.st_shndx != SHN_XINDEX) ||
+		    number >= places->len || places->data[number] == NOT_PLACED ||
+		    !gelf_getshdr(elf_getscn(file->elf, number), &section))
+			continue;
+
+		const char *name = elf_file_string(source.strings, symbol.st_name);
+		uint64_t place = places->data[number];
+		uint64_t start = symbol.st_value + (file->is_relocatable ? place : 0);
+		struct symtab_entry entry = {
+			.start = start,
+			.end = symbol.st_size ? saturating_add(start, symbol.st_size)
+					      : saturating_add(place, section.sh_size),
+			.binding = binding_of(&symbol),
+			.sized = symbol.st_size,
+		};
+
+		/* The annobin plugin's marks of ranges are no functions. After an @ comes a
+		 * version. */
+		if (*name && start - place < section.sh_size && strncmp(name, ".annobin", 8) != 0)
+			TRY(symtab_add(table, entry, name, 1 + strcspn(name + 1, "@")));
+	}
+	return NULL;
+}
+
+struct error *elf_file_symbols(const struct elf_file *file, struct symtab *table, bool *complete)
+{
+	CLEANUP(u64_vec_deinit) u64_vec places = { 0 };
+	size_t before = table->entries.len;
+
+	*complete = false;
+	TRY(elf_file_place_code(file, &places));
+	TRY(add_functions(file, SHT_SYMTAB, &places, table));
+	*complete = table->entries.len > before;
+	return add_functions(file, SHT_DYNSYM, &places, table);
+}
+
+bool elf_file_find_symbol(const struct elf_file *file, const char *name, uint64_t *address)
+{
+	struct symbol_section source;
+	GElf_Sym symbol;
+
+	if (!find_symbol_section(file, SHT_SYMTAB, &source))
+		return false;
+	for (int i = 1; i < INT32_MAX && gelf_getsym(source.symbols, i, &symbol); i++) {
+		if (symbol.st_shndx != SHN_UNDEF &&
+		    strcmp(elf_file_string(source.strings, symbol.st_name), name) == 0) {
+			*address = symbol.st_value;
+			return true;
+		}
+	}
+	return false;
+}
