@@ -18,6 +18,7 @@ struct xen_options {
 	bool guest_memory;
 	bool stacks;
 	bool trace;
+	bool rotates; /* the recording is a long one, in segments */
 	const struct image_options *images;
 };
 
@@ -28,6 +29,9 @@ struct xen_guest {
 };
 
 struct xen;
+
+/* It needs no privilege. False in a build without Xen. */
+bool xen_is_dom0(void);
 
 /*
  * Undoes what recorders that were killed along with their guardians have left in Xen, and says how

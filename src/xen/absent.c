@@ -10,6 +10,11 @@ static struct error *absent(void)
 			 "-DXPROF_XEN=ON");
 }
 
+bool xen_is_dom0(void)
+{
+	return false;
+}
+
 struct error *xen_put_back(size_t *recorders)
 {
 	*recorders = 0;

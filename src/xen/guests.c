@@ -219,3 +219,29 @@ void guest_has_gone(struct xen *xen, const struct guest *guest)
 	feed_warn(xen->feed, "domain %u (%s) ended during the recording", guest->incarnation.domid,
 		  guest->name);
 }
+
+struct guest *xen_lock_guest(struct xen *xen, uint32_t id)
+{
+	pthread_mutex_lock(&xen->lock);
+	vec_each(guest, &xen->guests)
+		if (guest->id == id)
+			return guest;
+	pthread_mutex_unlock(&xen->lock);
+	return NULL;
+}
+
+void xen_unlock_guest(struct xen *xen)
+{
+	pthread_mutex_unlock(&xen->lock);
+}
+
+bool xen_copy_guest(struct xen *xen, uint32_t id, struct guest *copy)
+{
+	const struct guest *guest = xen_lock_guest(xen, id);
+
+	if (!guest)
+		return false;
+	*copy = *guest;
+	xen_unlock_guest(xen);
+	return true;
+}

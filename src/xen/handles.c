@@ -6,6 +6,7 @@
 #include <xentoollog.h>
 
 #include <xprof/io.h>
+#include <xprof/xen.h>
 
 /* Xen's libraries print their failures unless they are given somewhere else to log. */
 static void log_nothing(struct xentoollog_logger *logger, xentoollog_level level, int errnum,
@@ -16,6 +17,22 @@ static void log_nothing(struct xentoollog_logger *logger, xentoollog_level level
 
 static xentoollog_logger silence = { .vmessage = log_nothing };
 
+/* xenfs is seldom mounted in a guest, but Xen's feature bits are always there. */
+static bool controls_xen(void)
+{
+	const unsigned int dom0_feature = 11; /* XENFEAT_dom0 */
+	char text[128];
+
+	if (read_line("/proc/xen/capabilities", text, sizeof(text)))
+		return strstr(text, "control_d");
+	if (!read_line("/sys/hypervisor/properties/features", text, sizeof(text)))
+		return true;
+
+	size_t length = strlen(text);
+
+	return strtoul(text + length - MIN(length, 8), NULL, 16) >> dom0_feature & 1;
+}
+
 static struct error *check_dom0(void)
 {
 	char text[128];
@@ -25,9 +42,16 @@ static struct error *check_dom0(void)
 		return error_new(
 			"this machine is not a Xen dom0; run xprof there, or leave out the "
 			"Xen options");
-	if (read_line("/proc/xen/capabilities", text, sizeof(text)) && !strstr(text, "control_d"))
+	if (!controls_xen())
 		return error_new("this is a Xen guest, not dom0; run xprof in dom0");
 	return NULL;
+}
+
+bool xen_is_dom0(void)
+{
+	AUTO_ERROR struct error *error = check_dom0();
+
+	return !error;
 }
 
 static struct error *explain_refusal(const struct xen_handles *handles, int errnum)

@@ -12,11 +12,12 @@ struct error *xen_open(const struct xen_options *options, struct feed *feed, str
 	TRY_ALLOC(xen);
 	xen->options = options;
 	xen->feed = feed;
+	pthread_mutex_init(&xen->lock, NULL);
 
 	/* Handles must not cross a fork. This first opening is for its explanation of a failure. */
 	TRY(xen_handles_init(&xen->handles));
 	xen_handles_deinit(&xen->handles);
-	TRY(guard_init(&xen->guard, options->stacks && options->guest_memory));
+	TRY(guard_init(&xen->guard, options->guest_memory));
 	TRY(xen_handles_init(&xen->handles));
 
 	hypervisor_build_id(&xen->handles, &hypervisor.build_id);
@@ -31,6 +32,7 @@ void xen_destroy(struct xen *xen)
 		return;
 	xen_handles_deinit(&xen->handles);
 	guard_deinit(&xen->guard);
+	plan_board_deinit(&xen->plans);
 	vec_deinit(&xen->guests);
 	free(xen);
 }
@@ -40,6 +42,8 @@ static const char *why_xenoprof_is_unsuitable(const struct xen *xen)
 {
 	if (xen->options->stacks)
 		return "xenoprof gives no stacks";
+	if (xen->options->rotates)
+		return "xenoprof is not for recordings that rotate";
 	if (xen->lists_all)
 		return "xenoprof needs a fixed list of guests";
 	vec_each(guest, &xen->guests)

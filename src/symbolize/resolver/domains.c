@@ -12,9 +12,13 @@ static struct error *add_domain(struct resolver *resolver, const struct domain_m
 	define_domain(resolver, message);
 	if (message->kind == DOMAIN_HOST)
 		return NULL;
-	return guest_symbols_create(resolver->options.link, message,
-				    (uint32_t)resolver->domains.len, resolver->options.images,
-				    &resolver->domains.data[resolver->domains.len - 1].guest);
+
+	struct guest_symbols **guest = &resolver->domains.data[resolver->domains.len - 1].guest;
+
+	TRY(guest_symbols_create(resolver->options.link, message, (uint32_t)resolver->domains.len,
+				 resolver->options.images, guest));
+	(*guest)->tell_user = resolver->options.tell_user;
+	return NULL;
 }
 
 struct error *domains_handle(struct resolver *resolver, const struct message *message)

@@ -165,7 +165,7 @@ static struct error *poll_guests(struct source *base)
 {
 	struct vcpu_source *source = vcpu_of(base);
 
-	if (source->xen->options->stacks || monotonic_ns() >= source->next_housekeeping)
+	if (source->xen->options->guest_memory || monotonic_ns() >= source->next_housekeeping)
 		TRY(guard_check(&source->xen->guard));
 	if (monotonic_ns() >= source->next_housekeeping) {
 		source->next_housekeeping = monotonic_ns() + HOUSEKEEPING_INTERVAL;
