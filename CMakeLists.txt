@@ -81,11 +81,12 @@ endif()
 xprof_folder(symbolize USES xprof_stream PkgConfig::ELF PkgConfig::UNPACK PkgConfig::XXHASH
   ${IBERTY} ${CMAKE_DL_LIBS})
 xprof_folder(report USES xprof_symbolize)
+xprof_folder(import USES xprof_symbolize xprof_collector PkgConfig::ZSTD)
 
 file(GLOB_RECURSE CMD_SOURCES CONFIGURE_DEPENDS cmd/*.c)
 add_executable(xprof ${CMD_SOURCES})
 target_include_directories(xprof PRIVATE cmd)
-target_link_libraries(xprof PRIVATE xprof_report xprof_symbolize xprof_collector xprof_xen)
+target_link_libraries(xprof PRIVATE xprof_report xprof_import xprof_symbolize xprof_collector xprof_xen)
 target_link_options(xprof PRIVATE -Wl,--as-needed -Wl,-z,relro,-z,now)
 install(TARGETS xprof)
 

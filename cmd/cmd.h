@@ -10,10 +10,14 @@
 /* argv[0] is the subcommand's name. Each returns the exit status. */
 int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
+int import_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 
 /* One line on stderr after "xprof: ". Control characters are replaced: names are untrusted. */
 PRINTF(1) void say(const char *format, ...);
+
+/* say, as a callback. */
+void tell_user(const char *line);
 
 /* Says the error, frees it, and returns status. */
 int fail(struct error *error, int status);

@@ -12,6 +12,7 @@ static const struct subcommand {
 	{ "record", record_main,
 	  "sample a command, the host, Xen and its guests into a recording" },
 	{ "report", report_main, "show where the time in a recording went" },
+	{ "import", import_main, "make a recording of a perf.data" },
 	{ "info", info_main, "describe a recording, or check it for damage" },
 };
 

@@ -23,6 +23,11 @@ void say(const char *format, ...)
 	fprintf(stderr, "xprof: %s\n", line);
 }
 
+void tell_user(const char *line)
+{
+	say("%s", line);
+}
+
 int fail(struct error *error, int status)
 {
 	say("%s", error->message);

@@ -25,11 +25,6 @@ struct run {
 	uint64_t next_flush;
 };
 
-void tell_user(const char *line)
-{
-	say("%s", line);
-}
-
 static struct error *in_output(const struct run *run, struct error *error)
 {
 	if (!error)

@@ -16,6 +16,3 @@ struct resolver_process {
 
 /* Call in the child. It says its own errors, and then exits with a failure. */
 _Noreturn void resolver_process_run(const struct resolver_process *process);
-
-/* say, for a line that is ready. */
-void tell_user(const char *line);

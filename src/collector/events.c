@@ -1,5 +1,6 @@
 #include <xprof/collector.h>
 
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,20 +56,38 @@ static bool find_generic_event(const char *name, struct event *event)
 	return false;
 }
 
+/* In the order of perf_hw_cache_id, and of perf_hw_cache_op_id with each result. */
+static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
+				      "iTLB",	   "branch",	"node" };
+static const char *const cache_uses[] = { "loads",	  "load-misses", "stores",
+					  "store-misses", "prefetches",	 "prefetch-misses" };
+
+void event_describe(uint32_t type, uint64_t config, struct event *event)
+{
+	/* On a hybrid CPU, the upper half says which of its PMUs counts. */
+	uint32_t generic = (uint32_t)config;
+	uint32_t cache = generic & 0xff, result = generic >> 16;
+	uint32_t use = 2 * (generic >> 8 & 0xff) + result;
+
+	*event = (struct event){ .unit = "events", .type = type, .config = config };
+	snprintf(event->name, sizeof(event->name), "event-%u-%#" PRIx64, type, config);
+	if (type == PERF_TYPE_HW_CACHE && cache < ARRAY_LEN(caches) && result < 2 &&
+	    use < ARRAY_LEN(cache_uses))
+		snprintf(event->name, sizeof(event->name), "%s-%s", caches[cache], cache_uses[use]);
+	for (size_t i = 0; i < ARRAY_LEN(generic_events); i++) {
+		if (generic_events[i].type == type && generic_events[i].config == generic) {
+			SET_TEXT(event->name, generic_events[i].name);
+			event->unit = generic_events[i].unit;
+		}
+	}
+}
+
 static bool find_cache_event(const char *name, struct event *event)
 {
-	/* In the order of perf_hw_cache_id, and of perf_hw_cache_op_id with each result. */
-	static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
-					      "iTLB",	   "branch",	"node" };
-	static const char *const uses[] = { "loads",	    "load-misses", "stores",
-					    "store-misses", "prefetches",  "prefetch-misses" };
-
-	*event = (struct event){ .unit = "events", .type = PERF_TYPE_HW_CACHE };
 	for (size_t cache = 0; cache < ARRAY_LEN(caches); cache++) {
-		for (size_t use = 0; use < ARRAY_LEN(uses); use++) {
-			snprintf(event->name, sizeof(event->name), "%s-%s", caches[cache],
-				 uses[use]);
-			event->config = cache | (use / 2) << 8 | (use % 2) << 16;
+		for (size_t use = 0; use < ARRAY_LEN(cache_uses); use++) {
+			event_describe(PERF_TYPE_HW_CACHE, cache | (use / 2) << 8 | (use % 2) << 16,
+				       event);
 			if (strcasecmp(name, event->name) == 0)
 				return true;
 		}

@@ -128,7 +128,8 @@ void resolver_add_sample(struct resolver *resolver, const struct sample_message 
 		guest_symbols_resolve(guest, sample, &frames, &context);
 	else
 		add_host_frames(resolver, sample, process, &frames);
-	if (idle_task && host_kernel_is_idling(&resolver->kernel, sample->addresses[0]))
+	if (idle_task && !(sample->flags & SAMPLE_NEVER_IDLE) &&
+	    host_kernel_is_idling(&resolver->kernel, sample->addresses[0]))
 		context.flags |= CONTEXT_IDLE;
 	resolver_record(resolver, sample, &frames, &context);
 }

@@ -1,0 +1,123 @@
+#include "cmd.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include <xprof/import.h>
+#include <xprof/io.h>
+#include <xprof/output.h>
+
+static const char help[] =
+	"Usage: xprof import [PERF.DATA] [options]\n"
+	"\n"
+	"Make a recording of what perf recorded. The input is perf.data by default, and\n"
+	"- reads what perf record -o - writes.\n"
+	"\n"
+	"  -i, --input FILE        another way to name the input\n"
+	"  -o, --output FILE       default xprof.data; an existing one becomes FILE.old\n"
+	"      --vmlinux FILE      the recorded kernel's image\n"
+	"      --image-path DIRS   more folders with binaries and debug files\n"
+	"  -h, --help              show this\n";
+
+enum {
+	OPTION_VMLINUX = 256,
+	OPTION_IMAGE_PATH,
+};
+
+static const struct option long_options[] = {
+	{ "input", required_argument, NULL, 'i' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX },
+	{ "image-path", required_argument, NULL, OPTION_IMAGE_PATH },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+struct arguments {
+	const char *input, *output;
+	struct image_options images;
+	bool wants_help;
+};
+
+static void arguments_deinit(struct arguments *args)
+{
+	image_options_deinit(&args->images);
+}
+
+static struct error *parse_arguments(int argc, char **argv, struct arguments *args)
+{
+	for (int option; (option = getopt_long(argc, argv, ":i:o:h", long_options, NULL)) != -1;) {
+		if (option == 'i')
+			args->input = optarg;
+		else if (option == 'o')
+			args->output = optarg;
+		else if (option == 'h')
+			args->wants_help = true;
+		else if (option == OPTION_VMLINUX)
+			args->images.vmlinux = optarg;
+		else if (option == OPTION_IMAGE_PATH)
+			TRY(in_option("--image-path",
+				      image_options_add_folders(&args->images, optarg)));
+		else
+			return bad_option(option, argv);
+	}
+	if (optind < argc && !args->input)
+		args->input = argv[optind++];
+	if (optind < argc)
+		return error_new("unexpected argument '%s'; import one file at a time",
+				 argv[optind]);
+	args->input = args->input ?: "perf.data";
+	return *args->output ? NULL : error_new("-o needs a file's name");
+}
+
+static bool is_same_file(int fd, const char *path)
+{
+	struct stat open_file, named;
+
+	return fstat(fd, &open_file) == 0 && stat(path, &named) == 0 &&
+	       open_file.st_dev == named.st_dev && open_file.st_ino == named.st_ino;
+}
+
+static struct error *import(const struct arguments *args)
+{
+	CLEANUP(output_deinit) struct output output = { .fd = -1 };
+	AUTO_BUFFER struct buffer old = { 0 };
+	bool piped = strcmp(args->input, "-") == 0;
+	AUTO_CLOSE int input = piped ? dup(STDIN_FILENO) : -1;
+	struct error *error = piped ? NULL : open_regular(args->input, &input);
+	struct resolver_totals totals;
+
+	if (error)
+		return error_advise(error_wrap(error, "%s", args->input),
+				    "name a file that perf made");
+	buffer_printf(&old, "%s.old", args->output);
+	if (is_same_file(input, args->output) || is_same_file(input, buffer_string(&old)))
+		return error_new("writing %s would replace the input; give -o another name",
+				 args->output);
+	TRY(output_init(&output, args->output));
+	TRY(import_perf_data(&(struct import_request){ piped ? "standard input" : args->input,
+						       input, output.fd, &args->images, tell_user },
+			     &totals));
+	TRY(output_publish(&output));
+	say("wrote %" PRIu64 " samples to %s", totals.samples, args->output);
+	return NULL;
+}
+
+int import_main(int argc, char **argv)
+{
+	CLEANUP(arguments_deinit) struct arguments args = { .output = "xprof.data" };
+	struct error *error = parse_arguments(argc, argv, &args);
+
+	if (error)
+		return fail(error, EXIT_USAGE);
+	if (args.wants_help) {
+		fputs(help, stdout);
+		return EXIT_SUCCESS;
+	}
+	signal(SIGXFSZ, SIG_IGN);
+	error = import(&args);
+	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
+}

@@ -1,0 +1,208 @@
+#include "importer.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+/* A file without rounds is sorted in pieces of this size. */
+#define QUEUE_MAX_BYTES (256U << 20)
+
+static uint64_t written_at(const struct importer *importer)
+{
+	struct stat status;
+
+	if (fstat(importer->request->input, &status) == 0 && S_ISREG(status.st_mode))
+		return timespec_ns(status.st_mtim);
+	return clock_ns(CLOCK_REALTIME);
+}
+
+/* Whether an inode number, or a kernel address, means here what it meant to perf. */
+static bool is_from_this_boot(const struct importer *importer, uint64_t booted_at)
+{
+	const struct perf_header *header = &importer->file.header;
+	struct utsname names;
+
+	return uname(&names) == 0 && header->host && strcmp(header->host, names.nodename) == 0 &&
+	       header->release && strcmp(header->release, names.release) == 0 &&
+	       written_at(importer) > booted_at &&
+	       importer->queue.latest < clock_ns(CLOCK_BOOTTIME) + 60 * NS_PER_S;
+}
+
+/* perf's clock counts from the boot, and only some files say when that was. */
+static uint64_t find_wall_offset(const struct importer *importer, uint64_t booted_at)
+{
+	const struct perf_header *header = &importer->file.header;
+	uint64_t by_file =
+		written_at(importer) - (header->last_sample_time ?: importer->queue.latest);
+
+	return header->wall_offset ?: importer->is_local ? MIN(booted_at, by_file) : by_file;
+}
+
+static struct error *start_broker(struct importer *importer)
+{
+	const struct image_options *images = importer->request->images;
+
+	TRY(broker_create(&importer->broker, &importer->link));
+	broker_leave_this_boot(importer->broker);
+	TRY(recorded_kernel_offer(&importer->kernel, &importer->file.header, importer->is_local,
+				  importer->broker, &importer->kernel_has_names));
+	if (images->vmlinux)
+		TRY(broker_allow(importer->broker, images->vmlinux));
+	return broker_start(importer->broker, (struct guest_server){ 0 });
+}
+
+static struct error *start_resolver(struct importer *importer)
+{
+	const struct perf_header *header = &importer->file.header;
+	uint64_t booted_at = clock_ns(CLOCK_REALTIME) - monotonic_ns();
+	struct domain_message host = { .header = { MESSAGE_DOMAIN, sizeof(host), 0 } };
+
+	importer->is_local = is_from_this_boot(importer, booted_at);
+
+	uint64_t wall_offset = find_wall_offset(importer, booted_at);
+
+	importer->machine = (struct machine_def){
+		.host = header->host ?: "",
+		.kernel_release = header->release ?: "",
+		.architecture = header->architecture ?: "",
+		.cpu_model = header->cpu_model ?: "",
+		.xen_version = "",
+		.command = header->command ?: "perf record",
+		.xprof_version = XPROF_VERSION,
+		.cpus = header->cpus,
+		.start_time = importer->queue.earliest + wall_offset,
+	};
+	TRY(start_broker(importer));
+	TRY(writer_create(importer->request->output, &importer->machine, &importer->writer));
+	TRY(resolver_create(&(struct resolver_options){ .link = &importer->link,
+							.writer = importer->writer,
+							.images = importer->request->images,
+							.is_import = true,
+							.wall_offset = wall_offset,
+							.unwinds = importer->has_stack_copies,
+							.tell_user = importer->request->tell_user },
+			    &importer->resolver));
+	SET_TEXT(host.name, importer->machine.host);
+	TRY(resolver_handle(importer->resolver, &host.header));
+	return resolver_handle(importer->resolver, &(struct message){ .type = MESSAGE_PREPARE });
+}
+
+static struct error *resolve(void *context, struct message *message)
+{
+	struct importer *importer = context;
+
+	message->time = message->time ?: importer->queue.earliest;
+	if (message->type == MESSAGE_MAPPING) {
+		struct mapping_message *mapping = (struct mapping_message *)message;
+
+		if (!mapping->build_id.size)
+			mapping->build_id =
+				perf_header_build_id(&importer->file.header, mapping->path);
+		if (!importer->is_local)
+			mapping->device = mapping->inode = 0;
+	}
+	if (message->type == MESSAGE_SAMPLE && !importer->kernel_has_names)
+		((struct sample_message *)message)->flags |= SAMPLE_NEVER_IDLE;
+	return resolver_handle(importer->resolver, message);
+}
+
+static struct error *flush(struct importer *importer, uint64_t limit)
+{
+	if (!importer->resolver)
+		TRY(start_resolver(importer));
+	TRY(queue_flush(&importer->queue, limit, resolve, importer));
+	resolver_tick(importer->resolver, MIN(limit, importer->queue.latest));
+	return NULL;
+}
+
+/* Events without samples get their tables too, so that none seems to have been left out. */
+static struct error *announce_events(struct importer *importer)
+{
+	vec_each(event, &importer->file.header.events)
+		if (event->attr.type != PERF_TYPE_SOFTWARE ||
+		    event->attr.config != PERF_COUNT_SW_DUMMY)
+			TRY(importer_announce(importer, event));
+	return NULL;
+}
+
+/* When a round ends, nothing is still to come that is older than the round before it. */
+static struct error *read_records(struct importer *importer)
+{
+	struct queue *queue = &importer->queue;
+	struct perf_event_header record;
+	uint64_t settled = 0;
+	struct cursor body;
+
+	for (;;) {
+		TRY(perf_file_next(&importer->file, &record, &body));
+		if (!record.size)
+			break;
+		if (record.type == PERF_RECORD_FINISHED_ROUND) {
+			if (settled)
+				TRY(flush(importer, settled));
+			settled = queue->latest;
+			continue;
+		}
+		if (record.type == PERF_RECORD_SAMPLE && !importer->source_names.keys.len)
+			TRY(announce_events(importer));
+		TRY(importer_translate(importer, &record, body));
+		if (queue->messages.len > QUEUE_MAX_BYTES)
+			TRY(flush(importer, UINT64_MAX));
+	}
+	if (!importer->file.header.events.len)
+		return error_new("it describes no event, so it is empty or cut short");
+	TRY(announce_events(importer));
+	return flush(importer, UINT64_MAX);
+}
+
+static void warn(struct importer *importer, const char *text)
+{
+	importer->request->tell_user(text);
+	writer_intern_note(importer->writer, text);
+}
+
+static void warn_of_what_is_left_out(struct importer *importer)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	if (importer->file.flaw)
+		warn(importer, importer->file.flaw);
+	if (importer->unreadable) {
+		buffer_printf(&line,
+			      "%" PRIu64 " records of the perf.data are malformed, and left out",
+			      importer->unreadable);
+		warn(importer, buffer_string(&line));
+	}
+	vec_each(event, &importer->file.header.events)
+		if (event->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK))
+			return warn(importer,
+				    "the counts and branch stacks in perf's samples are left out");
+}
+
+static void importer_deinit(struct importer *importer)
+{
+	resolver_destroy(importer->resolver);
+	writer_destroy(importer->writer);
+	if (importer->broker)
+		close(importer->link.socket);
+	broker_destroy(importer->broker);
+	recorded_kernel_deinit(&importer->kernel);
+	intern_deinit(&importer->source_names);
+	queue_deinit(&importer->queue);
+	perf_file_deinit(&importer->file);
+}
+
+struct error *import_perf_data(const struct import_request *request, struct resolver_totals *totals)
+{
+	CLEANUP(importer_deinit) struct importer importer = { .request = request };
+	struct error *error = perf_file_init(&importer.file, request->input);
+
+	error = error ?: read_records(&importer);
+	if (error)
+		return error_wrap(error, "%s", request->name);
+	warn_of_what_is_left_out(&importer);
+	*totals = resolver_totals(importer.resolver);
+	return writer_finish(importer.writer,
+			     resolver_wall_time(importer.resolver, importer.queue.latest),
+			     ENDING_FINISHED);
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <xprof/import.h>
+
+#include "perf_file.h"
+#include "queue.h"
+#include "recorded_kernel.h"
+
+struct importer {
+	const struct import_request *request;
+	struct perf_file file;
+	struct queue queue;
+	struct recorded_kernel kernel;
+	struct intern source_names;
+	uint64_t unreadable; /* records that were malformed, or of no known event */
+	bool has_stack_copies;
+
+	/* These exist from the first message on, when all that perf says up front is known. */
+	struct machine_def machine;
+	struct broker *broker;
+	struct broker_link link;
+	struct writer *writer;
+	struct resolver *resolver;
+	bool is_local;
+	bool kernel_has_names;
+};
+
+/* translate.c: queues the messages that a record of the kernel's stands for. */
+MUST_CHECK struct error *importer_translate(struct importer *importer,
+					    const struct perf_event_header *record,
+					    struct cursor body);
+
+/* Queues an event's source, unless it has one. */
+MUST_CHECK struct error *importer_announce(struct importer *importer,
+					   struct perf_file_event *event);

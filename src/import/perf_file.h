@@ -1,0 +1,36 @@
+/* The records of a perf.data, in file order, from either of its layouts, decompressed. */
+#pragma once
+
+#include <zstd.h>
+
+#include "perf_header.h"
+
+#define PERF_RECORD_FINISHED_ROUND 68
+
+/* Bytes that have been read but not yet used. */
+struct backlog {
+	struct buffer bytes;
+	size_t used;
+};
+
+struct perf_file {
+	int fd;
+	struct perf_header header;
+	uint64_t data_left; /* not yet read; UINT64_MAX: up to the end of the input */
+	struct backlog plain, unpacked;
+	ZSTD_DCtx *zstd;
+	ZSTD_inBuffer packed; /* within plain, which does not move until this is used up */
+	bool zstd_has_more;
+	const char *flaw; /* if not NULL, why the records ended early */
+};
+
+/* Borrows fd. Call deinit either way. */
+MUST_CHECK struct error *perf_file_init(struct perf_file *file, int fd);
+void perf_file_deinit(struct perf_file *file);
+
+/*
+ * The next record of the kernel's, or the end of a round; perf's other records go into the header.
+ * The body is valid until the next call. At the end, record->size is 0.
+ */
+MUST_CHECK struct error *perf_file_next(struct perf_file *file, struct perf_event_header *record,
+					struct cursor *body);

@@ -1,0 +1,185 @@
+#include "importer.h"
+
+#include <stdio.h>
+
+#define FORMAT_LOST (1U << 4)
+#define USUAL_MAX_CHAIN 127
+
+/* Of perf's modifiers, only those that change what is counted stay in a name. */
+static void name_event(const struct perf_file_event *event, const struct event *generic,
+		       struct source_message *source)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	const char *name = event->name ?: generic->name;
+	const char *colon = strrchr(name, ':');
+	bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhpPGHSDWIe")];
+
+	snprintf(source->event, sizeof(source->event), "%.*s%s",
+		 (int)MIN(has_modifiers ? (size_t)(colon - name) : strlen(name), 100), name,
+		 strchr(name, '/') || attr->exclude_user == attr->exclude_kernel ? ""
+		 : attr->exclude_user						 ? ":k"
+										 : ":u");
+}
+
+struct error *importer_announce(struct importer *importer, struct perf_file_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	struct intern *names = &importer->source_names;
+	struct source_message source = { .header.type = MESSAGE_SOURCE, .name = "perf" };
+	struct event generic;
+
+	if (event->source)
+		return NULL;
+	event_describe(attr->type, attr->config, &generic);
+	name_event(event, &generic, &source);
+	SET_TEXT(source.unit, generic.unit);
+	if (!attr->freq)
+		source.period = attr->sample_period;
+	else if (strcmp(source.unit, "ns") == 0 && attr->sample_freq)
+		source.period = NS_PER_S / attr->sample_freq;
+	if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+		source.flags = SOURCE_HAS_STACKS;
+	importer->has_stack_copies |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
+
+	/* Two events of one name would be added up. */
+	for (size_t length = strlen(source.event), copy = 2;
+	     intern_find(names, source.event, strlen(source.event)); copy++)
+		snprintf(source.event + length, sizeof(source.event) - length, "#%zu", copy);
+	TRY_ALLOC(event->source = intern_add_string(names, source.event));
+	return queue_add(&importer->queue, &source.header, sizeof(source), NULL);
+}
+
+static bool is_x86(const char *architecture)
+{
+	return !architecture || strcmp(architecture, "x86_64") == 0 ||
+	       (architecture[0] == 'i' && strstr(architecture, "86"));
+}
+
+static struct error *add_sample(struct importer *importer, struct perf_file_event *event,
+				uint16_t misc, struct cursor body)
+{
+	struct perf_sample sample;
+
+	perf_parse_sample(&event->attr, misc, &body, &sample);
+	if (body.failed) {
+		importer->unreadable++;
+		return NULL;
+	}
+	if (!(event->attr.sample_type & PERF_SAMPLE_TIME))
+		sample.time = importer->queue.latest;
+	if (sample.register_mask && !is_x86(importer->file.header.architecture))
+		sample.register_mask = 0;
+	TRY(importer_announce(importer, event));
+
+	struct sample_message *room = queue_room(&importer->queue, perf_sample_room(&sample));
+
+	TRY_ALLOC(room);
+	perf_sample_to_message(&sample, event->source,
+			       event->attr.sample_max_stack ?: USUAL_MAX_CHAIN, room);
+	return queue_commit(&importer->queue);
+}
+
+/* A dummy event has no table, so what it loses is charged to the first that has. */
+static struct error *add_loss(struct importer *importer, const struct perf_file_event *event,
+			      uint64_t time, enum loss_kind kind, uint64_t count, uint64_t ns)
+{
+	struct loss_message message = { { MESSAGE_LOSS, 0, time },
+					{ time, event->source ?: 1, HOST_DOMAIN, kind, count,
+					  ns } };
+
+	if ((!count && !ns) || !importer->source_names.keys.len)
+		return NULL;
+	return queue_add(&importer->queue, &message.header, sizeof(message), NULL);
+}
+
+static struct error *add_lost_samples(struct importer *importer, struct perf_file_event *event,
+				      uint64_t time, uint64_t count)
+{
+	/* A newer perf ends with each counter's total, which repeats what the kernel's records
+	 * said. */
+	if (!time && (event->attr.read_format & FORMAT_LOST)) {
+		uint64_t told = MIN(count, event->lost);
+
+		event->lost -= told;
+		count -= told;
+	}
+	return add_loss(importer, event, time ?: importer->queue.latest, LOSS_SOURCE_FULL, count,
+			0);
+}
+
+static struct error *add_mapping(struct importer *importer, const struct perf_event_header *record,
+				 const struct perf_news *news)
+{
+	uint16_t mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	size_t size = (sizeof(struct mapping_message) + strlen(news->text) + 8) & ~(size_t)7;
+	struct mapping_message *mapping = queue_room(&importer->queue, size);
+
+	TRY_ALLOC(mapping);
+	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+		return NULL;
+	memcpy(mapping, news->mapping, news->size);
+	memcpy(mapping->path, news->text, strlen(news->text) + 1);
+	mapping->header.size = (uint32_t)size;
+	mapping->scan = 1;
+	if (mode == PERF_RECORD_MISC_KERNEL) {
+		mapping->pid = NO_NUMBER;
+		TRY(recorded_kernel_add(&importer->kernel, &importer->file.header, mapping));
+		if (is_kernel_mapping(mapping))
+			return NULL;
+	}
+	return queue_commit(&importer->queue);
+}
+
+static struct error *add_news(struct importer *importer, const struct perf_event_header *record,
+			      uint64_t time, struct cursor body)
+{
+	struct perf_news news;
+
+	if (!perf_parse_news(record, time, body, &news))
+		return NULL;
+	if (news.header.type == MESSAGE_MAPPING)
+		return add_mapping(importer, record, &news);
+
+	/* perf describes a process that was running already as a fork, whose mappings follow. */
+	if (news.header.type == MESSAGE_FORK && (record->misc & PERF_RECORD_MISC_FORK_EXEC) &&
+	    news.task.pid != news.task.parent_pid)
+		news.task.parent_pid = NO_NUMBER;
+	return queue_add(&importer->queue, &news.header, news.size, news.text);
+}
+
+struct error *importer_translate(struct importer *importer, const struct perf_event_header *record,
+				 struct cursor body)
+{
+	uint64_t time, since;
+	struct perf_file_event *event =
+		perf_header_identify(&importer->file.header, record, body, &time);
+
+	if (!event) {
+		importer->unreadable++;
+		return NULL;
+	}
+	if (!event->attr.sample_id_all || !(event->attr.sample_type & PERF_SAMPLE_TIME))
+		time = importer->queue.latest;
+
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return add_sample(importer, event, record->misc, body);
+	case PERF_RECORD_LOST:
+		cursor_u64(&body); /* the event's id */
+		since = event->lost;
+		event->lost += cursor_u64(&body);
+		return add_loss(importer, event, time, LOSS_SOURCE_FULL, event->lost - since, 0);
+	case PERF_RECORD_LOST_SAMPLES:
+		return add_lost_samples(importer, event, time, cursor_u64(&body));
+	case PERF_RECORD_THROTTLE:
+		event->throttled_at = time;
+		return add_loss(importer, event, time, LOSS_THROTTLED, 1, 0);
+	case PERF_RECORD_UNTHROTTLE:
+		since = event->throttled_at;
+		event->throttled_at = 0;
+		return add_loss(importer, event, time, LOSS_THROTTLED, 0,
+				since && time > since ? time - since : 0);
+	default:
+		return add_news(importer, record, time, body);
+	}
+}

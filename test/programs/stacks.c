@@ -1,0 +1,107 @@
+/* stacks KIND SECONDS: spins at the end of an awkward stack. Build it without frame pointers. */
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "spin.h"
+
+#define KEEP __attribute__((noinline))
+
+static double seconds;
+
+SPINNER(leaf)
+
+KEEP static void spin(void)
+{
+	spin_for(leaf, seconds);
+}
+
+KEEP static int descend(int levels)
+{
+	volatile char frame[1024];
+
+	frame[0] = (char)levels;
+	if (levels > 1)
+		descend(levels - 1);
+	else
+		spin();
+	return frame[0];
+}
+
+KEEP static int compare(const void *a, const void *b)
+{
+	spin();
+	return a != b;
+}
+
+KEEP static void handler(int number)
+{
+	(void)number;
+	spin();
+}
+
+KEEP static void interrupted(void)
+{
+	signal(SIGUSR1, handler);
+	raise(SIGUSR1);
+}
+
+KEEP static void read_clock(uint64_t count)
+{
+	struct timespec now;
+
+	for (count /= 50; count; count--)
+		clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+/* An aligned array and one of varying size make the compiler describe the frame by an expression.
+ */
+KEEP static int realigned(size_t size)
+{
+	volatile char aligned[64] __attribute__((aligned(64)));
+	volatile char *varying = __builtin_alloca(size);
+
+	aligned[0] = varying[0] = 1;
+	spin();
+	return aligned[0];
+}
+
+KEEP static void *thread_main(void *unused)
+{
+	spin();
+	return unused;
+}
+
+#ifdef __x86_64__
+/* It keeps a frame pointer, and has no unwind table. */
+void undescribed(void (*callee)(void));
+__asm__(".text\n.globl undescribed\n.type undescribed, @function\nundescribed:\n"
+	"push %rbp\nmov %rsp, %rbp\nsub $64, %rsp\ncall *%rdi\nleave\nret\n"
+	".size undescribed, . - undescribed");
+#endif
+
+int main(int argc, char **argv)
+{
+	const char *kind = argc > 2 ? argv[1] : "";
+	int pair[2] = { 0 };
+	pthread_t thread;
+
+	seconds = argc > 2 ? strtod(argv[2], NULL) : 0;
+	if (strncmp(kind, "deep", 4) == 0)
+		descend((int)strtol(kind + 4, NULL, 10));
+	if (strcmp(kind, "libc") == 0)
+		qsort(pair, 2, sizeof(pair[0]), compare);
+	if (strcmp(kind, "signal") == 0)
+		interrupted();
+	if (strcmp(kind, "vdso") == 0)
+		spin_for(read_clock, seconds);
+	if (strcmp(kind, "realigned") == 0)
+		realigned((size_t)argc);
+	if (strcmp(kind, "thread") == 0 && pthread_create(&thread, NULL, thread_main, NULL) == 0)
+		pthread_join(thread, NULL);
+#ifdef __x86_64__
+	if (strcmp(kind, "undescribed") == 0)
+		undescribed(spin);
+#endif
+	return 0;
+}
