@@ -30,6 +30,10 @@ uint32_t writer_define_domain(struct writer *writer, const struct domain_def *do
 uint32_t writer_define_image(struct writer *writer, const struct image_def *image);
 void writer_define_evidence(struct writer *writer, const struct evidence_def *evidence);
 
+/* For the rest of the part, images, contexts, losses and vCPU times give domains by alias. */
+void writer_define_domain_as(struct writer *writer, uint32_t alias,
+			     const struct domain_def *domain);
+
 /* These return the earlier id if there is one. A note is a warning for whoever reads the report. */
 uint32_t writer_intern_context(struct writer *writer, const struct context_def *context);
 uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame);

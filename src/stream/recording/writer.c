@@ -39,6 +39,7 @@ struct tables {
 	u64_vec context_periods;
 	VEC(struct image_index) images;
 	struct map stacks;
+	struct map domain_ids; /* by alias */
 	struct intern contexts;
 	struct intern notes;
 	uint32_t domains, symbols, frames, evidence;
@@ -227,6 +228,7 @@ static void tables_deinit(struct tables *tables)
 	vec_deinit(&tables->source_periods);
 	vec_deinit(&tables->context_periods);
 	map_deinit(&tables->stacks);
+	map_deinit(&tables->domain_ids);
 	intern_deinit(&tables->contexts);
 	intern_deinit(&tables->notes);
 	*tables = (struct tables){ 0 };
@@ -298,13 +300,26 @@ uint32_t writer_define_domain(struct writer *writer, const struct domain_def *do
 	return writer->tables.domains;
 }
 
+void writer_define_domain_as(struct writer *writer, uint32_t alias, const struct domain_def *domain)
+{
+	if (!map_put(&writer->tables.domain_ids, alias, writer_define_domain(writer, domain)))
+		out_of_memory(writer);
+}
+
+static void put_domain(struct writer *writer, uint32_t domain)
+{
+	const struct map *ids = &writer->tables.domain_ids;
+
+	put(writer, ids->len ? map_get(ids, domain) : domain);
+}
+
 uint32_t writer_define_image(struct writer *writer, const struct image_def *image)
 {
 	if (!vec_resize(&writer->tables.images, writer->tables.images.len + 1))
 		return out_of_memory(writer);
 	put(writer, writer->tables.images.len);
 	put(writer, image->layer);
-	put(writer, image->domain);
+	put_domain(writer, image->domain);
 	put_string(writer, image->name);
 	put_string(writer, image->path);
 	put_bytes(writer, image->build_id.bytes, image->build_id.size);
@@ -355,7 +370,7 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 
 	/* The encoded fields are the key. Adding one turns NO_NUMBER into 0. */
 	put(writer, context->source);
-	put(writer, context->domain);
+	put_domain(writer, context->domain);
 	put(writer, context->pid + 1);
 	put(writer, context->tid + 1);
 	put(writer, context->cpu + 1);
@@ -465,7 +480,7 @@ void writer_add_loss(struct writer *writer, const struct loss *loss)
 {
 	put(writer, loss->time);
 	put(writer, loss->source);
-	put(writer, loss->domain);
+	put_domain(writer, loss->domain);
 	put(writer, loss->kind);
 	put(writer, loss->count);
 	put(writer, loss->ns);
@@ -476,7 +491,7 @@ void writer_add_loss(struct writer *writer, const struct loss *loss)
 void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time)
 {
 	put(writer, time->time);
-	put(writer, time->domain);
+	put_domain(writer, time->domain);
 	put(writer, time->vcpu);
 	put(writer, time->running_ns);
 	put(writer, time->waiting_ns);
