@@ -9,6 +9,7 @@ from .errors import LabError
 
 _XZ_MAGIC = b"\xfd7zXZ\0"
 _LZ4_MAGIC = b"\x02\x21\x4c\x18"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _LZ4_BLOCK_SIZE = 8 << 20
 
 
@@ -29,6 +30,15 @@ def _unlz4(payload: bytes) -> bytes:
     return b"".join(blocks)
 
 
+def _unzstd(payload: bytes, size: int) -> bytes:
+    decompress = ctypes.CDLL("libzstd.so.1").ZSTD_decompress
+    decompress.restype = ctypes.c_size_t
+    unpacked = ctypes.create_string_buffer(size)
+    if decompress(unpacked, ctypes.c_size_t(size), payload, ctypes.c_size_t(len(payload))) != size:
+        raise LabError("a kernel's zstd payload is damaged")
+    return unpacked.raw
+
+
 def unpack(vmlinuz: Path) -> bytes:
     image = vmlinuz.read_bytes()
     # The x86 boot protocol: setup_sects, payload_offset and payload_length.
@@ -39,4 +49,6 @@ def unpack(vmlinuz: Path) -> bytes:
         return lzma.decompress(payload)
     if payload.startswith(_LZ4_MAGIC):
         return _unlz4(payload)
-    raise LabError(f"{vmlinuz} is compressed with neither xz nor LZ4")
+    if payload.startswith(_ZSTD_MAGIC):
+        return _unzstd(payload, *struct.unpack_from("<I", image, start + length - 4))
+    raise LabError(f"{vmlinuz} is compressed with none of xz, LZ4 and zstd")

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from . import cache, images, server
+from . import cache, debian, images, server
 from .errors import LabError
 from .frames import Kind
 from .host import say
@@ -28,6 +28,9 @@ def _prepare(args: argparse.Namespace) -> int:
     prepared = images.prepare()
     if args.symbols:
         prepared.guest.vmlinux_with_symbols()
+        prepared.linux("6.12")
+        debian.grub()
+        debian.zstd()
     say(f"Xen {prepared.xen.release} and Linux {prepared.dom0.release} are in {cache.root()}")
     return 0
 
@@ -89,7 +92,8 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, parents=parents, help=summary, description=summary)
         command.set_defaults(action=action)
     commands.choices["prepare"].add_argument(
-        "--symbols", action="store_true", help="also fetch the guest kernel's symbols (300 MB)")
+        "--symbols", action="store_true",
+        help="also fetch the guest kernel's symbols (300 MB), Linux 6.12 and GRUB")
     return parser
 
 

@@ -22,6 +22,20 @@ def busybox() -> Path:
     return _find(folder, "bin/busybox", "usr/bin/busybox")
 
 
+def zstd() -> Path:
+    return cache.entry("zstd", lambda new: packages.unpack(["zstd"], new)) / "usr/bin/zstd"
+
+
+def grub() -> Path:
+    """A folder with grub-mkimage, the libraries that it needs, and GRUB's modules for PVH."""
+    def fill(folder: Path) -> None:
+        libraries = [name for name in packages.dependencies("grub-common")
+                     if name.startswith("libdevmapper")]
+        packages.unpack(["grub-common", "grub-xen-bin", *libraries], folder)
+
+    return cache.entry("grub", fill)
+
+
 @dataclass(frozen=True)
 class Xen:
     release: str

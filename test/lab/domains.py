@@ -18,6 +18,22 @@ class Guest:
     name: str
     image: Path
     _shell: Shell
+    _folder: Path | None
+
+    @property
+    def root(self) -> Path:
+        """A Linux guest's files, on the host."""
+        assert self._folder
+        return self._folder / "root"
+
+    @property
+    def dom0_root(self) -> str:
+        return f"/share/guests/{self.name}/root"
+
+    def kallsyms(self) -> str:
+        """What a guest that was started with kallsyms=True read from /proc before its workload."""
+        assert self._folder
+        return (self._folder / "kallsyms").read_text()
 
     def console(self) -> str:
         return self._shell(f"lab-guest console {shlex.quote(self.name)}", 60).replace("\r", "")
@@ -33,9 +49,9 @@ class Guest:
 
 
 def create(shell: Shell, arguments: list[str], name: str, image: Path,
-           options: dict[str, int | str | None]) -> Guest:
+           options: dict[str, int | str | None], folder: Path | None = None) -> Guest:
     command = ["lab-guest", *arguments, "--name", name, "--image", str(image)]
     for option, value in options.items():
         if value is not None:
-            command += [f"--{option}", str(value)]
-    return Guest(int(shell(shlex.join(command), _BOOT_TIMEOUT)), name, image, shell)
+            command += [f"--{option.replace('_', '-')}", str(value)]
+    return Guest(int(shell(shlex.join(command), _BOOT_TIMEOUT)), name, image, shell, folder)

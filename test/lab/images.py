@@ -6,6 +6,10 @@ from pathlib import Path
 from . import debian, programs
 from .errors import LabError
 
+# Short names for Debian's flavours. The cloud kernel boots sooner and has a third of the debug
+# package, but dom0 needs 9p.
+_GUEST_FLAVOURS = {"6.1": "cloud-amd64", "6.12": "6.12-cloud-amd64"}
+
 
 @dataclass(frozen=True)
 class Images:
@@ -14,6 +18,10 @@ class Images:
     guest: debian.Linux
     busybox: Path
     programs: Path
+
+    def linux(self, kernel: str) -> debian.Linux:
+        """6.1, 6.12, or any FLAVOUR of a package linux-image-FLAVOUR. Fetched on first use."""
+        return debian.linux(_GUEST_FLAVOURS.get(kernel, kernel))
 
     def tiny(self, variant: str = "pv") -> Path:
         """One build of the small guest kernel."""
@@ -25,6 +33,5 @@ class Images:
 def prepare() -> Images:
     """Fetch and build whatever the cache lacks."""
     xen = debian.xen()
-    # The cloud kernel boots sooner and has a third of the debug package, but dom0 needs 9p.
     return Images(xen=xen, dom0=debian.linux("amd64"), guest=debian.linux("cloud-amd64"),
                   busybox=debian.busybox(), programs=programs.build(xen))

@@ -63,7 +63,6 @@ def dom0(images: Images, exports: list[Export]) -> bytes:
 
     root.copy("init", SOURCES / "dom0/init")
     root.copy("lab/agent", images.programs / "agent")
-    root.copy("lab/guest-init", SOURCES / "guests/linux-init")
     root.copy("lab/bin/busybox", images.busybox)
     for script in SOURCES.glob("dom0/lab-*"):
         root.copy(f"lab/bin/{script.name}", script)

@@ -70,7 +70,8 @@ class Lab:
             self._channel.wait_for_boot(_BOOT_TIMEOUT)
             self._nmis = Injector(self._qemu.sockets["monitor"])
             threading.Thread(target=asks.serve, daemon=True,
-                             args=(self._qemu.sockets["requests"], self._nmis, self.images)).start()
+                             args=(self._qemu.sockets["requests"], self._nmis, self.images,
+                                   self.share)).start()
             self._cleanup = stack.pop_all()
         return self
 
@@ -132,15 +133,22 @@ class Lab:
                               name or f"{profile}{next(self._serials)}",
                               image or self.images.tiny(variant), options)
 
-    def linux_guest(self, kind: str = "pv", *, image: Path | None = None, name: str | None = None,
-                    workload: str | None = None, files: Iterable[str | Path] = (),
-                    **options: int | str | None) -> Guest:
-        """Start Linux as "pv" or "pvh". The options are those of tiny_guest, and cmdline."""
-        arguments = ["linux", "--type", kind]
+    def linux_guest(self, kind: str = "pv", *, kernel: str = "6.1", image: Path | None = None,
+                    name: str | None = None, workload: str | None = None,
+                    files: Iterable[str | Path] = (), modules: Iterable[str] = (),
+                    kallsyms: bool = False, **options: int | str | None) -> Guest:
+        """Start Linux as "pv", "pvh" or "grub". The options are tiny_guest's, and cmdline."""
+        name = name or f"linux{next(self._serials)}"
+        folder = self.share / "guests" / name
+        arguments = ["linux", "--type", kind, "--kernel", kernel, *["--kallsyms"] * kallsyms]
         for file in files:
             arguments += ["--file", str(file)]
-        return domains.create(self.check, arguments, name or f"linux{next(self._serials)}",
-                              image or self.images.guest.vmlinux, {**options, "workload": workload})
+        for module in modules:
+            arguments += ["--module", module]
+        linux = self.images.linux(kernel)
+        image = image or (linux.vmlinuz if kind == "grub" else linux.vmlinux)
+        return domains.create(self.check, arguments, name, image,
+                              {**options, "workload": workload}, folder)
 
     def reset(self) -> None:
         """Stop NMIs, kill unfinished jobs, destroy all guests and pin dom0 to CPU 1 again."""

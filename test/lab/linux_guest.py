@@ -1,0 +1,98 @@
+"""The host's share of starting a Linux guest. Each works in that guest's folder under /share."""
+
+import base64
+import io
+import lzma
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from . import debian
+from .cpio import Archive
+from .errors import LabError
+from .host import tool
+from .images import Images
+from .programs import SOURCES
+
+
+def _add_libraries(root: Path) -> None:
+    for program in (root / "bin").iterdir():
+        listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+        for library in re.findall(r"(/\S+) \(0x", listing):
+            copy = root / library.lstrip("/")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, copy)
+
+
+def _gather_module(linux: debian.Linux, name: str, found: dict[str, bytes]) -> None:
+    """Add a module after those it depends on."""
+    name = name.replace("-", "_")
+    if name in found:
+        return
+    file = next(linux.modules.rglob(name.replace("_", "[-_]") + ".ko*"), None)
+    if not file:
+        raise LabError(f"Linux {linux.release} has no module {name}")
+    module = lzma.decompress(file.read_bytes()) if file.suffix == ".xz" else file.read_bytes()
+    depends = re.search(rb"\0depends=([^\0]+)", module)
+    for needed in depends[1].decode().split(",") if depends else ():
+        _gather_module(linux, needed, found)
+    found[name] = module
+
+
+def _add_modules(root: Path, linux: debian.Linux, names: list[str]) -> None:
+    """NAME is loaded at boot. later:NAME is left in /later, for the workload to load."""
+    found: dict[str, bytes] = {}
+    later = [name.removeprefix("later:").replace("-", "_") for name in names
+             if name.startswith("later:")]
+    for name in names:
+        _gather_module(linux, name.removeprefix("later:"), found)
+    for index, (name, module) in enumerate(found.items()):
+        file = root / (f"later/{name}.ko" if name in later else f"modules/{index:02}-{name}.ko")
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(module)
+
+
+def pack_root(folder: Path, images: Images, kernel: str, modules: list[str]) -> None:
+    """Complete `root`, which has the workload and its programs, and make `initramfs` of it."""
+    root = folder / "root"
+    if (root / "show-kallsyms").exists():
+        shutil.copy(debian.zstd(), root / "bin")
+    _add_libraries(root)
+    _add_modules(root, images.linux(kernel), modules)
+    shutil.copy(images.busybox, root / "bin/busybox")
+    shutil.copy(SOURCES / "guests/linux-init", root / "init")
+    archive = Archive()
+    for file in sorted(root.rglob("*")):
+        if file.is_file():
+            archive.copy(str(file.relative_to(root)), file)
+    (folder / "initramfs").write_bytes(bytes(archive))
+
+
+def pack_grub(folder: Path, images: Images, kernel: str, cmdline: list[str]) -> None:
+    """Make `grub`, a PVH kernel. Through it Linux unpacks itself, and so picks a random base."""
+    config = ("linux (memdisk)/vmlinuz " + " ".join(cmdline)
+              + "\ninitrd (memdisk)/initramfs\nboot\n")
+    (folder / "grub.cfg").write_text(config)
+    with tarfile.open(folder / "memdisk", "w", format=tarfile.USTAR_FORMAT) as disk:
+        for name, file in ("vmlinuz", images.linux(kernel).vmlinuz), \
+                          ("initramfs", folder / "initramfs"):
+            member = tarfile.TarInfo(name)
+            member.size = file.stat().st_size
+            disk.addfile(member, io.BytesIO(file.read_bytes()))
+    grub = debian.grub()
+    libraries = ":".join(str(grub / top / "x86_64-linux-gnu") for top in ("lib", "usr/lib"))
+    tool("env", f"LD_LIBRARY_PATH={libraries}", grub / "usr/bin/grub-mkimage",
+         "-O", "i386-xen_pvh", "-d", grub / "usr/lib/grub/i386-xen_pvh", "-c", "grub.cfg",
+         "-m", "memdisk", "-o", "grub", "memdisk", "tar", "linux", cwd=folder)
+    (folder / "memdisk").unlink()
+
+
+def unpack_kallsyms(folder: Path) -> None:
+    """Make `kallsyms` from what the guest printed in `console`."""
+    printed = re.search(rb"lab: kallsyms (\S+)", (folder / "console").read_bytes())
+    if not printed:
+        raise LabError("the guest did not print its symbols")
+    (folder / "kallsyms.zst").write_bytes(base64.b64decode(printed[1]))
+    tool(debian.zstd(), "-q", "-d", "--rm", folder / "kallsyms.zst")
