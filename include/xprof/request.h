@@ -12,11 +12,26 @@
 #define MODULES_PATH "/proc/modules"
 #define KERNEL_NOTES_PATH "/sys/kernel/notes"
 #define XENSYMS_PATH "/proc/xen/xensyms"
+#define RELEASE_PATH "/proc/sys/kernel/osrelease"
+#define UEVENT_COUNT_PATH "/sys/kernel/uevent_seqnum"
+
+#define JITDUMP_PATTERN "jit-*.dump"
+#define NO_PERF_MAP "there is none" /* the answer, if no file was even found */
 
 enum request_type {
 	REQUEST_OPEN_LISTED, /* path: one of the above, or one that the collector has announced */
-	REQUEST_OPEN_MAPPED, /* task, address, size, path, route: only an ELF file is given */
+	REQUEST_OPEN_MAPPED, /* task, address, size, path, route: only ELF, or a packed module */
 	REQUEST_GUEST,	     /* guest: the answer comes in the window */
+	REQUEST_LIST_FOLDER, /* path, announced or of modules or /boot: as list_tree gives it */
+	REQUEST_MODULE_NOTE, /* path, a module's name: its build id's note */
+	REQUEST_BPF_CODE,    /* an array of struct bpf_extent */
+	REQUEST_COPY_VDSO,   /* task, address, size */
+
+	/* For a process that generates code. Its files may appear only as it ends. */
+	REQUEST_WATCH_PROCESS,	 /* process, task */
+	REQUEST_OPEN_PERF_MAP,	 /* process */
+	REQUEST_OPEN_JITDUMP,	 /* process, and as for REQUEST_OPEN_MAPPED */
+	REQUEST_UNWATCH_PROCESS, /* process */
 };
 
 /* The ways to a file that a task has mapped, surest first. */
@@ -24,6 +39,7 @@ enum route {
 	ROUTE_MAP_FILES,
 	ROUTE_TASK_ROOT,
 	ROUTE_EXECUTABLE,
+	ROUTE_DESCRIPTOR, /* one that the task has open: a memfd, or a deleted file */
 	ROUTE_OWN_ROOT,
 	ROUTE_COUNT,
 };
@@ -31,11 +47,17 @@ enum route {
 struct request {
 	uint32_t type;
 	uint32_t route;
-	uint32_t task;
+	uint32_t process, task;
 	uint64_t address;
 	uint64_t size;
 	struct guest_request guest;
 	char path[MESSAGE_PATH_BYTES];
+};
+
+/* A function of a loaded BPF program. */
+struct bpf_extent {
+	uint64_t address, size;
+	uint64_t loaded_at;
 };
 
 struct reply {

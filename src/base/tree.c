@@ -34,24 +34,35 @@ static int open_without_links(int root, const char *path)
 	return at;
 }
 
-struct error *open_in_root(const char *root, const char *path, int *fd)
+int locate_in_root(const char *root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	char link[32];
 
 	if (top < 0)
-		return error_system(errno, "cannot open");
+		return -1;
 
-	AUTO_CLOSE int handle = (int)syscall(SYS_openat2, top, path, &how, sizeof(how));
+	int handle = (int)syscall(SYS_openat2, top, path, &how, sizeof(how));
 
 	if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-		handle = open_without_links(top, path);
-	if (handle < 0)
-		return error_system(errno, "cannot open");
+		return open_without_links(top, path);
+	return handle;
+}
+
+struct error *open_located(int handle, int *fd)
+{
+	char link[32];
+
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	return open_regular(link, fd);
+}
+
+struct error *open_in_root(const char *root, const char *path, int *fd)
+{
+	AUTO_CLOSE int handle = locate_in_root(root, path);
+
+	return handle < 0 ? error_system(errno, "cannot open") : open_located(handle, fd);
 }
 
 static bool is_folder(DIR *parent, const struct dirent *entry)

@@ -1,21 +1,22 @@
 #include <xprof/collector.h>
 
-#include <elf.h>
 #include <errno.h>
-#include <inttypes.h>
-#include <linux/magic.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/vfs.h>
 
 #include <xprof/intern.h>
 #include <xprof/io.h>
+#include <xprof/tree.h>
+
+#include "broker/files.h"
+#include "broker/kernel.h"
+#include "broker/watched.h"
 
 static const char *const system_files[] = { KALLSYMS_PATH, MODULES_PATH, KERNEL_NOTES_PATH,
-					    XENSYMS_PATH };
+					    XENSYMS_PATH,  RELEASE_PATH, UEVENT_COUNT_PATH };
 
 struct broker {
 	int socket;
@@ -23,11 +24,21 @@ struct broker {
 	struct guest_server guests;
 	pthread_mutex_t lock; /* of listed */
 	struct intern listed;
+	struct watched_set watched;
 	pthread_t thread;
 	bool running;
 	bool left_this_boot;
 	int substitutes[ARRAY_LEN(system_files)];
 };
+
+static bool is_listed(struct broker *broker, const char *path)
+{
+	pthread_mutex_lock(&broker->lock);
+	bool listed = intern_find(&broker->listed, path, strlen(path));
+
+	pthread_mutex_unlock(&broker->lock);
+	return listed;
+}
 
 static struct error *open_listed(struct broker *broker, const char *path, int *fd)
 {
@@ -41,45 +52,55 @@ static struct error *open_listed(struct broker *broker, const char *path, int *f
 		snprintf(link, sizeof(link), "/proc/self/fd/%d", broker->substitutes[i]);
 		return open_regular(link, fd);
 	}
-
-	pthread_mutex_lock(&broker->lock);
-	bool listed = intern_find(&broker->listed, path, strlen(path));
-
-	pthread_mutex_unlock(&broker->lock);
-	return listed ? open_regular(path, fd)
-		      : error_new("the collector does not offer this file");
+	return is_listed(broker, path) ? open_regular(path, fd)
+				       : error_new("the collector does not offer this file");
 }
 
-/* Reading one of these can take data away from its owner, or wait for ever. */
-static bool is_kernel_interface(int fd)
+static bool is_system_folder(const char *path)
 {
-	struct statfs system;
+	static const char *const tops[] = { "/lib/modules/", "/usr/lib/debug/" };
 
-	return fstatfs(fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC ||
-	       system.f_type == SYSFS_MAGIC || system.f_type == DEBUGFS_MAGIC ||
-	       system.f_type == TRACEFS_MAGIC || system.f_type == XENFS_SUPER_MAGIC;
+	for (size_t i = 0; i < ARRAY_LEN(tops); i++)
+		if (strncmp(path, tops[i], strlen(tops[i])) == 0)
+			return !strstr(path, "..");
+	return strcmp(path, "/boot") == 0;
 }
 
-static struct error *open_mapped(const struct request *request, int *fd)
+static struct error *list_folder(struct broker *broker, const char *path, int *fd)
 {
-	char path[MESSAGE_PATH_BYTES + 64];
-	char magic[SELFMAG] = "";
-	size_t got;
+	AUTO_BUFFER struct buffer paths = { 0 };
 
-	if (request->route == ROUTE_MAP_FILES)
-		snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-			 request->task, request->address, request->address + request->size);
-	else if (request->route == ROUTE_TASK_ROOT)
-		snprintf(path, sizeof(path), "/proc/%u/root/%s", request->task, request->path);
-	else if (request->route == ROUTE_EXECUTABLE)
-		snprintf(path, sizeof(path), "/proc/%u/exe", request->task);
-	else
-		SET_TEXT(path, request->path);
+	if (!is_system_folder(path) && !is_listed(broker, path))
+		return error_new("the collector does not offer this folder");
+	list_tree(path, &paths);
+	return offer_bytes(&paths, fd);
+}
 
-	TRY(open_regular(path, fd));
-	if (!is_kernel_interface(*fd))
-		TRY(read_at(*fd, 0, magic, sizeof(magic), &got));
-	return memcmp(magic, ELFMAG, SELFMAG) == 0 ? NULL : error_new("not an ELF file");
+static struct error *serve_this_boot(struct broker *broker, const struct request *request, int *fd)
+{
+	if (broker->left_this_boot)
+		return error_new("it ran on another machine, or earlier");
+	switch (request->type) {
+	case REQUEST_OPEN_MAPPED:
+		return open_mapped_elf(request, fd);
+	case REQUEST_COPY_VDSO:
+		return copy_vdso(request, fd);
+	case REQUEST_MODULE_NOTE:
+		return open_module_note(request->path, fd);
+	case REQUEST_BPF_CODE:
+		return list_bpf_code(fd);
+	case REQUEST_WATCH_PROCESS:
+		return watched_add(&broker->watched, request);
+	case REQUEST_OPEN_PERF_MAP:
+		return watched_open_perf_map(&broker->watched, request, fd);
+	case REQUEST_OPEN_JITDUMP:
+		return watched_open_jitdump(&broker->watched, request, fd);
+	case REQUEST_UNWATCH_PROCESS:
+		watched_remove(&broker->watched, request->process);
+		return NULL;
+	default:
+		return error_new("unknown request");
+	}
 }
 
 static struct error *serve(struct broker *broker, const struct request *request, int *fd)
@@ -88,15 +109,16 @@ static struct error *serve(struct broker *broker, const struct request *request,
 	case REQUEST_OPEN_LISTED:
 		return open_listed(broker, request->path, fd);
 	case REQUEST_OPEN_MAPPED:
-		if (broker->left_this_boot && request->route != ROUTE_OWN_ROOT)
-			return error_new("its process is not on this machine");
-		return open_mapped(request, fd);
+		return request->route == ROUTE_OWN_ROOT ? open_mapped_elf(request, fd)
+							: serve_this_boot(broker, request, fd);
+	case REQUEST_LIST_FOLDER:
+		return list_folder(broker, request->path, fd);
 	case REQUEST_GUEST:
 		if (!broker->guests.serve)
 			return error_new("no guest is being profiled");
 		return broker->guests.serve(broker->guests.context, request, broker->window, fd);
 	default:
-		return error_new("unknown request");
+		return serve_this_boot(broker, request, fd);
 	}
 }
 
@@ -127,7 +149,9 @@ struct error *broker_create(struct broker **out, struct broker_link *link)
 	int ends[2];
 
 	TRY_ALLOC(broker);
-	*broker = (struct broker){ .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*broker = (struct broker){ .socket = -1,
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .watched.began = clock_ns(CLOCK_REALTIME_COARSE) };
 	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
 		TRY(broker_allow(broker, system_files[i]));
 
@@ -190,6 +214,7 @@ void broker_destroy(struct broker *broker)
 	close_fd(&broker->socket);
 	if (broker->window)
 		munmap(broker->window, sizeof(*broker->window));
+	watched_deinit(&broker->watched);
 	intern_deinit(&broker->listed);
 	free(broker);
 }

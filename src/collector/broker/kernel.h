@@ -1,0 +1,9 @@
+/* What the running kernel tells of its modules and BPF programs. */
+#pragma once
+
+#include <xprof/request.h>
+
+MUST_CHECK struct error *open_module_note(const char *name, int *fd);
+
+/* kallsyms has their names, but not their sizes. Without CAP_SYS_ADMIN the list is empty. */
+MUST_CHECK struct error *list_bpf_code(int *fd);

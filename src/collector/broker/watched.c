@@ -1,0 +1,193 @@
+#include "watched.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include <xprof/io.h>
+#include <xprof/tree.h>
+
+#include "files.h"
+
+#define MAX_WATCHED 4096
+#define START_TIME_FIELD 22	       /* of /proc/PID/stat */
+#define FILE_TIME_LAG (20 * NS_PER_MS) /* files are stamped by a coarse clock */
+
+static struct watched *find(const struct watched_set *set, uint32_t pid)
+{
+	vec_each(process, &set->processes)
+		if (process->pid == pid)
+			return process;
+	return NULL;
+}
+
+/* What follows the key in /proc/PID/status, to the end of the file; "" if it is missing. */
+static const char *status_field(const char *status, const char *key)
+{
+	const char *at = strstr(status, key);
+
+	return at ? at + strlen(key) : "";
+}
+
+static bool read_status(uint32_t task, struct watched *process)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	char path[32];
+	char *end;
+
+	snprintf(path, sizeof(path), "/proc/%u/status", task);
+	error_destroy(read_path(path, 1 << 20, &text));
+
+	const char *status = buffer_string(&text);
+	const char *users = status_field(status, "\nUid:");
+
+	if (!*users || strtoul(status_field(status, "\nTgid:"), NULL, 10) != process->pid)
+		return false;
+	process->real_user = (uid_t)strtoul(users, &end, 10);
+	process->user = (uid_t)strtoul(end, NULL, 10);
+	for (const char *at = status_field(status, "\nNStgid:"); *at == '\t'; at = end)
+		process->own_pid = (uint32_t)strtoul(at, &end, 10);
+	return true;
+}
+
+static void read_start_time(struct watched *process)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/stat", process->pid);
+	error_destroy(read_path(path, 1 << 16, &text));
+
+	const char *at = strrchr(buffer_string(&text), ')');
+
+	for (int field = 2; at && field < START_TIME_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	if (at)
+		process->started =
+			clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+			strtoull(at, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static int locate_private_tmp(uint32_t task)
+{
+	struct stat own, its;
+	char root[32];
+
+	snprintf(root, sizeof(root), "/proc/%u/root", task);
+
+	AUTO_CLOSE int tmp = locate_in_root(root, "/tmp");
+
+	if (tmp < 0 || (fstat(tmp, &its) == 0 && stat("/tmp", &own) == 0 &&
+			its.st_dev == own.st_dev && its.st_ino == own.st_ino))
+		return -1;
+	return take_fd(&tmp);
+}
+
+struct error *watched_add(struct watched_set *set, const struct request *request)
+{
+	/* Of one that has ended already, only this is safe to assume. */
+	struct watched process = { request->process, request->process, geteuid(),
+				   geteuid(),	     set->began,       -1 };
+
+	watched_remove(set, request->process);
+	if (set->processes.len == MAX_WATCHED)
+		return error_new("more than %d processes generate code", MAX_WATCHED);
+	TRY_ALLOC(vec_reserve(&set->processes, set->processes.len + 1));
+
+	/* Either thread may have ended before the other. */
+	if (read_status(request->task, &process) || read_status(process.pid, &process)) {
+		read_start_time(&process);
+		process.tmp = locate_private_tmp(request->task);
+		if (process.tmp < 0)
+			process.tmp = locate_private_tmp(process.pid);
+	}
+	set->processes.data[set->processes.len++] = process;
+	return NULL;
+}
+
+void watched_remove(struct watched_set *set, uint32_t pid)
+{
+	struct watched *process = find(set, pid);
+
+	if (!process)
+		return;
+	close_fd(&process->tmp);
+	*process = set->processes.data[--set->processes.len];
+}
+
+void watched_deinit(struct watched_set *set)
+{
+	vec_each(process, &set->processes)
+		close_fd(&process->tmp);
+	vec_deinit(&set->processes);
+}
+
+static struct error *check_owner(const struct watched *process, int fd)
+{
+	struct stat status;
+	struct watched now = *process;
+
+	if (fstat(fd, &status) < 0)
+		return error_system(errno, "cannot read");
+	if (status.st_nlink > 1)
+		return error_new("it has another name too");
+
+	/* A server may change its user, before or after it makes the file. */
+	if (status.st_uid != process->user && status.st_uid != process->real_user &&
+	    !(status.st_uid == 0 && (status.st_mode & S_IROTH)) &&
+	    !(read_status(process->pid, &now) && status.st_uid == now.user))
+		return error_new("it belongs to another user than the process");
+	if (timespec_ns(status.st_mtim) + FILE_TIME_LAG < process->started)
+		return error_new("it is older than the process");
+	return NULL;
+}
+
+static struct error *open_map(const struct watched *process, int tmp, uint32_t pid, int *fd)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "%sperf-%u.map", tmp < 0 ? "/tmp/" : "", pid);
+
+	AUTO_CLOSE int handle =
+		openat(tmp < 0 ? AT_FDCWD : tmp, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+
+	if (handle < 0)
+		return errno == ENOENT ? NULL : error_system(errno, "cannot open");
+	if (fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
+		return error_new("not a regular file");
+	TRY(check_owner(process, handle));
+	return open_located(handle, fd);
+}
+
+struct error *watched_open_perf_map(const struct watched_set *set, const struct request *request,
+				    int *fd)
+{
+	const struct watched *process = find(set, request->process);
+
+	if (!process)
+		return error_new("too many processes generate code");
+
+	AUTO_ERROR struct error *error = open_map(process, process->tmp, process->own_pid, fd);
+
+	/* For older tools, people copy a container's map out under the host's number. */
+	if (*fd < 0 && (process->tmp >= 0 || process->own_pid != process->pid))
+		error_keep_first(&error, open_map(process, -1, process->pid, fd));
+	if (*fd >= 0)
+		return NULL;
+	return error ? TAKE(error) : error_new(NO_PERF_MAP);
+}
+
+struct error *watched_open_jitdump(const struct watched_set *set, const struct request *request,
+				   int *fd)
+{
+	const struct watched *process = find(set, request->process);
+
+	if (!process)
+		return error_new("too many processes generate code");
+	TRY(open_mapped(request, fd));
+	return is_called(*fd, JITDUMP_PATTERN) ? check_owner(process, *fd)
+					       : error_new("not a jitdump file");
+}

@@ -1,0 +1,31 @@
+/*
+ * Processes that generate code. What tells their map files from anyone else's is kept from while
+ * they ran, because many write the file only as they end.
+ */
+#pragma once
+
+#include <xprof/request.h>
+#include <xprof/vec.h>
+
+struct watched {
+	uint32_t pid;
+	uint32_t own_pid; /* as its container numbers it */
+	uid_t real_user, user;
+	uint64_t started; /* by the wall clock */
+	int tmp;	  /* its /tmp, if that is not this process's too; or -1 */
+};
+
+struct watched_set {
+	VEC(struct watched) processes;
+	uint64_t began; /* by the wall clock; before any command was started */
+};
+
+MUST_CHECK struct error *watched_add(struct watched_set *set, const struct request *request);
+void watched_remove(struct watched_set *set, uint32_t pid);
+void watched_deinit(struct watched_set *set);
+
+/* The file must belong to the process's user, and have been written since the process started. */
+MUST_CHECK struct error *watched_open_perf_map(const struct watched_set *set,
+					       const struct request *request, int *fd);
+MUST_CHECK struct error *watched_open_jitdump(const struct watched_set *set,
+					      const struct request *request, int *fd);

@@ -1,0 +1,39 @@
+#include "late_names.h"
+
+#include <xprof/intern.h>
+
+static bool may_be_late(const struct part *part, uint32_t image)
+{
+	return image && part->images.data[image].placement == PLACED_AT_RUN_TIME &&
+	       part->images.data[image].layer == LAYER_USER;
+}
+
+struct error *late_names_apply(struct part *part)
+{
+	CLEANUP(intern_deinit) struct intern places = { 0 };
+	CLEANUP(u32_vec_deinit) u32_vec symbols = { 0 }; /* in the order of the places */
+
+	for (uint32_t id = 1; id < part->symbols.len; id++) {
+		const uint64_t place[] = { part->symbols.data[id].image,
+					   part->symbols.data[id].start };
+
+		if (!may_be_late(part, part->symbols.data[id].image))
+			continue;
+
+		uint32_t key = intern_add(&places, place, sizeof(place));
+
+		TRY_ALLOC(key && (key <= symbols.len || vec_push(&symbols, id)));
+	}
+	vec_each(frame, &part->frames) {
+		const uint64_t place[] = { frame->image, frame->offset };
+
+		if (!symbols.len || frame->symbol || !may_be_late(part, frame->image))
+			continue;
+
+		uint32_t key = intern_find(&places, place, sizeof(place));
+
+		if (key)
+			frame->symbol = symbols.data[key - 1];
+	}
+	return NULL;
+}
