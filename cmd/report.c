@@ -9,6 +9,7 @@
 #include <xprof/report.h>
 
 #define DEFAULT_INPUT "xprof.data"
+#define PROGRESS_NAME_MAX 32
 
 static const char help[] =
 	"Usage: xprof report [-i FILE]... [options]\n"
@@ -19,7 +20,11 @@ static const char help[] =
 	"  -o, --output FILE       write here, not to standard output\n"
 	"      --format FORMAT     text (the default), json or folded\n"
 	"  -s, --sort KEYS         what makes a row (default domain,layer,image,symbol), from\n"
-	"                          host,domain,layer,comm,pid,tid,cpu,vcpu,image,symbol\n"
+	"                          host,domain,layer,comm,pid,tid,cpu,vcpu,image,symbol,srcline\n"
+	"      --inline            make inlined functions frames of their own\n"
+	"      --children          also sum each row with all that it calls\n"
+	"      --callers SYMBOL    show what calls this function\n"
+	"      --callees SYMBOL    show what this function calls\n"
 	"      --top N             in text, show only the first N rows of each table\n"
 	"  -h, --help              show this\n"
 	"\n"
@@ -34,15 +39,25 @@ static const char help[] =
 	"      --since TIME        03:10, '2026-01-05 03:10', ISO 8601, or -15m (before now)\n"
 	"      --until TIME        likewise\n"
 	"\n"
-	"Better names, from images that the recorder did not have:\n"
+	"Better names and lines, from images that the recorder did not have:\n"
+	"      --image-path LIST   folders with unstripped programs or debug files\n"
+	"      --guest-root DOMAIN:DIR\n"
+	"                          a guest's file system, for its programs\n"
 	"      --xen FILE          the hypervisor's xen-syms\n"
 	"      --vmlinux FILE      the host's kernel\n"
 	"      --passive-images LIST\n"
-	"                          guests' kernels, in the guests' order or as DOMAIN:FILE\n";
+	"                          guests' kernels, in the guests' order or as DOMAIN:FILE\n"
+	"If DEBUGINFOD_URLS is set, its servers are asked for what is still missing.\n";
 
 enum {
 	OPTION_FORMAT = 256,
 	OPTION_TOP,
+	OPTION_INLINE,
+	OPTION_CHILDREN,
+	OPTION_CALLERS,
+	OPTION_CALLEES,
+	OPTION_IMAGE_PATH,
+	OPTION_GUEST_ROOT,
 	OPTION_XEN,
 	OPTION_VMLINUX,
 	OPTION_PASSIVE_IMAGES,
@@ -55,6 +70,12 @@ static const struct option long_options[] = {
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "sort", required_argument, NULL, 's' },
 	{ "top", required_argument, NULL, OPTION_TOP },
+	{ "inline", no_argument, NULL, OPTION_INLINE },
+	{ "children", no_argument, NULL, OPTION_CHILDREN },
+	{ "callers", required_argument, NULL, OPTION_CALLERS },
+	{ "callees", required_argument, NULL, OPTION_CALLEES },
+	{ "image-path", required_argument, NULL, OPTION_IMAGE_PATH },
+	{ "guest-root", required_argument, NULL, OPTION_GUEST_ROOT },
 	{ "help", no_argument, NULL, 'h' },
 	{ "domain", required_argument, NULL, OPTION_FILTER + FILTER_DOMAIN },
 	{ "comm", required_argument, NULL, OPTION_FILTER + FILTER_COMM },
@@ -86,6 +107,14 @@ static void arguments_deinit(struct arguments *args)
 	image_options_deinit(&args->images);
 }
 
+static struct error *take_symbol(const char **symbol)
+{
+	if (!*optarg || *symbol)
+		return error_new("give one function's name, or one glob");
+	*symbol = optarg;
+	return NULL;
+}
+
 static struct error *take_option(struct arguments *args, int option, char **argv)
 {
 	struct report_request *request = &args->request;
@@ -114,6 +143,20 @@ static struct error *take_option(struct arguments *args, int option, char **argv
 		return in_option("--format", report_format_find(optarg, &request->format));
 	case OPTION_TOP:
 		return in_option("--top", parse_number(optarg, 1, UINT32_MAX, &request->top));
+	case OPTION_INLINE:
+		request->inlines = true;
+		return NULL;
+	case OPTION_CHILDREN:
+		request->children = true;
+		return NULL;
+	case OPTION_CALLERS:
+		return in_option("--callers", take_symbol(&request->relatives_of[CALLERS]));
+	case OPTION_CALLEES:
+		return in_option("--callees", take_symbol(&request->relatives_of[CALLEES]));
+	case OPTION_IMAGE_PATH:
+		return in_option("--image-path", image_options_add_folders(&args->images, optarg));
+	case OPTION_GUEST_ROOT:
+		return in_option("--guest-root", image_options_add_root(&args->images, optarg));
 	case OPTION_XEN:
 		args->images.xen = optarg;
 		return NULL;
@@ -136,6 +179,11 @@ static struct error *parse_arguments(int argc, char **argv, struct arguments *ar
 	if (optind < argc && !args->wants_help)
 		return error_new("unexpected argument '%s'; name a recording with -i",
 				 argv[optind]);
+	if (request_sums_calls(&args->request) && args->request.format->needs_stacks)
+		return error_new(
+			"--format=%s has whole stacks; leave out --children, --callers and "
+			"--callees",
+			args->request.format->name);
 	if (!args->request.inputs.len)
 		TRY_ALLOC(vec_push(&args->request.inputs, DEFAULT_INPUT));
 	return filter_check(&args->request.filter);
@@ -187,14 +235,27 @@ static struct error *write_file(const struct profile *profile, const char *path)
 	return error;
 }
 
+/* One line, which is drawn again and again and then erased. */
+static void show_download(const char *name, uint64_t bytes, uint64_t total)
+{
+	fputs("\r\033[K", stderr);
+	if (!name)
+		return;
+	fputs("xprof: debuginfod: ", stderr);
+	for (size_t i = 0; name[i] && i < PROGRESS_NAME_MAX; i++)
+		fputc(name[i] >= ' ' && name[i] <= '~' ? name[i] : '?', stderr);
+	fprintf(stderr, ": %.1f MB", (double)bytes / 1e6);
+	if (total)
+		fprintf(stderr, " of %.1f", (double)total / 1e6);
+}
+
 static struct error *report(struct arguments *args)
 {
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
-	const struct image_options *images = &args->images;
 
 	TRY(check_output(args));
-	if (images->xen || images->vmlinux || images->guests.len)
-		TRY(renamer_create(images, &args->request.renamer));
+	TRY(renamer_create(&args->images, isatty(STDERR_FILENO) ? show_download : NULL,
+			   &args->request.renamer));
 
 	struct error *error = profile_load(&args->request, &profile);
 

@@ -22,7 +22,9 @@ percentage or stack.
 The text report has, for each table, the time by domain and layer (xen, kernel,
 module, user) and then the hottest functions. The table with guests comes first.
 How each vCPU spent its time follows. The report ends with what is missing and
-why: damage, lost samples, cut stacks and addresses without names.
+why: damage, lost and throttled samples, and by image the cut stacks and the
+samples without names or lines. Each has its remedy, such as the Debian or RPM
+package to install. A cut stack goes by the image of its outermost frame.
 
 # OPTIONS
 
@@ -39,13 +41,33 @@ why: damage, lost samples, cut stacks and addresses without names.
 
 *-s*, *--sort* _KEYS_
 	What tells rows apart, in the order of their columns: any of *host*,
-	*domain*, *layer*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *image* and *symbol*,
-	with commas between them. The default is *domain,layer,image,symbol*.
+	*domain*, *layer*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *image*, *symbol* and
+	*srcline*, with commas between them. The default is *domain,layer,image,symbol*.
 
 	A domain id that was used again is another domain. Where a recording has two
 	programs or libraries with one name, the image is shown by its path, and with
 	its build id if the paths are the same too. C++ and Rust names are demangled,
 	without their parameters.
+
+	*srcline* is _FILE_:_LINE_ of the address, as *addr2line*(1) gives it. The
+	file has its whole path only where two files have one name. Lines are not in
+	a recording: see *Better names*.
+
+*--inline*
+	Make each inlined function a frame of its own, in rows, stacks and filters.
+	Without it, *symbol* is the physical function.
+
+*--children*
+	Also sum each row with all that it calls, and order the rows by that. This
+	and the next two need a recording made with *-g*. They count a sample once
+	for a row, however often a recursion repeats it.
+
+*--callers* _SYMBOL_, *--callees* _SYMBOL_
+	Show the direct callers or callees of a function, given by its name, mangled
+	or not, or by a glob. A row has the samples whose stack holds that call, so
+	under recursion the rows may add up to more than the function's total.
+	Percentages are of the whole table. In text, these rows replace the usual
+	ones unless *--children* is given.
 
 *--top* _N_
 	In text, show only the first _N_ rows of each table, and the share of the rest.
@@ -88,8 +110,23 @@ domain and time.
 
 ## Better names
 
-These name a recording's addresses anew, from images that the recorder did not
-have. A file of another build is refused.
+An image that has unnamed samples, or any sampled image if lines or inlines are
+wanted, is looked for at its recorded path, in _/usr/lib/debug_ and the other
+usual places, under *--image-path*, and then by debuginfod (see *ENVIRONMENT*).
+Only a file with the recorded build id is used. Otherwise no binary is opened.
+
+A program without a build id is read only on the machine that recorded it, at
+its recorded path, if the file's change time is before the recording began and
+it has every recorded symbol with the same name, start and size.
+
+*--image-path* _LIST_
+	Folders with unstripped programs, kernels and modules, or their debug files.
+
+*--guest-root* _DOMAIN_:_DIR_
+	The file system of a guest, by id or name, for its programs. Paths and
+	symbolic links are resolved as if _DIR_ were the root.
+
+The next three name an image's addresses anew. A file of another build is refused.
 
 *--xen* _FILE_
 	The hypervisor's _xen-syms_.
@@ -143,10 +180,18 @@ escapes the former and replaces the latter with U+FFFD.
 ```
 
 A row has one field for each sort key, and *domain_name* beside *domain*.
-*symbol*, *comm*, *pid*, *tid*, *cpu*, *vcpu* and *uuid* are null when unknown.
+*symbol*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *srcline* and *uuid* are null when
+unknown.
 *domains* has every domain that passes *--domain*. *vcpu_times* is *traced* if
 all three states are exact, *sampled* if only running is, and null if there are
 none. *warnings* are the lines that end the text report.
+
+*--children* adds *children_samples*, *children_weight* and *children_percent* to
+each row, and adds rows for what was only ever a caller. *--callers* and
+*--callees* add an object of that name to each table. It has the *symbol* as
+given; the *samples*, *weight* and *percent* of the stacks that hold it; those
+three again after *outermost\_* (for callers) or *self\_* (for callees), for the
+stacks that end in it; and *rows*.
 
 ## folded
 
@@ -163,6 +208,18 @@ If all samples were taken at one rate, counts are samples. Otherwise they are
 weights in units of the finest rate, so that widths stay true. Fractions are
 carried from line to line: every frame's width is right to within one count, and
 a stack that weighs less than one count may have no line.
+
+# ENVIRONMENT
+
+*DEBUGINFOD_URLS*
+	Servers to ask, through libdebuginfod, for the debug files that this machine
+	lacks. They learn those images' build ids. Progress shows on a terminal. After
+	one failure, other than a file being unknown, no more is asked, and a warning
+	says why.
+
+*DEBUGINFOD_TIMEOUT*, *DEBUGINFOD_MAXTIME*
+	Seconds to wait for a silent server (default 15), and to spend on all
+	downloads together (default 300). 0 is no limit.
 
 # EXIT STATUS
 
@@ -184,10 +241,19 @@ Five minutes of a long recording, as a flame graph:
 
 	xprof report --since 03:10 --until 03:15 --format folded | flamegraph.pl > out.svg
 
+The hottest lines, and who calls *malloc*:
+
+	xprof report --inline --sort symbol,srcline --top 20++
+xprof report --callers malloc
+
+Name a stripped program from its unstripped twin:
+
+	xprof report --image-path ~/build
+
 Name a guest's functions afterwards:
 
 	xprof report --passive-images web:/srv/kernels/vmlinux
 
 # SEE ALSO
 
-*xprof*(1), *xprof-record*(1)
+*xprof*(1), *xprof-info*(1), *xprof-record*(1)

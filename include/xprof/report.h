@@ -20,6 +20,7 @@ enum sort_key {
 	SORT_VCPU,
 	SORT_IMAGE,
 	SORT_SYMBOL,
+	SORT_SRCLINE,
 	SORT_KEY_COUNT,
 };
 
@@ -46,14 +47,29 @@ MUST_CHECK struct error *report_format_find(const char *name, const struct repor
 /* These describe the recordings, not their samples. */
 MUST_CHECK struct error *info_format_find(const char *name, const struct report_format **out);
 
+enum relation {
+	CALLERS,
+	CALLEES,
+	RELATION_COUNT,
+};
+
 struct report_request {
 	VEC(const char *) inputs;
 	const struct report_format *format;
 	struct sort_order sort;
-	uint64_t top; /* how many rows of a table the text shows; 0: all */
+	uint64_t top;  /* how many rows of a table the text shows; 0: all */
+	bool inlines;  /* inlined functions are frames of their own */
+	bool children; /* rows also have sums with all that they call */
+	const char *relatives_of[RELATION_COUNT]; /* a function's name or a glob, or NULL */
 	struct filter filter;
 	struct renamer *renamer; /* or NULL */
 };
+
+static inline bool request_sums_calls(const struct report_request *request)
+{
+	return request->children || request->relatives_of[CALLERS] ||
+	       request->relatives_of[CALLEES];
+}
 
 /* The request must outlive the profile. */
 MUST_CHECK struct error *profile_load(const struct report_request *request, struct profile **out);

@@ -118,7 +118,7 @@ uint32_t filter_kinds_in_use(const struct filter *filter)
 	return kinds;
 }
 
-static bool pattern_matches(const char *pattern, const char *name)
+bool pattern_matches(const char *pattern, const char *name)
 {
 	/* "[vdso]" is a name, not a choice of one letter. */
 	bool is_bracketed_name = pattern[0] == '[' && !strpbrk(pattern, "*?") &&

@@ -99,6 +99,37 @@ struct error *label_images(struct profile *profile)
 	return NULL;
 }
 
+struct error *label_lines(struct profile *profile)
+{
+	CLEANUP(clashes_deinit) struct clashes clashes = { 0 };
+	size_t count = profile->functions.keys.len;
+
+	TRY_ALLOC(vec_resize(&profile->line_labels, count));
+	for (uint32_t id = 1; id <= count; id++) {
+		const char *file = profile_function(profile, id)->file;
+		const char **name = BY_ID(profile->line_labels, id);
+
+		if (!file)
+			continue;
+		*name = basename(file);
+		TRY(profile_keep(profile, name));
+		TRY(clashes_add(&clashes, 0, *name, file));
+	}
+	for (uint32_t id = 1; id <= count; id++) {
+		const struct function *function = profile_function(profile, id);
+		const char **name = BY_ID(profile->line_labels, id);
+		AUTO_BUFFER struct buffer label = { 0 };
+
+		if (!*name)
+			continue;
+		buffer_printf(&label, "%s:%u",
+			      is_ambiguous(&clashes, *name) ? function->file : *name,
+			      function->line);
+		TRY(profile_keep_buffer(profile, &label, name));
+	}
+	return NULL;
+}
+
 int compare_domains(const struct profile *profile, uint32_t a, uint32_t b)
 {
 	const struct domain *left = profile_domain(profile, a);

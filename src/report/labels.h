@@ -12,5 +12,8 @@ MUST_CHECK struct error *label_domains(struct profile *profile);
  */
 MUST_CHECK struct error *label_images(struct profile *profile);
 
+/* "file.c:12", with the file's whole path where two files have one name. */
+MUST_CHECK struct error *label_lines(struct profile *profile);
+
 /* By id, then name, then UUID. */
 int compare_domains(const struct profile *profile, uint32_t a, uint32_t b);

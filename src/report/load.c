@@ -62,7 +62,12 @@ static struct error *add_sample(struct loader *loader, const struct sample *samp
 	tally_add(&stream->tally, one);
 	stream->lightest = MIN(stream->lightest, sample->weight);
 	stream->heaviest = MAX(stream->heaviest, sample->weight);
-	return add_to_entry(loader, context->id, stack->id, one);
+
+	uint32_t context_id = context->id;
+
+	if (def->flags & CONTEXT_CUT)
+		TRY(translate_cut(translator, sample->stack, &context_id));
+	return add_to_entry(loader, context_id, stack->id, one);
 }
 
 static void add_loss(struct loader *loader, const struct loss *loss)
@@ -131,7 +136,7 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 	struct recording *recording = BY_ID(profile->recordings, profile->recordings.len);
 
 	if (profile->request->renamer)
-		TRY(renamer_apply(profile->request->renamer, part));
+		TRY(renamer_apply(profile->request->renamer, part, profile->keeps_stacks));
 	TRY(translator_begin_part(&loader->translator, part));
 	vec_each(note, &part->notes)
 		if (*note && **note)
@@ -226,5 +231,9 @@ struct error *load_inputs(struct profile *profile)
 	profile->window = filter_window(&request->filter, recorded);
 	vec_each(path, &request->inputs)
 		TRY(load_input(&loader, *path));
-	return request->renamer ? renamer_finish(request->renamer) : NULL;
+	if (!request->renamer)
+		return NULL;
+	if (renamer_trouble(request->renamer))
+		TRY(warn(profile, URGENT, NULL, "%s", renamer_trouble(request->renamer)));
+	return renamer_finish(request->renamer);
 }

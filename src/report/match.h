@@ -7,6 +7,9 @@
 #define UNKNOWN_NAME "[unknown]"
 #define FILTER_BIT(kind) (1U << (kind))
 
+/* Exactly, or as a glob. */
+bool pattern_matches(const char *pattern, const char *name);
+
 uint32_t filter_kinds_in_use(const struct filter *filter);
 
 uint32_t filter_test_source(const struct filter *filter, const struct source_def *source);

@@ -50,7 +50,6 @@ static struct error *order_tables(struct profile *profile)
 		struct table *table = BY_ID(profile->tables, context->table);
 
 		tally_add(&table->shown, entry->tally);
-		table->cut_samples += context->is_cut ? entry->tally.samples : 0;
 		if (profile_domain(profile, context_domain(profile, context))->is_guest)
 			table->has_guest_samples = true;
 	}
@@ -103,11 +102,13 @@ struct error *profile_load(const struct report_request *request, struct profile 
 	TRY_ALLOC(profile);
 	profile->request = request;
 	profile->sort = request->sort.len ? request->sort : default_order;
+	profile->keeps_stacks = request->format->needs_stacks || request_sums_calls(request);
 	TRY(load_inputs(profile));
 	TRY(order_tables(profile));
 	TRY(order_accounts(profile));
 	TRY(label_domains(profile));
 	TRY(label_images(profile));
+	TRY(label_lines(profile));
 	if (!request->format->needs_stacks)
 		TRY(build_rows(profile));
 	TRY(warn_of_what_is_missing(profile));
@@ -124,6 +125,8 @@ void profile_destroy(struct profile *profile)
 	vec_each(table, &profile->tables) {
 		vec_deinit(&table->sources);
 		vec_deinit(&table->rows);
+		for (size_t i = 0; i < RELATION_COUNT; i++)
+			vec_deinit(&table->relatives[i].rows);
 	}
 	intern_deinit(&profile->strings);
 	vec_deinit(&profile->recordings);
@@ -134,6 +137,7 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->images);
 	vec_deinit(&profile->image_labels);
 	intern_deinit(&profile->functions);
+	vec_deinit(&profile->line_labels);
 	vec_deinit(&profile->nodes);
 	intern_deinit(&profile->contexts);
 	vec_deinit(&profile->entries);

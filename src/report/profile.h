@@ -71,7 +71,11 @@ struct image {
 
 /* Interned. */
 struct function {
-	const char *symbol; /* demangled; NULL if unknown */
+	const char *symbol;  /* demangled; NULL if unknown */
+	const char *file;    /* with line, only in a profile that is sorted by srcline; or NULL */
+	const char *no_line; /* why, if lines or inlines are wanted and there are none */
+	uint32_t line;
+	uint32_t is_inlined;
 	uint32_t image;
 	uint32_t layer;
 };
@@ -89,7 +93,7 @@ struct context {
 	uint32_t account;
 	uint32_t pid, tid, cpu, vcpu;
 	uint32_t stream;
-	uint32_t is_cut;
+	uint32_t cut_in; /* the image of the outermost frame, if the stack is cut; or 0 */
 };
 
 /* The samples that pass the filter and are not idle, for one context and stack. */
@@ -116,6 +120,16 @@ struct cell {
 struct row {
 	const struct cell *cells; /* in the order of the profile's sort keys */
 	struct tally tally;
+	struct tally with_callees; /* only if the request asks for children */
+};
+
+typedef VEC(struct row) row_vec;
+
+/* The callers or the callees of a function. */
+struct relatives {
+	struct tally total;  /* the samples that have it in their stack */
+	struct tally at_end; /* those in which it is the outermost, or the innermost, frame */
+	row_vec rows;	     /* heaviest first */
 };
 
 struct loss_sum {
@@ -132,9 +146,10 @@ struct table {
 	struct tally shown; /* passes the filter and is not idle */
 	struct tally idle;  /* passes the filter */
 	struct tally whole; /* is not idle */
-	uint64_t cut_samples;
+	bool has_stacks;
 	struct loss_sum losses[LOSS_KIND_COUNT + 1]; /* the last has kinds from later releases */
-	VEC(struct row) rows;			     /* heaviest first */
+	row_vec rows;				     /* heaviest first */
+	struct relatives relatives[RELATION_COUNT];
 };
 
 /* In a VEC, id - 1 is the index. */
@@ -144,6 +159,7 @@ struct profile {
 	struct span window;
 	uint32_t filters_matched; /* the kinds that some sample got past */
 	bool has_guests;
+	bool keeps_stacks;
 	bool is_damaged, is_unfinished;
 
 	struct intern strings;
@@ -155,6 +171,7 @@ struct profile {
 	struct intern images;
 	VEC(const char *) image_labels;
 	struct intern functions;
+	VEC(const char *) line_labels; /* by function; NULL if it has no line */
 	VEC(struct node) nodes;
 	struct intern contexts;
 	VEC(struct entry) entries;

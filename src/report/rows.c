@@ -2,14 +2,21 @@
 
 #include <string.h>
 
+#include "calls.h"
 #include "labels.h"
 
 const struct sort_key_info sort_keys[SORT_KEY_COUNT] = {
-	[SORT_HOST] = { "host", "Host", false },    [SORT_DOMAIN] = { "domain", "Domain", false },
-	[SORT_LAYER] = { "layer", "Layer", false }, [SORT_COMM] = { "comm", "Command", false },
-	[SORT_PID] = { "pid", "PID", true },	    [SORT_TID] = { "tid", "TID", true },
-	[SORT_CPU] = { "cpu", "CPU", true },	    [SORT_VCPU] = { "vcpu", "vCPU", true },
-	[SORT_IMAGE] = { "image", "Image", false }, [SORT_SYMBOL] = { "symbol", "Function", false },
+	[SORT_HOST] = { "host", "Host", false },
+	[SORT_DOMAIN] = { "domain", "Domain", false },
+	[SORT_LAYER] = { "layer", "Layer", false },
+	[SORT_COMM] = { "comm", "Command", false },
+	[SORT_PID] = { "pid", "PID", true },
+	[SORT_TID] = { "tid", "TID", true },
+	[SORT_CPU] = { "cpu", "CPU", true },
+	[SORT_VCPU] = { "vcpu", "vCPU", true },
+	[SORT_IMAGE] = { "image", "Image", false },
+	[SORT_SYMBOL] = { "symbol", "Function", false },
+	[SORT_SRCLINE] = { "srcline", "Line", false },
 };
 
 static struct error *add_key(struct sort_order *order, const char *name)
@@ -39,27 +46,61 @@ struct error *sort_order_add(struct sort_order *order, const char *list)
 	return NULL;
 }
 
-static void fill_cells(const struct profile *profile, const struct entry *entry, struct cell *cells)
+struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint32_t function_id,
+			      uint32_t *id)
 {
-	const struct context *context = profile_context(profile, entry->context);
+	struct profile *profile = maker->profile;
+	const struct context *context = profile_context(profile, context_id);
 	const struct account *account = BY_ID(profile->accounts, context->account);
-	const struct function *function = entry_function(profile, entry);
-	const struct cell all[SORT_KEY_COUNT] = {
+	struct cell cells[SORT_KEY_COUNT];
+	struct cell all[SORT_KEY_COUNT] = {
 		[SORT_HOST] = { account->host, 0 },
 		[SORT_DOMAIN] = { *BY_ID(profile->domain_labels, account->domain),
 				  account->domain },
-		[SORT_LAYER] = { layer_name(function->layer), function->layer },
 		[SORT_COMM] = { context->comm, 0 },
 		[SORT_PID] = { NULL, context->pid },
 		[SORT_TID] = { NULL, context->tid },
 		[SORT_CPU] = { NULL, context->cpu },
 		[SORT_VCPU] = { NULL, context->vcpu },
-		[SORT_IMAGE] = { *BY_ID(profile->image_labels, function->image), 0 },
-		[SORT_SYMBOL] = { function->symbol, 0 },
 	};
 
+	if (function_id) {
+		const struct function *function = profile_function(profile, function_id);
+
+		all[SORT_LAYER] = (struct cell){ layer_name(function->layer), function->layer };
+		all[SORT_IMAGE].text = *BY_ID(profile->image_labels, function->image);
+		all[SORT_SYMBOL].text = function->symbol;
+		all[SORT_SRCLINE].text = *BY_ID(profile->line_labels, function_id);
+	}
 	for (size_t i = 0; i < profile->sort.len; i++)
 		cells[i] = all[profile->sort.keys[i]];
+	*id = intern_add(&profile->row_cells, cells, profile->sort.len * sizeof(*cells));
+	TRY_ALLOC(*id);
+	return NULL;
+}
+
+struct error *row_maker_find(struct row_maker *maker, row_vec *rows, uint32_t context,
+			     uint32_t function, uint32_t *id)
+{
+	uint32_t cells;
+
+	TRY(row_maker_cells(maker, context, function, &cells));
+
+	const uint64_t key[] = { (uintptr_t)rows, cells };
+	uint32_t known = intern_add(&maker->ids, key, sizeof(key));
+	struct row row = { .cells = intern_get(&maker->profile->row_cells, cells) };
+
+	TRY_ALLOC(known);
+	if (known > maker->rows.len)
+		TRY_ALLOC(vec_push(rows, row) && vec_push(&maker->rows, (uint32_t)rows->len));
+	*id = *BY_ID(maker->rows, known);
+	return NULL;
+}
+
+static void row_maker_deinit(struct row_maker *maker)
+{
+	intern_deinit(&maker->ids);
+	vec_deinit(&maker->rows);
 }
 
 static int compare_cells(const struct profile *profile, enum sort_key key, struct cell a,
@@ -76,8 +117,10 @@ static int compare_rows(const void *left, const void *right, void *opaque)
 {
 	const struct profile *profile = opaque;
 	const struct row *a = left, *b = right;
-	int order = COMPARE(b->tally.weight, a->tally.weight);
+	int order = COMPARE(b->with_callees.weight, a->with_callees.weight);
 
+	if (!order)
+		order = COMPARE(b->tally.weight, a->tally.weight);
 	if (!order)
 		order = COMPARE(b->tally.samples, a->tally.samples);
 	for (size_t i = 0; !order && i < profile->sort.len; i++)
@@ -85,35 +128,31 @@ static int compare_rows(const void *left, const void *right, void *opaque)
 	return order;
 }
 
+static void sort_rows(struct profile *profile, row_vec *rows)
+{
+	if (rows->len)
+		qsort_r(rows->data, rows->len, sizeof(*rows->data), compare_rows, profile);
+}
+
 struct error *build_rows(struct profile *profile)
 {
-	CLEANUP(map_deinit) struct map rows = { 0 }; /* by table and cells */
+	CLEANUP(row_maker_deinit) struct row_maker maker = { .profile = profile };
 
 	vec_each(entry, &profile->entries) {
-		uint32_t table_id = profile_context(profile, entry->context)->table;
-		struct table *table = BY_ID(profile->tables, table_id);
-		struct cell cells[SORT_KEY_COUNT];
+		uint32_t table = profile_context(profile, entry->context)->table;
+		row_vec *rows = &BY_ID(profile->tables, table)->rows;
+		uint32_t id;
 
-		fill_cells(profile, entry, cells);
-
-		uint32_t cells_id =
-			intern_add(&profile->row_cells, cells, profile->sort.len * sizeof(*cells));
-		uint64_t key = pair_key(table_id, cells_id);
-		uint64_t id = map_get(&rows, key);
-
-		TRY_ALLOC(cells_id);
-		if (id) {
-			tally_add(&BY_ID(table->rows, id)->tally, entry->tally);
-			continue;
-		}
-
-		struct row row = { intern_get(&profile->row_cells, cells_id), entry->tally };
-
-		TRY_ALLOC(vec_push(&table->rows, row) && map_put(&rows, key, table->rows.len));
+		TRY(row_maker_find(&maker, rows, entry->context,
+				   BY_ID(profile->nodes, entry->node)->function, &id));
+		tally_add(&BY_ID(*rows, id)->tally, entry->tally);
 	}
-	vec_each(table, &profile->tables)
-		if (table->rows.len)
-			qsort_r(table->rows.data, table->rows.len, sizeof(*table->rows.data),
-				compare_rows, profile);
+	if (request_sums_calls(profile->request))
+		TRY(sum_calls(&maker));
+	vec_each(table, &profile->tables) {
+		sort_rows(profile, &table->rows);
+		for (size_t i = 0; i < RELATION_COUNT; i++)
+			sort_rows(profile, &table->relatives[i].rows);
+	}
 	return NULL;
 }

@@ -12,3 +12,17 @@ struct sort_key_info {
 extern const struct sort_key_info sort_keys[SORT_KEY_COUNT];
 
 MUST_CHECK struct error *build_rows(struct profile *profile);
+
+struct row_maker {
+	struct profile *profile;
+	struct intern ids; /* of a list of rows and a row's cells */
+	u32_vec rows;	   /* by those ids */
+};
+
+/* An id that is the same for equal cells. With function 0, only the context's cells count. */
+MUST_CHECK struct error *row_maker_cells(struct row_maker *maker, uint32_t context,
+					 uint32_t function, uint32_t *id);
+
+/* The id of the row in rows for a function in a context, which is added if it is new. */
+MUST_CHECK struct error *row_maker_find(struct row_maker *maker, row_vec *rows, uint32_t context,
+					uint32_t function, uint32_t *id);

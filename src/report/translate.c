@@ -22,6 +22,7 @@ static struct error *find_table(struct translator *translator, const struct sour
 
 	table->event = source->event;
 	table->unit = source->unit;
+	table->has_stacks |= source->flags & SOURCE_HAS_STACKS;
 	table->passes_filter = !filter_test_source(filter_of(translator), source);
 	vec_each(name, &table->sources)
 		if (*name == source->name)
@@ -104,9 +105,18 @@ static struct error *translate_image(struct translator *translator, const struct
 	return NULL;
 }
 
+static bool wants_source(const struct profile *profile)
+{
+	return profile->request->renamer &&
+	       (profile->request->inlines || profile_sorts_by(profile, SORT_SRCLINE));
+}
+
 struct error *translator_begin_part(struct translator *translator, const struct part *part)
 {
 	translator->part = part;
+	translator->outermost.len = translator->run_functions.len = 0;
+	if (wants_source(translator->profile))
+		TRY_ALLOC(RESET(&translator->frames, part->frames.len));
 	TRY_ALLOC(RESET(&translator->sources, part->sources.len) &&
 		  RESET(&translator->domains, part->domains.len) &&
 		  RESET(&translator->images, part->images.len) &&
@@ -140,6 +150,9 @@ void translator_deinit(struct translator *translator)
 	vec_deinit(&translator->unnamed);
 	vec_deinit(&translator->contexts);
 	vec_deinit(&translator->stacks);
+	vec_deinit(&translator->outermost);
+	vec_deinit(&translator->frames);
+	vec_deinit(&translator->run_functions);
 	intern_deinit(&translator->table_keys);
 	intern_deinit(&translator->stream_keys);
 	intern_deinit(&translator->account_keys);
@@ -164,7 +177,6 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 		.cpu = profile_sorts_by(profile, SORT_CPU) ? def->cpu : NO_NUMBER,
 		.vcpu = profile_sorts_by(profile, SORT_VCPU) ? def->vcpu : NO_NUMBER,
 		.stream = source.id,
-		.is_cut = !!(def->flags & CONTEXT_CUT),
 	};
 
 	if (context.comm)
@@ -176,55 +188,140 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 	return NULL;
 }
 
-static struct error *translate_frame(struct translator *translator, uint32_t id,
-				     struct translated *out)
+struct error *translate_cut(struct translator *translator, uint32_t stack, uint32_t *context)
 {
 	const struct part *part = translator->part;
-	const struct frame_def *frame = &part->frames.data[id];
+	struct context cut = *profile_context(translator->profile, *context);
+	u32_vec *outermost = &translator->outermost;
+
+	if (!outermost->len) {
+		TRY_ALLOC(vec_resize(outermost, part->stacks.len));
+		for (size_t id = 1; id < part->stacks.len; id++) {
+			struct stack_def node = part->stacks.data[id];
+
+			if (node.caller && node.caller < id)
+				outermost->data[id] = outermost->data[node.caller];
+			else if (node.frame < part->frames.len)
+				outermost->data[id] = part->frames.data[node.frame].image;
+		}
+	}
+	cut.cut_in = translator->images.data[outermost->data[stack]];
+	*context = intern_add(&translator->profile->contexts, &cut, sizeof(cut));
+	TRY_ALLOC(*context);
+	return NULL;
+}
+
+/* Completes the function with its image and its name, which is mangled, or "" if unknown. */
+static struct error *add_function(struct translator *translator, uint32_t image_id,
+				  const char *name, struct function function,
+				  struct translated *out)
+{
+	const struct image_def *image = &translator->part->images.data[image_id];
+
+	function.image = translator->images.data[image_id];
+	function.layer = image->layer;
+	if (*name) {
+		translator->name.len = 0;
+		demangle(name, &translator->name);
+		TRY(profile_keep_buffer(translator->profile, &translator->name, &function.symbol));
+	}
+	out->rejected = filter_test_function(filter_of(translator), image, *name ? name : NULL,
+					     function.symbol);
+	out->id = intern_add(&translator->profile->functions, &function, sizeof(function));
+	TRY_ALLOC(out->id);
+	return NULL;
+}
+
+static const char *symbol_of(const struct translator *translator, const struct frame_def *frame)
+{
+	return frame->symbol ? translator->part->symbols.data[frame->symbol].name : "";
+}
+
+/* Without --inline, the physical function takes the address's own line. */
+static struct error *translate_source_frame(struct translator *translator,
+					    const struct frame_def *frame, struct function_run *run)
+{
+	struct profile *profile = translator->profile;
+	struct source_chain chain;
+
+	TRY(renamer_find_source(profile->request->renamer, translator->part, frame, &chain));
+	if (chain.missing)
+		TRY(profile_keep(profile, &chain.missing));
+	run->first = translator->run_functions.len;
+	run->count = profile->request->inlines ? MAX(chain.count, 1) : 1;
+	TRY_ALLOC(vec_resize(&translator->run_functions, run->first + run->count));
+	for (size_t i = 0; i < run->count; i++) {
+		struct source_place place = { 0 };
+		struct function function = { .no_line = chain.missing, .is_inlined = i > 0 };
+
+		if (chain.count)
+			place = chain.places[run->count - 1 - i];
+		if (place.file && profile_sorts_by(profile, SORT_SRCLINE)) {
+			function.file = place.file;
+			function.line = place.line;
+			TRY(profile_keep(profile, &function.file));
+		}
+		TRY(add_function(translator, frame->image,
+				 i ? place.function ?: "" : symbol_of(translator, frame), function,
+				 &translator->run_functions.data[run->first + i]));
+	}
+	return NULL;
+}
+
+/* Gives the frame's functions, the physical one first. */
+static struct error *translate_frame(struct translator *translator, uint32_t id,
+				     const struct translated **functions, size_t *count)
+{
+	const struct frame_def *frame = &translator->part->frames.data[id];
+
+	if (translator->frames.len) {
+		struct function_run *run = &translator->frames.data[id];
+
+		if (!run->count)
+			TRY(translate_source_frame(translator, frame, run));
+		*functions = &translator->run_functions.data[run->first];
+		*count = run->count;
+		return NULL;
+	}
+
 	struct translated *known = frame->symbol ? &translator->symbols.data[frame->symbol]
 						 : &translator->unnamed.data[frame->image];
 
-	if (!known->id) {
-		const struct image_def *image = &part->images.data[frame->image];
-		const char *name = frame->symbol ? part->symbols.data[frame->symbol].name : "";
-		struct function function = { NULL, translator->images.data[frame->image],
-					     image->layer };
+	if (!known->id)
+		TRY(add_function(translator, frame->image, symbol_of(translator, frame),
+				 (struct function){ 0 }, known));
+	*functions = known;
+	*count = 1;
+	return NULL;
+}
 
-		if (*name) {
-			translator->name.len = 0;
-			demangle(name, &translator->name);
-			TRY(profile_keep_buffer(translator->profile, &translator->name,
-						&function.symbol));
-		}
-		known->rejected = filter_test_function(filter_of(translator), image,
-						       *name ? name : NULL, function.symbol);
-		known->id =
-			intern_add(&translator->profile->functions, &function, sizeof(function));
-		TRY_ALLOC(known->id);
-	}
-	*out = *known;
+/* Moves *node to its callee of that function. */
+static struct error *descend(struct translator *translator, uint32_t function, uint32_t *node)
+{
+	struct profile *profile = translator->profile;
+	struct node callee = { *node, function };
+	uint64_t key = pair_key(*node, function);
+
+	*node = (uint32_t)map_get(&translator->nodes, key);
+	if (*node)
+		return NULL;
+	TRY_ALLOC(profile->nodes.len < INT32_MAX && vec_push(&profile->nodes, callee) &&
+		  map_put(&translator->nodes, key, profile->nodes.len));
+	*node = (uint32_t)profile->nodes.len;
 	return NULL;
 }
 
 /* The stack's caller must have been translated, if it is wanted. */
-static struct error *translate_node(struct translator *translator, uint32_t id, uint32_t caller)
+static struct error *translate_node(struct translator *translator, uint32_t id, uint32_t node)
 {
-	struct profile *profile = translator->profile;
-	struct translated *out = &translator->stacks.data[id];
-	struct translated function = { 0 };
+	const struct translated *functions;
+	size_t count;
 
-	TRY(translate_frame(translator, translator->part->stacks.data[id].frame, &function));
-
-	uint64_t key = pair_key(caller, function.id);
-
-	out->rejected = function.rejected;
-	out->id = (uint32_t)map_get(&translator->nodes, key);
-	if (out->id)
-		return NULL;
-	TRY_ALLOC(profile->nodes.len < INT32_MAX &&
-		  vec_push(&profile->nodes, (struct node){ caller, function.id }) &&
-		  map_put(&translator->nodes, key, profile->nodes.len));
-	out->id = (uint32_t)profile->nodes.len;
+	TRY(translate_frame(translator, translator->part->stacks.data[id].frame, &functions,
+			    &count));
+	for (size_t i = translator->profile->keeps_stacks ? 0 : count - 1; i < count; i++)
+		TRY(descend(translator, functions[i].id, &node));
+	translator->stacks.data[id] = (struct translated){ node, functions[count - 1].rejected };
 	return NULL;
 }
 
@@ -233,7 +330,7 @@ struct error *translate_stack(struct translator *translator, uint32_t id)
 	const struct translated *stacks = translator->stacks.data;
 	u32_vec *path = &translator->path;
 
-	if (!translator->profile->request->format->needs_stacks)
+	if (!translator->profile->keeps_stacks)
 		return translate_node(translator, id, 0);
 
 	for (path->len = 0; id && !stacks[id].id; id = translator->part->stacks.data[id].caller)

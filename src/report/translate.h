@@ -13,6 +13,11 @@ struct translated {
 
 typedef VEC(struct translated) translated_vec;
 
+/* A frame's functions in run_functions: the physical one, then those inlined in it. */
+struct function_run {
+	size_t first, count;
+};
+
 /* All zeroes but for the profile is a new one. The vectors are indexed by the part's ids. */
 struct translator {
 	struct profile *profile;
@@ -24,6 +29,9 @@ struct translator {
 	translated_vec unnamed;	 /* images, to the functions for their unknown addresses */
 	translated_vec contexts; /* to contexts */
 	translated_vec stacks;	 /* to nodes, with the verdict on the innermost frame */
+	u32_vec outermost;	 /* stacks, to the images of their roots; empty until one is cut */
+	VEC(struct function_run) frames; /* to functions, if lines or inlines are wanted */
+	translated_vec run_functions;
 
 	/* These find what earlier parts have added to the profile. */
 	struct intern table_keys, stream_keys, account_keys;
@@ -41,3 +49,7 @@ void translator_deinit(struct translator *translator);
 /* These fill in translator->contexts and translator->stacks at the id. */
 MUST_CHECK struct error *translate_context(struct translator *translator, uint32_t id);
 MUST_CHECK struct error *translate_stack(struct translator *translator, uint32_t id);
+
+/* Changes the profile's context to the one that says where that stack of the part was cut. */
+MUST_CHECK struct error *translate_cut(struct translator *translator, uint32_t stack,
+				       uint32_t *context);

@@ -3,23 +3,14 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "gaps.h"
 #include "words.h"
 
 #define UNSAMPLED_NOTABLE_PERCENT 1.0
-#define UNNAMED_NOTABLE_PERCENT 1.0
-#define UNNAMED_LINES_MIN 3
-#define UNNAMED_LINES_MAX 10
 #define CHOICES_MAX 12
 
-enum urgency {
-	ORDINARY,
-	URGENT,
-};
-
-/* A warning about one of several tables starts with its event. table may be NULL. */
-PRINTF(4)
-static struct error *warn(struct profile *profile, enum urgency urgency, const struct table *table,
-			  const char *format, ...)
+struct error *warn(struct profile *profile, enum urgency urgency, const struct table *table,
+		   const char *format, ...)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	struct warning warning = { .urgent = urgency == URGENT };
@@ -185,12 +176,6 @@ static struct error *warn_of_losses(struct profile *profile, const struct table 
 		TRY(warn(profile, ORDINARY, table,
 			 "there are losses of a kind that this xprof does not know; "
 			 "read the recording with a newer one"));
-	if (table->cut_samples)
-		TRY(warn(profile, ORDINARY, table,
-			 "%s of %s cut short, and missing the outer callers; "
-			 "build with -fno-omit-frame-pointer if the code lacks frame pointers",
-			 count_words(table->cut_samples).text,
-			 plural_words(table->shown.samples, "stack").text));
 	return NULL;
 }
 
@@ -226,111 +211,41 @@ static struct error *warn_of_unsampled_time(struct profile *profile)
 	return NULL;
 }
 
-/* The samples of one image whose innermost frame has no name. */
-struct unnamed {
-	struct unnamed_key {
-		const char *image;
-		const char *reason;
-		const char *domain; /* NULL if it goes without saying */
-	} key;
-	struct tally tally;
-};
-
-typedef VEC(struct unnamed) unnamed_vec;
-
-static void unnamed_vec_deinit(unnamed_vec *groups)
+static struct error *warn_of_calls(struct profile *profile)
 {
-	vec_deinit(groups);
-}
+	const struct report_request *request = profile->request;
 
-static int compare_unnamed(const void *left, const void *right)
-{
-	const struct unnamed *a = left, *b = right;
-
-	if (a->tally.weight != b->tally.weight)
-		return COMPARE(b->tally.weight, a->tally.weight);
-	return strcmp(a->key.image, b->key.image)
-		       ?: strcmp(a->key.domain ?: "", b->key.domain ?: "")
-		       ?: strcmp(a->key.reason, b->key.reason);
-}
-
-static struct error *group_unnamed(const struct profile *profile, uint32_t table,
-				   unnamed_vec *groups)
-{
-	CLEANUP(intern_deinit) struct intern keys = { 0 };
-
-	vec_each(entry, &profile->entries) {
-		const struct context *context = profile_context(profile, entry->context);
-		const struct function *function = entry_function(profile, entry);
-
-		if (context->table != table || function->symbol)
-			continue;
-
-		struct unnamed_key key = { *BY_ID(profile->image_labels, function->image),
-					   profile_image(profile, function->image)->unnamed, NULL };
-
-		if (profile->has_guests && function->layer != LAYER_XEN)
-			key.domain =
-				*BY_ID(profile->domain_labels, context_domain(profile, context));
-
-		uint32_t id = intern_add(&keys, &key, sizeof(key));
-
-		TRY_ALLOC(id);
-		if (id > groups->len)
-			TRY_ALLOC(vec_push(groups, (struct unnamed){ .key = key }));
-		tally_add(&BY_ID(*groups, id)->tally, entry->tally);
-	}
-	vec_sort(groups, compare_unnamed);
-	return NULL;
-}
-
-static struct error *warn_of_unnamed(struct profile *profile, uint32_t table_id)
-{
-	const struct table *table = BY_ID(profile->tables, table_id);
-	CLEANUP(unnamed_vec_deinit) unnamed_vec groups = { 0 };
-	struct tally rest = { 0 };
-	size_t lumped = 0;
-
-	TRY(group_unnamed(profile, table_id, &groups));
-	for (size_t i = 0; i < groups.len; i++) {
-		const struct unnamed *group = &groups.data[i];
-		bool is_notable = i < UNNAMED_LINES_MAX &&
-				  percent_of(group->tally.weight, table->shown.weight) >=
-					  UNNAMED_NOTABLE_PERCENT;
-		bool would_be_lumped_alone = !lumped && i + 1 == groups.len;
-
-		if (i >= UNNAMED_LINES_MIN && !is_notable && !would_be_lumped_alone) {
-			tally_add(&rest, group->tally);
-			lumped++;
-			continue;
-		}
-		TRY(warn(profile, ORDINARY, table, "%s (%s) unnamed in %s%s%s: %s",
-			 plural_words(group->tally.samples, "sample").text,
-			 share_words(group->tally.weight, table->shown.weight).text,
-			 group->key.image, group->key.domain ? " of domain " : "",
-			 group->key.domain ?: "",
-			 *group->key.reason ? group->key.reason
-					    : "no symbol covers these addresses"));
-	}
-	if (!lumped)
+	if (!request_sums_calls(request) || !profile->entries.len)
 		return NULL;
-	return warn(profile, ORDINARY, table,
-		    "%s (%s) unnamed in %s; pick one with --image to see why",
-		    plural_words(rest.samples, "sample").text,
-		    share_words(rest.weight, table->shown.weight).text,
-		    plural_words(lumped, "other image").text);
+	vec_each(table, &profile->tables)
+		if (table->shown.samples && !table->has_stacks)
+			TRY(warn(profile, URGENT, table,
+				 "the samples have no stacks, so their callers are not known; "
+				 "record with -g"));
+	for (enum relation relation = 0; relation < RELATION_COUNT; relation++) {
+		bool is_found = !request->relatives_of[relation];
+
+		vec_each(table, &profile->tables)
+			is_found |= table->relatives[relation].total.samples > 0;
+		if (!is_found)
+			TRY(warn(profile, URGENT, NULL,
+				 "no stack has the function %s; --children lists those there are",
+				 request->relatives_of[relation]));
+	}
+	return NULL;
 }
 
 struct error *warn_of_what_is_missing(struct profile *profile)
 {
 	TRY(warn_of_overflow(profile));
 	TRY(warn_if_empty(profile));
+	TRY(warn_of_calls(profile));
 	vec_each(note, &profile->notes.keys)
 		TRY(warn(profile, ORDINARY, NULL, "%s", note->bytes));
 	vec_each(table, &profile->tables)
 		TRY(warn_of_losses(profile, table));
 	TRY(warn_of_unsampled_time(profile));
 	vec_each(id, &profile->table_order)
-		TRY(warn_of_unnamed(profile, *id));
+		TRY(warn_of_gaps(profile, *id));
 	return NULL;
 }

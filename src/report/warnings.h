@@ -3,6 +3,15 @@
 
 #include "profile.h"
 
+enum urgency {
+	ORDINARY,
+	URGENT,
+};
+
+/* A warning about one of several tables starts with its event. table may be NULL. */
+MUST_CHECK PRINTF(4) struct error *warn(struct profile *profile, enum urgency urgency,
+					const struct table *table, const char *format, ...);
+
 MUST_CHECK struct error *warn_of_damage(struct profile *profile, const char *path,
 					const struct damage *damage);
 

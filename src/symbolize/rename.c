@@ -6,6 +6,7 @@
 #include <xprof/map.h>
 
 #include "guest/check.h"
+#include "later/catalog.h"
 
 struct given_file {
 	struct kernel_file file;
@@ -16,6 +17,8 @@ struct renamer {
 	const struct image_options *options;
 	struct given_file vmlinux, xen;
 	VEC(struct given_file) guests;
+	VEC(bool) roots_wanted;
+	struct catalog catalog;
 	struct arena strings;
 };
 
@@ -30,12 +33,17 @@ struct renaming {
 			      */
 };
 
-struct error *renamer_create(const struct image_options *options, struct renamer **out)
+struct error *renamer_create(const struct image_options *options, download_progress *progress,
+			     struct renamer **out)
 {
 	CLEANUP(renamer_destroyp) struct renamer *renamer = calloc(1, sizeof(*renamer));
 
-	TRY_ALLOC(renamer && vec_resize(&renamer->guests, options->guests.len));
+	TRY_ALLOC(renamer && vec_resize(&renamer->guests, options->guests.len) &&
+		  vec_resize(&renamer->roots_wanted, options->guest_roots.len));
 	renamer->options = options;
+	renamer->catalog.finder.search.options = options;
+	renamer->catalog.finder.search.home = getenv("HOME");
+	renamer->catalog.finder.debuginfod.progress = progress;
 	if (options->vmlinux)
 		TRY(kernel_file_open(&renamer->vmlinux.file, options->vmlinux));
 	if (options->xen)
@@ -55,6 +63,8 @@ void renamer_destroy(struct renamer *renamer)
 	vec_each(guest, &renamer->guests)
 		kernel_file_deinit(&guest->file);
 	vec_deinit(&renamer->guests);
+	vec_deinit(&renamer->roots_wanted);
+	catalog_deinit(&renamer->catalog);
 	arena_deinit(&renamer->strings);
 	free(renamer);
 }
@@ -105,11 +115,13 @@ static struct error *rename_frame(struct part *part, struct renaming *renaming,
 	return NULL;
 }
 
-static struct error *rename_image(struct part *part, struct renaming renaming)
+static struct error *rename_image(struct renamer *renamer, struct part *part,
+				  struct renaming renaming)
 {
 	struct image_def *image = &part->images.data[renaming.image];
 	struct error *error = NULL;
 
+	TRY(catalog_pin(&renamer->catalog, renaming.image, renaming.file->path, renaming.bias));
 	if (renaming.is_guest)
 		image->name = kernel_file_name(renaming.file);
 	if (image->layer != LAYER_XEN)
@@ -123,9 +135,9 @@ static struct error *rename_image(struct part *part, struct renaming renaming)
 	return error;
 }
 
-static struct error *rename_host_kernel(const struct kernel_file *file, struct part *part,
-					uint32_t id)
+static struct error *rename_host_kernel(struct renamer *renamer, struct part *part, uint32_t id)
 {
+	const struct kernel_file *file = &renamer->vmlinux.file;
 	const struct image_def *image = &part->images.data[id];
 
 	TRY(kernel_file_check_build_id(file, &image->build_id, "the recorded kernel"));
@@ -133,14 +145,16 @@ static struct error *rename_host_kernel(const struct kernel_file *file, struct p
 		return error_new(
 			"%s cannot be placed, as the kernel's address was not recorded (%s)",
 			file->path, image->unnamed);
-	return rename_image(part,
+	return rename_image(renamer, part,
 			    (struct renaming){ .file = file, .image = id, .bias = file->stext });
 }
 
-static struct error *rename_xen(const struct kernel_file *file, struct part *part, uint32_t id)
+static struct error *rename_xen(struct renamer *renamer, struct part *part, uint32_t id)
 {
+	const struct kernel_file *file = &renamer->xen.file;
+
 	TRY(kernel_file_check_build_id(file, &part->images.data[id].build_id, "the recorded Xen"));
-	return rename_image(part, (struct renaming){ .file = file, .image = id });
+	return rename_image(renamer, part, (struct renaming){ .file = file, .image = id });
 }
 
 static void evidence_deinit(evidence_vec *evidence)
@@ -170,10 +184,11 @@ static struct error *rename_guest_kernel(struct renamer *renamer, const struct k
 
 		TRY_ALLOC(note && vec_push(&part->notes, note));
 	}
-	return rename_image(part, (struct renaming){ .file = file,
-						     .image = id,
-						     .bias = image->base - verdict.slide,
-						     .is_guest = true });
+	return rename_image(renamer, part,
+			    (struct renaming){ .file = file,
+					       .image = id,
+					       .bias = image->base - verdict.slide,
+					       .is_guest = true });
 }
 
 /* The other images of a kernel's layer stand for addresses that are known not to be in it. */
@@ -182,6 +197,21 @@ static bool is_kernel_proper(const struct image_def *image)
 	return image->name && image->layer == LAYER_KERNEL &&
 	       image->placement <= PLACED_AFTER_STEXT &&
 	       (image->name[0] != '[' || strcmp(image->name, "[kernel]") == 0);
+}
+
+static void note_root_wanted(struct renamer *renamer, const struct domain_def *domain)
+{
+	const char *root = image_options_find_root(renamer->options, domain->domid, domain->name);
+
+	for (size_t i = 0; i < renamer->roots_wanted.len; i++)
+		renamer->roots_wanted.data[i] |= renamer->options->guest_roots.data[i].path == root;
+}
+
+static struct error *no_such_guest(const struct guest_image_option *option)
+{
+	return error_new("the recording has no guest %s, for which %s was given; xprof info "
+			 "shows its domains",
+			 option->domain, option->path);
 }
 
 static struct error *rename_guests(struct renamer *renamer, struct part *part)
@@ -194,6 +224,7 @@ static struct error *rename_guests(struct renamer *renamer, struct part *part)
 
 		if (!domain->name || domain->kind == DOMAIN_HOST)
 			continue;
+		note_root_wanted(renamer, domain);
 		TRY(image_options_find_guest(renamer->options, position++, domain->domid,
 					     domain->name, &index));
 		if (index == SIZE_MAX)
@@ -210,11 +241,12 @@ static struct error *rename_guests(struct renamer *renamer, struct part *part)
 	return image_options_check_count(renamer->options, position);
 }
 
-struct error *renamer_apply(struct renamer *renamer, struct part *part)
+struct error *renamer_apply(struct renamer *renamer, struct part *part, bool with_callers)
 {
 	const struct image_options *options = renamer->options;
 
 	arena_deinit(&renamer->strings);
+	catalog_begin_part(&renamer->catalog);
 	renamer->xen.wanted |= *part->machine.xen_version != '\0';
 	for (uint32_t id = 1; id < part->images.len; id++) {
 		const struct image_def *image = &part->images.data[id];
@@ -223,11 +255,25 @@ struct error *renamer_apply(struct renamer *renamer, struct part *part)
 			continue;
 		if (options->xen && image->layer == LAYER_XEN &&
 		    image->placement == PLACED_AS_LINKED)
-			TRY(rename_xen(&renamer->xen.file, part, id));
+			TRY(rename_xen(renamer, part, id));
 		else if (options->vmlinux && is_kernel_proper(image))
-			TRY(rename_host_kernel(&renamer->vmlinux.file, part, id));
+			TRY(rename_host_kernel(renamer, part, id));
 	}
-	return rename_guests(renamer, part);
+	TRY(rename_guests(renamer, part));
+	return catalog_name_frames(&renamer->catalog, part, with_callers);
+}
+
+struct error *renamer_find_source(struct renamer *renamer, const struct part *part,
+				  const struct frame_def *frame, struct source_chain *out)
+{
+	return catalog_find_source(&renamer->catalog, part, frame, out);
+}
+
+const char *renamer_trouble(const struct renamer *renamer)
+{
+	const struct error *trouble = renamer->catalog.finder.debuginfod.trouble;
+
+	return trouble ? trouble->message : NULL;
 }
 
 struct error *renamer_finish(const struct renamer *renamer)
@@ -238,9 +284,9 @@ struct error *renamer_finish(const struct renamer *renamer)
 		return error_new("the recording was not made on Xen; leave out --xen");
 	for (size_t i = 0; i < renamer->guests.len; i++)
 		if (!renamer->guests.data[i].wanted)
-			return error_new(
-				"the recording has no guest %s, for which %s was given; xprof "
-				"report shows its domains",
-				options->guests.data[i].domain, options->guests.data[i].path);
+			return no_such_guest(&options->guests.data[i]);
+	for (size_t i = 0; i < renamer->roots_wanted.len; i++)
+		if (!renamer->roots_wanted.data[i])
+			return no_such_guest(&options->guest_roots.data[i]);
 	return NULL;
 }

@@ -375,6 +375,27 @@ static void what_is_missing_is_accounted_for(void **state)
 	}
 }
 
+static void cut_stacks_go_by_their_outermost_image(void **state)
+{
+	struct writer *writer = writer_of(state);
+	struct context_def context = { PERF, HOST, 1, 1, 0, NO_NUMBER, CONTEXT_CUT, "" };
+	uint32_t root =
+		writer_intern_stack(writer, 0, writer_define_frame(writer, APP, 0, true, NULL));
+	uint32_t leaf = writer_define_frame(writer, KERNEL, 0, false, NULL);
+
+	writer_add_sample(writer,
+			  &(struct sample){ START_TIME, MS, writer_intern_context(writer, &context),
+					    writer_intern_stack(writer, root, leaf) });
+	ADD({ "f" }, .image = KERNEL, .count = 2, .flags = CONTEXT_CUT);
+	ADD({ "g" });
+
+	const char *text = report(state, "text", NULL);
+
+	assert_contains(text, "1 of 4 stacks cut short in app: the outer callers are missing");
+	assert_contains(text, "--stack-size");
+	assert_contains(text, "2 of 4 stacks cut short in vmlinux: the kernel gave no more");
+}
+
 static void vcpu_times_are_summed_and_cut_to_the_window(void **state)
 {
 	add_guest(state, "");
@@ -415,6 +436,7 @@ int main(void)
 		REPORT_TEST(hostile_names_stay_text),
 		REPORT_TEST(an_overflow_is_capped_and_said),
 		REPORT_TEST(what_is_missing_is_accounted_for),
+		REPORT_TEST(cut_stacks_go_by_their_outermost_image),
 		REPORT_TEST(vcpu_times_are_summed_and_cut_to_the_window),
 	};
 

@@ -118,7 +118,7 @@ static struct error *find_base(struct folder *folder, uint32_t context_id, uint3
 	}
 	if (context->comm)
 		TRY(descend_by_name(folder, context->comm, base));
-	if (context->is_cut)
+	if (context->cut_in)
 		TRY(descend_by_name(folder, "[cut]", base));
 	*BY_ID(folder->context_bases, context_id) = *base;
 	return NULL;

@@ -13,10 +13,15 @@ static void put_domain_fields(const struct domain *domain, FILE *to)
 	json_field("domain_name", domain->name, to);
 }
 
-static void put_row(const struct profile *profile, const struct table *table, const struct row *row,
-		    FILE *to)
+static void put_tally(const struct table *table, const char *prefix, struct tally tally, FILE *to)
 {
-	fputc('{', to);
+	fprintf(to, "\"%ssamples\": %" PRIu64 ", \"%sweight\": %" PRIu64 ", \"%spercent\": %.4f",
+		prefix, tally.samples, prefix, tally.weight, prefix,
+		percent_of(tally.weight, table->shown.weight));
+}
+
+static void put_cells(const struct profile *profile, const struct row *row, FILE *to)
+{
 	for (size_t i = 0; i < profile->sort.len; i++) {
 		enum sort_key key = profile->sort.keys[i];
 		struct cell cell = row->cells[i];
@@ -28,9 +33,38 @@ static void put_row(const struct profile *profile, const struct table *table, co
 		else
 			json_field(sort_keys[key].name, cell.text, to);
 	}
-	fprintf(to, "\"samples\": %" PRIu64 ", \"weight\": %" PRIu64 ", \"percent\": %.4f}",
-		row->tally.samples, row->tally.weight,
-		percent_of(row->tally.weight, table->shown.weight));
+}
+
+static void put_rows(const struct profile *profile, const struct table *table, const row_vec *rows,
+		     FILE *to)
+{
+	fputs(", \"rows\": [", to);
+	vec_each(row, rows) {
+		json_begin_item((size_t)(row - rows->data), 3, to);
+		fputc('{', to);
+		put_cells(profile, row, to);
+		put_tally(table, "", row->tally, to);
+		if (profile->request->children && rows == &table->rows) {
+			fputs(", ", to);
+			put_tally(table, "children_", row->with_callees, to);
+		}
+		fputc('}', to);
+	}
+	fputc(']', to);
+}
+
+static void put_relatives(const struct profile *profile, const struct table *table,
+			  enum relation relation, FILE *to)
+{
+	const struct relatives *relatives = &table->relatives[relation];
+
+	fprintf(to, ",\n   \"%s\": {", relation == CALLERS ? "callers" : "callees");
+	json_field("symbol", profile->request->relatives_of[relation], to);
+	put_tally(table, "", relatives->total, to);
+	fputs(", ", to);
+	put_tally(table, relation == CALLERS ? "outermost_" : "self_", relatives->at_end, to);
+	put_rows(profile, table, &relatives->rows, to);
+	fputc('}', to);
 }
 
 static void put_table(const struct profile *profile, const struct table *table, FILE *to)
@@ -45,13 +79,13 @@ static void put_table(const struct profile *profile, const struct table *table, 
 	}
 	fprintf(to,
 		"], \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"idle_samples\": %" PRIu64
-		", \"idle_weight\": %" PRIu64 ", \"rows\": [",
+		", \"idle_weight\": %" PRIu64,
 		table->shown.samples, table_lost(table), table->idle.samples, table->idle.weight);
-	for (size_t i = 0; i < table->rows.len; i++) {
-		json_begin_item(i, 3, to);
-		put_row(profile, table, &table->rows.data[i], to);
-	}
-	fputs("]}", to);
+	put_rows(profile, table, &table->rows, to);
+	for (enum relation relation = 0; relation < RELATION_COUNT; relation++)
+		if (profile->request->relatives_of[relation])
+			put_relatives(profile, table, relation, to);
+	fputc('}', to);
 }
 
 static void put_account(const struct profile *profile, const struct account *account, FILE *to)

@@ -11,7 +11,7 @@
 #define RECORDINGS_DESCRIBED_MAX 3
 #define NOTHING "-"
 
-_Static_assert(3 + SORT_KEY_COUNT <= GRID_COLUMNS_MAX, "a row's columns fit a grid");
+_Static_assert(4 + SORT_KEY_COUNT <= GRID_COLUMNS_MAX, "a row's columns fit a grid");
 
 /* Writes and empties a line that may hold untrusted names. */
 static struct error *put_line(struct buffer *line, FILE *to)
@@ -219,14 +219,27 @@ static void add_cell(struct grid *grid, enum sort_key key, struct cell cell)
 	}
 }
 
-static struct error *put_rows(const struct profile *profile, const struct table *table, FILE *to)
+static void add_percent(struct grid *grid, const struct table *table, struct tally tally)
 {
+	char percent[16];
+
+	snprintf(percent, sizeof(percent), "%.2f%%", percent_of(tally.weight, table->shown.weight));
+	grid_cell(grid, percent);
+}
+
+static struct error *put_rows(const struct profile *profile, const struct table *table,
+			      const row_vec *rows, FILE *to)
+{
+	bool are_relatives = rows != &table->rows;
+	bool has_children = profile->request->children && !are_relatives;
 	const struct sort_order *sort = &profile->sort;
-	size_t shown = MIN(profile->request->top ?: SIZE_MAX, table->rows.len);
+	size_t shown = MIN(profile->request->top ?: SIZE_MAX, rows->len);
 	AUTO_GRID struct grid grid = { 0 };
 	uint64_t rest = 0;
 
-	grid_column(&grid, "Percent", ALIGN_RIGHT);
+	if (has_children)
+		grid_column(&grid, "Children", ALIGN_RIGHT);
+	grid_column(&grid, has_children ? "Self" : "Percent", ALIGN_RIGHT);
 	grid_column(&grid, "Samples", ALIGN_RIGHT);
 	grid_column(&grid, weight_heading(table), ALIGN_RIGHT);
 	for (size_t i = 0; i < sort->len; i++) {
@@ -236,12 +249,11 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 			grid_column(&grid, key->heading, key->is_number ? ALIGN_RIGHT : ALIGN_LEFT);
 	}
 	for (size_t index = 0; index < shown; index++) {
-		const struct row *row = &table->rows.data[index];
-		char percent[16];
+		const struct row *row = &rows->data[index];
 
-		snprintf(percent, sizeof(percent), "%.2f%%",
-			 percent_of(row->tally.weight, table->shown.weight));
-		grid_cell(&grid, percent);
+		if (has_children)
+			add_percent(&grid, table, row->with_callees);
+		add_percent(&grid, table, row->tally);
 		grid_cell(&grid, count_words(row->tally.samples).text);
 		grid_cell(&grid, weight_words(row->tally.weight, table->unit).text);
 		for (size_t i = 0; i < sort->len; i++)
@@ -250,12 +262,35 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 	}
 	fputc('\n', to);
 	TRY(grid_write(&grid, to));
-	for (size_t index = shown; index < table->rows.len; index++)
-		rest = saturating_add(rest, table->rows.data[index].tally.weight);
-	if (shown < table->rows.len)
+	for (size_t index = shown; index < rows->len; index++)
+		rest = saturating_add(rest, rows->data[index].tally.weight);
+	if (shown < rows->len && (are_relatives || has_children))
+		fprintf(to, "  and %s more\n", count_words(rows->len - shown).text);
+	else if (shown < rows->len)
 		fprintf(to, "  %6.2f%% in %s more\n", percent_of(rest, table->shown.weight),
-			count_words(table->rows.len - shown).text);
+			count_words(rows->len - shown).text);
 	return NULL;
+}
+
+static struct error *put_relatives(const struct profile *profile, const struct table *table,
+				   enum relation relation, FILE *to)
+{
+	const struct relatives *relatives = &table->relatives[relation];
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	buffer_printf(&line, "%s of %s, which is in the stacks of %s (%s)",
+		      relation == CALLERS ? "Callers" : "Callees",
+		      profile->request->relatives_of[relation],
+		      plural_words(relatives->total.samples, "sample").text,
+		      share_words(relatives->total.weight, table->shown.weight).text);
+	if (relatives->at_end.samples)
+		buffer_printf(&line, ", and is the %s frame of %s (%s)",
+			      relation == CALLERS ? "outermost" : "innermost",
+			      count_words(relatives->at_end.samples).text,
+			      share_words(relatives->at_end.weight, table->shown.weight).text);
+	fputc('\n', to);
+	TRY(put_line(&line, to));
+	return relatives->rows.len ? put_rows(profile, table, &relatives->rows, to) : NULL;
 }
 
 static void add_vcpu(struct grid *grid, const struct vcpu_account *vcpu)
@@ -316,7 +351,11 @@ struct error *write_text(const struct profile *profile, FILE *to)
 		if (!table->rows.len)
 			continue;
 		TRY(put_matrix(profile, *id, to));
-		TRY(put_rows(profile, table, to));
+		if (profile->request->children || !request_sums_calls(profile->request))
+			TRY(put_rows(profile, table, &table->rows, to));
+		for (enum relation relation = 0; relation < RELATION_COUNT; relation++)
+			if (profile->request->relatives_of[relation])
+				TRY(put_relatives(profile, table, relation, to));
 	}
 	TRY(put_vcpus(profile, to));
 	if (profile->warnings.len)

@@ -1,0 +1,168 @@
+#include "calls.h"
+
+#include <xprof/demangle.h>
+
+/* A node of the call tree, apart for each set of contexts that the sort keys tell apart. */
+struct call {
+	uint32_t caller, first_callee, next_sibling;
+	uint32_t function;
+	uint32_t context; /* one of the set */
+	uint32_t row;	  /* that it counts for in the sum at hand, or 0 */
+	struct tally self, total;
+};
+
+struct tree {
+	struct row_maker *maker;
+	VEC(struct call) calls; /* indexed by id; 0 is above the roots */
+	struct map ids;		/* by set of contexts and node */
+	u32_vec path;
+};
+
+static void tree_deinit(struct tree *tree)
+{
+	vec_deinit(&tree->calls);
+	map_deinit(&tree->ids);
+	vec_deinit(&tree->path);
+}
+
+static struct error *add_entry(struct tree *tree, const struct entry *entry)
+{
+	const struct profile *profile = tree->maker->profile;
+	uint32_t set, id = 0;
+
+	TRY(row_maker_cells(tree->maker, entry->context, 0, &set));
+	for (uint32_t node = entry->node; node; node = BY_ID(profile->nodes, node)->caller) {
+		id = (uint32_t)map_get(&tree->ids, pair_key(set, node));
+		if (id)
+			break;
+		TRY_ALLOC(vec_push(&tree->path, node));
+	}
+	while (tree->path.len) {
+		uint32_t node = tree->path.data[--tree->path.len];
+		struct call call = { .caller = id,
+				     .next_sibling = tree->calls.data[id].first_callee,
+				     .function = BY_ID(profile->nodes, node)->function,
+				     .context = entry->context };
+
+		id = (uint32_t)tree->calls.len;
+		TRY_ALLOC(id < INT32_MAX && vec_push(&tree->calls, call) &&
+			  map_put(&tree->ids, pair_key(set, node), id));
+		tree->calls.data[call.caller].first_callee = id;
+	}
+	tally_add(&tree->calls.data[id].self, entry->tally);
+	tally_add(&tree->calls.data[id].total, entry->tally);
+	return NULL;
+}
+
+static struct error *grow(struct tree *tree, uint32_t table)
+{
+	const struct profile *profile = tree->maker->profile;
+
+	TRY_ALLOC(vec_resize(&tree->calls, 1));
+	vec_each(entry, &profile->entries)
+		if (profile_context(profile, entry->context)->table == table)
+			TRY(add_entry(tree, entry));
+	for (struct call *call = tree->calls.data + tree->calls.len; --call > tree->calls.data;)
+		tally_add(&tree->calls.data[call->caller].total, call->total);
+	return NULL;
+}
+
+/* Adds each call's total to its row, unless a call further out has: that total includes it. */
+static struct error *count_once(const struct tree *tree, struct row *rows, size_t count)
+{
+	AUTO_FREE uint32_t *open = calloc(count + 1, sizeof(*open));
+	const struct call *calls = tree->calls.data;
+
+	TRY_ALLOC(open);
+	for (uint32_t id = calls[0].first_callee; id;) {
+		uint32_t row = calls[id].row, next = calls[id].first_callee;
+
+		if (!open[row]++ && row)
+			tally_add(&rows[row - 1].with_callees, calls[id].total);
+		for (; !next && id; id = calls[id].caller) {
+			open[calls[id].row]--;
+			next = calls[id].next_sibling;
+		}
+		id = next;
+	}
+	return NULL;
+}
+
+static struct error *sum_children(struct tree *tree, row_vec *rows)
+{
+	for (size_t id = 1; id < tree->calls.len; id++) {
+		struct call *call = &tree->calls.data[id];
+
+		TRY(row_maker_find(tree->maker, rows, call->context, call->function, &call->row));
+	}
+	return count_once(tree, rows->data, rows->len);
+}
+
+/* *out is indexed by function id. */
+static struct error *match_functions(const struct profile *profile, const char *symbol, bool **out)
+{
+	AUTO_BUFFER struct buffer pattern = { 0 };
+
+	demangle(symbol, &pattern);
+	*out = calloc(profile->functions.keys.len + 1, sizeof(**out));
+	TRY_ALLOC(*out);
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
+		const char *name = profile_function(profile, id)->symbol;
+
+		(*out)[id] = name && pattern_matches(buffer_string(&pattern), name);
+	}
+	TRY_ALLOC(!pattern.failed);
+	return NULL;
+}
+
+static struct error *sum_relatives(struct tree *tree, enum relation relation, const char *symbol,
+				   struct relatives *out)
+{
+	AUTO_FREE bool *matches = NULL;
+	struct row whole = { 0 };
+
+	TRY(match_functions(tree->maker->profile, symbol, &matches));
+	vec_each(call, &tree->calls) {
+		call->row = matches[call->function];
+		if (call->row && relation == CALLEES)
+			tally_add(&out->at_end, call->self);
+		else if (call->row && !call->caller)
+			tally_add(&out->at_end, call->total);
+	}
+	TRY(count_once(tree, &whole, 1));
+	out->total = whole.with_callees;
+
+	vec_each(call, &tree->calls) {
+		const struct call *caller = &tree->calls.data[call->caller];
+		const struct call *subject = relation == CALLERS ? call : caller;
+		const struct call *relative = relation == CALLERS ? caller : call;
+
+		call->row = 0;
+		if (call->caller && matches[subject->function])
+			TRY(row_maker_find(tree->maker, &out->rows, call->context,
+					   relative->function, &call->row));
+	}
+	TRY(count_once(tree, out->rows.data, out->rows.len));
+	vec_each(row, &out->rows)
+		row->tally = row->with_callees;
+	return NULL;
+}
+
+struct error *sum_calls(struct row_maker *maker)
+{
+	const struct report_request *request = maker->profile->request;
+
+	vec_each(id, &maker->profile->table_order) {
+		CLEANUP(tree_deinit) struct tree tree = { .maker = maker };
+		struct table *table = BY_ID(maker->profile->tables, *id);
+
+		TRY(grow(&tree, *id));
+		if (request->children)
+			TRY(sum_children(&tree, &table->rows));
+		for (enum relation relation = 0; relation < RELATION_COUNT; relation++)
+			if (request->relatives_of[relation])
+				TRY(sum_relatives(&tree, relation, request->relatives_of[relation],
+						  &table->relatives[relation]));
+	}
+	return NULL;
+}

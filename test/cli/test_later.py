@@ -1,0 +1,173 @@
+"""Names that are supplied after recording, and the account of those that are still missing."""
+
+import http.server
+import os
+import pty
+import shutil
+import socket
+import subprocess
+import threading
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from made_up import IN_FILE, addr2line, build_id, column, instructions, run, write_recording
+from support.xprof import HostXprof, Report, assert_one_line, wait_until
+
+SPINNERS = {"spin_60", "spin_30", "spin_10"}
+
+
+@pytest.fixture(scope="module")
+def full(programs):
+    """lld puts code at an address that is not its offset."""
+    return programs.build("split", "-fuse-ld=lld", "-Wl,--build-id=sha1")
+
+
+@pytest.fixture(scope="module")
+def stripped(xprof_path, full, tmp_path_factory):
+    """Has recorded a stripped program, which is now gone."""
+    xprof = HostXprof(xprof_path, tmp_path_factory.mktemp("stripped"))
+    run("strip", "-o", xprof.folder / "w", full)
+    xprof.record("--", "./w", 0.3)
+    (xprof.folder / "w").unlink()
+    return xprof
+
+
+def test_the_full_twin_names_a_stripped_recording(stripped, full):
+    before = stripped.report()
+    after = stripped.report("--image-path", full.parent)
+
+    assert not before.table.symbols(image="w") & SPINNERS
+    assert before.warns("unnamed in w", build_id(full), "--image-path", "DEBUGINFOD_URLS")
+    after.table.assert_split({"spin_60": 60, "spin_30": 30, "spin_10": 10}, 15, image="w")
+    assert not after.warns("unnamed in w")
+
+
+def test_a_debug_file_alone_is_enough(stripped, full, tmp_path):
+    run("objcopy", "--only-keep-debug", full, tmp_path / "w.debug")
+    alone, twin = (stripped.report("--sort=symbol,srcline", "--image=w", "--image-path", folder)
+                   for folder in (tmp_path, full.parent))
+
+    assert alone.table.rows[0]["srcline"] == "split.c:4"
+    assert [row for row in alone.table.rows if row["srcline"]] == [
+        row for row in twin.table.rows if row["srcline"]]
+
+
+def test_another_build_gives_nothing(stripped, programs, tmp_path):
+    shutil.copy(programs.build("split"), tmp_path / "w")
+
+    assert stripped.report("--image-path", tmp_path).json == stripped.report().json
+    assert_one_line(stripped.run("report", "--image-path", tmp_path / "no"), 2, "--image-path")
+
+
+def test_a_plain_report_of_named_samples_opens_no_binary(xprof, programs):
+    program = programs.build("split")
+    xprof.record("--", program, 0.1)
+
+    def opened(*options):
+        run("strace", "-o", "calls", "-e", "trace=%file", xprof.path, "report", *options,
+            cwd=xprof.folder, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+        return (xprof.folder / "calls").read_text()
+
+    assert str(program) not in opened() and "libdebuginfod" not in opened()
+    assert str(program) in opened("--sort=srcline")
+
+
+def test_a_guests_programs_are_read_inside_its_root(xprof, programs, tmp_path):
+    program = programs.build("split")
+    addresses = instructions(program)[-40:]
+    write_recording(tmp_path, program, addresses, placement=IN_FILE, path="/bin/w", guest=True)
+    root = tmp_path / "root"
+    (root / "bin").mkdir(parents=True)
+    (root / "bin/w").symlink_to(program)
+    options = ("--sort=pid,symbol", f"--guest-root=web:{root}")
+
+    assert set(column(xprof.report(*options), "symbol")) == {None}
+    assert xprof.report().warns("unnamed in image of domain 7", "--guest-root")
+
+    (root / program.parent.relative_to("/")).mkdir(parents=True)
+    shutil.copy(program, root / program.relative_to("/"))
+    assert column(xprof.report(*options), "symbol") == [
+        chain[-1][0] for chain in addr2line(program, addresses)]
+    assert_one_line(xprof.run("report", f"--guest-root=db:{root}"), 1, "no guest db")
+
+
+@pytest.mark.skipif(not shutil.which("dpkg"), reason="gzip is not from a Debian package here")
+def test_the_remedy_names_the_package(xprof, tmp_path):
+    gzip = os.path.realpath(shutil.which("gzip"))
+    if os.path.exists("/usr/lib/debug/.build-id/{0:.2}/{1}.debug".format(
+            build_id(gzip), build_id(gzip)[2:])):
+        pytest.skip("gzip's debug package is installed")
+    write_recording(tmp_path, gzip, instructions(gzip)[:5], placement=IN_FILE, path=gzip)
+    assert xprof.report().warns("unnamed in image", "gzip-dbgsym")
+
+    write_recording(tmp_path, xprof.path, [0], placement=IN_FILE, path=gzip)
+    assert not xprof.report().warns("dbgsym")
+
+
+def ask(xprof, port, cache, *options, stderr=subprocess.PIPE, **variables):
+    environment = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "*",
+                   "DEBUGINFOD_CACHE_PATH": str(cache), **variables}
+    result = subprocess.run([xprof.path, "report", "--format=json", *options], cwd=xprof.folder,
+                            env=environment, stdout=subprocess.PIPE, stderr=stderr, timeout=120,
+                            check=True)
+    return Report(result.stdout), result.stderr
+
+
+def test_debuginfod(stripped, full, xprof, programs, tmp_path):
+    (tmp_path / "served").mkdir()
+    run("objcopy", "--only-keep-debug", full, tmp_path / "served/w.debug")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    xprof.spawn("debuginfod", "-p", port, "-d", ":memory:", "-F", "served",
+                env={"LD_PRELOAD": programs.build("loopback_only", "-shared", "-fPIC"),
+                     "PATH": os.environ["PATH"]},
+                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def is_served():
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            return direct.open(f"http://127.0.0.1:{port}/buildid/{build_id(full)}/debuginfo").read()
+        except OSError:
+            return False
+
+    wait_until(is_served, "debuginfod to index the file", interval=0.05)
+    listening = [line.split()[1] for table in Path("/proc/net").glob("tcp*")
+                 for line in table.read_text().splitlines() if line.split()[3] == "0A"]
+    assert {at[-13:-5] for at in listening if at.endswith(f":{port:04X}")} == {"0100007F"}
+
+    report, messages = ask(stripped, port, tmp_path / "cache", "--sort=symbol,srcline")
+    assert (report.table.rows[0]["symbol"], report.table.rows[0]["srcline"], messages) == (
+        "spin_60", "split.c:4", b"")
+
+    screen, terminal = pty.openpty()
+    report, _ = ask(stripped, port, tmp_path / "other cache", stderr=terminal)
+    assert b"debuginfod: w: " in os.read(screen, 65536) and SPINNERS <= report.table.symbols()
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_a_silent_server_is_given_up_on(stripped, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        report, _ = ask(stripped, silent.getsockname()[1], tmp_path, DEBUGINFOD_TIMEOUT="1")
+
+    assert report.warns("debuginfod took too long", "DEBUGINFOD_TIMEOUT")
+
+
+def test_a_servers_file_is_verified(stripped, programs, tmp_path):
+    other = programs.build("split").read_bytes()
+
+    class Mistaken(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(other)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Mistaken) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        report, _ = ask(stripped, server.server_port, tmp_path)
+        server.shutdown()
+
+    assert not report.table.symbols() & SPINNERS
+    assert report.warns("debuginfod gave a wrong file")
