@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <xprof/buffer.h>
 #include <xprof/error.h>
 #include <xprof/guest_request.h>
 #include <xprof/message.h>
@@ -75,6 +76,12 @@ MUST_CHECK struct error *broker_ask(const struct broker_link *link, const struct
 				    int *fd);
 MUST_CHECK struct error *broker_open_listed(const struct broker_link *link, const char *path,
 					    int *fd);
+
+/* Both append the contents of the file that is given. More than limit bytes is an error. */
+MUST_CHECK struct error *broker_read(const struct broker_link *link, const struct request *request,
+				     size_t limit, struct buffer *out);
+MUST_CHECK struct error *broker_read_listed(const struct broker_link *link, const char *path,
+					    size_t limit, struct buffer *out);
 
 /* The broker's end. Consumes error; fd may be -1. False if the resolver has gone. */
 bool broker_reply(int socket, struct error *error, int fd);

@@ -33,6 +33,9 @@ DEFINE_CLEANUP(resolver)
 /* An error for MESSAGE_PREPARE says which of the user's images is wrong. */
 MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct message *message);
 
+/* Call after the writer has begun a new part or file by itself. */
+void resolver_begin_part(struct resolver *resolver);
+
 /* Call several times a second, with a time up to which all messages have been handled. */
 void resolver_tick(struct resolver *resolver, uint64_t time);
 

@@ -15,6 +15,8 @@
 #include "broker/kernel.h"
 #include "broker/watched.h"
 
+#define JOIN_PATIENCE (2 * NS_PER_S)
+
 static const char *const system_files[] = { KALLSYMS_PATH, MODULES_PATH, KERNEL_NOTES_PATH,
 					    XENSYMS_PATH,  RELEASE_PATH, UEVENT_COUNT_PATH };
 
@@ -207,7 +209,12 @@ void broker_destroy(struct broker *broker)
 		return;
 	if (broker->running) {
 		shutdown(broker->socket, SHUT_RDWR);
-		pthread_join(broker->thread, NULL);
+
+		struct timespec limit = ns_timespec(clock_ns(CLOCK_REALTIME) + JOIN_PATIENCE);
+
+		/* It is stuck in a stalled file system, and may yet touch all of this. */
+		if (pthread_timedjoin_np(broker->thread, NULL, &limit) != 0)
+			return;
 	}
 	for (size_t i = 0; broker->left_this_boot && i < ARRAY_LEN(system_files); i++)
 		close_fd(&broker->substitutes[i]);

@@ -65,6 +65,10 @@ static bool find_symbol(const struct image *image, uint64_t offset, struct symbo
 {
 	uint64_t address;
 
+	if (offset - image->located.start < image->located.size) {
+		*symbol = image->located;
+		return true;
+	}
 	if (!image->symbols || !link_address(image, offset, &address) ||
 	    !symtab_find(image->symbols, address, symbol))
 		return false;

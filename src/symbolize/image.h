@@ -27,6 +27,7 @@ struct image {
 	const struct elf_file *file;  /* whose segments turn offsets into the symbols' addresses; */
 	uint64_t bias;		      /* without one, this is added */
 	struct cfi *cfi;	      /* NULL: none */
+	struct symbol_def located;    /* without symbols: the function of the last location given */
 	evidence_vec evidence;
 	size_t evidence_written;
 	struct recorded_id recorded;

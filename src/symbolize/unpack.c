@@ -145,7 +145,8 @@ static struct error *unpack_lz4(struct job *job)
 static bool step_lz4_legacy(void *state, struct job *job, uint8_t *room, size_t *used, size_t *made)
 {
 	struct cursor rest = job->in;
-	struct cursor block = cursor_slice(&rest, MIN(cursor_u32(&rest), INT32_MAX));
+	uint32_t length = cursor_u32(&rest);
+	struct cursor block = cursor_slice(&rest, MIN(length, INT32_MAX));
 	int size = block.at ? LZ4_decompress_safe((const char *)block.at, (char *)room,
 						  (int)block.left, LZ4_LEGACY_BLOCK)
 			    : -1;

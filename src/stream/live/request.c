@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include <xprof/io.h>
+
 union descriptor_control {
 	struct cmsghdr header;
 	char room[CMSG_SPACE(sizeof(int))];
@@ -39,6 +41,24 @@ struct error *broker_open_listed(const struct broker_link *link, const char *pat
 
 	SET_TEXT(request.path, path);
 	return broker_ask(link, &request, fd);
+}
+
+struct error *broker_read(const struct broker_link *link, const struct request *request,
+			  size_t limit, struct buffer *out)
+{
+	AUTO_CLOSE int fd = -1;
+
+	TRY(broker_ask(link, request, &fd));
+	return read_to_end(fd, limit, out);
+}
+
+struct error *broker_read_listed(const struct broker_link *link, const char *path, size_t limit,
+				 struct buffer *out)
+{
+	AUTO_CLOSE int fd = -1;
+
+	TRY(broker_open_listed(link, path, &fd));
+	return read_to_end(fd, limit, out);
 }
 
 bool broker_reply(int socket, struct error *error, int fd)

@@ -6,15 +6,18 @@
 
 #include "elf/notes.h"
 
-#define MODULE_CHECK_INTERVAL (100 * NS_PER_MS)
+/* With no more symbols than this, kallsyms says only where the kernel lies. */
+#define MAX_MARKERS 4
 
-void host_kernel_init(struct host_kernel *kernel, const struct broker_link *link)
+void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder)
 {
-	*kernel = (struct host_kernel){ .link = link };
+	*kernel = (struct host_kernel){ .finder = finder, .modules.finder = finder };
+	bpf_code_init(&kernel->bpf);
 	image_init(&kernel->image, LAYER_KERNEL, HOST_DOMAIN, "vmlinux", "");
-	image_init(
-		&kernel->elsewhere, LAYER_KERNEL, HOST_DOMAIN, "[unknown]",
-		"they lie outside the kernel and its modules, as BPF programs and trampolines do");
+	image_init(&kernel->elsewhere, LAYER_KERNEL, HOST_DOMAIN, "[unknown]",
+		   "no module or BPF program is known to have been at their addresses then: it "
+		   "came and went too quickly, or it is code that the kernel does not list, as "
+		   "seccomp filters are");
 	kernel->image.def.machine = EM_X86_64;
 	kernel->image.def.word_size = 8;
 }
@@ -26,16 +29,15 @@ void host_kernel_deinit(struct host_kernel *kernel)
 	symtab_deinit(&kernel->core.table);
 	kernel_file_deinit(&kernel->file);
 	module_set_deinit(&kernel->modules);
+	bpf_code_deinit(&kernel->bpf);
 }
 
 static struct error *read_build_id(struct host_kernel *kernel)
 {
 	AUTO_BUFFER struct buffer notes = { 0 };
-	AUTO_CLOSE int fd = -1;
 	uint64_t offset;
 
-	TRY(broker_open_listed(kernel->link, KERNEL_NOTES_PATH, &fd));
-	TRY(read_to_end(fd, 1 << 20, &notes));
+	TRY(broker_read_listed(kernel->finder->link, KERNEL_NOTES_PATH, 1 << 20, &notes));
 	notes_find_build_id(cursor_over(notes.data, notes.len), 4, &kernel->image.def.build_id,
 			    &offset);
 	return NULL;
@@ -44,69 +46,99 @@ static struct error *read_build_id(struct host_kernel *kernel)
 struct error *host_kernel_use_file(struct host_kernel *kernel, const char *path)
 {
 	error_destroy(read_build_id(kernel));
-	TRY(kernel_file_request(&kernel->file, kernel->link, path));
+	TRY(kernel_file_request(&kernel->file, kernel->finder->link, path));
 	elf_file_close(&kernel->file.elf);
 	return kernel_file_check_build_id(&kernel->file, &kernel->image.def.build_id,
-					  "the running kernel");
+					  kernel->finder->is_import ? "the recorded kernel"
+								    : "the running kernel");
 }
 
 static struct error *add_line(void *context, const struct symbol_line *line)
 {
 	struct host_kernel *kernel = context;
 
-	if (line->module)
-		return module_set_add(&kernel->modules, line);
-	return kernel->loaded ? NULL : core_symbols_add(&kernel->core, line);
+	if (!line->module)
+		return kernel->loaded ? NULL : core_symbols_add(&kernel->core, line);
+	if (strcmp(line->module, "bpf") == 0)
+		return bpf_code_name(&kernel->bpf, line->address, line->name);
+	return module_set_add_symbol(&kernel->modules, line);
 }
 
 static struct error *read_kallsyms(struct host_kernel *kernel)
 {
 	AUTO_CLOSE int fd = -1;
 
-	TRY(broker_open_listed(kernel->link, KALLSYMS_PATH, &fd));
+	module_set_begin_symbols(&kernel->modules);
 
-	struct error *error = symbol_lines_read(fd, add_line, kernel);
+	struct error *error = broker_open_listed(kernel->finder->link, KALLSYMS_PATH, &fd);
 
-	if (error)
-		module_set_deinit(&kernel->modules);
-	module_set_finish(&kernel->modules);
+	error = error ?: symbol_lines_read(fd, add_line, kernel);
+	module_set_end_symbols(&kernel->modules, !error);
 	return error;
+}
+
+static void find_vmlinux(struct host_kernel *kernel)
+{
+	const struct wanted wanted = file_finder_describe(kernel->finder, &kernel->image, 0);
+	CLEANUP(found_file_deinit) struct found_file found = { 0 };
+
+	if (!search_debug_file(&kernel->finder->search, &wanted, NULL, &found))
+		return;
+
+	AUTO_ERROR struct error *error = kernel_file_adopt(
+		&kernel->file, image_text(&kernel->image, "%s", found.path), &found.elf);
+
+	elf_file_close(&kernel->file.elf);
+	if (error)
+		kernel->file.stext = 0;
+}
+
+static const char *explain_unplaced(struct host_kernel *kernel, const struct error *error)
+{
+	if (error && !kernel->finder->is_import)
+		return image_text(&kernel->image, KALLSYMS_PATH ": %s", error->message);
+	return image_text(&kernel->image,
+			  "%s; record as root, with the sysctl kernel.kptr_restrict at 0 or 1",
+			  kernel->finder->is_import ? "perf did not record where the kernel lay"
+						    : "the kernel hides its addresses");
 }
 
 void host_kernel_load(struct host_kernel *kernel)
 {
 	struct image *image = &kernel->image;
-	bool changed;
 
 	if (kernel->loaded)
 		return;
 	error_destroy(read_build_id(kernel));
-	error_destroy(module_set_refresh(&kernel->modules, kernel->link, &changed));
+	error_destroy(bpf_code_list(&kernel->bpf, kernel->finder->link));
 
 	AUTO_ERROR struct error *error = read_kallsyms(kernel);
 
 	kernel->loaded = true;
-	if (error) {
-		image->def.unnamed = image_text(image, KALLSYMS_PATH ": %s", error->message);
-		return;
-	}
-	if (!kernel->core.start || !kernel->core.end) {
-		image->def.unnamed =
-			"the kernel hides its addresses; record as root, with the sysctl "
-			"kernel.kptr_restrict at 0 or 1";
+	if (error || !kernel->core.start || !kernel->core.end) {
+		kernel->elsewhere.def.unnamed = image->def.unnamed =
+			explain_unplaced(kernel, error);
 		return;
 	}
 
+	bool has_functions = kernel->core.table.entries.len > MAX_MARKERS;
+
 	image->def.placement = PLACED_AFTER_STEXT;
 	image->bias = image->def.base = kernel->core.start;
-	image->symbols = &kernel->core.table;
+	if (!has_functions && !kernel->file.stext)
+		find_vmlinux(kernel);
 	if (kernel->file.stext) {
 		symtab_deinit(&kernel->core.table);
 		image->def.path = kernel->file.path;
 		image->bias = kernel->file.stext;
 		image->symbols = &kernel->file.symbols;
+	} else if (has_functions) {
+		symtab_finish(&kernel->core.table, true);
+		image->symbols = &kernel->core.table;
+	} else {
+		image->def.unnamed = file_finder_remedy(
+			image, "the recorded kernel is not the one that runs here", "its vmlinux");
 	}
-	symtab_finish(&kernel->core.table, true);
 }
 
 struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address, uint64_t time)
@@ -114,26 +146,18 @@ struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address,
 	struct location location;
 
 	host_kernel_load(kernel);
-	if (!kernel->image.symbols) {
-		bool in_kernel = address >= LINUX_WINDOW && address < UINT64_C(0xffffffffc0000000);
-
-		kernel->elsewhere.def.unnamed = kernel->image.def.unnamed;
-		return image_locate(in_kernel ? &kernel->image : &kernel->elsewhere, address);
-	}
-	if (address >= kernel->core.start && address < kernel->core.end)
+	if (kernel->image.def.placement != PLACED_AFTER_STEXT) {
+		if (address >= LINUX_WINDOW && address < UINT64_C(0xffffffffc0000000) &&
+		    !module_set_find(&kernel->modules, address, time))
+			return image_locate(&kernel->image, address);
+	} else if (address >= kernel->core.start && address < kernel->core.end) {
 		return image_locate(&kernel->image, address);
-
-	/* One module may have taken another's place. */
-	if (is_linux_module_address(address) &&
-	    time > kernel->modules_checked_at + MODULE_CHECK_INTERVAL) {
-		bool changed;
-
-		kernel->modules_checked_at = time;
-		error_destroy(module_set_refresh(&kernel->modules, kernel->link, &changed));
-		if (changed)
-			error_destroy(read_kallsyms(kernel));
 	}
-	if (module_set_locate(&kernel->modules, address, &location))
+	if (bpf_code_locate(&kernel->bpf, address, time, &location))
+		return location;
+	if (module_set_lacks_symbols(&kernel->modules, address, time))
+		error_destroy(read_kallsyms(kernel));
+	if (module_set_locate(&kernel->modules, address, time, &location))
 		return location;
 	return image_locate(&kernel->elsewhere, address);
 }
@@ -145,13 +169,17 @@ bool host_kernel_is_idling(const struct host_kernel *kernel, uint64_t address)
 	const struct image *image = &kernel->image;
 	const struct symtab *symbols = image->symbols;
 	struct symbol_def symbol;
-	struct location location;
+	const struct module *module =
+		address - kernel->core.start < kernel->core.end - kernel->core.start
+			? NULL
+			: module_set_find(&kernel->modules, address, kernel->modules.polled_at);
 
 	/* Idle drivers can be modules. Without a name, the task's own word is all there is. */
-	if (module_set_locate(&kernel->modules, address, &location))
-		symbols = location.image->symbols;
-	else
-		address += image->bias - image->def.base;
+	if (module) {
+		image = &module->image;
+		symbols = image->symbols;
+	}
+	address += image->bias - image->def.base;
 	if (!symbols || !symtab_find(symbols, address, &symbol))
 		return !symbols;
 	for (size_t i = 0; i < ARRAY_LEN(marks); i++)

@@ -1,21 +1,22 @@
 /* The running Linux kernel and its modules. */
 #pragma once
 
+#include "bpf_code.h"
 #include "kernel_file.h"
 #include "modules.h"
 
 struct host_kernel {
-	const struct broker_link *link;
+	struct file_finder *finder;
 	struct image image;
 	struct image elsewhere; /* kernel addresses in no known code */
 	struct core_symbols core;
 	struct kernel_file file;
 	struct module_set modules;
+	struct bpf_code bpf;
 	bool loaded;
-	uint64_t modules_checked_at;
 };
 
-void host_kernel_init(struct host_kernel *kernel, const struct broker_link *link);
+void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder);
 void host_kernel_deinit(struct host_kernel *kernel);
 
 /* Takes names from a vmlinux, which must be the running build. The path must outlive the kernel. */

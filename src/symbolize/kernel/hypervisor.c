@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-void hypervisor_init(struct hypervisor *xen, const struct broker_link *link)
+void hypervisor_init(struct hypervisor *xen, struct file_finder *finder)
 {
-	*xen = (struct hypervisor){ .link = link };
+	*xen = (struct hypervisor){ .finder = finder };
 	image_init(&xen->image, LAYER_XEN, HOST_DOMAIN, "xen",
 		   "they lie outside Xen's text, as its entry stubs and live patches do");
 	xen->image.def.placement = PLACED_AS_LINKED;
@@ -21,7 +21,7 @@ void hypervisor_deinit(struct hypervisor *xen)
 
 struct error *hypervisor_use_file(struct hypervisor *xen, const char *path)
 {
-	TRY(kernel_file_request(&xen->file, xen->link, path));
+	TRY(kernel_file_request(&xen->file, xen->finder->link, path));
 	elf_file_close(&xen->file.elf);
 	TRY(kernel_file_check_build_id(&xen->file, &xen->image.def.build_id, "the running Xen"));
 	xen->image.def.path = path;
@@ -46,7 +46,7 @@ static struct error *read_own_table(struct hypervisor *xen)
 	struct symtab *table = &xen->core.table;
 	AUTO_CLOSE int fd = -1;
 
-	TRY(broker_open_listed(xen->link, XENSYMS_PATH, &fd));
+	TRY(broker_open_listed(xen->finder->link, XENSYMS_PATH, &fd));
 	TRY(symbol_lines_read(fd, add_line, &xen->core));
 	symtab_finish(table, true);
 	if (!table->entries.len)
@@ -67,7 +67,12 @@ void hypervisor_load(struct hypervisor *xen)
 
 	AUTO_ERROR struct error *error = read_own_table(xen);
 
-	if (error)
+	if (!error)
+		return;
+	symtab_deinit(&xen->core.table);
+	if (file_finder_read_symbols(xen->finder, &xen->image, &xen->core.table))
+		xen->image.symbols = &xen->core.table;
+	else
 		xen->image.def.unnamed = image_text(
 			&xen->image, XENSYMS_PATH ": %s; give xen-syms with --xen", error->message);
 }

@@ -1,19 +1,19 @@
 /* The running Xen. */
 #pragma once
 
-#include "image.h"
+#include "debug/file_finder.h"
 #include "kernel_file.h"
 #include "symbol_lines.h"
 
 struct hypervisor {
-	const struct broker_link *link;
+	struct file_finder *finder;
 	struct image image;
 	struct core_symbols core;
 	struct kernel_file file;
 	bool loaded;
 };
 
-void hypervisor_init(struct hypervisor *xen, const struct broker_link *link);
+void hypervisor_init(struct hypervisor *xen, struct file_finder *finder);
 void hypervisor_deinit(struct hypervisor *xen);
 
 /* Takes names from a xen-syms, which must have the image's build id. The path must outlive xen. */

@@ -4,14 +4,11 @@
 
 #include <xprof/io.h>
 
-static struct error *load(struct kernel_file *file, int fd)
+static struct error *read_symbols(struct kernel_file *file)
 {
-	struct error *error = elf_file_init(&file->elf, fd);
 	uint64_t banner;
 	bool complete;
 
-	if (error)
-		return error_advise(error, "give the uncompressed ELF image, with its symbols");
 	TRY(elf_file_symbols(&file->elf, &file->symbols, &complete));
 	if (!complete || !file->symbols.entries.len)
 		return error_new(
@@ -21,6 +18,21 @@ static struct error *load(struct kernel_file *file, int fd)
 	elf_file_find_symbol(&file->elf, "_stext", &file->stext);
 	file->is_linux = elf_file_find_symbol(&file->elf, "linux_banner", &banner);
 	return elf_file_code(&file->elf, &file->code);
+}
+
+static struct error *load(struct kernel_file *file, int fd)
+{
+	struct error *error = elf_file_init(&file->elf, fd);
+
+	return error ? error_advise(error, "give the uncompressed ELF image, with its symbols")
+		     : read_symbols(file);
+}
+
+struct error *kernel_file_adopt(struct kernel_file *file, const char *path, struct elf_file *elf)
+{
+	*file = (struct kernel_file){ .path = path, .elf = *elf };
+	*elf = (struct elf_file){ 0 };
+	return read_symbols(file);
 }
 
 static struct error *load_opened(struct kernel_file *file, const char *path, struct error *error,

@@ -22,6 +22,10 @@ MUST_CHECK struct error *kernel_file_open(struct kernel_file *file, const char *
 /* The same, through the broker. */
 MUST_CHECK struct error *kernel_file_request(struct kernel_file *file,
 					     const struct broker_link *link, const char *path);
+
+/* The same for one that is open, which is taken. */
+MUST_CHECK struct error *kernel_file_adopt(struct kernel_file *file, const char *path,
+					   struct elf_file *elf);
 void kernel_file_deinit(struct kernel_file *file);
 
 /* "vmlinux" for Linux, and otherwise the file's own name. */

@@ -2,141 +2,378 @@
 
 #include <string.h>
 
-#include <xprof/io.h>
+#include "elf/notes.h"
+#include "kernel_file.h"
 
 #define LISTING_MAX_BYTES (16U << 20)
+#define MAX_MODULES 16384
+#define POLL_INTERVAL (100 * NS_PER_MS)
+#define AFTERLIFE (10 * NS_PER_S)
+#define FOREVER UINT64_MAX
 
-static void drop_modules(struct module_set *set)
+static void module_destroy(struct module *module)
 {
-	vec_each(module, &set->modules) {
-		image_deinit(&(*module)->image);
-		symtab_deinit(&(*module)->symbols);
-		free(*module);
-	}
-	vec_deinit(&set->modules);
-}
-
-/* Of "NAME SIZE USERS DEPENDENTS STATE ADDRESS", the counts come and go without meaning anything.
- */
-static void keep_identities(char *text, struct buffer *listing)
-{
-	char *lines, *words;
-
-	for (char *line = strtok_r(text, "\n", &lines); line; line = strtok_r(NULL, "\n", &lines)) {
-		int index = 0;
-
-		for (char *word = strtok_r(line, " ", &words); word;
-		     word = strtok_r(NULL, " ", &words), index++)
-			if (index != 2 && index != 3)
-				buffer_printf(listing, "%s ", word);
-	}
-}
-
-struct error *module_set_refresh(struct module_set *set, const struct broker_link *link,
-				 bool *changed)
-{
-	AUTO_BUFFER struct buffer text = { 0 };
-	AUTO_BUFFER struct buffer listing = { 0 };
-	AUTO_CLOSE int fd = -1;
-	/* A kernel without modules has no such file. */
-	AUTO_ERROR struct error *absent = broker_open_listed(link, MODULES_PATH, &fd);
-
-	*changed = false;
-	if (absent)
-		return NULL;
-	TRY(read_to_end(fd, LISTING_MAX_BYTES, &text));
-	buffer_string(&text);
-	TRY_ALLOC(!text.failed);
-	keep_identities((char *)text.data, &listing);
-	if (strcmp(buffer_string(&listing), buffer_string(&set->listing)) == 0)
-		return NULL;
-
-	*changed = true;
-	drop_modules(set);
-	buffer_deinit(&set->listing);
-	set->listing = listing;
-	listing = (struct buffer){ 0 };
-	return NULL;
-}
-
-/* kallsyms also files generated code under brackets, but gives it no sizes to bound it by. */
-static bool is_generated(const char *module)
-{
-	return strcmp(module, "bpf") == 0 ||
-	       strncmp(module, "__builtin__", strlen("__builtin__")) == 0;
-}
-
-/* A module's lines come together. */
-struct error *module_set_add(struct module_set *set, const struct symbol_line *line)
-{
-	struct module *module = set->modules.len ? set->modules.data[set->modules.len - 1] : NULL;
-
-	if (!line->address || !symbol_line_is_code(line) || is_generated(line->module))
-		return NULL;
-	if (!module || strcmp(module->image.def.name, line->module) != 0) {
-		TRY_ALLOC(vec_reserve(&set->modules, set->modules.len + 1) &&
-			  (module = calloc(1, sizeof(*module))));
-		set->modules.data[set->modules.len++] = module;
-		image_init(&module->image, LAYER_MODULE, HOST_DOMAIN, "", "");
-		module->image.def.name = image_text(&module->image, "%s", line->module);
-	}
-	return symbol_line_add(&module->symbols, line, UINT64_MAX);
-}
-
-static int compare_bases(const void *a, const void *b)
-{
-	return COMPARE((*(struct module *const *)a)->image.def.base,
-		       (*(struct module *const *)b)->image.def.base);
-}
-
-/* Nothing says where the last function ends. Text fills whole pages, so to the page's end is safe.
- */
-void module_set_finish(struct module_set *set)
-{
-	vec_each(item, &set->modules) {
-		struct module *module = *item;
-		struct image *image = &module->image;
-
-		symtab_finish(&module->symbols, true);
-
-		struct symtab_entry *last =
-			&module->symbols.entries.data[module->symbols.entries.len - 1];
-
-		module->end = last->end = saturating_add(last->start | (PAGE_BYTES - 1), 1);
-		image->symbols = &module->symbols;
-		image->bias = image->def.base = module->symbols.entries.data[0].start & -PAGE_BYTES;
-		image->def.placement = PLACED_IN_MODULE;
-		image->def.machine = EM_X86_64;
-		image->def.word_size = 8;
-	}
-	vec_sort(&set->modules, compare_bases);
-
-	/* While a module loads, its init code lies elsewhere, and others may lie in between. */
-	for (size_t i = 1; i < set->modules.len; i++)
-		set->modules.data[i - 1]->end =
-			MIN(set->modules.data[i - 1]->end, set->modules.data[i]->image.def.base);
-}
-
-bool module_set_locate(const struct module_set *set, uint64_t address, struct location *location)
-{
-	for (size_t low = 0, high = set->modules.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		struct module *module = set->modules.data[middle];
-
-		if (address < module->image.def.base) {
-			high = middle;
-		} else if (address >= module->end) {
-			low = middle + 1;
-		} else {
-			*location = image_locate(&module->image, address);
-			return true;
-		}
-	}
-	return false;
+	image_deinit(&module->image);
+	symtab_deinit(&module->symbols);
+	free(module);
 }
 
 void module_set_deinit(struct module_set *set)
 {
-	drop_modules(set);
-	buffer_deinit(&set->listing);
+	vec_each(module, &set->modules)
+		module_destroy(*module);
+	vec_deinit(&set->modules);
+}
+
+static struct module *add_module(struct module_set *set, const char *name, uint64_t base,
+				 uint64_t size)
+{
+	struct module *module;
+
+	if (set->modules.len == MAX_MODULES || !vec_reserve(&set->modules, set->modules.len + 1) ||
+	    !(module = calloc(1, sizeof(*module))))
+		return NULL;
+	set->modules.data[set->modules.len++] = module;
+	image_init(&module->image, LAYER_MODULE, HOST_DOMAIN, "", "");
+	module->image.def.name = image_text(&module->image, "%s", name);
+	module->image.def.placement = PLACED_IN_MODULE;
+	module->image.def.machine = EM_X86_64;
+	module->image.def.word_size = 8;
+	module->image.def.base = base;
+	module->size = size;
+	module->until = FOREVER;
+	return module;
+}
+
+static struct build_id read_build_id(const struct module_set *set, const char *name)
+{
+	struct request request = { .type = REQUEST_MODULE_NOTE };
+	AUTO_BUFFER struct buffer note = { 0 };
+	struct build_id id = { 0 };
+
+	SET_TEXT(request.path, name);
+	error_destroy(broker_read(set->finder->link, &request, PAGE_BYTES, &note));
+	note_read_build_id(cursor_over(note.data, note.len), &id);
+	return id;
+}
+
+/* 0 if it is not known. */
+static uint64_t count_events(const struct module_set *set)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	error_destroy(broker_read_listed(set->finder->link, UEVENT_COUNT_PATH, 64, &text));
+	return strtoull(buffer_string(&text), NULL, 10);
+}
+
+static struct module *find_present(const struct module_set *set, const char *name)
+{
+	vec_each(module, &set->modules)
+		if ((*module)->until == FOREVER && strcmp((*module)->image.def.name, name) == 0)
+			return *module;
+	return NULL;
+}
+
+/* What one poll found to have changed since the one before. */
+struct poll {
+	uint64_t began, ended;
+	bool had_events;
+	size_t first_new; /* an index into the modules */
+	size_t loads, unloads;
+};
+
+/* "NAME SIZE USERS DEPENDENTS STATE ADDRESS" */
+static void take_line(struct module_set *set, char *line, struct poll *poll)
+{
+	char *words[6], *rest;
+
+	for (size_t i = 0; i < ARRAY_LEN(words); i++)
+		if (!(words[i] = strtok_r(i ? NULL : line, " ", &rest)))
+			return;
+
+	const uint64_t base = strtoull(words[5], NULL, 16);
+	const bool is_loading = strcmp(words[4], "Loading") == 0;
+	struct module *known = find_present(set, words[0]);
+	struct build_id id = { 0 };
+
+	if (!base)
+		return;
+	/* Another build may have been loaded in the same place. The first poll must be quick. */
+	if (set->polled_at && (!known || known->is_loading || poll->had_events))
+		id = read_build_id(set, words[0]);
+
+	bool is_same = known && known->image.def.base == base &&
+		       (!id.size || !known->image.def.build_id.size ||
+			build_id_equal(&id, &known->image.def.build_id));
+
+	if (is_same && known->is_loading == is_loading) {
+		known->is_listed = true;
+		return;
+	}
+
+	struct module *module = add_module(set, words[0], base, strtoull(words[1], NULL, 10));
+
+	if (!module)
+		return;
+	module->image.def.build_id = id;
+	module->is_loading = is_loading;
+	module->is_listed = true;
+	module->from = set->polled_at ? poll->ended : 0;
+	if (is_same && known->is_loading) {
+		module->from = known->from;
+		known->until = set->polled_at;
+	}
+	/* The event of a load comes when it is complete. */
+	poll->loads += !is_loading;
+}
+
+static bool overlap(const struct module *a, const struct module *b)
+{
+	return a->image.def.base - b->image.def.base < b->size ||
+	       b->image.def.base - a->image.def.base < a->size;
+}
+
+/*
+ * Between two polls any number of modules may have come and gone. But if the kernel has counted
+ * no more events than the changes that are seen, then there were no others, and the time between
+ * belongs to the module that came or went, unless one took another's place.
+ */
+static void settle_changes(struct module_set *set, struct poll *poll, uint64_t events)
+{
+	struct module **modules = set->modules.data;
+
+	for (size_t i = 0; i < poll->first_new; i++)
+		poll->unloads += modules[i]->until == FOREVER && !modules[i]->is_listed;
+
+	const bool saw_all = events && events - set->events == poll->loads + poll->unloads;
+
+	for (size_t i = poll->first_new; saw_all && i < set->modules.len; i++)
+		modules[i]->from = MIN(modules[i]->from, set->polled_at);
+	for (size_t i = 0; i < poll->first_new; i++) {
+		struct module *gone = modules[i];
+
+		if (gone->until != FOREVER || gone->is_listed)
+			continue;
+		gone->until = saw_all ? poll->ended : set->polled_at;
+		for (size_t next = poll->first_new; next < set->modules.len; next++) {
+			if (overlap(gone, modules[next])) {
+				gone->until = set->polled_at;
+				modules[next]->from = poll->ended;
+			}
+		}
+	}
+}
+
+void module_set_poll(struct module_set *set)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	struct poll poll = { .began = monotonic_ns(), .first_new = set->modules.len };
+	char *rest;
+
+	if (set->is_unavailable || set->finder->is_import)
+		return;
+
+	const uint64_t events_before = count_events(set);
+	AUTO_ERROR struct error *error =
+		broker_read_listed(set->finder->link, MODULES_PATH, LISTING_MAX_BYTES, &text);
+
+	/* A kernel without modules has no such file. */
+	set->is_unavailable = error && !set->polled_at;
+	buffer_string(&text);
+	if (error || text.failed)
+		text.len = 0;
+	poll.ended = monotonic_ns();
+
+	const uint64_t events = count_events(set);
+
+	poll.had_events = events != set->events;
+	vec_each(module, &set->modules)
+		(*module)->is_listed = false;
+	for (char *line = text.len ? strtok_r((char *)text.data, "\n", &rest) : NULL; line;
+	     line = strtok_r(NULL, "\n", &rest))
+		take_line(set, line, &poll);
+	settle_changes(set, &poll, events);
+	set->events = events_before;
+	set->polled_at = poll.began;
+}
+
+void module_set_tick(struct module_set *set, uint64_t time)
+{
+	size_t kept = 0;
+
+	if (monotonic_ns() >= set->polled_at + POLL_INTERVAL)
+		module_set_poll(set);
+	for (size_t i = 0; i < set->modules.len; i++) {
+		struct module *module = set->modules.data[i];
+
+		if (saturating_add(module->until, AFTERLIFE) < time)
+			module_destroy(module);
+		else
+			set->modules.data[kept++] = module;
+	}
+	set->modules.len = kept;
+}
+
+struct error *module_set_add_recorded(struct module_set *set, const struct mapping_message *mapping)
+{
+	char name[64];
+
+	/* "/lib/modules/.../snd-pcm.ko.xz" and "[snd_pcm]" are both snd_pcm. */
+	SET_TEXT(name, basename(mapping->path) + (mapping->path[0] == '['));
+	name[strcspn(name, ".]")] = '\0';
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	if (!*name || strncmp(mapping->path, "[kernel.", strlen("[kernel.")) == 0 ||
+	    set->modules.len == MAX_MODULES)
+		return NULL;
+
+	struct module *module = add_module(set, name, mapping->start, mapping->size);
+
+	TRY_ALLOC(module);
+	module->image.def.build_id = mapping->build_id;
+	if (mapping->path[0] == '/')
+		module->image.def.path = image_text(&module->image, "%s", mapping->path);
+	return NULL;
+}
+
+void module_set_begin_symbols(struct module_set *set)
+{
+	module_set_poll(set);
+	set->last_named = NULL;
+	vec_each(item, &set->modules) {
+		struct module *module = *item;
+
+		if (module->state != SYMBOLS_UNREAD || module->until != FOREVER)
+			continue;
+		module->state = SYMBOLS_BEING_READ;
+		if (!module->image.def.build_id.size)
+			module->image.def.build_id = read_build_id(set, module->image.def.name);
+	}
+}
+
+struct error *module_set_add_symbol(struct module_set *set, const struct symbol_line *line)
+{
+	/* A module's lines come together. */
+	if (!set->last_named || strcmp(set->last_named->image.def.name, line->module) != 0)
+		set->last_named = find_present(set, line->module);
+	if (!set->last_named || set->last_named->state != SYMBOLS_BEING_READ || !line->address)
+		return NULL;
+	return symbol_line_add(&set->last_named->symbols, line, UINT64_MAX);
+}
+
+/*
+ * kallsyms has no sizes. A function reaches to the next symbol if both lie within the module;
+ * otherwise the end of its page is safe, since text fills whole pages.
+ */
+static void bound_functions(struct module *module)
+{
+	const uint64_t base = module->image.def.base;
+	uint64_t text_size = 0;
+
+	symtab_finish(&module->symbols, true);
+	vec_each(entry, &module->symbols.entries) {
+		bool is_inside = entry->start - base < module->size;
+		bool is_near = module->is_loading && entry->end - entry->start <= 2 * PAGE_BYTES;
+
+		if (!is_near && (!is_inside || entry->end - base > module->size))
+			entry->end =
+				MIN(entry->end, saturating_add(entry->start | (PAGE_BYTES - 1), 1));
+		if (is_inside && module->symbols.names.data[entry->name])
+			text_size = entry->end - base;
+	}
+	module->size = text_size ?: module->size;
+	module->image.bias = base;
+	module->image.symbols = &module->symbols;
+	module->image.def.unnamed = "kallsyms lists no function at their addresses";
+}
+
+void module_set_end_symbols(struct module_set *set, bool succeeded)
+{
+	module_set_poll(set);
+	vec_each(item, &set->modules) {
+		struct module *module = *item;
+
+		if (module->state != SYMBOLS_BEING_READ)
+			continue;
+		/* If it has gone meanwhile, the lines may be those of a successor. */
+		if (succeeded && module->until == FOREVER && module->symbols.entries.len) {
+			bound_functions(module);
+			module->state = SYMBOLS_SETTLED;
+		} else {
+			symtab_deinit(&module->symbols);
+			module->state = SYMBOLS_UNLISTED;
+		}
+	}
+}
+
+static bool was_there(const struct module *module, uint64_t time)
+{
+	return time >= module->from && time <= module->until;
+}
+
+/* A module's size may count memory that lies elsewhere, so the nearest start below wins. */
+struct module *module_set_find(const struct module_set *set, uint64_t address, uint64_t time)
+{
+	struct module *best = NULL;
+	struct symbol_def symbol;
+
+	vec_each(item, &set->modules) {
+		struct module *module = *item;
+
+		if (!was_there(module, time))
+			continue;
+		if (module->is_loading && module->image.symbols &&
+		    symtab_find(module->image.symbols, address, &symbol))
+			return module;
+		if (address - module->image.def.base < module->size &&
+		    (!best || module->image.def.base >= best->image.def.base))
+			best = module;
+	}
+	return best;
+}
+
+bool module_set_lacks_symbols(struct module_set *set, uint64_t address, uint64_t time)
+{
+	if (time > set->polled_at && is_linux_module_address(address))
+		module_set_poll(set);
+
+	const struct module *found = module_set_find(set, address, time);
+
+	vec_each(item, &set->modules) {
+		const struct module *module = *item;
+
+		if ((found ? module == found : module->is_loading) && module->until == FOREVER &&
+		    module->state == SYMBOLS_UNREAD)
+			return true;
+	}
+	return false;
+}
+
+static void read_from_file(struct module_set *set, struct module *module)
+{
+	struct image *image = &module->image;
+
+	module->state = SYMBOLS_SETTLED;
+	if (file_finder_read_symbols(set->finder, image, &module->symbols))
+		image->symbols = &module->symbols;
+	else
+		image->def.unnamed = file_finder_remedy(
+			image,
+			module->until == FOREVER
+				? "kallsyms does not list the module"
+				: "the module was unloaded before its symbols were read",
+			"the module's file");
+}
+
+bool module_set_locate(struct module_set *set, uint64_t address, uint64_t time,
+		       struct location *location)
+{
+	struct module *module = module_set_find(set, address, time);
+
+	if (!module)
+		return false;
+	if (module->state != SYMBOLS_SETTLED)
+		read_from_file(set, module);
+	*location = image_locate(&module->image, address);
+	return true;
 }

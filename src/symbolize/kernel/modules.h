@@ -1,28 +1,61 @@
-/* The running kernel's modules, each an image with its own functions. */
+/*
+ * The kernel's modules over time, each an image with its own functions. The kernel announces no
+ * module to a profiler, so /proc/modules is polled, and a sample is given to a module only if that
+ * one must have been there.
+ */
 #pragma once
 
-#include <xprof/request.h>
-
-#include "image.h"
+#include "debug/file_finder.h"
 #include "symbol_lines.h"
 
+enum module_symbols {
+	SYMBOLS_UNREAD,
+	SYMBOLS_BEING_READ,
+	SYMBOLS_UNLISTED, /* kallsyms did not have them, and a file may */
+	SYMBOLS_SETTLED,
+};
+
 struct module {
-	struct image image;
+	struct image image; /* its base is where its text starts */
 	struct symtab symbols;
-	uint64_t end; /* of its last function, as far as is known */
+	enum module_symbols state;
+	uint64_t size;	      /* of its text at most */
+	uint64_t from, until; /* it is known to have been there, and nothing else */
+	bool is_loading; /* then it has code elsewhere too; once loaded, it counts as another */
+	bool is_listed;
 };
 
 struct module_set {
-	VEC(struct module *) modules; /* by address, once finished */
-	struct buffer listing;	      /* the names, sizes and addresses in /proc/modules */
+	struct file_finder *finder;
+	VEC(struct module *) modules; /* with those that went not long ago */
+	struct module *last_named;
+	uint64_t polled_at;
+	uint64_t events; /* the kernel's count of device events, which each load and unload adds to
+			  */
+	bool is_unavailable;
 };
 
-/* Reads /proc/modules. If that has changed, empties the set, to be filled from kallsyms again. */
-MUST_CHECK struct error *module_set_refresh(struct module_set *set, const struct broker_link *link,
-					    bool *changed);
-
-MUST_CHECK struct error *module_set_add(struct module_set *set, const struct symbol_line *line);
-void module_set_finish(struct module_set *set);
-
-bool module_set_locate(const struct module_set *set, uint64_t address, struct location *location);
 void module_set_deinit(struct module_set *set);
+
+/* Call it before the first sample is taken. */
+void module_set_poll(struct module_set *set);
+
+/* time is one up to which all samples have been handled. */
+void module_set_tick(struct module_set *set, uint64_t time);
+
+/* A module of another boot, as its recording describes it. */
+MUST_CHECK struct error *module_set_add_recorded(struct module_set *set,
+						 const struct mapping_message *mapping);
+
+/* Around a reading of kallsyms. */
+void module_set_begin_symbols(struct module_set *set);
+MUST_CHECK struct error *module_set_add_symbol(struct module_set *set,
+					       const struct symbol_line *line);
+void module_set_end_symbols(struct module_set *set, bool succeeded);
+
+/* Polls if need be. True if kallsyms should be read again, before the address is located. */
+bool module_set_lacks_symbols(struct module_set *set, uint64_t address, uint64_t time);
+
+struct module *module_set_find(const struct module_set *set, uint64_t address, uint64_t time);
+bool module_set_locate(struct module_set *set, uint64_t address, uint64_t time,
+		       struct location *location);

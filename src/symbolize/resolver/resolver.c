@@ -25,11 +25,13 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	TRY_ALLOC(resolver);
 	resolver->options = *options;
 	resolver->writer = options->writer;
-	resolver->tasks.files.link = options->link;
+	file_finder_init(&resolver->finder, options->link, options->images, options->is_import);
+	resolver->tasks.writer = options->writer;
+	resolver->tasks.files.finder = &resolver->finder;
 	resolver->tasks.files.wants_cfi = options->unwinds;
 	follow_wall_clock(resolver);
-	host_kernel_init(&resolver->kernel, options->link);
-	hypervisor_init(&resolver->xen, options->link);
+	host_kernel_init(&resolver->kernel, &resolver->finder);
+	hypervisor_init(&resolver->xen, &resolver->finder);
 	image_init(
 		&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]",
 		"no mapping was known at their addresses, as during an exec or for another user's "
@@ -52,6 +54,7 @@ void resolver_destroy(struct resolver *resolver)
 	tasks_deinit(&resolver->tasks);
 	host_kernel_deinit(&resolver->kernel);
 	hypervisor_deinit(&resolver->xen);
+	file_finder_deinit(&resolver->finder);
 	free(resolver);
 }
 
@@ -63,12 +66,17 @@ static void define_source(struct resolver *resolver, const struct source_message
 						   source->flags });
 }
 
-static void begin_next_part(struct resolver *resolver, uint64_t time)
+void resolver_begin_part(struct resolver *resolver)
 {
-	writer_next_part(resolver->writer, time + resolver->wall_offset);
 	vec_each(source, &resolver->sources)
 		define_source(resolver, source);
 	domains_begin_part(resolver);
+}
+
+static void begin_next_part(struct resolver *resolver, uint64_t time)
+{
+	writer_next_part(resolver->writer, time + resolver->wall_offset);
+	resolver_begin_part(resolver);
 }
 
 static struct error *add_source(struct resolver *resolver, const struct source_message *source)
@@ -87,6 +95,7 @@ static struct error *prepare(struct resolver *resolver)
 	if (options->images->xen)
 		TRY(hypervisor_use_file(&resolver->xen, options->images->xen));
 	TRY(domains_prepare(resolver));
+	module_set_poll(&resolver->kernel.modules);
 	if (options->sees_whole_host)
 		host_kernel_load(&resolver->kernel);
 	return NULL;
@@ -106,6 +115,14 @@ static void add_vcpu_time(struct resolver *resolver, struct vcpu_time time)
 	writer_add_vcpu_time(resolver->writer, &time);
 }
 
+static struct error *add_mapping(struct resolver *resolver, const struct mapping_message *mapping)
+{
+	if (mapping->pid == NO_NUMBER)
+		return module_set_add_recorded(&resolver->kernel.modules, mapping);
+	return tasks_add_mapping(&resolver->tasks, mapping,
+				 mapping->header.time + resolver->wall_offset);
+}
+
 struct error *resolver_handle(struct resolver *resolver, const struct message *message)
 {
 	switch (message->type) {
@@ -115,8 +132,13 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 		resolver_add_sample(resolver, MESSAGE_AS(sample_message, message));
 		return NULL;
 	case MESSAGE_MAPPING:
-		return tasks_add_mapping(&resolver->tasks, MESSAGE_AS(mapping_message, message),
-					 message->time + resolver->wall_offset);
+		return add_mapping(resolver, MESSAGE_AS(mapping_message, message));
+	case MESSAGE_KERNEL_SYMBOL:
+		return bpf_code_update(&resolver->kernel.bpf,
+				       MESSAGE_AS(kernel_symbol_message, message));
+	case MESSAGE_END:
+		tasks_finish_generated(&resolver->tasks);
+		return domains_handle(resolver, message);
 	case MESSAGE_COMM:
 	case MESSAGE_EXEC:
 	case MESSAGE_FORK:
@@ -124,6 +146,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 		return tasks_update(&resolver->tasks, MESSAGE_AS(task_message, message));
 	case MESSAGE_FORGET:
 		tasks_forget(&resolver->tasks);
+		bpf_code_forget(&resolver->kernel.bpf);
 		return NULL;
 	case MESSAGE_SOURCE:
 		return add_source(resolver, MESSAGE_AS(source_message, message));
@@ -152,6 +175,8 @@ void resolver_tick(struct resolver *resolver, uint64_t time)
 {
 	follow_wall_clock(resolver);
 	tasks_expire(&resolver->tasks, time);
+	tasks_update_generated(&resolver->tasks);
+	module_set_tick(&resolver->kernel.modules, time);
 }
 
 uint64_t resolver_wall_time(const struct resolver *resolver, uint64_t message_time)

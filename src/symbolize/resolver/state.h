@@ -16,6 +16,7 @@ struct resolver {
 	uint64_t wall_offset; /* wall-clock time minus monotonic time */
 	struct resolver_totals totals;
 
+	struct file_finder finder;
 	struct tasks tasks;
 	struct host_kernel kernel;
 	struct hypervisor xen;

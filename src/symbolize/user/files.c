@@ -1,11 +1,15 @@
 #include "files.h"
 
+#include <fnmatch.h>
 #include <string.h>
-#include <sys/auxv.h>
+
+#include "debug/symbols.h"
+#include "vdso.h"
 
 #define DELETED " (deleted)"
 /* Files that nothing maps are kept a while, because the same programs run again and again. */
 #define MAX_UNUSED 256
+#define FILE_TIME_LAG (10 * NS_PER_MS) /* files are stamped by a coarse clock */
 
 /* What tells files apart. The path follows it in a key. */
 struct identity {
@@ -40,12 +44,14 @@ static bool is_mapped_inode(const struct mapped_file *file, enum route route, ui
 	const struct stat *status = &file->status;
 	/* Overlays and btrfs show a different device, so that is checked only where paths are weak.
 	 */
-	bool weak_route = route == ROUTE_EXECUTABLE || route == ROUTE_OWN_ROOT;
-	bool pinned = route == ROUTE_MAP_FILES || route == ROUTE_EXECUTABLE;
+	bool weak_route = route != ROUTE_MAP_FILES && route != ROUTE_TASK_ROOT;
+	bool pinned = route != ROUTE_TASK_ROOT && route != ROUTE_OWN_ROOT;
+	/* Once its process has gone, a program can be overwritten within one tick of that clock. */
+	uint64_t doubt = route == ROUTE_OWN_ROOT ? FILE_TIME_LAG : 0;
 
 	if (status->st_ino != file->inode || (weak_route && status->st_dev != file->device))
 		return false;
-	return timespec_ns(status->st_ctim) <= mapped_at ||
+	return timespec_ns(status->st_ctim) + doubt <= mapped_at ||
 	       (pinned && timespec_ns(status->st_mtim) <= mapped_at);
 }
 
@@ -62,95 +68,163 @@ static struct error *open_by_route(const struct file_set *set, struct mapped_fil
 
 	SET_TEXT(request.path, file->image.def.path);
 	elf_file_deinit(&file->elf);
-	TRY(broker_ask(set->link, &request, &fd));
+	TRY(broker_ask(set->finder->link, &request, &fd));
 	TRY(elf_file_init(&file->elf, fd));
 	if (fstat(fd, &file->status) < 0 ||
 	    !(wanted->size ? build_id_equal(wanted, &file->elf.build_id)
 			   : is_mapped_inode(file, route, sighting->wall_time)))
-		return error_new("another file has taken its place");
+		return error_new(wanted->size || file->inode
+					 ? "another file has taken its place"
+					 : "nothing shows that it is the same file");
 	return NULL;
+}
+
+static bool is_missing(const struct error *error)
+{
+	return strncmp(error->message, "cannot open", strlen("cannot open")) == 0;
+}
+
+static struct error *open_file(const struct file_set *set, struct mapped_file *file,
+			       const struct sighting *sighting)
+{
+	AUTO_ERROR struct error *reason = NULL;
+
+	if (file->is_vdso)
+		return vdso_open(set->finder, file, sighting);
+	for (enum route route = set->finder->is_import ? ROUTE_OWN_ROOT : 0; route < ROUTE_COUNT;
+	     route++) {
+		AUTO_ERROR struct error *error = open_by_route(set, file, sighting, route);
+
+		if (!error)
+			return NULL;
+		/* The task's executable is merely another file, if this one is a library. */
+		if (route != ROUTE_EXECUTABLE && (!reason || is_missing(reason))) {
+			error_destroy(reason);
+			reason = TAKE(error);
+		}
+	}
+	return TAKE(reason);
+}
+
+static void explain(struct mapped_file *file, const struct error *error)
+{
+	struct image *image = &file->image;
+	const char *cause = image_text(
+		image, "%s: %s", file->is_vdso ? "the vDSO" : image->def.path, error->message);
+
+	image->def.unnamed = file_finder_remedy(image, cause, "the file");
 }
 
 /* On failure the file stays unopened, and its image says why. */
 static void take_hold(const struct file_set *set, struct mapped_file *file,
 		      const struct sighting *sighting)
 {
-	AUTO_ERROR struct error *error = NULL;
+	AUTO_ERROR struct error *error = open_file(set, file, sighting);
 
-	for (enum route route = 0; route < ROUTE_COUNT; route++) {
-		error_destroy(error);
-		error = open_by_route(set, file, sighting, route);
-		if (!error) {
-			image_describe_file(&file->image, &file->elf);
-			file->image.def.unnamed = "";
-			file->state = FILE_HELD;
-			return;
-		}
+	if (!error) {
+		image_describe_file(&file->image, &file->elf);
+		file->image.def.unnamed = "";
+		file->state = FILE_HELD;
+		return;
 	}
 	elf_file_deinit(&file->elf);
 	if (!*file->image.def.unnamed)
-		file->image.def.unnamed = image_text(
-			&file->image, "%s: %s; keep the file in place while it is recorded",
-			file->image.def.path, error->message);
+		explain(file, error);
 }
 
-static struct error *read_symbols(struct mapped_file *file, bool wants_cfi)
+/* Any file of the same build will do as well. */
+static void take_twin(const struct file_set *set, struct mapped_file *file, uint32_t task)
+{
+	const struct wanted wanted = file_finder_describe(set->finder, &file->image, task);
+	struct found_file found;
+
+	if (!search_binary(&set->finder->search, &wanted, &found))
+		return;
+	file->elf = found.elf;
+	image_describe_file(&file->image, &file->elf);
+	fstat(file->elf.fd, &file->status);
+	file->state = FILE_HELD;
+}
+
+static bool was_written(const struct mapped_file *file)
 {
 	struct stat now;
+
+	return file->elf.fd >= 0 &&
+	       (fstat(file->elf.fd, &now) < 0 || now.st_size != file->status.st_size ||
+		timespec_ns(now.st_mtim) != timespec_ns(file->status.st_mtim));
+}
+
+static const char *explain_gaps(struct mapped_file *file, bool complete)
+{
+	if (complete)
+		return "no function of its symbol table covers their addresses";
+	if (file->is_vdso)
+		return "the vDSO names only its entry points; install the kernel's debug package";
+	return file_finder_remedy(&file->image, "it is stripped",
+			     file->image.def.build_id.size ? "its debug file" : "its symbol table");
+}
+
+static struct error *read_symbols(const struct file_set *set, struct mapped_file *file,
+				  uint32_t task)
+{
+	CLEANUP(found_file_deinit) struct found_file debug = { 0 };
 	bool complete;
 
-	TRY(elf_file_symbols(&file->elf, &file->symbols, &complete));
-	if (wants_cfi)
-		cfi_load(&file->cfi, &file->elf, NULL);
-	if (file->elf.fd >= 0 &&
-	    (fstat(file->elf.fd, &now) < 0 || now.st_size != file->status.st_size ||
-	     timespec_ns(now.st_mtim) != timespec_ns(file->status.st_mtim)))
+	if (!elf_file_has_section(&file->elf, ".symtab") ||
+	    elf_file_has_section(&file->elf, ".gnu_debuglink")) {
+		const struct wanted wanted = file_finder_describe(set->finder, &file->image, task);
+
+		search_debug_file(&set->finder->search, &wanted, &file->elf, &debug);
+	}
+	TRY(symbols_build(&file->elf, &debug.elf, &file->symbols, &complete));
+	if (file->is_vdso)
+		TRY(vdso_name_bodies(&file->elf, &file->symbols));
+	if (set->wants_cfi)
+		cfi_load(&file->cfi, &file->elf, debug.elf.elf ? &debug.elf : NULL);
+	if (was_written(file))
 		return error_new("it was overwritten before its symbols were read");
-	symtab_finish(&file->symbols, false);
 	file->image.symbols = &file->symbols;
 	file->image.file = &file->elf;
-	file->image.cfi = wants_cfi ? &file->cfi : NULL;
-	if (!complete)
-		file->image.def.unnamed =
-			"it is stripped; record a build that has its symbol table";
+	file->image.cfi = set->wants_cfi ? &file->cfi : NULL;
+	file->image.def.unnamed = explain_gaps(file, complete);
 	return NULL;
 }
 
 void file_set_settle(const struct file_set *set, struct mapped_file *file,
 		     const struct sighting *sighting)
 {
+	/* It may have been touched, or copied over with the same build. */
+	if (file->state == FILE_HELD && file->image.def.build_id.size && was_written(file))
+		file->state = FILE_UNOPENED;
 	if (file->state == FILE_UNOPENED)
 		take_hold(set, file, sighting);
+	if (file->state == FILE_UNOPENED)
+		take_twin(set, file, sighting->task);
 	if (file->state == FILE_HELD) {
-		AUTO_ERROR struct error *error = read_symbols(file, set->wants_cfi);
+		AUTO_ERROR struct error *error = read_symbols(set, file, sighting->task);
 
-		if (error)
-			file->image.def.unnamed = image_text(&file->image, "%s", error->message);
+		if (error) {
+			explain(file, error);
+			symtab_deinit(&file->symbols);
+			cfi_deinit(&file->cfi);
+		}
 		elf_file_close(&file->elf);
 	}
 	file->state = FILE_SETTLED;
 }
 
-/* Every 64-bit process has the same vDSO as this one. */
-static void use_own_vdso(struct mapped_file *file, const struct mapping_message *mapping)
+bool mapped_file_may_be_generated(const struct mapped_file *file)
 {
-	Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	return file->state == FILE_SETTLED && !file->image.symbols &&
+	       !file->image.def.build_id.size && (file->is_memory || *file->image.def.path);
+}
 
-	file->image.def.unnamed = "the vDSO has symbols for its entry points only";
-	if (!header || mapping->start <= UINT32_MAX)
-		return;
-
-	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	void *copy = arena_copy(&file->image.strings, header, size);
-	AUTO_ERROR struct error *error =
-		copy ? elf_file_init_memory(&file->elf, copy, size) : error_no_memory();
-	const char *unnamed = file->image.def.unnamed;
-
-	if (!error) {
-		image_describe_file(&file->image, &file->elf);
-		error = read_symbols(file, true);
-	}
-	file->image.def.unnamed = unnamed;
+static bool is_memory(const char *path)
+{
+	return !*path || fnmatch("@(//anon|/memfd:|/dev/zero|/dev/shm/|/anon_hugepage|/SYSV|"
+				 "\\[heap|\\[stack|\\[anon)*",
+				 path, FNM_EXTMATCH) == 0;
 }
 
 static bool is_file(const struct mapping_message *mapping)
@@ -169,15 +243,20 @@ static struct mapped_file *file_create(const struct mapping_message *mapping)
 	struct image *image = &file->image;
 
 	image_init(image, LAYER_USER, HOST_DOMAIN, "[anonymous]", "");
+	file->is_memory = is_memory(mapping->path);
+	file->is_vdso = strcmp(mapping->path, "[vdso]") == 0;
+	if (mapping->path[0] == '[')
+		image->def.name = image_text(image, "%s", mapping->path);
+	if (file->is_vdso) {
+		image->def.placement = PLACED_IN_FILE;
+		/* perf files the 64-bit one's build id under this name. */
+		if (mapping->start > UINT32_MAX)
+			image->def.build_id = mapping->build_id;
+		return file;
+	}
 	if (!is_file(mapping)) {
 		file->state = FILE_SETTLED;
 		image->def.unnamed = "the code was generated at run time, and no file describes it";
-		if (mapping->path[0] == '[')
-			image->def.name = image_text(image, "%s", mapping->path);
-		if (strcmp(mapping->path, "[vdso]") == 0) {
-			image->def.placement = PLACED_IN_FILE;
-			use_own_vdso(file, mapping);
-		}
 		return file;
 	}
 
@@ -231,7 +310,7 @@ void file_set_release(struct file_set *set, struct mapped_file *file)
 		return;
 	file->last_used = ++set->clock;
 	set->unused++;
-	if (file->state == FILE_HELD) {
+	if (file->state == FILE_HELD && !file->is_vdso) {
 		elf_file_deinit(&file->elf);
 		file->state = FILE_UNOPENED;
 	}
@@ -261,13 +340,30 @@ static struct error *drop_unused(struct file_set *set)
 	return fits ? NULL : error_no_memory();
 }
 
+/* A file that was gone when it was last sampled may be back. */
+static struct error *retry_failed(const struct file_set *set, const struct mapping_message *mapping,
+				  const struct sighting *sighting, struct mapped_file **slot)
+{
+	CLEANUP(file_destroyp) struct mapped_file *fresh = NULL;
+
+	if ((*slot)->state != FILE_SETTLED || (*slot)->image.symbols)
+		return NULL;
+	TRY_ALLOC(fresh = file_create(mapping));
+	take_hold(set, fresh, sighting);
+	if (fresh->state == FILE_HELD) {
+		file_destroy(*slot);
+		*slot = TAKE(fresh);
+	}
+	return NULL;
+}
+
 struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
 			   uint64_t wall_time, struct mapped_file **out)
 {
 	const struct sighting sighting = { mapping->tid, mapping->start, mapping->size, wall_time };
 	/* A file that a scan found belongs to a process that has lasted: there is time to open it.
 	 */
-	bool urgent = is_file(mapping) && !mapping->scan;
+	bool urgent = is_file(mapping) && !mapping->scan && !set->finder->is_import;
 	CLEANUP(file_destroyp) struct mapped_file *fresh = NULL;
 	uint64_t version = mapping->scan;
 
@@ -275,7 +371,7 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 		TRY(drop_unused(set));
 
 	/* An inode number alone does not say which contents were mapped: the file must be seen. */
-	if (urgent && !mapping->build_id.size) {
+	if (is_file(mapping) && !mapping->scan && !mapping->build_id.size) {
 		TRY_ALLOC(fresh = file_create(mapping));
 		take_hold(set, fresh, &sighting);
 		if (fresh->state == FILE_HELD)
@@ -293,7 +389,11 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 		TRY_ALLOC(*slot = fresh ? TAKE(fresh) : file_create(mapping));
 		set->unused++;
 	}
-	if (urgent && (*slot)->state == FILE_UNOPENED)
+	if (urgent && mapping->build_id.size && !(*slot)->mappings)
+		TRY(retry_failed(set, mapping, &sighting, slot));
+	/* Only a 32-bit process itself has its vDSO, so that is copied while the process lasts. */
+	if ((urgent || ((*slot)->is_vdso && mapping->start <= UINT32_MAX)) &&
+	    (*slot)->state == FILE_UNOPENED)
 		take_hold(set, *slot, &sighting);
 	file_set_hold(set, *slot);
 	*out = *slot;

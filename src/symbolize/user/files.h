@@ -6,6 +6,7 @@
 #include <xprof/intern.h>
 #include <xprof/request.h>
 
+#include "debug/file_finder.h"
 #include "image.h"
 
 enum file_state {
@@ -17,6 +18,8 @@ enum file_state {
 struct mapped_file {
 	struct image image;
 	enum file_state state;
+	bool is_vdso;
+	bool is_memory; /* no file on a disk: unless it has symbols, its code was generated */
 	struct elf_file elf;
 	struct stat status; /* when it was taken hold of */
 	struct symtab symbols;
@@ -34,7 +37,7 @@ struct sighting {
 };
 
 struct file_set {
-	const struct broker_link *link;
+	struct file_finder *finder;
 	bool wants_cfi;
 	struct intern keys;
 	VEC(struct mapped_file *) files; /* in the order of the keys */
@@ -47,6 +50,9 @@ MUST_CHECK struct error *file_set_get(struct file_set *set, const struct mapping
 				      uint64_t wall_time, struct mapped_file **out);
 void file_set_hold(struct file_set *set, struct mapped_file *file);
 void file_set_release(struct file_set *set, struct mapped_file *file);
+
+/* Whether only a perf map or a jitdump can name its code. That may show only once it is settled. */
+bool mapped_file_may_be_generated(const struct mapped_file *file);
 
 /* Reads the symbols, or notes in the image why not. */
 void file_set_settle(const struct file_set *set, struct mapped_file *file,

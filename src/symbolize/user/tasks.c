@@ -3,12 +3,28 @@
 #include <string.h>
 
 #define AFTERLIFE (200 * NS_PER_MS)
+#define UPDATE_INTERVAL (50 * NS_PER_MS)
 
 static void clear_mappings(struct tasks *tasks, struct process *process)
 {
 	vec_each(mapping, &process->mappings)
 		file_set_release(&tasks->files, mapping->file);
 	process->mappings.len = 0;
+	if (process->generated)
+		generated_code_finish(process->generated);
+	generated_code_destroy(TAKE(process->generated));
+}
+
+/* NULL for another boot's process: a map of the same number here would be some other program's. */
+static struct generated_code *generated_code_of(const struct tasks *tasks, struct process *process,
+						uint32_t task)
+{
+	const struct file_finder *finder = tasks->files.finder;
+
+	if (!process->generated && !finder->is_import)
+		process->generated =
+			generated_code_create(finder->link, tasks->writer, process->pid, task);
+	return process->generated;
 }
 
 static void clear_threads(struct process *process)
@@ -112,8 +128,15 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 	TRY_ALLOC(process && vec_reserve(&process->mappings, process->mappings.len + 2));
 	if (mapping.start == mapping.end)
 		return NULL;
+	process->pid = message->pid;
 	TRY(file_set_get(&tasks->files, message, wall_time, &mapping.file));
 	insert_mapping(tasks, process, mapping);
+
+	/* Who the process is, and where its /tmp is, can be learnt only while it runs. */
+	if (is_jitdump(message) && generated_code_of(tasks, process, message->tid))
+		generated_code_add_jitdump(process->generated, message);
+	else if (!message->scan && mapped_file_may_be_generated(mapping.file))
+		generated_code_of(tasks, process, message->tid);
 	return NULL;
 }
 
@@ -157,6 +180,7 @@ struct error *tasks_update(struct tasks *tasks, const struct task_message *messa
 	struct process *process = find_or_add(&tasks->processes, message->pid, sizeof(*process));
 
 	TRY_ALLOC(process);
+	process->pid = message->pid;
 	if (message->header.type == MESSAGE_FORK)
 		return fork_task(tasks, process, message);
 	if (message->header.type == MESSAGE_EXIT)
@@ -199,6 +223,31 @@ void tasks_expire(struct tasks *tasks, uint64_t now)
 		memmove(ended, ended + count, tasks->ended.len * sizeof(*ended));
 }
 
+void tasks_update_generated(struct tasks *tasks)
+{
+	uint64_t now = monotonic_ns();
+
+	if (now < tasks->next_update)
+		return;
+	tasks->next_update = now + UPDATE_INTERVAL;
+	map_each(entry, &tasks->processes) {
+		const struct process *process = (const struct process *)(uintptr_t)entry->value;
+
+		if (process->generated)
+			generated_code_update(process->generated);
+	}
+}
+
+void tasks_finish_generated(struct tasks *tasks)
+{
+	map_each(entry, &tasks->processes) {
+		const struct process *process = (const struct process *)(uintptr_t)entry->value;
+
+		if (process->generated)
+			generated_code_finish(process->generated);
+	}
+}
+
 void tasks_forget(struct tasks *tasks)
 {
 	map_each(entry, &tasks->processes)
@@ -209,6 +258,10 @@ void tasks_forget(struct tasks *tasks)
 
 void tasks_deinit(struct tasks *tasks)
 {
+	/* The recording is closed: no more names can go into it. */
+	map_each(entry, &tasks->processes)
+		generated_code_destroy(
+			TAKE(((struct process *)(uintptr_t)entry->value)->generated));
 	tasks_forget(tasks);
 	file_set_deinit(&tasks->files);
 }
@@ -235,6 +288,13 @@ bool tasks_locate(const struct tasks *tasks, const struct process *process, uint
 		return false;
 	if (file->state != FILE_SETTLED)
 		file_set_settle(&tasks->files, file, &mapping->sighting);
+	if (mapped_file_may_be_generated(file)) {
+		struct generated_code *code = generated_code_of(
+			tasks, tasks_find(tasks, process->pid), mapping->sighting.task);
+
+		if (code && generated_code_locate(code, address, time, file->is_memory, location))
+			return true;
+	}
 	*location = (struct location){ &file->image, address };
 	if (file->image.def.placement == PLACED_IN_FILE)
 		location->offset += mapping->offset - mapping->start;

@@ -3,7 +3,7 @@
 
 #include <xprof/map.h>
 
-#include "files.h"
+#include "generated.h"
 
 struct mapping {
 	uint64_t start, end;
@@ -19,8 +19,10 @@ struct thread {
 };
 
 struct process {
-	VEC(struct mapping) mappings; /* sorted, and none overlap */
-	struct map threads;	      /* by tid */
+	uint32_t pid;
+	struct generated_code *generated; /* NULL until it has memory for any */
+	VEC(struct mapping) mappings;	  /* sorted, and none overlap */
+	struct map threads;		  /* by tid */
 };
 
 /* A thread is still sampled for a moment after its exit has been told. */
@@ -31,6 +33,8 @@ struct ended_thread {
 
 struct tasks {
 	struct file_set files;
+	struct writer *writer;
+	uint64_t next_update; /* of the names of generated code */
 	struct map processes; /* by pid */
 	VEC(struct ended_thread) ended;
 };
@@ -44,6 +48,10 @@ MUST_CHECK struct error *tasks_update(struct tasks *tasks, const struct task_mes
 /* Drops the threads that ended well before now, and the processes that they leave empty. */
 void tasks_expire(struct tasks *tasks, uint64_t now);
 
+/* Reads what processes have said of their generated code. Call the second before the end. */
+void tasks_update_generated(struct tasks *tasks);
+void tasks_finish_generated(struct tasks *tasks);
+
 void tasks_forget(struct tasks *tasks);
 void tasks_deinit(struct tasks *tasks);
 
@@ -55,6 +63,6 @@ static inline struct process *tasks_find(const struct tasks *tasks, uint32_t pid
 /* "" if unknown. process may be NULL, as for the next one. */
 const char *process_comm(const struct process *process, uint32_t tid);
 
-/* False if nothing is known to have been mapped there at that time. */
+/* False if nothing is known to have been there at that time. It holds until the next call. */
 bool tasks_locate(const struct tasks *tasks, const struct process *process, uint64_t address,
 		  uint64_t time, struct location *location);

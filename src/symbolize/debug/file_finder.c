@@ -1,0 +1,102 @@
+#include "file_finder.h"
+
+#include <string.h>
+
+#include <xprof/io.h>
+#include <xprof/tree.h>
+
+#include "symbols.h"
+
+static struct error *open_file(void *context, const char *path, bool in_root, int *fd)
+{
+	const struct file_finder *finder = context;
+	struct request request = { .type = REQUEST_OPEN_MAPPED,
+				   .route = in_root ? ROUTE_TASK_ROOT : ROUTE_OWN_ROOT,
+				   .task = finder->task };
+
+	SET_TEXT(request.path, path);
+	return broker_ask(finder->link, &request, fd);
+}
+
+static void list_folder(void *context, const char *folder, struct buffer *paths)
+{
+	const struct file_finder *finder = context;
+	struct request request = { .type = REQUEST_LIST_FOLDER };
+
+	SET_TEXT(request.path, folder);
+	error_destroy(broker_read(finder->link, &request, TREE_LISTING_MAX_BYTES, paths));
+}
+
+void file_finder_init(struct file_finder *finder, const struct broker_link *link,
+		 const struct image_options *options, bool is_import)
+{
+	*finder = (struct file_finder){
+		.link = link,
+		.is_import = is_import,
+		.search = { .options = options,
+			    .opener = &finder->opener,
+			    .home = is_import ? getenv("HOME") : NULL },
+		.opener = { open_file, list_folder, finder },
+	};
+}
+
+void file_finder_deinit(struct file_finder *finder)
+{
+	search_deinit(&finder->search);
+}
+
+static const char *kernel_release(struct file_finder *finder)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!finder->asked_release) {
+		finder->asked_release = true;
+		error_destroy(broker_read_listed(finder->link, RELEASE_PATH, PAGE_BYTES, &text));
+		SET_TEXT(finder->release, buffer_string(&text));
+		finder->release[strcspn(finder->release, "\n")] = '\0';
+	}
+	return finder->release;
+}
+
+struct wanted file_finder_describe(struct file_finder *finder, const struct image *image, uint32_t task)
+{
+	const struct image_def *def = &image->def;
+
+	finder->task = task;
+	return (struct wanted){ .layer = def->layer,
+				.build_id = def->build_id,
+				.name = def->name,
+				.path = def->path,
+				.release = def->layer == LAYER_XEN ? NULL : kernel_release(finder),
+				.root = task && !finder->is_import ? "the task's" : NULL };
+}
+
+bool file_finder_read_symbols(struct file_finder *finder, const struct image *image, struct symtab *table)
+{
+	CLEANUP(found_file_deinit) struct found_file found = { 0 };
+	const struct wanted wanted = file_finder_describe(finder, image, 0);
+	bool complete;
+
+	if (!search_debug_file(&finder->search, &wanted, NULL, &found))
+		return false;
+
+	AUTO_ERROR struct error *error = symbols_build(NULL, &found.elf, table, &complete);
+
+	if (error)
+		symtab_deinit(table);
+	return table->entries.len;
+}
+
+const char *file_finder_remedy(struct image *image, const char *cause, const char *what)
+{
+	if (!image->def.build_id.size)
+		return image_text(image,
+				  "%s, and without a build id no other file can stand in; record "
+				  "again with %s in place",
+				  cause, what);
+	return image_text(
+		image,
+		"%s; give report a folder that has %s (build id %s) with --image-path, or "
+		"set DEBUGINFOD_URLS",
+		cause, what, build_id_format(&image->def.build_id).text);
+}

@@ -1,0 +1,36 @@
+/* Code that the kernel generates: BPF programs, and trampolines. */
+#pragma once
+
+#include <xprof/request.h>
+
+#include "image.h"
+
+struct bpf_function {
+	uint64_t start, size;
+	uint64_t since;
+	char *name; /* NULL until kallsyms has told it */
+	bool is_bpf;
+	bool was_sampled;
+};
+
+struct bpf_code {
+	VEC(struct bpf_function) functions; /* those that exist: sorted, and none overlap */
+	struct image images[2];		    /* by is_bpf */
+};
+
+void bpf_code_init(struct bpf_code *code);
+void bpf_code_deinit(struct bpf_code *code);
+
+/* For programs older than the recording: the first finds their extents, the second names each. */
+MUST_CHECK struct error *bpf_code_list(struct bpf_code *code, const struct broker_link *link);
+MUST_CHECK struct error *bpf_code_name(struct bpf_code *code, uint64_t address, const char *name);
+
+MUST_CHECK struct error *bpf_code_update(struct bpf_code *code,
+					 const struct kernel_symbol_message *message);
+
+/* News was lost, so any of them may have been replaced. */
+void bpf_code_forget(struct bpf_code *code);
+
+/* The location holds until the next call. */
+bool bpf_code_locate(struct bpf_code *code, uint64_t address, uint64_t time,
+		     struct location *location);

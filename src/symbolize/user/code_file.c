@@ -1,0 +1,222 @@
+#include "code_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include <xprof/cursor.h>
+#include <xprof/io.h>
+
+#define FILE_TIME_LAG (10 * NS_PER_MS) /* files are stamped by a coarse clock */
+#define PERF_MAP_MAX_BYTES (UINT64_C(1) << 30)
+#define BLOCK_BYTES (64U << 10)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+#define JITDUMP_MAGIC 0x4a695444
+#define JITDUMP_HEADER_BYTES 40
+#define JITDUMP_RECORD_BYTES 16 /* the least */
+#define JITDUMP_COUNTS_CYCLES 1 /* a flag: its times are not the clock's */
+
+enum jitdump_record {
+	JITDUMP_LOAD,
+	JITDUMP_MOVE,
+};
+
+/* When the bytes that are new were written. */
+struct growth {
+	uint64_t size;
+	uint64_t not_before, known_by;
+	uint64_t last_not_before; /* for the last of them */
+	uint64_t now;
+	bool was_modified;
+};
+
+void code_file_deinit(struct code_file *file)
+{
+	close_fd(&file->fd);
+	code_table_deinit(&file->table);
+}
+
+static struct error *measure(struct code_file *file, struct growth *growth)
+{
+	uint64_t before = monotonic_ns();
+	struct stat status;
+
+	if (fstat(file->fd, &status) < 0)
+		return error_system(errno, "cannot read");
+
+	uint64_t wall = clock_ns(CLOCK_REALTIME), now = monotonic_ns();
+	uint64_t modified = timespec_ns(status.st_mtim);
+	uint64_t written = now - MIN(now, wall - MIN(wall, modified));
+
+	*growth = (struct growth){ .size = (uint64_t)status.st_size,
+				   .not_before = MIN(file->read_at, written),
+				   .known_by = MIN(now, written + FILE_TIME_LAG) + 1,
+				   .last_not_before = written,
+				   .now = now,
+				   .was_modified = modified != file->modified };
+	file->read_at = before;
+	file->modified = modified;
+	return NULL;
+}
+
+static bool parse_hex(char **text, uint64_t *value)
+{
+	*text += strspn(*text, " \t");
+	if (!isxdigit((unsigned char)**text))
+		return false;
+	*value = strtoull(*text, text, 16);
+	return **text == ' ' || **text == '\t';
+}
+
+static struct error *add_line(struct code_file *file, char *line,
+			      struct generated_function function)
+{
+	if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		line += strlen(BYTE_ORDER_MARK);
+	if (!parse_hex(&line, &function.start) || !parse_hex(&line, &function.size))
+		return NULL;
+	line += strspn(line, " \t");
+	for (size_t length = strlen(line); length && isspace((unsigned char)line[length - 1]);)
+		line[--length] = '\0';
+	function.name = line;
+	return code_table_add(&file->table, function);
+}
+
+static uint64_t hash_tail(const struct code_file *file)
+{
+	char tail[1024];
+	size_t size = MIN(file->offset, sizeof(tail)), got = 0;
+
+	error_destroy(read_at(file->fd, file->offset - size, tail, size, &got));
+	return XXH3_64bits(tail, got);
+}
+
+/* Takes the whole lines of one block. *more is false once there are none. */
+static struct error *read_lines(struct code_file *file, const struct growth *growth, bool is_last,
+				char *block, bool *more)
+{
+	char *line = block;
+	size_t got;
+
+	TRY(read_at(file->fd, file->offset, block, MIN(growth->size - file->offset, BLOCK_BYTES),
+		    &got));
+	if (got && is_last && file->offset + got == growth->size && block[got - 1] != '\n')
+		block[got++] = '\n';
+	for (char *end; (end = memchr(line, '\n', got - (size_t)(line - block))); line = end + 1) {
+		bool ends_file = file->offset + (size_t)(end + 1 - block) >= growth->size;
+
+		*end = '\0';
+		TRY(add_line(file, line,
+			     (struct generated_function){
+				     .not_before = ends_file ? growth->last_not_before
+							     : growth->not_before,
+				     .known_by = growth->known_by }));
+	}
+	if (line == block && got == BLOCK_BYTES)
+		return error_new("it has a line of more than %u bytes", BLOCK_BYTES);
+	file->offset += (size_t)(line - block);
+	*more = line > block && file->offset < growth->size;
+	return NULL;
+}
+
+struct error *perf_map_read(struct code_file *file, bool is_last)
+{
+	struct growth growth;
+
+	TRY(measure(file, &growth));
+	if (growth.size > PERF_MAP_MAX_BYTES)
+		return error_new("it is larger than 1 GiB");
+	if (growth.size < file->offset ||
+	    (growth.was_modified && hash_tail(file) != file->tail_hash))
+		file->offset = 0;
+	if (growth.size == file->offset)
+		return NULL;
+
+	AUTO_FREE char *block = malloc(BLOCK_BYTES + 1);
+
+	TRY_ALLOC(block);
+	for (bool more = true; more;)
+		TRY(read_lines(file, &growth, is_last, block, &more));
+	file->tail_hash = hash_tail(file);
+	return NULL;
+}
+
+static struct error *read_jitdump_header(struct code_file *file)
+{
+	uint8_t bytes[JITDUMP_HEADER_BYTES];
+	size_t got;
+
+	TRY(read_at(file->fd, 0, bytes, sizeof(bytes), &got));
+
+	struct cursor header = cursor_over(bytes, got);
+	uint32_t magic = cursor_u32(&header);
+
+	cursor_u32(&header); /* the version */
+
+	uint32_t size = cursor_u32(&header);
+
+	cursor_take(&header, 20); /* the machine, the pid and the time */
+	file->has_times = !(cursor_u64(&header) & JITDUMP_COUNTS_CYCLES);
+	if (header.failed || !magic)
+		return NULL;
+	if (magic != JITDUMP_MAGIC || size < sizeof(bytes))
+		return error_new("it is not a jitdump file");
+	file->offset = size;
+	return NULL;
+}
+
+static struct error *add_record(struct code_file *file, const struct growth *growth, uint32_t type,
+				struct cursor body)
+{
+	struct generated_function function = { .not_before = growth->not_before,
+					       .known_by = growth->known_by };
+	uint64_t time = cursor_u64(&body);
+
+	/* A writer may have used another clock without saying so. */
+	if (file->has_times && time && time <= growth->now)
+		function.not_before = function.known_by = time;
+	cursor_take(&body, 16); /* the pid, the tid and the address again */
+	function.start = cursor_u64(&body);
+	if (type == JITDUMP_MOVE) {
+		bool unsure;
+		const struct generated_function *moved =
+			code_table_find(&file->table, function.start, function.known_by, &unsure);
+
+		function.name = moved ? moved->name : "";
+		function.start = cursor_u64(&body);
+	}
+	function.size = cursor_u64(&body);
+	cursor_u64(&body); /* its number */
+	if (type == JITDUMP_LOAD)
+		function.name = cursor_string(&body);
+	return body.failed || type > JITDUMP_MOVE ? NULL : code_table_add(&file->table, function);
+}
+
+struct error *jitdump_read(struct code_file *file)
+{
+	struct growth growth;
+	uint8_t bytes[2 * PAGE_BYTES]; /* the code, which follows the name, is not needed */
+
+	TRY(measure(file, &growth));
+	if (!file->offset)
+		TRY(read_jitdump_header(file));
+	while (file->offset && file->offset < growth.size) {
+		size_t got;
+
+		TRY(read_at(file->fd, file->offset, bytes, sizeof(bytes), &got));
+
+		struct cursor record = cursor_over(bytes, got);
+		uint32_t type = cursor_u32(&record);
+		uint32_t size = cursor_u32(&record);
+
+		/* The rest has not been written yet. */
+		if (record.failed || size < JITDUMP_RECORD_BYTES ||
+		    size > growth.size - file->offset)
+			break;
+		TRY(add_record(file, &growth, type, cursor_slice(&record, MIN(size, got) - 8)));
+		file->offset += size;
+	}
+	return NULL;
+}

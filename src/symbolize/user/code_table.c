@@ -1,0 +1,100 @@
+#include "code_table.h"
+
+#include <string.h>
+
+#define MAX_LINKS (8U << 20)
+#define MAX_NAME_BYTES (256U << 20)
+#define MAX_FUNCTION_BYTES (UINT64_C(1) << 30)
+#define MAX_STEPS 16384 /* back through the functions that one page has held */
+
+static struct generated_function *step(const struct code_table *table, uint64_t *link)
+{
+	if (!*link)
+		return NULL;
+
+	const struct code_link *at = &table->links.data[*link - 1];
+
+	*link = at->older;
+	return &table->functions.data[at->function];
+}
+
+static uint64_t last_page(const struct generated_function *function)
+{
+	return (function->start + function->size - 1) >> PAGE_BITS;
+}
+
+struct error *code_table_add(struct code_table *table, struct generated_function function)
+{
+	if (!function.size || function.size > MAX_FUNCTION_BYTES || !*function.name ||
+	    function.start + function.size < function.start)
+		return NULL;
+	if (table->links.len > MAX_LINKS || table->names.total > MAX_NAME_BYTES)
+		return error_new("it lists too many functions");
+	TRY_ALLOC(
+		(function.name = arena_copy(&table->names, function.name, strlen(function.name))) &&
+		vec_push(&table->functions, function));
+	for (uint64_t page = function.start >> PAGE_BITS; page <= last_page(&function); page++) {
+		struct code_link link = { (uint32_t)table->functions.len - 1,
+					  (uint32_t)map_get(&table->newest, page) };
+
+		TRY_ALLOC(vec_push(&table->links, link) &&
+			  map_put(&table->newest, page, table->links.len));
+	}
+	return NULL;
+}
+
+void code_table_deinit(struct code_table *table)
+{
+	vec_deinit(&table->functions);
+	vec_deinit(&table->links);
+	map_deinit(&table->newest);
+	arena_deinit(&table->names);
+}
+
+/*
+ * The answer is the last one that was known by then, unless another may have come already. If none
+ * was known, a line written afterwards will do, provided that no other line contradicts it.
+ */
+struct generated_function *code_table_find(const struct code_table *table, uint64_t address,
+					   uint64_t time, bool *unsure)
+{
+	uint64_t link = map_get(&table->newest, address >> PAGE_BITS);
+	struct generated_function *at, *possible = NULL, *later = NULL;
+	bool possible_differ = false, later_differ = false;
+
+	for (int steps = 0; steps < MAX_STEPS && (at = step(table, &link)); steps++) {
+		if (address - at->start >= at->size)
+			continue;
+		if (at->not_before <= time) {
+			possible_differ |= possible && strcmp(possible->name, at->name) != 0;
+			possible = at;
+		}
+		if (at->known_by <= time) {
+			*unsure = possible_differ;
+			return *unsure ? NULL : at;
+		}
+		if (at->not_before != at->known_by) {
+			later_differ |= later && strcmp(later->name, at->name) != 0;
+			later = at;
+		}
+	}
+	*unsure = later_differ || link;
+	return *unsure ? NULL : later;
+}
+
+uint32_t code_table_generation(const struct code_table *table, struct generated_function *function)
+{
+	uint32_t highest = 0;
+
+	if (function->generation)
+		return function->generation;
+	for (uint64_t page = function->start >> PAGE_BITS; page <= last_page(function); page++) {
+		uint64_t link = map_get(&table->newest, page);
+
+		for (const struct generated_function *at; (at = step(table, &link));)
+			if (at->start < function->start + function->size &&
+			    function->start < at->start + at->size)
+				highest = MAX(highest, at->generation);
+	}
+	return function->generation = highest + 1;
+}
