@@ -67,6 +67,7 @@ struct guest_server {
 /* Create it before forking the resolver, which takes the link's socket. */
 MUST_CHECK struct error *broker_create(struct broker **out, struct broker_link *link);
 MUST_CHECK struct error *broker_allow(struct broker *broker, const char *path);
+void broker_disallow(struct broker *broker, const char *path); /* undoes one broker_allow */
 MUST_CHECK struct error *broker_start(struct broker *broker, struct guest_server guests);
 
 /*

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include <xprof/intern.h>
 #include <xprof/io.h>
 #include <xprof/tree.h>
 
@@ -25,7 +24,7 @@ struct broker {
 	struct guest_window *window;
 	struct guest_server guests;
 	pthread_mutex_t lock; /* of listed */
-	struct intern listed;
+	VEC(char *) listed;   /* once for each time that it was allowed */
 	struct watched_set watched;
 	pthread_t thread;
 	bool running;
@@ -36,8 +35,10 @@ struct broker {
 static bool is_listed(struct broker *broker, const char *path)
 {
 	pthread_mutex_lock(&broker->lock);
-	bool listed = intern_find(&broker->listed, path, strlen(path));
+	bool listed = false;
 
+	vec_each(each, &broker->listed)
+		listed |= strcmp(*each, path) == 0;
 	pthread_mutex_unlock(&broker->lock);
 	return listed;
 }
@@ -172,11 +173,29 @@ struct error *broker_create(struct broker **out, struct broker_link *link)
 
 struct error *broker_allow(struct broker *broker, const char *path)
 {
+	char *copy = strdup(path);
+
 	pthread_mutex_lock(&broker->lock);
-	uint32_t id = intern_add_string(&broker->listed, path);
+	bool fits = copy && vec_push(&broker->listed, copy);
 
 	pthread_mutex_unlock(&broker->lock);
-	return id ? NULL : error_no_memory();
+	if (fits)
+		return NULL;
+	free(copy);
+	return error_no_memory();
+}
+
+void broker_disallow(struct broker *broker, const char *path)
+{
+	pthread_mutex_lock(&broker->lock);
+	vec_each(each, &broker->listed) {
+		if (strcmp(*each, path) == 0) {
+			free(*each);
+			*each = broker->listed.data[--broker->listed.len];
+			break;
+		}
+	}
+	pthread_mutex_unlock(&broker->lock);
 }
 
 struct error *broker_start(struct broker *broker, struct guest_server guests)
@@ -222,6 +241,8 @@ void broker_destroy(struct broker *broker)
 	if (broker->window)
 		munmap(broker->window, sizeof(*broker->window));
 	watched_deinit(&broker->watched);
-	intern_deinit(&broker->listed);
+	vec_each(path, &broker->listed)
+		free(*path);
+	vec_deinit(&broker->listed);
 	free(broker);
 }

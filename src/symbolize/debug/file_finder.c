@@ -28,7 +28,7 @@ static void list_folder(void *context, const char *folder, struct buffer *paths)
 }
 
 void file_finder_init(struct file_finder *finder, const struct broker_link *link,
-		 const struct image_options *options, bool is_import)
+		      const struct image_options *options, bool is_import)
 {
 	*finder = (struct file_finder){
 		.link = link,
@@ -58,7 +58,8 @@ static const char *kernel_release(struct file_finder *finder)
 	return finder->release;
 }
 
-struct wanted file_finder_describe(struct file_finder *finder, const struct image *image, uint32_t task)
+struct wanted file_finder_describe(struct file_finder *finder, const struct image *image,
+				   uint32_t task)
 {
 	const struct image_def *def = &image->def;
 
@@ -71,7 +72,8 @@ struct wanted file_finder_describe(struct file_finder *finder, const struct imag
 				.root = task && !finder->is_import ? "the task's" : NULL };
 }
 
-bool file_finder_read_symbols(struct file_finder *finder, const struct image *image, struct symtab *table)
+bool file_finder_read_symbols(struct file_finder *finder, const struct image *image,
+			      struct symtab *table)
 {
 	CLEANUP(found_file_deinit) struct found_file found = { 0 };
 	const struct wanted wanted = file_finder_describe(finder, image, 0);

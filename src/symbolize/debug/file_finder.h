@@ -18,14 +18,16 @@ struct file_finder {
 };
 
 void file_finder_init(struct file_finder *finder, const struct broker_link *link,
-		 const struct image_options *options, bool is_import);
+		      const struct image_options *options, bool is_import);
 void file_finder_deinit(struct file_finder *finder);
 
 /* What to search for, for that image. task is one that ran it, or 0. It holds until the next. */
-struct wanted file_finder_describe(struct file_finder *finder, const struct image *image, uint32_t task);
+struct wanted file_finder_describe(struct file_finder *finder, const struct image *image,
+				   uint32_t task);
 
 /* The symbols of an image that is known only by its build id. False if no file has any. */
-bool file_finder_read_symbols(struct file_finder *finder, const struct image *image, struct symtab *table);
+bool file_finder_read_symbols(struct file_finder *finder, const struct image *image,
+			      struct symtab *table);
 
 /* How to supply the image's symbols later; what is the file to look for. */
 const char *file_finder_remedy(struct image *image, const char *cause, const char *what);

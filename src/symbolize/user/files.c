@@ -162,7 +162,8 @@ static const char *explain_gaps(struct mapped_file *file, bool complete)
 	if (file->is_vdso)
 		return "the vDSO names only its entry points; install the kernel's debug package";
 	return file_finder_remedy(&file->image, "it is stripped",
-			     file->image.def.build_id.size ? "its debug file" : "its symbol table");
+				  file->image.def.build_id.size ? "its debug file"
+								: "its symbol table");
 }
 
 static struct error *read_symbols(const struct file_set *set, struct mapped_file *file,
