@@ -3,6 +3,7 @@
 import collections
 import glob
 import os
+import random
 import re
 import shutil
 
@@ -199,3 +200,21 @@ def test_a_file_without_a_build_id_gives_lines_only_while_unchanged(xprof, progr
     assert {row["srcline"] for row in report.table.rows} == {None}
     assert "spin_60" in report.table.symbols()
     assert report.warns("without a source line in w", "--build-id")
+
+
+def test_damaged_debug_information_costs_only_lines(xprof, program, tmp_path):
+    file, whole = tmp_path / "damaged", program.read_bytes()
+    addresses = instructions(program)[::8]
+    sections = re.findall(r"\.debug_\w+ +PROGBITS +\w+ (\w+) (\w+)", run("readelf", "-SW", program))
+    write_recording(tmp_path, program, addresses, path=str(file))
+    file.write_bytes(whole)
+    named = xprof.report("--sort=pid,symbol,srcline")
+    chance = random.Random(1)
+
+    for start, size in sections * 3:
+        damaged = bytearray(whole)
+        for _ in range(20):
+            damaged[int(start, 16) + chance.randrange(int(size, 16))] = chance.randrange(256)
+        file.write_bytes(damaged)
+        report = xprof.report("--sort=pid,symbol,srcline")
+        assert column(report, "symbol") == column(named, "symbol")
