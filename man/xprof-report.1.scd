@@ -20,7 +20,8 @@ percentages go by weight. Idle samples are counted apart, and are in no row,
 percentage or stack.
 
 The text report has, for each table, the time by domain and layer (xen, kernel,
-module, user) and then the hottest functions. The table with guests comes first.
+module, user) and then the hottest functions. The table with guests comes first,
+and those from Xen's trace last.
 How each vCPU spent its time follows. The report ends with what is missing and
 why: damage, lost and throttled samples, and by image the cut stacks and the
 samples without names or lines. Each has its remedy, such as the Debian or RPM
@@ -113,7 +114,8 @@ domain and time.
 An image that has unnamed samples, or any sampled image if lines or inlines are
 wanted, is looked for at its recorded path, in _/usr/lib/debug_ and the other
 usual places, under *--image-path*, and then by debuginfod (see *ENVIRONMENT*).
-Only a file with the recorded build id is used. Otherwise no binary is opened.
+Only a file with the recorded build id is used; for a guest's Linux, that is the
+one seen in its memory. A plain report of a fully named recording opens no binary.
 
 A program without a build id is read only on the machine that recorded it, at
 its recorded path, if the file's change time is before the recording began and

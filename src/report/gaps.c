@@ -111,6 +111,8 @@ static void append_sources(const struct profile *profile, const struct image *im
 	bool is_program = image->layer == LAYER_USER && *image->path == '/';
 	AUTO_BUFFER struct buffer package = { 0 };
 
+	if (is_program && !has_build_id && !strstr(reason, "build id"))
+		buffer_printf(line, "; it has no build id by which to check another file");
 	if (!has_build_id || (image->layer == LAYER_USER && !is_program))
 		return;
 
@@ -207,6 +209,8 @@ static struct error *warn_of_kind(struct profile *profile, uint32_t table_id, en
 
 struct error *warn_of_gaps(struct profile *profile, uint32_t table)
 {
+	if (table_is_trace(BY_ID(profile->tables, table)))
+		return NULL;
 	for (enum gap_kind kind = 0; kind < GAP_KIND_COUNT; kind++)
 		TRY(warn_of_kind(profile, table, kind));
 	return NULL;

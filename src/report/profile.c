@@ -43,6 +43,18 @@ uint32_t profile_main_table(const struct profile *profile)
 	return 0;
 }
 
+bool table_is_trace(const struct table *table)
+{
+	return table->sources.len && strcmp(table->sources.data[0], "trace") == 0;
+}
+
+static int table_rank(const struct table *table)
+{
+	if (table_is_trace(table))
+		return 2;
+	return table->has_guest_samples ? 0 : 1;
+}
+
 static struct error *order_tables(struct profile *profile)
 {
 	vec_each(entry, &profile->entries) {
@@ -53,11 +65,11 @@ static struct error *order_tables(struct profile *profile)
 		if (profile_domain(profile, context_domain(profile, context))->is_guest)
 			table->has_guest_samples = true;
 	}
-	for (int guests = 1; guests >= 0; guests--) {
+	for (int rank = 0; rank <= 2; rank++) {
 		for (uint32_t id = 1; id <= profile->tables.len; id++) {
 			const struct table *table = BY_ID(profile->tables, id);
 
-			if (table->passes_filter && table->has_guest_samples == guests)
+			if (table->passes_filter && table_rank(table) == rank)
 				TRY_ALLOC(vec_push(&profile->table_order, id));
 		}
 	}

@@ -215,6 +215,9 @@ static inline uint64_t table_lost(const struct table *table)
 			      table->losses[LOSS_RING_FULL].count);
 }
 
+/* The trace's tables tell why a guest left its own code, and are no profile of that code. */
+bool table_is_trace(const struct table *table);
+
 /* Replaces *string with the profile's own copy. */
 MUST_CHECK struct error *profile_keep(struct profile *profile, const char **string);
 MUST_CHECK struct error *profile_keep_buffer(struct profile *profile, struct buffer *text,

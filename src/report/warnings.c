@@ -151,6 +151,10 @@ static struct error *warn_of_losses(struct profile *profile, const struct table 
 	const struct loss_sum *losses = table->losses;
 	const struct loss_sum *unknown = &losses[LOSS_KIND_COUNT];
 
+	if (table_is_trace(table) && table_lost(table))
+		return warn(profile, ORDINARY, table,
+			    "%s of Xen's trace lost, so these sums are too low",
+			    plural_words(table_lost(table), "record").text);
 	if (losses[LOSS_SOURCE_FULL].count)
 		TRY(warn(profile, ORDINARY, table,
 			 "%s lost because the kernel's or Xen's buffer was full; "
@@ -218,7 +222,7 @@ static struct error *warn_of_calls(struct profile *profile)
 	if (!request_sums_calls(request) || !profile->entries.len)
 		return NULL;
 	vec_each(table, &profile->tables)
-		if (table->shown.samples && !table->has_stacks)
+		if (table->shown.samples && !table->has_stacks && !table_is_trace(table))
 			TRY(warn(profile, URGENT, table,
 				 "the samples have no stacks, so their callers are not known; "
 				 "record with -g"));

@@ -7,6 +7,7 @@
 
 #include "guest/check.h"
 #include "later/catalog.h"
+#include "later/guest_kernels.h"
 
 struct given_file {
 	struct kernel_file file;
@@ -19,6 +20,7 @@ struct renamer {
 	VEC(struct given_file) guests;
 	VEC(bool) roots_wanted;
 	struct catalog catalog;
+	struct guest_kernels found_kernels;
 	struct arena strings;
 };
 
@@ -64,6 +66,7 @@ void renamer_destroy(struct renamer *renamer)
 		kernel_file_deinit(&guest->file);
 	vec_deinit(&renamer->guests);
 	vec_deinit(&renamer->roots_wanted);
+	guest_kernels_deinit(&renamer->found_kernels);
 	catalog_deinit(&renamer->catalog);
 	arena_deinit(&renamer->strings);
 	free(renamer);
@@ -199,6 +202,26 @@ static bool is_kernel_proper(const struct image_def *image)
 	       (image->name[0] != '[' || strcmp(image->name, "[kernel]") == 0);
 }
 
+/* For a guest whose kernel the recorder could not place, and for which no file was given. */
+static struct error *find_guest_kernel(struct renamer *renamer, struct part *part, uint32_t domain)
+{
+	for (uint32_t id = 1; id < part->images.len; id++) {
+		const struct image_def *image = &part->images.data[id];
+		const struct kernel_file *file;
+
+		if (image->domain != domain || !is_kernel_proper(image) ||
+		    image->placement != PLACED_AT_RUN_TIME)
+			continue;
+		TRY(guest_kernels_find(&renamer->found_kernels, &renamer->catalog.finder, part, id,
+				       &file));
+
+		/* No one asked for this file, so one that does not fit is passed over. */
+		if (file)
+			error_destroy(rename_guest_kernel(renamer, file, part, id));
+	}
+	return NULL;
+}
+
 static void note_root_wanted(struct renamer *renamer, const struct domain_def *domain)
 {
 	const char *root = image_options_find_root(renamer->options, domain->domid, domain->name);
@@ -227,8 +250,10 @@ static struct error *rename_guests(struct renamer *renamer, struct part *part)
 		note_root_wanted(renamer, domain);
 		TRY(image_options_find_guest(renamer->options, position++, domain->domid,
 					     domain->name, &index));
-		if (index == SIZE_MAX)
+		if (index == SIZE_MAX) {
+			TRY(find_guest_kernel(renamer, part, id));
 			continue;
+		}
 
 		struct given_file *given = &renamer->guests.data[index];
 

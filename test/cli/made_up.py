@@ -7,7 +7,7 @@ import subprocess
 from test_format import DATA, DEFINITIONS, END, MS, START_US, encode, end, fields, record, samples
 
 XEN, KERNEL, MODULE, USER = range(4)
-IN_FILE, AS_LINKED, AFTER_STEXT, IN_MODULE = range(1, 5)
+AT_RUN_TIME, IN_FILE, AS_LINKED, AFTER_STEXT, IN_MODULE = range(5)
 
 
 def run(*command, **options):
@@ -37,7 +37,7 @@ def addr2line(path, addresses, *options, program="addr2line"):
 
 
 def write_recording(folder, file, offsets, layer=USER, placement=AS_LINKED, path="", guest=False,
-                    symbols=()):
+                    symbols=(), note_at=None):
     """One unnamed sample at each offset. Its pid is the offset's index, plus one."""
     domain, count = 2 if guest else 1, len(offsets)
     defined = [
@@ -52,6 +52,8 @@ def write_recording(folder, file, offsets, layer=USER, placement=AS_LINKED, path
         record(7, fields(1, *(field for i in range(count) for field in (0, 1, i + 1)))),
         *(record(8, fields(i + 1, 1, domain, i + 2, 0, 0, 0, 0, "")) for i in range(count)),
     ]
+    if note_at:
+        defined.append(record(9, fields(1, 1, 0, note_at, bytes.fromhex(build_id(file)))))
     data = samples(0, [(i, i + 1, i + 1, 0) for i in range(count)], b"")
     chunks = [(DEFINITIONS, b"".join(defined)), (DATA, data), (END, end(count))]
     (folder / "xprof.data").write_bytes(b"".join(encode(chunks)))

@@ -3,6 +3,7 @@
 import http.server
 import os
 import pty
+import re
 import shutil
 import socket
 import subprocess
@@ -12,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from made_up import IN_FILE, addr2line, build_id, column, instructions, run, write_recording
+from made_up import (AT_RUN_TIME, IN_FILE, KERNEL, addr2line, build_id, column, instructions, run,
+                     write_recording)
 from support.xprof import HostXprof, Report, assert_one_line, wait_until
 
 SPINNERS = {"spin_60", "spin_30", "spin_10"}
@@ -91,6 +93,23 @@ def test_a_guests_programs_are_read_inside_its_root(xprof, programs, tmp_path):
     assert column(xprof.report(*options), "symbol") == [
         chain[-1][0] for chain in addr2line(program, addresses)]
     assert_one_line(xprof.run("report", f"--guest-root=db:{root}"), 1, "no guest db")
+
+
+def test_a_guests_kernel_is_found_by_the_note_in_its_memory(xprof, programs, tmp_path):
+    file = programs.build("split", "-no-pie", "-Wl,--defsym=_stext=0x400100")
+    addresses, slide = instructions(file)[-40:], 0x600000
+    note = int(re.search(r"build-id +NOTE +(\w+)", run("readelf", "-SW", file))[1], 16)
+    truth = addr2line(file, addresses)
+
+    def report(note_at):
+        write_recording(tmp_path, file, [at + slide for at in addresses], KERNEL, AT_RUN_TIME,
+                        guest=True, note_at=note_at)
+        return xprof.report("--sort=pid,symbol,srcline", "--image-path", file.parent)
+
+    found = report(note + slide)
+    assert column(found, "symbol") == [chain[-1][0] for chain in truth]
+    assert column(found, "srcline") == [chain[0][1] for chain in truth]
+    assert set(column(report(note + slide + 8), "symbol")) == {None}
 
 
 @pytest.mark.skipif(not shutil.which("dpkg"), reason="gzip is not from a Debian package here")

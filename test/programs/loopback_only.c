@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc has reserved ones */
 int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
 	struct sockaddr_in6 six;

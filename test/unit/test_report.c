@@ -375,6 +375,21 @@ static void what_is_missing_is_accounted_for(void **state)
 	}
 }
 
+static void a_trace_is_not_the_main_table(void **state)
+{
+	uint32_t trace = writer_define_source(
+		writer_of(state), &(struct source_def){ "trace", "vm-exits", "ns", 0, 0, 0 });
+
+	add_guest(state, "");
+	ADD({ "hlt" }, .source = trace, .domain = GUEST);
+	ADD({ "work" });
+	writer_add_loss(writer_of(state),
+			&(struct loss){ START_TIME, trace, HOST, LOSS_SOURCE_FULL, 3, 0 });
+
+	assert_string_equal(report(state, "folded", NULL), "domain0;work 1\n");
+	assert_contains(report(state, "text", NULL), "3 records of Xen's trace lost");
+}
+
 static void cut_stacks_go_by_their_outermost_image(void **state)
 {
 	struct writer *writer = writer_of(state);
@@ -436,6 +451,7 @@ int main(void)
 		REPORT_TEST(hostile_names_stay_text),
 		REPORT_TEST(an_overflow_is_capped_and_said),
 		REPORT_TEST(what_is_missing_is_accounted_for),
+		REPORT_TEST(a_trace_is_not_the_main_table),
 		REPORT_TEST(cut_stacks_go_by_their_outermost_image),
 		REPORT_TEST(vcpu_times_are_summed_and_cut_to_the_window),
 	};
