@@ -91,6 +91,7 @@ target_link_options(xprof PRIVATE -Wl,--as-needed -Wl,-z,relro,-z,now)
 install(TARGETS xprof)
 
 add_subdirectory(man)
+add_subdirectory(packaging)
 if(BUILD_TESTING)
   add_subdirectory(test)
 endif()

@@ -11,6 +11,7 @@
 int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int import_main(int argc, char **argv);
+int service_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 
 /* One line on stderr after "xprof: ". Control characters are replaced: names are untrusted. */

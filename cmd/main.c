@@ -4,16 +4,21 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <xprof/collector.h>
+
 static const struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
+	bool samples; /* only those may use capabilities that the program's file grants */
 } subcommands[] = {
-	{ "record", record_main,
-	  "sample a command, the host, Xen and its guests into a recording" },
-	{ "report", report_main, "show where the time in a recording went" },
-	{ "import", import_main, "make a recording of a perf.data" },
-	{ "info", info_main, "describe a recording, or check it for damage" },
+	{ "record", record_main, "sample a command, the host, Xen and its guests into a recording",
+	  true },
+	{ "report", report_main, "show where the time in a recording went", false },
+	{ "import", import_main, "make a recording of a perf.data", false },
+	{ "info", info_main, "describe a recording, or check it for damage", false },
+	{ "service", service_main, "record the host and its guests for weeks, as xprof.service",
+	  false },
 };
 
 static void print_help(FILE *to)
@@ -30,9 +35,14 @@ static void print_help(FILE *to)
 
 static int run(int argc, char **argv)
 {
-	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
-		if (strcmp(argv[0], subcommands[i].name) == 0)
-			return subcommands[i].run(argc, argv);
+	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
+		if (strcmp(argv[0], subcommands[i].name) != 0)
+			continue;
+
+		struct error *error = subcommands[i].samples ? NULL : privileges_disown();
+
+		return error ? fail(error, EXIT_FAILURE) : subcommands[i].run(argc, argv);
+	}
 	say("unknown %s '%s'; see xprof --help", argv[0][0] == '-' ? "option" : "subcommand",
 	    argv[0]);
 	return EXIT_USAGE;

@@ -8,6 +8,9 @@ import pytest
 from support.programs import Programs
 from support.xprof import Dom0Xprof, HostXprof
 
+# A report asks these servers for what it cannot name. A test that wants one starts its own.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 pytest_plugins = ["lab.fixtures"]
 
 

@@ -9,7 +9,9 @@
 
 #define MAX_GUEST_FREQUENCY 10000
 #define MIN_STACK_BYTES 256
-#define DEFAULT_STACK_BYTES (32U << 10)
+#define DEFAULT_ROTATION (600 * NS_PER_S)
+#define MIN_ROTATION (100 * NS_PER_MS)
+#define MIN_KEEP_BYTES (8U << 10)
 #define MAX_STACK_BYTES 65528 /* a record's size is 16 bits; the kernel trims the copy to fit */
 
 void record_print_help(void)
@@ -35,10 +37,15 @@ void record_print_help(void)
 	      "  -g                        take whole stacks, with or without frame pointers\n"
 	      "      --call-graph=HOW      auto (as -g), dwarf (the same), or fp: frame pointers "
 	      "only\n"
-	      "      --stack-size SIZE     how much of a stack to unwind, default 32K, at most "
-	      "64K\n"
+	      "      --stack-size SIZE     how much of a stack to unwind, default and at most 64K\n"
 	      "      --image-path DIRS     more folders with binaries and debug files\n"
 	      "      --vmlinux=FILE        name the kernel from this file instead of kallsyms\n"
+	      "\n"
+	      "Long runs (-o is then a folder of segments, and SIGHUP starts a new one):\n"
+	      "      --rotate TIME         how long a segment lasts; default 10m\n"
+	      "      --keep-size SIZE      delete the oldest segments beyond 500M, 2GiB...\n"
+	      "      --keep-time TIME      delete the segments older than 12h, 7d...\n"
+	      "      --on-rotate COMMAND   run this with each finished segment as its argument\n"
 	      "\n"
 	      "Xen:\n"
 	      "      --passive-domains=LIST  guests by id or name, all, or all,-NAME; implies -a\n"
@@ -73,6 +80,10 @@ enum {
 	OPTION_IMAGE_PATH,
 	OPTION_GUEST_ROOT,
 	OPTION_XEN_TRACE,
+	OPTION_ROTATE,
+	OPTION_KEEP_SIZE,
+	OPTION_KEEP_TIME,
+	OPTION_ON_ROTATE,
 	OPTION_DURATION,
 	OPTION_PASSIVE_DOMAINS,
 	OPTION_PASSIVE_IMAGES,
@@ -98,6 +109,10 @@ static const struct option long_options[] = {
 	{ "image-path", required_argument, NULL, OPTION_IMAGE_PATH },
 	{ "guest-root", required_argument, NULL, OPTION_GUEST_ROOT },
 	{ "xen-trace", no_argument, NULL, OPTION_XEN_TRACE },
+	{ "rotate", required_argument, NULL, OPTION_ROTATE },
+	{ "keep-size", required_argument, NULL, OPTION_KEEP_SIZE },
+	{ "keep-time", required_argument, NULL, OPTION_KEEP_TIME },
+	{ "on-rotate", required_argument, NULL, OPTION_ON_ROTATE },
 	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "passive-domains", required_argument, NULL, OPTION_PASSIVE_DOMAINS },
 	{ "passive-images", required_argument, NULL, OPTION_PASSIVE_IMAGES },
@@ -159,7 +174,21 @@ static struct error *parse_switch(const char *text, bool *on)
 static struct error *parse_time_limit(const char *text, uint64_t *duration)
 {
 	TRY(parse_duration(text, duration));
-	return *duration ? NULL : error_new("'%s' leaves no time to record", text);
+	return *duration ? NULL : error_new("'%s' is no time at all", text);
+}
+
+static struct error *parse_rotation(const char *text, uint64_t *rotation)
+{
+	TRY(parse_duration(text, rotation));
+	return *rotation >= MIN_ROTATION ? NULL : error_new("'%s' is under 100ms", text);
+}
+
+/* A slip such as 500 for 500M would delete nearly everything. */
+static struct error *parse_keep_size(const char *text, uint64_t *bytes)
+{
+	TRY(parse_size(text, bytes));
+	return *bytes >= MIN_KEEP_BYTES ? NULL
+					: error_new("'%s' is under 8K; write it like 500M", text);
 }
 
 static struct error *parse_tasks(const char *text, u32_vec *tasks)
@@ -224,6 +253,16 @@ static struct error *parse_option(int option, const char *text, struct record_op
 	case OPTION_XEN_TRACE:
 		xen->trace = true;
 		return NULL;
+	case OPTION_ROTATE:
+		return in_option("--rotate", parse_rotation(text, &options->rotation));
+	case OPTION_KEEP_SIZE:
+		return in_option("--keep-size", parse_keep_size(text, &options->keep_bytes));
+	case OPTION_KEEP_TIME:
+		return in_option("--keep-time", parse_time_limit(text, &options->keep_ns));
+	case OPTION_ON_ROTATE:
+		options->hook = text;
+		return text[strspn(text, " \t")] ? NULL
+						 : error_new("--on-rotate: the command is empty");
 	case OPTION_DURATION:
 		return in_option("--duration", parse_time_limit(text, &options->duration));
 	case OPTION_PASSIVE_DOMAINS:
@@ -253,10 +292,12 @@ static struct error *settle(struct record_options *options)
 
 	if (perf->rate.frequency && perf->rate.count)
 		return error_new("-F and -c both set the rate; give one of them");
+	if (!options->rotation && (options->keep_bytes || options->keep_ns || options->hook))
+		options->rotation = DEFAULT_ROTATION;
 	if (perf->stack_bytes && (!perf->stacks || options->frame_pointers_only))
 		return error_new("--stack-size is for unwinding by DWARF; add -g");
 	if (perf->stacks && !options->frame_pointers_only && !perf->stack_bytes)
-		perf->stack_bytes = DEFAULT_STACK_BYTES;
+		perf->stack_bytes = MAX_STACK_BYTES;
 	if (!has_guests && (options->images.guest_roots.len || options->xen.trace))
 		return error_new("%s has no guests to go with; add --passive-domains",
 				 options->xen.trace ? "--xen-trace" : "--guest-root");
@@ -279,7 +320,7 @@ static struct error *settle(struct record_options *options)
 
 	options->xen.rate = perf->rate;
 	options->xen.stacks = perf->stacks;
-	options->xen.images = &options->images;
+	options->xen.rotates = options->rotation;
 	vec_each(event, &options->events)
 		if (event_is_hardware(event))
 			TRY_ALLOC(vec_push(&options->xen.events, *event));

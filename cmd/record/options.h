@@ -10,6 +10,10 @@ struct record_options {
 	bool wants_help;
 	const char *output;
 	uint64_t duration;
+	uint64_t rotation; /* 0: one file */
+	uint64_t keep_bytes, keep_ns;
+	const char *hook;
+	bool is_service;
 	bool frame_pointers_only;
 	event_vec events; /* as asked for; shared out between perf and xenoprof later */
 	struct perf_options perf;
@@ -24,3 +28,9 @@ MUST_CHECK struct error *record_options_parse(int argc, char **argv,
 					      struct record_options *options);
 void record_options_deinit(struct record_options *options);
 void record_print_help(void);
+
+/* Takes what the options hold, and returns the exit status. */
+int record_run(struct record_options *options);
+
+/* Undoes what killed recorders have left in Xen, and says so. */
+MUST_CHECK struct error *record_put_xen_back(void);

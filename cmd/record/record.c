@@ -1,6 +1,7 @@
 /* xprof record: sets up the processes and sources, runs them, and decides the exit status. */
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,17 +11,31 @@
 #include "resolver_process.h"
 
 #define EXIT_RECORD_FAILURE 125
+#define FINISH_PATIENCE (60 * NS_PER_S)
 #define RING_BYTES (8U << 20)
 #define STACK_COPY_RING_BYTES (32U << 20)
+
+static struct error *open_output(struct recorder *recorder, int *keeper_link)
+{
+	const struct record_options *options = &recorder->options;
+
+	if (!options->rotation)
+		return output_init(&recorder->output, options->output);
+	return keeper_create(&(struct keeper_options){ options->output, options->keep_bytes,
+						       options->keep_ns, options->hook, tell_user },
+			     &recorder->keeper, keeper_link);
+}
 
 static struct error *start_resolver(struct recorder *recorder)
 {
 	struct resolver_process process = { .options = &recorder->options,
 					    .machine = &recorder->machine,
-					    .ring = &recorder->ring,
-					    .output = recorder->output.fd };
+					    .ring = &recorder->ring };
+	AUTO_CLOSE int keeper_link = -1;
 	int ends[2];
 
+	TRY(open_output(recorder, &keeper_link));
+	process.output = recorder->keeper ? keeper_link : recorder->output.fd;
 	TRY(ring_init(&recorder->ring,
 		      recorder->options.perf.stack_bytes ? STACK_COPY_RING_BYTES : RING_BYTES));
 	TRY(broker_create(&recorder->broker, &process.link));
@@ -59,6 +74,8 @@ static struct error *start_broker(struct recorder *recorder)
 		TRY(broker_allow(recorder->broker, images->vmlinux));
 	if (images->xen)
 		TRY(broker_allow(recorder->broker, images->xen));
+	vec_each(folder, &images->search_folders)
+		TRY(broker_allow(recorder->broker, *folder));
 	return broker_start(
 		recorder->broker,
 		(struct guest_server){ recorder->xen ? xen_serve_guest : NULL, recorder->xen });
@@ -89,7 +106,7 @@ static struct error *add_sources(struct recorder *recorder)
 	return source_vec_adopt(&collector->sources, source);
 }
 
-static struct error *put_xen_back(void)
+struct error *record_put_xen_back(void)
 {
 	size_t recorders;
 
@@ -117,16 +134,20 @@ static struct error *set_up(struct recorder *recorder)
 
 	if (options->command)
 		TRY(command_fork(&collector->command, options->command));
+	TRY(privileges_keep(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ | PRIVILEGES_TO_WRITE |
+			    PRIVILEGES_TO_GUARD));
+	collector->hangup_rotates = options->rotation;
 	TRY(collector_take_signals(collector));
-	TRY(put_xen_back());
+	TRY(record_put_xen_back());
 	raise_file_limit();
 	this_machine_init(&recorder->machine, buffer_string(&options->command_line));
-	TRY(output_init(&recorder->output, options->output));
 	TRY(start_resolver(recorder));
 
 	announce_host(recorder);
 	TRY(recorder_open_xen(recorder));
 	TRY(start_broker(recorder));
+	if (recorder->keeper)
+		TRY(keeper_start(recorder->keeper));
 	feed_mark(&collector->feed, MESSAGE_PREPARE);
 	return NULL;
 }
@@ -137,9 +158,11 @@ static struct error *record(struct recorder *recorder)
 	struct command *command = &collector->command;
 
 	TRY(set_up(recorder));
-	if (!collector_await_resolver(collector))
+	if (!collector_await_resolver(collector, 0))
 		return NULL;
 	TRY(add_sources(recorder));
+	if (recorder->options.is_service)
+		TRY(notifier_add(&collector->sources));
 
 	struct message begin = { .type = MESSAGE_BEGIN, .time = monotonic_ns() };
 
@@ -149,11 +172,13 @@ static struct error *record(struct recorder *recorder)
 
 	recorder->command_failed = error;
 	TRY(error);
-	TRY(output_publish(&recorder->output));
+	if (!recorder->keeper)
+		TRY(output_publish(&recorder->output));
+	TRY(privileges_keep(PRIVILEGES_TO_SAMPLE));
 	recorder->begun = feed_try(&collector->feed, &begin, sizeof(begin), NULL);
 	if (!recorder->begun)
 		return error_new("the resolver has stopped taking data");
-	if (!command->pid && !recorder->options.duration)
+	if (!command->pid && !recorder->options.duration && !recorder->options.is_service)
 		say("recording; press Ctrl-C to stop");
 	return collector_run(collector, recorder->options.duration);
 }
@@ -173,7 +198,7 @@ static bool end_resolver(struct recorder *recorder)
 			say("%s", collector->feed.error->message);
 		/* A first Ctrl-C may only now have been read. A second one means: stop waiting. */
 		for (int tries = 0; !collector->feed.error && !finished && tries < 2; tries++)
-			finished = collector_await_resolver(collector);
+			finished = collector_await_resolver(collector, FINISH_PATIENCE / 2);
 	}
 
 	bool gone = finished || collector->reason == STOP_RESOLVER_GONE;
@@ -181,7 +206,8 @@ static bool end_resolver(struct recorder *recorder)
 	if (!gone)
 		kill(recorder->resolver, SIGKILL);
 	if (!gone && recorder->begun)
-		say("gave up waiting for %s to be finished", recorder->options.output);
+		say("gave up waiting for %s to be finished; check the disk",
+		    recorder->options.output);
 	else if (waitpid(recorder->resolver, &status, 0) > 0 && gone && WIFSIGNALED(status))
 		say("the resolver process died (%s); what it had written can be read",
 		    strsignal(WTERMSIG(status)));
@@ -210,6 +236,7 @@ static int finish(struct recorder *recorder, struct error *error)
 	error_destroy(error);
 	broker_destroy(TAKE(recorder->broker));
 	xen_destroy(TAKE(recorder->xen));
+	keeper_destroy(TAKE(recorder->keeper));
 	collector_await_command(collector);
 
 	if (recorder->command_failed)
@@ -230,16 +257,29 @@ static void recorder_deinit(struct recorder *recorder)
 	record_options_deinit(&recorder->options);
 }
 
+int record_run(struct record_options *options)
+{
+	CLEANUP(recorder_deinit)
+	struct recorder recorder = { .options = *options, .output.fd = -1 };
+
+	*options = (struct record_options){ 0 };
+	recorder.options.xen.images = &recorder.options.images;
+	return finish(&recorder, record(&recorder));
+}
+
 int record_main(int argc, char **argv)
 {
-	CLEANUP(recorder_deinit) struct recorder recorder = { .output.fd = -1 };
-	struct error *error = record_options_parse(argc, argv, &recorder.options);
+	CLEANUP(record_options_deinit) struct record_options options = { 0 };
+	/* Options name files, so an ordinary user's extra reach goes before they are read. */
+	struct error *error = getuid() != 0 && getauxval(AT_SECURE)
+				      ? privileges_keep(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ)
+				      : NULL;
 
+	error = error ?: record_options_parse(argc, argv, &options);
 	if (error)
 		return fail(error, EXIT_RECORD_FAILURE);
-	if (recorder.options.wants_help) {
-		record_print_help();
-		return EXIT_SUCCESS;
-	}
-	return finish(&recorder, record(&recorder));
+	if (!options.wants_help)
+		return record_run(&options);
+	record_print_help();
+	return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 /* All that one run of xprof record holds. */
 #pragma once
 
+#include <xprof/keeper.h>
 #include <xprof/machine.h>
 #include <xprof/output.h>
 
@@ -13,6 +14,7 @@ struct recorder {
 	struct ring ring;
 	struct collector collector;
 	struct broker *broker;
+	struct keeper *keeper; /* with rotation, instead of output */
 	struct xen *xen;
 	pid_t resolver;
 	bool begun;

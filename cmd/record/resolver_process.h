@@ -11,7 +11,7 @@ struct resolver_process {
 	struct ring *ring;
 	struct broker_link link;
 	int doorbell; /* it answers MESSAGE_PREPARE and MESSAGE_END here, with one byte */
-	int output;
+	int output;   /* the file, or with rotation the link to the keeper */
 };
 
 /* Call in the child. It says its own errors, and then exits with a failure. */

@@ -80,6 +80,22 @@ void broker_substitute(struct broker *broker, const char *system_path, int fd);
 
 void broker_destroy(struct broker *broker);
 
+enum privileges {
+	PRIVILEGES_TO_SAMPLE = 1 << 0,
+	PRIVILEGES_TO_READ = 1 << 1, /* programs' files and the kernel's symbols */
+	PRIVILEGES_TO_WRITE = 1 << 2,
+	PRIVILEGES_TO_GUARD = 1 << 3,
+};
+
+/* Leaves the calling thread, of the capabilities that it has, those that these uses need. */
+MUST_CHECK struct error *privileges_keep(unsigned int uses);
+
+/* Gives up whatever the program's file has added to the caller's own privileges. */
+MUST_CHECK struct error *privileges_disown(void);
+
+/* Adds a source that reports to the service manager, if there is one. */
+MUST_CHECK struct error *notifier_add(source_vec *sources);
+
 /* Leaves the calling process no capability, and no system call that opens, runs or signals. */
 MUST_CHECK struct error *sandbox_enter(void);
 
@@ -88,6 +104,7 @@ enum stop_reason {
 	STOP_DURATION,
 	STOP_SIGNAL,
 	STOP_RESOLVER_GONE,
+	STOP_RESOLVER_STUCK,
 };
 
 struct collector {
@@ -96,6 +113,7 @@ struct collector {
 	source_vec sources;
 	size_t started; /* how many of them */
 	int signals;	/* a signalfd */
+	bool hangup_rotates;
 	enum stop_reason reason;
 	int signal;	  /* for STOP_SIGNAL */
 	bool interrupted; /* a signal that asks xprof to end has come */
@@ -104,8 +122,8 @@ struct collector {
 /* From here on, signals arrive only where they cannot leave a guest paused. */
 MUST_CHECK struct error *collector_take_signals(struct collector *collector);
 
-/* Waits for the resolver's one-byte answer. If there is none, reason says why. */
-bool collector_await_resolver(struct collector *collector);
+/* Waits for the resolver's one-byte answer, 0 for ever. If there is none, reason says why. */
+bool collector_await_resolver(struct collector *collector, uint64_t patience);
 
 MUST_CHECK struct error *collector_start(struct collector *collector);
 

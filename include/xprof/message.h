@@ -16,6 +16,7 @@ enum message_type {
 	MESSAGE_HYPERVISOR,
 	MESSAGE_PREPARE, /* check the images, then answer that you are ready */
 	MESSAGE_BEGIN,
+	MESSAGE_ROTATE,
 	MESSAGE_END,
 	MESSAGE_SAMPLE,
 	MESSAGE_MAPPING,

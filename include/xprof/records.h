@@ -166,6 +166,7 @@ enum loss_kind {
 	LOSS_THROTTLED = 2,   /* the kernel stopped the event count times, for ns in all */
 	LOSS_TASK_EVENTS = 3, /* count times, news of mappings and processes was lost */
 	LOSS_UNSAMPLED = 4,   /* a guest ran for ns that no sample stands for */
+	LOSS_NOT_WRITTEN = 5, /* count samples: the disk was full, or failed */
 	LOSS_KIND_COUNT,
 };
 

@@ -1,6 +1,6 @@
 /*
  * Writes a recording with plain appends. Definitions get ids that hold until the part ends, which
- * happens only in writer_next_part: whoever keeps an id keeps writer_part beside it.
+ * happens only when asked for: whoever keeps an id keeps writer_part beside it.
  *
  * Errors stay: after the first, nothing more is written, ids may be 0, and writer_flush and
  * writer_finish return it.
@@ -55,6 +55,13 @@ MUST_CHECK struct error *writer_flush(struct writer *writer);
 /* Ask between samples: the tables have reached their bound, and the next part should begin. */
 bool writer_part_is_full(const struct writer *writer);
 void writer_next_part(struct writer *writer, uint64_t time);
+
+/*
+ * Begins another recording, and so another part, in another file. What is pending is dropped, and
+ * an error forgotten. The notes that there were at writer_pin_notes are in each.
+ */
+void writer_begin_file(struct writer *writer, int fd, uint64_t time);
+void writer_pin_notes(struct writer *writer);
 
 MUST_CHECK struct error *writer_finish(struct writer *writer, uint64_t time, enum ending ending);
 

@@ -11,7 +11,7 @@ static _Noreturn void wait_and_exec(int gate, char *const *argv)
 {
 	char go;
 
-	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+	if (!privileges_disown() && TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
 		execvp(argv[0], argv);
 
 		int errnum = errno;

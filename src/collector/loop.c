@@ -23,7 +23,7 @@ struct error *collector_take_signals(struct collector *collector)
 	for (size_t i = 0; i < ARRAY_LEN(taken); i++)
 		sigaddset(&set, taken[i]);
 	sigaction(SIGHUP, NULL, &hangup);
-	if (hangup.sa_handler != SIG_IGN) /* nohup */
+	if (collector->hangup_rotates || hangup.sa_handler != SIG_IGN) /* nohup */
 		sigaddset(&set, SIGHUP);
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
@@ -55,6 +55,9 @@ static void handle_signals(struct collector *collector)
 			command_reap(&collector->command, false);
 		} else if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
 			stop_as_asked(number);
+		} else if (number == SIGHUP && collector->hangup_rotates) {
+			if (collector->started)
+				feed_mark(&collector->feed, MESSAGE_ROTATE);
 		} else {
 			collector->interrupted = true;
 			collector->signal = number;
@@ -66,20 +69,24 @@ static void handle_signals(struct collector *collector)
 	}
 }
 
-bool collector_await_resolver(struct collector *collector)
+bool collector_await_resolver(struct collector *collector, uint64_t patience)
 {
 	struct pollfd watched[] = { { collector->signals, POLLIN, 0 },
 				    { collector->feed.doorbell, POLLIN, 0 } };
+	uint64_t end = patience ? monotonic_ns() + patience : UINT64_MAX;
 	char answer;
 
 	feed_flush(&collector->feed);
 	collector->interrupted = false;
-	while (!collector->interrupted && !watched[WATCH_RESOLVER].revents) {
-		poll(watched, ARRAY_LEN(watched), -1);
+	while (!collector->interrupted && !watched[WATCH_RESOLVER].revents &&
+	       monotonic_ns() < end) {
+		poll(watched, ARRAY_LEN(watched), 1000);
 		handle_signals(collector);
 	}
 	if (collector->interrupted)
 		collector->reason = STOP_SIGNAL;
+	else if (!watched[WATCH_RESOLVER].revents)
+		collector->reason = STOP_RESOLVER_STUCK;
 	else if (recv(collector->feed.doorbell, &answer, 1, 0) != 1)
 		collector->reason = STOP_RESOLVER_GONE;
 	else

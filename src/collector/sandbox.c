@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <seccomp.h>
-#include <sys/capability.h>
 
 /* Work on descriptors that are already open, memory, time, and leaving. */
 static const int allowed_calls[] = {
@@ -42,20 +41,9 @@ static const int allowed_calls[] = {
 	SCMP_SYS(exit_group),
 };
 
-static struct error *drop_capabilities(void)
-{
-	cap_t none = cap_init();
-
-	TRY_ALLOC(none);
-	int errnum = cap_set_proc(none) < 0 ? errno : 0;
-
-	cap_free(none);
-	return errnum ? error_system(errnum, "cannot drop capabilities") : NULL;
-}
-
 struct error *sandbox_enter(void)
 {
-	TRY(drop_capabilities());
+	TRY(privileges_keep(0));
 
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 

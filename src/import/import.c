@@ -48,6 +48,8 @@ static struct error *start_broker(struct importer *importer)
 				  importer->broker, &importer->kernel_has_names));
 	if (images->vmlinux)
 		TRY(broker_allow(importer->broker, images->vmlinux));
+	vec_each(folder, &images->search_folders)
+		TRY(broker_allow(importer->broker, *folder));
 	return broker_start(importer->broker, (struct guest_server){ 0 });
 }
 

@@ -129,10 +129,13 @@ struct error *recorded_kernel_offer(const struct recorded_kernel *kernel,
 {
 	AUTO_BUFFER struct buffer own_notes = { 0 };
 	AUTO_BUFFER struct buffer own_symbols = { 0 };
+	AUTO_BUFFER struct buffer release = { 0 };
 	AUTO_BUFFER struct buffer notes = { 0 };
 	AUTO_BUFFER struct buffer symbols = { 0 };
 
 	*has_names = false;
+	buffer_printf(&release, "%s\n", header->release ?: "");
+	TRY(offer(broker, RELEASE_PATH, &release));
 	if (!kernel->anchor_address)
 		return NULL;
 	error_destroy(read_path(KERNEL_NOTES_PATH, 1 << 20, &own_notes));

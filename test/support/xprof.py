@@ -109,9 +109,9 @@ class HostXprof(Xprof):
                                            start_new_session=True, **options))
         return self._jobs[-1]
 
-    def start_recording(self, *arguments):
+    def start_recording(self, *arguments, **options):
         """Returns once the recording has begun."""
-        job = self.spawn(self.path, "record", *arguments, stderr=subprocess.PIPE)
+        job = self.spawn(self.path, "record", *arguments, stderr=subprocess.PIPE, **options)
         wait_until(lambda: (self.folder / "xprof.data").exists() or job.poll() is not None,
                    "the recording to begin")
         return job

@@ -107,16 +107,25 @@ static struct error *plan_tasks(struct perf_source *perf, struct plan *plan)
 	return NULL;
 }
 
-static struct error *plan_cpus(const struct perf_options *options, struct plan *plan)
+void perf_list_cpus(const struct perf_options *options, char *list, size_t size)
 {
-	char online[4096];
+	/* A task's events can wait on a CPU that is offline, and outlast one that goes. */
+	if (!read_line(options->system_wide ? "/sys/devices/system/cpu/online"
+					    : "/sys/devices/system/cpu/present",
+		       list, size))
+		snprintf(list, size, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+}
 
-	if (!read_line("/sys/devices/system/cpu/online", online, sizeof(online)))
-		snprintf(online, sizeof(online), "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
-	TRY(parse_number_list(online, INT32_MAX, &plan->online_cpus));
-	vec_each(cpu, &options->cpus)
-		if (!contains(&plan->online_cpus, *cpu))
-			return error_new("CPU %u is not online; choose from %s", *cpu, online);
+static struct error *plan_cpus(struct perf_source *perf, struct plan *plan)
+{
+	bool first_time = !perf->cpu_list[0];
+
+	perf_list_cpus(perf->options, perf->cpu_list, sizeof(perf->cpu_list));
+	TRY(parse_number_list(perf->cpu_list, INT32_MAX, &plan->online_cpus));
+	vec_each(cpu, &perf->options->cpus)
+		if (first_time && !contains(&plan->online_cpus, *cpu))
+			return error_new("CPU %u is not online; choose from %s", *cpu,
+					 perf->cpu_list);
 	return NULL;
 }
 
@@ -135,7 +144,9 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 	AUTO_CLOSE int fd = perf_open(&attr, (pid_t)task, (int)ring->cpu);
 
 	if (fd < 0)
-		return errno == ESRCH ? NULL : perf_explain(counter, (pid_t)task, errno);
+		return errno == ESRCH || errno == ENODEV
+			       ? NULL
+			       : perf_explain(counter, (pid_t)task, errno);
 	if (!ring->control) {
 		size_t size = counter->ring_pages * PAGE_BYTES;
 		void *mapped =
@@ -242,14 +253,14 @@ struct error *perf_attach(struct perf_source *perf)
 	size_t new_threads = 0;
 	bool shrunk = false;
 
-	TRY(plan_cpus(perf->options, &plan));
+	TRY(plan_cpus(perf, &plan));
 	for (int attempt = 0; !attempt || (new_threads && attempt < ATTACH_ATTEMPTS); attempt++) {
 		perf_detach(perf);
 		TRY(plan_tasks(perf, &plan));
 		TRY(add_rings_that_fit(perf, &plan, &shrunk));
 		TRY(count_new_threads(perf, &plan, &new_threads));
 	}
-	if (!perf->live_samplers)
+	if (!perf->live_samplers && !perf->options->system_wide)
 		return error_new("the tasks to be sampled have ended");
 	if (new_threads)
 		feed_warn(perf->feed,

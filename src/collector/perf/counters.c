@@ -13,6 +13,7 @@
 /* The kernel stretches a shorter timer period without saying so, which would falsify weights. */
 #define MIN_CLOCK_PERIOD UINT64_C(10000)
 #define NEWS_RING_PAGES 64
+#define ALL_RINGS_PAGES 32768 /* of one event, unless the CPUs are very many */
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
 int perf_open(const struct perf_event_attr *attr, pid_t task, int cpu)
@@ -163,11 +164,13 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 	uint64_t per_second = attr->freq		  ? frequency
 			      : is_clock(&counter->event) ? NS_PER_S / attr->sample_period
 							  : 50000;
+	uint64_t share = ALL_RINGS_PAGES / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+	uint64_t most_pages = MAX(MIN(share, perf->options->stack_bytes ? 2048 : 1024), 256);
 	uint64_t wanted = per_second *
 			  ((perf->options->stacks ? 256 : 24) + perf->options->stack_bytes) /
 			  PAGE_BYTES;
 
-	for (counter->ring_pages = 32; counter->ring_pages < MIN(wanted, 1024);)
+	for (counter->ring_pages = 32; counter->ring_pages < MIN(wanted, most_pages);)
 		counter->ring_pages *= 2;
 	return NULL;
 }

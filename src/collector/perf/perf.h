@@ -24,6 +24,7 @@ struct perf_ring {
 	uint64_t tail, head;
 	uint64_t time;	       /* of the record at tail */
 	uint64_t overflow_at;  /* if not 0, news after this position may be missing */
+	uint64_t enabled_ns;   /* when it was last checked */
 	uint64_t throttled_at; /* 0 while it runs */
 };
 
@@ -47,6 +48,8 @@ struct perf_source {
 	bool needs_scan; /* the resolver has been told to forget, and /proc has not been read since
 			  */
 	uint64_t next_scan;
+	char cpu_list[1024]; /* those that it is attached to */
+	uint64_t next_cpu_check;
 };
 
 static inline bool is_news(const struct perf_source *perf, const struct perf_counter *counter)
@@ -68,6 +71,7 @@ RETURNS_ERROR struct error *perf_explain(const struct perf_counter *counter, pid
 /* attach.c: opens every descriptor, disabled, and maps the rings. */
 MUST_CHECK struct error *perf_attach(struct perf_source *perf);
 void perf_detach(struct perf_source *perf);
+void perf_list_cpus(const struct perf_options *options, char *list, size_t size);
 
 /* decode.c */
 void perf_decode(struct perf_source *perf, struct perf_ring *ring,

@@ -8,6 +8,7 @@
 #define DRAIN_INTERVAL (100 * NS_PER_MS)
 /* News wakes the loop record by record; a burst of it is taken in batches this far apart. */
 #define REST_AFTER_WAKE (2 * NS_PER_MS)
+#define CPU_CHECK_INTERVAL NS_PER_S
 #define RESCAN_INTERVAL (250 * NS_PER_MS)
 /* A mapping with the longest path, and a loss record before it. */
 #define LARGEST_NEWS (MESSAGE_PATH_BYTES + 256)
@@ -146,21 +147,6 @@ static bool take_wakeups(struct perf_source *perf)
 	return count > 0;
 }
 
-static struct error *poll_rings(struct source *source)
-{
-	struct perf_source *perf = perf_of(source);
-	/* Polling the epoll descriptor uses up perf's wake-up, so being early is the sign of one.
-	 */
-	bool woken = take_wakeups(perf) || monotonic_ns() < source->due;
-
-	drain(perf);
-	rescan(perf);
-	source->finished = !perf->live_samplers;
-	source->fd = woken ? -1 : perf->epoll;
-	source->due = monotonic_ns() + (woken ? REST_AFTER_WAKE : DRAIN_INTERVAL);
-	return NULL;
-}
-
 static struct error *control(struct perf_source *perf, bool news, unsigned long request)
 {
 	vec_each(descriptor, &perf->descriptors)
@@ -231,6 +217,60 @@ static struct error *stop(struct source *source)
 		if (!is_news(perf, counter))
 			account(perf, counter);
 	return error;
+}
+
+/* A CPU's events die when it goes offline, and their clocks stand still even once it is back. */
+static bool cpus_have_changed(struct perf_source *perf)
+{
+	char list[sizeof(perf->cpu_list)];
+	bool changed = false;
+
+	vec_each(ring, &perf->rings) {
+		uint64_t values[4];
+
+		if (!is_news(perf, ring->counter) || read(ring->fd, values, sizeof(values)) < 0)
+			continue;
+		changed |= values[1] == ring->enabled_ns;
+		ring->enabled_ns = values[1];
+	}
+	perf_list_cpus(perf->options, list, sizeof(list));
+	return changed || strcmp(list, perf->cpu_list) != 0;
+}
+
+static struct error *follow_cpus(struct perf_source *perf)
+{
+	if (!perf->options->system_wide || monotonic_ns() < perf->next_cpu_check)
+		return NULL;
+	perf->next_cpu_check = monotonic_ns() + CPU_CHECK_INTERVAL;
+	if (!cpus_have_changed(perf))
+		return NULL;
+	TRY(stop(&perf->source));
+	vec_each(counter, &perf->counters)
+		counter->lost = 0;
+	TRY(perf_attach(perf));
+	feed_mark(perf->feed, MESSAGE_FORGET);
+	perf->needs_scan = false;
+	feed_warn(perf->feed,
+		  "CPUs came or went (%s are online); one that came was not sampled for its first "
+		  "seconds",
+		  perf->cpu_list);
+	return start(&perf->source);
+}
+
+static struct error *poll_rings(struct source *source)
+{
+	struct perf_source *perf = perf_of(source);
+	/* Polling the epoll descriptor uses up perf's wake-up, so being early is the sign of one.
+	 */
+	bool woken = take_wakeups(perf) || monotonic_ns() < source->due;
+
+	drain(perf);
+	rescan(perf);
+	TRY(follow_cpus(perf));
+	source->finished = !perf->live_samplers && !perf->options->system_wide;
+	source->fd = woken ? -1 : perf->epoll;
+	source->due = monotonic_ns() + (woken ? REST_AFTER_WAKE : DRAIN_INTERVAL);
+	return NULL;
 }
 
 static void destroy(struct source *source)

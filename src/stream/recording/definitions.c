@@ -1,6 +1,7 @@
 #include "definitions.h"
 
 #include "format.h"
+#include "late_names.h"
 
 #define MAX_HOLES (16U << 20)
 
@@ -254,6 +255,7 @@ struct error *definitions_link(struct definitions *defs)
 		if (!IS_DEFINED(part->sources, context->source, name) ||
 		    !IS_DEFINED(part->domains, context->domain, name))
 			*context = (struct context_def){ 0 };
+	TRY(late_names_apply(part));
 	return link_stacks(part);
 }
 

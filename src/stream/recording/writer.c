@@ -53,6 +53,7 @@ struct writer {
 	struct error *error;
 	struct machine_def machine;
 	struct tables tables;
+	struct intern pinned_notes;
 	struct buffer body; /* of the record being built */
 
 	/* The next definitions chunk. */
@@ -253,6 +254,7 @@ void writer_destroy(struct writer *writer)
 	chunk_writer_deinit(&writer->chunks);
 	error_destroy(writer->error);
 	tables_deinit(&writer->tables);
+	intern_deinit(&writer->pinned_notes);
 	buffer_deinit(&writer->body);
 	buffer_deinit(&writer->definitions);
 	buffer_deinit(&writer->frames);
@@ -529,6 +531,31 @@ void writer_next_part(struct writer *writer, uint64_t time)
 	tables_deinit(&writer->tables);
 	writer->chunks.part++;
 	writer->first_frame = writer->first_stack = 1;
+}
+
+void writer_pin_notes(struct writer *writer)
+{
+	vec_each(note, &writer->tables.notes.keys)
+		if (!intern_add(&writer->pinned_notes, note->bytes, note->size))
+			out_of_memory(writer);
+}
+
+void writer_begin_file(struct writer *writer, int fd, uint64_t time)
+{
+	uint32_t part = writer->chunks.part;
+
+	/* With an error set, this empties the buffers and writes nothing. */
+	out_of_memory(writer);
+	flush_data(writer);
+	error_destroy(writer->error);
+	tables_deinit(&writer->tables);
+	chunk_writer_deinit(&writer->chunks);
+	writer->error = chunk_writer_init(&writer->chunks, fd);
+	writer->chunks.part = part + 1;
+	writer->first_frame = writer->first_stack = 1;
+	writer->machine.start_time = time;
+	vec_each(note, &writer->pinned_notes.keys)
+		writer_intern_note(writer, note->bytes);
 }
 
 struct error *writer_finish(struct writer *writer, uint64_t time, enum ending ending)

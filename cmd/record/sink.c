@@ -1,0 +1,206 @@
+#include "sink.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include <xprof/keeper.h>
+
+#include "cmd.h"
+
+#define FLUSH_INTERVAL (500 * NS_PER_MS)
+#define SYNC_INTERVAL (10 * NS_PER_S)
+#define RETRY_INTERVAL (2 * NS_PER_S)
+
+static bool rotates(const struct sink *sink)
+{
+	return sink->options->rotation;
+}
+
+static struct error *add_count(u64_vec *counts, size_t source, uint64_t count)
+{
+	TRY_ALLOC(source < counts->len || vec_resize(counts, source + 1));
+	counts->data[source] += count;
+	return NULL;
+}
+
+/* A FIFO or a device has nothing to sync. */
+static struct error *sync_data(struct sink *sink)
+{
+	sink->synced = true;
+	sink->next_sync = monotonic_ns() + SYNC_INTERVAL;
+	if (fdatasync(rotates(sink) ? sink->segment : sink->output) < 0 && errno != EINVAL)
+		return error_system(errno, "cannot write");
+	return NULL;
+}
+
+static struct error *flush(struct sink *sink)
+{
+	TRY(writer_flush(sink->writer));
+	sink->unwritten.len = 0;
+	return monotonic_ns() < sink->next_sync ? NULL : sync_data(sink);
+}
+
+static struct error *close_segment(struct sink *sink)
+{
+	uint64_t size = writer_bytes_written(sink->writer);
+
+	if (sink->segment < 0)
+		return NULL;
+	close_fd(&sink->segment);
+	writer_begin_file(sink->writer, -1, 0);
+	sink->earlier_bytes += size;
+	sink->segments += size > 0;
+	return keeper_end_segment(sink->output, sink->first, sink->last, size);
+}
+
+static struct error *open_segment(struct sink *sink, uint64_t time)
+{
+	sink->first = sink->last = resolver_wall_time(sink->resolver, time);
+	sink->next_rotation = time + sink->options->rotation;
+	TRY(keeper_begin_segment(sink->output, sink->first, &sink->segment));
+	writer_begin_file(sink->writer, sink->segment, sink->first);
+	resolver_begin_part(sink->resolver);
+	for (uint32_t source = 1; source < sink->dropped.len; source++)
+		if (sink->dropped.data[source])
+			writer_add_loss(sink->writer,
+					&(struct loss){ sink->first, source, HOST_DOMAIN,
+							LOSS_NOT_WRITTEN,
+							sink->dropped.data[source], 0 });
+	TRY(flush(sink));
+	if (sink->suspended)
+		say("%s can be written again, so recording goes on", sink->options->output);
+	sink->dropped.len = 0;
+	sink->suspended = false;
+	return NULL;
+}
+
+static struct error *end_file(struct sink *sink, uint64_t time, enum ending ending)
+{
+	time = resolver_wall_time(sink->resolver, time);
+	sink->last = MAX(sink->last, time);
+	TRY(flush(sink));
+	TRY(writer_finish(sink->writer, time, ending));
+
+	/* A short run does not wait for the disk. */
+	if (rotates(sink) || sink->synced)
+		TRY(sync_data(sink));
+	return close_segment(sink);
+}
+
+static struct error *rotate(struct sink *sink, uint64_t time)
+{
+	if (!sink->suspended)
+		TRY(end_file(sink, time, ENDING_FINISHED));
+	return open_segment(sink, time);
+}
+
+/* One file ends at a failure. Segments go on when there is room again, and count what was lost. */
+static struct error *absorb(struct sink *sink, struct error *error, uint64_t time)
+{
+	if (!error)
+		return NULL;
+	error = error_wrap(error, "%s", sink->options->output);
+	if (!rotates(sink))
+		return error_advise(error,
+				    "the recording ends here, and what was written can be read");
+	if (!sink->suspended)
+		say("%s; samples are counted as lost until it can be written again",
+		    error->message);
+	error_destroy(error);
+	error_destroy(close_segment(sink));
+	sink->suspended = true;
+	sink->next_rotation = time + RETRY_INTERVAL;
+	for (size_t source = 0; source < sink->unwritten.len; source++)
+		TRY(add_count(&sink->dropped, source, sink->unwritten.data[source]));
+	sink->unwritten.len = 0;
+	return NULL;
+}
+
+static struct error *begin(struct sink *sink, uint64_t time)
+{
+	sink->begun = true;
+	writer_pin_notes(sink->writer);
+	sink->next_sync = monotonic_ns() + SYNC_INTERVAL;
+	if (rotates(sink))
+		return absorb(sink, open_segment(sink, time), time);
+	writer_set_start(sink->writer, resolver_wall_time(sink->resolver, time));
+	return NULL;
+}
+
+static struct error *take_samples(struct sink *sink, const struct message *message, uint32_t source,
+				  uint64_t count)
+{
+	uint64_t time = resolver_wall_time(sink->resolver, message->time);
+
+	if (sink->suspended)
+		return add_count(&sink->dropped, source, count);
+	sink->first = MIN(sink->first, time);
+	sink->last = MAX(sink->last, time);
+	TRY(add_count(&sink->unwritten, source, count));
+	return resolver_handle(sink->resolver, message);
+}
+
+struct error *sink_handle(struct sink *sink, const struct message *message)
+{
+	const struct loss *loss = &((const struct loss_message *)message)->loss;
+
+	switch (message->type) {
+	case MESSAGE_SAMPLE:
+		return take_samples(sink, message, ((const struct sample_message *)message)->source,
+				    1);
+	case MESSAGE_LOSS:
+		return take_samples(sink, message, loss->source,
+				    loss->kind == LOSS_SOURCE_FULL || loss->kind == LOSS_RING_FULL
+					    ? loss->count
+					    : 0);
+	case MESSAGE_BEGIN:
+		return begin(sink, message->time);
+	case MESSAGE_ROTATE:
+		return absorb(sink, rotate(sink, message->time), message->time);
+	default:
+		return resolver_handle(sink->resolver, message);
+	}
+}
+
+struct error *sink_tick(struct sink *sink, uint64_t time)
+{
+	uint64_t most = sink->options->keep_bytes / SEGMENTS_IN_LIMIT;
+	uint64_t now = monotonic_ns();
+
+	if (!sink->begun)
+		return NULL;
+	if (rotates(sink) &&
+	    (time >= sink->next_rotation ||
+	     (most && !sink->suspended && writer_bytes_written(sink->writer) >= most &&
+	      now >= sink->next_flush)))
+		return absorb(sink, rotate(sink, time), time);
+	if (sink->suspended || now < sink->next_flush)
+		return NULL;
+	sink->next_flush = now + FLUSH_INTERVAL;
+	return absorb(sink, flush(sink), time);
+}
+
+struct error *sink_finish(struct sink *sink, uint64_t time, enum ending ending)
+{
+	uint64_t dropped = 0;
+
+	if (sink->suspended)
+		TRY(absorb(sink, open_segment(sink, time), time));
+	if (!sink->suspended)
+		TRY(absorb(sink, end_file(sink, time, ending), time));
+	if (!sink->suspended)
+		return NULL;
+	vec_each(count, &sink->dropped)
+		dropped += *count;
+	return error_new("the last %" PRIu64 " samples could not be written to %s; free some space",
+			 dropped, sink->options->output);
+}
+
+void sink_deinit(struct sink *sink)
+{
+	resolver_destroy(sink->resolver);
+	writer_destroy(sink->writer);
+	close_fd(&sink->segment);
+	vec_deinit(&sink->unwritten);
+	vec_deinit(&sink->dropped);
+}

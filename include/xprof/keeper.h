@@ -1,0 +1,32 @@
+/*
+ * Keeps a folder of segments for the resolver, which can create nothing: it makes them, names the
+ * finished ones, hands those to a hook, and deletes the oldest. It has a thread of its own.
+ */
+#pragma once
+
+#include <xprof/error.h>
+
+struct keeper_options {
+	const char *folder;
+	uint64_t keep_bytes; /* 0: no limit, as for the next */
+	uint64_t keep_ns;
+	const char *hook; /* a shell command, or NULL */
+	void (*tell_user)(const char *line);
+};
+
+/* A segment is ended once it has this share of keep_bytes, and room is kept free for it. */
+#define SEGMENTS_IN_LIMIT 8
+
+struct keeper;
+
+/* Makes the folder if need be, and locks it. *link is the resolver's end. */
+MUST_CHECK struct error *keeper_create(const struct keeper_options *options, struct keeper **out,
+				       int *link);
+MUST_CHECK struct error *keeper_start(struct keeper *keeper);
+
+/* Waits a while for hooks that are running or due. */
+void keeper_destroy(struct keeper *keeper);
+
+/* The resolver's calls. Times are those of the wall clock, and bound the segment's samples. */
+MUST_CHECK struct error *keeper_begin_segment(int link, uint64_t time, int *fd);
+MUST_CHECK struct error *keeper_end_segment(int link, uint64_t start, uint64_t end, bool has_data);

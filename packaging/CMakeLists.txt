@@ -1,0 +1,46 @@
+# The unit names the program by its full path, which cmake --install --prefix settles only then.
+install(CODE "
+  set(CMAKE_INSTALL_FULL_BINDIR [[${CMAKE_INSTALL_BINDIR}]])
+  if(NOT IS_ABSOLUTE \"\${CMAKE_INSTALL_FULL_BINDIR}\")
+    get_filename_component(CMAKE_INSTALL_FULL_BINDIR
+      \"\${CMAKE_INSTALL_PREFIX}/\${CMAKE_INSTALL_FULL_BINDIR}\" ABSOLUTE)
+  endif()
+  string(REGEX REPLACE \".*/_CPack_Packages/.*/usr/\" /usr/ CMAKE_INSTALL_FULL_BINDIR
+    \"\${CMAKE_INSTALL_FULL_BINDIR}\")
+  configure_file([[${CMAKE_CURRENT_SOURCE_DIR}/xprof.service.in]]
+    [[${CMAKE_CURRENT_BINARY_DIR}/xprof.service]] @ONLY)")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/xprof.service DESTINATION lib/systemd/system)
+
+# Installing must not touch anything outside the prefix, or replace someone's settings. So only a
+# package puts the file in /etc, and its manager keeps changes.
+install(FILES xprof.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/xprof)
+install(FILES xprof.conf DESTINATION /etc COMPONENT settings EXCLUDE_FROM_ALL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The xprof maintainers")
+set(CPACK_PACKAGE_DESCRIPTION
+  "Samples the host and, in a Xen dom0, the hypervisor and its guests, with\nnothing installed in them.")
+set(CPACK_PACKAGING_INSTALL_PREFIX /usr)
+set(CPACK_INSTALL_CMAKE_PROJECTS
+  "${PROJECT_BINARY_DIR};xprof;Unspecified;/" "${PROJECT_BINARY_DIR};xprof;settings;/")
+set(CPACK_STRIP_FILES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/conffiles
+  ${CMAKE_CURRENT_SOURCE_DIR}/postinst ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
+
+set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
+set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
+set(CPACK_RPM_USER_FILELIST "%config(noreplace) /etc/xprof.conf")
+set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
+set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
+set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
+  /usr/lib/systemd /usr/lib/systemd/system /usr/share/man /usr/share/man/man1)
+include(CPack)

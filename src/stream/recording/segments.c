@@ -1,0 +1,99 @@
+#include <xprof/segments.h>
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define PREFIX "xprof-"
+#define TIME_FORMAT "-%Y%m%dT%H%M%SZ"
+
+void segment_file_vec_deinit(segment_file_vec *segments)
+{
+	vec_deinit(segments);
+}
+
+static void format_time(uint64_t ns, char *text, size_t size)
+{
+	time_t seconds = (time_t)(ns / NS_PER_S);
+	struct tm parts;
+
+	strftime(text, size, TIME_FORMAT, gmtime_r(&seconds, &parts));
+}
+
+void segment_file_name(struct segment_file *segment)
+{
+	char start[20], end[20] = "";
+
+	format_time(segment->start, start, sizeof(start));
+	if (segment->finished)
+		format_time(segment->end + NS_PER_S - 1, end, sizeof(end));
+	snprintf(segment->name, sizeof(segment->name), PREFIX "%06" PRIu64 "%s%s.data",
+		 segment->number, start, end);
+}
+
+static const char *parse_time(const char *text, uint64_t *ns)
+{
+	struct tm parts = { 0 };
+	const char *rest = strptime(text, TIME_FORMAT, &parts);
+
+	*ns = (uint64_t)timegm(&parts) * NS_PER_S;
+	return rest;
+}
+
+/* A name counts only if it is exactly what xprof would have written: these files get deleted. */
+static bool parse_name(const char *name, struct segment_file *segment)
+{
+	char *after_number;
+
+	*segment = (struct segment_file){ 0 };
+	if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+		return false;
+	segment->number = strtoull(name + strlen(PREFIX), &after_number, 10);
+
+	const char *rest = parse_time(after_number, &segment->start);
+
+	if (!rest)
+		return false;
+	segment->finished = parse_time(rest, &segment->end);
+	segment_file_name(segment);
+	return strcmp(segment->name, name) == 0;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+	const struct segment_file *a = left, *b = right;
+
+	return COMPARE(a->number, b->number) ?: strcmp(a->name, b->name);
+}
+
+struct error *segments_list(int folder, segment_file_vec *segments)
+{
+	AUTO_CLOSE int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+	bool fits = true;
+
+	if (!entries)
+		return error_system(errno, "cannot list");
+	fd = -1;
+	segments->len = 0;
+	for (const struct dirent *entry; fits && (entry = readdir(entries));) {
+		struct segment_file segment;
+		struct stat status;
+
+		if (!parse_name(entry->d_name, &segment) ||
+		    fstatat(folder, segment.name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+		    !S_ISREG(status.st_mode))
+			continue;
+		segment.size = (uint64_t)status.st_size;
+		if (!segment.finished)
+			segment.end = MAX(segment.start, timespec_ns(status.st_mtim) + NS_PER_S);
+		fits = vec_push(segments, segment);
+	}
+	closedir(entries);
+	vec_sort(segments, compare_numbers);
+	return fits ? NULL : error_no_memory();
+}

@@ -1,0 +1,172 @@
+"""Long runs: segments, their limits and their hook, and the service's settings."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.xprof import assert_one_line, needs_root, wait_until
+
+CLOCK = ("-e", "cpu-clock:u")
+FINISHED = "xprof-*-*Z-*Z.data"
+PACKAGING = Path(__file__).resolve().parents[2] / "packaging"
+
+
+def segments(xprof, pattern="xprof-*.data"):
+    return sorted((xprof.folder / "log").glob(pattern))
+
+
+def start(xprof, *arguments, **options):
+    job = xprof.spawn(xprof.path, *arguments, stderr=subprocess.PIPE, **options)
+    wait_until(lambda: segments(xprof) or job.poll() is not None, "the first segment")
+    return job
+
+
+def test_no_sample_is_lost_between_segments_and_each_stands_alone(xprof, programs):
+    faults = programs.build("faults")
+    xprof.record("-e", "page-faults:u", "-c", 1, "--rotate", "100ms", "-o", "log", "--", "sh", "-c",
+                 f"for i in $(seq 30); do {faults} 1000; sleep 0.04; done")
+
+    tables = [xprof.report("-i", segment).table for segment in segments(xprof)]
+    assert len(tables) > 3 and segments(xprof) == segments(xprof, FINISHED)
+    assert sum(table.total("samples", symbol="touch_pages") for table in tables) == 30000
+    assert sum(table.lost for table in tables) == 0
+    for segment in segments(xprof):
+        assert not xprof.check("info", "--verify", segment).stderr
+        assert segment.stat().st_mode & 0o777 == 0o600
+
+
+def test_sighup_rotates_and_does_not_reach_the_command(xprof):
+    job = start(xprof, "record", *CLOCK, "--rotate", "1h", "-o", "log", "--", "sleep", 100)
+    job.send_signal(signal.SIGHUP)
+    wait_until(lambda: len(segments(xprof)) == 2, "a second segment")
+
+    assert_one_line(xprof.run("record", *CLOCK, "--rotate", "1h", "-o", "log", "true"), 125,
+                    "another xprof")
+    job.terminate()
+    assert job.wait(60) == 128 + signal.SIGTERM
+    assert len(segments(xprof, FINISHED)) == 2
+
+
+@pytest.mark.parametrize("limit", [("--keep-size", "16K"), ("--keep-time", "1.5h")])
+def test_limits_delete_only_own_oldest_segments(xprof, programs, limit):
+    log = xprof.folder / "log"
+    log.mkdir()
+    xprof.record(*CLOCK, "-F", 5000, "--", programs.build("split"), 0.1)
+    for number in range(2, 30):
+        (log / f"xprof-{number:06}-20200101T000000Z-20200101T001000Z.data").write_bytes(
+            (xprof.folder / "xprof.data").read_bytes())
+    strangers = {"xprof-000001-20200101T000000Z-20200101T001000Z.data": b"not a recording",
+                 "xprof.data": (xprof.folder / "xprof.data").read_bytes(), "notes": b"x" * 99999}
+    for name, content in strangers.items():
+        (log / name).write_bytes(content)
+
+    xprof.record(*CLOCK, *limit, "-o", "log", "--", "true")
+
+    assert {name: (log / name).read_bytes() for name in strangers} == strangers
+    own = segments(xprof)[1:]
+    numbers = [int(path.name.split("-")[1]) for path in own]
+    assert numbers == list(range(numbers[0], 31))
+    if "--keep-size" in limit:
+        assert 8 << 10 < sum(path.stat().st_size for path in own) <= 16 << 10
+    else:
+        assert numbers == [30]
+
+
+def test_the_hook_gets_each_segment_and_holds_nothing_up(xprof):
+    (xprof.folder / "ship").write_text(
+        'while [ ! -e go ]; do sleep 0.02; done; echo "$1" >> shipped; [ -s "$1" ]\n')
+    job = start(xprof, "record", *CLOCK, "--rotate", "100ms", "-o", "log", "--on-rotate",
+                "sh ship", "--", "sleep", 100)
+    wait_until(lambda: len(segments(xprof, FINISHED)) > 3, "segments while the hook is stuck")
+    (xprof.folder / "go").touch()
+    job.terminate()
+
+    assert "on-rotate" not in job.communicate(timeout=60)[1]
+    assert (xprof.folder / "shipped").read_text().split() == [
+        f"log/{path.name}" for path in segments(xprof)]
+
+
+def test_a_failing_hook_is_told_of(xprof):
+    said = xprof.record(*CLOCK, "--on-rotate", "exit 3; :", "-o", "log", "--", "true").stderr
+
+    assert "--on-rotate failed (status 3)" in said and len(segments(xprof)) == 1
+
+
+def test_a_killed_recorders_segment_is_finished_and_shipped_by_the_next(xprof, programs):
+    job = start(xprof, "record", *CLOCK, "--rotate", "1h", "-o", "log", "--",
+                programs.build("split"), 100)
+    wait_until(lambda: "spin_60" in xprof.run("report", "-i", segments(xprof)[0]).stdout, "samples")
+    os.killpg(job.pid, signal.SIGKILL)
+    job.wait()
+
+    shipped = xprof.record(*CLOCK, "--on-rotate", "echo", "-o", "log", "--", "true").stdout.split()
+    assert shipped == [f"log/{path.name}" for path in segments(xprof, FINISHED)]
+    report = xprof.report("-i", shipped[0])
+    assert len(shipped) == 2 and "spin_60" in report.table.symbols() and report.warns("unfinished")
+
+
+def test_the_folder_is_not_a_link_or_a_file(xprof):
+    (xprof.folder / "victim").mkdir()
+    (xprof.folder / "link").symlink_to("victim")
+    (xprof.folder / "file").touch()
+
+    for name in ("link", "link/", "file"):
+        assert_one_line(xprof.run("record", *CLOCK, "--rotate=1s", "-o", name, "true"), 125,
+                        "needs a folder")
+    assert not list((xprof.folder / "victim").iterdir())
+
+
+def settings(xprof, text):
+    (xprof.folder / "conf").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return xprof.run("service", "--config", "conf", "--check")
+
+
+def test_the_shipped_settings_show_the_defaults(xprof):
+    shipped = (PACKAGING / "xprof.conf").read_text()
+    defaults = settings(xprof, "").stdout
+
+    assert "--keep-size=1GiB" in defaults and "--call-graph=auto" in defaults
+    assert settings(xprof, shipped).stdout == defaults
+    uncommented = re.sub(r"^#(?=[a-z-]+ =)", "", shipped, flags=re.M)
+    assert settings(xprof, uncommented).stdout.replace(" --stack-size=64K", "") == defaults
+
+
+@pytest.mark.parametrize("text", ["\ufefffreq = 49\r\n\r\nkeep-size = 2GiB\r\n",
+                                  "\n  FREQ=49 # fast\n\tkeep_size = \"2GiB\"",
+                                  "keep-size='2GiB'\nfreq\t=\t49   \n"])
+def test_settings_as_people_save_them(xprof, text):
+    clean = settings(xprof, "freq = 49\nkeep-size = 2GiB\n").stdout
+
+    assert "--freq=49" in clean and settings(xprof, text).stdout == clean
+
+
+@pytest.mark.parametrize("text, phrase", [("\nfreqq = 1", "conf:2: there is no setting 'freqq'"),
+                                          ("freq 49", "NAME = VALUE"),
+                                          ("freq = 1\nfreq = 2", "twice"),
+                                          ("keep-size = lots", "'lots' is not a size"),
+                                          ("keep-size = 500", "write it like 500M"),
+                                          ("rotate = 1,5h", "not a length of time"),
+                                          ("guest-memory = no", "on or off"),
+                                          ("freq = 49".encode("utf-16"), "UTF-8")])
+def test_bad_settings_name_the_cause(xprof, text, phrase):
+    assert_one_line(settings(xprof, text), 2, phrase)
+
+
+@needs_root
+def test_the_service_tells_its_manager_that_it_lives(xprof):
+    (xprof.folder / "conf").write_text("output = log\n")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(f"\0xprof-test-{os.getpid()}")
+        manager.settimeout(60)
+        job = start(xprof, "service", "--config", "conf",
+                    env={"NOTIFY_SOCKET": f"@xprof-test-{os.getpid()}", "WATCHDOG_USEC": "400000"})
+        assert [manager.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        job.terminate()
+        assert job.wait(60) == 0
+
+    xprof.check("info", "--verify", *segments(xprof, FINISHED))
