@@ -211,8 +211,10 @@ static inline uint32_t context_domain(const struct profile *profile, const struc
 
 static inline uint64_t table_lost(const struct table *table)
 {
-	return saturating_add(table->losses[LOSS_SOURCE_FULL].count,
-			      table->losses[LOSS_RING_FULL].count);
+	uint64_t in_buffers = saturating_add(table->losses[LOSS_SOURCE_FULL].count,
+					     table->losses[LOSS_RING_FULL].count);
+
+	return saturating_add(in_buffers, table->losses[LOSS_NOT_WRITTEN].count);
 }
 
 /* The trace's tables tell why a guest left its own code, and are no profile of that code. */

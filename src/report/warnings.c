@@ -165,6 +165,11 @@ static struct error *warn_of_losses(struct profile *profile, const struct table 
 			 "%s lost because xprof could not name and write them fast enough; "
 			 "sample less often, or record to a faster disk",
 			 plural_words(losses[LOSS_RING_FULL].count, "sample").text));
+	if (losses[LOSS_NOT_WRITTEN].count)
+		TRY(warn(profile, ORDINARY, table,
+			 "%s lost because they could not be written, as the disk was full or "
+			 "failed; free space, or lower --keep-size",
+			 plural_words(losses[LOSS_NOT_WRITTEN].count, "sample").text));
 	if (losses[LOSS_THROTTLED].count || losses[LOSS_THROTTLED].ns)
 		TRY(warn(profile, ORDINARY, table,
 			 "the kernel throttled sampling %s, for %s in all; "

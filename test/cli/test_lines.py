@@ -68,6 +68,13 @@ def test_dwarf_5_agrees_with_llvm(xprof, tmp_path):
     assert_agreement(xprof, built, built, references[0])
 
 
+def test_split_dwarf(xprof, program, tmp_path):
+    built = compile_cc(tmp_path / "inlined", "g++", "-gsplit-dwarf")
+
+    assert list(tmp_path.glob("*.dwo"))
+    assert_agreement(xprof, built, program)
+
+
 def test_without_aranges(xprof, tmp_path):
     built = compile_cc(tmp_path / "inlined", "clang++", "-gdwarf-4")
 

@@ -375,6 +375,18 @@ static void what_is_missing_is_accounted_for(void **state)
 	}
 }
 
+static void what_was_not_written_is_lost(void **state)
+{
+	ADD({ "work" });
+	writer_add_loss(writer_of(state),
+			&(struct loss){ START_TIME, PERF, HOST, LOSS_NOT_WRITTEN, 3, 0 });
+
+	const char *json = report(state, "json", NULL);
+
+	assert_contains(json, "\"lost\": 3");
+	assert_contains(json, "3 samples lost because they could not be written");
+}
+
 static void a_trace_is_not_the_main_table(void **state)
 {
 	uint32_t trace = writer_define_source(
@@ -451,6 +463,7 @@ int main(void)
 		REPORT_TEST(hostile_names_stay_text),
 		REPORT_TEST(an_overflow_is_capped_and_said),
 		REPORT_TEST(what_is_missing_is_accounted_for),
+		REPORT_TEST(what_was_not_written_is_lost),
 		REPORT_TEST(a_trace_is_not_the_main_table),
 		REPORT_TEST(cut_stacks_go_by_their_outermost_image),
 		REPORT_TEST(vcpu_times_are_summed_and_cut_to_the_window),
