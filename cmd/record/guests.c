@@ -1,34 +1,58 @@
 /* Joins the guests to their images, and both to the broker. */
+#include <xprof/io.h>
+
 #include "recorder.h"
 
-static struct error *announce_guests(struct recorder *recorder)
+static struct error *offer_image(void *context, const struct xen_guest *guest, const char **given)
+{
+	struct recorder *recorder = context;
+	const struct image_options *images = &recorder->options.images;
+	size_t image;
+
+	TRY(image_options_find_guest(images, guest->position, guest->domid, guest->name, &image));
+	*given = image < images->guests.len ? images->guests.data[image].path : NULL;
+	return broker_allow(recorder->broker, *given ? *given : guest->booted_from);
+}
+
+static void withdraw_image(void *context, const char *path)
+{
+	(void)context, (void)path;
+}
+
+static struct error *check_domain(const struct xen *xen, const struct guest_image_option *option)
+{
+	if (option->domain && !xen_may_follow(xen, option->domain))
+		return error_new(
+			"%s is given for domain %s, which is not being profiled; add it to "
+			"--passive-domains",
+			option->path, option->domain);
+	return NULL;
+}
+
+/* Its guest may come much later, when nobody is there to read of a mistyped path. */
+static struct error *check_readable(const char *path)
+{
+	AUTO_CLOSE int fd = -1;
+	struct error *error = open_regular(path, &fd);
+
+	return error ? error_advise(error_wrap(error, "%s", path), "check the path") : NULL;
+}
+
+static struct error *choose_guests(struct recorder *recorder)
 {
 	const struct image_options *images = &recorder->options.images;
-	CLEANUP(u32_vec_deinit) u32_vec uses = { 0 };
-	struct xen_guest guest;
-	size_t count = 0;
+	size_t positions;
 
-	TRY(xen_choose_guests(recorder->xen, buffer_string(&recorder->options.passive_domains)));
-	TRY_ALLOC(vec_resize(&uses, images->guests.len));
-	for (; xen_guest(recorder->xen, count, &guest); count++) {
-		const char *offered;
-		size_t image;
-
-		TRY(image_options_find_guest(images, count, guest.domid, guest.name, &image));
-		if (image < uses.len)
-			uses.data[image]++;
-		xen_announce_guest(recorder->xen, count,
-				   image < uses.len ? images->guests.data[image].path : NULL,
-				   &offered);
-		TRY(broker_allow(recorder->broker, offered));
+	TRY(xen_choose_guests(recorder->xen, buffer_string(&recorder->options.passive_domains),
+			      (struct guest_hooks){ offer_image, withdraw_image, recorder },
+			      &positions));
+	TRY(image_options_check_count(images, positions));
+	vec_each(image, &images->guests) {
+		TRY(check_domain(recorder->xen, image));
+		TRY(check_readable(image->path));
 	}
-	TRY(image_options_check_count(images, count));
-	for (size_t i = 0; i < uses.len; i++)
-		if (!uses.data[i])
-			return error_new(
-				"%s is given for domain %s, which is not being profiled; add it to "
-				"--passive-domains",
-				images->guests.data[i].path, images->guests.data[i].domain);
+	vec_each(root, &images->guest_roots)
+		TRY(check_domain(recorder->xen, root));
 	return NULL;
 }
 
@@ -39,6 +63,6 @@ struct error *recorder_open_xen(struct recorder *recorder)
 	if (options->passive_domains.len || options->xen.sources || options->images.xen)
 		TRY(xen_open(&options->xen, &recorder->collector.feed, &recorder->xen));
 	if (options->passive_domains.len)
-		TRY(announce_guests(recorder));
+		TRY(choose_guests(recorder));
 	return NULL;
 }

@@ -22,10 +22,20 @@ struct xen_options {
 	const struct image_options *images;
 };
 
-/* What a caller needs to know of a chosen guest. */
 struct xen_guest {
 	uint32_t domid;
 	const char *name;
+	size_t position;	 /* in the list; SIZE_MAX if "all" took it during the recording */
+	const char *booted_from; /* the kernel that xenstore or xl names, or "" */
+};
+
+/* Called on the collector's thread, around each incarnation that is profiled. */
+struct guest_hooks {
+	/* Lets the resolver open the guest's image: *given if it sets that, or else booted_from. */
+	struct error *(*offer_image)(void *context, const struct xen_guest *guest,
+				     const char **given);
+	void (*withdraw_image)(void *context, const char *path);
+	void *context;
 };
 
 struct xen;
@@ -46,21 +56,19 @@ MUST_CHECK struct error *xen_open(const struct xen_options *options, struct feed
 /* Destroy its sources first. */
 void xen_destroy(struct xen *xen);
 
-/* Chooses guests by a --passive-domains list, in its order. */
-MUST_CHECK struct error *xen_choose_guests(struct xen *xen, const char *list);
-
-/* False past the last one. */
-bool xen_guest(const struct xen *xen, size_t index, struct xen_guest *guest);
-
 /*
- * Tells the resolver of a chosen guest. Without an image, the kernel that xenstore says it was
- * booted from stands in. *offered is the path announced, or "".
+ * Follows the guests of a --passive-domains list from now on, and tells the resolver of each.
+ * *positions is the length of the list, with "all" standing for the guests that run now.
  */
-void xen_announce_guest(struct xen *xen, size_t index, const char *image, const char **offered);
+MUST_CHECK struct error *xen_choose_guests(struct xen *xen, const char *list,
+					   struct guest_hooks hooks, size_t *positions);
+
+/* Whether this id or name is that of a guest which is profiled, or would be if it came. */
+bool xen_may_follow(const struct xen *xen, const char *word);
 
 /* Adds the sources. *takes_events says whether xenoprof counts the options' events. */
 MUST_CHECK struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events);
 
-/* Serves the broker; safe on another thread once the guests are announced. */
+/* Serves the broker; safe on another thread. */
 MUST_CHECK struct error *xen_serve_guest(void *context, const struct request *request,
 					 struct guest_window *window, int *fd);

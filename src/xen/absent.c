@@ -30,19 +30,15 @@ void xen_destroy(struct xen *xen)
 {
 }
 
-struct error *xen_choose_guests(struct xen *xen, const char *list)
+struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_hooks hooks,
+				size_t *positions)
 {
 	return absent();
 }
 
-bool xen_guest(const struct xen *xen, size_t index, struct xen_guest *guest)
+bool xen_may_follow(const struct xen *xen, const char *word)
 {
 	return false;
-}
-
-void xen_announce_guest(struct xen *xen, size_t index, const char *image, const char **offered)
-{
-	*offered = "";
 }
 
 struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events)

@@ -33,7 +33,11 @@ void xen_destroy(struct xen *xen)
 	xen_handles_deinit(&xen->handles);
 	guard_deinit(&xen->guard);
 	plan_board_deinit(&xen->plans);
+	watch_deinit(&xen->watch);
+	vec_each(guest, &xen->guests)
+		free(*guest);
 	vec_deinit(&xen->guests);
+	vec_deinit(&xen->listeners);
 	free(xen);
 }
 
@@ -44,19 +48,19 @@ static const char *why_xenoprof_is_unsuitable(const struct xen *xen)
 		return "xenoprof gives no stacks";
 	if (xen->options->rotates)
 		return "xenoprof is not for recordings that rotate";
-	if (xen->lists_all)
+	if (xen->watch.selection.all || watch_is_waiting(&xen->watch))
 		return "xenoprof needs a fixed list of guests";
 	vec_each(guest, &xen->guests)
-		if (xenoprof_addresses_are_stale(guest->is_hvm))
+		if (xenoprof_addresses_are_stale((*guest)->is_hvm))
 			return "on AMD, xenoprof gives wrong addresses for HVM and PVH guests";
 	return NULL;
 }
 
-static struct error *add_vcpu(struct xen *xen, source_vec *sources)
+static struct error *add_vcpu(struct xen *xen, bool takes_samples, source_vec *sources)
 {
 	struct source *source;
 
-	TRY(vcpu_source_create(xen, &source));
+	TRY(vcpu_source_create(xen, takes_samples, &source));
 	return source_vec_adopt(sources, source);
 }
 
@@ -71,17 +75,20 @@ static struct error *choose_source(struct xen *xen, source_vec *sources, bool *t
 		unavailable = xenoprof_source_create(xen, !xen->options->events.len, &source);
 		if (!unavailable) {
 			*takes_events = true;
-			return source_vec_adopt(sources, source);
+			TRY(source_vec_adopt(sources, source));
+			return add_vcpu(xen, false, sources);
 		}
 		if (unavailable->errnum == BAD_COUNTER_SETTING)
 			return TAKE(unavailable);
 		unsuitable = unavailable->message;
 	}
-	feed_inform(xen->feed, "using the vcpu source: %s", unsuitable);
-	return add_vcpu(xen, sources);
+	/* With no guest to sample, the choice is of no interest yet. */
+	if (xen->guests.len || !xen->watch.selection.all)
+		feed_inform(xen->feed, "using the vcpu source: %s", unsuitable);
+	return add_vcpu(xen, true, sources);
 }
 
-struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events)
+static struct error *add_samplers(struct xen *xen, source_vec *sources, bool *takes_events)
 {
 	unsigned int wanted = xen->options->sources;
 
@@ -97,5 +104,16 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 		TRY(error);
 		TRY(source_vec_adopt(sources, source));
 	}
-	return wanted & XEN_SOURCE_VCPU ? add_vcpu(xen, sources) : NULL;
+	return add_vcpu(xen, wanted & XEN_SOURCE_VCPU, sources);
+}
+
+struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events)
+{
+	struct source *watch;
+
+	TRY(add_samplers(xen, sources, takes_events));
+	if (!xen->watch.censuses)
+		return NULL;
+	TRY(watch_source_create(xen, &watch));
+	return source_vec_adopt(sources, watch);
 }

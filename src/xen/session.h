@@ -6,6 +6,7 @@
 #include "guard.h"
 #include "handles.h"
 #include "memory/plans.h"
+#include "watch.h"
 
 /* One incarnation. Once it is announced only its plan changes. */
 struct guest {
@@ -19,6 +20,15 @@ struct guest {
 	struct posted_plan plan; /* under xen_lock_guest */
 };
 
+/* A source that is told when guests come and go, once it has started. */
+struct guest_listener {
+	struct source *source;
+	/* All the CPU time of a newborn guest lies within the recording. */
+	void (*arrive)(struct source *source, const struct guest *guest, bool is_newborn);
+	/* The guest is freed after this. */
+	void (*leave)(struct source *source, const struct guest *guest);
+};
+
 struct xen {
 	const struct xen_options *options;
 	struct feed *feed;
@@ -26,9 +36,22 @@ struct xen {
 	struct xen_handles handles;
 	struct plan_board plans;
 	pthread_mutex_t lock; /* held to change guests, and by other threads to read it */
-	VEC(struct guest) guests;
-	bool lists_all; /* the list was "all" */
+	VEC(struct guest *) guests;
+	struct watch watch;
+	VEC(struct guest_listener) listeners;
+	bool times_are_traced; /* so the sampled ones are not sent */
 };
+
+struct domain_name {
+	char text[256];
+};
+
+struct domain_name domain_name(const struct xen *xen, uint32_t domid);
+
+/* Lists a guest, and tells the resolver of it. */
+MUST_CHECK struct error *guest_add(struct xen *xen, const xc_domaininfo_t *info, const char *name,
+				   size_t position, struct guest **out);
+void guest_remove(struct xen *xen, struct guest *guest);
 
 /* For any thread, by the id in the feed. Unless it gives NULL, call xen_unlock_guest soon. */
 struct guest *xen_lock_guest(struct xen *xen, uint32_t id);
@@ -37,9 +60,9 @@ void xen_unlock_guest(struct xen *xen);
 /* For any thread. False if that guest is not listed, or no longer. */
 bool xen_copy_guest(struct xen *xen, uint32_t id, struct guest *copy);
 
-/* Tells the user that a guest has ended, and so has its part of the recording. */
-void guest_has_gone(struct xen *xen, const struct guest *guest);
-
 /* With probe set, xenoprof must also show within a moment that it delivers samples. */
 MUST_CHECK struct error *xenoprof_source_create(struct xen *xen, bool probe, struct source **out);
-MUST_CHECK struct error *vcpu_source_create(struct xen *xen, struct source **out);
+
+/* Without samples it still gives the times of vCPUs, and pauses nothing. */
+MUST_CHECK struct error *vcpu_source_create(struct xen *xen, bool takes_samples,
+					    struct source **out);

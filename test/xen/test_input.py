@@ -24,7 +24,9 @@ def test_bad_input_gets_one_line_and_destroys_nothing(lab, dom0, programs):
 
     for arguments, phrases in [
         (["--passive-domains=30000"], ["no domain 30000", "xl list"]),
-        (["--passive-domains=nobody"], ["no domain nobody"]),
+        (["--passive-domains=later,later"], ["twice"]),
+        (["--passive-domains=later", "--passive-images=/missing"], ["/missing", "No such file"]),
+        ([one, "--guest-root=other:/tmp"], ["not being profiled"]),
         ([f"--passive-domains=0,{guest.domid}"], ["domain 0"]),
         ([f"{one},{guest.name}"], ["twice"]),
         ([one, f"--passive-images={guest.image},{guest.image}"], ["2 images for 1 guest"]),

@@ -1,62 +1,176 @@
+#include <stdio.h>
+#include <string.h>
+
 #include "state.h"
 
-static void define_domain(struct resolver *resolver, const struct domain_message *domain)
+static void define_domain(struct resolver *resolver, const struct resolver_domain *domain)
 {
-	writer_define_domain(resolver->writer, &(struct domain_def){ domain->domid, domain->kind,
-								     domain->name, domain->uuid });
+	const struct domain_message *message = &domain->message;
+
+	writer_define_domain_as(resolver->writer, domain->id,
+				&(struct domain_def){ message->domid, message->kind, message->name,
+						      message->uuid });
+}
+
+static int compare_id(const void *id, const void *domain)
+{
+	uint32_t wanted = *(const uint32_t *)id;
+	uint32_t found = ((const struct resolver_domain *)domain)->id;
+
+	return (wanted > found) - (wanted < found);
+}
+
+static struct resolver_domain *find_domain(const struct domains *domains, uint32_t id)
+{
+	if (!domains->live.len)
+		return NULL;
+	return bsearch(&id, domains->live.data, domains->live.len, sizeof(*domains->live.data),
+		       compare_id);
+}
+
+static void warn(struct resolver *resolver, const char *warning)
+{
+	resolver->options.tell_user(warning);
+	writer_intern_note(resolver->writer, warning);
+}
+
+static struct error *prepare_guest(struct resolver *resolver, struct guest_symbols *guest)
+{
+	const char *warning = NULL;
+
+	TRY(guest_symbols_prepare(guest, &warning));
+	if (warning)
+		warn(resolver, warning);
+	return NULL;
+}
+
+/* It is too late to refuse to start, and the other domains are not to suffer. */
+static void prepare_late_guest(struct resolver *resolver, const struct resolver_domain *domain)
+{
+	AUTO_ERROR struct error *error = prepare_guest(resolver, domain->guest);
+	char line[1024];
+
+	if (!error)
+		return;
+	snprintf(line, sizeof(line), "the image for domain %u (%s) is not used: %s",
+		 domain->message.domid, domain->message.name, error->message);
+	warn(resolver, line);
 }
 
 static struct error *add_domain(struct resolver *resolver, const struct domain_message *message)
 {
-	TRY_ALLOC(vec_push(&resolver->domains, (struct resolver_domain){ *message, NULL }));
-	define_domain(resolver, message);
+	struct domains *domains = &resolver->domains;
+
+	TRY_ALLOC(vec_push(&domains->live,
+			   (struct resolver_domain){ ++domains->announced, *message, NULL }));
+
+	struct resolver_domain *domain = &domains->live.data[domains->live.len - 1];
+
+	define_domain(resolver, domain);
 	if (message->kind == DOMAIN_HOST)
 		return NULL;
-
-	struct guest_symbols **guest = &resolver->domains.data[resolver->domains.len - 1].guest;
-
-	TRY(guest_symbols_create(resolver->options.link, message, (uint32_t)resolver->domains.len,
-				 resolver->options.images, guest));
-	(*guest)->tell_user = resolver->options.tell_user;
+	TRY(guest_symbols_create(resolver->options.link, message, domain->id,
+				 resolver->options.images, &domain->guest));
+	domain->guest->tell_user = resolver->options.tell_user;
+	if (domains->prepared)
+		prepare_late_guest(resolver, domain);
 	return NULL;
+}
+
+static void remove_domain(struct domains *domains, uint32_t id)
+{
+	struct resolver_domain *domain = find_domain(domains, id);
+
+	if (!domain)
+		return;
+	guest_symbols_destroy(domain->guest);
+	domains->live.len--;
+	memmove(domain, domain + 1,
+		(size_t)(domains->live.data + domains->live.len - domain) * sizeof(*domain));
+}
+
+static uint32_t tally_frame(struct resolver *resolver, const struct tally_message *tally)
+{
+	static const char *const names[] = { "[vm exits]", "[hypercalls]" };
+	uint32_t *image = &resolver->domains.tally_images[tally->kind];
+	struct writer *writer = resolver->writer;
+
+	if (!*image)
+		*image = writer_define_image(writer, &(struct image_def){
+							     .layer = LAYER_XEN,
+							     .domain = HOST_DOMAIN,
+							     .name = names[tally->kind],
+							     .path = "",
+							     .unnamed = "",
+						     });
+
+	struct symbol_def symbol = { *image, tally->code, 1, tally->name };
+	uint32_t frame = writer_find_frame(writer, *image, tally->code, false);
+
+	return frame ? frame : writer_define_frame(writer, *image, tally->code, false, &symbol);
+}
+
+/* One sample for each event, so that a count of samples is a count of events. They pack well. */
+static void add_tally(struct resolver *resolver, const struct tally_message *tally)
+{
+	struct writer *writer = resolver->writer;
+	const struct context_def context = { .source = tally->source,
+					     .domain = tally->domain,
+					     .pid = NO_NUMBER,
+					     .tid = NO_NUMBER,
+					     .cpu = NO_NUMBER,
+					     .vcpu = tally->vcpu,
+					     .comm = "" };
+	struct sample sample = {
+		.time = resolver_wall_time(resolver, tally->header.time),
+		.context = writer_intern_context(writer, &context),
+		.stack = writer_intern_stack(writer, 0, tally_frame(resolver, tally)),
+	};
+
+	for (uint32_t i = 0; i < tally->count; i++) {
+		sample.weight = tally->weight / tally->count + (i < tally->weight % tally->count);
+		writer_add_sample(writer, &sample);
+	}
 }
 
 struct error *domains_handle(struct resolver *resolver, const struct message *message)
 {
 	if (message->type == MESSAGE_DOMAIN)
 		return add_domain(resolver, (const struct domain_message *)message);
+	if (message->type == MESSAGE_DOMAIN_GONE)
+		remove_domain(&resolver->domains,
+			      ((const struct domain_gone_message *)message)->domain);
+	if (message->type == MESSAGE_TALLY)
+		add_tally(resolver, (const struct tally_message *)message);
 	return NULL;
 }
 
 struct error *domains_prepare(struct resolver *resolver)
 {
-	vec_each(domain, &resolver->domains) {
-		const char *warning = NULL;
-
+	resolver->domains.prepared = true;
+	vec_each(domain, &resolver->domains.live)
 		if (domain->guest)
-			TRY(guest_symbols_prepare(domain->guest, &warning));
-		if (warning) {
-			resolver->options.tell_user(warning);
-			writer_intern_note(resolver->writer, warning);
-		}
-	}
+			TRY(prepare_guest(resolver, domain->guest));
 	return NULL;
 }
 
 void domains_begin_part(struct resolver *resolver)
 {
-	vec_each(domain, &resolver->domains)
-		define_domain(resolver, &domain->message);
+	memset(resolver->domains.tally_images, 0, sizeof(resolver->domains.tally_images));
+	vec_each(domain, &resolver->domains.live)
+		define_domain(resolver, domain);
 }
 
 struct guest_symbols *resolver_guest(const struct resolver *resolver, uint32_t domain)
 {
-	return resolver->domains.data[domain - 1].guest;
+	const struct resolver_domain *found = find_domain(&resolver->domains, domain);
+
+	return found ? found->guest : NULL;
 }
 
 void domains_deinit(struct resolver *resolver)
 {
-	vec_each(domain, &resolver->domains)
+	vec_each(domain, &resolver->domains.live)
 		guest_symbols_destroy(domain->guest);
-	vec_deinit(&resolver->domains);
+	vec_deinit(&resolver->domains.live);
 }

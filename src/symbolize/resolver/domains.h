@@ -1,23 +1,29 @@
 /* The domains of a recording, and the messages about guests. */
 #pragma once
 
+#include <xprof/domain_message.h>
+
 #include "guest/guest.h"
 
 struct resolver;
 
 struct resolver_domain {
+	uint32_t id; /* in the feed, and the alias by which the writer knows it */
 	struct domain_message message;
 	struct guest_symbols *guest; /* NULL for the host */
 };
 
-/* Each part of the recording defines them all in order, so their ids are the feed's. */
 struct domains {
-	struct resolver_domain *data;
-	size_t len, cap;
+	VEC(struct resolver_domain) live; /* in the order of their ids */
+	uint32_t announced;
+	bool prepared;
+	uint32_t tally_images[TALLY_KIND_COUNT]; /* in this part; 0 until one is needed */
 };
 
 MUST_CHECK struct error *domains_handle(struct resolver *resolver, const struct message *message);
 MUST_CHECK struct error *domains_prepare(struct resolver *resolver);
+
+/* Defines the domains that have not gone. */
 void domains_begin_part(struct resolver *resolver);
 void domains_deinit(struct resolver *resolver);
 

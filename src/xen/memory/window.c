@@ -47,19 +47,17 @@ struct error *xen_serve_guest(void *context, const struct request *request,
 			      struct guest_window *window, int *fd)
 {
 	const struct guest_request *asked = &request->guest;
-	const struct xen *xen = context;
+	struct xen *xen = context;
+	struct guest guest;
 
 	*fd = -1;
 	if (!asked->pages || asked->pages > WINDOW_PAGES || asked->address % PAGE_BYTES)
 		return error_new("not a valid request for guest memory");
-	vec_each(guest, &xen->guests) {
-		if (guest->id != asked->domain)
-			continue;
+	if (!xen_copy_guest(xen, asked->domain, &guest))
+		return error_new("it is not a listed guest");
 
-		CLEANUP(guest_pages_release) struct guest_pages mapped;
+	CLEANUP(guest_pages_release) struct guest_pages mapped;
 
-		guest_pages_init(&mapped, xen, guest);
-		return fill(&mapped, asked->address, asked->pages, window);
-	}
-	return error_new("it is not a listed guest");
+	guest_pages_init(&mapped, xen, &guest);
+	return fill(&mapped, asked->address, asked->pages, window);
 }

@@ -6,6 +6,7 @@
 #include "capture.h"
 #include "pace.h"
 
+#define TIMING_FREQUENCY 49
 #define HOUSEKEEPING_INTERVAL NS_PER_S
 /* A look this late, as after Ctrl-Z, says nothing of what ran before it. */
 #define MAX_LATENESS (500 * NS_PER_MS)
@@ -14,24 +15,25 @@ struct watched_vcpu {
 	uint64_t cpu_time; /* Xen's count at the last look */
 	uint64_t owed;	   /* time that it ran, for which no sample stands yet */
 	bool busy;	   /* at this look */
-	uint64_t running, seen_blocked, seen_waiting; /* since its times were last sent */
+	bool online;
+	uint64_t elapsed, running, seen_blocked, seen_waiting; /* since its times were last sent */
 };
 
 struct watched_guest {
 	const struct guest *guest;
-	struct capture *capture; /* NULL once it has gone */
+	struct capture *capture; /* NULL if the guest is only timed */
 	VEC(struct shot) shots;	 /* with room for every vCPU */
 	VEC(struct watched_vcpu) vcpus;
 	struct pace pace;
-	uint64_t due, looked_at, times_sent_at;
+	uint64_t due, looked_at;
 	uint64_t cpu_time;
-	bool gone;
 	uint64_t started_at, looks, samples, paused;
 };
 
 struct vcpu_source {
 	struct source source;
 	struct xen *xen;
+	bool takes_samples;
 	uint32_t id;
 	VEC(struct watched_guest) guests;
 	uint64_t next_housekeeping;
@@ -60,7 +62,9 @@ static bool read_clocks(const struct xen_handles *handles, struct watched_guest 
 		xc_vcpuinfo_t info;
 
 		if (asleep || xc_vcpu_getinfo(handles->control, domain->domain, index, &info) < 0)
-			info = (xc_vcpuinfo_t){ .blocked = true, .cpu_time = vcpu->cpu_time };
+			info = (xc_vcpuinfo_t){ .online = vcpu->online,
+						.blocked = true,
+						.cpu_time = vcpu->cpu_time };
 
 		uint64_t ran = info.cpu_time > vcpu->cpu_time ? info.cpu_time - vcpu->cpu_time : 0;
 		bool runnable = info.online && !info.blocked && !stopped;
@@ -68,7 +72,11 @@ static bool read_clocks(const struct xen_handles *handles, struct watched_guest 
 		vcpu->cpu_time += ran;
 		vcpu->running += ran;
 		vcpu->owed += ran;
-		vcpu->seen_blocked += runnable ? 0 : elapsed;
+		vcpu->online = info.online;
+		if (info.online || ran) {
+			vcpu->elapsed += elapsed;
+			vcpu->seen_blocked += runnable ? 0 : elapsed;
+		}
 		vcpu->seen_waiting += runnable && !info.running ? elapsed : 0;
 
 		/* A blocked vCPU shows only its idle loop: its time waits for a look that finds it
@@ -102,8 +110,9 @@ static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_gue
 static void write_off_owed_time(struct vcpu_source *source, struct watched_guest *watched)
 {
 	vec_each(vcpu, &watched->vcpus) {
-		feed_loss(source->xen->feed, source->id, watched->guest->id, LOSS_UNSAMPLED, 0,
-			  vcpu->owed);
+		if (watched->capture)
+			feed_loss(source->xen->feed, source->id, watched->guest->id, LOSS_UNSAMPLED,
+				  0, vcpu->owed);
 		vcpu->owed = 0;
 	}
 }
@@ -111,10 +120,9 @@ static void write_off_owed_time(struct vcpu_source *source, struct watched_guest
 /* A vCPU that the sampler itself displaced looks as if it waited, so both readings bound that. */
 static void send_times(struct vcpu_source *source, struct watched_guest *watched)
 {
-	uint64_t elapsed = watched->looked_at - watched->times_sent_at;
-
-	for (uint32_t index = 0; elapsed && index < watched->vcpus.len; index++) {
+	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
 		struct watched_vcpu *vcpu = &watched->vcpus.data[index];
+		uint64_t elapsed = vcpu->elapsed;
 		uint64_t off = elapsed - MIN(elapsed, vcpu->running);
 		uint64_t waiting = MIN(vcpu->seen_waiting, off - MIN(off, vcpu->seen_blocked));
 		struct vcpu_time_message message = {
@@ -124,12 +132,11 @@ static void send_times(struct vcpu_source *source, struct watched_guest *watched
 			  vcpu->seen_blocked ? off - waiting : 0, false },
 		};
 
-		if (!feed_try(source->xen->feed, &message, sizeof(message), NULL))
-			feed_loss(source->xen->feed, source->id, watched->guest->id, LOSS_RING_FULL,
-				  0, elapsed);
-		vcpu->running = vcpu->seen_blocked = vcpu->seen_waiting = 0;
+		if (elapsed && !source->xen->times_are_traced &&
+		    !feed_try(source->xen->feed, &message, sizeof(message), NULL))
+			continue; /* It goes with the next. */
+		vcpu->elapsed = vcpu->running = vcpu->seen_blocked = vcpu->seen_waiting = 0;
 	}
-	watched->times_sent_at = watched->looked_at;
 }
 
 static void look(struct vcpu_source *source, struct watched_guest *watched)
@@ -140,16 +147,14 @@ static void look(struct vcpu_source *source, struct watched_guest *watched)
 	xc_domaininfo_t info;
 
 	if (!incarnation_info(handles, &watched->guest->incarnation, &info)) {
-		watched->gone = true;
-		watched->due = UINT64_MAX;
-		capture_destroy(TAKE(watched->capture));
-		guest_has_gone(source->xen, watched->guest);
+		/* The watch decides whether it has gone. */
+		watched->due = now + HOUSEKEEPING_INTERVAL;
 		return;
 	}
 
 	bool busy = read_clocks(handles, watched, &info, now);
 
-	if (now - watched->due > MAX_LATENESS)
+	if (!watched->capture || now - watched->due > MAX_LATENESS)
 		write_off_owed_time(source, watched);
 	else if (busy)
 		pause = sample_busy_vcpus(source, watched);
@@ -184,33 +189,108 @@ static struct error *poll_guests(struct source *base)
 	return NULL;
 }
 
+static void watched_guest_deinit(struct watched_guest *watched)
+{
+	capture_destroy(watched->capture);
+	vec_deinit(&watched->shots);
+	vec_deinit(&watched->vcpus);
+}
+
+static void set_clocks(struct vcpu_source *source, struct watched_guest *watched, bool is_newborn)
+{
+	const struct xen *xen = source->xen;
+	uint64_t now = monotonic_ns();
+	xc_domaininfo_t info;
+
+	watched->cpu_time = UINT64_MAX;
+	if (incarnation_info(&xen->handles, &watched->guest->incarnation, &info))
+		read_clocks(&xen->handles, watched, &info, now);
+	vec_each(vcpu, &watched->vcpus) {
+		uint64_t unseen = is_newborn ? vcpu->cpu_time : 0;
+
+		*vcpu = (struct watched_vcpu){ .cpu_time = vcpu->cpu_time,
+					       .online = vcpu->online,
+					       .owed = unseen,
+					       .elapsed = unseen,
+					       .running = unseen };
+	}
+	write_off_owed_time(source, watched);
+	watched->started_at = watched->looked_at = now;
+	pace_init(&watched->pace,
+		  watched->capture ? xen->options->guest_frequency : TIMING_FREQUENCY, now,
+		  hash_u64(now));
+	watched->due = pace_next(&watched->pace, now, now, 0);
+}
+
+static void arrive(struct source *base, const struct guest *guest, bool is_newborn)
+{
+	struct vcpu_source *source = vcpu_of(base);
+	struct watched_guest watched = { .guest = guest };
+
+	if ((source->takes_samples && !(watched.capture = capture_create(source->xen, guest))) ||
+	    !vec_reserve(&watched.shots, guest->vcpus) ||
+	    !vec_resize(&watched.vcpus, guest->vcpus) || !vec_push(&source->guests, watched)) {
+		watched_guest_deinit(&watched);
+		feed_warn(source->xen->feed, "domain %u (%s) is not sampled: out of memory",
+			  guest->incarnation.domid, guest->name);
+		return;
+	}
+	set_clocks(source, &source->guests.data[source->guests.len - 1], is_newborn);
+	base->due = 0;
+}
+
+static void settle(struct vcpu_source *source, struct watched_guest *watched)
+{
+	const struct guest *guest = watched->guest;
+	xc_domaininfo_t info;
+
+	if (incarnation_info(&source->xen->handles, &guest->incarnation, &info))
+		read_clocks(&source->xen->handles, watched, &info, monotonic_ns());
+	write_off_owed_time(source, watched);
+	send_times(source, watched);
+
+	double elapsed = (double)MAX(watched->looked_at - watched->started_at, 1);
+
+	if (watched->capture)
+		feed_inform(source->xen->feed,
+			    "domain %u (%s): polled at %.0f Hz, %" PRIu64
+			    " samples, paused for %.2f%% of its time",
+			    guest->incarnation.domid, guest->name,
+			    (double)watched->looks * (double)NS_PER_S / elapsed, watched->samples,
+			    100 * (double)watched->paused / elapsed);
+}
+
+static void leave(struct source *base, const struct guest *guest)
+{
+	struct vcpu_source *source = vcpu_of(base);
+
+	vec_each(watched, &source->guests) {
+		if (watched->guest != guest)
+			continue;
+		settle(source, watched);
+		watched_guest_deinit(watched);
+		*watched = source->guests.data[--source->guests.len];
+		return;
+	}
+}
+
 static struct error *start(struct source *base)
 {
 	struct vcpu_source *source = vcpu_of(base);
 	struct xen *xen = source->xen;
 
-	source->id = feed_add_source(
-		xen->feed, &(struct source_def){
-				   .name = "vcpu",
-				   .event = "cpu-clock",
-				   .unit = "ns",
-				   .flags = SOURCE_SEES_GUESTS |
-					    (xen->options->stacks ? SOURCE_HAS_STACKS : 0),
-			   });
-	vec_each(watched, &source->guests) {
-		uint64_t now = monotonic_ns();
-		xc_domaininfo_t info;
-
-		/* This first reading only sets the clocks. */
-		if (incarnation_info(&xen->handles, &watched->guest->incarnation, &info))
-			read_clocks(&xen->handles, watched, &info, now);
-		vec_each(vcpu, &watched->vcpus)
-			*vcpu = (struct watched_vcpu){ .cpu_time = vcpu->cpu_time };
-		watched->started_at = watched->looked_at = watched->times_sent_at = now;
-		pace_init(&watched->pace, xen->options->guest_frequency, now, hash_u64(now));
-		watched->due = pace_next(&watched->pace, now, now, 0);
-	}
-	base->due = 0;
+	if (source->takes_samples)
+		source->id = feed_add_source(
+			xen->feed, &(struct source_def){
+					   .name = "vcpu",
+					   .event = "cpu-clock",
+					   .unit = "ns",
+					   .flags = SOURCE_SEES_GUESTS |
+						    (xen->options->stacks ? SOURCE_HAS_STACKS : 0),
+				   });
+	vec_each(guest, &xen->guests)
+		arrive(base, *guest, false);
+	TRY_ALLOC(vec_push(&xen->listeners, (struct guest_listener){ base, arrive, leave }));
 	return NULL;
 }
 
@@ -218,25 +298,8 @@ static struct error *stop(struct source *base)
 {
 	struct vcpu_source *source = vcpu_of(base);
 
-	vec_each(watched, &source->guests) {
-		const struct guest *guest = watched->guest;
-		xc_domaininfo_t info;
-
-		if (!watched->gone &&
-		    incarnation_info(&source->xen->handles, &guest->incarnation, &info))
-			read_clocks(&source->xen->handles, watched, &info, monotonic_ns());
-		write_off_owed_time(source, watched);
-		send_times(source, watched);
-
-		double elapsed = (double)MAX(watched->looked_at - watched->started_at, 1);
-
-		feed_inform(source->xen->feed,
-			    "domain %u (%s): polled at %.0f Hz, %" PRIu64
-			    " samples, paused for %.2f%% of its time",
-			    guest->incarnation.domid, guest->name,
-			    (double)watched->looks * (double)NS_PER_S / elapsed, watched->samples,
-			    100 * (double)watched->paused / elapsed);
-	}
+	vec_each(watched, &source->guests)
+		settle(source, watched);
 	return NULL;
 }
 
@@ -244,37 +307,21 @@ static void destroy(struct source *base)
 {
 	struct vcpu_source *source = vcpu_of(base);
 
-	vec_each(watched, &source->guests) {
-		capture_destroy(watched->capture);
-		vec_deinit(&watched->shots);
-		vec_deinit(&watched->vcpus);
-	}
+	vec_each(watched, &source->guests)
+		watched_guest_deinit(watched);
 	vec_deinit(&source->guests);
 	free(source);
 }
 
-struct error *vcpu_source_create(struct xen *xen, struct source **out)
+struct error *vcpu_source_create(struct xen *xen, bool takes_samples, struct source **out)
 {
 	static const struct source_ops ops = { start, poll_guests, stop, destroy };
 	struct vcpu_source *source = malloc(sizeof(*source));
 
 	TRY_ALLOC(source);
-	*source = (struct vcpu_source){ .source = { &ops, .fd = -1 }, .xen = xen };
-
-	bool fits = vec_resize(&source->guests, xen->guests.len);
-
-	for (size_t i = 0; fits && i < xen->guests.len; i++) {
-		struct watched_guest *watched = &source->guests.data[i];
-
-		watched->guest = &xen->guests.data[i];
-		watched->capture = capture_create(xen, watched->guest);
-		fits = watched->capture && vec_reserve(&watched->shots, watched->guest->vcpus) &&
-		       vec_resize(&watched->vcpus, watched->guest->vcpus);
-	}
-	if (!fits) {
-		destroy(&source->source);
-		return error_no_memory();
-	}
+	*source = (struct vcpu_source){ .source = { &ops, .fd = -1 },
+					.xen = xen,
+					.takes_samples = takes_samples };
 	*out = &source->source;
 	return NULL;
 }

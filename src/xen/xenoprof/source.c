@@ -18,7 +18,7 @@ struct ring_state {
 
 struct watched_domain {
 	const struct guest *guest; /* NULL for dom0 */
-	bool gone;
+	bool refused;		   /* by xenoprof */
 	struct xenoprof_rings rings;
 	VEC(struct ring_state) states;
 };
@@ -33,6 +33,7 @@ struct xenoprof_source {
 	struct xenoprof_counter counters[XENOPROF_COUNTER_SLOTS];
 	uint32_t source_ids[XENOPROF_COUNTER_SLOTS];
 	bool recording; /* until then, samples are only counted */
+	bool list_is_stale;
 	uint64_t samples;
 	uint64_t checked_at;
 };
@@ -155,6 +156,21 @@ static struct error *encode_events(struct xenoprof_source *xenoprof,
 	return NULL;
 }
 
+static struct error *list_domain(struct xenoprof_source *xenoprof, struct watched_domain *domain)
+{
+	const struct xen_handles *handles = &xenoprof->xen->handles;
+
+	TRY(xenoprof_add_domain(handles, domain->guest ? domain->guest->incarnation.domid : 0,
+				&domain->rings));
+	if (!vec_resize(&domain->states, domain->rings.count)) {
+		xenoprof_unmap(handles, &domain->rings);
+		return error_no_memory();
+	}
+	for (size_t i = 0; i < domain->rings.count; i++)
+		domain->states.data[i] = (struct ring_state){ ring_of(domain, i)->lost_samples, 0 };
+	return NULL;
+}
+
 static struct error *begin_session(struct xenoprof_source *xenoprof)
 {
 	const struct xen_handles *handles = &xenoprof->xen->handles;
@@ -164,15 +180,16 @@ static struct error *begin_session(struct xenoprof_source *xenoprof)
 	TRY(xenoprof_begin(handles, &cpu));
 	TRY(encode_events(xenoprof, &cpu));
 	vec_each(domain, &xenoprof->domains) {
-		if (domain->gone)
+		AUTO_ERROR struct error *error =
+			domain->refused ? NULL : list_domain(xenoprof, domain);
+
+		if (!error)
 			continue;
-		TRY(xenoprof_add_domain(handles,
-					domain->guest ? domain->guest->incarnation.domid : 0,
-					&domain->rings));
-		TRY_ALLOC(vec_resize(&domain->states, domain->rings.count));
-		for (size_t i = 0; i < domain->rings.count; i++)
-			domain->states.data[i] =
-				(struct ring_state){ ring_of(domain, i)->lost_samples, 0 };
+		if (!domain->guest || !xenoprof->recording)
+			return TAKE(error);
+		domain->refused = true;
+		feed_warn(xenoprof->xen->feed, "domain %u (%s) is not sampled: %s",
+			  domain->guest->incarnation.domid, domain->guest->name, error->message);
 	}
 	xenoprof->checked_at = monotonic_ns();
 	return xenoprof_start(handles, xenoprof->counters, xenoprof->event_count);
@@ -195,32 +212,56 @@ static struct error *check_rate(struct xenoprof_source *xenoprof, uint64_t elaps
 	return NULL;
 }
 
-/* A listed guest that is destroyed stays a zombie, and the list changes only between sessions. */
-static struct error *release_dead_guests(struct xenoprof_source *xenoprof)
+/* The list changes only between sessions, and a destroyed guest is a zombie until it does. */
+static struct error *renew_list(struct xenoprof_source *xenoprof)
 {
 	struct xen *xen = xenoprof->xen;
 	uint64_t start = monotonic_ns();
-	bool any = false;
 
-	vec_each(domain, &xenoprof->domains) {
-		xc_domaininfo_t info;
-
-		if (domain->guest && !domain->gone &&
-		    !incarnation_info(&xen->handles, &domain->guest->incarnation, &info)) {
-			any = domain->gone = true;
-			guest_has_gone(xen, domain->guest);
-		}
-	}
-	if (!any)
-		return NULL;
+	xenoprof->list_is_stale = false;
+	TRY(guard_check(&xen->guard));
 	xenoprof_stop(&xen->handles);
 	drain(xenoprof);
 	end_session(xenoprof);
 	TRY(begin_session(xenoprof));
 	feed_warn(xen->feed,
-		  "xenoprof took no samples for %" PRIu64 " ms while it let go of that guest",
+		  "xenoprof took no samples for %" PRIu64 " ms while its list of guests changed",
 		  (monotonic_ns() - start) / NS_PER_MS);
 	return NULL;
+}
+
+static void arrive(struct source *source, const struct guest *guest, bool is_newborn)
+{
+	struct xenoprof_source *xenoprof = xenoprof_of(source);
+	bool has_room = xenoprof->domains.len - 1 < MAX_OPROF_DOMAINS;
+
+	(void)is_newborn;
+	if (!has_room || !vec_push(&xenoprof->domains, (struct watched_domain){ .guest = guest })) {
+		feed_warn(xenoprof->xen->feed,
+			  "domain %u (%s) is not sampled: xenoprof has no room for it; use "
+			  "--xen-source=vcpu",
+			  guest->incarnation.domid, guest->name);
+		return;
+	}
+	xenoprof->list_is_stale = true;
+	source->due = 0;
+}
+
+static void leave(struct source *source, const struct guest *guest)
+{
+	struct xenoprof_source *xenoprof = xenoprof_of(source);
+
+	drain(xenoprof);
+	vec_each(domain, &xenoprof->domains) {
+		if (domain->guest != guest)
+			continue;
+		xenoprof_unmap(&xenoprof->xen->handles, &domain->rings);
+		vec_deinit(&domain->states);
+		*domain = xenoprof->domains.data[--xenoprof->domains.len];
+		xenoprof->list_is_stale = true;
+		source->due = 0;
+		return;
+	}
 }
 
 static struct error *poll_rings(struct source *source)
@@ -231,12 +272,13 @@ static struct error *poll_rings(struct source *source)
 
 	drain(xenoprof);
 	source->due = now + DRAIN_INTERVAL;
+	if (xenoprof->list_is_stale)
+		return renew_list(xenoprof);
 	if (elapsed < CHECK_INTERVAL)
 		return NULL;
 	xenoprof->checked_at = now;
 	TRY(guard_check(&xenoprof->xen->guard));
-	TRY(check_rate(xenoprof, elapsed));
-	return release_dead_guests(xenoprof);
+	return check_rate(xenoprof, elapsed);
 }
 
 static struct error *start(struct source *source)
@@ -257,6 +299,8 @@ static struct error *start(struct source *source)
 	xenoprof->samples = 0;
 	xenoprof->recording = true;
 	source->due = monotonic_ns() + DRAIN_INTERVAL;
+	TRY_ALLOC(vec_push(&xenoprof->xen->listeners,
+			   (struct guest_listener){ source, arrive, leave }));
 	return NULL;
 }
 
@@ -315,7 +359,7 @@ static struct error *set_up(struct xenoprof_source *xenoprof, bool probe)
 	xenoprof->event_count = MAX(events->len, 1);
 	TRY_ALLOC(vec_resize(&xenoprof->domains, 1 + xen->guests.len));
 	for (size_t i = 0; i < xen->guests.len; i++)
-		xenoprof->domains.data[1 + i].guest = &xen->guests.data[i];
+		xenoprof->domains.data[1 + i].guest = xen->guests.data[i];
 
 	TRY(guard_lock_xenoprof(&xenoprof->lock));
 	TRY(begin_session(xenoprof));

@@ -1,0 +1,21 @@
+/* A --passive-domains list, as a rule for guests that exist and for those to come. */
+#pragma once
+
+#include <xprof/parse.h>
+
+struct selection {
+	bool all;
+	string_vec words; /* ids and names: those to take, or with all those to leave out */
+};
+
+MUST_CHECK struct error *selection_parse(struct selection *selection, const char *list);
+void selection_deinit(struct selection *selection);
+
+bool word_names_guest(const char *word, uint32_t domid, const char *name);
+
+/*
+ * Whether to take a guest, and unless the list is "all", by which word. An id means the guest that
+ * had it at the start, so for later ones give NO_NUMBER.
+ */
+bool selection_takes(const struct selection *selection, uint32_t domid, const char *name,
+		     size_t *position);

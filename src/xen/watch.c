@@ -1,0 +1,330 @@
+/*
+ * One hypercall lists all domains, so this polls. xenstore's watches would miss the moment that
+ * matters, when a new domain first runs, and would leave zombies whenever xenstored is held up.
+ */
+#include <errno.h>
+#include <string.h>
+#include <xenstore.h>
+
+#include <xprof/domain_message.h>
+
+#include "session.h"
+
+#define CENSUS_INTERVAL (100 * NS_PER_MS)
+#define BIRTH_INTERVAL (20 * NS_PER_MS)
+#define RENAME_INTERVAL (2 * NS_PER_S)
+#define CENSUS_BATCH 64
+
+struct watch_source {
+	struct source source;
+	struct xen *xen;
+};
+
+static struct error *take_census(struct xen *xen)
+{
+	struct watch *watch = &xen->watch;
+	int found = CENSUS_BATCH;
+
+	watch->census.len = 0;
+	watch->censuses++;
+	for (uint32_t next = 1; found == CENSUS_BATCH;) {
+		TRY_ALLOC(vec_reserve(&watch->census, watch->census.len + CENSUS_BATCH));
+
+		xc_domaininfo_t *batch = watch->census.data + watch->census.len;
+
+		found = xc_domain_getinfolist(xen->handles.control, next, CENSUS_BATCH, batch);
+		if (found < 0)
+			return error_system(errno, "cannot list Xen's domains");
+		for (int i = 0; i < found; i++) {
+			next = batch[i].domain + 1U;
+			if (!(batch[i].flags & XEN_DOMINF_dying) &&
+			    batch[i].max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
+				watch->census.data[watch->census.len++] = batch[i];
+		}
+	}
+	return NULL;
+}
+
+/* A guest may come back with both its id and its UUID, but then its clock starts again. */
+static struct known_domain *find_known(struct watch *watch, const xc_domaininfo_t *info)
+{
+	vec_each(known, &watch->known)
+		if (known->incarnation.domid == info->domain &&
+		    info->cpu_time >= known->cpu_time / 2 &&
+		    memcmp(known->incarnation.uuid, info->handle, sizeof(info->handle)) == 0)
+			return known;
+	return NULL;
+}
+
+static struct known_domain *note_domain(struct watch *watch, const xc_domaininfo_t *info)
+{
+	struct known_domain *known = find_known(watch, info);
+
+	if (!known) {
+		if (!vec_push(&watch->known,
+			      (struct known_domain){ .incarnation.domid = info->domain }))
+			return NULL;
+		known = &watch->known.data[watch->known.len - 1];
+		memcpy(known->incarnation.uuid, info->handle, sizeof(info->handle));
+	}
+	known->cpu_time = info->cpu_time;
+	known->seen_at = watch->censuses;
+	return known;
+}
+
+static struct error *follow(struct xen *xen, const xc_domaininfo_t *info, const char *name,
+			    size_t position)
+{
+	struct watch *watch = &xen->watch;
+	struct known_domain *known = find_known(watch, info);
+
+	if (!watch->selection.all)
+		watch->came.data[position] = true;
+	known->standing = STANDING_PASSED_OVER;
+	TRY(guest_add(xen, info, name, position, &known->guest));
+	known->standing = STANDING_FOLLOWED;
+	return NULL;
+}
+
+static struct error *follow_word(struct xen *xen, size_t position)
+{
+	struct watch *watch = &xen->watch;
+	const char *word = watch->selection.words.data[position];
+
+	vec_each(info, &watch->census) {
+		struct domain_name name = domain_name(xen, info->domain);
+
+		if (!word_names_guest(word, info->domain, name.text))
+			continue;
+		if (find_known(watch, info)->guest)
+			return error_new("domain %s is listed twice; list each guest once", word);
+		return follow(xen, info, name.text, position);
+	}
+	return is_decimal(word) ? error_new("there is no domain %s; see xl list", word) : NULL;
+}
+
+static struct error *follow_all(struct xen *xen)
+{
+	struct watch *watch = &xen->watch;
+
+	vec_each(info, &watch->census) {
+		struct domain_name name = domain_name(xen, info->domain);
+		size_t position;
+
+		if (selection_takes(&watch->selection, info->domain, name.text, &position)) {
+			if (find_known(watch, info)->standing != STANDING_UNBORN)
+				TRY(follow(xen, info, name.text, xen->guests.len));
+		} else {
+			watch->came.data[position] = true;
+			find_known(watch, info)->standing = STANDING_LEFT_OUT;
+		}
+	}
+	for (size_t i = 0; i < watch->came.len; i++)
+		if (!watch->came.data[i])
+			feed_inform(xen->feed, "there is no guest %s to leave out",
+				    watch->selection.words.data[i]);
+	return NULL;
+}
+
+struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_hooks hooks,
+				size_t *positions)
+{
+	struct watch *watch = &xen->watch;
+
+	watch->hooks = hooks;
+	watch->store = xs_open(0);
+	TRY(selection_parse(&watch->selection, list));
+	TRY_ALLOC(vec_resize(&watch->came, watch->selection.words.len));
+	TRY(take_census(xen));
+	vec_each(info, &watch->census) {
+		struct known_domain *known = note_domain(watch, info);
+
+		TRY_ALLOC(known);
+		known->standing = info->cpu_time ? STANDING_PASSED_OVER : STANDING_UNBORN;
+	}
+	if (watch->selection.all)
+		TRY(follow_all(xen));
+	for (size_t i = 0; !watch->selection.all && i < watch->came.len; i++)
+		TRY(follow_word(xen, i));
+	*positions = watch->selection.all ? xen->guests.len : watch->came.len;
+	return NULL;
+}
+
+bool xen_may_follow(const struct xen *xen, const char *word)
+{
+	size_t position;
+
+	vec_each(guest, &xen->guests)
+		if (word_names_guest(word, (*guest)->incarnation.domid, (*guest)->name))
+			return true;
+	return !is_decimal(word) &&
+	       selection_takes(&xen->watch.selection, NO_NUMBER, word, &position);
+}
+
+bool watch_is_waiting(const struct watch *watch)
+{
+	vec_each(came, &watch->came)
+		if (!*came && !watch->selection.all)
+			return true;
+	return false;
+}
+
+void watch_deinit(struct watch *watch)
+{
+	if (watch->store)
+		xs_close(watch->store);
+	selection_deinit(&watch->selection);
+	vec_deinit(&watch->census);
+	vec_deinit(&watch->known);
+	vec_deinit(&watch->came);
+	vec_deinit(&watch->departed);
+}
+
+static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newborn)
+{
+	struct watch *watch = &xen->watch;
+	struct known_domain *known = find_known(watch, info);
+	struct domain_name name = domain_name(xen, info->domain);
+	size_t position;
+
+	known->standing = STANDING_PASSED_OVER;
+	if (!selection_takes(&watch->selection, NO_NUMBER, name.text, &position))
+		return;
+
+	AUTO_ERROR struct error *error = follow(xen, info, name.text, position);
+
+	if (error) {
+		known->standing = STANDING_LEFT_OUT;
+		feed_warn(xen->feed, "domain %u (%s) is not profiled: %s", info->domain, name.text,
+			  error->message);
+		return;
+	}
+	feed_inform(xen->feed, "now profiling domain %u (%s)", info->domain, name.text);
+	vec_each(listener, &xen->listeners)
+		listener->arrive(listener->source, known->guest, is_newborn);
+}
+
+static struct error *let_go(struct xen *xen, struct guest *guest)
+{
+	uint32_t id = guest->id;
+
+	vec_each(listener, &xen->listeners)
+		listener->leave(listener->source, guest);
+	/* Under "all", guests that come and go are what was asked for. */
+	(xen->watch.selection.all ? feed_inform : feed_warn)(
+		xen->feed, "domain %u (%s) ended during the recording", guest->incarnation.domid,
+		guest->name);
+	guest_remove(xen, guest);
+	TRY_ALLOC(vec_push(&xen->watch.departed, id));
+	return NULL;
+}
+
+static bool has_unsent_losses(const struct feed *feed, uint32_t domain)
+{
+	vec_each(loss, &feed->losses)
+		if (loss->domain == domain)
+			return true;
+	return false;
+}
+
+static void tell_of_departures(struct xen *xen)
+{
+	u32_vec *departed = &xen->watch.departed;
+
+	for (size_t i = departed->len; i-- > 0;) {
+		struct domain_gone_message message = { { MESSAGE_DOMAIN_GONE, 0, monotonic_ns() },
+						       departed->data[i] };
+
+		if (!has_unsent_losses(xen->feed, message.domain) &&
+		    feed_try(xen->feed, &message, sizeof(message), NULL))
+			departed->data[i] = departed->data[--departed->len];
+	}
+}
+
+static struct error *forget_the_gone(struct xen *xen)
+{
+	struct watch *watch = &xen->watch;
+
+	for (size_t i = watch->known.len; i-- > 0;) {
+		struct known_domain known = watch->known.data[i];
+
+		if (known.seen_at == watch->censuses)
+			continue;
+		watch->known.data[i] = watch->known.data[--watch->known.len];
+		if (known.guest)
+			TRY(let_go(xen, known.guest));
+	}
+	return NULL;
+}
+
+static bool lacks_a_named_guest(const struct xen *xen)
+{
+	return !xen->watch.selection.all && xen->guests.len < xen->watch.selection.words.len;
+}
+
+static struct error *poll_domains(struct source *source)
+{
+	struct xen *xen = CONTAINER_OF(source, struct watch_source, source)->xen;
+	struct watch *watch = &xen->watch;
+	uint64_t now = monotonic_ns();
+	bool renames = lacks_a_named_guest(xen) && now - watch->names_read_at >= RENAME_INTERVAL;
+
+	source->due = now + CENSUS_INTERVAL;
+	if (renames)
+		watch->names_read_at = now;
+	TRY(take_census(xen));
+	vec_each(info, &watch->census)
+		TRY_ALLOC(note_domain(watch, info));
+	TRY(forget_the_gone(xen));
+	vec_each(info, &watch->census) {
+		enum standing standing = find_known(watch, info)->standing;
+
+		if (standing == STANDING_UNBORN && !info->cpu_time)
+			source->due = now + BIRTH_INTERVAL;
+		else if (standing == STANDING_UNBORN ||
+			 (standing == STANDING_PASSED_OVER && renames))
+			consider(xen, info, standing == STANDING_UNBORN);
+	}
+	tell_of_departures(xen);
+	return NULL;
+}
+
+static struct error *start(struct source *source)
+{
+	struct xen *xen = CONTAINER_OF(source, struct watch_source, source)->xen;
+	const struct watch *watch = &xen->watch;
+
+	for (size_t i = 0; !watch->selection.all && i < watch->came.len; i++)
+		if (!watch->came.data[i])
+			feed_inform(xen->feed, "there is no domain %s yet; waiting for it",
+				    watch->selection.words.data[i]);
+	return NULL;
+}
+
+static struct error *stop(struct source *source)
+{
+	struct xen *xen = CONTAINER_OF(source, struct watch_source, source)->xen;
+	const struct watch *watch = &xen->watch;
+
+	for (size_t i = 0; !watch->selection.all && i < watch->came.len; i++)
+		if (!watch->came.data[i])
+			feed_warn(xen->feed, "no domain %s ran during the recording; see xl list",
+				  watch->selection.words.data[i]);
+	return NULL;
+}
+
+static void destroy(struct source *source)
+{
+	free(CONTAINER_OF(source, struct watch_source, source));
+}
+
+struct error *watch_source_create(struct xen *xen, struct source **out)
+{
+	static const struct source_ops ops = { start, poll_domains, stop, destroy };
+	struct watch_source *watch = malloc(sizeof(*watch));
+
+	TRY_ALLOC(watch);
+	*watch = (struct watch_source){ .source = { &ops, .fd = -1 }, .xen = xen };
+	*out = &watch->source;
+	return NULL;
+}

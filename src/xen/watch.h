@@ -1,0 +1,41 @@
+/* Keeps the list of guests in step with the domains that Xen has. */
+#pragma once
+
+#include <xprof/xen.h>
+
+#include "handles.h"
+#include "selection.h"
+
+enum standing {
+	STANDING_UNBORN, /* being built or restored: its name and kernel may yet change */
+	STANDING_PASSED_OVER,
+	STANDING_FOLLOWED,
+	STANDING_LEFT_OUT, /* for good */
+};
+
+struct known_domain {
+	struct incarnation incarnation;
+	enum standing standing;
+	uint64_t cpu_time;
+	uint64_t seen_at;    /* the number of the last census that had it */
+	struct guest *guest; /* if it is followed */
+};
+
+struct watch {
+	struct selection selection;
+	struct guest_hooks hooks;
+	struct xs_handle *store;
+	VEC(xc_domaininfo_t) census;
+	uint64_t censuses;
+	VEC(struct known_domain) known;
+	VEC(bool) came;	  /* for each word of the selection */
+	u32_vec departed; /* feed ids whose end the resolver has yet to be told of */
+	uint64_t names_read_at;
+};
+
+void watch_deinit(struct watch *watch);
+
+/* Whether a listed name has had no guest so far. */
+bool watch_is_waiting(const struct watch *watch);
+
+MUST_CHECK struct error *watch_source_create(struct xen *xen, struct source **out);
