@@ -16,7 +16,9 @@ static struct error *offer_image(void *context, const struct xen_guest *guest, c
 
 static void withdraw_image(void *context, const char *path)
 {
-	(void)context, (void)path;
+	const struct recorder *recorder = context;
+
+	broker_disallow(recorder->broker, path);
 }
 
 static struct error *check_domain(const struct xen *xen, const struct guest_image_option *option)
@@ -62,6 +64,8 @@ struct error *recorder_open_xen(struct recorder *recorder)
 
 	if (options->passive_domains.len || options->xen.sources || options->images.xen)
 		TRY(xen_open(&options->xen, &recorder->collector.feed, &recorder->xen));
+	else
+		xen_announce(&recorder->collector.feed);
 	if (options->passive_domains.len)
 		TRY(choose_guests(recorder));
 	return NULL;

@@ -49,6 +49,9 @@ bool xen_is_dom0(void);
  */
 MUST_CHECK struct error *xen_put_back(size_t *recorders);
 
+/* In dom0, tells the resolver which Xen runs, for a recording that does not open it. */
+void xen_announce(struct feed *feed);
+
 /* Starts the guardian, so call it before any thread. The options must outlive the result. */
 MUST_CHECK struct error *xen_open(const struct xen_options *options, struct feed *feed,
 				  struct xen **out);

@@ -21,6 +21,10 @@ struct error *xen_put_back(size_t *recorders)
 	return NULL;
 }
 
+void xen_announce(struct feed *feed)
+{
+}
+
 struct error *xen_open(const struct xen_options *options, struct feed *feed, struct xen **out)
 {
 	return absent();

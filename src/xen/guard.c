@@ -43,6 +43,8 @@ struct intentions {
 	_Atomic uint64_t pause; /* a serial number, and the step in its two lowest bits */
 	struct incarnation paused;
 	_Atomic uint32_t xenoprof_in_use;
+	_Atomic uint32_t trace_in_use;
+	struct trace_settings trace;
 };
 
 static bool advance(struct intentions *intentions, uint64_t pause, enum pause_step step)
@@ -107,6 +109,13 @@ void guard_note_xenoprof(struct guard *guard, bool in_use)
 	guard->intentions->xenoprof_in_use = in_use;
 }
 
+void guard_note_trace(struct guard *guard, const struct trace_settings *settings)
+{
+	if (settings)
+		guard->intentions->trace = *settings;
+	guard->intentions->trace_in_use = settings != NULL;
+}
+
 static bool is_paused(const struct xen_handles *handles, const struct incarnation *domain,
 		      xc_domaininfo_t *info)
 {
@@ -115,7 +124,8 @@ static bool is_paused(const struct xen_handles *handles, const struct incarnatio
 
 static bool needs_undoing(const struct intentions *intentions)
 {
-	return STEP_OF(intentions->pause) != PAUSE_NONE || intentions->xenoprof_in_use;
+	return STEP_OF(intentions->pause) != PAUSE_NONE || intentions->xenoprof_in_use ||
+	       intentions->trace_in_use;
 }
 
 /* For a collector that is dead. A guest that is paused, and noted, is taken to be paused by it. */
@@ -137,6 +147,9 @@ static void undo(const struct xen_handles *handles, struct intentions *intention
 			xenoprof_reset(handles);
 		intentions->xenoprof_in_use = false;
 	}
+	if (intentions->trace_in_use)
+		trace_put_back(handles, intentions->trace);
+	intentions->trace_in_use = false;
 }
 
 struct vigil {

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "handles.h"
+#include "trace/settings.h"
 
 struct guard {
 	struct intentions *intentions; /* the file, mapped */
@@ -34,3 +35,6 @@ bool guard_unpause(struct guard *guard, const struct xen_handles *handles);
 /* xenoprof is one per host. The lock is held until its descriptor is closed. */
 MUST_CHECK struct error *guard_lock_xenoprof(int *lock);
 void guard_note_xenoprof(struct guard *guard, bool in_use);
+
+/* What Xen's trace settings must be put back to; NULL once they have been. */
+void guard_note_trace(struct guard *guard, const struct trace_settings *settings);

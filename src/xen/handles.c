@@ -8,14 +8,13 @@
 #include <xprof/io.h>
 #include <xprof/xen.h>
 
-/* Xen's libraries print their failures unless they are given somewhere else to log. */
 static void log_nothing(struct xentoollog_logger *logger, xentoollog_level level, int errnum,
 			const char *context, const char *format, va_list args)
 {
 	(void)logger, (void)level, (void)errnum, (void)context, (void)format, (void)args;
 }
 
-static xentoollog_logger silence = { .vmessage = log_nothing };
+xentoollog_logger xen_silence = { .vmessage = log_nothing };
 
 /* xenfs is seldom mounted in a guest, but Xen's feature bits are always there. */
 static bool controls_xen(void)
@@ -73,9 +72,9 @@ struct error *xen_handles_init(struct xen_handles *handles)
 
 	*handles = (struct xen_handles){ 0 };
 	TRY(check_dom0());
-	if (!(handles->call = xencall_open(&silence, 0)) ||
-	    !(handles->memory = xenforeignmemory_open(&silence, 0)) ||
-	    !(handles->control = xc_interface_open(&silence, &silence, 0))) {
+	if (!(handles->call = xencall_open(&xen_silence, 0)) ||
+	    !(handles->memory = xenforeignmemory_open(&xen_silence, 0)) ||
+	    !(handles->control = xc_interface_open(&xen_silence, &xen_silence, 0))) {
 		int errnum = errno;
 
 		return error_advise(error_system(errnum, "cannot open Xen's control interface"),

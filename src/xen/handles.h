@@ -8,6 +8,9 @@
 #include <xprof/error.h>
 #include <xprof/records.h>
 
+/* Give this to Xen's libraries, which print their failures otherwise. */
+extern xentoollog_logger xen_silence;
+
 struct xen_handles {
 	xc_interface *control;
 	xencall_handle *call;

@@ -1,13 +1,33 @@
 #include "session.h"
 
+#include <errno.h>
+
 #include "xenoprof/counters.h"
 
 DEFINE_CLEANUP(xen)
 
+static void announce_hypervisor(const struct xen_handles *handles, struct feed *feed)
+{
+	struct hypervisor_message hypervisor = { 0 };
+
+	if (handles->call)
+		hypervisor_build_id(handles, &hypervisor.build_id);
+	feed_send(feed, MESSAGE_HYPERVISOR, &hypervisor, sizeof(hypervisor));
+}
+
+void xen_announce(struct feed *feed)
+{
+	CLEANUP(xen_handles_deinit) struct xen_handles handles = { 0 };
+
+	if (!xen_is_dom0())
+		return;
+	error_destroy(xen_handles_init(&handles));
+	announce_hypervisor(&handles, feed);
+}
+
 struct error *xen_open(const struct xen_options *options, struct feed *feed, struct xen **out)
 {
 	CLEANUP(xen_destroyp) struct xen *xen = calloc(1, sizeof(*xen));
-	struct hypervisor_message hypervisor = { 0 };
 
 	TRY_ALLOC(xen);
 	xen->options = options;
@@ -20,8 +40,7 @@ struct error *xen_open(const struct xen_options *options, struct feed *feed, str
 	TRY(guard_init(&xen->guard, options->guest_memory));
 	TRY(xen_handles_init(&xen->handles));
 
-	hypervisor_build_id(&xen->handles, &hypervisor.build_id);
-	feed_send(feed, MESSAGE_HYPERVISOR, &hypervisor, sizeof(hypervisor));
+	announce_hypervisor(&xen->handles, feed);
 	*out = TAKE(xen);
 	return NULL;
 }
@@ -107,6 +126,24 @@ static struct error *add_samplers(struct xen *xen, source_vec *sources, bool *ta
 	return add_vcpu(xen, wanted & XEN_SOURCE_VCPU, sources);
 }
 
+static struct error *add_trace(struct xen *xen, source_vec *sources)
+{
+	struct source *source;
+	AUTO_ERROR struct error *error = trace_source_create(xen, &source);
+
+	if (error && error->errnum == EEXIST) {
+		feed_warn(
+			xen->feed,
+			"xentrace or another program is reading Xen's trace and was left alone, so "
+			"there are no VM exits or hypercalls, and the times of vCPUs are sampled");
+		return NULL;
+	}
+	if (error)
+		return error_advise(TAKE(error), "leave out --xen-trace");
+	xen->times_are_traced = true;
+	return source_vec_adopt(sources, source);
+}
+
 struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events)
 {
 	struct source *watch;
@@ -114,6 +151,8 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 	TRY(add_samplers(xen, sources, takes_events));
 	if (!xen->watch.censuses)
 		return NULL;
+	if (xen->options->trace)
+		TRY(add_trace(xen, sources));
 	TRY(watch_source_create(xen, &watch));
 	return source_vec_adopt(sources, watch);
 }

@@ -66,3 +66,6 @@ MUST_CHECK struct error *xenoprof_source_create(struct xen *xen, bool probe, str
 /* Without samples it still gives the times of vCPUs, and pauses nothing. */
 MUST_CHECK struct error *vcpu_source_create(struct xen *xen, bool takes_samples,
 					    struct source **out);
+
+/* The error's errnum is EEXIST if another program is reading Xen's trace. */
+MUST_CHECK struct error *trace_source_create(struct xen *xen, struct source **out);

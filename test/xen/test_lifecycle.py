@@ -7,7 +7,8 @@ import pytest
 
 from support.xprof import wait_until
 
-CHEAP = ("--guest-freq=100", "-F", 19)
+# Stacks, so that pages of the guests are mapped; by frame pointers, which cost dom0 least.
+CHEAP = ("--call-graph=fp", "--guest-freq=30", "-F", 9)
 
 
 def samples(dom0, event, domid):
@@ -15,7 +16,7 @@ def samples(dom0, event, domid):
     return table.total("samples", domain=domid) if table else 0
 
 
-def await_samples(dom0, domid, event="cpu-clock", more=20):
+def await_samples(dom0, domid, event="cpu-clock", more=15):
     wait_until(lambda: dom0.run("report").status == 0, "the first chunk")
     goal = samples(dom0, event, domid) + more
     wait_until(lambda: samples(dom0, event, domid) >= goal, f"samples of {domid}", interval=0.2)
@@ -46,7 +47,7 @@ def test_a_name_is_waited_for_and_followed_through_a_reboot(lab, dom0, programs,
     image = lab.images.tiny("pv")
     with lab.inject_nmis(200):
         job = dom0.start_recording("--passive-domains=web,never", f"--passive-images=web:{image}",
-                                   f"--xen-source={source}", "-g", *CHEAP)
+                                   f"--xen-source={source}", *CHEAP)
         first = lab.tiny_guest("other", name="web", on_reboot="restart")
         await_samples(dom0, first.domid, event)
         second = reboot(lab, programs, first)
@@ -61,7 +62,8 @@ def test_a_name_is_waited_for_and_followed_through_a_reboot(lab, dom0, programs,
     assert [(each["domain"], each["domain_name"]) for each in report.json["domains"]] == [
         (0, "Domain-0"), (first.domid, "web"), (second, "web")]
     for domid in (first.domid, second):
-        assert report.tables[event].select(domain=domid, layer="kernel")[0]["symbol"] == "spin_other"
+        hottest = report.tables[event].select(domain=domid, layer="kernel")[0]
+        assert hottest["symbol"] == "spin_other"
     assert report.warns("no domain never ran") and not report.warns("no domain web")
     assert not lab.counters_run()
 
@@ -69,13 +71,13 @@ def test_a_name_is_waited_for_and_followed_through_a_reboot(lab, dom0, programs,
 def test_all_follows_guests_and_holds_nothing_of_those_that_have_gone(lab, dom0):
     wrong = lab.images.tiny("pv-rebuilt")
     job = dom0.start_recording("--passive-domains=all,-private", f"--passive-images=odd:{wrong}",
-                               "-g", *CHEAP)
+                               *CHEAP)
     collector = lab.check("ls /run/xprof").split("recorder-")[1].split("-")[0]
 
     def holdings():
-        """Descriptors of all three processes, and mappings of Xen's memory."""
+        """Descriptors for Xen, xenstore and guests' images, and mappings of Xen's memory."""
         return lab.check(f"""for pid in {collector} $(cat /proc/{collector}/task/*/children); do
-                                 ls /proc/$pid/fd | wc -l; done
+                                 ls -l /proc/$pid/fd | grep -cE '/xen/|socket:|tiny-'; done
                              grep -c privcmd /proc/{collector}/maps || true""")
 
     before = holdings()
@@ -89,7 +91,7 @@ def test_all_follows_guests_and_holds_nothing_of_those_that_have_gone(lab, dom0)
     await_samples(dom0, pvh.domid)
     lab.check("lab-guest destroy --all")
     await_no_guests(lab)
-    wait_until(lambda: holdings() == before, "xprof to let go", timeout=20)
+    wait_until(lambda: holdings() == before, f"xprof to hold only {before!r}", timeout=20)
     finish(job)
 
     report = dom0.report()

@@ -3,6 +3,10 @@
 
 #include "state.h"
 
+/* No feed gets as far as this id, and Xen gives no domain this number (DOMID_INVALID). */
+#define UNKNOWN_GUEST UINT32_MAX
+#define UNKNOWN_DOMID 0x7ff4
+
 static void define_domain(struct resolver *resolver, const struct resolver_domain *domain)
 {
 	const struct domain_message *message = &domain->message;
@@ -133,6 +137,30 @@ static void add_tally(struct resolver *resolver, const struct tally_message *tal
 	}
 }
 
+void domains_add_foreign(struct resolver *resolver, const struct sample_message *sample)
+{
+	struct domains *domains = &resolver->domains;
+	struct context_def context = { .pid = NO_NUMBER,
+				       .tid = NO_NUMBER,
+				       .cpu = sample->cpu,
+				       .vcpu = NO_NUMBER,
+				       .comm = "" };
+	struct sample_message moved = *sample;
+	struct frames frames;
+
+	if (!domains->foreign.def.name) {
+		writer_define_domain_as(
+			resolver->writer, UNKNOWN_GUEST,
+			&(struct domain_def){ UNKNOWN_DOMID, DOMAIN_HVM, "[some guest]", "" });
+		image_init(&domains->foreign, LAYER_KERNEL, UNKNOWN_GUEST, "[guest]",
+			   "the vPMU does not say which guest ran; use --passive-domains");
+	}
+	moved.domain = UNKNOWN_GUEST;
+	frames_init(&frames, resolver->writer, false);
+	frames_add(&frames, image_locate(&domains->foreign, 0), false);
+	resolver_record(resolver, &moved, &frames, &context);
+}
+
 struct error *domains_handle(struct resolver *resolver, const struct message *message)
 {
 	if (message->type == MESSAGE_DOMAIN)
@@ -156,6 +184,7 @@ struct error *domains_prepare(struct resolver *resolver)
 
 void domains_begin_part(struct resolver *resolver)
 {
+	resolver->domains.foreign = (struct image){ 0 };
 	memset(resolver->domains.tally_images, 0, sizeof(resolver->domains.tally_images));
 	vec_each(domain, &resolver->domains.live)
 		define_domain(resolver, domain);

@@ -17,6 +17,7 @@ struct domains {
 	VEC(struct resolver_domain) live; /* in the order of their ids */
 	uint32_t announced;
 	bool prepared;
+	struct image foreign;			 /* zeroes until this part needs it */
 	uint32_t tally_images[TALLY_KIND_COUNT]; /* in this part; 0 until one is needed */
 };
 
@@ -26,6 +27,9 @@ MUST_CHECK struct error *domains_prepare(struct resolver *resolver);
 /* Defines the domains that have not gone. */
 void domains_begin_part(struct resolver *resolver);
 void domains_deinit(struct resolver *resolver);
+
+/* For a sample that Xen's vPMU took of a guest. It goes to a domain that stands for them all. */
+void domains_add_foreign(struct resolver *resolver, const struct sample_message *sample);
 
 /* NULL for the host. */
 struct guest_symbols *resolver_guest(const struct resolver *resolver, uint32_t domain);
