@@ -45,6 +45,9 @@ file, or a folder made with *--threads*, is refused.
 - Idle time is shown apart, where the kernel's functions can be named.
 - An address that no function's extent covers stays unknown, where perf gives it
   to the symbol before it.
+- A kernel function with several names may go by another of them.
+- With *-z* or *--buildid-mmap*, perf notes no build id for the vDSO, so its
+  functions get no names.
 - Unless perf ran with *-k*, times of day are estimated from when the file was
   written.
 

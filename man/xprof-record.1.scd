@@ -57,12 +57,39 @@ file within a second, so a killed recorder leaves a readable one.
 	One sample every _n_ events instead. The clocks count nanoseconds, and take
 	10000 or more.
 
-*-g*, *--call-graph*=auto|fp
-	Take stacks, by following frame pointers.
+*-g*, *--call-graph*=auto|dwarf|fp
+	Take stacks. *auto* and *dwarf* copy a program's registers and stack, and
+	unwind them at once by *.eh_frame* or *.debug_frame*, or by frame pointer
+	where there is neither. No stack bytes reach the recording. *fp* has the
+	kernel follow frame pointers, which is cheaper but needs them everywhere. A
+	stack that lacks its outer frames is marked and counted.
+
+*--stack-size* _size_
+	How much of a stack to copy. The default is the kernel's limit, 64K: only
+	what a thread uses is copied, and 32K cuts 3% of a compiler's stacks.
+
+*--image-path* _folders_
+	More folders to search for binaries and debug files, by build id.
 
 *--vmlinux*=_file_
 	Name the kernel's functions from this file instead of _/proc/kallsyms_. It
 	must have the running kernel's build id.
+
+# LONG RUNS
+
+With any of these, *-o* is a folder of segments, each a whole recording, and
+SIGHUP starts a new one. See also *xprof-service*(1).
+
+*--rotate* _time_
+	How long a segment lasts; default 10m.
+
+*--keep-size* _size_, *--keep-time* _time_
+	Delete xprof's own oldest segments beyond this much, as in 500M or 2GiB, or
+	older than this.
+
+*--on-rotate* _command_
+	Run this shell command with each finished segment's path as its last
+	argument. The recording does not wait for it.
 
 # XEN
 
@@ -95,6 +122,14 @@ These need root, in dom0.
 	*auto* takes xenoprof where Xen has it, a short probe shows that it
 	delivers, the list of guests is fixed, no stacks are wanted and, on AMD, all
 	guests are PV. Otherwise it takes vcpu, and says why.
+
+*--xen-trace*
+	From Xen's trace buffers, add Xen's time by VM-exit reason, counts of
+	hypercalls, and exact waiting times. A running xentrace is left alone.
+
+*--guest-root*=_domain_:_dir_
+	A guest's files, such as a mounted snapshot, to name its programs' functions
+	and unwind their stacks. No path leads outside _dir_. Repeatable.
 
 *--guest-freq* _hz_
 	The rate for guests, whatever it costs them. Without it, vcpu samples at up

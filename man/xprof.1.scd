@@ -25,6 +25,15 @@ why. Samples that were lost are counted.
 *report*
 	Show where the time in a recording went. See *xprof-report*(1).
 
+*import*
+	Make a recording of a perf.data. See *xprof-import*(1).
+
+*info*
+	Describe a recording, or check it for damage. See *xprof-info*(1).
+
+*service*
+	Record the host and its guests for weeks. See *xprof-service*(1).
+
 # OPTIONS
 
 *-h*, *--help*
@@ -37,6 +46,13 @@ why. Samples that were lost are counted.
 
 0 on success, 1 on failure and 2 for a wrong command line, except for *record*.
 Results go to standard output; progress, warnings and errors to standard error.
+
+# PRIVILEGES
+
+Any user can profile their own programs where *kernel.perf_event_paranoid* is 2
+or less. The whole host needs root, or CAP_PERFMON and CAP_SYSLOG as ambient or
+file capabilities, through which a user can read and write no further file. Xen
+needs root.
 
 # EXAMPLES
 

@@ -129,6 +129,7 @@ static void *run(void *argument)
 {
 	struct broker *broker = argument;
 
+	error_destroy(privileges_keep(PRIVILEGES_TO_READ));
 	for (;;) {
 		struct request request = { 0 };
 		AUTO_CLOSE int fd = -1;

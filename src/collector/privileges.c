@@ -40,6 +40,8 @@ static uint64_t capabilities_for(unsigned int uses)
 	if (uses & PRIVILEGES_TO_READ)
 		wanted |= BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) |
 			  BIT(CAP_CHECKPOINT_RESTORE);
+	if (uses & PRIVILEGES_TO_READ) /* nothing less lists the BPF programs that are loaded */
+		wanted |= BIT(CAP_SYS_ADMIN);
 	if (uses & PRIVILEGES_TO_WRITE)
 		wanted |= BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER);
 	if (uses & PRIVILEGES_TO_GUARD)

@@ -82,6 +82,7 @@ static struct perf_event_attr base_attr(const struct perf_options *options,
 		.enable_on_exec = follows_command(options),
 		.exclude_user = event->exclude_user,
 		.exclude_kernel = event->exclude_kernel,
+		.exclude_callchain_kernel = event->exclude_kernel,
 		.sample_id_all = 1,
 		.watermark = 1,
 		.use_clockid = 1,
@@ -194,7 +195,7 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 	*errnum = probe(perf->options, attr);
 	if ((*errnum == EACCES || *errnum == EPERM) && !attr->exclude_kernel &&
 	    !attr->exclude_user) {
-		attr->exclude_kernel = attr->exclude_hv = 1;
+		attr->exclude_kernel = attr->exclude_callchain_kernel = attr->exclude_hv = 1;
 		*errnum = probe(perf->options, attr);
 	}
 	return NULL;

@@ -38,6 +38,20 @@ static void add_user_frames(struct resolver *resolver, const struct process *pro
 	}
 }
 
+/* A signal handler returns to the first instruction of a trampoline, and not to after a call. */
+static const struct unwind_rule *find_rule(struct location *location, bool *exact)
+{
+	const struct unwind_rule *rule = image_unwind_rule(*location);
+	struct location next = { location->image, location->offset + 1 };
+	const struct unwind_rule *trampoline = *exact ? NULL : rule ?: image_unwind_rule(next);
+
+	if (!trampoline || !trampoline->is_signal_frame)
+		return rule;
+	*location = next;
+	*exact = true;
+	return trampoline;
+}
+
 static void unwind_user_frames(struct resolver *resolver, const struct process *process,
 			       uint64_t time, const struct stack_copy *copy, struct frames *frames)
 {
@@ -57,13 +71,9 @@ static void unwind_user_frames(struct resolver *resolver, const struct process *
 			break;
 		}
 
-		const struct unwind_rule *rule = image_unwind_rule(location);
+		bool exact = unwinder.is_exact;
+		const struct unwind_rule *rule = find_rule(&location, &exact);
 
-		/* A handler returns to the first instruction of its trampoline, not to after a
-		 * call. */
-		bool exact = unwinder.is_exact || (rule && rule->is_signal_frame);
-
-		location.offset += exact && !unwinder.is_exact;
 		frames_add(frames, location, !exact);
 		result = unwinder_step(&unwinder, rule);
 
@@ -121,6 +131,10 @@ void resolver_add_sample(struct resolver *resolver, const struct sample_message 
 	};
 	struct frames frames;
 
+	if (resolver->on_xen && sample->mode == MODE_FOREIGN) {
+		domains_add_foreign(resolver, sample);
+		return;
+	}
 	frames_init(&frames, resolver->writer, sample->flags & SAMPLE_CUT);
 	if (is_in_xen(resolver, sample))
 		frames_add(&frames, hypervisor_locate(&resolver->xen, sample->addresses[0]), false);

@@ -7,31 +7,13 @@
 
 static const struct unwind_rule no_rule;
 
-static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) < 0 || !gelf_getshdr(section, header))
-		return "";
-	return elf_strptr(elf, names, header->sh_name) ?: "";
-}
-
 static const Elf_Data *read_debug_frame(const struct elf_file *file)
 {
 	GElf_Shdr header;
-	GElf_Chdr packed;
 
-	for (Elf_Scn *at = NULL; file && file->elf && (at = elf_nextscn(file->elf, at));) {
-		if (strcmp(section_name(file->elf, at, &header), ".debug_frame") != 0 ||
-		    header.sh_type == SHT_NOBITS || header.sh_size > DEBUG_FRAME_MAX_BYTES)
-			continue;
-		if ((header.sh_flags & SHF_COMPRESSED) &&
-		    (!gelf_getchdr(at, &packed) || packed.ch_size > DEBUG_FRAME_MAX_BYTES ||
-		     elf_compress(at, 0, 0) < 0))
-			return NULL;
-		return elf_getdata(at, NULL);
-	}
-	return NULL;
+	if (!file || !file->elf)
+		return NULL;
+	return elf_file_section_data(file, elf_file_section(file, ".debug_frame", &header));
 }
 
 /* libdw reads every debug section of a file that it opens, so it gets a file with this one only. */
@@ -75,7 +57,7 @@ static void load_debug_frame(struct cfi *cfi, const Elf_Data *data, uint16_t mac
 {
 	size_t size;
 
-	if (!data || !data->d_buf)
+	if (!data || !data->d_buf || data->d_size > DEBUG_FRAME_MAX_BYTES)
 		return;
 	cfi->debug_image =
 		(cfi->word_size == 4 ? wrap_section_32 : wrap_section_64)(data, machine, &size);
@@ -109,7 +91,8 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 			 (uint16_t)file->machine);
 
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
-		const char *name = section_name(file->elf, at, &header);
+		const char *name =
+			gelf_getshdr(at, &header) ? elf_file_section_name(file, &header) : "";
 
 		if ((strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0) &&
 		    !vec_push(&cfi->stubs, (struct segment){ 0, header.sh_addr, header.sh_size }))

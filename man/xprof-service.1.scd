@@ -1,0 +1,81 @@
+xprof-service(1)
+
+# NAME
+
+xprof-service - record the host and its guests for weeks
+
+# SYNOPSIS
+
+*systemctl enable --now xprof*
+
+*xprof service* [*--config* _file_] [*--check* | *--put-back*]
+
+# DESCRIPTION
+
+_xprof.service_ runs this command: *xprof-record*(1) of the whole host, and of
+all guests if this is a Xen dom0, with stacks, 19 times a second, into segments
+of 10 minutes in _/var/lib/xprof_, of which 1 GiB is kept.
+
+*systemctl reload xprof*, or SIGHUP, starts a new segment. A change of settings
+needs a restart.
+
+# OPTIONS
+
+*--config* _file_
+	The settings. The default is _/etc/xprof.conf_, which need not exist. A
+	package installs one; otherwise copy it from _share/xprof_ under the prefix.
+
+*--check*
+	Check the settings, and show the *xprof record* command that they mean here.
+
+*--put-back*
+	Only undo what killed recorders have left in Xen. The unit runs this
+	whenever it stops.
+
+*-h*, *--help*
+	Show a summary.
+
+# SETTINGS
+
+Each line is _name_ = _value_. A comment starts with #.
+
+*output*, *freq*, *call-graph*, *stack-size*, *rotate*, *keep-size*,
+*keep-time*, *on-rotate*, *guest-freq*, *guest-memory*
+	As the options of *xprof-record*(1). *off* leaves one out.
+
+*guests*
+	*all*, a list of names, or *off*. Ignored outside a dom0.
+
+*exclude-guests*
+	Names to leave out of *all*.
+
+# THE SANDBOX
+
+The unit, and so the *on-rotate* command, has no network and can write only in
+_/var/lib/xprof_. To ship segments over the network, add this with *systemctl
+edit xprof*:
+
+```
+[Service]
+PrivateNetwork=no
+IPAddressAllow=any
+RestrictAddressFamilies=AF_INET AF_INET6
+```
+
+For another *output*, add *ReadWritePaths=* likewise.
+
+# EXIT STATUS
+
+0 after SIGTERM or SIGINT, 1 on failure, 2 for bad settings.
+
+# EXAMPLES
+
+What was the host doing at 03:10?
+
+```
+xprof report -i /var/lib/xprof --since 03:10 --until 03:11
+```
+
+# SEE ALSO
+
+*xprof*(1), *xprof-record*(1), *xprof-report*(1), *systemd.exec*(5)
