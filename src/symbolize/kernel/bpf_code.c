@@ -3,6 +3,7 @@
 #include <xprof/cursor.h>
 
 #define MAX_FUNCTIONS (1U << 18)
+#define LIST_INTERVAL (100 * NS_PER_MS)
 
 void bpf_code_init(struct bpf_code *code)
 {
@@ -83,11 +84,18 @@ struct error *bpf_code_list(struct bpf_code *code, const struct broker_link *lin
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	struct bpf_extent extent;
 
+	code->listed_at = monotonic_ns();
 	TRY(broker_read(link, &(struct request){ .type = REQUEST_BPF_CODE },
 			MAX_FUNCTIONS * sizeof(extent), &bytes));
 	for (struct cursor extents = cursor_over(bytes.data, bytes.len); extents.left;) {
 		cursor_read(&extents, sizeof(extent), &extent);
-		if (!find(code, extent.address, extent.size))
+
+		struct bpf_function *old;
+
+		while ((old = find(code, extent.address, extent.size)) && !code->has_all_news &&
+		       old->since + NS_PER_MS < extent.loaded_at)
+			drop(code, old);
+		if (!old)
 			TRY(insert(code, (struct bpf_function){ .start = extent.address,
 								.size = extent.size,
 								.since = extent.loaded_at,
@@ -105,6 +113,17 @@ struct error *bpf_code_name(struct bpf_code *code, uint64_t address, const char 
 	return NULL;
 }
 
+bool bpf_code_lacks_name(struct bpf_code *code, const struct broker_link *link, uint64_t address,
+			 uint64_t time)
+{
+	if (!code->has_all_news && time > code->listed_at + LIST_INTERVAL)
+		error_destroy(bpf_code_list(code, link));
+
+	const struct bpf_function *function = find(code, address, 1);
+
+	return function && time >= function->since && !function->name && !function->was_sampled;
+}
+
 struct error *bpf_code_update(struct bpf_code *code, const struct kernel_symbol_message *message)
 {
 	for (struct bpf_function *old; (old = find(code, message->address, MAX(message->size, 1)));)
@@ -113,6 +132,7 @@ struct error *bpf_code_update(struct bpf_code *code, const struct kernel_symbol_
 		return NULL;
 	TRY(insert(code, (struct bpf_function){ .start = message->address,
 						.size = message->size,
+						.since = message->header.time,
 						.is_bpf = message->is_bpf }));
 	return bpf_code_name(code, message->address, message->name);
 }

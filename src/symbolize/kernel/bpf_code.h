@@ -16,14 +16,20 @@ struct bpf_function {
 struct bpf_code {
 	VEC(struct bpf_function) functions; /* those that exist: sorted, and none overlap */
 	struct image images[2];		    /* by is_bpf */
+	uint64_t listed_at;
+	bool has_all_news; /* otherwise only that of the profiled tasks' own programs */
 };
 
 void bpf_code_init(struct bpf_code *code);
 void bpf_code_deinit(struct bpf_code *code);
 
-/* For programs older than the recording: the first finds their extents, the second names each. */
+/* For programs that no news tells of: the first finds their extents, the second names each. */
 MUST_CHECK struct error *bpf_code_list(struct bpf_code *code, const struct broker_link *link);
 MUST_CHECK struct error *bpf_code_name(struct bpf_code *code, uint64_t address, const char *name);
+
+/* Lists them again if need be. True if kallsyms should be read, before the address is located. */
+bool bpf_code_lacks_name(struct bpf_code *code, const struct broker_link *link, uint64_t address,
+			 uint64_t time);
 
 MUST_CHECK struct error *bpf_code_update(struct bpf_code *code,
 					 const struct kernel_symbol_message *message);

@@ -153,10 +153,12 @@ struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address,
 	} else if (address >= kernel->core.start && address < kernel->core.end) {
 		return image_locate(&kernel->image, address);
 	}
+	if (module_set_lacks_symbols(&kernel->modules, address, time) ||
+	    (!module_set_find(&kernel->modules, address, time) &&
+	     bpf_code_lacks_name(&kernel->bpf, kernel->finder->link, address, time)))
+		error_destroy(read_kallsyms(kernel));
 	if (bpf_code_locate(&kernel->bpf, address, time, &location))
 		return location;
-	if (module_set_lacks_symbols(&kernel->modules, address, time))
-		error_destroy(read_kallsyms(kernel));
 	if (module_set_locate(&kernel->modules, address, time, &location))
 		return location;
 	return image_locate(&kernel->elsewhere, address);

@@ -31,6 +31,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	resolver->tasks.files.wants_cfi = options->unwinds;
 	follow_wall_clock(resolver);
 	host_kernel_init(&resolver->kernel, &resolver->finder);
+	resolver->kernel.bpf.has_all_news = options->sees_whole_host || options->is_import;
 	hypervisor_init(&resolver->xen, &resolver->finder);
 	image_init(
 		&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]",
@@ -147,6 +148,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	case MESSAGE_FORGET:
 		tasks_forget(&resolver->tasks);
 		bpf_code_forget(&resolver->kernel.bpf);
+		resolver->kernel.bpf.has_all_news = resolver->options.is_import;
 		return NULL;
 	case MESSAGE_SOURCE:
 		return add_source(resolver, MESSAGE_AS(source_message, message));

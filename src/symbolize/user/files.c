@@ -1,6 +1,5 @@
 #include "files.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "debug/symbols.h"
@@ -223,9 +222,14 @@ bool mapped_file_may_be_generated(const struct mapped_file *file)
 
 static bool is_memory(const char *path)
 {
-	return !*path || fnmatch("@(//anon|/memfd:|/dev/zero|/dev/shm/|/anon_hugepage|/SYSV|"
-				 "\\[heap|\\[stack|\\[anon)*",
-				 path, FNM_EXTMATCH) == 0;
+	static const char *const starts[] = { "//anon",	   "/memfd:",	     "/dev/zero",
+					      "/dev/shm/", "/anon_hugepage", "/SYSV",
+					      "[heap",	   "[stack",	     "[anon" };
+
+	for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+		if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return !*path;
 }
 
 static bool is_file(const struct mapping_message *mapping)

@@ -86,7 +86,7 @@ static void set_trouble(struct code_source *source, struct error *error)
 
 bool is_jitdump(const struct mapping_message *mapping)
 {
-	return fnmatch(JITDUMP_PATTERN "?( (deleted))", basename(mapping->path), FNM_EXTMATCH) == 0;
+	return fnmatch(JITDUMP_PATTERN "*", basename(mapping->path), 0) == 0;
 }
 
 void generated_code_add_jitdump(struct generated_code *code, const struct mapping_message *mapping)

@@ -1,0 +1,117 @@
+"""Code made at run time is named by its perf map or jitdump, as it was when it was sampled."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.xprof import needs_root, wait_until
+
+QUICK = ("-e", "cpu-clock", "-F", 2000)
+JIT = "[jit]"
+
+
+@pytest.fixture
+def run(xprof, programs):
+    def record(*steps, prefix=()):
+        said = xprof.record(*QUICK, "--", *prefix, programs.build("jit"), *steps)
+        if not prefix:
+            Path(said.stdout.strip()).unlink(missing_ok=True)
+        return xprof.report()
+
+    return record
+
+
+def line(name):
+    return f"map=%lx %zx {name}\n"
+
+
+def assert_all_in(report, name):
+    assert [row["symbol"] for row in report.table.select(image=JIT)] == [name]
+    assert report.table.total("samples", image=JIT) > 50
+
+
+@pytest.mark.parametrize("text", [
+    "%lx %zx a name; with (spaces)\n",
+    "\ufeff0X%lX 0x%zX a name; with (spaces)\r\n",
+    "\r\n\n# remark\n10\n-1 -1 no\n0 0 empty\n  %016lx\t%zx  a name; with (spaces)  \r\n\n",
+    "%lx %zx a name; with (spaces)",
+], ids=["plain", "windows", "untidy", "unended"])
+def test_a_perf_map_as_programs_write_it(run, text):
+    assert_all_in(run(f"map={text}", "run=0.1"), "a name; with (spaces)")
+
+
+def test_a_perf_map_written_at_the_end(run):
+    assert_all_in(run("run=0.3", "pause", line("late")), "late")
+
+
+def test_a_perf_map_that_is_deleted_at_the_end(run):
+    assert_all_in(run(line("gone"), "run=0.5", "shell=rm $MAP"), "gone")
+
+
+@pytest.mark.parametrize("between", [(), ("shell=: >$MAP",), ("shell=rm $MAP",)],
+                         ids=["appended", "rewritten", "replaced"])
+def test_a_perf_map_gives_an_address_to_another_function(run, between):
+    table = run(line("old"), "run=0.2", "pause", *between, line("new"), "run=0.6").table
+
+    table.assert_split({"old": 25, "new": 75}, 8, image=JIT)
+
+
+def test_a_late_perf_map_cannot_say_which_of_two_it_was(run):
+    assert_all_in(run("run=0.2", "pause", "map=%1$lx %2$zx old\n%1$lx %2$zx new\n"), None)
+
+
+def test_a_jitdump_tells_replaced_and_moved_code_apart(run):
+    table = run(*["dump=old", "run=0.01", "dump=new", "run=0.02"] * 10, "move", "run=0.1").table
+
+    table.assert_split({"old": 25, "new": 75}, 8, image=JIT)
+    assert not table.select(image=JIT, symbol=None)
+
+
+@pytest.mark.parametrize("spoil, reason", [
+    ("touch -d yesterday new", "older than the process"),
+    ("mv new real; ln -s $PWD/real new", "not a regular file"),
+    ("rm new; mkfifo new", "not a regular file"),
+    pytest.param("chown 65534 new", "another user", marks=needs_root),
+])
+def test_a_perf_map_that_is_not_the_processs_is_refused(xprof, run, spoil, reason):
+    (xprof.folder / "new").write_text("".join(
+        f"{start:x} 40000000 wrong\n" for start in range(0x7fc000000000, 1 << 47, 1 << 32)))
+    report = run(f"shell={spoil}; cp -a new $MAP.new; mv $MAP.new $MAP", "run=0.1")
+
+    assert_all_in(report, None)
+    assert report.warns(reason)
+
+
+def test_without_a_map_the_report_says_how_to_get_one(run):
+    report = run("run=0.1")
+
+    assert_all_in(report, None)
+    assert report.warns("perf-PID.map", "--perf-basic-prof")
+
+
+def test_a_container_has_its_own_pids_and_tmp(xprof, programs):
+    if subprocess.run(["unshare", "-mpf", "true"], capture_output=True).returncode:
+        pytest.skip("namespaces cannot be made here")
+    steps = shlex.join(["run=0.5", line("inside")])
+    with open(programs.build("jit")) as program:
+        said = xprof.record(*QUICK, "--", "unshare", "-mpf", "sh", "-ec",
+                            f"mount -t tmpfs none /tmp; cat >/tmp/jit; chmod +x /tmp/jit; "
+                            f"exec /tmp/jit {steps}", stdin=program)
+
+    assert said.stdout == "/tmp/perf-1.map\n"
+    assert_all_in(xprof.report(), "inside")
+
+
+def test_a_process_that_was_running_has_its_last_names(xprof, programs):
+    job = xprof.spawn(programs.build("jit"), line("old"), line("new"), "pause", "shell=touch ready",
+                      "run=60")
+    try:
+        wait_until((xprof.folder / "ready").exists, "the map")
+        xprof.record(*QUICK, "-p", job.pid, "--duration", 0.5)
+    finally:
+        os.unlink(f"/tmp/perf-{job.pid}.map")
+
+    assert xprof.report().table.symbols(image=JIT) == {"new"}
