@@ -18,7 +18,7 @@ struct guest_plan {
 	uint64_t current_task;		    /* from the CPU's own area */
 	uint32_t pid, tid, comm, stack, mm; /* in a task */
 
-	uint32_t has_programs;
+	uint32_t has_programs, has_program_files;
 	uint32_t mm_id, mm_code_pages; /* in an address space */
 	uint32_t user_sp;	       /* in a task's kernel stack, once it has left its program */
 };
@@ -26,14 +26,18 @@ struct guest_plan {
 enum guest_request_type {
 	GUEST_READ, /* pages, address: whole pages of the kernel's memory, in the window */
 	GUEST_PLAN, /* plan */
-	GUEST_OPEN, /* the request's path: an ELF file under the guest's --guest-root */
+	GUEST_OPEN, /* root, and the request's path: an ELF file under that --guest-root */
 };
+
+/* The answer to GUEST_READ for a guest that is likely to be readable soon. */
+#define GUEST_IS_STARTING "it is not running a 64-bit kernel yet"
 
 struct guest_request {
 	uint32_t domain;
 	uint32_t pages;
 	uint64_t address;
 	uint32_t type;
+uint32_t root; /* an index into the options */
 	struct guest_plan plan;
 };
 

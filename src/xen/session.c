@@ -51,7 +51,6 @@ void xen_destroy(struct xen *xen)
 		return;
 	xen_handles_deinit(&xen->handles);
 	guard_deinit(&xen->guard);
-	plan_board_deinit(&xen->plans);
 	watch_deinit(&xen->watch);
 	vec_each(guest, &xen->guests)
 		free(*guest);

@@ -34,7 +34,6 @@ struct xen {
 	struct feed *feed;
 	struct guard guard;
 	struct xen_handles handles;
-	struct plan_board plans;
 	pthread_mutex_t lock; /* held to change guests, and by other threads to read it */
 	VEC(struct guest *) guests;
 	struct watch watch;

@@ -72,6 +72,16 @@ static struct error *check_by_text(const struct kernel_file *file, const evidenc
 	return NULL;
 }
 
+static bool find_function(const struct kernel_file *file, const char *name, uint64_t *address)
+{
+	vec_each(entry, &file->symbols.entries) {
+		*address = entry->start;
+		if (strcmp((const char *)file->symbols.names.data + entry->name, name) == 0)
+			return true;
+	}
+	return file->elf.elf && elf_file_find_symbol(&file->elf, name, address);
+}
+
 /* Linux may have moved itself. A register says how far, and few other builds would fit it. */
 static struct error *place_linux(const struct kernel_file *file, const evidence_vec *evidence,
 				 const char *who, struct verdict *verdict)
@@ -88,10 +98,13 @@ static struct error *place_linux(const struct kernel_file *file, const evidence_
 	for (size_t i = 0; i < ARRAY_LEN(entries); i++) {
 		uint64_t address;
 
-		if (!elf_file_find_symbol(&file->elf, entries[i], &address))
+		if (!find_function(file, entries[i], &address))
 			continue;
 		verdict->slide = seen->address - address;
-		if (verdict->slide % LINUX_SLIDE_STEP == 0 && verdict->slide < LINUX_SLIDE_LIMIT)
+		/* A copy of kallsyms has the slide of its own boot, which may have been greater. */
+		if (verdict->slide % LINUX_SLIDE_STEP == 0 &&
+		    (verdict->slide < LINUX_SLIDE_LIMIT ||
+		     (is_symbol_list(file) && -verdict->slide < LINUX_SLIDE_LIMIT)))
 			return NULL;
 	}
 	return error_new(
@@ -106,6 +119,8 @@ struct error *check_guest_image(const struct kernel_file *file, const evidence_v
 	bool saw_note = first_of(evidence, EVIDENCE_BUILD_NOTE);
 
 	*verdict = (struct verdict){ 0 };
+	if (is_symbol_list(file))
+		return place_linux(file, evidence, who, verdict);
 	if (saw_note && file->elf.note_is_loaded)
 		return check_by_note(file, evidence, who, verdict);
 	if (first_of(evidence, EVIDENCE_TEXT))
@@ -116,4 +131,62 @@ struct error *check_guest_image(const struct kernel_file *file, const evidence_v
 			file->path, who,
 			build_id_format(&first_of(evidence, EVIDENCE_BUILD_NOTE)->build_id).text);
 	return file->is_linux ? place_linux(file, evidence, who, verdict) : NULL;
+}
+
+static bool has_function(const struct symtab *table, uint64_t address, const char *name)
+{
+	struct symbol_def symbol;
+
+	return symtab_find(table, address, &symbol) && symbol.start == address &&
+	       strcmp(symbol.name, name) == 0;
+}
+
+static struct error *judge_names(const struct kernel_file *file, const char *who, size_t differing,
+				 size_t compared)
+{
+	if (differing <= (compared + 99) / 100)
+		return NULL;
+	return error_new(
+		"%s is not what %s runs: %zu of %zu functions differ; give the list of that build",
+		file->path, who, differing, compared);
+}
+
+struct error *check_recorded_names(const struct kernel_file *file, const struct part *part,
+				   uint32_t image, const char *who, struct verdict *verdict)
+{
+	uint64_t bias = part->images.data[image].base - verdict->slide;
+	size_t compared = 0, differing = 0;
+
+	if (!is_symbol_list(file))
+		return NULL;
+	vec_each(symbol, &part->symbols) {
+		if (symbol->image != image || !symbol->name)
+			continue;
+		compared++;
+		differing += !has_function(&file->symbols, symbol->start + bias, symbol->name);
+	}
+	verdict->checked = compared > differing;
+	return judge_names(file, who, differing, compared);
+}
+
+static size_t count_lacking(const struct symtab *table, const struct symtab *other, uint64_t shift)
+{
+	size_t count = 0;
+
+	vec_each(entry, &table->entries) {
+		const char *name = (const char *)table->names.data + entry->name;
+
+		count += *name && !has_function(other, entry->start + shift, name);
+	}
+	return count;
+}
+
+struct error *check_listed_names(const struct kernel_file *file, const struct symtab *own,
+				 uint64_t slide, const char *who, size_t *differing)
+{
+	size_t unlisted = count_lacking(own, &file->symbols, -slide);
+	size_t extra = count_lacking(&file->symbols, own, slide);
+
+	*differing = MAX(unlisted, extra);
+	return judge_names(file, who, *differing, own->entries.len);
 }

@@ -1,6 +1,8 @@
 /* Whether a file is the kernel that a guest runs, judged by what was seen of the guest. */
 #pragma once
 
+#include <xprof/reader.h>
+
 #include "image.h"
 #include "kernel/kernel_file.h"
 
@@ -14,9 +16,28 @@ MUST_CHECK struct error *check_guest_image(const struct kernel_file *file,
 					   const evidence_vec *evidence, const char *who,
 					   struct verdict *verdict);
 
+/*
+ * A list of symbols has no build id, so it is held against the names that the recording has for
+ * that image. Call this after check_guest_image; other files pass.
+ */
+MUST_CHECK struct error *check_recorded_names(const struct kernel_file *file,
+					      const struct part *part, uint32_t image,
+					      const char *who, struct verdict *verdict);
+
+/* Holds a list against the guest's own table. A few names may differ, as aliases do. */
+MUST_CHECK struct error *check_listed_names(const struct kernel_file *file,
+					    const struct symtab *own, uint64_t slide,
+					    const char *who, size_t *differing);
+
+static inline bool is_symbol_list(const struct kernel_file *file)
+{
+	return file->is_linux && !file->elf.segments.len;
+}
+
 uint32_t text_block_hash(const uint8_t *block);
 
 /* For a guest's kernel addresses that are not in its kernel's image. */
 #define GUEST_MODULES_NAME "[modules]"
-#define GUEST_MODULES_UNNAMED "the modules of a guest are not read"
+#define GUEST_MODULES_UNNAMED \
+	"no module of the guest was known at their addresses; they may be BPF programs"
 #define GUEST_ELSEWHERE_UNNAMED "they lie outside the guest kernel's image"

@@ -1,8 +1,20 @@
 #include "guest.h"
 
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
-#define GIVE_IMAGE "give the guest's ELF kernel with --passive-images, to record or to report"
+#include "image_file.h"
+#include "unwind/unwinder.h"
+
+#define GIVE_IMAGE "give the guest's kernel with --passive-images, to record or to report"
+#define FIRST_LOOK_INTERVAL (250 * NS_PER_MS)
+#define LAST_LOOK_INTERVAL (120 * NS_PER_S)
+#define REPLACEMENT_LOOK_INTERVAL NS_PER_S
+#define UNIKERNEL_STACK_BYTES (32U << 10)
+#define MAX_UNIKERNEL_FRAMES 256
+#define MAX_WARNINGS 16
 
 DEFINE_CLEANUP(guest_symbols)
 
@@ -14,14 +26,23 @@ struct error *guest_symbols_create(const struct broker_link *link,
 
 	TRY_ALLOC(guest);
 	guest->domain = *domain;
-	guest->images = images;
+
 	guest->witness = (struct witness){ link, id, &guest->kernel.evidence, false };
 	guest->keeps_frame_pointers = true;
+	guest_memory_init(&guest->memory, link, id);
+	guest->memory.root = image_options_find_root(images, domain->domid, domain->name);
+	for (uint32_t i = 0; i < images->guest_roots.len; i++)
+		if (images->guest_roots.data[i].path == guest->memory.root)
+			guest->memory.root_index = i;
 	image_init(&guest->kernel, LAYER_KERNEL, id, "[kernel]", "it has no image; " GIVE_IMAGE);
-	image_init(&guest->modules, LAYER_MODULE, id, GUEST_MODULES_NAME, GUEST_MODULES_UNNAMED);
-	image_init(&guest->elsewhere, LAYER_KERNEL, id, "[unknown]", GUEST_ELSEWHERE_UNNAMED);
-	image_init(&guest->programs, LAYER_USER, id, "[unknown]",
-		   "the programs of a guest are not read");
+	image_init(&guest->unplaced.modules, LAYER_MODULE, id, GUEST_MODULES_NAME,
+		   GUEST_MODULES_UNNAMED);
+	image_init(&guest->unplaced.elsewhere, LAYER_KERNEL, id, "[unknown]",
+		   GUEST_ELSEWHERE_UNNAMED);
+	image_init(&guest->unplaced.programs, LAYER_USER, id, "[unknown]",
+		   "their program is not known: that takes the vcpu source, a Linux with BTF whose "
+		   "memory "
+		   "may be read, and a process that outlives the sample by a moment");
 	image_init(&guest->stale, LAYER_KERNEL, id, "[unplaced]",
 		   "on AMD, xenoprof does not see where an HVM or PVH guest is; use "
 		   "--xen-source=vcpu");
@@ -37,9 +58,62 @@ void guest_symbols_destroy(struct guest_symbols *guest)
 {
 	if (!guest)
 		return;
+	linux_kernel_destroy(guest->linux_kernel);
 	image_deinit(&guest->kernel);
+	cfi_deinit(&guest->cfi);
 	kernel_file_deinit(&guest->file);
+	intern_deinit(&guest->warnings);
 	free(guest);
+}
+
+/* Tells the user, unless it has before. A warning also goes into the recording. */
+PRINTF(3) static void tell(struct guest_symbols *guest, bool is_warning, const char *format, ...)
+{
+	size_t known = guest->warnings.keys.len;
+	char line[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	if (is_warning &&
+	    (known == MAX_WARNINGS || intern_add_string(&guest->warnings, line) <= known))
+		return;
+	if (guest->tell_user)
+		guest->tell_user(line);
+}
+
+static void write_warnings(struct guest_symbols *guest, struct writer *writer)
+{
+	if (guest->warnings_part != writer_part(writer))
+		guest->warnings_written = 0;
+	guest->warnings_part = writer_part(writer);
+	while (guest->warnings_written < guest->warnings.keys.len)
+		writer_intern_note(
+			writer, intern_get(&guest->warnings, (uint32_t)++guest->warnings_written));
+}
+
+static struct error *read_linux(struct guest_symbols *guest)
+{
+	TRY(linux_kernel_create(&guest->memory, &guest->linux_kernel));
+	guest_memory_post_plan(&guest->memory, &guest->linux_kernel->layout.plan);
+	guest->kernel.def.unnamed = "they ran before the guest's Linux could be read";
+	return NULL;
+}
+
+static void tell_of_linux(struct guest_symbols *guest)
+{
+	const struct domain_message *domain = &guest->domain;
+
+	const struct linux_kernel *kernel = guest->linux_kernel;
+	const char *lacks = linux_kernel_lacks(kernel);
+
+	tell(guest, false,
+	     "domain %u (%s) runs Linux %s at %#" PRIx64 ", with %zu symbols and build id %s",
+	     domain->domid, domain->name, kernel->release, kernel->text.start, kernel->symbol_count,
+	     build_id_format(&kernel->image.def.build_id).text);
+	if (lacks)
+		tell(guest, true, "domain %u gives no %s", domain->domid, lacks);
 }
 
 static void adopt_file(struct guest_symbols *guest, uint64_t slide)
@@ -54,46 +128,91 @@ static void adopt_file(struct guest_symbols *guest, uint64_t slide)
 	kernel->def.base = slide;
 	kernel->def.unnamed = "";
 	kernel->symbols = &file->symbols;
-	guest->has_file = true;
+	kernel->recorded = (struct recorded_id){ 0 };
 	guest->witness.saw_linux = file->is_linux;
-	guest->keeps_frame_pointers = !elf_file_has_section(&file->elf, ".orc_unwind");
+	guest->keeps_frame_pointers =
+		!is_symbol_list(file) && !elf_file_has_section(&file->elf, ".orc_unwind");
+	if (file->is_linux || file->elf.word_size != 8)
+		return;
+	cfi_load(&guest->cfi, &file->elf, NULL);
+	if (guest->cfi.eh_frame || guest->cfi.debug_frame) {
+		kernel->cfi = &guest->cfi;
+		guest_memory_post_plan(
+			&guest->memory,
+			&(struct guest_plan){ .stack_bytes = UNIKERNEL_STACK_BYTES });
+	}
 }
 
-static struct error *use_file(struct guest_symbols *guest, const char **warning)
+/* A file adds the sizes of functions. A list adds nothing to what the guest itself says. */
+static struct error *check_against_linux(struct guest_symbols *guest, const char *who,
+					 const char **warning)
 {
-	const char *who = image_text(&guest->kernel, "domain %u", guest->domain.domid);
-	const char *path = guest->domain.image_path;
+	const struct kernel_file *file = &guest->file;
+	struct linux_kernel *kernel = guest->linux_kernel;
 	struct verdict verdict;
+	size_t differing = 0;
 
-	TRY(kernel_file_request(&guest->file, guest->witness.link, path));
+	TRY(check_guest_image(file, &kernel->image.evidence, who, &verdict));
+	if (is_symbol_list(file))
+		TRY(check_listed_names(file, &kernel->functions, verdict.slide, who, &differing));
+	if (differing)
+		*warning = image_text(&guest->kernel,
+				      "%s differs from the table in %s in %zu function%s; the "
+				      "guest's own names are used",
+				      file->path, who, differing, differing == 1 ? "" : "s");
+	if (verdict.checked) {
+		kernel->image.def.path = file->path;
+		kernel->image.symbols = &file->symbols;
+		kernel->image.bias = kernel->text.start - verdict.slide;
+	}
+	return NULL;
+}
 
-	AUTO_ERROR struct error *unreadable = witness_for_file(&guest->witness, &guest->file);
+static struct error *check_file(struct guest_symbols *guest, const char **warning)
+{
+	const struct kernel_file *file = &guest->file;
+	struct verdict verdict;
+	char who[32];
 
-	TRY(check_guest_image(&guest->file, &guest->kernel.evidence, who, &verdict));
+	snprintf(who, sizeof(who), "domain %u", guest->domain.domid);
+	guest->file_state = GUEST_FILE_IN_USE;
+	if (guest->linux_kernel)
+		return check_against_linux(guest, who, warning);
+
+	AUTO_ERROR struct error *unreadable =
+		is_symbol_list(file) ? guest->memory.fetch(&guest->memory, LINUX_WINDOW, 1)
+					       ?: error_new("its own table was not found")
+				     : witness_for_file(&guest->witness, file);
+
+	if (unreadable && strcmp(unreadable->message, GUEST_IS_STARTING) == 0) {
+		guest->file_state = GUEST_FILE_WAITING;
+		return NULL;
+	}
+	TRY(check_guest_image(file, &guest->kernel.evidence, who, &verdict));
 	if (!verdict.checked && !unreadable)
 		return error_new(
 			"%s is not what %s runs: that guest has nothing at its addresses; give "
 			"the image that it was booted from",
-			path, who);
+			file->path, who);
 	if (!verdict.checked && !guest->domain.image_is_given)
-		return error_new("%s cannot be checked: %s", path, unreadable->message);
+		return error_new("%s cannot be checked: %s", file->path, unreadable->message);
 	if (!verdict.checked)
-		*warning = image_text(&guest->kernel, "%s was taken on trust for %s, as %s", path,
-				      who, unreadable->message);
+		*warning = image_text(&guest->kernel, "%s was taken on trust for %s, as %s",
+				      file->path, who, unreadable->message);
 	adopt_file(guest, verdict.slide);
 	return NULL;
 }
 
-struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning)
+/* Consumes the error of opening or checking the file, unless that is the user's to hear. */
+static struct error *settle_file(struct guest_symbols *guest, struct error *error)
 {
-	*warning = NULL;
-	if (!guest->domain.image_path[0])
+	if (!error && guest->file_state == GUEST_FILE_IN_USE)
+		elf_file_close(&guest->file.elf);
+	if (!error)
 		return NULL;
-
-	struct error *error = use_file(guest, warning);
-
-	elf_file_close(&guest->file.elf);
-	if (!error || guest->domain.image_is_given)
+	guest->file_state = GUEST_FILE_NONE;
+	kernel_file_deinit(&guest->file);
+	if (guest->domain.image_is_given)
 		return error;
 
 	/* The error's own remedy speaks of a file that the user gave. */
@@ -101,8 +220,91 @@ struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **wa
 		&guest->kernel, "the file that it was booted from is no use (%.*s); " GIVE_IMAGE,
 		(int)strcspn(error->message, ";"), error->message);
 	error_destroy(error);
-	kernel_file_deinit(&guest->file);
 	return NULL;
+}
+
+/* A file that xprof found must be checked in the guest's memory, where kallsyms is anyway. */
+static struct error *open_file(struct guest_symbols *guest)
+{
+	const struct domain_message *domain = &guest->domain;
+
+	return domain->image_is_given
+		       ? guest_image_open(&guest->file, guest->memory.link, domain->image_path)
+		       : kernel_file_request(&guest->file, guest->memory.link, domain->image_path);
+}
+
+struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning)
+{
+	const struct domain_message *domain = &guest->domain;
+	AUTO_ERROR struct error *not_read = read_linux(guest);
+
+	*warning = NULL;
+	if (not_read)
+		guest->kernel.def.unnamed = image_text(
+			&guest->kernel, "it has no image, and %s; " GIVE_IMAGE, not_read->message);
+	if (domain->image_path[0] && (not_read || domain->image_is_given))
+		TRY(settle_file(guest, open_file(guest) ?: check_file(guest, warning)));
+	if (guest->linux_kernel)
+		tell_of_linux(guest);
+	return NULL;
+}
+
+static void check_waiting_file(struct guest_symbols *guest)
+{
+	const char *warning = NULL;
+	AUTO_ERROR struct error *error = settle_file(guest, check_file(guest, &warning));
+
+	if (error || warning)
+		tell(guest, true, "%s", error ? error->message : warning);
+}
+
+/* kexec starts another kernel in the same domain. */
+static void watch_for_replacement(struct guest_symbols *guest, const struct sample_message *sample)
+{
+	const struct guest_snapshot *snapshot = sample_snapshot(sample);
+	bool moved = snapshot && snapshot->syscall_entry != guest->syscall_entry &&
+		     !guest_memory_is_overdrawn(&guest->memory);
+
+	if (!moved && sample->header.time < guest->next_look)
+		return;
+	/* The old kernel's page table may linger, and show the old kernel. */
+	if (moved) {
+		guest->syscall_entry = snapshot->syscall_entry;
+		guest_memory_post_plan(&guest->memory, &guest->linux_kernel->layout.plan);
+	}
+	guest->next_look = monotonic_ns() + REPLACEMENT_LOOK_INTERVAL;
+	if (!linux_kernel_was_replaced(guest->linux_kernel))
+		return;
+	linux_kernel_destroy(TAKE(guest->linux_kernel));
+	guest_memory_post_plan(&guest->memory, &(struct guest_plan){ 0 });
+	guest->next_look = monotonic_ns() + guest->look_interval;
+}
+
+static bool is_in_unikernel(const struct guest_symbols *guest, uint64_t address)
+{
+	return guest->kernel.symbols && !guest->file.is_linux &&
+	       kernel_file_has_code(&guest->file, address - guest->kernel.def.base, 1);
+}
+
+/* Linux's tables are in place from its first instruction at its own addresses. */
+static void watch_for_kernel(struct guest_symbols *guest, const struct sample_message *sample)
+{
+	uint64_t address = sample->addresses[0];
+	bool may_be_linux = sample->mode == MODE_USER ||
+			    (address >= LINUX_WINDOW && !is_in_unikernel(guest, address));
+	bool waiting = guest->file_state == GUEST_FILE_WAITING;
+
+	if (may_be_linux && sample->header.time >= guest->next_look) {
+		error_destroy(read_linux(guest));
+		if (guest->linux_kernel)
+			tell_of_linux(guest);
+		guest->look_interval =
+			MIN(MAX(2 * guest->look_interval, FIRST_LOOK_INTERVAL), LAST_LOOK_INTERVAL);
+		guest->next_look = guest->linux_kernel ? 0 : monotonic_ns() + guest->look_interval;
+	}
+	/* Before a given Linux there may come firmware and a boot loader. */
+	if (waiting && (!guest->file.is_linux || guest->linux_kernel || sample->mode == MODE_USER))
+		check_waiting_file(guest);
 }
 
 /* So that an image which is given to report, later, can be checked. Linux patches its own text. */
@@ -120,53 +322,118 @@ static void gather_evidence(struct guest_symbols *guest, uint64_t address)
 	}
 	if (!error && !guest->witness.saw_linux)
 		error = witness_text(&guest->witness, address);
-	guest->unreadable = error;
+	if (error && strcmp(error->message, GUEST_IS_STARTING) == 0)
+		guest->searched = false;
+	else
+		guest->unreadable = error;
 }
 
 static struct image *kernel_image_at(struct guest_symbols *guest, uint64_t address)
 {
-	if (guest->has_file &&
-	    kernel_file_has_code(&guest->file, address - guest->kernel.def.base, 1))
+	bool has_file = guest->kernel.symbols;
+
+	if (has_file && kernel_file_has_code(&guest->file, address - guest->kernel.def.base, 1))
 		return &guest->kernel;
-	if (guest->has_file)
-		return guest->file.is_linux && is_linux_module_address(address) ? &guest->modules
-										: &guest->elsewhere;
+	if (has_file)
+		return guest->file.is_linux && is_linux_module_address(address)
+			       ? &guest->unplaced.modules
+			       : &guest->unplaced.elsewhere;
 	/* Lower down, a kernel that has moved itself cannot be told from modules without its image.
 	 */
 	if (guest->witness.saw_linux && address >= UINT64_C(0xffffffffc0000000) &&
 	    is_linux_module_address(address))
-		return &guest->modules;
+		return &guest->unplaced.modules;
 	return &guest->kernel;
 }
 
-static struct location locate(struct guest_symbols *guest, const struct sample_message *sample)
+/* False, having added nothing, if the image does not describe the sampled place. */
+static bool unwind_by_cfi(struct guest_symbols *guest, const struct guest_snapshot *snapshot,
+			  struct frames *frames)
 {
-	uint64_t address = sample->addresses[0];
+	struct stack_copy header = { .word_size = 8 };
+	enum unwind_result result = UNWIND_CALLER;
+	struct unwinder unwinder;
 
-	if (sample->flags & SAMPLE_STALE_ADDRESS)
-		return image_locate(sample->mode == MODE_USER ? &guest->programs : &guest->stale,
-				    0);
-	if (sample->mode == MODE_USER)
-		return image_locate(&guest->programs, address);
-	if (!guest->has_file && !guest->unreadable)
-		gather_evidence(guest, address);
-	return image_locate(kernel_image_at(guest, address), address);
+	memcpy(header.registers, snapshot->registers, sizeof(header.registers));
+	unwinder_init(&unwinder, &header);
+	unwinder.stack = snapshot_stack_bytes(snapshot, STACK_IN_USE);
+	unwinder.stack_size = snapshot->stacks[STACK_IN_USE].size;
+	while (result == UNWIND_CALLER && frames->count < MAX_UNIKERNEL_FRAMES &&
+	       is_in_unikernel(guest, unwinder_address(&unwinder))) {
+		struct location location =
+			image_locate(&guest->kernel, unwinder_address(&unwinder));
+		const struct unwind_rule *rule = image_unwind_rule(location);
+
+		if (!rule && !frames->count)
+			break;
+		frames_add(frames, location, !unwinder.is_exact);
+		result = unwinder_step(&unwinder, rule);
+	}
+	if (frames->count)
+		frames->cut = result != UNWIND_OUTERMOST;
+	return frames->count;
 }
 
-void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
-			   struct frames *frames, struct context_def *context)
+static void resolve_other_kernel(struct guest_symbols *guest, const struct sample_message *sample,
+				 struct frames *frames)
 {
-	context->comm = "";
-	frames_add(frames, locate(guest, sample), false);
+	const struct guest_snapshot *snapshot = sample_snapshot(sample);
+	uint64_t address = sample->addresses[0];
+
+	if (snapshot && guest->kernel.cfi && unwind_by_cfi(guest, snapshot, frames))
+		return;
+	if (!guest->kernel.symbols && !guest->unreadable && guest->file_state != GUEST_FILE_WAITING)
+		gather_evidence(guest, address);
+	frames_add(frames, image_locate(kernel_image_at(guest, address), address), false);
 	for (size_t i = 1; i < sample->inner_frames; i++) {
-		uint64_t address = sample->addresses[i] - 1;
-		struct image *image = kernel_image_at(guest, address);
+		struct image *image = kernel_image_at(guest, address = sample->addresses[i] - 1);
 
 		/* From a place that no call returns to, the stack cannot be trusted. */
-		if (!guest->keeps_frame_pointers || image == &guest->elsewhere) {
+		if (!guest->keeps_frame_pointers || image == &guest->unplaced.elsewhere) {
 			frames->cut = true;
 			return;
 		}
 		frames_add(frames, image_locate(image, address), true);
 	}
+}
+
+static void resolve_linux(struct guest_symbols *guest, const struct sample_message *sample,
+			  struct frames *frames, struct context_def *context)
+{
+	struct linux_kernel *kernel = guest->linux_kernel;
+
+	linux_resolve_task(kernel, sample, guest->comm, context);
+	linux_resolve_frames(kernel, &guest->unplaced, sample, frames);
+	if (kernel->orc_was_read && !linux_kernel_can_unwind(kernel) && !guest->told_of_no_stacks) {
+		guest->told_of_no_stacks = true;
+		tell(guest, true, "domain %u gives no kernel stacks: %s", guest->domain.domid,
+		     kernel->orc_count ? "its ORC table is in a format that xprof does not know, "
+					 "or cannot be read"
+				       : "no symbol says where its ORC table is; build it with "
+					 "CONFIG_KALLSYMS_ALL");
+	}
+}
+
+void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
+			   struct frames *frames, struct context_def *context)
+{
+	struct image *programs = &guest->unplaced.programs;
+
+	context->comm = "";
+	if (guest->linux_kernel)
+		watch_for_replacement(guest, sample);
+	if (!guest->linux_kernel)
+		watch_for_kernel(guest, sample);
+
+	if (sample->flags & SAMPLE_STALE_ADDRESS)
+		frames_add(frames,
+			   image_locate(sample->mode == MODE_USER ? programs : &guest->stale, 0),
+			   false);
+	else if (guest->linux_kernel)
+		resolve_linux(guest, sample, frames, context);
+	else if (sample->mode == MODE_USER)
+		frames_add(frames, image_locate(programs, sample->addresses[0]), false);
+	else
+		resolve_other_kernel(guest, sample, frames);
+	write_warnings(guest, frames->writer);
 }

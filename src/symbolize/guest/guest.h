@@ -4,19 +4,42 @@
 #include <xprof/image_options.h>
 
 #include "evidence.h"
-#include "frames.h"
+#include "linux/sample.h"
+
+enum guest_file_state {
+	GUEST_FILE_NONE,
+	GUEST_FILE_WAITING, /* for the guest to get far enough to check it */
+	GUEST_FILE_IN_USE,
+};
 
 struct guest_symbols {
 	struct domain_message domain;
-	const struct image_options *images;
 	void (*tell_user)(const char *line); /* the creator may set it */
-	struct image kernel, modules, elsewhere, programs, stale;
-	struct kernel_file file;
-	bool has_file; /* and it is what the guest runs */
+	struct guest_memory memory;
+	struct unplaced_images unplaced;
+	struct image stale;
+
+	/* A Linux that was read from its memory. */
+	struct linux_kernel *linux_kernel;
+	uint64_t next_look, look_interval; /* for one, or for another in its place */
+	uint64_t syscall_entry;		   /* at the last sample */
+	bool told_of_no_stacks;
+	char comm[COMM_BYTES];
+
+	/* Any other kernel. */
+	struct image kernel;
 	bool keeps_frame_pointers;
 	struct witness witness;
 	bool searched;	 /* for build id notes */
 	bool unreadable; /* its memory */
+
+	struct kernel_file file;
+	enum guest_file_state file_state;
+	struct cfi cfi;
+
+	struct intern warnings;
+	size_t warnings_written;
+	uint32_t warnings_part;
 };
 
 MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
@@ -26,8 +49,9 @@ MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
 void guest_symbols_destroy(struct guest_symbols *guest);
 
 /*
- * Checks the guest's image. One that the user gave and that is wrong is an error; if it could not
- * be checked, *warning says so. One from xenstore is used only if it passes.
+ * Reads the guest's kernel and checks its image. One that the user gave and that is wrong is an
+ * error; if it could not be checked, *warning says so. One from xenstore is used only if it passes.
+ * What has to wait for the guest to boot is done at later samples.
  */
 MUST_CHECK struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning);
 

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include <xprof/map.h>
+
 /*
  * Even a read-only mapping populates a populate-on-demand page, and Xen kills a guest whose pool
  * has run dry. Mapping a page that is paged out waits for the pager.
@@ -69,9 +71,11 @@ static uint8_t *map(struct guest_pages *pages, const xen_pfn_t *frames, size_t c
 
 const void *guest_page(struct guest_pages *pages, uint64_t frame)
 {
-	struct cached_page *oldest = pages->cache;
+	struct cached_page *set =
+		&pages->cache[hash_u64(frame) % (CACHED_PAGES / CACHE_WAYS) * CACHE_WAYS];
+	struct cached_page *oldest = set;
 
-	for (struct cached_page *page = pages->cache; page < pages->cache + CACHED_PAGES; page++) {
+	for (struct cached_page *page = set; page < set + CACHE_WAYS; page++) {
 		if (page->bytes && page->frame == frame) {
 			page->used_at = ++pages->clock;
 			return page->bytes;

@@ -3,7 +3,8 @@
 
 #include "session.h"
 
-#define CACHED_PAGES 64
+#define CACHED_PAGES 256
+#define CACHE_WAYS 8 /* the slots that one frame may be in */
 
 struct cached_page {
 	uint64_t frame;

@@ -1,46 +1,110 @@
-/* Serves the resolver's requests for a guest kernel's memory. */
+/* Serves the resolver's requests about a guest. */
+#include <elf.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include <xprof/io.h>
+#include <xprof/tree.h>
 
 #include "vcpu/registers.h"
 
-static struct error *find_kernel_paging(struct guest_pages *pages, struct paging *paging)
+/* A guest that has run this long without 64-bit paging is not about to begin. */
+#define START_UP_NS (2 * NS_PER_S)
+
+static void post_plan(struct xen *xen, uint32_t id, const struct posted_plan *plan)
 {
-	const struct xen_handles *handles = &pages->xen->handles;
-	CLEANUP(register_reader_deinit) struct register_reader reader = register_reader_on(handles);
+	struct guest *guest = xen_lock_guest(xen, id);
+
+	if (!guest)
+		return;
+	guest->plan = *plan;
+	xen_unlock_guest(xen);
+}
+
+/*
+ * The table that a vCPU is on may be freed at any moment, and asking for it stops that vCPU. The
+ * kernel's own is fit to use once it maps itself.
+ */
+static void keep_kernel_root(struct xen *xen, struct guest_pages *pages,
+			     const struct paging *paging)
+{
+	struct posted_plan posted = { .plan = pages->guest->plan.plan, .levels = paging->levels };
+	uint64_t address = posted.plan.kernel_root;
+	uint64_t again, hole;
+
+	if (address && guest_translate(pages, paging, address, &posted.root_frame, &hole) &&
+	    guest_translate(pages, &(struct paging){ posted.root_frame, posted.levels }, address,
+			    &again, &hole) &&
+	    again == posted.root_frame)
+		post_plan(xen, pages->guest->id, &posted);
+}
+
+static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pages,
+					struct paging *paging)
+{
+	CLEANUP(register_reader_deinit)
+	struct register_reader reader = register_reader_on(&xen->handles);
+	const struct guest *guest = pages->guest;
 	struct registers registers;
 	xc_domaininfo_t info;
 
 	if (pages->forbidden)
 		return error_new("%s", pages->forbidden);
-	if (!incarnation_info(handles, &pages->guest->incarnation, &info))
+	if (!incarnation_info(&xen->handles, &guest->incarnation, &info))
 		return error_new("it has ended");
-	if (!registers_read(&reader, pages->guest, 0, &registers) || !registers.paging.levels)
-		return error_new("it is not running a 64-bit kernel");
+	*paging = (struct paging){ guest->plan.root_frame, guest->plan.levels };
+	if (paging->levels)
+		return NULL;
+	if (!registers_read(&reader, guest, 0, &registers) || !registers.paging.levels)
+		return error_new("%s", info.cpu_time < START_UP_NS && !guest->is_32_bit_pv
+					       ? GUEST_IS_STARTING
+					       : "it is not running a 64-bit kernel");
 	*paging = registers.paging;
 	paging_reveal_kernel(pages, paging);
+	keep_kernel_root(xen, pages, paging);
 	return NULL;
 }
 
-static struct error *fill(struct guest_pages *pages, uint64_t address, size_t count,
-			  struct guest_window *window)
+static struct error *fill(struct xen *xen, const struct guest *guest, uint64_t address,
+			  size_t count, struct guest_window *window)
 {
+	CLEANUP(guest_pages_release) struct guest_pages pages;
 	uint64_t frames[WINDOW_PAGES];
 	bool present[WINDOW_PAGES] = { false };
 	uint64_t hole = PAGE_BYTES;
 	bool mapped = false;
 	struct paging paging;
 
-	TRY(find_kernel_paging(pages, &paging));
+	guest_pages_init(&pages, xen, guest);
+	if (!count || count > WINDOW_PAGES || address % PAGE_BYTES)
+		return error_new("not a valid request for guest memory");
+	TRY(find_kernel_paging(xen, &pages, &paging));
 	for (size_t i = 0; i < count; i++)
-		present[i] = mapped = guest_translate(pages, &paging, address + i * PAGE_BYTES,
+		present[i] = mapped = guest_translate(&pages, &paging, address + i * PAGE_BYTES,
 						      &frames[i], &hole);
 
 	uint64_t last = address + (count - 1) * PAGE_BYTES;
 
 	window->resume = (last | ((mapped ? PAGE_BYTES : hole) - 1)) + 1;
-	guest_pages_copy(pages, frames, count, window->pages, present);
+	guest_pages_copy(&pages, frames, count, window->pages, present);
 	memcpy(window->present, present, count * sizeof(*present));
-	return pages->forbidden ? error_new("%s", pages->forbidden) : NULL;
+	return pages.forbidden ? error_new("%s", pages.forbidden) : NULL;
+}
+
+static struct error *open_guest_file(const struct image_options *images, uint32_t root,
+				     const char *path, int *fd)
+{
+	char magic[SELFMAG] = "";
+	struct stat status;
+	size_t got;
+
+	if (root >= images->guest_roots.len)
+		return error_new("there is no such --guest-root");
+	TRY(open_in_root(images->guest_roots.data[root].path, path, fd));
+	/* A kernel's interfaces, which a read may change or wait for, have no true size. */
+	if (fstat(*fd, &status) == 0 && status.st_size >= (off_t)sizeof(Elf32_Ehdr))
+		TRY(read_at(*fd, 0, magic, sizeof(magic), &got));
+	return memcmp(magic, ELFMAG, SELFMAG) == 0 ? NULL : error_new("not an ELF file");
 }
 
 struct error *xen_serve_guest(void *context, const struct request *request,
@@ -51,13 +115,14 @@ struct error *xen_serve_guest(void *context, const struct request *request,
 	struct guest guest;
 
 	*fd = -1;
-	if (!asked->pages || asked->pages > WINDOW_PAGES || asked->address % PAGE_BYTES)
-		return error_new("not a valid request for guest memory");
 	if (!xen_copy_guest(xen, asked->domain, &guest))
 		return error_new("it is not a listed guest");
-
-	CLEANUP(guest_pages_release) struct guest_pages mapped;
-
-	guest_pages_init(&mapped, xen, &guest);
-	return fill(&mapped, asked->address, asked->pages, window);
+	if (asked->type == GUEST_READ)
+		return fill(xen, &guest, asked->address, asked->pages, window);
+	if (asked->type == GUEST_OPEN)
+		return open_guest_file(xen->options->images, asked->root, request->path, fd);
+	if (asked->type != GUEST_PLAN || asked->plan.stack_bytes > PLAN_STACK_MAX_BYTES)
+		return error_new("not a valid request about a guest");
+	post_plan(xen, guest.id, &(struct posted_plan){ .plan = asked->plan });
+	return NULL;
 }

@@ -1,6 +1,8 @@
 #include "capture.h"
 
-#include "registers.h"
+#include <string.h>
+
+#include "capture_snapshot.h"
 
 #define MAX_FRAMES 128
 #define MAX_FRAME_BYTES (1U << 20)
@@ -10,6 +12,8 @@ struct capture {
 	const struct guest *guest;
 	struct register_reader reader;
 	struct guest_pages pages;
+	struct snapshot_order order;
+	struct buffer samples; /* of one look: they are sent once the guest runs again */
 	bool told_of_no_stacks;
 };
 
@@ -22,6 +26,7 @@ struct capture *capture_create(struct xen *xen, const struct guest *guest)
 	*capture = (struct capture){ .xen = xen,
 				     .guest = guest,
 				     .reader = register_reader_on(&xen->handles) };
+	capture->order.stacks = xen->options->stacks;
 	guest_pages_init(&capture->pages, xen, guest);
 	return capture;
 }
@@ -32,6 +37,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	guest_pages_release(&capture->pages);
 	register_reader_deinit(&capture->reader);
+	buffer_deinit(&capture->samples);
 	free(capture);
 }
 
@@ -44,9 +50,9 @@ void capture_refresh(struct capture *capture)
 static bool walk_frames(struct guest_pages *pages, const struct registers *registers,
 			uint64_t *addresses, uint16_t *count)
 {
-	uint64_t floor = registers->sp;
+	uint64_t floor = registers->general[REGISTER_SP];
 
-	for (uint64_t frame = registers->frame_pointer; frame;) {
+	for (uint64_t frame = registers->general[REGISTER_BP]; frame;) {
 		uint64_t words[2]; /* the caller's frame, and the return address */
 
 		/* Without frame pointers the register holds anything: follow it only up the stack.
@@ -78,21 +84,66 @@ static bool read_timed(struct capture *capture, uint32_t vcpu, struct registers 
 	return read;
 }
 
-static void send_sample(struct capture *capture, struct sample_message sample,
-			const struct registers *registers, bool with_stack)
+static void hold_sample(struct capture *capture, struct sample_message sample,
+			const struct registers *registers, bool paused)
 {
+	const struct snapshot_order *order = &capture->order;
+	bool with_snapshot = paused && order->plan.stack_bytes && registers->paging.levels;
+	struct buffer *out = &capture->samples;
 	uint64_t addresses[MAX_FRAMES];
+	size_t start = out->len;
 
 	sample.domain = capture->guest->id;
 	sample.pid = sample.tid = sample.cpu = NO_NUMBER;
 	sample.mode = registers->in_kernel ? MODE_KERNEL : MODE_USER;
+	sample.flags = with_snapshot ? SAMPLE_HAS_SNAPSHOT : 0;
 	sample.inner_frames = 1;
-	addresses[0] = registers->ip;
-	if (capture->xen->options->stacks &&
-	    !(with_stack && registers->in_kernel && registers->is_64_bit &&
+	addresses[0] = registers->general[REGISTER_IP];
+	if (order->stacks &&
+	    !(paused && registers->in_kernel && registers->is_64_bit && !order->plan.has_tasks &&
 	      walk_frames(&capture->pages, registers, addresses, &sample.inner_frames)))
 		sample.flags |= SAMPLE_CUT;
-	feed_sample(capture->xen->feed, &sample, addresses);
+
+	buffer_append(out, &sample, sizeof(sample));
+	buffer_append(out, addresses, sample.inner_frames * sizeof(*addresses));
+	if (with_snapshot)
+		snapshot_append(&capture->pages, registers, order, out);
+	if (out->failed) {
+		feed_loss(capture->xen->feed, sample.source, sample.domain, LOSS_RING_FULL, 1, 0);
+		out->failed = false;
+		out->len = start;
+		return;
+	}
+	sample.header.size = (uint32_t)(out->len - start);
+	memcpy(out->data + start, &sample.header, sizeof(sample.header));
+}
+
+static void send_samples(struct capture *capture, uint32_t source)
+{
+	struct feed *feed = capture->xen->feed;
+
+	for (size_t at = 0; at < capture->samples.len;) {
+		const struct message *message =
+			(const struct message *)(capture->samples.data + at);
+		void *room = feed_reserve_sample(feed, source, capture->guest->id, message->size);
+
+		if (room) {
+			memcpy(room, message, message->size);
+			feed_commit(feed, message->size);
+		}
+		at += message->size;
+	}
+	capture->samples.len = 0;
+}
+
+static void fetch_plan(struct capture *capture)
+{
+	const struct guest *guest = xen_lock_guest(capture->xen, capture->guest->id);
+
+	if (!guest)
+		return;
+	capture->order.plan = guest->plan.plan;
+	xen_unlock_guest(capture->xen);
 }
 
 static bool can_take_stacks(struct capture *capture)
@@ -109,19 +160,23 @@ static bool can_take_stacks(struct capture *capture)
 	return !capture->pages.forbidden;
 }
 
-/* Registers alone need no pause of the domain. */
+/* Registers alone need no pause of the domain. A task or a stack must not change beside them. */
 uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, struct shot *shots,
 		      size_t count)
 {
 	struct xen *xen = capture->xen;
-	bool wants_pause = can_take_stacks(capture);
+
+	fetch_plan(capture);
+
+	bool wants_pause = can_take_stacks(capture) ||
+			   (capture->order.plan.has_tasks && !capture->pages.forbidden);
 	uint64_t start = monotonic_ns();
 	bool paused = wants_pause &&
 		      guard_pause(&xen->guard, &xen->handles, &capture->guest->incarnation);
 	uint64_t longest = 0;
 
 	for (struct shot *shot = shots; shot < shots + count; shot++) {
-		struct sample_message sample = { .header.time = time,
+		struct sample_message sample = { .header = { .type = MESSAGE_SAMPLE, .time = time },
 						 .weight = shot->weight,
 						 .source = source,
 						 .vcpu = shot->vcpu };
@@ -131,13 +186,14 @@ uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, s
 						      &registers)
 				     : read_timed(capture, shot->vcpu, &registers, &longest);
 		if (shot->taken)
-			send_sample(capture, sample, &registers, paused);
+			hold_sample(capture, sample, &registers, paused);
 	}
-	if (!paused)
-		return longest;
-	if (!guard_unpause(&xen->guard, &xen->handles))
+	if (paused && !guard_unpause(&xen->guard, &xen->handles))
 		feed_warn(xen->feed,
 			  "xprof was held up with domain %u paused, so the guardian let it go on",
 			  capture->guest->incarnation.domid);
-	return monotonic_ns() - start;
+	if (paused)
+		longest = monotonic_ns() - start;
+	send_samples(capture, source);
+	return longest;
 }

@@ -10,6 +10,22 @@
 #define SEGMENT_PRIVILEGE(attributes) ((attributes) >> 5 & 3)
 #define SEGMENT_64_BIT (1U << 9)
 
+#define GENERAL_REGISTERS(r)                                                                    \
+	(r).rax, (r).rdx, (r).rcx, (r).rbx, (r).rsi, (r).rdi, (r).rbp, (r).rsp, (r).r8, (r).r9, \
+		(r).r10, (r).r11, (r).r12, (r).r13, (r).r14, (r).r15
+#define PV_USER_CS_32 0x23
+
+/*
+ * Around swapgs the kernel runs with the program's base. A program can make that look like the
+ * kernel's, and then there is no telling which is which.
+ */
+static uint64_t kernel_gs_base(uint64_t active, uint64_t shadow)
+{
+	if (active >> 63 == shadow >> 63)
+		return active == shadow ? active : 0;
+	return MAX(active, shadow);
+}
+
 /* The saved CPU record has what the generic context lacks: the paging mode and LSTAR. */
 static bool read_hvm(const struct xen_handles *handles, uint32_t domid, uint32_t vcpu,
 		     struct registers *registers)
@@ -22,12 +38,13 @@ static bool read_hvm(const struct xen_handles *handles, uint32_t domid, uint32_t
 
 	bool long_mode = (cpu.cr0 & CR0_PAGING) && (cpu.msr_efer & EFER_LONG_MODE_ACTIVE);
 	bool is_64_bit = long_mode && (cpu.cs_arbytes & SEGMENT_64_BIT);
+	bool in_kernel = SEGMENT_PRIVILEGE(cpu.ss_arbytes) != 3 && !(cpu.rflags & FLAGS_VM86);
 
 	*registers = (struct registers){
-		.ip = is_64_bit ? cpu.rip : (uint32_t)(cpu.cs_base + cpu.rip),
-		.sp = cpu.rsp,
-		.frame_pointer = cpu.rbp,
-		.in_kernel = SEGMENT_PRIVILEGE(cpu.ss_arbytes) != 3 && !(cpu.rflags & FLAGS_VM86),
+		.general = { GENERAL_REGISTERS(cpu),
+			     is_64_bit ? cpu.rip : (uint32_t)(cpu.cs_base + cpu.rip) },
+		.cpu_area = in_kernel ? kernel_gs_base(cpu.gs_base, cpu.shadow_gs) : cpu.shadow_gs,
+		.in_kernel = in_kernel,
 		.is_64_bit = is_64_bit,
 		.syscall_entry = cpu.msr_lstar,
 		.paging = { .root = ENTRY_FRAME(cpu.cr3),
@@ -81,18 +98,18 @@ bool registers_read(struct register_reader *reader, const struct guest *guest, u
 	if (!context)
 		return false;
 	if (guest->is_32_bit_pv) {
-		*registers = (struct registers){ .ip = context->x32.user_regs.eip,
+		*registers = (struct registers){ .general[REGISTER_IP] = context->x32.user_regs.eip,
 						 .in_kernel = context->x32.flags & VGCF_in_kernel };
 		return true;
 	}
 
 	/* cr3 is the kernel's page table, whichever mode the vCPU is in. */
 	*registers = (struct registers){
-		.ip = context->x64.user_regs.rip,
-		.sp = context->x64.user_regs.rsp,
-		.frame_pointer = context->x64.user_regs.rbp,
+		.general = { GENERAL_REGISTERS(context->x64.user_regs),
+			     context->x64.user_regs.rip },
+		.cpu_area = context->x64.gs_base_kernel,
 		.in_kernel = context->x64.flags & VGCF_in_kernel,
-		.is_64_bit = true,
+		.is_64_bit = context->x64.user_regs.cs != PV_USER_CS_32,
 		.syscall_entry = context->x64.syscall_callback_eip,
 		.paging = { .root = ENTRY_FRAME(context->x64.ctrlreg[3]), .levels = 4 },
 	};

@@ -1,11 +1,14 @@
 /* A vCPU's registers, the same for every kind of guest. */
 #pragma once
 
+#include <xprof/guest_snapshot.h>
+
 #include "memory/page_tables.h"
 #include "session.h"
 
 struct registers {
-	uint64_t ip, sp, frame_pointer;
+	uint64_t general[DWARF_REGISTERS]; /* by DWARF's numbers for x86-64 */
+	uint64_t cpu_area;		   /* the kernel's GS base; 0 if that cannot be told */
 	bool in_kernel;
 	bool is_64_bit;		/* the code that was running */
 	uint64_t syscall_entry; /* 0 if there is none */

@@ -1,0 +1,43 @@
+/* One boot of a guest's Linux, as read from its memory. */
+#pragma once
+
+#include "modules.h"
+#include "programs.h"
+
+#define BANNER_BYTES 256
+
+struct linux_kernel {
+	struct guest_memory *memory;
+	struct image image;
+	struct symtab functions;
+	struct text_ranges text;
+	size_t symbol_count;
+	char release[64]; /* printable */
+	uint64_t banner_address;
+	char banner[BANNER_BYTES];
+
+	struct linux_layout layout;
+	bool has_btf;
+	struct guest_modules modules;
+	struct guest_programs programs;
+
+	bool keeps_frame_pointers;
+	uint64_t orc_addresses, orc_entries, orc_count;
+	bool orc_was_read;
+	struct orc_table orc;
+	struct orc_format orc_format;
+};
+
+/* An error says why no Linux can be read there. */
+MUST_CHECK struct error *linux_kernel_create(struct guest_memory *memory,
+					     struct linux_kernel **out);
+void linux_kernel_destroy(struct linux_kernel *kernel);
+
+/* Whether the guest has started another kernel in its place. */
+bool linux_kernel_was_replaced(struct linux_kernel *kernel);
+
+/* Reads the unwind table when first asked. False if there is no way to unwind. */
+bool linux_kernel_can_unwind(struct linux_kernel *kernel);
+
+/* What cannot be had of this kernel, and why; NULL if nothing is missing. */
+const char *linux_kernel_lacks(const struct linux_kernel *kernel);

@@ -1,0 +1,170 @@
+#include "layout.h"
+
+#define USUAL_STACK_BYTES (16U << 10)
+/* The last of the registers at the top of a task's stack are sp and ss. FRED leaves a gap above. */
+#define SAVED_SP_BELOW_TOP 16U
+#define FRED_PADDING 16U
+
+static uint32_t find_stack_bytes(const struct kallsyms *symbols)
+{
+	uint64_t size = kallsyms_address(symbols, "__end_init_stack") -
+			kallsyms_address(symbols, "__start_init_stack");
+
+	if (!size)
+		size = kallsyms_address(symbols, "__end_init_task") -
+		       kallsyms_address(symbols, "__start_init_task");
+	return size >= USUAL_STACK_BYTES && size <= PLAN_STACK_MAX_BYTES ? (uint32_t)size
+									 : USUAL_STACK_BYTES;
+}
+
+/* BTF's place for a variable is the address only while per-CPU addresses count from 0. */
+static bool find_per_cpu(const struct kallsyms *symbols, const struct btf *btf, const char *name,
+			 uint64_t *address)
+{
+	uint32_t offset;
+
+	if (kallsyms_find(symbols, name, address))
+		return true;
+	if (!btf_variable(btf, "fixed_percpu_data", &offset) || offset ||
+	    !btf_variable(btf, name, &offset))
+		return false;
+	*address = offset;
+	return true;
+}
+
+static bool find_tasks(struct guest_plan *plan, const struct kallsyms *symbols,
+		       const struct btf *btf)
+{
+	uint32_t within = 0;
+	bool found = btf_offset(btf, "pcpu_hot.current_task", &within)
+			     ? find_per_cpu(symbols, btf, "pcpu_hot", &plan->current_task)
+			     : find_per_cpu(symbols, btf, "current_task", &plan->current_task);
+
+	plan->current_task += within;
+	return found && btf_offset(btf, "task_struct.tgid", &plan->pid) &&
+	       btf_offset(btf, "task_struct.pid", &plan->tid) &&
+	       btf_offset(btf, "task_struct.comm", &plan->comm) &&
+	       btf_offset(btf, "task_struct.stack", &plan->stack) &&
+	       btf_offset(btf, "task_struct.mm", &plan->mm);
+}
+
+static bool find_module_memory(const struct btf *btf, const char *kind, uint32_t *base,
+			       uint32_t *size)
+{
+	uint32_t array, stride, index;
+
+	if (!btf_offset(btf, "module.mem", &array) || !btf_size(btf, "module_memory", &stride) ||
+	    !btf_constant(btf, kind, &index) || !btf_offset(btf, "module_memory.base", base) ||
+	    !btf_offset(btf, "module_memory.size", size))
+		return false;
+	*base += array + index * stride;
+	*size += array + index * stride;
+	return true;
+}
+
+static bool find_module_text(struct module_layout *at, const struct btf *btf)
+{
+	if (btf_offset(btf, "module.core_layout.base", &at->text))
+		return btf_offset(btf, "module.core_layout.text_size", &at->text_size) &&
+		       btf_offset(btf, "module.init_layout.base", &at->init_text) &&
+		       btf_offset(btf, "module.init_layout.text_size", &at->init_text_size);
+	return find_module_memory(btf, "MOD_TEXT", &at->text, &at->text_size) &&
+	       find_module_memory(btf, "MOD_INIT_TEXT", &at->init_text, &at->init_text_size);
+}
+
+static void find_modules(struct module_layout *at, const struct kallsyms *symbols,
+			 const struct btf *btf)
+{
+	at->known = kallsyms_find(symbols, "modules", &at->head) && find_module_text(at, btf) &&
+		    btf_offset(btf, "module.list", &at->list) &&
+		    btf_offset(btf, "module.name", &at->name) &&
+		    btf_offset(btf, "module.state", &at->state) &&
+		    btf_offset(btf, "module.kallsyms", &at->kallsyms) &&
+		    btf_offset(btf, "mod_kallsyms.symtab", &at->symbols) &&
+		    btf_offset(btf, "mod_kallsyms.num_symtab", &at->symbol_count) &&
+		    btf_offset(btf, "mod_kallsyms.strtab", &at->strings);
+	at->has_orc = btf_offset(btf, "module.arch.num_orcs", &at->orc_count) &&
+		      btf_offset(btf, "module.arch.orc_unwind_ip", &at->orc_addresses) &&
+		      btf_offset(btf, "module.arch.orc_unwind", &at->orc_entries);
+	at->has_build_id = btf_offset(btf, "module.build_id", &at->build_id);
+}
+
+static bool find_mapping_tree(struct mapping_layout *at, const struct btf *btf)
+{
+	at->has_maple_tree = btf_offset(btf, "mm_struct.mm_mt.ma_root", &at->tree);
+	if (at->has_maple_tree)
+		return btf_offset(btf, "maple_range_64.slot", &at->leaf_slots) &&
+		       btf_offset(btf, "maple_arange_64.slot", &at->branch_slots);
+	return btf_offset(btf, "mm_struct.mm_rb", &at->tree) &&
+	       btf_offset(btf, "vm_area_struct.vm_rb", &at->node);
+}
+
+static void find_mappings(struct mapping_layout *at, const struct kallsyms *symbols,
+			  const struct btf *btf)
+{
+	const struct {
+		const char *path;
+		uint32_t *offset;
+	} fields[] = {
+		{ "mm_struct.context.ctx_id", &at->id },
+		{ "mm_struct.context.vdso", &at->vdso },
+		{ "mm_struct.exec_vm", &at->code_pages },
+		{ "mm_struct.mm_users", &at->users },
+		{ "vm_area_struct.vm_start", &at->start },
+		{ "vm_area_struct.vm_end", &at->end },
+		{ "vm_area_struct.vm_mm", &at->owner },
+		{ "vm_area_struct.vm_flags", &at->flags },
+		{ "vm_area_struct.vm_pgoff", &at->page },
+		{ "vm_area_struct.vm_file", &at->file },
+		{ "file.f_path.dentry", &at->file_dentry },
+		{ "file.f_path.mnt", &at->file_mount },
+		{ "file.f_inode", &at->file_inode },
+		{ "file.f_mapping", &at->contents },
+		{ "dentry.d_parent", &at->parent },
+		{ "dentry.d_name.name", &at->name },
+		{ "dentry.d_name.len", &at->name_length },
+		{ "mount.mnt", &at->mount_public },
+		{ "mount.mnt.mnt_root", &at->mount_root },
+		{ "mount.mnt_parent", &at->mount_parent },
+		{ "mount.mnt_mountpoint", &at->mount_point },
+		{ "inode.i_ino", &at->inode_number },
+		{ "inode.i_size", &at->inode_size },
+		{ "inode.i_generation", &at->inode_generation },
+		{ "address_space.i_pages.xa_head", &at->cached_pages },
+		{ "xa_node.slots", &at->cache_slots },
+	};
+
+	at->known = find_mapping_tree(at, btf) && btf_size(btf, "page", &at->page_bytes) &&
+		    at->page_bytes;
+	for (size_t i = 0; at->known && i < ARRAY_LEN(fields); i++)
+		at->known = btf_offset(btf, fields[i].path, fields[i].offset);
+	if (btf_offset(btf, "vdso_image.data", &at->vdso_data) &&
+	    btf_offset(btf, "vdso_image.size", &at->vdso_size))
+		at->vdso_image = kallsyms_address(symbols, "vdso_image_64")
+					 ?: kallsyms_address(symbols, "vdso64_image");
+	at->page_array_base = kallsyms_address(symbols, "vmemmap_base");
+	at->direct_map_base = kallsyms_address(symbols, "page_offset_base");
+}
+
+void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbols,
+		       const struct btf *btf)
+{
+	struct guest_plan *plan = &layout->plan;
+	uint32_t within;
+
+	*layout = (struct linux_layout){ 0 };
+	find_modules(&layout->modules, symbols, btf);
+	find_mappings(&layout->mappings, symbols, btf);
+
+	plan->kernel_root = kallsyms_address(symbols, "init_top_pgt");
+	plan->stack_bytes = find_stack_bytes(symbols);
+	if (btf_offset(btf, "mod_tree_root.root.seq", &within) &&
+	    kallsyms_find(symbols, "mod_tree", &plan->modules_stamp))
+		plan->modules_stamp += within;
+	plan->has_tasks = find_tasks(plan, symbols, btf);
+	plan->has_programs = plan->has_tasks && layout->mappings.known;
+	plan->mm_id = layout->mappings.id;
+	plan->mm_code_pages = layout->mappings.code_pages;
+	plan->user_sp = plan->stack_bytes - SAVED_SP_BELOW_TOP -
+			(kallsyms_address(symbols, "asm_fred_entrypoint_user") ? FRED_PADDING : 0);
+}

@@ -1,0 +1,34 @@
+/* What a guest's process has mapped at an address, from its kernel's structures. */
+#pragma once
+
+#include <xprof/guest_snapshot.h>
+
+#include "guest/memory.h"
+#include "layout.h"
+
+struct guest_mapping {
+	uint64_t start, end, offset;
+	uint64_t file, inode; /* addresses; 0 for memory that no file backs */
+	uint64_t inode_number, generation, size;
+	uint64_t is_vdso;
+};
+
+enum mapping_result {
+	MAPPING_FOUND,
+	MAPPING_NONE,
+	MAPPING_CHANGED, /* the process has mapped or unmapped code since the sample */
+	MAPPING_GONE,	 /* it has ended, or runs another program */
+};
+
+/* As it is now, for the address space that a sample saw. Only code is found. */
+enum mapping_result mapping_find(struct guest_memory *memory, const struct mapping_layout *at,
+				 const struct guest_snapshot *snapshot, uint64_t address,
+				 struct guest_mapping *mapping);
+
+/* From the root of the process's mounts. The result lies in room; NULL if it cannot be read. */
+const char *mapping_path(struct guest_memory *memory, const struct mapping_layout *at,
+			 const struct guest_mapping *mapping, char *room, size_t size);
+
+/* Reads the file's first page from the page cache, where it is whether or not it is mapped. */
+bool mapping_first_page(struct guest_memory *memory, const struct mapping_layout *at,
+			const struct guest_mapping *mapping, uint8_t *page);

@@ -1,0 +1,265 @@
+#include "modules.h"
+
+#include "kernel/kernel_file.h"
+
+#define MAX_MODULES 2048
+#define MAX_SYMBOLS (1U << 18)
+#define MAX_NAME_BYTES 512
+#define MAX_TABLE_BYTES (64U << 20) /* of all of one guest's modules */
+#define MAX_READING_NS (2 * NS_PER_S)
+#define STATE_UNFORMED 3
+#define BUILD_ID_BYTES 20
+#define ORC_BYTES_EACH 10
+/* For samples that do not say which modules there were. */
+#define CHECK_INTERVAL (100 * NS_PER_MS)
+
+static void module_destroy(struct guest_modules *modules, struct guest_module *module)
+{
+	if (!module)
+		return;
+	modules->bytes -= module->bytes;
+	image_deinit(&module->image);
+	symtab_deinit(&module->symbols);
+	orc_table_deinit(&module->orc);
+	free(module);
+}
+
+void guest_modules_deinit(struct guest_modules *modules)
+{
+	vec_each(module, &modules->list)
+		module_destroy(modules, *module);
+	vec_deinit(&modules->list);
+}
+
+static bool read_range(struct guest_memory *memory, uint64_t base, uint64_t size, uint64_t *start,
+		       uint64_t *end)
+{
+	*start = guest_memory_u64(memory, base);
+	*end = *start ? *start + guest_memory_u32(memory, size) : 0;
+	return !*start || (*start >= LINUX_WINDOW && *end >= *start);
+}
+
+static bool describe(const struct guest_modules *modules, uint64_t address,
+		     struct guest_module *seen)
+{
+	const struct module_layout *at = &modules->layout->modules;
+	struct guest_memory *memory = modules->memory;
+	struct text_ranges *text = &seen->text;
+
+	*seen = (struct guest_module){ .address = address };
+	return guest_memory_u32(memory, address + at->state) < STATE_UNFORMED &&
+	       guest_memory_string(memory, address + at->name, seen->name, sizeof(seen->name)) &&
+	       seen->name[0] &&
+	       read_range(memory, address + at->text, address + at->text_size, &text->start,
+			  &text->end) &&
+	       read_range(memory, address + at->init_text, address + at->init_text_size,
+			  &text->init_start, &text->init_end);
+}
+
+/* A module gives up its init code once that has run. */
+static bool is_same(const struct guest_module *known, const struct guest_module *seen)
+{
+	return known && known->address == seen->address && known->text.start == seen->text.start &&
+	       known->text.end == seen->text.end && strcmp(known->name, seen->name) == 0 &&
+	       (!seen->text.init_start || known->text.init_start == seen->text.init_start);
+}
+
+static struct guest_module *take_or_create(struct guest_modules *modules,
+					   const struct guest_module *seen)
+{
+	vec_each(known, &modules->list) {
+		if (is_same(*known, seen)) {
+			(*known)->text = seen->text;
+			return TAKE(*known);
+		}
+	}
+
+	struct guest_module *module = malloc(sizeof(*module));
+
+	if (!module)
+		return NULL;
+	*module = *seen;
+	module->since = modules->stamp;
+	image_init(&module->image, LAYER_MODULE, modules->memory->domain, module->name,
+		   "the module's own symbols do not cover them, or could not be read");
+	module->image.def.placement = PLACED_IN_MODULE;
+	module->image.def.base = module->image.bias = module->text.start;
+	module->image.symbols = &module->symbols;
+	return module;
+}
+
+static uint32_t read_stamp(const struct guest_modules *modules)
+{
+	guest_memory_forget(modules->memory);
+	return guest_memory_u32(modules->memory, modules->layout->plan.modules_stamp);
+}
+
+/* Each link must lead back to the one before, so a cycle ends the walk where it closes. */
+static void walk_list(struct guest_modules *modules)
+{
+	const struct module_layout *at = &modules->layout->modules;
+	typeof(modules->list) found = { 0 };
+	uint64_t deadline = monotonic_ns() + MAX_READING_NS;
+	uint64_t before = at->head;
+	bool whole = true;
+
+	modules->stamp = read_stamp(modules);
+	for (size_t count = 0; count < MAX_MODULES && monotonic_ns() < deadline; count++) {
+		uint64_t link = guest_memory_u64(modules->memory, before);
+		struct guest_module seen, *module = NULL;
+
+		if (link == at->head || guest_memory_u64(modules->memory, link + 8) != before) {
+			whole &= link == at->head;
+			break;
+		}
+		if (!describe(modules, link - at->list, &seen) ||
+		    !(module = take_or_create(modules, &seen)) || !vec_push(&found, module)) {
+			module_destroy(modules, module);
+			whole = false;
+		}
+		before = link;
+	}
+	guest_modules_deinit(modules);
+	modules->list = found;
+
+	uint32_t after = read_stamp(modules);
+
+	/* One that came during the walk must not be taken for older than it is. */
+	vec_each(module, &modules->list)
+		if ((*module)->since == modules->stamp && !(*module)->is_read)
+			(*module)->since = after;
+	modules->is_settled =
+		whole && after == modules->stamp && modules->layout->plan.modules_stamp;
+}
+
+static bool add_function(struct guest_modules *modules, struct guest_module *module,
+			 const Elf64_Sym *symbol, uint64_t strings)
+{
+	const struct text_ranges *text = &module->text;
+	uint64_t start = symbol->st_value;
+	uint64_t bound = start >= text->start && start < text->end ? text->end : text->init_end;
+	unsigned int type = ELF64_ST_TYPE(symbol->st_info);
+	char name[MAX_NAME_BYTES];
+
+	if (!text_ranges_have(text, start) || (type != STT_FUNC && type != STT_NOTYPE))
+		return true;
+	if (!guest_memory_string(modules->memory, strings + symbol->st_name, name, sizeof(name)))
+		return false;
+	if (!name[0] || name[0] == '.')
+		return true;
+
+	struct symtab_entry entry = {
+		.start = start,
+		.end = symbol->st_size ? MIN(bound, saturating_add(start, symbol->st_size)) : bound,
+		.binding = ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL ? BINDING_GLOBAL
+									: BINDING_LOCAL,
+		.sized = symbol->st_size,
+	};
+	AUTO_ERROR struct error *error = symtab_add(&module->symbols, entry, name, strlen(name));
+
+	module->bytes += sizeof(entry) + strlen(name);
+	return !error && modules->bytes + module->bytes < MAX_TABLE_BYTES;
+}
+
+static bool read_symbols(struct guest_modules *modules, struct guest_module *module)
+{
+	const struct module_layout *at = &modules->layout->modules;
+	struct guest_memory *memory = modules->memory;
+	uint64_t deadline = monotonic_ns() + MAX_READING_NS;
+	uint64_t table = guest_memory_u64(memory, module->address + at->kallsyms);
+	uint64_t strings = guest_memory_u64(memory, table + at->strings);
+	size_t count = guest_memory_u32(memory, table + at->symbol_count);
+
+	if (count > MAX_SYMBOLS)
+		return false;
+
+	AUTO_FREE Elf64_Sym *symbols = guest_memory_copy(
+		memory, guest_memory_u64(memory, table + at->symbols), count * sizeof(Elf64_Sym));
+
+	for (size_t i = 0; symbols && i < count; i++)
+		if (!add_function(modules, module, &symbols[i], strings) ||
+		    (i % 64 == 0 && monotonic_ns() > deadline))
+			return false;
+	symtab_finish(&module->symbols, false);
+
+	/* The table that a module starts with is freed along with its init code. */
+	guest_memory_forget(memory);
+	return symbols && guest_memory_u64(memory, module->address + at->kallsyms) == table;
+}
+
+static void read_orc(struct guest_modules *modules, struct guest_module *module)
+{
+	const struct module_layout *at = &modules->layout->modules;
+	struct guest_memory *memory = modules->memory;
+	size_t count = guest_memory_u32(memory, module->address + at->orc_count);
+
+	if (modules->bytes + module->bytes + count * ORC_BYTES_EACH < MAX_TABLE_BYTES &&
+	    orc_table_read(&module->orc, memory,
+			   guest_memory_u64(memory, module->address + at->orc_addresses),
+			   guest_memory_u64(memory, module->address + at->orc_entries), count))
+		module->bytes += count * ORC_BYTES_EACH;
+}
+
+static void read_tables(struct guest_modules *modules, struct guest_module *module, bool with_orc)
+{
+	const struct module_layout *at = &modules->layout->modules;
+	struct build_id *id = &module->image.def.build_id;
+	struct guest_module now;
+
+	module->is_read = true;
+	guest_memory_forget(modules->memory);
+	if (at->has_build_id && guest_memory_read(modules->memory, module->address + at->build_id,
+						  id->bytes, BUILD_ID_BYTES))
+		id->size = BUILD_ID_BYTES;
+	if (at->has_orc && with_orc)
+		read_orc(modules, module);
+	if (!read_symbols(modules, module) || !describe(modules, module->address, &now) ||
+	    !is_same(module, &now)) {
+		symtab_deinit(&module->symbols);
+		orc_table_deinit(&module->orc);
+		module->bytes = id->size = 0;
+	}
+	modules->bytes += module->bytes;
+}
+
+static bool is_after(uint32_t stamp, uint32_t other)
+{
+	return (int32_t)(stamp - other) > 0;
+}
+
+static struct guest_module *search(const struct guest_modules *modules, uint64_t address)
+{
+	vec_each(module, &modules->list)
+		if (text_ranges_have(&(*module)->text, address))
+			return *module;
+	return NULL;
+}
+
+struct guest_module *guest_modules_find(struct guest_modules *modules, uint64_t address,
+					uint64_t time, const struct guest_snapshot *snapshot)
+{
+	bool stamped = snapshot && snapshot->has_modules_stamp;
+	bool overdrawn = guest_memory_is_overdrawn(modules->memory);
+	bool due = time > modules->checked_at + CHECK_INTERVAL;
+
+	if (!modules->layout->modules.known)
+		return NULL;
+	if (stamped ? !modules->checked_at || is_after(snapshot->modules_stamp, modules->stamp) ||
+			      (due && !modules->is_settled && !search(modules, address))
+		    : due) {
+		if (overdrawn)
+			return NULL;
+		modules->checked_at = monotonic_ns();
+		if (!modules->is_settled || read_stamp(modules) != modules->stamp)
+			walk_list(modules);
+	}
+
+	struct guest_module *module = search(modules, address);
+
+	if (!module || (stamped && is_after(module->since, snapshot->modules_stamp)) ||
+	    (!module->is_read && overdrawn))
+		return NULL;
+	if (!module->is_read)
+		read_tables(modules, module, !snapshot || snapshot->wants_stack);
+	return module;
+}

@@ -1,0 +1,38 @@
+/* A guest's modules, from its kernel's list of them. */
+#pragma once
+
+#include "image.h"
+#include "layout.h"
+#include "orc.h"
+
+#define MODULE_NAME_BYTES 56
+
+struct guest_module {
+	uint64_t address; /* of its struct module */
+	char name[MODULE_NAME_BYTES];
+	struct text_ranges text;
+	uint32_t since; /* the stamp at which it was first seen */
+	bool is_read;	/* its tables are, or cannot be */
+	size_t bytes;	/* that they take */
+	struct image image;
+	struct symtab symbols;
+	struct orc_table orc;
+};
+
+struct guest_modules {
+	struct guest_memory *memory;
+	const struct linux_layout *layout;
+	VEC(struct guest_module *) list;
+	bool is_settled; /* the list is that of stamp */
+	uint32_t stamp;
+	uint64_t checked_at;
+	size_t bytes;
+};
+
+/*
+ * The module that had code at that address when a sample was taken, or NULL. The snapshot may be
+ * NULL. The result lasts until the next call.
+ */
+struct guest_module *guest_modules_find(struct guest_modules *modules, uint64_t address,
+					uint64_t time, const struct guest_snapshot *snapshot);
+void guest_modules_deinit(struct guest_modules *modules);

@@ -1,0 +1,60 @@
+/* A guest kernel's virtual memory, which is untrusted and changes while it is read. */
+#pragma once
+
+#include <xprof/request.h>
+
+#define REMEMBERED_PAGES 16
+
+struct guest_memory {
+	/* Fills the window as GUEST_READ does. An error says why nothing can be read. */
+	struct error *(*fetch)(const struct guest_memory *memory, uint64_t address, size_t pages);
+	const struct guest_window *window;
+	const struct broker_link *link;
+	uint32_t domain;
+	const char *root; /* its --guest-root, or NULL */
+	uint32_t root_index;
+
+	uint64_t rested_at; /* when the time that its reads took has been made up for */
+	size_t fetched;	    /* pages, since they were last forgotten */
+	uint64_t addresses[REMEMBERED_PAGES];
+	uint8_t pages[REMEMBERED_PAGES][PAGE_BYTES];
+};
+
+void guest_memory_init(struct guest_memory *memory, const struct broker_link *link,
+		       uint32_t domain);
+
+/* Small reads come from pages that were fetched earlier, until this is called. */
+static inline void guest_memory_forget(struct guest_memory *memory)
+{
+	memory->fetched = 0;
+}
+
+/*
+ * Whether reading this guest has lately taken more than its share of the resolver's time. Lookups
+ * then wait, so that one guest cannot cost the others their samples.
+ */
+static inline bool guest_memory_is_overdrawn(const struct guest_memory *memory)
+{
+	return memory->rested_at > monotonic_ns();
+}
+
+/* Has the collector follow the plan from now on. A guest that has gone needs none. */
+void guest_memory_post_plan(const struct guest_memory *memory, const struct guest_plan *plan);
+
+/* False unless all of it is there. */
+bool guest_memory_read(struct guest_memory *memory, uint64_t address, void *to, size_t size);
+
+/* These give 0 for what is not there. */
+uint32_t guest_memory_u32(struct guest_memory *memory, uint64_t address);
+uint64_t guest_memory_u64(struct guest_memory *memory, uint64_t address);
+
+/* False unless it ends within size bytes. */
+bool guest_memory_string(struct guest_memory *memory, uint64_t address, char *to, size_t size);
+
+/* A copy with a NUL after it, to be freed; NULL unless all of it is there. */
+void *guest_memory_copy(struct guest_memory *memory, uint64_t address, size_t size);
+
+static inline bool is_kernel_address(uint64_t address)
+{
+	return address >> 63;
+}

@@ -1,0 +1,384 @@
+/* A guest's modules, mappings and stacks: sound ones are followed, and damaged ones end. */
+#include "fake_guest.h"
+#include "guest/linux/mappings.h"
+#include "guest/linux/modules.h"
+
+#define AT(offset) (FAKE_BASE + (offset))
+#define HEAD AT(0x10)
+#define STAMP AT(0x20)
+#define FIRST AT(0x100)
+#define SECOND AT(0x300)
+#define TEXT UINT64_C(0xffffffffc0010000)
+#define USED_BYTES 0x800
+
+static const struct linux_layout layout = {
+	.plan.modules_stamp = STAMP,
+	.modules = { .known = true,
+		     .has_orc = true,
+		     .head = HEAD,
+		     .state = 0,
+		     .list = 8,
+		     .name = 24,
+		     .text = 80,
+		     .text_size = 88,
+		     .init_text = 96,
+		     .init_text_size = 104,
+		     .kallsyms = 112,
+		     .orc_count = 120,
+		     .orc_addresses = 128,
+		     .orc_entries = 136,
+		     .symbols = 0,
+		     .symbol_count = 8,
+		     .strings = 16 },
+};
+
+static void put_module(uint64_t at, const char *name, uint64_t text, uint64_t before,
+		       uint64_t after)
+{
+	Elf64_Sym function = { 1, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, 1, text + 16, 16 };
+
+	poke(before, at + 8);
+	poke(at + 8, after);
+	poke(at + 16, before);
+	poke_text(at + 24, name);
+	poke(at + 80, text);
+	poke(at + 88, PAGE_BYTES);
+	poke(at + 112, at + 160);
+	poke(at + 160, at + 192);
+	poke(at + 168, 1);
+	poke(at + 176, at + 224);
+	poke_bytes(at + 192, &function, sizeof(function));
+	poke_text(at + 225, name);
+}
+
+static struct guest_modules two_modules(void)
+{
+	fake_reset();
+	put_module(FIRST, "first", TEXT, HEAD, SECOND + 8);
+	put_module(SECOND, "second", TEXT + PAGE_BYTES, FIRST + 8, HEAD);
+	return (struct guest_modules){ .memory = &fake.memory, .layout = &layout };
+}
+
+/* Each module's function has the module's name. */
+static const char *function_at(struct guest_modules *modules, uint64_t address, uint32_t stamp)
+{
+	struct guest_snapshot snapshot = { .has_modules_stamp = true,
+					   .modules_stamp = stamp,
+					   .wants_stack = true };
+	const struct guest_module *module = guest_modules_find(modules, address + 20, 0, &snapshot);
+	struct symbol_def symbol;
+
+	if (!module)
+		return "no module";
+	return symtab_find(&module->symbols, address + 20, &symbol) ? symbol.name : "no name";
+}
+
+static void a_module_does_not_lend_its_names_to_another_in_its_place(UNUSED void **state)
+{
+	CLEANUP(guest_modules_deinit) struct guest_modules modules = two_modules();
+
+	assert_string_equal(function_at(&modules, TEXT, 0), "first");
+	put_module(FIRST, "third", TEXT, HEAD, SECOND + 8);
+	poke(STAMP, 4);
+	assert_string_equal(function_at(&modules, TEXT, 0), "first");
+	assert_string_equal(function_at(&modules, TEXT, 4), "third");
+	assert_string_equal(function_at(&modules, TEXT, 2), "no module");
+	assert_string_equal(function_at(&modules, TEXT + PAGE_BYTES, 2), "second");
+}
+
+static void cycles_huge_counts_and_endless_names_of_modules_end(UNUSED void **state)
+{
+	struct guest_modules modules = two_modules();
+
+	poke(SECOND + 8, FIRST + 8);
+	assert_string_equal(function_at(&modules, TEXT + PAGE_BYTES, 0), "second");
+	assert_int_equal(modules.list.len, 2);
+	guest_modules_deinit(&modules);
+
+	modules = two_modules();
+	poke(FIRST + 168, UINT32_MAX);
+	poke(FIRST + 120, UINT32_MAX);
+	assert_string_equal(function_at(&modules, TEXT, 0), "no name");
+	assert_in_range(fake.fetches, 1, 20);
+	guest_modules_deinit(&modules);
+
+	modules = two_modules();
+	memset(fake.bytes + (FIRST - FAKE_BASE) + 24, 'x', MODULE_NAME_BYTES);
+	memset(fake.bytes + (SECOND - FAKE_BASE) + 225, 'x', FAKE_BYTES / 2);
+	assert_string_equal(function_at(&modules, TEXT, 0), "no module");
+	assert_string_equal(function_at(&modules, TEXT + PAGE_BYTES, 0), "no name");
+	guest_modules_deinit(&modules);
+}
+
+static void damaged_modules_cost_few_reads(UNUSED void **state)
+{
+	uint64_t seed = 3;
+
+	for (int round = 0; round < 2000; round++) {
+		CLEANUP(guest_modules_deinit) struct guest_modules modules = two_modules();
+
+		corrupt(&seed, fake.bytes, SECOND - FAKE_BASE + 256);
+		function_at(&modules, TEXT, 0);
+		function_at(&modules, TEXT + PAGE_BYTES, 1);
+		assert_in_range(fake.fetches, 1, 1000);
+	}
+}
+
+#define MM AT(0x40)
+#define AREA(index) AT(0x100 + 0x80 * (index))
+#define FILE_AT AT(0x200)
+#define DENTRY(index) AT(0x240 + 0x20 * (index))
+#define MOUNT(index) AT(0x300 + 0x20 * (index))
+#define BRANCH AT(0x400)
+#define LEAF AT(0x500)
+
+static void put_dentry(uint64_t at, uint64_t parent, const char *name)
+{
+	poke(at, parent);
+	poke(at + 8, at + 24);
+	poke(at + 16, strlen(name));
+	poke_text(at + 24, name);
+}
+
+/* Data at 0x1000, and /usr/prog at 0x5000, where /usr is a mount. */
+static struct mapping_layout one_process(bool maple)
+{
+	fake_reset();
+	poke(MM, 7);
+	poke(MM + 8, 1);
+	poke(MM + 24, maple ? BRANCH | 3 << 3 | 6 : AREA(0) + 48);
+	for (uint64_t i = 0; i < 2; i++) {
+		uint64_t fields[] = {
+			0x1000 + 0x4000 * i, 0x2000 + 0x4000 * i, MM, 4 * i, 3, FILE_AT
+		};
+
+		poke_bytes(AREA(i), fields, sizeof(fields));
+		poke(LEAF + 8 + 16 * i, fields[0] - 1);
+		poke(LEAF + 16 + 16 * i, fields[1] - 1);
+		poke(LEAF + 128 + 8 + 16 * i, AREA(i));
+	}
+	poke(AREA(0) + 48 + 8, AREA(1) + 48);
+	poke(BRANCH + 8, 0xfff);
+	poke(BRANCH + 80 + 8, LEAF | 1 << 3 | 4);
+
+	poke(FILE_AT, DENTRY(3));
+	poke(FILE_AT + 8, MOUNT(1));
+	put_dentry(DENTRY(0), DENTRY(0), "/");
+	put_dentry(DENTRY(1), DENTRY(0), "usr");
+	put_dentry(DENTRY(2), DENTRY(2), "/");
+	put_dentry(DENTRY(3), DENTRY(2), "prog");
+	poke_bytes(MOUNT(0), (uint64_t[]){ DENTRY(0), MOUNT(0), DENTRY(0) }, 24);
+	poke_bytes(MOUNT(1), (uint64_t[]){ DENTRY(2), MOUNT(0), DENTRY(1) }, 24);
+	return (struct mapping_layout){
+		.has_maple_tree = maple,
+		.users = 8,
+		.code_pages = 16,
+		.tree = 24,
+		.vdso = 32,
+		.leaf_slots = 128,
+		.branch_slots = 80,
+		.end = 8,
+		.owner = 16,
+		.flags = 24,
+		.page = 32,
+		.file = 40,
+		.node = 48,
+		.file_mount = 8,
+		.file_inode = 16,
+		.contents = 24,
+		.name = 8,
+		.name_length = 16,
+		.mount_parent = 8,
+		.mount_point = 16,
+		.page_bytes = 64,
+	};
+}
+
+static enum mapping_result find(const struct mapping_layout *at, uint64_t address,
+				struct guest_mapping *mapping)
+{
+	return mapping_find(&fake.memory, at, &(struct guest_snapshot){ .mm = MM, .mm_id = 7 },
+			    address, mapping);
+}
+
+static void both_kinds_of_tree_lead_to_the_file(UNUSED void **state)
+{
+	for (int maple = 0; maple <= 1; maple++) {
+		struct mapping_layout at = one_process(maple);
+		struct guest_mapping mapping, other;
+		char room[64];
+
+		require(find(&at, 0x5fff, &mapping) == MAPPING_FOUND);
+		assert_int_equal(mapping.offset, 0x3000);
+		assert_string_equal(mapping_path(&fake.memory, &at, &mapping, room, sizeof(room)),
+				    "/usr/prog");
+		assert_null(mapping_path(&fake.memory, &at, &mapping, room, strlen("/usr/prog")));
+		assert_int_equal(find(&at, 0x6000, &other), MAPPING_NONE);
+		assert_int_equal(find(&at, 0x1000, &other), MAPPING_NONE);
+
+		poke(DENTRY(1), DENTRY(3));
+		poke(DENTRY(3), DENTRY(1));
+		poke(AREA(1) + 48 + 8, AREA(0) + 48);
+		poke(BRANCH + 80 + 8, BRANCH | 3 << 3 | 4);
+		assert_int_equal(find(&at, 0x6000, &other), MAPPING_NONE);
+		assert_null(mapping_path(&fake.memory, &at, &mapping, room, sizeof(room)));
+
+		poke(MM + 16, 1);
+		assert_int_equal(find(&at, 0x5000, &other), MAPPING_CHANGED);
+		poke(MM, 8);
+		assert_int_equal(find(&at, 0x5000, &other), MAPPING_GONE);
+	}
+}
+
+static void damaged_mappings_cost_few_reads(UNUSED void **state)
+{
+	uint64_t seed = 4;
+
+	for (int round = 0; round < 2000; round++) {
+		struct mapping_layout at = one_process(round % 2);
+		struct guest_mapping mapping;
+		uint8_t page[PAGE_BYTES];
+		char room[300];
+
+		corrupt(&seed, fake.bytes, USED_BYTES);
+		if (find(&at, 0x5000, &mapping) == MAPPING_FOUND) {
+			assert_in_range(0x5000, mapping.start, mapping.end - 1);
+			mapping_path(&fake.memory, &at, &mapping, room, sizeof(room));
+			assert_false(mapping_first_page(&fake.memory, &at, &mapping, page));
+		}
+		assert_in_range(fake.fetches, 1, 2000);
+	}
+}
+
+#define IRQ_STACK UINT64_C(0xffffc90000003f00)
+#define TASK_STACK UINT64_C(0xffffc90000100000)
+#define STACK_WORDS 64
+
+/* An interrupt's handler on its own stack, over kernel code, over a system call. */
+static struct guest_snapshot *interrupted_task(void)
+{
+	uint64_t irq[STACK_WORDS] = { AT(0x115), TASK_STACK };
+	uint64_t task[STACK_WORDS] = {
+		[0] = AT(0x215),
+		[17] = AT(0x000),
+		0x10,
+		0x202,
+		TASK_STACK + 8 * UINT64_C(24),
+		0x18,
+		[24] = AT(0x215),
+		[41] = 0x401000,
+		0x33,
+		0x202,
+		0x7ffc0000,
+		0x2b,
+	};
+	struct guest_snapshot *snapshot = calloc(1, sizeof(*snapshot) + sizeof(irq) + sizeof(task));
+
+	require(snapshot);
+	snapshot->registers[REGISTER_IP] = AT(0x10);
+	snapshot->registers[REGISTER_SP] = IRQ_STACK;
+	snapshot->stacks[STACK_IN_USE] = (struct copied_stack){ IRQ_STACK, sizeof(irq) };
+	snapshot->stacks[STACK_OF_TASK] = (struct copied_stack){ TASK_STACK, sizeof(task) };
+	memcpy(snapshot->bytes, irq, sizeof(irq));
+	memcpy(snapshot->bytes + sizeof(irq), task, sizeof(task));
+	return snapshot;
+}
+
+/* A plain function at 0, one that has switched stacks at 0x100, and an entry point at 0x200. */
+static void put_orc(bool newer)
+{
+	const uint8_t call = newer ? 2 : 0;
+	const uint8_t entries[] = { 8, 0, 0,	0, 5, call, 8, 0, 0,
+				    0, 9, call, 0, 0, 0,    0, 5, call + 1 };
+
+	fake_reset();
+	poke_bytes(AT(0), (int32_t[]){ 0, 0x100 - 4, 0x200 - 8 }, 12);
+	poke_bytes(AT(16), entries, sizeof(entries));
+}
+
+static size_t unwind(const struct guest_snapshot *snapshot, const struct orc_table *table,
+		     struct orc_format format, uint64_t *addresses, size_t room)
+{
+	struct kernel_unwinder unwinder;
+	size_t count = 0;
+
+	kernel_unwinder_init(&unwinder, snapshot);
+	while (count < room && !unwinder.word_size &&
+	       (kernel_unwinder_step(&unwinder, orc_find(table, format,
+							 unwinder.registers[REGISTER_IP] -
+								 !unwinder.is_exact)) ||
+		kernel_unwinder_leave_entry(&unwinder)))
+		addresses[count++] = unwinder.registers[REGISTER_IP];
+	return count;
+}
+
+static void orc_leads_across_an_interrupt_to_the_program(UNUSED void **state)
+{
+	const uint64_t expected[] = { AT(0x115), AT(0x215), AT(0), AT(0x215), 0x401000 };
+
+	for (int newer = 0; newer <= 1; newer++) {
+		AUTO_FREE struct guest_snapshot *snapshot = interrupted_task();
+		CLEANUP(orc_table_deinit) struct orc_table table = { 0 };
+		struct orc_format format;
+		uint64_t addresses[8];
+
+		put_orc(newer);
+		assert_false(
+			orc_table_read(&table, &fake.memory, AT(0), AT(16), UINT64_MAX / 4 + 2));
+		assert_false(orc_table_read(&table, &fake.memory, AT(0), AT(16), FAKE_BYTES));
+		require(orc_table_read(&table, &fake.memory, AT(0), AT(16), 3));
+		require(orc_detect_format(&table, &format));
+		assert_int_equal(unwind(snapshot, &table, format, addresses, 8),
+				 ARRAY_LEN(expected));
+		assert_memory_equal(addresses, expected, sizeof(expected));
+	}
+}
+
+static void frame_pointers_lead_across_saved_registers(UNUSED void **state)
+{
+	AUTO_FREE struct guest_snapshot *snapshot = interrupted_task();
+	const uint64_t frame[] = { TASK_STACK + 8 * UINT64_C(25) + 1, AT(0x215) };
+	uint64_t addresses[8];
+
+	snapshot->registers[REGISTER_BP] = IRQ_STACK + 16;
+	memcpy(snapshot->bytes + 16, frame, sizeof(frame));
+	require(unwind(snapshot, &(struct orc_table){ 0 }, (struct orc_format){ 0 }, addresses,
+		       8) == 2);
+	assert_int_equal(addresses[0], AT(0x215));
+	assert_int_equal(addresses[1], 0x401000);
+}
+
+static void damaged_orc_and_stacks_are_read_within_bounds(UNUSED void **state)
+{
+	uint64_t seed = 5;
+	size_t whole = 0;
+
+	for (int round = 0; round < 2000; round++) {
+		AUTO_FREE struct guest_snapshot *snapshot = interrupted_task();
+		CLEANUP(orc_table_deinit) struct orc_table table = { 0 };
+		uint64_t addresses[64];
+
+		put_orc(true);
+		corrupt(&seed, fake.bytes, 64);
+		corrupt(&seed, snapshot->bytes, sizeof(uint64_t) * 2 * STACK_WORDS);
+		require(orc_table_read(&table, &fake.memory, AT(0), AT(16), 3));
+		whole += unwind(snapshot, &table, (struct orc_format){ true }, addresses, 64) == 5;
+	}
+	assert_in_range(whole, 1, 1999);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_module_does_not_lend_its_names_to_another_in_its_place),
+		cmocka_unit_test(cycles_huge_counts_and_endless_names_of_modules_end),
+		cmocka_unit_test(damaged_modules_cost_few_reads),
+		cmocka_unit_test(both_kinds_of_tree_lead_to_the_file),
+		cmocka_unit_test(damaged_mappings_cost_few_reads),
+		cmocka_unit_test(orc_leads_across_an_interrupt_to_the_program),
+		cmocka_unit_test(frame_pointers_lead_across_saved_registers),
+		cmocka_unit_test(damaged_orc_and_stacks_are_read_within_bounds),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
