@@ -6,6 +6,7 @@
 #include <xprof/map.h>
 
 #include "guest/check.h"
+#include "guest/image_file.h"
 #include "later/catalog.h"
 #include "later/guest_kernels.h"
 
@@ -51,7 +52,8 @@ struct error *renamer_create(const struct image_options *options, download_progr
 	if (options->xen)
 		TRY(kernel_file_open(&renamer->xen.file, options->xen));
 	for (size_t i = 0; i < options->guests.len; i++)
-		TRY(kernel_file_open(&renamer->guests.data[i].file, options->guests.data[i].path));
+		TRY(guest_image_open(&renamer->guests.data[i].file, NULL,
+				     options->guests.data[i].path));
 	*out = TAKE(renamer);
 	return NULL;
 }
@@ -179,6 +181,10 @@ static struct error *rename_guest_kernel(struct renamer *renamer, const struct k
 		if (seen->image == id)
 			TRY_ALLOC(vec_push(&evidence, *seen));
 	TRY(check_guest_image(file, &evidence, who, &verdict));
+	TRY(check_recorded_names(file, part, id, who, &verdict));
+	/* A list adds nothing to the names that the guest itself gave. */
+	if (is_symbol_list(file) && image->placement == PLACED_AFTER_STEXT)
+		return NULL;
 	if (!verdict.checked) {
 		buffer_printf(&warning, "%s was taken on trust for %s, whose memory was not seen",
 			      file->path, who);
@@ -237,6 +243,24 @@ static struct error *no_such_guest(const struct guest_image_option *option)
 			 option->domain, option->path);
 }
 
+/* Beside a Linux that was read, the kernel's other images are of firmware and boot loaders. */
+static struct error *rename_from_given(struct renamer *renamer, const struct kernel_file *file,
+				       struct part *part, uint32_t domain)
+{
+	bool was_read = false;
+
+	vec_each(image, &part->images)
+		was_read |= image->domain == domain && image->placement == PLACED_AFTER_STEXT;
+	for (uint32_t id = 1; id < part->images.len; id++) {
+		const struct image_def *image = &part->images.data[id];
+
+		if (image->domain == domain && is_kernel_proper(image) &&
+		    (!was_read || image->placement == PLACED_AFTER_STEXT))
+			TRY(rename_guest_kernel(renamer, file, part, id));
+	}
+	return NULL;
+}
+
 static struct error *rename_guests(struct renamer *renamer, struct part *part)
 {
 	size_t position = 0;
@@ -258,10 +282,7 @@ static struct error *rename_guests(struct renamer *renamer, struct part *part)
 		struct given_file *given = &renamer->guests.data[index];
 
 		given->wanted = true;
-		for (uint32_t image = 1; image < part->images.len; image++)
-			if (part->images.data[image].domain == id &&
-			    is_kernel_proper(&part->images.data[image]))
-				TRY(rename_guest_kernel(renamer, &given->file, part, image));
+		TRY(rename_from_given(renamer, &given->file, part, id));
 	}
 	return image_options_check_count(renamer->options, position);
 }
