@@ -103,6 +103,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	memory = (struct guest_memory){ .fetch = fetch, .window = &window };
 	walk_modules();
 	walk_mappings(size % 2);
-	unwind((struct orc_format){ size % 2 });
+	unwind((struct orc_format){ size % 3 >= 1, size % 3 >= 2 });
 	return 0;
 }

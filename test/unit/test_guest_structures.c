@@ -285,11 +285,11 @@ static struct guest_snapshot *interrupted_task(void)
 }
 
 /* A plain function at 0, one that has switched stacks at 0x100, and an entry point at 0x200. */
-static void put_orc(bool newer)
+static void put_orc(int generation)
 {
-	const uint8_t call = newer ? 2 : 0;
-	const uint8_t entries[] = { 8, 0, 0,	0, 5, call, 8, 0, 0,
-				    0, 9, call, 0, 0, 0,    0, 5, call + 1 };
+	const uint8_t call = generation ? 2 : 0, sp = generation == 2 ? 3 : 5;
+	const uint8_t entries[] = { 8, 0, 0,	0, sp, call, 8, 0,  0,
+				    0, 9, call, 0, 0,  0,    0, sp, call + 1 };
 
 	fake_reset();
 	poke_bytes(AT(0), (int32_t[]){ 0, 0x100 - 4, 0x200 - 8 }, 12);
@@ -316,13 +316,13 @@ static void orc_leads_across_an_interrupt_to_the_program(UNUSED void **state)
 {
 	const uint64_t expected[] = { AT(0x115), AT(0x215), AT(0), AT(0x215), 0x401000 };
 
-	for (int newer = 0; newer <= 1; newer++) {
+	for (int generation = 0; generation <= 2; generation++) {
 		AUTO_FREE struct guest_snapshot *snapshot = interrupted_task();
 		CLEANUP(orc_table_deinit) struct orc_table table = { 0 };
 		struct orc_format format;
 		uint64_t addresses[8];
 
-		put_orc(newer);
+		put_orc(generation);
 		assert_false(
 			orc_table_read(&table, &fake.memory, AT(0), AT(16), UINT64_MAX / 4 + 2));
 		assert_false(orc_table_read(&table, &fake.memory, AT(0), AT(16), FAKE_BYTES));
@@ -358,11 +358,12 @@ static void damaged_orc_and_stacks_are_read_within_bounds(UNUSED void **state)
 		CLEANUP(orc_table_deinit) struct orc_table table = { 0 };
 		uint64_t addresses[64];
 
-		put_orc(true);
+		put_orc(1);
 		corrupt(&seed, fake.bytes, 64);
 		corrupt(&seed, snapshot->bytes, sizeof(uint64_t) * 2 * STACK_WORDS);
 		require(orc_table_read(&table, &fake.memory, AT(0), AT(16), 3));
-		whole += unwind(snapshot, &table, (struct orc_format){ true }, addresses, 64) == 5;
+		whole += unwind(snapshot, &table, (struct orc_format){ true, false }, addresses,
+				64) == 5;
 	}
 	assert_in_range(whole, 1, 1999);
 }

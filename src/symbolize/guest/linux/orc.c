@@ -28,6 +28,10 @@ enum base {
 	BASE_AX,
 };
 
+static const uint8_t renumbered_bases[16] = { BASE_UNDEFINED, BASE_AX,	  BASE_DX,   BASE_SP,
+					      BASE_BP,	      BASE_DI,	  BASE_R10,  BASE_R13,
+					      BASE_CALLER_SP, BASE_AT_SP, BASE_AT_BP };
+
 /* struct pt_regs: DWARF's numbers of its first fields, then orig_ax, then the CPU's frame. */
 static const uint8_t saved_order[] = { 15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5 };
 
@@ -66,8 +70,8 @@ static struct orc_rule rule_at(const struct orc_table *table, struct orc_format 
 	uint8_t bases = cursor_u8(&entry);
 	uint8_t bits = cursor_u8(&entry);
 
-	rule.sp_base = bases & 0xf;
-	rule.bp_base = bases >> 4;
+	rule.sp_base = format.is_renumbered ? renumbered_bases[bases & 0xf] : bases & 0xf;
+	rule.bp_base = format.is_renumbered ? renumbered_bases[bases >> 4] : bases >> 4;
 	if (format.has_undefined_type)
 		rule.type = (bits & 7) <= ORC_IRET_FRAME ? bits & 7 : ORC_UNKNOWN;
 	else if (rule.sp_base == BASE_UNDEFINED)
@@ -78,14 +82,14 @@ static struct orc_rule rule_at(const struct orc_table *table, struct orc_format 
 }
 
 /* Every function begins with its return address on top of the stack, so that rule abounds. */
-bool orc_detect_format(struct orc_table const *table, struct orc_format *format)
+bool orc_detect_format(const struct orc_table *table, struct orc_format *format)
 {
 	size_t step = table->count / FORMAT_SAMPLE + 1;
 
-	for (int newer = 0; newer <= 1; newer++) {
+	for (int generation = 0; generation <= 2; generation++) {
 		size_t starts = 0;
 
-		format->has_undefined_type = newer;
+		*format = (struct orc_format){ generation >= 1, generation >= 2 };
 		for (size_t i = 0; i < table->count; i += step) {
 			struct orc_rule rule = rule_at(table, *format, i);
 

@@ -16,6 +16,7 @@ struct orc_table {
 /* What a release changed without saying so in the table. */
 struct orc_format {
 	bool has_undefined_type; /* from 6.4 */
+	bool is_renumbered;	 /* its registers, from 7.1 */
 };
 
 enum orc_type {
