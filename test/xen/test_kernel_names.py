@@ -1,0 +1,103 @@
+"""Names in dom0's own kernel: real modules and BPF programs, as they come and go."""
+
+import re
+import subprocess
+
+import pytest
+
+# Each module provides the hash of its name, in a function that is called as given.
+HASHES = {"md4": "md4_transform", "rmd160": "rmd160_transform"}
+
+
+def module_file(lab, name):
+    (path,) = lab.images.dom0.modules.glob(f"kernel/crypto/{name}.ko*")
+    return path
+
+
+def functions_of(path):
+    listing = subprocess.check_output(["nm", path], text=True)
+    return set(re.findall(r" [tT] (\S+)", listing))
+
+
+def build_id_of(path):
+    return re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", path],
+                                                                 text=True))[1]
+
+
+def check(dom0, script):
+    result = dom0.shell(f"set -e\n{script}")
+    assert result.status == 0, result.stderr
+    return result
+
+
+@pytest.fixture
+def hashing(lab, dom0, programs):
+    """Each hash has a program of its own name, so that a sample's command says what it ran."""
+    for name in HASHES:
+        (dom0.folder / name).write_bytes(programs.build("hash_spin").read_bytes())
+        (dom0.folder / name).chmod(0o755)
+    lab.check("modprobe algif_hash")
+    yield
+    lab.run("for name in " + " ".join(HASHES) + "; do rmmod $name; done")
+
+
+def use_each_in_turn(lab, seconds):
+    return "".join(f"insmod {module_file(lab, name)}; grep ^{name} /proc/modules; "
+                   f"./{name} {name} {seconds}; until rmmod {name}; do :; done; "
+                   for name in HASHES)
+
+
+def test_modules_that_come_and_go_keep_their_own_names(lab, dom0, hashing):
+    # For the second round the resolver is stopped, so it learns of all that only afterwards.
+    stop = "resolver=$(pidof xprof-resolver || pgrep -P $PPID xprof-resolver); kill -STOP $resolver"
+    (dom0.folder / "work").write_text(
+        f"{use_each_in_turn(lab, 2)}\n{stop}\n{use_each_in_turn(lab, 0.3)}\n"
+        f"insmod {module_file(lab, 'md4')}; kill -CONT $resolver; sleep 0.5\n")
+    said = check(dom0, "xprof record -F 500 -- sh work").stdout
+
+    assert len(set(re.findall(r"0xffff\w+", said))) < 4, "no address was used twice"
+    table = dom0.report("--sort", "comm,layer,image,symbol").table
+    info = dom0.host.check("info").stdout
+    for name, function in HASHES.items():
+        assert table.total("samples", comm=name, layer="module", image=name) > 100
+        names = table.symbols(layer="module", image=name)
+        assert function in names <= functions_of(module_file(lab, name))
+        assert {row["comm"] for row in table.select(symbol=function)} == {name}
+        assert build_id_of(module_file(lab, name)) in info
+    assert table.select(layer="kernel", image="[unknown]")
+    assert dom0.report().warns("came and went")
+
+
+def test_bpf_programs_from_before_and_during_the_recording(lab, dom0, programs):
+    for name in ("early", "late"):
+        (dom0.folder / name).write_bytes(programs.build("bpf_spin").read_bytes())
+        (dom0.folder / name).chmod(0o755)
+    check(dom0, "./early before 60 >loaded & until [ -s loaded ]; do sleep 0.1; done\n"
+                "xprof record -a -F 500 -- ./late first 0.3 second 0.9\n"
+                "xprof record -F 500 -p $! --duration 1 -o one.data; kill $!")
+
+    table = dom0.report("--sort", "comm,image,symbol").table
+    rows = {row["symbol"].split("_")[-1]: row for row in table.select(image="[bpf]")}
+    assert {name: row["comm"] for name, row in rows.items()} == {
+        "before": "early", "first": "late", "second": "late"}
+    assert 1.5 < rows["second"]["samples"] / rows["first"]["samples"] < 6
+    assert dom0.report("-i", "one.data").table.symbols(image="[bpf]") == {rows["before"]["symbol"]}
+
+
+def test_the_vdsos_entry_points_name_the_bodies_that_they_jump_to(lab, dom0, programs):
+    (dom0.folder / "w").write_bytes(programs.build("stubs").read_bytes())
+    check(dom0, "chmod +x w; xprof record -e cpu-clock:u -- ./w clock 1")
+
+    table = dom0.report().table
+    assert table.share({"image": "[vdso]"}, symbol="__vdso_clock_gettime") > 50
+
+
+def test_hidden_addresses_are_explained(lab, dom0):
+    setting = "/proc/sys/kernel/kptr_restrict"
+    check(dom0, f"old=$(cat {setting}); trap 'echo $old > {setting}' EXIT; echo 2 > {setting}\n"
+                "xprof record -- dd if=/dev/urandom of=/dev/null bs=64k count=100")
+
+    report = dom0.report()
+    assert report.table.total("samples", image="vmlinux") > 10
+    assert not report.table.symbols(layer="kernel") | report.table.symbols(layer="module")
+    assert report.warns("vmlinux", "kptr_restrict")
