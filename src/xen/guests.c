@@ -42,11 +42,14 @@ static void find_kernel_in_xl_config(uint32_t domid, const char *uuid, char *ker
 			 found + strlen(key));
 }
 
-struct domain_name domain_name(const struct xen *xen, uint32_t domid)
+struct domain_name domain_name(struct xen *xen, uint32_t domid)
 {
 	struct domain_name name;
 	char key[64];
 
+	/* A service may have started before xenstored. */
+	if (!xen->watch.store)
+		xen->watch.store = xs_open(0);
 	snprintf(key, sizeof(key), "/local/domain/%u/name", domid);
 	read_key(xen->watch.store, key, name.text, sizeof(name.text));
 	if (!name.text[0])

@@ -45,7 +45,7 @@ struct domain_name {
 	char text[256];
 };
 
-struct domain_name domain_name(const struct xen *xen, uint32_t domid);
+struct domain_name domain_name(struct xen *xen, uint32_t domid);
 
 /* Lists a guest, and tells the resolver of it. */
 MUST_CHECK struct error *guest_add(struct xen *xen, const xc_domaininfo_t *info, const char *name,

@@ -4,7 +4,7 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from . import linux_guest
+from . import debian, linux_guest
 from .errors import LabError
 from .images import Images
 from .nmi import Injector
@@ -26,6 +26,8 @@ def _answer(words: list[str], nmis: Injector, images: Images, share: Path) -> st
             return str(images.linux(kernel).vmlinuz)
         case ["guest-image", kernel, "symbols"]:
             return str(images.linux(kernel).vmlinux_with_symbols())
+        case ["device-model"]:
+            return str(debian.device_model())
         case ["pack-root", name, kernel, *modules]:
             linux_guest.pack_root(share / "guests" / name, images, kernel, modules)
         case ["pack-grub", name, kernel, *cmdline]:

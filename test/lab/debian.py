@@ -26,6 +26,12 @@ def zstd() -> Path:
     return cache.entry("zstd", lambda new: packages.unpack(["zstd"], new)) / "usr/bin/zstd"
 
 
+def device_model() -> Path:
+    """Debian's QEMU for HVM guests. Its libraries are those of the host's QEMU, and Xen's."""
+    folder = cache.entry("qemu-xen", lambda new: packages.unpack(["qemu-system-xen"], new))
+    return _find(folder, "usr/libexec/xen-qemu-system-i386")
+
+
 def grub() -> Path:
     """A folder with grub-mkimage, the libraries that it needs, and GRUB's modules for PVH."""
     def fill(folder: Path) -> None:
@@ -48,6 +54,14 @@ class Xen:
     @property
     def syms(self) -> Path:
         return self.folder / f"usr/lib/debug/boot/xen-syms-{self.release}-amd64"
+
+    @property
+    def hvmloader(self) -> Path:
+        return self.folder / f"usr/lib/xen-{self.release}/boot/hvmloader"
+
+    @property
+    def save_helper(self) -> Path:
+        return self.folder / f"usr/lib/xen-{self.release}/bin/libxl-save-helper"
 
     @property
     def headers(self) -> Path:

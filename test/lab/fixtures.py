@@ -7,6 +7,7 @@ from typing import Iterator
 
 import pytest
 
+from .domains import Guest
 from .errors import LabError
 from .machine import FAMILIES, Lab
 
@@ -20,6 +21,7 @@ class SharedLab:
         self._shares = shares
         self._stack = ExitStack()
         self._lab: Lab | None = None
+        self.spinner: Guest | None = None
         self._boot_errors: dict[int, str] = {}
 
     def get(self, family: int) -> Lab:
@@ -30,14 +32,15 @@ class SharedLab:
         if family not in self._boot_errors:
             try:
                 self._lab = self._stack.enter_context(
-                    Lab(family=family, time_limit=_TIME_LIMIT, shares=self._shares))
+                    Lab(family=family, time_limit=_TIME_LIMIT, shares=self._shares,
+                        shares_change=False))
                 return self._lab
             except LabError as error:
                 self._boot_errors[family] = str(error)
         pytest.fail(f"the lab cannot run: {self._boot_errors[family]}", pytrace=False)
 
     def stop(self) -> None:
-        self._lab = None
+        self._lab = self.spinner = None
         self._stack.close()
 
 
@@ -68,9 +71,22 @@ def shared_lab() -> Iterator[SharedLab]:
 def lab(request: pytest.FixtureRequest, shared_lab: SharedLab) -> Iterator[Lab]:
     """A running lab with no guests. A test that leaves it broken fails, and the next boots anew."""
     running = shared_lab.get(_family(request.node))
-    yield running
-    try:
+    if shared_lab.spinner and "spinner" not in request.fixturenames:
+        shared_lab.spinner = None
         running.reset()
+    failures = request.session.testsfailed
+    yield running
+    if request.session.testsfailed != failures:
+        shared_lab.spinner = None
+    try:
+        running.reset(spare=shared_lab.spinner)
     except LabError:
         shared_lab.stop()
         raise
+
+
+@pytest.fixture
+def spinner(lab: Lab, shared_lab: SharedLab) -> Guest:
+    """A small guest in spin_other, which neighbouring tests share. Leave it running."""
+    shared_lab.spinner = shared_lab.spinner or lab.tiny_guest("other")
+    return shared_lab.spinner

@@ -71,7 +71,9 @@ def dom0(images: Images, exports: list[Export]) -> bytes:
 
     root.text("lab/mounts", "".join(f"{export.tag} {export.mount_options} {export.target}\n"
                                     for export in exports))
-    paths = {"LAB_XEN_SYMS": images.xen.syms, "LAB_PROGRAMS": images.programs,
+    paths = {"LAB_XEN_RELEASE": images.xen.release, "LAB_HVMLOADER": images.xen.hvmloader,
+             "LIBXL_SAVE_HELPER": images.xen.save_helper,
+             "LAB_XEN_SYMS": images.xen.syms, "LAB_PROGRAMS": images.programs,
              "LAB_DOM0_VMLINUX": images.dom0.vmlinux, "LAB_DOM0_VMLINUZ": images.dom0.vmlinuz,
              "LAB_GUEST_VMLINUX": images.guest.vmlinux, "LAB_GUEST_VMLINUZ": images.guest.vmlinuz}
     root.text("lab/environment", "".join(f"export {name}={shlex.quote(str(path))}\n"

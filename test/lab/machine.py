@@ -1,5 +1,6 @@
 """The lab as tests see it."""
 
+import dataclasses
 import itertools
 import signal
 import tempfile
@@ -8,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from . import asks, cache, domains, images, initramfs, lock
+from . import asks, cache, domains, images, initramfs, lock, next_debian
 from .channel import Channel, Job, Result
 from .domains import Guest
 from .errors import LabError
@@ -31,28 +32,37 @@ class Lab:
     """Xen and its dom0, which run for the length of a `with` block.
 
     `shares` appear read-only in dom0, at the same paths. `share` is the writable folder that dom0
-    sees as /share; by default it is temporary.
+    sees as /share; by default it is temporary. `on_next_debian` takes Xen and dom0's programs from
+    the root in which next_debian.build() has run. Unless `shares_change`, dom0 caches them.
     """
 
     def __init__(self, *, family: int = 16, time_limit: float = 900,
-                 shares: Iterable[str | Path] = (), share: str | Path | None = None) -> None:
+                 shares: Iterable[str | Path] = (), share: str | Path | None = None,
+                 shares_change: bool = True, on_next_debian: bool = False) -> None:
         if family not in FAMILIES:
             raise LabError(f"the CPU family must be one of {FAMILIES}")
         self.family = family
         self._time_limit = time_limit
+        self._shares_change = shares_change
         self._shares = {_folder(name) for name in shares}
         for path in self._shares:
             if str(path) in _DOM0_OWN:
                 raise LabError(f"cannot share {path}: dom0 needs its own; share a folder inside it")
         self._chosen_share = _folder(share) if share else None
+        self._may_be_repinned = False
         self._serials = itertools.count(1)
         self.images = images.prepare()
+        self._usr = Path("/usr")
+        if on_next_debian:
+            self.images = dataclasses.replace(self.images, xen=next_debian.xen())
+            self._usr = next_debian.root() / "usr"
 
     def _exports(self) -> list[Export]:
-        exports = [Export("usr", Path("/usr"), Path("/usr"), changes=False),
+        exports = [Export("usr", self._usr, Path("/usr"), changes=False),
                    Export("cache", cache.root(), cache.root(), changes=False),
                    Export("share", self.share, Path("/share"), writable=True)]
-        exports += [Export(f"extra{n}", path, path) for n, path in enumerate(self._shares)]
+        exports += [Export(f"extra{n}", path, path, changes=self._shares_change)
+                    for n, path in enumerate(self._shares)]
         return sorted(exports, key=lambda export: export.target)  # Outer folders mount first.
 
     def __enter__(self) -> "Lab":
@@ -80,6 +90,7 @@ class Lab:
 
     def start(self, script: str) -> Job:
         """Start a /bin/sh script in dom0, as root, in /tmp."""
+        self._may_be_repinned |= "vcpu-pin" in script
         return self._channel.start(script)
 
     def run(self, script: str, timeout: float = 120) -> Result:
@@ -137,7 +148,7 @@ class Lab:
                     name: str | None = None, workload: str | None = None,
                     files: Iterable[str | Path] = (), modules: Iterable[str] = (),
                     kallsyms: bool = False, **options: int | str | None) -> Guest:
-        """Start Linux as "pv", "pvh" or "grub". The options are tiny_guest's, and cmdline."""
+        """Start Linux as "pv", "pvh", "grub" or "hvm", with tiny_guest's options and cmdline."""
         name = name or f"linux{next(self._serials)}"
         folder = self.share / "guests" / name
         arguments = ["linux", "--type", kind, "--kernel", kernel, *["--kallsyms"] * kallsyms]
@@ -146,13 +157,15 @@ class Lab:
         for module in modules:
             arguments += ["--module", module]
         linux = self.images.linux(kernel)
-        image = image or (linux.vmlinuz if kind == "grub" else linux.vmlinux)
+        image = image or (linux.vmlinuz if kind in ("grub", "hvm") else linux.vmlinux)
         return domains.create(self.check, arguments, name, image,
                               {**options, "workload": workload}, folder)
 
-    def reset(self) -> None:
-        """Stop NMIs, kill unfinished jobs, destroy all guests and pin dom0 to CPU 1 again."""
+    def reset(self, spare: Guest | None = None) -> None:
+        """Stop NMIs, kill unfinished jobs, destroy the guests and pin dom0 to CPU 1 again."""
         self._nmis.stop()
         for job in self._channel.jobs():
             job.send_signal(signal.SIGKILL)
-        self.check("lab-guest destroy --all && xl vcpu-pin 0 all 1")
+        script = f"lab-guest destroy --all {spare.domid if spare else ''}"
+        self.check(script + " && xl vcpu-pin 0 all 1" * self._may_be_repinned)
+        self._may_be_repinned = False

@@ -164,22 +164,20 @@ def test_xenoprof_names_nothing_from_stale_addresses(lab, dom0):
     assert report.warns("--xen-source=vcpu")
 
 
-def test_both_sources_at_once_are_not_added(lab, dom0):
-    guest = lab.tiny_guest("other")
+def test_both_sources_at_once_are_not_added(lab, dom0, spinner):
     with lab.inject_nmis(200):
-        dom0.record(domains(guest), "--xen-source=xenoprof,vcpu", "--duration", "1s")
+        dom0.record(domains(spinner), "--xen-source=xenoprof,vcpu", "--duration", "1s")
 
     tables = dom0.report().tables
     assert {(table.unit, *table.sources) for table in tables.values()} == {
         ("cycles", "xenoprof"), ("ns", "perf", "vcpu")}
-    assert all("spin_other" in table.symbols(domain=guest.domid) for table in tables.values())
+    assert all("spin_other" in table.symbols(domain=spinner.domid) for table in tables.values())
 
 
-def test_a_silent_xenoprof_is_passed_over(lab, dom0):
-    guest = lab.tiny_guest("other")
+def test_a_silent_xenoprof_is_passed_over(lab, dom0, spinner):
 
-    assert "gives no samples" in dom0.record(domains(guest), "--", "sleep", 1).stderr
-    assert "spin_other" in dom0.report().table.symbols(domain=guest.domid)
+    assert "gives no samples" in dom0.record(domains(spinner), "--", "sleep", 1).stderr
+    assert "spin_other" in dom0.report().table.symbols(domain=spinner.domid)
     assert not lab.counters_run()
 
 

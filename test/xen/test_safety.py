@@ -20,8 +20,9 @@ def is_paused(lab, guest):
 
 def assert_all_is_well(lab, guest):
     wait_until(lambda: not lab.counters_run(), "xenoprof to stop")
-    wait_until(lambda: "recorder" not in lab.check("ls /run/xprof"), "the guardian to finish")
-    assert lab.xen_alive() and not is_paused(lab, guest)
+    wait_until(lambda: "recorder" not in lab.check("echo /run/xprof/*"),
+               "the guardian to finish")
+    assert not is_paused(lab, guest)  # It raises if Xen does not answer.
 
 
 def assert_records(dom0, guest, source):
@@ -41,9 +42,8 @@ def start(dom0, guest, options):
 
 
 @pytest.mark.parametrize("source", SOURCES)
-def test_kill_9_at_random_moments(lab, dom0, source):
-    guest = lab.tiny_guest("other")
-    command = f"xprof record --passive-domains={guest.domid} {SOURCES[source]}"
+def test_kill_9_at_random_moments(lab, dom0, spinner, source):
+    command = f"xprof record --passive-domains={spinner.domid} {SOURCES[source]}"
     chance = random.Random(source)
     with lab.inject_nmis(300):
         began = time.monotonic()
@@ -55,36 +55,34 @@ def test_kill_9_at_random_moments(lab, dom0, source):
             delay = whole_run * chance.uniform(0.3, 1.0 if attempt % 2 else 1.5)
             dom0.shell(f"{command} {'true' if attempt % 2 else ''} 2>/dev/null & "
                        f"sleep {delay:.3f}; kill -9 $!; wait")
-            assert_all_is_well(lab, guest)
-        assert PUT_BACK not in assert_records(dom0, guest, source)
+            assert_all_is_well(lab, spinner)
+        assert PUT_BACK not in assert_records(dom0, spinner, source)
 
 
-def test_after_all_are_killed_the_next_start_stops_xenoprof(lab, dom0):
-    guest = lab.tiny_guest("other")
+def test_after_all_are_killed_the_next_start_stops_xenoprof(lab, dom0, spinner):
     with lab.inject_nmis(300):
         for next_start in ("on the host alone", "with xenoprof"):
-            job, collector, resolver, guardian = start(dom0, guest, SOURCES["xenoprof"])
+            job, collector, resolver, guardian = start(dom0, spinner, SOURCES["xenoprof"])
             lab.check(f"kill -9 {guardian} {collector} {resolver}")
             job.wait()
             assert lab.counters_run()
 
             if next_start == "with xenoprof":
-                assert PUT_BACK in assert_records(dom0, guest, "xenoprof")
+                assert PUT_BACK in assert_records(dom0, spinner, "xenoprof")
             else:
                 assert PUT_BACK in dom0.record("--", "true").stderr
-            assert_all_is_well(lab, guest)
+            assert_all_is_well(lab, spinner)
 
 
-def test_xenoprof_left_running_without_a_trace_is_reset_too(lab, dom0):
-    guest = lab.tiny_guest("other")
+def test_xenoprof_left_running_without_a_trace_is_reset_too(lab, dom0, spinner):
     with lab.inject_nmis(300):
-        job, collector, resolver, guardian = start(dom0, guest, SOURCES["xenoprof"])
+        job, collector, resolver, guardian = start(dom0, spinner, SOURCES["xenoprof"])
         lab.check(f"kill -9 {guardian} {collector} {resolver}; rm -r /run/xprof")
         job.wait()
         assert lab.counters_run()
 
-        assert_records(dom0, guest, "xenoprof")
-    assert_all_is_well(lab, guest)
+        assert_records(dom0, spinner, "xenoprof")
+    assert_all_is_well(lab, spinner)
 
 
 def stop_within_a_pause(lab, guest, collector, guardian):
@@ -97,49 +95,45 @@ def stop_within_a_pause(lab, guest, collector, guardian):
     pytest.fail("the collector was never caught with the guest paused")
 
 
-def test_after_all_are_killed_the_next_start_unpauses_the_guest(lab, dom0):
-    guest = lab.tiny_guest("other")
-    job, collector, resolver, guardian = start(dom0, guest, PAUSING)
-    stop_within_a_pause(lab, guest, collector, guardian)
+def test_after_all_are_killed_the_next_start_unpauses_the_guest(lab, dom0, spinner):
+    job, collector, resolver, guardian = start(dom0, spinner, PAUSING)
+    stop_within_a_pause(lab, spinner, collector, guardian)
     lab.check(f"kill -9 {guardian} {collector} {resolver}")
     job.wait()
-    assert is_paused(lab, guest)
+    assert is_paused(lab, spinner)
 
-    assert PUT_BACK in assert_records(dom0, guest, "vcpu")
-    assert_all_is_well(lab, guest)
+    assert PUT_BACK in assert_records(dom0, spinner, "vcpu")
+    assert_all_is_well(lab, spinner)
 
 
-def test_the_guardian_unpauses_for_a_killed_collector(lab, dom0):
-    guest = lab.tiny_guest("other")
-    job, collector, _, guardian = start(dom0, guest, PAUSING)
-    stop_within_a_pause(lab, guest, collector, guardian)
+def test_the_guardian_unpauses_for_a_killed_collector(lab, dom0, spinner):
+    job, collector, _, guardian = start(dom0, spinner, PAUSING)
+    stop_within_a_pause(lab, spinner, collector, guardian)
     lab.check(f"kill -9 {collector}; kill -CONT {guardian}")
     job.wait()
 
-    assert_all_is_well(lab, guest)
+    assert_all_is_well(lab, spinner)
     assert dom0.report().warns("unfinished")
 
 
-def test_a_stopped_collector_holds_no_guest_and_respects_a_later_pause(lab, dom0):
-    guest = lab.tiny_guest("other")
-    job, collector, _, guardian = start(dom0, guest, PAUSING)
-    stop_within_a_pause(lab, guest, collector, guardian)
+def test_a_stopped_collector_holds_no_guest_and_respects_a_later_pause(lab, dom0, spinner):
+    job, collector, _, guardian = start(dom0, spinner, PAUSING)
+    stop_within_a_pause(lab, spinner, collector, guardian)
     lab.check(f"kill -CONT {guardian}")
-    wait_until(lambda: not is_paused(lab, guest), "the guardian to let the guest go")
+    wait_until(lambda: not is_paused(lab, spinner), "the guardian to let the guest go")
 
-    lab.check(f"kill -CONT {collector}; sleep 0.5; xl pause {guest.domid}; sleep 1")
+    lab.check(f"kill -CONT {collector}; sleep 0.5; xl pause {spinner.domid}; sleep 1")
     job.send_signal(signal.SIGINT)
     assert job.wait().status == 0
-    assert is_paused(lab, guest)
-    lab.check(f"xl unpause {guest.domid}")
-    assert_all_is_well(lab, guest)
+    assert is_paused(lab, spinner)
+    lab.check(f"xl unpause {spinner.domid}")
+    assert_all_is_well(lab, spinner)
 
 
-def test_ctrl_z_never_lands_in_a_pause(lab, dom0):
-    guest = lab.tiny_guest("other")
+def test_ctrl_z_never_lands_in_a_pause(lab, dom0, spinner):
     # SIGTSTP stops only a process group that has a parent in its session, as a shell's job does.
     job = lab.start(f"""{dom0.enter}
-        bash -c 'set -m; xprof record --passive-domains={guest.domid} {PAUSING} & echo $! > pid
+        bash -c 'set -m; xprof record --passive-domains={spinner.domid} {PAUSING} & echo $! > pid
                  wait -f $!'""")
     wait_until((dom0.folder / "xprof.data").exists, "the recording to begin")
     collector = int((dom0.folder / "pid").read_text())
@@ -149,29 +143,27 @@ def test_ctrl_z_never_lands_in_a_pause(lab, dom0):
     for _ in range(5):
         lab.check(f"kill -TSTP -{collector}")
         wait_until(lambda: ") T " in lab.check(f"cat /proc/{collector}/stat"), "the stop")
-        assert not is_paused(lab, guest)
+        assert not is_paused(lab, spinner)
         lab.check(f"kill -CONT -{collector}; sleep 0.1")
     lab.check(f"kill -CONT {guardian}; kill -INT {collector}")
     job.wait()
-    assert_all_is_well(lab, guest)
-    assert "spin_other" in dom0.report().table.symbols(domain=guest.domid)
+    assert_all_is_well(lab, spinner)
+    assert "spin_other" in dom0.report().table.symbols(domain=spinner.domid)
 
 
-def test_without_its_guardian_the_collector_stops(lab, dom0):
-    guest = lab.tiny_guest("other")
-    job, _, _, guardian = start(dom0, guest, PAUSING)
+def test_without_its_guardian_the_collector_stops(lab, dom0, spinner):
+    job, _, _, guardian = start(dom0, spinner, PAUSING)
     lab.check(f"kill -9 {guardian}")
 
     result = job.wait()
     assert result.status == 125 and "guardian process has died" in result.stderr
-    assert_all_is_well(lab, guest)
+    assert_all_is_well(lab, spinner)
 
 
-def test_a_second_xenoprof_recorder_is_refused(lab, dom0):
-    guest = lab.tiny_guest("other")
-    second = ("record", "-o", "second", f"--passive-domains={guest.domid}")
+def test_a_second_xenoprof_recorder_is_refused(lab, dom0, spinner):
+    second = ("record", "-o", "second", f"--passive-domains={spinner.domid}")
     with lab.inject_nmis(200):
-        job, *_ = start(dom0, guest, SOURCES["xenoprof"])
+        job, *_ = start(dom0, spinner, SOURCES["xenoprof"])
         assert_one_line(dom0.run(*second, "--xen-source=xenoprof", "true"), 125, "another xprof")
         assert "using the vcpu source: another xprof" in dom0.check(*second, "true").stderr
         assert lab.counters_run()
@@ -179,7 +171,7 @@ def test_a_second_xenoprof_recorder_is_refused(lab, dom0):
         assert job.wait().status == 0
 
     assert "spin_other" in dom0.report().tables["cycles"].symbols()
-    assert_all_is_well(lab, guest)
+    assert_all_is_well(lab, spinner)
 
 
 def test_a_populate_on_demand_guest_is_not_read(lab, dom0):

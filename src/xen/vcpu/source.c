@@ -279,6 +279,8 @@ static struct error *start(struct source *base)
 	struct vcpu_source *source = vcpu_of(base);
 	struct xen *xen = source->xen;
 
+	if (!source->takes_samples && xen->times_are_traced)
+		return NULL;
 	if (source->takes_samples)
 		source->id = feed_add_source(
 			xen->feed, &(struct source_def){
