@@ -213,27 +213,25 @@ def test_the_debug_file_of_another_build_is_not_used(xprof, programs, build_id):
     assert_unnamed(record(xprof, "./w 0.1"), "stripped", *(known or ["without a build id"]))
 
 
+def faults_in_stubs(xprof, programs, flags, function):
+    place(xprof, w=programs.build("stubs", "-fno-builtin", *flags))
+    xprof.record("-e", "page-faults:u", "-c", 1, "--", "./w", function)
+    return {row["symbol"]: row["samples"] for row in report_alone(xprof).table.select(image="w")
+            if row["samples"] > 50}
+
+
 @pytest.mark.parametrize("flags", [
     (), ("-fcf-protection", "-Wl,-z,ibtplt"), ("-Wl,-z,now",), ("-fuse-ld=lld",),
     ("-fuse-ld=lld", "-fcf-protection", "-Wl,-z,force-ibt"), ("-fuse-ld=gold",),
     ("-m32",), ("-m32", "-no-pie", "-fno-pie"), ("-m32", "-fcf-protection", "-Wl,-z,ibtplt"),
 ], ids=" ".join)
 def test_plt_stubs(xprof, programs, flags):
-    shutil.copy(programs.build("stubs", "-fno-builtin", *flags), xprof.folder / "w")
-    table = record(xprof, "./w labs 0.2").table
-
-    stubs = [row["symbol"] for row in table.select(image="w") if "@" in (row["symbol"] or "")]
-    assert stubs[0] == "labs@plt"
-    assert table.share({"image": "w"}, symbol=None) < 1
+    assert faults_in_stubs(xprof, programs, flags, "labs") == {"labs@plt": 100}
 
 
-@pytest.mark.parametrize("flags", [(), ("-m32",)], ids=" ".join)
+@pytest.mark.parametrize("flags", [("-static",), ("-static", "-m32"), ()], ids=" ".join)
 def test_the_stub_of_an_indirect_function(xprof, programs, flags):
-    place(xprof, w=programs.build("stubs", "-fno-builtin", "-static", *flags))
-    table = record(xprof, "./w indirect 0.2").table
-
-    assert "indirect@plt" in table.symbols(image="w")
-    assert table.share({"image": "w"}, symbol=None) < 1
+    assert faults_in_stubs(xprof, programs, flags, "indirect") == {"indirect@plt": 100}
 
 
 @pytest.mark.parametrize("flags", [(), ("-m32",)], ids=" ".join)

@@ -1,5 +1,16 @@
-/* stubs labs|indirect|clock SECONDS: calls something so small that the way to it shows. */
+/*
+ * stubs labs|indirect: takes a hundred page faults in that function's stub. A timer would not do,
+ * as some CPUs are hardly ever interrupted there.
+ * stubs clock SECONDS: reads the clock.
+ */
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
 #include "spin.h"
+
+#define PAGE 4096UL
+
+extern char code_start[] __asm__("__executable_start"), etext[];
 
 static volatile long sink;
 
@@ -8,24 +19,50 @@ static long identity(long value)
 	return value;
 }
 
-static long (*choose(void))(long)
+__attribute__((used)) static long (*choose(void))(long)
 {
 	return identity;
 }
 
 long indirect(long value) __attribute__((ifunc("choose")));
 
+/* Without libc, whose stub would bring the pages back. */
+static inline __attribute__((always_inline)) void unmap_code(uintptr_t start, uintptr_t end)
+{
+	long call = SYS_madvise;
+
+#ifdef __x86_64__
+	__asm__ volatile("syscall"
+			 : "+a"(call)
+			 : "D"(start), "S"(end - start), "d"(MADV_DONTNEED)
+			 : "rcx", "r11", "memory");
+#else
+	__asm__ volatile("int $0x80"
+			 : "+a"(call)
+			 : "b"(start), "c"(end - start), "d"(MADV_DONTNEED)
+			 : "memory");
+#endif
+}
+
+/* It has a page to itself. */
+__attribute__((noinline, aligned(PAGE))) static void call_cold(char which)
+{
+	for (long i = 0; i < 100; i++) {
+		unmap_code((uintptr_t)code_start, (uintptr_t)call_cold);
+		unmap_code((uintptr_t)call_cold + PAGE, (uintptr_t)etext);
+		sink = which == 'l' ? labs(i) : indirect(i);
+	}
+	__asm__ volatile(".pushsection .text, 1; .balign 4096; .popsection");
+}
+
 int main(int argc, char **argv)
 {
 	struct timespec now;
 
-	while (argc == 3 && thread_seconds() < strtod(argv[2], NULL)) {
-		for (long i = 0; argv[1][0] == 'l' && i < 1000000; i++)
-			sink = labs(i);
-		for (long i = 0; argv[1][0] == 'i' && i < 1000000; i++)
-			sink = indirect(i);
-		for (long i = 0; argv[1][0] == 'c' && i < 100000; i++)
+	if (argc == 2)
+		call_cold(argv[1][0]);
+	while (argc == 3 && thread_seconds() < strtod(argv[2], NULL))
+		for (long i = 0; i < 100000; i++)
 			clock_gettime(CLOCK_MONOTONIC, &now);
-	}
 	return 0;
 }
