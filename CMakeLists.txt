@@ -71,7 +71,7 @@ function(xprof_folder name)
   endif()
 endfunction()
 
-xprof_folder(base USES PkgConfig::XXHASH)
+xprof_folder(base USES PkgConfig::XXHASH m)
 xprof_folder(stream USES xprof_base PkgConfig::ZSTD PkgConfig::XXHASH)
 xprof_folder(collector USES xprof_stream PkgConfig::PRIVILEGE Threads::Threads)
 if(XEN_FOUND)

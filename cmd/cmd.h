@@ -11,11 +11,20 @@
 int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int import_main(int argc, char **argv);
+int top_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 int service_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 
 /* One line on stderr after "xprof: ". Control characters are replaced: names are untrusted. */
 PRINTF(1) void say(const char *format, ...);
+
+/* Replaces control characters, in place. */
+char *make_printable(char *line);
+
+/* A line on stderr that the next one, or a message, replaces. It shows only on a terminal. */
+void status_line_allow(void);
+void status_line_show(const char *line);
 
 /* say, as a callback. */
 void tell_user(const char *line);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include <xprof/collector.h>
+#include <xprof/suggest.h>
 
 static const struct subcommand {
 	const char *name;
@@ -15,8 +16,10 @@ static const struct subcommand {
 	{ "record", record_main, "sample a command, the host, Xen and its guests into a recording",
 	  true },
 	{ "report", report_main, "show where the time in a recording went", false },
+	{ "top", top_main, "show, live, where the time goes", false },
 	{ "import", import_main, "make a recording of a perf.data", false },
 	{ "info", info_main, "describe a recording, or check it for damage", false },
+	{ "doctor", doctor_main, "say what works on this host, and how to get the rest", false },
 	{ "service", service_main, "record the host and its guests for weeks, as xprof.service",
 	  false },
 };
@@ -35,7 +38,10 @@ static void print_help(FILE *to)
 
 static int run(int argc, char **argv)
 {
+	struct suggestion suggestion = { .typed = argv[0] };
+
 	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
+		suggestion_consider(&suggestion, subcommands[i].name);
 		if (strcmp(argv[0], subcommands[i].name) != 0)
 			continue;
 
@@ -43,8 +49,8 @@ static int run(int argc, char **argv)
 
 		return error ? fail(error, EXIT_FAILURE) : subcommands[i].run(argc, argv);
 	}
-	say("unknown %s '%s'; see xprof --help", argv[0][0] == '-' ? "option" : "subcommand",
-	    argv[0]);
+	say("unknown %s '%s'; %ssee xprof --help", argv[0][0] == '-' ? "option" : "subcommand",
+	    argv[0], suggestion.advice);
 	return EXIT_USAGE;
 }
 

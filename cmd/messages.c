@@ -4,14 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-void say(const char *format, ...)
-{
-	char line[4096];
-	va_list args;
+#define CLEAR_LINE "\r\033[K"
 
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
+static bool has_status_line;
+
+char *make_printable(char *line)
+{
 	for (uint8_t *at = (uint8_t *)line; *at; at++) {
 		bool c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
 
@@ -20,7 +18,29 @@ void say(const char *format, ...)
 		if (c1_control || *at < ' ' || *at == 0x7f)
 			*at = '?';
 	}
-	fprintf(stderr, "xprof: %s\n", line);
+	return line;
+}
+
+void status_line_allow(void)
+{
+	has_status_line = isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
+void status_line_show(const char *line)
+{
+	if (has_status_line)
+		fprintf(stderr, CLEAR_LINE "%s", line);
+}
+
+void say(const char *format, ...)
+{
+	char line[4096];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	fprintf(stderr, "%sxprof: %s\n", has_status_line ? CLEAR_LINE : "", make_printable(line));
 }
 
 void tell_user(const char *line)

@@ -25,6 +25,12 @@ why. Samples that were lost are counted.
 *report*
 	Show where the time in a recording went. See *xprof-report*(1).
 
+*top*
+	Show, live, where the time goes. See *xprof-top*(1).
+
+*doctor*
+	Say what works on this host, and how to get the rest. See *xprof-doctor*(1).
+
 *import*
 	Make a recording of a perf.data. See *xprof-import*(1).
 

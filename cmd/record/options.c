@@ -80,6 +80,7 @@ enum {
 	OPTION_IMAGE_PATH,
 	OPTION_GUEST_ROOT,
 	OPTION_XEN_TRACE,
+	OPTION_INTERVAL,
 	OPTION_ROTATE,
 	OPTION_KEEP_SIZE,
 	OPTION_KEEP_TIME,
@@ -109,6 +110,7 @@ static const struct option long_options[] = {
 	{ "image-path", required_argument, NULL, OPTION_IMAGE_PATH },
 	{ "guest-root", required_argument, NULL, OPTION_GUEST_ROOT },
 	{ "xen-trace", no_argument, NULL, OPTION_XEN_TRACE },
+	{ "interval", required_argument, NULL, OPTION_INTERVAL },
 	{ "rotate", required_argument, NULL, OPTION_ROTATE },
 	{ "keep-size", required_argument, NULL, OPTION_KEEP_SIZE },
 	{ "keep-time", required_argument, NULL, OPTION_KEEP_TIME },
@@ -253,6 +255,8 @@ static struct error *parse_option(int option, const char *text, struct record_op
 	case OPTION_XEN_TRACE:
 		xen->trace = true;
 		return NULL;
+	case OPTION_INTERVAL:
+		return in_option("--interval", parse_rotation(text, &options->interval));
 	case OPTION_ROTATE:
 		return in_option("--rotate", parse_rotation(text, &options->rotation));
 	case OPTION_KEEP_SIZE:
@@ -284,12 +288,15 @@ static struct error *parse_option(int option, const char *text, struct record_op
 	}
 }
 
-static struct error *settle(struct record_options *options)
+struct error *record_options_settle(struct record_options *options)
 {
 	struct perf_options *perf = &options->perf;
 	bool has_tasks = perf->pids.len || perf->tids.len;
 	bool has_guests = options->passive_domains.len;
 
+	options->output = options->output ?: "xprof.data";
+	if (options->interval)
+		return error_new("--interval is for xprof top; for segments, give --rotate");
 	if (perf->rate.frequency && perf->rate.count)
 		return error_new("-F and -c both set the rate; give one of them");
 	if (!options->rotation && (options->keep_bytes || options->keep_ns || options->hook))
@@ -337,9 +344,9 @@ static void quote_word(const char *word, struct buffer *line)
 	buffer_append(line, "'", !plain);
 }
 
-struct error *record_options_parse(int argc, char **argv, struct record_options *options)
+struct error *record_options_read(int argc, char **argv, struct record_options *options)
 {
-	*options = (struct record_options){ .output = "xprof.data", .xen.guest_memory = true };
+	*options = (struct record_options){ .xen.guest_memory = true };
 	buffer_printf(&options->command_line, "xprof");
 	for (int i = 0; i < argc; i++)
 		quote_word(argv[i], &options->command_line);
@@ -351,7 +358,13 @@ struct error *record_options_parse(int argc, char **argv, struct record_options 
 						   : parse_option(option, optarg, options));
 	if (optind < argc)
 		options->command = argv + optind;
-	return options->wants_help ? NULL : settle(options);
+	return NULL;
+}
+
+struct error *record_options_parse(int argc, char **argv, struct record_options *options)
+{
+	TRY(record_options_read(argc, argv, options));
+	return options->wants_help ? NULL : record_options_settle(options);
 }
 
 void record_options_deinit(struct record_options *options)

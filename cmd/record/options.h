@@ -13,7 +13,9 @@ struct record_options {
 	uint64_t rotation; /* 0: one file */
 	uint64_t keep_bytes, keep_ns;
 	const char *hook;
+	uint64_t interval; /* top's */
 	bool is_service;
+	bool is_quiet; /* it says nothing of its start and end */
 	bool frame_pointers_only;
 	event_vec events; /* as asked for; shared out between perf and xenoprof later */
 	struct perf_options perf;
@@ -26,6 +28,11 @@ struct record_options {
 
 MUST_CHECK struct error *record_options_parse(int argc, char **argv,
 					      struct record_options *options);
+
+/* Its two halves, for a subcommand that has defaults of its own. */
+MUST_CHECK struct error *record_options_read(int argc, char **argv, struct record_options *options);
+MUST_CHECK struct error *record_options_settle(struct record_options *options);
+
 void record_options_deinit(struct record_options *options);
 void record_print_help(void);
 

@@ -141,6 +141,9 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(record_put_xen_back());
 	raise_file_limit();
 	this_machine_init(&recorder->machine, buffer_string(&options->command_line));
+	/* A status line would tangle with a command's output. */
+	if (!options->is_quiet && (!options->command || strcmp(options->command[0], "sleep") == 0))
+		status_line_allow();
 	TRY(start_resolver(recorder));
 
 	announce_host(recorder);
@@ -178,7 +181,8 @@ static struct error *record(struct recorder *recorder)
 	recorder->begun = feed_try(&collector->feed, &begin, sizeof(begin), NULL);
 	if (!recorder->begun)
 		return error_new("the resolver has stopped taking data");
-	if (!command->pid && !recorder->options.duration && !recorder->options.is_service)
+	if (!command->pid && !recorder->options.duration && !recorder->options.is_service &&
+	    !recorder->options.is_quiet)
 		say("recording; press Ctrl-C to stop");
 	return collector_run(collector, recorder->options.duration);
 }

@@ -69,12 +69,28 @@ static void say_totals(const struct sink *sink)
 	    lost);
 }
 
+static void show_progress(const struct sink *sink, uint64_t *began, uint64_t *shown)
+{
+	struct resolver_totals totals = resolver_totals(sink->resolver);
+	uint64_t now = monotonic_ns();
+	char line[80];
+
+	*began = *began ?: now;
+	if ((now - *began) / NS_PER_S == *shown)
+		return;
+	*shown = (now - *began) / NS_PER_S;
+	snprintf(line, sizeof(line),
+		 "%" PRIu64 ":%02" PRIu64 "  %" PRIu64 " samples so far, %" PRIu64 " lost",
+		 *shown / 60, *shown % 60, totals.samples, totals.lost);
+	status_line_show(line);
+}
+
 static struct error *resolve(const struct resolver_process *process)
 {
 	const struct record_options *options = process->options;
 	CLEANUP(sink_deinit)
 	struct sink sink = { .options = options, .output = process->output, .segment = -1 };
-	uint64_t end_time = 0;
+	uint64_t end_time = 0, began = 0, seconds_shown = 0;
 
 	TRY(sandbox_enter());
 	TRY(writer_create(options->rotation ? -1 : process->output, &process->machine->def,
@@ -91,12 +107,14 @@ static struct error *resolve(const struct resolver_process *process)
 	for (bool collecting = true; collecting && !end_time;) {
 		collecting = wait_for_doorbell(process->doorbell);
 		TRY(drain_ring(process, &sink, &end_time));
+		if (sink.begun)
+			show_progress(&sink, &began, &seconds_shown);
 	}
 	if (!sink.begun)
 		return NULL;
 	TRY(sink_finish(&sink, end_time ?: monotonic_ns(),
 			end_time ? ENDING_FINISHED : ENDING_INTERRUPTED));
-	if (end_time)
+	if (end_time && !options->is_quiet)
 		say_totals(&sink);
 	send(process->doorbell, "", 1, MSG_NOSIGNAL);
 	return NULL;

@@ -29,6 +29,7 @@ struct part {
 	VEC(struct evidence_def) evidence; /* a hole has image 0 */
 	VEC(const char *) notes;
 	uint64_t end_time; /* 0 if the part has no end */
+	const char *file;  /* that it was read from, which may be an archive; or NULL */
 };
 
 struct batch {

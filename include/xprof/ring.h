@@ -12,6 +12,7 @@ struct ring {
 	uint8_t *data; /* mapped twice in a row, so that no message wraps */
 	size_t size;
 	uint64_t position; /* this side's own index, which it never reads back from shared memory */
+	uint64_t origin;   /* a position that lies at the first byte */
 	uint64_t seen;	   /* the other side's, when last looked at */
 };
 

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include <xprof/parse.h>
+#include <xprof/suggest.h>
 
 #define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
 #define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
@@ -39,13 +40,14 @@ static const struct generic_event {
 	{ "emulation-faults", NULL, "events", SOFTWARE(EMULATION_FAULTS) },
 };
 
-static bool find_generic_event(const char *name, struct event *event)
+static bool find_generic_event(struct suggestion *search, struct event *event)
 {
 	for (size_t i = 0; i < ARRAY_LEN(generic_events); i++) {
 		const struct generic_event *known = &generic_events[i];
 
-		if (strcasecmp(name, known->name) == 0 ||
-		    (known->alias && strcasecmp(name, known->alias) == 0)) {
+		suggestion_consider(search, known->name);
+		if (strcasecmp(search->typed, known->name) == 0 ||
+		    (known->alias && strcasecmp(search->typed, known->alias) == 0)) {
 			*event = (struct event){ .unit = known->unit,
 						 .type = known->type,
 						 .config = known->config };
@@ -82,13 +84,14 @@ void event_describe(uint32_t type, uint64_t config, struct event *event)
 	}
 }
 
-static bool find_cache_event(const char *name, struct event *event)
+static bool find_cache_event(struct suggestion *search, struct event *event)
 {
 	for (size_t cache = 0; cache < ARRAY_LEN(caches); cache++) {
 		for (size_t use = 0; use < ARRAY_LEN(cache_uses); use++) {
 			event_describe(PERF_TYPE_HW_CACHE, cache | (use / 2) << 8 | (use % 2) << 16,
 				       event);
-			if (strcasecmp(name, event->name) == 0)
+			suggestion_consider(search, event->name);
+			if (strcasecmp(search->typed, event->name) == 0)
 				return true;
 		}
 	}
@@ -97,12 +100,14 @@ static bool find_cache_event(const char *name, struct event *event)
 
 static struct error *parse_event(char *text, struct event *event)
 {
+	struct suggestion search = { .typed = text };
 	char *modifiers = strchr(text, ':');
 
 	if (modifiers)
 		*modifiers++ = '\0';
-	if (!find_generic_event(text, event) && !find_cache_event(text, event))
-		return error_new("unknown event '%s'; xprof record --help lists the events", text);
+	if (!find_generic_event(&search, event) && !find_cache_event(&search, event))
+		return error_new("unknown event '%s'; %sxprof record --help lists the events", text,
+				 search.advice);
 	if (!modifiers)
 		return NULL;
 	if (!*modifiers || modifiers[strspn(modifiers, "uk")])

@@ -83,6 +83,23 @@ static void messages_stay_whole_as_the_ring_wraps(void **state)
 	assert_int_equal(arrived, 5000);
 }
 
+static void they_do_so_with_a_backlog_too(void **state)
+{
+	struct pair *pair = *state;
+
+	send_sample(pair, 0);
+	for (uint64_t number = 1; number < 5000; number++) {
+		send_sample(pair, number);
+
+		const struct sample_message *oldest = (const void *)ring_peek(&pair->consumer);
+
+		assert_int_equal(oldest->weight, number - 1);
+		assert_int_equal(oldest->addresses[oldest->inner_frames - 1],
+				 number + oldest->inner_frames - 2);
+		ring_release(&pair->consumer, &oldest->header);
+	}
+}
+
 static void a_full_ring_counts_samples_and_keeps_room_for_news(void **state)
 {
 	struct pair *pair = *state;
@@ -122,6 +139,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_RING(messages_stay_whole_as_the_ring_wraps),
+		WITH_RING(they_do_so_with_a_backlog_too),
 		WITH_RING(a_full_ring_counts_samples_and_keeps_room_for_news),
 		WITH_RING(a_false_tail_frees_nothing),
 	};

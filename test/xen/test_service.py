@@ -86,3 +86,19 @@ def test_a_step_of_the_clock_moves_later_samples_only(lab, dom0):
     assert min(earlier, later) > 50
     assert earlier + later == dom0.report("-i", segment).table.samples
     assert len(set(re.findall(r"(\d{8})T", segment.name))) == 2
+
+
+def test_doctor_tells_what_works_and_disturbs_no_recording(lab, dom0):
+    guest = lab.tiny_guest("other")
+    with lab.inject_nmis(200):
+        job = dom0.start_recording(f"--passive-domains={guest.domid}", "--xen-source=xenoprof",
+                                   "-F", 99)
+        said = dom0.shell("xprof doctor").stdout
+        assert lab.counters_run()
+        job.send_signal(signal.SIGINT)
+        assert job.wait().status == 0
+
+    assert re.search(r"^no +xenoprof source +another xprof", said, re.M)
+    assert re.search(r"^yes +vcpu source", said, re.M) and re.search(r"^yes +Xen +4\.", said, re.M)
+    assert re.search(rf"^yes +domain {guest.domid} .* of (\d+) kernel samples, \1 named", said, re.M)
+    assert not dom0.report().warns("unfinished")

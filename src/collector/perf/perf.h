@@ -41,6 +41,8 @@ struct perf_source {
 	VEC(struct perf_ring) rings;
 	VEC(struct perf_descriptor) descriptors;
 	VEC(struct perf_ring *) heap; /* the rings with records, earliest first */
+	void *unwrapped; /* room for a record; on the stack, it would fill each sample of xprof
+			    itself */
 	int epoll;
 	size_t live_samplers; /* descriptors whose tasks have not all ended */
 	u32_vec processes;    /* those of -p and -t */

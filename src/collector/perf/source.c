@@ -43,12 +43,12 @@ static void take_record(struct perf_source *perf, struct perf_ring *ring)
 	const struct perf_event_header *record = ring_at(ring, ring->tail);
 	size_t size = record->size;
 	size_t before_wrap = ring->size - (ring->tail & (ring->size - 1));
-	uint64_t whole[(UINT16_MAX + 1) / sizeof(uint64_t)];
 
 	if (size > before_wrap) {
-		memcpy(whole, record, before_wrap);
-		memcpy((uint8_t *)whole + before_wrap, ring_at(ring, 0), size - before_wrap);
-		record = (const struct perf_event_header *)whole;
+		memcpy(perf->unwrapped, record, before_wrap);
+		memcpy((uint8_t *)perf->unwrapped + before_wrap, ring_at(ring, 0),
+		       size - before_wrap);
+		record = (const struct perf_event_header *)perf->unwrapped;
 	}
 	perf_decode(perf, ring, record);
 	ring->tail += size;
@@ -284,6 +284,7 @@ static void destroy(struct source *source)
 	vec_deinit(&perf->descriptors);
 	vec_deinit(&perf->heap);
 	vec_deinit(&perf->processes);
+	free(perf->unwrapped);
 	free(perf);
 }
 
@@ -292,6 +293,7 @@ static struct error *set_up(struct perf_source *perf)
 	perf->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (perf->epoll < 0)
 		return error_system(errno, "cannot watch perf's rings");
+	TRY_ALLOC(perf->unwrapped = malloc(UINT16_MAX));
 	TRY(perf_choose_counters(perf));
 	return perf_attach(perf);
 }

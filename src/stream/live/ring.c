@@ -5,8 +5,12 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
+/* An empty ring starts again at its first byte, so that only a backlog touches the rest. */
+#define RESTART_AFTER (256U << 10)
+
 struct ring_indexes {
 	alignas(128) _Atomic uint64_t head;
+	_Atomic uint64_t origin;
 	alignas(128) _Atomic uint64_t tail;
 };
 
@@ -40,18 +44,32 @@ void ring_deinit(struct ring *ring)
 	*ring = (struct ring){ 0 };
 }
 
+static size_t offset_of_position(const struct ring *ring)
+{
+	return (ring->position - ring->origin) & (ring->size - 1);
+}
+
+static bool has_room(const struct ring *ring, size_t size)
+{
+	return ring->position - ring->seen + size <= ring->size;
+}
+
 void *ring_reserve(struct ring *ring, size_t size, size_t spare)
 {
-	if (ring->position - ring->seen + size + spare > ring->size) {
+	if (!has_room(ring, size + spare) ||
+	    offset_of_position(ring) >= MIN(RESTART_AFTER, ring->size / 2)) {
 		uint64_t tail = atomic_load_explicit(&ring->shared->tail, memory_order_acquire);
 
 		/* The resolver is not trusted: a tail that could not be true frees nothing. */
 		if (tail >= ring->seen && tail <= ring->position)
 			ring->seen = tail;
-		if (ring->position - ring->seen + size + spare > ring->size)
-			return NULL;
+		if (ring->seen == ring->position) {
+			ring->origin = ring->position;
+			atomic_store_explicit(&ring->shared->origin, ring->origin,
+					      memory_order_relaxed);
+		}
 	}
-	return ring->data + (ring->position & (ring->size - 1));
+	return has_room(ring, size + spare) ? ring->data + offset_of_position(ring) : NULL;
 }
 
 void ring_commit(struct ring *ring, size_t size)
@@ -62,11 +80,13 @@ void ring_commit(struct ring *ring, size_t size)
 
 const struct message *ring_peek(struct ring *ring)
 {
-	if (ring->position == ring->seen)
+	if (ring->position == ring->seen) {
 		ring->seen = atomic_load_explicit(&ring->shared->head, memory_order_acquire);
+		ring->origin = atomic_load_explicit(&ring->shared->origin, memory_order_relaxed);
+	}
 	if (ring->position == ring->seen)
 		return NULL;
-	return (const struct message *)(ring->data + (ring->position & (ring->size - 1)));
+	return (const struct message *)(ring->data + offset_of_position(ring));
 }
 
 void ring_release(struct ring *ring, const struct message *message)

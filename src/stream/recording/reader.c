@@ -116,6 +116,7 @@ static struct error *load_part(struct reader *reader)
 	uint32_t number = reader->lookahead.header.part;
 
 	TRY(definitions_reset(&reader->defs));
+	reader->defs.part.file = reader->path;
 	reader->defs.part.recording_id = reader->lookahead.header.recording_id;
 	reader->index.len = reader->next_in_index = 0;
 	reader->samples_in_part = reader->next_sample = 0;

@@ -1,0 +1,33 @@
+xprof-doctor(1)
+
+# NAME
+
+xprof-doctor - say what xprof can do on this host, and how to get the rest
+
+# SYNOPSIS
+
+*xprof doctor* [*--help*]
+
+# DESCRIPTION
+
+Makes a few short recordings, and prints *yes* or *no* for each of: your own
+programs, the kernel and its symbols, the whole host, the PMU, Xen and its two
+sources, and each guest. A *no* comes with its cause and remedy.
+
+In dom0 it samples every guest for two seconds, within the usual limit of 2% of
+the guest's time. It leaves a running recording alone: if that has xenoprof, the
+doctor says so and does not try it.
+
+The exit status is 0 whatever it finds, and 1 if it could not look.
+
+# EXAMPLES
+
+```
+$ xprof doctor
+yes  own programs     can be sampled, with stacks
+no   kernel           no permission to sample the kernel, as ...
+```
+
+# SEE ALSO
+
+*xprof*(1), *xprof-record*(1)
