@@ -69,8 +69,7 @@ static struct error *parse_arguments(int argc, char **argv, struct arguments *ar
 	if (optind < argc)
 		return error_new("unexpected argument '%s'; import one file at a time",
 				 argv[optind]);
-	args->input = args->input ?: "perf.data";
-	return *args->output ? NULL : error_new("-o needs a file's name");
+	return args->output && !*args->output ? error_new("-o needs a file's name") : NULL;
 }
 
 static bool is_same_file(int fd, const char *path)
@@ -108,7 +107,7 @@ static struct error *import(const struct arguments *args)
 
 int import_main(int argc, char **argv)
 {
-	CLEANUP(arguments_deinit) struct arguments args = { .output = "xprof.data" };
+	CLEANUP(arguments_deinit) struct arguments args = { 0 };
 	struct error *error = parse_arguments(argc, argv, &args);
 
 	if (error)
@@ -117,6 +116,8 @@ int import_main(int argc, char **argv)
 		fputs(help, stdout);
 		return EXIT_SUCCESS;
 	}
+	args.input = args.input ?: "perf.data";
+	args.output = args.output ?: "xprof.data";
 	signal(SIGXFSZ, SIG_IGN);
 	error = import(&args);
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;

@@ -103,6 +103,20 @@ static struct error *parse_line(char *line, const char **values)
 	return error_new("there is no setting '%s'; see xprof-service(1)", name);
 }
 
+/* Each kind of line end becomes one line feed, and each no-break space a space. */
+static void normalise(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++) {
+		bool no_break_space = from[0] == '\xc2' && from[1] == '\xa0';
+
+		from += no_break_space || (from[0] == '\r' && from[1] == '\n');
+		*to++ = no_break_space ? ' ' : *from == '\r' ? '\n' : *from;
+	}
+	*to = '\0';
+}
+
 /* The values point into text. */
 static struct error *read_settings(const char *path, bool must_exist, struct buffer *text,
 				   const char **values)
@@ -119,7 +133,9 @@ static struct error *read_settings(const char *path, bool must_exist, struct buf
 
 	char *rest = (char *)text->data;
 
-	if (rest && strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	TRY_ALLOC(rest);
+	normalise(rest);
+	if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		rest += strlen(BYTE_ORDER_MARK);
 	for (unsigned int number = 1; rest; number++)
 		if ((error = parse_line(trim(strsep(&rest, "\n")), values)))

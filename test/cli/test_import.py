@@ -161,7 +161,8 @@ def test_damaged_files_never_crash(xprof):
         for _ in range(12):
             damaged = bytearray((SAMPLES / name).read_bytes())
             for _ in range(chance.choice([1, 4, 40])):
-                damaged[chance.randrange(chance.choice([400, len(damaged)]))] = chance.randrange(256)
+                place = chance.randrange(chance.choice([400, len(damaged)]))
+                damaged[place] = chance.randrange(256)
             (xprof.folder / "perf.data").write_bytes(damaged)
 
             result = xprof.run("import")

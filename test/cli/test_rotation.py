@@ -138,6 +138,7 @@ def test_the_shipped_settings_show_the_defaults(xprof):
 
 @pytest.mark.parametrize("text", ["\ufefffreq = 49\r\n\r\nkeep-size = 2GiB\r\n",
                                   "\n  FREQ=49 # fast\n\tkeep_size = \"2GiB\"",
+                                  "# old Mac\rfreq =\u00a049\rkeep-size = 2GiB\r",
                                   "keep-size='2GiB'\nfreq\t=\t49   \n"])
 def test_settings_as_people_save_them(xprof, text):
     clean = settings(xprof, "freq = 49\nkeep-size = 2GiB\n").stdout

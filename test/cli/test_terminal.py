@@ -16,8 +16,8 @@ def terminal(xprof):
     """A shell in tmux, with xprof on its path and TMPDIR in the test's folder."""
     class Terminal:
         def tmux(self, *arguments):
-            return subprocess.run(["tmux", "-S", xprof.folder / "tmux", "-f", "/dev/null", *arguments],
-                                  check=True, capture_output=True, text=True).stdout
+            return subprocess.run(["tmux", "-S", xprof.folder / "tmux", "-f", "/dev/null",
+                                   *arguments], check=True, capture_output=True, text=True).stdout
 
         def type(self, *keys):
             self.tmux("send-keys", *keys)
@@ -81,7 +81,8 @@ def test_doctor_agrees_with_what_record_can_do(xprof):
     lines = xprof.check("doctor").stdout.splitlines()[2:]
     verdicts = {line[5:21].strip(): line.startswith("yes") for line in lines}
 
-    assert all(verdicts[name] for name in ("own programs", "kernel", "kernel symbols", "whole host"))
+    assert all(verdicts[name] for name in ("own programs", "kernel", "kernel symbols",
+                                           "whole host"))
     assert verdicts["PMU"] == (xprof.run("record", "-e", "instructions", "true").status == 0)
 
 
@@ -94,7 +95,8 @@ def test_did_you_mean(xprof, arguments, status, meant):
 
 @pytest.mark.parametrize("shell, setup", [
     ("bash --norc", f"source {PACKAGING}/xprof.bash"),
-    ("zsh -f", f"fpath=({PACKAGING} $fpath); autoload compinit; compinit -uD")], ids=["bash", "zsh"])
+    ("zsh -f", f"fpath=({PACKAGING} $fpath); autoload compinit; compinit -uD")],
+    ids=["bash", "zsh"])
 def test_completion(terminal, shell, setup):
     terminal.type(f"exec {shell}", "Enter")
     terminal.type(f"{setup}; echo set $((1 + 1))", "Enter")

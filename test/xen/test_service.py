@@ -100,5 +100,6 @@ def test_doctor_tells_what_works_and_disturbs_no_recording(lab, dom0):
 
     assert re.search(r"^no +xenoprof source +another xprof", said, re.M)
     assert re.search(r"^yes +vcpu source", said, re.M) and re.search(r"^yes +Xen +4\.", said, re.M)
-    assert re.search(rf"^yes +domain {guest.domid} .* of (\d+) kernel samples, \1 named", said, re.M)
+    assert re.search(rf"^yes +domain {guest.domid} .* of (\d+) kernel samples, \1 named",
+                     said, re.M)
     assert not dom0.report().warns("unfinished")

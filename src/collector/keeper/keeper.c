@@ -75,7 +75,7 @@ static void prune(struct keeper *keeper, uint64_t now)
 	error_destroy(segments_list(keeper->folder, &segments));
 	vec_each(segment, &segments)
 		total += segment->size;
-	for (size_t i = 0; i + 1 < segments.len; i++) {
+	for (size_t i = 0; segments.data && i + 1 < segments.len; i++) {
 		const struct segment_file *segment = &segments.data[i];
 		bool too_many = options->keep_bytes && total > options->keep_bytes;
 		bool too_old = options->keep_ns && segment->end + options->keep_ns < now;
