@@ -11,7 +11,8 @@ static const char help[] =
 	"\n"
 	"Show a recording's machine, command, events, domains, images and build ids.\n"
 	"\n"
-	"  -i, --input FILE        the recording (default " DEFAULT_INPUT ")\n"
+	"  -i, --input FILE        the recording (default " DEFAULT_INPUT
+	"), or a folder of segments\n"
 	"      --format FORMAT     text (the default) or json\n"
 	"      --verify            exit with 1 if the recording is damaged\n"
 	"  -h, --help              show this\n";

@@ -31,7 +31,13 @@ package to install. A cut stack goes by the image of its outermost frame.
 
 *-i*, *--input* _FILE_
 	The recording. The default is _xprof.data_. Several are merged by the names
-	of their images and functions.
+	of their images and functions, also if they come from different hosts.
+
+	A folder of segments, from *xprof record --rotate* or the service, is one
+	input, and can be read while recording goes on. Only the segments that
+	overlap *--since* and *--until* are read, so the header and the share that a
+	filter keeps are of those. A segment that is unreadable, or is deleted
+	meanwhile, gives a warning. It is a failure if no segment can be read.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_, not to standard output. An input or a recording is never

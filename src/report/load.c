@@ -1,13 +1,27 @@
 #include "load.h"
 
+#include <errno.h>
+#include <string.h>
+
+#include "inputs.h"
 #include "translate.h"
 #include "warnings.h"
+#include "words.h"
+
+#define BAD_SEGMENTS_NAMED 5
 
 struct loader {
 	struct profile *profile;
 	struct translator translator;
 	struct map entries; /* by context and node */
 	struct map vcpus;   /* by account and vCPU; the index in the account, plus one */
+	bool reader_failed; /* the latest error was the file's own */
+};
+
+/* What became of a folder's segments. */
+struct folder_account {
+	uint64_t read, deleted, unfinished, bad;
+	bool is_in_progress;
 };
 
 static void loader_deinit(struct loader *loader)
@@ -121,13 +135,10 @@ static struct error *add_vcpu_time(struct loader *loader, const struct vcpu_time
 	return NULL;
 }
 
-static uint64_t latest_time(const struct batch *batch, uint64_t latest)
+static struct error *from_reader(struct loader *loader, struct error *error)
 {
-	vec_each(sample, &batch->samples)
-		latest = MAX(latest, sample->time);
-	vec_each(time, &batch->vcpu_times)
-		latest = MAX(latest, time->time);
-	return latest;
+	loader->reader_failed = error && error->errnum != ENOMEM;
+	return error;
 }
 
 static struct error *load_part(struct loader *loader, struct reader *reader, struct part *part)
@@ -145,7 +156,7 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 	for (;;) {
 		const struct batch *batch;
 
-		TRY(reader_next_batch(reader, &batch));
+		TRY(from_reader(loader, reader_next_batch(reader, &batch)));
 		if (!batch)
 			return NULL;
 		vec_each(sample, &batch->samples)
@@ -155,82 +166,176 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 		vec_each(time, &batch->vcpu_times)
 			TRY(add_vcpu_time(loader, time));
 		if (!part->end_time)
-			recording->end_time = latest_time(batch, recording->end_time);
+			recording->end_time = batch_latest_time(batch, recording->end_time);
 	}
 }
 
-static struct error *add_recording(struct profile *profile, struct machine_def machine)
+static bool is_same_machine(const struct machine_def *a, const struct machine_def *b)
+{
+	return a->host == b->host && a->kernel_release == b->kernel_release &&
+	       a->xen_version == b->xen_version && a->cpu_model == b->cpu_model &&
+	       a->command == b->command && a->xprof_version == b->xprof_version &&
+	       a->cpus == b->cpus;
+}
+
+/* A folder's segments are one recording for as long as the machine and the command stay. */
+static struct error *add_recording(struct profile *profile, struct machine_def machine,
+				   const struct input *input)
 {
 	const char **strings[] = { &machine.host,	  &machine.kernel_release,
 				   &machine.architecture, &machine.cpu_model,
 				   &machine.xen_version,  &machine.command,
 				   &machine.xprof_version };
+	const char *folder = input->folder < 0 ? NULL : input->path;
+	size_t count = profile->recordings.len;
+	struct recording *last = count ? BY_ID(profile->recordings, count) : NULL;
 
 	for (size_t i = 0; i < ARRAY_LEN(strings); i++)
 		TRY(profile_keep(profile, strings[i]));
-	TRY_ALLOC(
-		vec_push(&profile->recordings, (struct recording){ machine, machine.start_time }));
+	if (folder && last && last->folder == folder && is_same_machine(&last->machine, &machine)) {
+		last->machine.start_time = MIN(last->machine.start_time, machine.start_time);
+		last->end_time = MAX(last->end_time, machine.start_time);
+		last->segments++;
+		return NULL;
+	}
+	TRY_ALLOC(vec_push(&profile->recordings,
+			   (struct recording){ machine, machine.start_time, folder, !!folder }));
 	return NULL;
 }
 
-static struct error *load_input(struct loader *loader, const char *path)
+static struct error *load_parts(struct loader *loader, const struct input *input,
+				struct reader *reader)
 {
-	CLEANUP(reader_destroyp) struct reader *reader = NULL;
 	uint64_t recording_id = UINT64_MAX;
 
-	TRY(reader_open(path, &reader));
 	for (;;) {
 		struct part *part;
 
-		TRY(reader_next_part(reader, &part));
+		TRY(from_reader(loader, reader_next_part(reader, &part)));
 		if (!part)
-			return warn_of_damage(loader->profile, path, reader_damage(reader));
+			return NULL;
 		if (part->recording_id != recording_id)
-			TRY(add_recording(loader->profile, part->machine));
+			TRY(add_recording(loader->profile, part->machine, input));
 		recording_id = part->recording_id;
 		TRY(load_part(loader, reader, part));
 	}
 }
 
-/* Widens the span to take in a recording. Samples are read only where a part has no end. */
-static struct error *measure_input(const char *path, struct span *span)
+static struct error *load_file(struct loader *loader, const struct input *input)
 {
 	CLEANUP(reader_destroyp) struct reader *reader = NULL;
 
-	TRY(reader_open(path, &reader));
-	for (;;) {
-		struct part *part;
+	TRY(reader_open(input->path, &reader));
+	TRY(load_parts(loader, input, reader));
+	return warn_of_damage(loader->profile, input->path, reader_damage(reader));
+}
 
-		TRY(reader_next_part(reader, &part));
-		if (!part)
-			return NULL;
-		if (part->machine.start_time)
-			span->start = MIN(span->start, part->machine.start_time);
-		span->end = MAX(span->end, MAX(part->machine.start_time, part->end_time));
-		while (!part->end_time) {
-			const struct batch *batch;
+static struct error *load_segment(struct loader *loader, const struct input *input,
+				  const struct segment_file *segment,
+				  struct folder_account *account)
+{
+	CLEANUP(reader_destroyp) struct reader *reader = NULL;
+	AUTO_BUFFER struct buffer path = { 0 };
+	bool is_open = !segment->finished && segment == BY_ID(input->segments, input->segments.len);
 
-			TRY(reader_next_batch(reader, &batch));
-			if (!batch)
-				break;
-			span->end = latest_time(batch, span->end);
+	TRY(from_reader(loader, segment_open(input, segment, &path, &reader)));
+	if (!reader)
+		return NULL;
+	TRY(load_parts(loader, input, reader));
+
+	struct damage damage = *reader_damage(reader);
+
+	account->read++;
+	account->is_in_progress |= damage.unfinished && is_open;
+	account->unfinished += damage.unfinished && !is_open;
+	loader->profile->is_unfinished |= damage.unfinished;
+	damage.unfinished = false;
+	if (damage.places && ++account->bad > BAD_SEGMENTS_NAMED)
+		return NULL;
+	return warn_of_damage(loader->profile, buffer_string(&path), &damage);
+}
+
+static struct error *warn_of_folder(struct profile *profile, const char *path,
+				    const struct folder_account *account)
+{
+	if (account->bad > BAD_SEGMENTS_NAMED)
+		TRY(warn(profile, URGENT, NULL, "%s has %s more that are damaged or unreadable",
+			 path, plural_words(account->bad - BAD_SEGMENTS_NAMED, "segment").text));
+	if (account->deleted)
+		TRY(warn(profile, URGENT, NULL,
+			 "%s lost %s to deletion while it was read; this report has the rest", path,
+			 plural_words(account->deleted, "segment").text));
+	if (account->unfinished)
+		TRY(warn(profile, URGENT, NULL,
+			 "%s has %s: the recorder was killed or could not write; this report has "
+			 "what was written",
+			 path, plural_words(account->unfinished, "unfinished segment").text));
+	if (account->is_in_progress)
+		TRY(warn(profile, ORDINARY, NULL,
+			 "the newest segment of %s is still open; this report has what was written "
+			 "so far",
+			 path));
+	return NULL;
+}
+
+/* Keeps in *nothing why the folder gave no recording, which is a failure only if no input does. */
+static struct error *load_folder(struct loader *loader, const struct input *input,
+				 struct error **nothing)
+{
+	struct profile *profile = loader->profile;
+	struct folder_account account = { 0 };
+	struct span span = folder_span(input);
+
+	vec_each(segment, &input->segments) {
+		if (!segment_overlaps(segment, profile->window))
+			continue;
+
+		AUTO_ERROR struct error *error = load_segment(loader, input, segment, &account);
+
+		if (!error)
+			continue;
+		if (!loader->reader_failed)
+			return TAKE(error);
+		if (error->errnum == ENOENT) {
+			account.deleted++;
+		} else {
+			profile->is_damaged = true;
+			if (++account.bad <= BAD_SEGMENTS_NAMED)
+				TRY(warn(profile, URGENT, NULL, "a segment is left out: %s",
+					 error->message));
 		}
+		error_keep_first(nothing, TAKE(error));
 	}
+	if (account.read || account.bad || account.deleted)
+		return warn_of_folder(profile, input->path, &account);
+
+	AUTO_ERROR struct error *error =
+		error_new("%s has no segment in that time; its segments run from %s to %s",
+			  input->path, time_words(span.start).text, time_words(span.end).text);
+
+	TRY(warn(profile, URGENT, NULL, "%s", error->message));
+	error_keep_first(nothing, TAKE(error));
+	return NULL;
 }
 
 struct error *load_inputs(struct profile *profile)
 {
 	const struct report_request *request = profile->request;
 	CLEANUP(loader_deinit) struct loader loader = { .profile = profile };
+	CLEANUP(input_vec_deinit) input_vec inputs = { 0 };
+	AUTO_ERROR struct error *nothing = NULL;
 	struct span recorded = { UINT64_MAX, 0 };
 
 	loader.translator.profile = profile;
+	TRY(inputs_list(request, &inputs));
 	if (filter_has_time_of_day(&request->filter))
-		vec_each(path, &request->inputs)
-			TRY(measure_input(*path, &recorded));
+		TRY(inputs_measure(&inputs, &request->filter, &recorded));
 	profile->window = filter_window(&request->filter, recorded);
-	vec_each(path, &request->inputs)
-		TRY(load_input(&loader, *path));
+	vec_each(input, &inputs)
+		TRY(input->folder < 0 ? load_file(&loader, input)
+				      : load_folder(&loader, input, &nothing));
+	if (nothing && !profile->recordings.len)
+		return TAKE(nothing);
 	if (!request->renamer)
 		return NULL;
 	if (renamer_trouble(request->renamer))

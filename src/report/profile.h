@@ -31,6 +31,8 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 struct recording {
 	struct machine_def machine;
 	uint64_t end_time;
+	const char *folder; /* the input, if it is made of segments; or NULL */
+	uint64_t segments;  /* those that were read */
 };
 
 /* Interned. One incarnation; the same on two hosts is one domain with two accounts. */

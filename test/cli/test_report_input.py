@@ -52,7 +52,7 @@ def test_a_missing_file(report):
 
 
 def test_a_folder(report):
-    assert_one_line(report("-i", "."), 1, "is a folder")
+    assert_one_line(report("-i", "."), 1, "the folder has no segments")
 
 
 def test_a_fifo_is_not_waited_for(report, tmp_path):

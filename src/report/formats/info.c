@@ -82,6 +82,7 @@ static struct error *put_machine(const struct recording *recording, FILE *to)
 	const struct machine_def *machine = &recording->machine;
 	struct words start = time_words(machine->start_time), cpus = count_words(machine->cpus);
 	struct words length = duration_words(recording->end_time - machine->start_time);
+	struct words segments = count_words(recording->segments);
 	const char *const facts[][2] = {
 		{ "Host", machine->host },
 		{ "Linux", machine->kernel_release },
@@ -93,6 +94,7 @@ static struct error *put_machine(const struct recording *recording, FILE *to)
 		{ "xprof", machine->xprof_version },
 		{ "Started", machine->start_time ? start.text : "" },
 		{ "Duration", machine->start_time ? length.text : "" },
+		{ "Segments", recording->folder ? segments.text : "" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(facts); i++)

@@ -41,6 +41,11 @@ static struct error *put_recording(const struct recording *recording, FILE *to)
 	if (machine->start_time)
 		fprintf(to, "Recorded  %s, for %s\n", time_words(machine->start_time).text,
 			duration_words(recording->end_time - machine->start_time).text);
+	if (recording->folder) {
+		buffer_printf(&line, "Segments  %s read from %s",
+			      count_words(recording->segments).text, recording->folder);
+		TRY(put_line(&line, to));
+	}
 	if (!*machine->command)
 		return NULL;
 	buffer_printf(&line, "Command   %s", machine->command);
