@@ -63,6 +63,12 @@ struct report_request {
 	const char *relatives_of[RELATION_COUNT]; /* a function's name or a glob, or NULL */
 	struct filter filter;
 	struct renamer *renamer; /* or NULL */
+
+	/* If set, is told of each sample that counts, with its context and node in the profile. */
+	struct error *(*observe)(void *observer, const struct profile *profile,
+				 const struct part *part, const struct sample *sample,
+				 uint32_t context, uint32_t node);
+	void *observer;
 };
 
 static inline bool request_sums_calls(const struct report_request *request)

@@ -81,6 +81,9 @@ static struct error *add_sample(struct loader *loader, const struct sample *samp
 
 	if (def->flags & CONTEXT_CUT)
 		TRY(translate_cut(translator, sample->stack, &context_id));
+	if (profile->request->observe)
+		TRY(profile->request->observe(profile->request->observer, profile, translator->part,
+					      sample, context_id, stack->id));
 	return add_to_entry(loader, context_id, stack->id, one);
 }
 
