@@ -69,6 +69,7 @@ static struct error *explain_refusal(const struct xen_handles *handles, int errn
 struct error *xen_handles_init(struct xen_handles *handles)
 {
 	xc_domaininfo_t info;
+	xc_vcpuinfo_t vcpu;
 
 	*handles = (struct xen_handles){ 0 };
 	TRY(check_dom0());
@@ -81,7 +82,11 @@ struct error *xen_handles_init(struct xen_handles *handles)
 				    errnum == EACCES || errnum == EPERM ? "run as root"
 									: "modprobe xen-privcmd");
 	}
-	return domain_info(handles, 0, &info) < 0 ? explain_refusal(handles, errno) : NULL;
+	/* A sysctl and a domctl, whose versions change apart: 4.20 takes 4.17's first only. */
+	if (domain_info(handles, 0, &info) < 0 ||
+	    xc_vcpu_getinfo(handles->control, 0, 0, &vcpu) < 0)
+		return explain_refusal(handles, errno);
+	return NULL;
 }
 
 void xen_handles_deinit(struct xen_handles *handles)

@@ -28,10 +28,11 @@ def test_two_busy_guests_on_one_cpu_each_wait_half_the_time(lab, dom0):
     one, two, idle = (lab.tiny_guest(profile) for profile in ("other", "other", "idle"))
     (dom0.folder / "clocks").write_text("xl list | awk '/^other/ { print $NF }'")
 
-    for options in ("--xen-source=vcpu", "--xen-source=xenoprof", "--xen-trace"):
+    # test_profiles has the vcpu source's own figures.
+    for options in ("--xen-source=xenoprof", "--xen-trace"):
         # Xen's clocks are read outside the recording and inside it, so they bound its figures.
         result = dom0.shell(f"""sh clocks
-            xprof record --passive-domains=all {options} -F 19 --guest-freq=50 -- \\
+            xprof record --passive-domains=all {options} -F 19 --guest-freq=20 -- \\
                 sh -c 'sh clocks; sleep 2; sh clocks' && sh clocks""")
         assert result.status == 0, result.stderr
         seconds = list(map(float, result.stdout.split()))
