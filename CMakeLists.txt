@@ -84,7 +84,8 @@ else()
 endif()
 xprof_folder(symbolize USES xprof_stream PkgConfig::ELF PkgConfig::UNPACK PkgConfig::XXHASH
   ${IBERTY} ${CMAKE_DL_LIBS})
-xprof_folder(report USES xprof_symbolize)
+xprof_folder(report USES xprof_symbolize PkgConfig::UNPACK)
+include(src/report/page/embed.cmake)
 xprof_folder(import USES xprof_symbolize xprof_collector PkgConfig::ZSTD)
 
 file(GLOB_RECURSE CMD_SOURCES CONFIGURE_DEPENDS cmd/*.c)

@@ -4,6 +4,8 @@
 
 #include <xprof/report.h>
 
+#include "terminal.h"
+
 #define DEFAULT_INPUT "xprof.data"
 
 static const char help[] =
@@ -80,7 +82,9 @@ int info_main(int argc, char **argv)
 		fputs(help, stdout);
 		return EXIT_SUCCESS;
 	}
+	args.request.progress = progress_show;
 	error = profile_load(&args.request, &profile);
+	progress_end();
 	if (error && error->errnum == ENOENT)
 		error = error_advise(error, "make a recording with xprof record, or name one");
 	if (error)

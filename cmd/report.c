@@ -8,6 +8,8 @@
 #include <xprof/parse.h>
 #include <xprof/report.h>
 
+#include "terminal.h"
+
 #define DEFAULT_INPUT "xprof.data"
 #define PROGRESS_NAME_MAX 32
 
@@ -19,7 +21,9 @@ static const char help[] =
 	"  -i, --input FILE        the recording (default " DEFAULT_INPUT "), or a folder of\n"
 	"                          segments; several are merged\n"
 	"  -o, --output FILE       write here, not to standard output\n"
-	"      --format FORMAT     text (the default), json or folded\n"
+	"      --format FORMAT     text (the default), json, html (a page to explore),\n"
+	"                          flamegraph (SVG), folded, or for other viewers pprof,\n"
+	"                          speedscope, callgrind or perf-script\n"
 	"  -s, --sort KEYS         what makes a row (default domain,layer,image,symbol), from\n"
 	"                          host,domain,layer,comm,pid,tid,cpu,vcpu,image,symbol,srcline\n"
 	"      --inline            make inlined functions frames of their own\n"
@@ -27,6 +31,7 @@ static const char help[] =
 	"      --callers SYMBOL    show what calls this function\n"
 	"      --callees SYMBOL    show what this function calls\n"
 	"      --top N             in text, show only the first N rows of each table\n"
+	"      --no-pager          on a terminal, do not show the text through PAGER\n"
 	"  -h, --help              show this\n"
 	"\n"
 	"Filters. A LIST has commas between its items, and names may be globs:\n"
@@ -53,6 +58,7 @@ static const char help[] =
 enum {
 	OPTION_FORMAT = 256,
 	OPTION_TOP,
+	OPTION_NO_PAGER,
 	OPTION_INLINE,
 	OPTION_CHILDREN,
 	OPTION_CALLERS,
@@ -71,6 +77,7 @@ static const struct option long_options[] = {
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "sort", required_argument, NULL, 's' },
 	{ "top", required_argument, NULL, OPTION_TOP },
+	{ "no-pager", no_argument, NULL, OPTION_NO_PAGER },
 	{ "inline", no_argument, NULL, OPTION_INLINE },
 	{ "children", no_argument, NULL, OPTION_CHILDREN },
 	{ "callers", required_argument, NULL, OPTION_CALLERS },
@@ -97,7 +104,7 @@ struct arguments {
 	struct report_request request;
 	struct image_options images;
 	const char *output; /* NULL: standard output */
-	bool wants_help;
+	bool wants_help, shuns_pager;
 };
 
 static void arguments_deinit(struct arguments *args)
@@ -144,6 +151,9 @@ static struct error *take_option(struct arguments *args, int option, char **argv
 		return in_option("--format", report_format_find(optarg, &request->format));
 	case OPTION_TOP:
 		return in_option("--top", parse_number(optarg, 1, UINT32_MAX, &request->top));
+	case OPTION_NO_PAGER:
+		args->shuns_pager = true;
+		return NULL;
 	case OPTION_INLINE:
 		request->inlines = true;
 		return NULL;
@@ -185,6 +195,11 @@ static struct error *parse_arguments(int argc, char **argv, struct arguments *ar
 			"--format=%s has whole stacks; leave out --children, --callers and "
 			"--callees",
 			args->request.format->name);
+	if (args->request.format->is_binary && !args->output && isatty(STDOUT_FILENO) &&
+	    !args->wants_help)
+		return error_new("--format=%s is binary and would garble the terminal; name a file "
+				 "with -o",
+				 args->request.format->name);
 	if (!args->request.inputs.len)
 		TRY_ALLOC(vec_push(&args->request.inputs, DEFAULT_INPUT));
 	return filter_check(&args->request.filter);
@@ -236,6 +251,23 @@ static struct error *write_file(const struct profile *profile, const char *path)
 	return error;
 }
 
+static bool is_text_on_terminal(const struct arguments *args)
+{
+	return !args->output && isatty(STDOUT_FILENO) &&
+	       strcmp(args->request.format->name, "text") == 0;
+}
+
+static struct error *write_report(const struct arguments *args, const struct profile *profile)
+{
+	if (args->output)
+		return write_file(profile, args->output);
+
+	FILE *pager = is_text_on_terminal(args) && !args->shuns_pager ? pager_open() : NULL;
+	struct error *error = profile_write(profile, pager ?: stdout);
+
+	return pager ? pager_close(pager, error) : error;
+}
+
 /* One line, which is drawn again and again and then erased. */
 static void show_download(const char *name, uint64_t bytes, uint64_t total)
 {
@@ -257,16 +289,22 @@ static struct error *report(struct arguments *args)
 	TRY(check_output(args));
 	TRY(renamer_create(&args->images, isatty(STDERR_FILENO) ? show_download : NULL,
 			   &args->request.renamer));
+	if (is_text_on_terminal(args)) {
+		args->request.columns = terminal_columns();
+		args->request.is_styled = terminal_takes_styles();
+	}
+	args->request.progress = progress_show;
 
 	struct error *error = profile_load(&args->request, &profile);
 
+	progress_end();
 	if (error && error->errnum == ENOENT)
 		return error_advise(error,
 				    "make a recording with xprof record, or name one with -i");
 	TRY(error);
 
 	/* The output is opened only now, so that bad input leaves an earlier report alone. */
-	error = args->output ? write_file(profile, args->output) : profile_write(profile, stdout);
+	error = write_report(args, profile);
 	if (error)
 		return error_wrap(error, "%s", args->output ?: "standard output");
 	vec_each(warning, profile_warnings(profile))

@@ -27,6 +27,9 @@ why: damage, lost and throttled samples, and by image the cut stacks and the
 samples without names or lines. Each has its remedy, such as the Debian or RPM
 package to install. A cut stack goes by the image of its outermost frame.
 
+On a terminal the text goes through a pager, names lose their middles so that
+tables fit, and long work shows its progress. A pipe or a file gets whole names.
+
 # OPTIONS
 
 *-i*, *--input* _FILE_
@@ -44,7 +47,8 @@ package to install. A cut stack goes by the image of its outermost frame.
 	overwritten, and _FILE_ is left alone if the inputs cannot be read.
 
 *--format* _FORMAT_
-	*text* (the default), *json* or *folded*. See *FORMATS*.
+	*text* (the default), *json*, *html*, *flamegraph*, *folded*, *pprof*,
+	*speedscope*, *callgrind* or *perf-script*. See *FORMATS*.
 
 *-s*, *--sort* _KEYS_
 	What tells rows apart, in the order of their columns: any of *host*,
@@ -78,6 +82,9 @@ package to install. A cut stack goes by the image of its outermost frame.
 
 *--top* _N_
 	In text, show only the first _N_ rows of each table, and the share of the rest.
+
+*--no-pager*
+	On a terminal, write the text directly and not through *PAGER*.
 
 *-h*, *--help*
 	Show a summary of the options.
@@ -163,9 +170,9 @@ The next three name an image's addresses anew. A file of another build is refuse
 
 # FORMATS
 
-Names come from the programs that were profiled, and may hold any bytes. Text
-and folded output show control characters and invalid UTF-8 as \\xNN. JSON
-escapes the former and replaces the latter with U+FFFD.
+Names come from the programs that were profiled, and may hold any bytes. *json*
+escapes control characters and replaces invalid UTF-8 with U+FFFD. Every other
+format shows both as \\xNN.
 
 ## json
 
@@ -217,7 +224,46 @@ weights in units of the finest rate, so that widths stay true. Fractions are
 carried from line to line: every frame's width is right to within one count, and
 a stack that weighs less than one count may have no line.
 
+## html
+
+One page that works offline: the time by domain and layer, a timeline with each
+domain's samples and waiting, a flame graph, the functions with their callers
+and callees, and what is missing. Drag on the timeline to select a range, and
+click a domain to see it alone. */* searches, *i* inverts the flame graph, *t*
+changes the theme, and *Esc* backs out. The graphs and tables take the arrow keys
+and *Enter*.
+
+## flamegraph, pprof, speedscope, callgrind, perf-script
+
+Each holds one table, chosen as for *folded*, and warns of the others.
+
+*flamegraph*
+	An SVG picture with tooltips, coloured by layer.
+
+*pprof*
+	For *go tool pprof* and profile stores. It has build ids, lines where debug
+	information is found, and the labels *host*, *domain*, *domain_name*, *vcpu*,
+	*comm* and *layer*. It is binary, and is not written to a terminal.
+
+*speedscope*
+	For speedscope. Stacks are summed, so their order is not that of time.
+
+*callgrind*
+	For KCachegrind and *callgrind_annotate*, by function. The count of a call is
+	its samples, and recursion counts again in inclusive costs.
+
+*perf-script*
+	Every sample in order of time, as *perf script* prints it. An unknown process
+	or thread is 0.
+
 # ENVIRONMENT
+
+*PAGER*
+	The pager for text on a terminal. The default is *less*, with *LESS*=FRX
+	unless that is set. If it is empty, there is none.
+
+*NO_COLOR*
+	If not empty, headings are not bold.
 
 *DEBUGINFOD_URLS*
 	Servers to ask, through libdebuginfod, for the debug files that this machine
@@ -247,7 +293,11 @@ What Xen did on behalf of one guest:
 
 Five minutes of a long recording, as a flame graph:
 
-	xprof report --since 03:10 --until 03:15 --format folded | flamegraph.pl > out.svg
+	xprof report -i log --since 03:10 --until 03:15 --format flamegraph -o out.svg
+
+A page to explore, or to send to someone:
+
+	xprof report --format html -o profile.html
 
 The hottest lines, and who calls *malloc*:
 

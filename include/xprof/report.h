@@ -35,10 +35,20 @@ MUST_CHECK struct error *sort_order_add(struct sort_order *order, const char *li
 
 struct profile;
 
+enum time_detail {
+	TIMES_NONE,
+	TIMES_IN_BUCKETS,
+	TIMES_OF_SAMPLES, /* and addresses; then memory does follow samples */
+};
+
 struct report_format {
 	const char *name;
 	bool needs_stacks; /* otherwise the profile keeps innermost frames, and has rows */
 	bool holds_warnings;
+	bool is_export; /* it holds one table, and a warning tells of the others */
+	bool is_binary;
+	const char *keys; /* sort keys that it needs besides the request's, or NULL */
+	enum time_detail times;
 	struct error *(*write)(const struct profile *profile, FILE *to);
 };
 
@@ -63,6 +73,9 @@ struct report_request {
 	const char *relatives_of[RELATION_COUNT]; /* a function's name or a glob, or NULL */
 	struct filter filter;
 	struct renamer *renamer; /* or NULL */
+	size_t columns;		 /* that the text's tables must fit; 0: any number */
+	bool is_styled;		 /* the text may have a terminal's escapes */
+	void (*progress)(uint64_t samples_read); /* or NULL */
 
 	/* If set, is told of each sample that counts, with its context and node in the profile. */
 	struct error *(*observe)(void *observer, const struct profile *profile,

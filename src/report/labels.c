@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "words.h"
+
 #define SHORT_BUILD_ID_DIGITS 12
 
 /* Finds the names that stand for more than one thing within some scope. */
@@ -128,6 +130,17 @@ struct error *label_lines(struct profile *profile)
 		TRY(profile_keep_buffer(profile, &label, name));
 	}
 	return NULL;
+}
+
+void append_function_name(struct buffer *out, const struct profile *profile,
+			  const struct function *function)
+{
+	const char *name = function->symbol ?: *BY_ID(profile->image_labels, function->image);
+	bool is_bare = !function->symbol && (name[0] != '[' || name[strlen(name) - 1] != ']');
+
+	append_printable(out, is_bare ? "[" : "");
+	append_printable(out, name);
+	append_printable(out, is_bare ? "]" : "");
 }
 
 int compare_domains(const struct profile *profile, uint32_t a, uint32_t b)

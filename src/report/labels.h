@@ -15,5 +15,9 @@ MUST_CHECK struct error *label_images(struct profile *profile);
 /* "file.c:12", with the file's whole path where two files have one name. */
 MUST_CHECK struct error *label_lines(struct profile *profile);
 
+/* Printable: its symbol, or else its image in brackets. */
+void append_function_name(struct buffer *out, const struct profile *profile,
+			  const struct function *function);
+
 /* By id, then name, then UUID. */
 int compare_domains(const struct profile *profile, uint32_t a, uint32_t b);

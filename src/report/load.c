@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "inputs.h"
+#include "timeline.h"
 #include "translate.h"
 #include "warnings.h"
 #include "words.h"
@@ -15,6 +16,7 @@ struct loader {
 	struct translator translator;
 	struct map entries; /* by context and node */
 	struct map vcpus;   /* by account and vCPU; the index in the account, plus one */
+	uint64_t samples_read;
 	bool reader_failed; /* the latest error was the file's own */
 };
 
@@ -32,17 +34,25 @@ static void loader_deinit(struct loader *loader)
 }
 
 static struct error *add_to_entry(struct loader *loader, uint32_t context, uint32_t node,
-				  struct tally tally)
+				  const struct sample *sample)
 {
 	struct profile *profile = loader->profile;
-	uint64_t id = map_get(&loader->entries, pair_key(context, node));
+	enum time_detail times = profile->request->format->times;
+	uint32_t id = (uint32_t)map_get(&loader->entries, pair_key(context, node));
 
-	if (id)
-		tally_add(&BY_ID(profile->entries, id)->tally, tally);
-	else
-		TRY_ALLOC(vec_push(&profile->entries, (struct entry){ context, node, tally }) &&
-			  map_put(&loader->entries, pair_key(context, node), profile->entries.len));
-	return NULL;
+	if (!id) {
+		id = (uint32_t)profile->entries.len + 1;
+		TRY_ALLOC(id < INT32_MAX &&
+			  vec_push(&profile->entries,
+				   (struct entry){ .context = context, .node = node }) &&
+			  map_put(&loader->entries, pair_key(context, node), id));
+	}
+	tally_add(&BY_ID(profile->entries, id)->tally, (struct tally){ 1, sample->weight });
+	if (times == TIMES_OF_SAMPLES)
+		TRY_ALLOC(vec_push(&profile->timeline.samples,
+				   (struct timed_sample){ sample->time, sample->weight, id }));
+	return times == TIMES_IN_BUCKETS ? timeline_add_sample(&profile->timeline, id, sample)
+					 : NULL;
 }
 
 static struct error *add_sample(struct loader *loader, const struct sample *sample)
@@ -84,7 +94,7 @@ static struct error *add_sample(struct loader *loader, const struct sample *samp
 	if (profile->request->observe)
 		TRY(profile->request->observe(profile->request->observer, profile, translator->part,
 					      sample, context_id, stack->id));
-	return add_to_entry(loader, context_id, stack->id, one);
+	return add_to_entry(loader, context_id, stack->id, sample);
 }
 
 static void add_loss(struct loader *loader, const struct loss *loss)
@@ -135,7 +145,14 @@ static struct error *add_vcpu_time(struct loader *loader, const struct vcpu_time
 	add_share(&vcpu->waiting_ns, time->waiting_ns, inside, length);
 	add_share(&vcpu->blocked_ns, time->blocked_ns, inside, length);
 	account->has_untraced_times |= !time->traced;
-	return NULL;
+	if (loader->profile->request->format->times != TIMES_IN_BUCKETS || !account->passes_filter)
+		return NULL;
+
+	uint64_t end = time->time - after, waited = 0;
+
+	add_share(&waited, time->waiting_ns, inside, length);
+	return timeline_add_wait(&loader->profile->timeline, account_id,
+				 (struct span){ end - MIN(inside, end), end }, waited);
 }
 
 static struct error *from_reader(struct loader *loader, struct error *error)
@@ -168,6 +185,9 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 			add_loss(loader, loss);
 		vec_each(time, &batch->vcpu_times)
 			TRY(add_vcpu_time(loader, time));
+		loader->samples_read += batch->samples.len;
+		if (profile->request->progress)
+			profile->request->progress(loader->samples_read);
 		if (!part->end_time)
 			recording->end_time = batch_latest_time(batch, recording->end_time);
 	}
@@ -328,12 +348,15 @@ struct error *load_inputs(struct profile *profile)
 	CLEANUP(input_vec_deinit) input_vec inputs = { 0 };
 	AUTO_ERROR struct error *nothing = NULL;
 	struct span recorded = { UINT64_MAX, 0 };
+	bool has_buckets = request->format->times == TIMES_IN_BUCKETS;
 
 	loader.translator.profile = profile;
 	TRY(inputs_list(request, &inputs));
-	if (filter_has_time_of_day(&request->filter))
+	if (has_buckets || filter_has_time_of_day(&request->filter))
 		TRY(inputs_measure(&inputs, &request->filter, &recorded));
 	profile->window = filter_window(&request->filter, recorded);
+	if (has_buckets)
+		timeline_begin(&profile->timeline, span_within(recorded, profile->window));
 	vec_each(input, &inputs)
 		TRY(input->folder < 0 ? load_file(&loader, input)
 				      : load_folder(&loader, input, &nothing));

@@ -28,6 +28,14 @@ struct span {
 	uint64_t end;
 };
 
+/* Empty if they do not overlap. */
+static inline struct span span_within(struct span span, struct span limits)
+{
+	uint64_t start = MAX(span.start, limits.start), end = MIN(span.end, limits.end);
+
+	return (struct span){ MIN(start, end), end };
+}
+
 bool filter_has_time_of_day(const struct filter *filter);
 
 /* The time that the filter passes. What was recorded matters only to a time of day. */

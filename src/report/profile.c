@@ -5,6 +5,7 @@
 #include "labels.h"
 #include "load.h"
 #include "rows.h"
+#include "timeline.h"
 #include "warnings.h"
 
 static const struct sort_order default_order = {
@@ -33,6 +34,43 @@ bool profile_sorts_by(const struct profile *profile, enum sort_key key)
 		if (profile->sort.keys[i] == key)
 			return true;
 	return false;
+}
+
+struct span profile_span(const struct profile *profile)
+{
+	struct span span = { UINT64_MAX, 0 };
+
+	vec_each(recording, &profile->recordings) {
+		span.start = MIN(span.start, recording->machine.start_time);
+		span.end = MAX(span.end, recording->end_time);
+	}
+	return span_within(span, profile->window);
+}
+
+bool *profile_used_functions(const struct profile *profile)
+{
+	AUTO_FREE bool *nodes = calloc(profile->nodes.len + 1, sizeof(*nodes));
+	bool *used = nodes ? calloc(profile->functions.keys.len + 1, sizeof(*used)) : NULL;
+
+	if (!used)
+		return NULL;
+	vec_each(entry, &profile->entries) {
+		for (uint32_t id = entry->node; id && !nodes[id];
+		     id = BY_ID(profile->nodes, id)->caller)
+			nodes[id] = used[BY_ID(profile->nodes, id)->function] = true;
+	}
+	return used;
+}
+
+bool *profile_used_contexts(const struct profile *profile)
+{
+	bool *used = calloc(profile->contexts.keys.len + 1, sizeof(*used));
+
+	if (!used)
+		return NULL;
+	vec_each(entry, &profile->entries)
+		used[entry->context] = true;
+	return used;
 }
 
 uint32_t profile_main_table(const struct profile *profile)
@@ -115,7 +153,10 @@ struct error *profile_load(const struct report_request *request, struct profile 
 	profile->request = request;
 	profile->sort = request->sort.len ? request->sort : default_order;
 	profile->keeps_stacks = request->format->needs_stacks || request_sums_calls(request);
+	if (request->format->keys)
+		TRY(sort_order_add(&profile->sort, request->format->keys));
 	TRY(load_inputs(profile));
+	timeline_sort(&profile->timeline);
 	TRY(order_tables(profile));
 	TRY(order_accounts(profile));
 	TRY(label_domains(profile));
@@ -157,6 +198,7 @@ void profile_destroy(struct profile *profile)
 	vec_deinit(&profile->tables);
 	vec_deinit(&profile->table_order);
 	intern_deinit(&profile->row_cells);
+	timeline_deinit(&profile->timeline);
 	intern_deinit(&profile->notes);
 	vec_deinit(&profile->warnings);
 	free(profile);

@@ -76,6 +76,7 @@ struct function {
 	const char *symbol;  /* demangled; NULL if unknown */
 	const char *file;    /* with line, only in a profile that is sorted by srcline; or NULL */
 	const char *no_line; /* why, if lines or inlines are wanted and there are none */
+	uint64_t offset;     /* in the image; only for a format with TIMES_OF_SAMPLES */
 	uint32_t line;
 	uint32_t is_inlined;
 	uint32_t image;
@@ -154,6 +155,26 @@ struct table {
 	struct relatives relatives[RELATION_COUNT];
 };
 
+struct timed_sample {
+	uint64_t time, weight;
+	uint32_t entry;
+};
+
+/* An entry's samples in one bucket of time. */
+struct time_cell {
+	uint32_t entry, bucket;
+	struct tally tally;
+};
+
+/* Has samples, or buckets, or nothing, as the format asks. */
+struct timeline {
+	VEC(struct timed_sample) samples;
+	uint64_t start, bucket_ns;
+	VEC(struct time_cell) cells;
+	struct map cell_ids; /* by entry and bucket */
+	struct map waits;    /* nanoseconds that vCPUs waited, by account and bucket */
+};
+
 /* In a VEC, id - 1 is the index. */
 struct profile {
 	const struct report_request *request;
@@ -181,6 +202,7 @@ struct profile {
 	VEC(struct table) tables;
 	u32_vec table_order; /* ids of those that pass the filter, the guests' first */
 	struct intern row_cells;
+	struct timeline timeline;
 
 	struct intern notes;
 	warning_vec warnings;
@@ -228,6 +250,16 @@ MUST_CHECK struct error *profile_keep_buffer(struct profile *profile, struct buf
 					     const char **out);
 
 bool profile_sorts_by(const struct profile *profile, enum sort_key key);
+
+/* The time that was both recorded and asked for. */
+struct span profile_span(const struct profile *profile);
+
+/*
+ * By id, which functions and contexts the entries use. Others may belong to samples that the filter
+ * kept out, and must not get into a file for someone else. NULL if memory ran out; free them.
+ */
+MUST_CHECK bool *profile_used_functions(const struct profile *profile);
+MUST_CHECK bool *profile_used_contexts(const struct profile *profile);
 
 /* For a format that holds one table: its id, or 0 if there is none. */
 uint32_t profile_main_table(const struct profile *profile);

@@ -111,11 +111,16 @@ static bool wants_source(const struct profile *profile)
 	       (profile->request->inlines || profile_sorts_by(profile, SORT_SRCLINE));
 }
 
+static bool wants_offsets(const struct profile *profile)
+{
+	return profile->request->format->times == TIMES_OF_SAMPLES;
+}
+
 struct error *translator_begin_part(struct translator *translator, const struct part *part)
 {
 	translator->part = part;
 	translator->outermost.len = translator->run_functions.len = 0;
-	if (wants_source(translator->profile))
+	if (wants_source(translator->profile) || wants_offsets(translator->profile))
 		TRY_ALLOC(RESET(&translator->frames, part->frames.len));
 	TRY_ALLOC(RESET(&translator->sources, part->sources.len) &&
 		  RESET(&translator->domains, part->domains.len) &&
@@ -242,9 +247,11 @@ static struct error *translate_source_frame(struct translator *translator,
 					    const struct frame_def *frame, struct function_run *run)
 {
 	struct profile *profile = translator->profile;
-	struct source_chain chain;
+	struct source_chain chain = { 0 };
 
-	TRY(renamer_find_source(profile->request->renamer, translator->part, frame, &chain));
+	if (wants_source(profile))
+		TRY(renamer_find_source(profile->request->renamer, translator->part, frame,
+					&chain));
 	if (chain.missing)
 		TRY(profile_keep(profile, &chain.missing));
 	run->first = translator->run_functions.len;
@@ -254,6 +261,8 @@ static struct error *translate_source_frame(struct translator *translator,
 		struct source_place place = { 0 };
 		struct function function = { .no_line = chain.missing, .is_inlined = i > 0 };
 
+		if (wants_offsets(profile))
+			function.offset = frame->offset;
 		if (chain.count)
 			place = chain.places[run->count - 1 - i];
 		if (place.file && profile_sorts_by(profile, SORT_SRCLINE)) {

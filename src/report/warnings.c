@@ -244,11 +244,27 @@ static struct error *warn_of_calls(struct profile *profile)
 	return NULL;
 }
 
+static struct error *warn_of_tables_left_out(struct profile *profile)
+{
+	const struct report_format *format = profile->request->format;
+
+	vec_each(id, &profile->table_order) {
+		const struct table *table = BY_ID(profile->tables, *id);
+
+		if (format->is_export && table->shown.samples && *id != profile_main_table(profile))
+			TRY(warn(profile, ORDINARY, table,
+				 "left out, as --format=%s holds one event; choose it with --event",
+				 format->name));
+	}
+	return NULL;
+}
+
 struct error *warn_of_what_is_missing(struct profile *profile)
 {
 	TRY(warn_of_overflow(profile));
 	TRY(warn_if_empty(profile));
 	TRY(warn_of_calls(profile));
+	TRY(warn_of_tables_left_out(profile));
 	vec_each(note, &profile->notes.keys)
 		TRY(warn(profile, ORDINARY, NULL, "%s", note->bytes));
 	vec_each(table, &profile->tables)

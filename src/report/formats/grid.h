@@ -14,6 +14,8 @@ enum alignment {
 };
 
 struct grid {
+	size_t limit;	/* if not 0, text columns are cut so that lines are no longer */
+	bool is_styled; /* the headings are bold */
 	size_t columns;
 	enum alignment alignments[GRID_COLUMNS_MAX];
 	size_t widths[GRID_COLUMNS_MAX];

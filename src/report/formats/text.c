@@ -13,6 +13,12 @@
 
 _Static_assert(4 + SORT_KEY_COUNT <= GRID_COLUMNS_MAX, "a row's columns fit a grid");
 
+static struct grid new_grid(const struct profile *profile)
+{
+	return (struct grid){ .limit = profile->request->columns,
+			      .is_styled = profile->request->is_styled };
+}
+
 /* Writes and empties a line that may hold untrusted names. */
 static struct error *put_line(struct buffer *line, FILE *to)
 {
@@ -171,7 +177,7 @@ static struct error *put_matrix(const struct profile *profile, uint32_t table_id
 	size_t count = profile->domains.keys.len, shown = 0;
 	AUTO_FREE struct domain_split *splits = calloc(count, sizeof(*splits));
 	struct domain_split all = { .total = table->shown };
-	AUTO_GRID struct grid grid = { 0 };
+	AUTO_GRID struct grid grid = new_grid(profile);
 
 	TRY_ALLOC(splits);
 	for (uint32_t id = 1; id <= count; id++)
@@ -239,7 +245,7 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 	bool has_children = profile->request->children && !are_relatives;
 	const struct sort_order *sort = &profile->sort;
 	size_t shown = MIN(profile->request->top ?: SIZE_MAX, rows->len);
-	AUTO_GRID struct grid grid = { 0 };
+	AUTO_GRID struct grid grid = new_grid(profile);
 	uint64_t rest = 0;
 
 	if (has_children)
@@ -313,7 +319,7 @@ static void add_vcpu(struct grid *grid, const struct vcpu_account *vcpu)
 static struct error *put_vcpus(const struct profile *profile, FILE *to)
 {
 	static const char *const states[] = { "Running", "Waiting", "Blocked" };
-	AUTO_GRID struct grid grid = { 0 };
+	AUTO_GRID struct grid grid = new_grid(profile);
 	bool has_hosts = false, is_sampled = false;
 
 	vec_each(account, &profile->accounts)

@@ -1,0 +1,169 @@
+/* One page that needs no other file: those in src/report/page, and the profile as JSON. */
+#include "formats.h"
+
+#include <inttypes.h>
+
+#include "labels.h"
+#include "words.h"
+
+/* The build makes these from the files. */
+extern const unsigned char page_html[], page_css[], page_model_js[], page_timeline_js[],
+	page_flame_js[], page_main_js[];
+
+struct page {
+	const struct profile *profile;
+	struct buffer text; /* its failure is checked once, at the end */
+	FILE *to;
+};
+
+/* Empties page->text, which is printable. Without a '<', nothing can end the script element. */
+static void put_text(struct page *page)
+{
+	fputc('"', page->to);
+	for (const char *at = buffer_string(&page->text); *at; at++)
+		if (*at == '"' || *at == '\\' || *at == '<')
+			fprintf(page->to, "\\u%04x", *at);
+		else
+			fputc(*at, page->to);
+	fputc('"', page->to);
+	page->text.len = 0;
+}
+
+static void put_string(struct page *page, const char *before, const char *string)
+{
+	fputs(before, page->to);
+	append_printable(&page->text, string);
+	put_text(page);
+}
+
+static void put_facts(struct page *page)
+{
+	const struct profile *profile = page->profile;
+	const struct filter *filter = &profile->request->filter;
+
+	fputs("\"recordings\":[", page->to);
+	vec_each(recording, &profile->recordings) {
+		fputs(recording == profile->recordings.data ? "" : ",", page->to);
+		put_string(page, "{\"host\":", recording->machine.host);
+		put_string(page, ",\"xen\":", recording->machine.xen_version);
+		put_string(page, ",\"linux\":", recording->machine.kernel_release);
+		put_string(page, ",\"command\":", recording->machine.command);
+		put_string(page, ",\"started\":", time_words(recording->machine.start_time).text);
+		fprintf(page->to, ",\"cpus\":%u,\"ns\":%" PRIu64 "}", recording->machine.cpus,
+			recording->end_time - recording->machine.start_time);
+	}
+	fputs("],\n\"filter\":", page->to);
+	for (enum filter_kind kind = 0; kind < FILTER_KIND_COUNT; kind++) {
+		if (!filter->terms[kind].typed)
+			continue;
+		buffer_printf(&page->text, " %s ", filter_option_name(kind));
+		append_printable(&page->text, filter->terms[kind].typed);
+	}
+	put_text(page);
+	fputs(",\n\"warnings\":[", page->to);
+	vec_each(warning, &profile->warnings)
+		put_string(page, warning == profile->warnings.data ? "" : ",", warning->text);
+	fputs("],\n\"tables\":[", page->to);
+	vec_each(id, &profile->table_order) {
+		const struct table *table = BY_ID(profile->tables, *id);
+
+		fprintf(page->to, "%s{\"id\":%u", id == profile->table_order.data ? "" : ",", *id);
+		put_string(page, ",\"event\":", table->event);
+		put_string(page, ",\"unit\":", table->unit);
+		fprintf(page->to,
+			",\"samples\":%" PRIu64 ",\"idle\":%" PRIu64 ",\"lost\":%" PRIu64 "}",
+			table->shown.samples, table->idle.samples, table_lost(table));
+	}
+	fputs("],\n", page->to);
+}
+
+/* Each list begins with a null, so that an id is an index. What is not shown is null too. */
+static void put_names(struct page *page, const bool *used_functions, const bool *used_contexts)
+{
+	const struct profile *profile = page->profile;
+
+	fputs("\"accounts\":[null", page->to);
+	vec_each(account, &profile->accounts) {
+		if (!account->passes_filter) {
+			fputs(",null", page->to);
+			continue;
+		}
+		put_string(page, ",{\"label\":", *BY_ID(profile->domain_labels, account->domain));
+		put_string(page, ",\"host\":", account->host);
+		fprintf(page->to, ",\"domid\":%u,\"sampled\":%d}",
+			profile_domain(profile, account->domain)->domid,
+			account->has_untraced_times);
+	}
+	fputs("],\n\"functions\":[null", page->to);
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
+		const struct function *function = profile_function(profile, id);
+
+		if (!used_functions[id]) {
+			fputs(",null", page->to);
+			continue;
+		}
+		fputs(",[", page->to);
+		append_function_name(&page->text, profile, function);
+		put_text(page);
+		put_string(page, ",", *BY_ID(profile->image_labels, function->image));
+		fprintf(page->to, ",%u]", function->layer);
+	}
+	fputs("],\n\"contexts\":[null", page->to);
+	for (uint32_t id = 1; id <= profile->contexts.keys.len; id++) {
+		const struct context *context = profile_context(profile, id);
+
+		if (!used_contexts[id]) {
+			fputs(",null", page->to);
+			continue;
+		}
+		put_string(page, ",{\"comm\":", context->comm ?: "");
+		fprintf(page->to, ",\"table\":%u,\"account\":%u,\"cut\":%d}", context->table,
+			context->account, context->cut_in != 0);
+	}
+	fputs("],\n", page->to);
+}
+
+/* Flat lists of numbers, which begin with a row of zeroes for the same reason. */
+static void put_numbers(const struct profile *profile, FILE *to)
+{
+	const struct timeline *timeline = &profile->timeline;
+
+	fputs("\"nodes\":[0,0", to);
+	vec_each(node, &profile->nodes)
+		fprintf(to, ",%u,%u", node->caller, node->function);
+	fputs("],\n\"entries\":[0,0", to);
+	vec_each(entry, &profile->entries)
+		fprintf(to, ",%u,%u", entry->context, entry->node);
+	fputs("],\n\"cells\":[0,0,0,0", to);
+	vec_each(cell, &timeline->cells)
+		fprintf(to, ",%u,%u,%" PRIu64 ",%" PRIu64, cell->entry, cell->bucket,
+			cell->tally.samples, cell->tally.weight);
+	fputs("],\n\"waits\":[0,0,0", to);
+	map_each(wait, &timeline->waits)
+		fprintf(to, ",%" PRIu64 ",%u,%" PRIu64, wait->key >> 32, (uint32_t)wait->key,
+			wait->value);
+	fprintf(to, "],\n\"startMs\":%" PRIu64 ",\"bucketNs\":%" PRIu64,
+		timeline->start / NS_PER_MS, timeline->bucket_ns);
+}
+
+struct error *write_html(const struct profile *profile, FILE *to)
+{
+	struct page page = { .profile = profile, .to = to };
+	AUTO_FREE bool *used_functions = profile_used_functions(profile);
+	AUTO_FREE bool *used_contexts = profile_used_contexts(profile);
+
+	TRY_ALLOC(used_functions && used_contexts);
+	fprintf(to, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">{",
+		page_html, page_css);
+	put_facts(&page);
+	put_names(&page, used_functions, used_contexts);
+	put_numbers(profile, to);
+	fprintf(to, "}</script>\n<script>\n%s%s%s%s</script>\n", page_model_js, page_timeline_js,
+		page_flame_js, page_main_js);
+
+	bool failed = page.text.failed;
+
+	buffer_deinit(&page.text);
+	TRY_ALLOC(!failed);
+	return NULL;
+}

@@ -1,0 +1,46 @@
+/* The stacks of a profile's main table, merged where they read the same. */
+#pragma once
+
+#include "profile.h"
+
+#define NO_LAYER LAYER_COUNT /* a domain, a command or the mark of a cut */
+
+struct branch {
+	uint32_t parent; /* a lower id */
+	uint32_t label;
+	uint32_t first_child;
+	uint32_t next_sibling;
+	struct tally tally; /* of the stacks that end here */
+};
+
+/* Where a node of the profile was last put: entries with the same first frames share callers. */
+struct placement_hint {
+	uint32_t base;
+	uint32_t branch;
+};
+
+/* Set the first two fields, and leave the rest zero. */
+struct stack_tree {
+	const struct profile *profile;
+	bool is_folded;	      /* labels have no ';', domains have no names, and layers are merged */
+	struct intern labels; /* printable */
+	VEC(struct branch) branches; /* indexed by id; 0 is the root, and has no label */
+	struct map children;	     /* by parent and label */
+	u32_vec function_labels;
+	u32_vec context_bases;
+	VEC(struct placement_hint) hints;
+	u32_vec path;
+	struct buffer text;
+};
+
+/* Children are linked in the order of their labels. */
+MUST_CHECK struct error *stack_tree_build(struct stack_tree *tree);
+void stack_tree_deinit(struct stack_tree *tree);
+
+/* Unless the tree is folded, a label's text is followed by a NUL and its layer. */
+static inline uint32_t stack_tree_layer(const struct stack_tree *tree, uint32_t label)
+{
+	const struct intern_key *key = BY_ID(tree->labels.keys, label);
+
+	return (uint8_t)key->bytes[key->size - 1];
+}

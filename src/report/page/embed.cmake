@@ -1,0 +1,13 @@
+# Puts the page's files into the program, as strings: page.css is page_css, main.js page_main_js.
+set(PAGE_SOURCE "")
+foreach(name page.html page.css model.js timeline.js flame.js main.js)
+  set(path ${CMAKE_CURRENT_LIST_DIR}/${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(REGEX REPLACE "^page\\." "" name ${name})
+  string(MAKE_C_IDENTIFIER page_${name} name)
+  string(APPEND PAGE_SOURCE "const unsigned char ${name}[] = { ${bytes} 0 };\n")
+endforeach()
+file(CONFIGURE OUTPUT page_files.c CONTENT "${PAGE_SOURCE}")
+target_sources(xprof_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)
