@@ -132,6 +132,7 @@ struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_
 	struct watch *watch = &xen->watch;
 
 	watch->hooks = hooks;
+	watch->store = xs_open(0);
 	TRY(selection_parse(&watch->selection, list));
 	TRY_ALLOC(vec_resize(&watch->came, watch->selection.words.len));
 	TRY(take_census(xen));
