@@ -16,7 +16,7 @@ struct guest_plan {
 
 	uint32_t has_tasks;
 	uint64_t current_task;		    /* from the CPU's own area */
-	uint32_t pid, tid, comm, stack, mm; /* in a task */
+	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
 
 	uint32_t has_programs, has_program_files;
 	uint32_t mm_id, mm_code_pages; /* in an address space */

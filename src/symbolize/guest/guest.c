@@ -263,7 +263,7 @@ static void watch_for_replacement(struct guest_symbols *guest, const struct samp
 {
 	const struct guest_snapshot *snapshot = sample_snapshot(sample);
 	bool moved = snapshot && snapshot->syscall_entry != guest->syscall_entry &&
-		     !guest_memory_is_overdrawn(&guest->memory);
+		     guest_memory_can_afford(&guest->memory, NEED_KERNEL);
 
 	if (!moved && sample->header.time < guest->next_look)
 		return;

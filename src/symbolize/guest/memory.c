@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-/* A guest may take a quarter of the time, and save up for two seconds of reading. */
+/* A guest may take a quarter of the time, and save up for four seconds of reading. */
 #define TIME_SHARE 4
-#define SAVINGS_NS (2 * NS_PER_S * TIME_SHARE)
+#define SAVINGS_NS (4 * NS_PER_S * TIME_SHARE)
 
 static struct error *ask_broker(const struct guest_memory *memory, uint64_t address, size_t pages)
 {
@@ -34,6 +34,11 @@ void guest_memory_post_plan(const struct guest_memory *memory, const struct gues
 	};
 
 	error_destroy(broker_ask(memory->link, &request, NULL));
+}
+
+bool guest_memory_can_afford(const struct guest_memory *memory, enum read_need need)
+{
+	return memory->rested_at + SAVINGS_NS / 2 <= monotonic_ns() + need * SAVINGS_NS / 2;
 }
 
 static bool fetch_whole(struct guest_memory *memory, uint64_t address, size_t pages)

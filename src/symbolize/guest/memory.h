@@ -29,14 +29,18 @@ static inline void guest_memory_forget(struct guest_memory *memory)
 	memory->fetched = 0;
 }
 
+/* What gives way first when reading a guest takes too long. */
+enum read_need {
+	NEED_SECOND_LOOK,
+	NEED_PROGRAM,
+	NEED_KERNEL,
+};
+
 /*
- * Whether reading this guest has lately taken more than its share of the resolver's time. Lookups
+ * False if reading this guest has lately taken more than its share of the resolver's time. Lookups
  * then wait, so that one guest cannot cost the others their samples.
  */
-static inline bool guest_memory_is_overdrawn(const struct guest_memory *memory)
-{
-	return memory->rested_at > monotonic_ns();
-}
+bool guest_memory_can_afford(const struct guest_memory *memory, enum read_need need);
 
 /* Has the collector follow the plan from now on. A guest that has gone needs none. */
 void guest_memory_post_plan(const struct guest_memory *memory, const struct guest_plan *plan);

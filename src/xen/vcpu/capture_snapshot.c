@@ -34,6 +34,7 @@ static void copy_task(struct copier *copier, uint64_t cpu_area)
 		       READ_FIELD(copier, task + plan->tid, to->tid) &&
 		       READ_FIELD(copier, task + plan->comm, to->comm) &&
 		       READ_FIELD(copier, task + plan->stack, copier->task_stack) &&
+		       READ_FIELD(copier, task + plan->saved_sp, to->saved_sp) &&
 		       READ_FIELD(copier, task + plan->mm, to->mm);
 	if (!to->has_task || !plan->has_programs || !in_upper_half(to->mm) ||
 	    !READ_FIELD(copier, to->mm + plan->mm_id, to->mm_id) ||
@@ -102,7 +103,8 @@ void snapshot_append(struct guest_pages *pages, const struct registers *register
 				 .plan = plan,
 				 .snapshot = { .syscall_entry = registers->syscall_entry,
 					       .word_size = registers->is_64_bit ? 8 : 4,
-					       .wants_stack = order->stacks },
+					       .wants_stack = order->stacks,
+					       .is_pv = !pages->guest->is_hvm },
 				 .bytes = room + sizeof(struct guest_snapshot) };
 	struct guest_snapshot *snapshot = &copier.snapshot;
 

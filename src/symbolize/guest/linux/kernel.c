@@ -185,6 +185,7 @@ static struct error *gather_evidence(struct linux_kernel *kernel, const struct k
 
 static void find_unwind_table(struct linux_kernel *kernel, const struct kallsyms *symbols)
 {
+	kernel->hypercall_page = kallsyms_address(symbols, "hypercall_page");
 	kernel->orc_addresses = kallsyms_address(symbols, "__start_orc_unwind_ip");
 	kernel->orc_entries = kallsyms_address(symbols, "__start_orc_unwind");
 	kernel->orc_count =

@@ -22,6 +22,7 @@ struct linux_kernel {
 	struct guest_programs programs;
 
 	bool keeps_frame_pointers;
+	uint64_t hypercall_page; /* 0 if it has none */
 	uint64_t orc_addresses, orc_entries, orc_count;
 	bool orc_was_read;
 	struct orc_table orc;

@@ -45,6 +45,7 @@ static bool find_tasks(struct guest_plan *plan, const struct kallsyms *symbols,
 	       btf_offset(btf, "task_struct.pid", &plan->tid) &&
 	       btf_offset(btf, "task_struct.comm", &plan->comm) &&
 	       btf_offset(btf, "task_struct.stack", &plan->stack) &&
+	       btf_offset(btf, "task_struct.thread.sp", &plan->saved_sp) &&
 	       btf_offset(btf, "task_struct.mm", &plan->mm);
 }
 
@@ -161,6 +162,8 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 	if (btf_offset(btf, "mod_tree_root.root.seq", &within) &&
 	    kallsyms_find(symbols, "mod_tree", &plan->modules_stamp))
 		plan->modules_stamp += within;
+	if (btf_offset(btf, "inactive_task_frame.bp", &layout->switch_bp))
+		btf_offset(btf, "inactive_task_frame.ret_addr", &layout->switch_return);
 	plan->has_tasks = find_tasks(plan, symbols, btf);
 	plan->has_programs = plan->has_tasks && layout->mappings.known;
 	plan->mm_id = layout->mappings.id;

@@ -31,6 +31,7 @@ struct mapping_layout {
 
 struct linux_layout {
 	struct guest_plan plan;
+	uint32_t switch_bp, switch_return; /* from a task's saved stack pointer; 0 if unknown */
 	struct module_layout modules;
 	struct mapping_layout mappings;
 };

@@ -239,7 +239,7 @@ struct guest_module *guest_modules_find(struct guest_modules *modules, uint64_t 
 					uint64_t time, const struct guest_snapshot *snapshot)
 {
 	bool stamped = snapshot && snapshot->has_modules_stamp;
-	bool overdrawn = guest_memory_is_overdrawn(modules->memory);
+	bool overdrawn = !guest_memory_can_afford(modules->memory, NEED_KERNEL);
 	bool due = time > modules->checked_at + CHECK_INTERVAL;
 
 	if (!modules->layout->modules.known)

@@ -5,6 +5,8 @@
 #define ENTRY_BYTES 6
 #define MAX_ENTRIES (1U << 22)
 #define FORMAT_SAMPLE 4096
+#define STUB_BYTES 32
+#define IRET_STUB 23 /* it does not return */
 
 #define FLAGS_ALWAYS_SET 2
 #define FLAGS_BITS 22
@@ -119,6 +121,19 @@ struct orc_rule orc_find(const struct orc_table *table, struct orc_format format
 			limit = middle;
 	}
 	return after ? rule_at(table, format, after - 1) : (struct orc_rule){ .type = ORC_UNKNOWN };
+}
+
+/* Each stub is: push %rcx; push %r11; mov $N, %eax; syscall; pop %r11; pop %rcx; ret. */
+struct orc_rule orc_for_pv_hypercall_page(uint64_t offset)
+{
+	static const uint8_t depths[STUB_BYTES] = {
+		[0] = 8, [1] = 16, [3] = 24, [8] = 24, [10] = 24, [12] = 16, [13] = 8
+	};
+	uint8_t depth = offset / STUB_BYTES == IRET_STUB ? 0 : depths[offset % STUB_BYTES];
+
+	return (struct orc_rule){ .type = depth ? ORC_CALL : ORC_UNKNOWN,
+				  .sp_base = BASE_SP,
+				  .sp_offset = depth };
 }
 
 void kernel_unwinder_init(struct kernel_unwinder *unwinder, const struct guest_snapshot *snapshot)
@@ -278,4 +293,12 @@ bool kernel_unwinder_leave_entry(struct kernel_unwinder *unwinder)
 			return follow_iret_frame(unwinder, address);
 	}
 	return false;
+}
+
+bool kernel_unwinder_leave_switch(struct kernel_unwinder *unwinder, uint32_t bp, uint32_t ip)
+{
+	uint64_t frame = unwinder->snapshot->saved_sp;
+
+	return ip && read_word(unwinder, frame + bp, &unwinder->registers[REGISTER_BP]) &&
+	       follow_call(unwinder, frame + ip + 8);
 }

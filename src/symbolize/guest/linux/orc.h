@@ -44,6 +44,9 @@ bool orc_detect_format(const struct orc_table *table, struct orc_format *format)
 
 struct orc_rule orc_find(const struct orc_table *table, struct orc_format format, uint64_t address);
 
+/* Xen writes a PV guest's hypercall page at boot, so the guest's table does not describe it. */
+struct orc_rule orc_for_pv_hypercall_page(uint64_t offset);
+
 struct kernel_unwinder {
 	const struct guest_snapshot *snapshot;
 	uint64_t registers[DWARF_REGISTERS];
@@ -58,3 +61,6 @@ bool kernel_unwinder_step(struct kernel_unwinder *unwinder, struct orc_rule rule
 
 /* The same at the first instructions of an entry point, which ORC does not describe. */
 bool kernel_unwinder_leave_entry(struct kernel_unwinder *unwinder);
+
+/* Moves to the caller of the switch that the task is in, whose frame has these offsets. */
+bool kernel_unwinder_leave_switch(struct kernel_unwinder *unwinder, uint32_t bp, uint32_t ip);

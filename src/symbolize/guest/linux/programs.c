@@ -185,10 +185,11 @@ bool guest_programs_locate(struct guest_programs *programs, const struct guest_s
 		return false;
 
 	struct known_mapping *known = known_at(space, address);
-	bool fresh = known && known->code_pages == snapshot->mm_code_pages &&
-		     time < known->checked_at + CHECK_INTERVAL;
+	bool agrees = known && known->code_pages == snapshot->mm_code_pages;
+	bool fresh = agrees && time < known->checked_at + CHECK_INTERVAL;
 
-	if (!fresh && !space->gone && !guest_memory_is_overdrawn(programs->memory))
+	if (!fresh && !space->gone &&
+	    guest_memory_can_afford(programs->memory, agrees ? NEED_SECOND_LOOK : NEED_PROGRAM))
 		known = look_up(programs, snapshot, space, known, address);
 	if (!known || known->code_pages != snapshot->mm_code_pages)
 		return false;

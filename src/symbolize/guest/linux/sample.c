@@ -151,6 +151,8 @@ static bool is_in(const struct linux_kernel *kernel, uint64_t address, const cha
 /* Returns whether the stack is whole. */
 static bool unwind_kernel(struct walk *walk)
 {
+	const struct copied_stack *own = &walk->snapshot->stacks[STACK_OF_TASK];
+	const struct linux_layout *layout = &walk->kernel->layout;
 	struct kernel_unwinder unwinder;
 	bool in_exec = false;
 
@@ -159,14 +161,23 @@ static bool unwind_kernel(struct walk *walk)
 		uint64_t address = unwinder.registers[REGISTER_IP] - !unwinder.is_exact;
 		const struct orc_table *table = add_kernel_frame(walk, address, !unwinder.is_exact);
 
-		/* For a moment in a switch of tasks, the stack is already that of the next one. */
-		if (!table || (walk->snapshot->stacks[STACK_OF_TASK].size &&
-			       is_in(walk->kernel, address, "__switch_to")))
+		if (!table)
 			return false;
+		/* For a moment in a switch of tasks, the stack is already that of the next one. */
+		if (own->size && unwinder.registers[REGISTER_SP] - own->address > own->size &&
+		    is_in(walk->kernel, address, "__switch_to")) {
+			if (!kernel_unwinder_leave_switch(&unwinder, layout->switch_bp,
+							  layout->switch_return))
+				return false;
+			continue;
+		}
 		/* There the saved registers are still those of a program that has been unmapped. */
 		in_exec |= is_in(walk->kernel, address, "load_elf_binary");
 
-		struct orc_rule rule = orc_find(table, walk->kernel->orc_format, address);
+		uint64_t in_stubs = address - walk->kernel->hypercall_page;
+		struct orc_rule rule = walk->snapshot->is_pv && in_stubs < PAGE_BYTES
+					       ? orc_for_pv_hypercall_page(in_stubs)
+					       : orc_find(table, walk->kernel->orc_format, address);
 
 		/* A task that has a program did not begin in the kernel. */
 		if (rule.type <= ORC_END ? !kernel_unwinder_leave_entry(&unwinder)
