@@ -15,7 +15,7 @@ struct guest_plan {
 	uint32_t stack_bytes;	/* the size of a kernel stack */
 
 	uint32_t has_tasks;
-	uint64_t current_task;		    /* from the CPU's own area */
+	uint64_t current_task;			      /* from the CPU's own area */
 	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
 
 	uint32_t has_programs, has_program_files;
@@ -37,7 +37,7 @@ struct guest_request {
 	uint32_t pages;
 	uint64_t address;
 	uint32_t type;
-uint32_t root; /* an index into the options */
+	uint32_t root; /* an index into the options */
 	struct guest_plan plan;
 };
 

@@ -30,8 +30,8 @@ struct guest_snapshot {
 
 	uint32_t pid, tid;
 	char comm[COMM_BYTES]; /* it may lack a NUL */
-	uint64_t saved_sp; /* as of when it was last switched away from */
-uint64_t mm, mm_id, mm_code_pages;
+	uint64_t saved_sp;     /* as of when it was last switched away from */
+	uint64_t mm, mm_id, mm_code_pages;
 
 	struct copied_stack stacks[STACK_COUNT];
 	uint8_t bytes[]; /* of each stack in turn */

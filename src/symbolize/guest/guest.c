@@ -216,9 +216,10 @@ static struct error *settle_file(struct guest_symbols *guest, struct error *erro
 		return error;
 
 	/* The error's own remedy speaks of a file that the user gave. */
-	guest->kernel.def.unnamed = image_text(
-		&guest->kernel, "the file that it was booted from is no use (%.*s); " GIVE_IMAGE,
-		(int)strcspn(error->message, ";"), error->message);
+	guest->kernel.def.unnamed =
+		image_text(&guest->kernel,
+			   "the file that it was booted from is no use (%.*s), and %s; " GIVE_IMAGE,
+			   (int)strcspn(error->message, ";"), error->message, guest->why_not_linux);
 	error_destroy(error);
 	return NULL;
 }
@@ -239,6 +240,7 @@ struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **wa
 	AUTO_ERROR struct error *not_read = read_linux(guest);
 
 	*warning = NULL;
+	guest->why_not_linux = image_text(&guest->kernel, "%s", not_read ? not_read->message : "");
 	if (not_read)
 		guest->kernel.def.unnamed = image_text(
 			&guest->kernel, "it has no image, and %s; " GIVE_IMAGE, not_read->message);

@@ -28,6 +28,7 @@ struct guest_symbols {
 
 	/* Any other kernel. */
 	struct image kernel;
+	const char *why_not_linux;
 	bool keeps_frame_pointers;
 	struct witness witness;
 	bool searched;	 /* for build id notes */
