@@ -11,6 +11,9 @@
 int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int import_main(int argc, char **argv);
+int annotate_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
+int archive_main(int argc, char **argv);
 int top_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int service_main(int argc, char **argv);

@@ -35,6 +35,9 @@ MUST_CHECK struct error *renamer_find_source(struct renamer *renamer, const stru
 					     const struct frame_def *frame,
 					     struct source_chain *out);
 
+/* What is known of the images of the part that was last applied. */
+struct catalog *renamer_catalog(struct renamer *renamer);
+
 /* Why debuginfod was given up on, with the remedy; or NULL. */
 const char *renamer_trouble(const struct renamer *renamer);
 

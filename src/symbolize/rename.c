@@ -315,6 +315,11 @@ struct error *renamer_find_source(struct renamer *renamer, const struct part *pa
 	return catalog_find_source(&renamer->catalog, part, frame, out);
 }
 
+struct catalog *renamer_catalog(struct renamer *renamer)
+{
+	return &renamer->catalog;
+}
+
 const char *renamer_trouble(const struct renamer *renamer)
 {
 	const struct error *trouble = renamer->catalog.finder.debuginfod.trouble;

@@ -6,6 +6,7 @@
 
 #include "debug/symbols.h"
 #include "line_index.h"
+#include "source_text.h"
 
 /* What has been read of one build. Names and lines may come from different files. */
 struct build {
@@ -218,8 +219,8 @@ static struct error *read_lines(struct catalog *catalog, const struct part *part
 		return error_new("the file that dwz shares with %s was not found; give its folder "
 				 "with --image-path",
 				 files->debug.path);
-	return line_index_create(&files->debug.elf, alt->elf ? alt : NULL, is_hosts,
-				 &state->build->lines);
+	return line_index_create(&files->debug.elf, alt->elf ? alt : NULL,
+				 is_hosts && !is_archived(&files->debug), &state->build->lines);
 }
 
 struct error *catalog_find_source(struct catalog *catalog, const struct part *part,
@@ -265,4 +266,58 @@ struct error *catalog_find_source(struct catalog *catalog, const struct part *pa
 		*out = (struct source_chain){ .missing = error->message };
 	}
 	return NULL;
+}
+
+struct error *catalog_open_code(struct catalog *catalog, const struct part *part, uint32_t image,
+				struct image_files *files)
+{
+	const char *given = catalog->images.data[image].given;
+
+	if (!given && !is_from_a_file(&part->images.data[image]))
+		return error_new("the recording ties its addresses to no file");
+	return image_files_open(files, &catalog->finder, part, image, given, NEED_CODE);
+}
+
+struct error *catalog_code_address(struct catalog *catalog, const struct part *part, uint32_t image,
+				   const struct image_files *files, uint64_t offset,
+				   uint64_t *address)
+{
+	const struct image_state *state = &catalog->images.data[image];
+
+	TRY(find_build(catalog, part, image));
+	TRY(check_placement(catalog, part, image));
+	if (state->is_misplaced)
+		return error_new("the kernel laid it out in a way that xprof does not know");
+	*address = offset + state->given_bias;
+	if (!state->given &&
+	    !image_files_address(files, &part->images.data[image], offset, address))
+		return error_new("%s does not say where these addresses lie; give its debug file "
+				 "with --image-path",
+				 files->binary.path);
+	return NULL;
+}
+
+bool catalog_lines_are_archived(const struct catalog *catalog, uint32_t image)
+{
+	return is_archived(&catalog->images.data[image].build->line_files->debug);
+}
+
+void catalog_read_source(struct catalog *catalog, const struct part *part,
+			 const struct frame_def *frame, struct source_file *file,
+			 uint64_t *modified)
+{
+	const struct image_def *image = &part->images.data[frame->image];
+	const struct image_state *state = &catalog->images.data[frame->image];
+	const struct image_files *files = state->build->line_files;
+	uint64_t address = frame->offset + state->given_bias;
+	uint8_t digest[DIGEST_BYTES];
+
+	if (!state->given)
+		image_files_address(files, image, frame->offset, &address);
+
+	bool has_digest = line_index_digest(state->build->lines, &files->debug.elf, address,
+					    file->path, digest);
+
+	source_text_read(&catalog->finder, part, image, &files->debug, has_digest ? digest : NULL,
+			 file, modified);
 }

@@ -1,6 +1,7 @@
 /* The symbols and lines of recorded images. Each build is searched for and read once. */
 #pragma once
 
+#include <xprof/code.h>
 #include <xprof/intern.h>
 
 #include "image_files.h"
@@ -30,3 +31,20 @@ MUST_CHECK struct error *catalog_name_frames(struct catalog *catalog, struct par
 MUST_CHECK struct error *catalog_find_source(struct catalog *catalog, const struct part *part,
 					     const struct frame_def *frame,
 					     struct source_chain *out);
+
+/* Opens the image's files for its code. Call deinit either way. */
+MUST_CHECK struct error *catalog_open_code(struct catalog *catalog, const struct part *part,
+					   uint32_t image, struct image_files *files);
+
+/* From an offset of the image to the address in those files, or else why there is none. */
+MUST_CHECK struct error *catalog_code_address(struct catalog *catalog, const struct part *part,
+					      uint32_t image, const struct image_files *files,
+					      uint64_t offset, uint64_t *address);
+
+/* Reads file->path, which catalog_find_source gave for the frame. *modified is its time. */
+void catalog_read_source(struct catalog *catalog, const struct part *part,
+			 const struct frame_def *frame, struct source_file *file,
+			 uint64_t *modified);
+
+/* Whether the lines that catalog_find_source gave for the image came from an archive. */
+bool catalog_lines_are_archived(const struct catalog *catalog, uint32_t image);

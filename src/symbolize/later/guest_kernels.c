@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "guest/image_file.h"
+
 /* A guest chooses what is seen in its memory, and each search may cost a download. */
 #define SEARCHES_MAX 256
 
@@ -12,13 +14,16 @@ struct guest_kernel {
 	bool is_usable;
 };
 
-static void search_for(struct guest_kernel *kernel, struct finder *finder, const char *root)
+static void search_for(struct guest_kernel *kernel, struct finder *finder, const struct part *part,
+		       const char *root)
 {
 	struct wanted wanted = {
 		.layer = LAYER_KERNEL, .build_id = kernel->build_id, .name = "vmlinux", .root = root
 	};
 
-	if (!search_debug_file(&finder->search, &wanted, NULL, &kernel->found) &&
+	if (!archived_elf(&finder->archived, part, ROLE_DEBUG, &kernel->build_id, &kernel->found) &&
+	    !archived_elf(&finder->archived, part, ROLE_CODE, &kernel->build_id, &kernel->found) &&
+	    !search_debug_file(&finder->search, &wanted, NULL, &kernel->found) &&
 	    !debuginfod_fetch(&finder->debuginfod, DOWNLOAD_DEBUG_FILE, &kernel->build_id,
 			      wanted.name, &kernel->found))
 		return;
@@ -28,7 +33,7 @@ static void search_for(struct guest_kernel *kernel, struct finder *finder, const
 
 	snprintf(handle, sizeof(handle), "/proc/self/fd/%d", kernel->found.elf.fd);
 
-	AUTO_ERROR struct error *error = kernel_file_open(&kernel->file, handle);
+	AUTO_ERROR struct error *error = guest_image_open(&kernel->file, NULL, handle);
 
 	kernel->file.path = kernel->found.path;
 	kernel->is_usable = !error && kernel->file.elf.note_is_loaded &&
@@ -54,7 +59,7 @@ struct error *guest_kernels_find(struct guest_kernels *kernels, struct finder *f
 				  (kernel = calloc(1, sizeof(*kernel))));
 			kernels->searched.data[kernels->searched.len++] = kernel;
 			kernel->build_id = seen->build_id;
-			search_for(kernel, finder,
+			search_for(kernel, finder, part,
 				   finder_root(finder, part, &part->images.data[image]));
 		}
 

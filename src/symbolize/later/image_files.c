@@ -1,5 +1,6 @@
 #include "image_files.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -8,12 +9,14 @@
 #include <xprof/io.h>
 
 #include "debug/symbols.h"
+#include "guest/image_file.h"
 #include "image.h"
 
 void finder_deinit(struct finder *finder)
 {
 	search_deinit(&finder->search);
 	debuginfod_deinit(&finder->debuginfod);
+	archived_deinit(&finder->archived);
 }
 
 bool has_dwarf(const struct elf_file *file)
@@ -108,15 +111,70 @@ static bool has_code_bias(const struct image_def *image)
 	return image->machine && image->base != NO_CODE_BIAS;
 }
 
+/* A kernel that is compressed, or has only its own symbol table, still holds the code. */
+static void open_boot_image(struct image_files *files, const char *path, const struct build_id *id)
+{
+	CLEANUP(kernel_file_deinit) struct kernel_file kernel = { 0 };
+
+	if (files->binary.elf.elf)
+		return;
+
+	AUTO_ERROR struct error *error = guest_image_open(&kernel, NULL, path);
+
+	if (error || !kernel.elf.elf || !build_id_equal(&kernel.elf.build_id, id) ||
+	    !elf_file_has_code(&kernel.elf))
+		return;
+	files->binary.elf = kernel.elf;
+	kernel.elf = (struct elf_file){ 0 };
+	files->stext = kernel.stext;
+	SET_TEXT(files->binary.path, path);
+}
+
+static void open_kernel_code(struct image_files *files, const struct wanted *wanted)
+{
+	AUTO_BUFFER struct buffer installed = { 0 };
+
+	buffer_printf(&installed, "/boot/vmlinuz-%s", wanted->release ?: "");
+	open_boot_image(files, wanted->path, &wanted->build_id);
+	open_boot_image(files, buffer_string(&installed), &wanted->build_id);
+}
+
+/* By its descriptor, since its path may be one inside an archive or a guest's root. */
+static void find_stext_in_binary(struct image_files *files)
+{
+	CLEANUP(kernel_file_deinit) struct kernel_file kernel = { 0 };
+	char handle[32];
+
+	snprintf(handle, sizeof(handle), "/proc/self/fd/%d", files->binary.elf.fd);
+
+	AUTO_ERROR struct error *error = guest_image_open(&kernel, NULL, handle);
+
+	files->stext = error ? 0 : kernel.stext;
+}
+
 static void open_by_build_id(struct image_files *files, struct finder *finder,
-			     const struct image_def *image, const struct wanted *wanted,
-			     enum need need)
+			     const struct part *part, const struct image_def *image,
+			     const struct wanted *wanted, enum need need)
 {
 	const struct elf_file *debug = &files->debug.elf;
 
-	if (image->layer == LAYER_USER || need == NEED_CODE)
+	if ((image->layer == LAYER_USER || need == NEED_CODE) &&
+	    !archived_elf(&finder->archived, part, ROLE_CODE, &image->build_id, &files->binary))
 		search_binary(&finder->search, wanted, &files->binary);
-	search_debug_file(&finder->search, wanted, &files->binary.elf, &files->debug);
+	if (need == NEED_CODE && image->layer <= LAYER_KERNEL)
+		open_kernel_code(files, wanted);
+	archived_elf(&finder->archived, part, ROLE_DEBUG, &image->build_id, &files->debug);
+	if (!has_dwarf(debug)) {
+		struct found_file local;
+
+		/* A debuglink is a path, and those of an archive are not followed. */
+		if (search_debug_file(&finder->search, wanted,
+				      is_archived(&files->binary) ? NULL : &files->binary.elf,
+				      &local)) {
+			found_file_deinit(&files->debug);
+			files->debug = local;
+		}
+	}
 	if (need == NEED_SYMBOLS ? !debug->elf : !has_dwarf(debug))
 		debuginfod_fetch(&finder->debuginfod, DOWNLOAD_DEBUG_FILE, &image->build_id,
 				 image->name, &files->debug);
@@ -129,7 +187,8 @@ static void open_by_build_id(struct image_files *files, struct finder *finder,
 				 image->name, &files->binary);
 }
 
-static void open_alt(struct image_files *files, struct finder *finder, const struct wanted *wanted)
+static void open_alt(struct image_files *files, struct finder *finder, const struct part *part,
+		     const struct wanted *wanted)
 {
 	const struct elf_file *debug = &files->debug.elf;
 	struct build_id id = { 0 };
@@ -137,8 +196,7 @@ static void open_alt(struct image_files *files, struct finder *finder, const str
 	const Elf_Data *data =
 		elf_file_section_data(debug, elf_file_section(debug, ".gnu_debugaltlink", &header));
 
-	if (!data ||
-	    search_alt_file(&finder->search, wanted, debug, files->debug.path, &files->alt))
+	if (!data)
 		return;
 
 	struct cursor link = cursor_over(data->d_buf, data->d_size);
@@ -146,6 +204,9 @@ static void open_alt(struct image_files *files, struct finder *finder, const str
 	cursor_string(&link);
 	id.size = (uint8_t)MIN(link.left, BUILD_ID_MAX);
 	cursor_read(&link, id.size, id.bytes);
+	if (archived_elf(&finder->archived, part, ROLE_DEBUG, &id, &files->alt) ||
+	    search_alt_file(&finder->search, wanted, debug, files->debug.path, &files->alt))
+		return;
 	debuginfod_fetch(&finder->debuginfod, DOWNLOAD_DEBUG_FILE, &id, wanted->name, &files->alt);
 }
 
@@ -168,7 +229,7 @@ struct error *image_files_open(struct image_files *files, struct finder *finder,
 		wanted.release = image->layer == LAYER_XEN ? part->machine.xen_version
 							   : part->machine.kernel_release;
 	if (image->build_id.size) {
-		open_by_build_id(files, finder, image, &wanted, need);
+		open_by_build_id(files, finder, part, image, &wanted, need);
 	} else if (given) {
 		TRY(open_path(given, &files->binary));
 		TRY(open_path(given, &files->debug));
@@ -181,8 +242,10 @@ struct error *image_files_open(struct image_files *files, struct finder *finder,
 		elf_file_find_symbol(&files->debug.elf, "_stext", &files->stext);
 	if (files->debug.elf.elf && !files->binary.elf.elf && !elf_file_has_code(&files->debug.elf))
 		files->debug.elf.segments.len = files->debug.elf.code_segments = 0;
-	if (need == NEED_LINES && has_dwarf(&files->debug.elf))
-		open_alt(files, finder, &wanted);
+	if (!files->stext && files->binary.elf.elf && image->placement == PLACED_AFTER_STEXT)
+		find_stext_in_binary(files);
+	if (need != NEED_SYMBOLS && has_dwarf(&files->debug.elf))
+		open_alt(files, finder, part, &wanted);
 	return NULL;
 }
 
@@ -217,7 +280,7 @@ bool image_files_address(const struct image_files *files, const struct image_def
 		*address += files->stext;
 		return files->stext;
 	case PLACED_IN_MODULE:
-		return files->debug.elf.is_relocatable;
+		return files->debug.elf.is_relocatable || files->binary.elf.is_relocatable;
 	default:
 		return image->placement == PLACED_AS_LINKED;
 	}

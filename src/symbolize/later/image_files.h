@@ -3,12 +3,14 @@
 
 #include <xprof/reader.h>
 
+#include "archived.h"
 #include "debuginfod.h"
 
 /* All zeroes, but for search.options, is a new one. */
 struct finder {
 	struct search search;
 	struct debuginfod debuginfod;
+	struct archived archived; /* is tried first */
 };
 
 void finder_deinit(struct finder *finder);
@@ -24,7 +26,7 @@ enum need {
 struct image_files {
 	struct found_file binary; /* holds the code */
 	struct found_file debug;  /* has DWARF or a symbol table */
-	struct found_file alt;	  /* dwz's shared file; looked for under NEED_LINES only */
+	struct found_file alt;	  /* dwz's shared file; not looked for under NEED_SYMBOLS */
 	uint64_t stext;		  /* of a kernel, or 0 */
 };
 

@@ -285,3 +285,34 @@ struct error *line_index_find(struct line_index *index, uint64_t address, struct
 			"it with -g";
 	return NULL;
 }
+
+bool line_index_digest(struct line_index *index, const struct elf_file *debug, uint64_t address,
+		       const char *path, uint8_t digest[DIGEST_BYTES])
+{
+	uint32_t id = ranges_find(&index->ranges, address + index->bias);
+	struct unit *unit = id ? &index->units.data[id - 1] : NULL;
+	GElf_Shdr header;
+	const Elf_Data *data =
+		elf_file_section_data(debug, elf_file_section(debug, ".debug_line", &header));
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word offset;
+	size_t count;
+
+	if (!unit || !data || dwarf_getsrcfiles(&unit->die, &files, &count) != 0 ||
+	    dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0)
+		return false;
+
+	struct cursor table = cursor_over(data->d_buf, data->d_size);
+
+	cursor_take(&table, offset);
+	for (size_t i = 0; i < count; i++) {
+		struct source_place place = { 0 };
+		AUTO_ERROR struct error *error =
+			set_line(index, unit, dwarf_filesrc(files, i, NULL, NULL), 1, &place);
+
+		if (!error && place.file == path)
+			return line_table_digest(table, i, digest);
+	}
+	return false;
+}

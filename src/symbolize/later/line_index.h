@@ -8,6 +8,7 @@
 #include <xprof/lines.h>
 
 #include "elf/elf_file.h"
+#include "line_digest.h"
 
 struct line_index;
 
@@ -23,3 +24,7 @@ DEFINE_CLEANUP(line_index)
 /* The address is as symbols_build's are. The chain lasts until the next call; its strings stay. */
 MUST_CHECK struct error *line_index_find(struct line_index *index, uint64_t address,
 					 struct source_chain *out);
+
+/* The digest of a file that line_index_find gave for that address, if the compiler left one. */
+bool line_index_digest(struct line_index *index, const struct elf_file *debug, uint64_t address,
+		       const char *path, uint8_t digest[DIGEST_BYTES]);

@@ -1,0 +1,75 @@
+xprof-archive(1)
+
+# NAME
+
+xprof-archive - pack a recording with its binaries, for another machine
+
+# SYNOPSIS
+
+*xprof archive* [*-i* _FILE_]... [_options_]
+
+# DESCRIPTION
+
+A recording already has its functions' names. For lines, inlined frames and
+disassembly it needs files, and this puts them with it in one compressed file:
+the binary and debug files of every image in a sampled stack, and the source of
+every sampled function. They are found as for *xprof-annotate*(1). A warning
+names each image whose code is left out.
+
+An archive is itself a recording. Give it to *report*, *info*, *annotate* or
+*diff* as it is. Its files are unpacked into memory when they are wanted, and
+are matched by build id. Nothing is written at the paths in it, and its source
+files come only from the archive.
+
+It may hold private code, so it has mode 0600. It appears only once it is whole.
+
+# OPTIONS
+
+*-i*, *--input* _FILE_
+	A recording, an archive or a folder of segments. The default is
+	_xprof.data_. Several are joined.
+
+*-o*, *--output* _FILE_
+	The archive; the default is _xprof.archive_. An existing file is never
+	replaced.
+
+*--no-source*
+	Add no source files. An input that is an archive keeps those that it has.
+
+*-h*, *--help*
+	Show a summary of the options.
+
+These filters are as in *xprof-report*(1): *--domain*, *--comm*, *--pid*,
+*--cpu*, *--image*, *--symbol*, *--event*, *--since* and *--until*. So are the
+options that say where images are: *--image-path*, *--guest-root*, *--xen*,
+*--vmlinux* and *--passive-images*.
+The filters choose whose files go in. *They remove no samples or names*: the
+recording always goes in whole.
+
+# LIMITS
+
+Left out are images without a build id, files over 4 GiB, and split DWARF's
+_.dwo_ files. A guest's kernel is found again only if the recording has its
+build id, as it does not after *--guest-memory=off*.
+
+# EXIT STATUS
+
+0 on success, even if files were left out; 1 on failure; 2 for a wrong command
+line.
+
+# EXAMPLES
+
+```
+xprof archive --image-path=build -o slow-start.archive
+```
+
+Then, on any machine:
+
+```
+xprof report -i slow-start.archive --inline --sort=symbol,srcline
+xprof annotate -i slow-start.archive parse_request
+```
+
+# SEE ALSO
+
+*xprof*(1), *xprof-annotate*(1), *xprof-report*(1)

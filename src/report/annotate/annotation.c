@@ -1,0 +1,299 @@
+#include "annotation.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "warnings.h"
+#include "words.h"
+
+#define CANDIDATES_SHOWN 10
+
+void annotation_destroy(struct annotation *annotation)
+{
+	if (!annotation)
+		return;
+	profile_destroy(annotation->profile);
+	intern_deinit(&annotation->candidate_keys);
+	vec_deinit(&annotation->candidates);
+	map_deinit(&annotation->hit_ids);
+	vec_deinit(&annotation->hits);
+	function_code_deinit(&annotation->code);
+	vec_deinit(&annotation->lines);
+	vec_deinit(&annotation->steps);
+	free(annotation);
+}
+
+const warning_vec *annotation_warnings(const struct annotation *annotation)
+{
+	return profile_warnings(annotation->profile);
+}
+
+/* One build is the same code in any domain or recording. Other images are each their own. */
+static struct error *find_candidate(struct annotation *annotation, const struct profile *profile,
+				    const struct part *part, const struct frame_def *frame,
+				    uint32_t function, uint32_t *id)
+{
+	const struct symbol_def *symbol = &part->symbols.data[frame->symbol];
+	const struct image_def *def = &part->images.data[frame->image];
+	const uint32_t image = profile_function(profile, function)->image;
+	const uint64_t key[] = { (uintptr_t)profile_image(profile, image)->build_id,
+				 def->build_id.size ? 0 : image,
+				 (uintptr_t)profile_function(profile, function)->symbol,
+				 def->placement,
+				 symbol->start,
+				 symbol->size };
+
+	TRY_ALLOC(*id = intern_add(&annotation->candidate_keys, key, sizeof(key)));
+	if (*id <= annotation->candidates.len)
+		return NULL;
+
+	const char *mangled =
+		arena_copy(&annotation->code.strings, symbol->name, strlen(symbol->name));
+
+	TRY_ALLOC(mangled && vec_push(&annotation->candidates,
+				      (struct candidate){ function, mangled, symbol->start, 0 }));
+	if (*id != MAX(annotation->pick, 1))
+		return NULL;
+	return function_code_read(&annotation->code, profile->request->renamer, part, frame);
+}
+
+static struct error *observe(void *opaque, const struct profile *profile, const struct part *part,
+			     const struct sample *sample, uint32_t context, uint32_t node)
+{
+	struct annotation *annotation = opaque;
+	const struct frame_def *frame = &part->frames.data[part->stacks.data[sample->stack].frame];
+	const struct symbol_def *symbol = frame->symbol ? &part->symbols.data[frame->symbol] : NULL;
+	const uint32_t function = BY_ID(profile->nodes, node)->function;
+	uint32_t id;
+
+	if (!symbol ||
+	    (strcmp(symbol->name, annotation->symbol) != 0 &&
+	     strcmp(profile_function(profile, function)->symbol ?: "", annotation->symbol) != 0))
+		return NULL;
+	TRY(find_candidate(annotation, profile, part, frame, function, &id));
+	BY_ID(annotation->candidates, id)->samples++;
+	if (id != MAX(annotation->pick, 1))
+		return NULL;
+
+	const struct hit hit = { .table = profile_context(profile, context)->table,
+				 .offset =
+					 (uint32_t)MIN(frame->offset - symbol->start, UINT32_MAX) };
+	const uint64_t key = pair_key(hit.table, hit.offset);
+
+	if (!map_get(&annotation->hit_ids, key))
+		TRY_ALLOC(vec_push(&annotation->hits, hit) &&
+			  map_put(&annotation->hit_ids, key, annotation->hits.len));
+	tally_add(&BY_ID(annotation->hits, map_get(&annotation->hit_ids, key))->tally,
+		  (struct tally){ 1, sample->weight });
+	return NULL;
+}
+
+/* The heaviest functions whose names have the text in them. */
+static size_t list_functions(const struct profile *profile, const char *text, struct buffer *list)
+{
+	CLEANUP(map_deinit) struct map listed = { 0 };
+
+	vec_each(id, &profile->table_order) {
+		vec_each(row, &BY_ID(profile->tables, *id)->rows) {
+			const char *name = row->cells[0].text;
+
+			if (!name || !strcasestr(name, text) || listed.len == CANDIDATES_SHOWN ||
+			    map_get(&listed, (uintptr_t)name) ||
+			    !map_put(&listed, (uintptr_t)name, true))
+				continue;
+			buffer_printf(list, "%s%.200s", listed.len > 1 ? ", " : "", name);
+		}
+	}
+	return listed.len;
+}
+
+static struct error *unknown_symbol(const struct annotation *annotation)
+{
+	AUTO_BUFFER struct buffer list = { 0 };
+	const bool is_similar = list_functions(annotation->profile, annotation->symbol, &list);
+
+	if (!is_similar && !list_functions(annotation->profile, "", &list))
+		return error_new("no samples are in a function called '%s', or in any that has a "
+				 "name; see xprof report",
+				 annotation->symbol);
+	return error_new("no samples are in a function called '%s'; %s %s", annotation->symbol,
+			 is_similar ? "similar ones are" : "the heaviest are",
+			 buffer_string(&list));
+}
+
+static struct error *ambiguous_symbol(const struct annotation *annotation)
+{
+	const struct profile *profile = annotation->profile;
+	const size_t count = annotation->candidates.len;
+	AUTO_BUFFER struct buffer list = { 0 };
+
+	for (size_t i = 0; i < MIN(count, CANDIDATES_SHOWN); i++) {
+		const struct candidate *one = &annotation->candidates.data[i];
+		const struct image *image =
+			profile_image(profile, profile_function(profile, one->function)->image);
+
+		buffer_printf(&list, "%s(%zu) %.200s at %#" PRIx64 " in %s of domain %u, %s",
+			      i ? "; " : "", i + 1, one->mangled, one->start,
+			      *image->path ? image->path : image->name,
+			      profile_domain(profile, image->domain)->domid,
+			      plural_words(one->samples, "sample").text);
+	}
+	return error_new(
+		"%s with samples %s called '%s'; choose with --pick, --image or --domain: %s%s",
+		plural_words(count, "function").text, count == 1 ? "is" : "are", annotation->symbol,
+		buffer_string(&list), count > CANDIDATES_SHOWN ? "; ..." : "");
+}
+
+static int compare_hits(const void *a, const void *b)
+{
+	return COMPARE(((const struct hit *)a)->offset, ((const struct hit *)b)->offset);
+}
+
+/* Keeps the hits of the first table that has any, in order of address. */
+static struct error *choose_table(struct annotation *annotation)
+{
+	struct profile *profile = annotation->profile;
+	uint32_t chosen = 0;
+	size_t kept = 0;
+
+	vec_each(id, &profile->table_order)
+		vec_each(hit, &annotation->hits)
+			if (!chosen && hit->table == *id)
+				chosen = *id;
+	if (!chosen)
+		return unknown_symbol(annotation);
+	annotation->table = BY_ID(profile->tables, chosen);
+	vec_each(hit, &annotation->hits)
+		if (hit->table == chosen)
+			annotation->hits.data[kept++] = *hit;
+	if (kept < annotation->hits.len)
+		TRY(warn(profile, URGENT, NULL,
+			 "only %s is shown, but other events have samples here too; choose with "
+			 "--event",
+			 annotation->table->event));
+	annotation->hits.len = kept;
+	vec_sort(&annotation->hits, compare_hits);
+	return NULL;
+}
+
+static struct code_place place_at(const struct function_code *code, uint32_t offset)
+{
+	return offset < code->places.len ? code->places.data[offset] : (struct code_place){ 0 };
+}
+
+static struct error *build_steps(struct annotation *annotation)
+{
+	CLEANUP(u32_vec_deinit) u32_vec starts = { 0 };
+	struct function_code *code = &annotation->code;
+	const struct hit *hits = annotation->hits.data;
+	uint64_t inside = 0;
+	size_t next = 0;
+
+	vec_each(hit, &annotation->hits)
+		TRY_ALLOC(vec_push(&starts, hit->offset));
+	TRY(function_code_disassemble(code, &starts));
+	vec_each(instruction, &code->instructions) {
+		struct step step = { .offset = instruction->offset,
+				     .text = instruction->text,
+				     .place = place_at(code, instruction->offset) };
+
+		for (; next < starts.len && hits[next].offset < step.offset + instruction->size;
+		     next++) {
+			tally_add(&step.tally, hits[next].tally);
+			inside += hits[next].offset != step.offset ? hits[next].tally.samples : 0;
+		}
+		TRY_ALLOC(vec_push(&annotation->steps, step));
+	}
+	for (; next < starts.len; next++)
+		TRY_ALLOC(vec_push(&annotation->steps,
+				   (struct step){ hits[next].offset, NULL,
+						  place_at(code, hits[next].offset),
+						  hits[next].tally }));
+	if (!inside)
+		return NULL;
+	return warn(annotation->profile, URGENT, NULL,
+		    "%s fell in the middle of an instruction, and count for it: the code that ran "
+		    "there was patched in memory",
+		    plural_words(inside, "sample").text);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct hot_line *a = left, *b = right;
+
+	return COMPARE(b->tally.weight, a->tally.weight)
+		       ?: COMPARE(pair_key(a->place.file, a->place.line),
+				  pair_key(b->place.file, b->place.line));
+}
+
+static struct error *sum_lines(struct annotation *annotation)
+{
+	CLEANUP(map_deinit) struct map ids = { 0 };
+
+	vec_each(hit, &annotation->hits) {
+		const struct code_place place = place_at(&annotation->code, hit->offset);
+		const uint64_t key = pair_key(place.file, place.line);
+
+		if (!map_get(&ids, key))
+			TRY_ALLOC(
+				vec_push(&annotation->lines, (struct hot_line){ .place = place }) &&
+				map_put(&ids, key, annotation->lines.len));
+		tally_add(&BY_ID(annotation->lines, map_get(&ids, key))->tally, hit->tally);
+		tally_add(&annotation->total, hit->tally);
+	}
+	vec_sort(&annotation->lines, compare_lines);
+	return NULL;
+}
+
+static struct error *warn_of_gaps(struct annotation *annotation)
+{
+	const struct function_code *code = &annotation->code;
+	struct profile *profile = annotation->profile;
+	const struct image *image = profile_image(profile, annotation->function->image);
+
+	if (code->no_code)
+		TRY(warn(profile, URGENT, NULL, "no disassembly of %s: %s", image->name,
+			 code->no_code->message));
+	else if (image->layer != LAYER_USER)
+		TRY(warn(profile, URGENT, NULL,
+			 "this is the code as it was built; kernels, modules and Xen patch some "
+			 "instructions as they load"));
+	if (code->no_lines)
+		TRY(warn(profile, URGENT, NULL, "no lines for %s: %s", image->name,
+			 code->no_lines->message));
+	vec_each(file, &code->files)
+		if (file->misgiving)
+			TRY(warn(profile, URGENT, NULL, "%s", file->misgiving->message));
+	return NULL;
+}
+
+struct error *annotation_load(struct report_request *request, const char *symbol, uint64_t pick,
+			      struct annotation **out)
+{
+	static const struct report_format rows = { .name = "annotate" };
+	CLEANUP(annotation_destroyp) struct annotation *annotation = calloc(1, sizeof(*annotation));
+
+	TRY_ALLOC(annotation);
+	annotation->symbol = symbol;
+	annotation->pick = pick;
+	request->format = &rows;
+	request->sort = (struct sort_order){ { SORT_SYMBOL }, 1 };
+	request->observe = observe;
+	request->observer = annotation;
+	TRY(profile_load(request, &annotation->profile));
+
+	const size_t count = annotation->candidates.len;
+
+	if (!count)
+		return unknown_symbol(annotation);
+	if (pick ? pick > count : count > 1)
+		return ambiguous_symbol(annotation);
+	annotation->function = profile_function(
+		annotation->profile, BY_ID(annotation->candidates, MAX(pick, 1))->function);
+	TRY(choose_table(annotation));
+	TRY(build_steps(annotation));
+	TRY(sum_lines(annotation));
+	TRY(warn_of_gaps(annotation));
+	*out = TAKE(annotation);
+	return NULL;
+}

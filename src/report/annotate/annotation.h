@@ -1,0 +1,50 @@
+#pragma once
+
+#include <xprof/annotate.h>
+#include <xprof/code.h>
+
+#include "profile.h"
+
+/* A function that has the wanted name. */
+struct candidate {
+	uint32_t function; /* in the profile */
+	const char *mangled;
+	uint64_t start;
+	uint64_t samples;
+};
+
+/* The samples of one table at one offset in the function. */
+struct hit {
+	uint32_t table, offset;
+	struct tally tally;
+};
+
+struct hot_line {
+	struct code_place place;
+	struct tally tally;
+};
+
+/* An instruction; or without code, an address that has samples. */
+struct step {
+	uint32_t offset;
+	const char *text; /* NULL without code */
+	struct code_place place;
+	struct tally tally;
+};
+
+struct annotation {
+	const char *symbol;
+	uint64_t pick;
+	struct profile *profile;
+	struct intern candidate_keys;
+	VEC(struct candidate) candidates;
+	struct map hit_ids;
+	VEC(struct hit) hits;
+
+	const struct function *function;
+	const struct table *table;
+	struct function_code code;
+	struct tally total;
+	VEC(struct hot_line) lines; /* heaviest first */
+	VEC(struct step) steps;
+};

@@ -1,0 +1,214 @@
+#include "comparison.h"
+
+#include <math.h>
+#include <string.h>
+
+void diff_destroy(struct diff *diff)
+{
+	if (!diff)
+		return;
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		profile_destroy(diff->inputs[side].profile);
+		map_deinit(&diff->inputs[side].pile_ids);
+		vec_deinit(&diff->inputs[side].piles);
+	}
+	intern_deinit(&diff->strings);
+	intern_deinit(&diff->identities);
+	vec_deinit(&diff->changes);
+	free(diff);
+}
+
+const warning_vec *diff_warnings(const struct diff *diff, enum side side)
+{
+	return profile_warnings(diff->inputs[side].profile);
+}
+
+static struct error *observe(void *opaque, const struct profile *profile, const struct part *part,
+			     const struct sample *sample, uint32_t context, uint32_t node)
+{
+	struct input *input = opaque;
+	const uint64_t key = pair_key(context, node);
+	const double weight = (double)sample->weight;
+
+	(void)profile;
+	(void)part;
+	if (!map_get(&input->pile_ids, key))
+		TRY_ALLOC(vec_push(&input->piles,
+				   (struct pile){ .context = context, .node = node }) &&
+			  map_put(&input->pile_ids, key, input->piles.len));
+	moments_add(&BY_ID(input->piles, map_get(&input->pile_ids, key))->sum,
+		    (struct moments){ 1, sample->weight, weight * weight });
+	return NULL;
+}
+
+/* Compilers number the copies that they make of a function anew in each build. */
+static size_t stable_length(const char *symbol)
+{
+	static const char *const marks[] = { ".isra.", ".constprop.", ".part.", ".lto_priv.",
+					     ".llvm.", ".__uniq.",    ".cold" };
+	size_t length = strlen(symbol);
+
+	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+		const char *mark = strstr(symbol, marks[i]);
+		const char *rest = mark ? mark + strlen(marks[i]) : NULL;
+
+		if (mark && mark != symbol && (!*rest || strchr(".0123456789", *rest)))
+			length = MIN(length, (size_t)(mark - symbol));
+	}
+	return length;
+}
+
+static struct error *keep(struct intern *strings, const char *text, size_t length, const char **out)
+{
+	uint32_t id = intern_add(strings, text, length);
+
+	TRY_ALLOC(id);
+	*out = intern_get(strings, id);
+	return NULL;
+}
+
+struct error *diff_identify(struct intern *strings, const struct profile *profile, uint32_t context,
+			    uint32_t function_id, struct identity *out)
+{
+	const struct function *function = profile_function(profile, function_id);
+	const struct domain *domain =
+		profile_domain(profile, context_domain(profile, profile_context(profile, context)));
+	const char *image = profile_image(profile, function->image)->name;
+	char numbered[32];
+
+	snprintf(numbered, sizeof(numbered), "domain%u", domain->domid);
+
+	const char *name = !domain->is_guest ? "" : *domain->name ? domain->name : numbered;
+
+	*out = (struct identity){ .layer = layer_name(function->layer) };
+	TRY(keep(strings, name, strlen(name), &out->domain));
+	TRY(keep(strings, image, strlen(image), &out->image));
+	if (function->symbol)
+		TRY(keep(strings, function->symbol, stable_length(function->symbol), &out->symbol));
+	return NULL;
+}
+
+static uint32_t find_like_table(const struct profile *profile, const struct table *like)
+{
+	vec_each(id, &profile->table_order) {
+		const struct table *table = BY_ID(profile->tables, *id);
+
+		if (table->shown.samples && strcmp(table->event, like->event) == 0 &&
+		    strcmp(table->unit, like->unit) == 0)
+			return *id;
+	}
+	return 0;
+}
+
+static struct error *choose_tables(struct diff *diff)
+{
+	struct input *before = &diff->inputs[BEFORE], *after = &diff->inputs[AFTER];
+	const struct table *mains[SIDE_COUNT];
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct input *input = &diff->inputs[side];
+		uint32_t id = profile_main_table(input->profile);
+
+		if (!id)
+			return error_new("%s has no samples to compare; check the filters, and see "
+					 "xprof info",
+					 input->path);
+		mains[side] = BY_ID(input->profile->tables, id);
+	}
+	vec_each(id, &before->profile->table_order) {
+		const struct table *table = BY_ID(before->profile->tables, *id);
+
+		before->table = *id;
+		after->table = table->shown.samples ? find_like_table(after->profile, table) : 0;
+		diff->event = table->event;
+		diff->unit = table->unit;
+		if (after->table)
+			return NULL;
+	}
+	return error_new("%s has %s in %s, but %s has %s in %s; record both with the same -e",
+			 before->path, mains[BEFORE]->event, mains[BEFORE]->unit, after->path,
+			 mains[AFTER]->event, mains[AFTER]->unit);
+}
+
+static struct error *add_input(struct diff *diff, enum side side)
+{
+	const struct input *input = &diff->inputs[side];
+	struct profile *profile = input->profile;
+
+	vec_each(pile, &input->piles) {
+		struct identity identity;
+
+		if (profile_context(profile, pile->context)->table != input->table)
+			continue;
+		TRY(diff_identify(&diff->strings, profile, pile->context,
+				  BY_ID(profile->nodes, pile->node)->function, &identity));
+
+		uint32_t id = intern_add(&diff->identities, &identity, sizeof(identity));
+
+		TRY_ALLOC(id && vec_resize(&diff->changes, diff->identities.keys.len));
+		BY_ID(diff->changes, id)->identity = intern_get(&diff->identities, id);
+		moments_add(&BY_ID(diff->changes, id)->sums[side], pile->sum);
+		moments_add(&diff->wholes[side], pile->sum);
+	}
+	return NULL;
+}
+
+void diff_judge(const struct diff *diff, struct change *change, size_t count)
+{
+	const struct moments *sums = change->sums;
+
+	if (diff->options.absolute) {
+		change->amount = (double)sums[AFTER].weight - (double)sums[BEFORE].weight;
+		change->p_value = weight_p_value(sums, diff->wholes);
+	} else {
+		change->amount = diff_percent(diff, sums, AFTER) - diff_percent(diff, sums, BEFORE);
+		change->p_value = share_p_value(sums, diff->wholes);
+	}
+
+	/* Bonferroni's correction holds however the rows depend on each other. */
+	change->p_value = fmin(1, change->p_value * (double)count);
+}
+
+/* Where one share's gain is another's loss, rounding must not decide: the gain comes first. */
+static double rank(const struct change *change)
+{
+	return fabs(change->amount) * (change->amount > 0 ? 1 + 1e-9 : 1);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+	const struct identity *x = a->identity, *y = b->identity;
+
+	return COMPARE(rank(b), rank(a)) ?: strcmp(x->domain, y->domain) ?:
+	       strcmp(x->image, y->image) ?: strcmp(x->symbol ?: "", y->symbol ?: "") ?:
+	       strcmp(x->layer, y->layer);
+}
+
+struct error *diff_load(struct report_request *const requests[SIDE_COUNT],
+			struct diff_options options, struct diff **out)
+{
+	static const struct report_format rows = { .name = "diff" };
+	static const struct report_format stacks = { .name = "diff", .needs_stacks = true };
+	CLEANUP(diff_destroyp) struct diff *diff = calloc(1, sizeof(*diff));
+
+	TRY_ALLOC(diff);
+	diff->options = options;
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		struct report_request *request = requests[side];
+
+		request->format = options.with_stacks ? &stacks : &rows;
+		request->observe = observe;
+		request->observer = &diff->inputs[side];
+		diff->inputs[side].path = request->inputs.data[0];
+		TRY(profile_load(request, &diff->inputs[side].profile));
+	}
+	TRY(choose_tables(diff));
+	TRY(add_input(diff, BEFORE));
+	TRY(add_input(diff, AFTER));
+	vec_each(change, &diff->changes)
+		diff_judge(diff, change, diff->changes.len);
+	vec_sort(&diff->changes, compare_changes);
+	*out = TAKE(diff);
+	return NULL;
+}

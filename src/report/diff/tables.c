@@ -1,0 +1,133 @@
+/* A diff as text and as JSON. */
+#include "comparison.h"
+
+#include <inttypes.h>
+
+#include "formats/grid.h"
+#include "formats/json_text.h"
+#include "words.h"
+
+static const char *const side_names[SIDE_COUNT] = { "before", "after" };
+
+static void add_row(const struct diff *diff, const struct change *change, struct grid *grid)
+{
+	const struct moments *sums = change->sums;
+	const struct identity *identity = change->identity;
+	const uint64_t least = MIN(sums[BEFORE].weight, sums[AFTER].weight);
+	const uint64_t most = MAX(sums[BEFORE].weight, sums[AFTER].weight);
+	char amount[64];
+
+	if (diff->options.absolute)
+		snprintf(amount, sizeof(amount), "%c%s", change->amount < 0 ? '-' : '+',
+			 weight_words(most - least, diff->unit).text);
+	else
+		snprintf(amount, sizeof(amount), "%+.2f", change->amount);
+	grid_cell(grid, amount);
+	grid_cell(grid, is_significant(diff, change) ? "yes" : "noise");
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		struct words text =
+			diff->options.absolute
+				? weight_words(sums[side].weight, diff->unit)
+				: share_words(sums[side].weight, diff->wholes[side].weight);
+
+		grid_cell(grid, sums[side].samples ? text.text : "-");
+	}
+	grid_cell(grid, *identity->domain ? identity->domain : "[host]");
+	grid_cell(grid, identity->layer);
+	grid_cell(grid, identity->image);
+	grid_cell(grid, identity->symbol ?: UNKNOWN_NAME);
+}
+
+static struct error *put_heading(const struct diff *diff, FILE *to)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	size_t significant = 0;
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		buffer_printf(&text, side == BEFORE ? "Before: " : "After:  ");
+		append_printable(&text, diff->inputs[side].path);
+		buffer_printf(&text, ", %s, %s of ",
+			      plural_words(diff->wholes[side].samples, "sample").text,
+			      weight_words(diff->wholes[side].weight, diff->unit).text);
+		append_printable(&text, diff->event);
+		buffer_printf(&text, "\n");
+	}
+	vec_each(change, &diff->changes)
+		significant += is_significant(diff, change);
+	fprintf(to,
+		"%s%zu of %s changed beyond sampling noise. The chance that noise alone marks "
+		"any is at most %g%%.\n\n",
+		buffer_string(&text), significant, plural_words(diff->changes.len, "row").text,
+		100 * diff->options.error_rate);
+	TRY_ALLOC(!text.failed);
+	return NULL;
+}
+
+struct error *diff_write_text(const struct diff *diff, FILE *to)
+{
+	const size_t shown = MIN(diff->changes.len, diff->options.top ?: SIZE_MAX);
+	AUTO_GRID struct grid grid = { 0 };
+
+	TRY(put_heading(diff, to));
+	grid_column(&grid, diff->options.absolute ? "Change" : "Points", ALIGN_RIGHT);
+	grid_column(&grid, "Real?", ALIGN_LEFT);
+	grid_column(&grid, "Before", ALIGN_RIGHT);
+	grid_column(&grid, "After", ALIGN_RIGHT);
+	grid_column(&grid, "Domain", ALIGN_LEFT);
+	grid_column(&grid, "Layer", ALIGN_LEFT);
+	grid_column(&grid, "Image", ALIGN_LEFT);
+	grid_column(&grid, "Symbol", ALIGN_LEFT);
+	for (size_t i = 0; i < shown; i++)
+		add_row(diff, &diff->changes.data[i], &grid);
+	TRY(grid_write(&grid, to));
+	if (shown < diff->changes.len)
+		fprintf(to, "(%s not shown)\n",
+			plural_words(diff->changes.len - shown, "row").text);
+	return NULL;
+}
+
+static void put_change(const struct diff *diff, const struct change *change, FILE *to)
+{
+	fputc('{', to);
+	json_field("domain_name", *change->identity->domain ? change->identity->domain : NULL, to);
+	json_field("layer", change->identity->layer, to);
+	json_field("image", change->identity->image, to);
+	json_field("symbol", change->identity->symbol, to);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		fprintf(to,
+			"\"%s\": {\"samples\": %" PRIu64 ", \"weight\": %" PRIu64
+			", \"percent\": %.4f}, ",
+			side_names[side], change->sums[side].samples, change->sums[side].weight,
+			diff_percent(diff, change->sums, side));
+	fprintf(to, "\"change\": %.4f, \"p_value\": %.4g, \"significant\": %s}", change->amount,
+		change->p_value, is_significant(diff, change) ? "true" : "false");
+}
+
+struct error *diff_write_json(const struct diff *diff, FILE *to)
+{
+	fputs("{\"version\": 1, ", to);
+	json_field("event", diff->event, to);
+	json_field("unit", diff->unit, to);
+	json_field("measure", diff->options.absolute ? "weight" : "share", to);
+	fprintf(to, "\"error_rate\": %g,\n", diff->options.error_rate);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const warning_vec *warnings = diff_warnings(diff, side);
+
+		fprintf(to, " \"%s\": {", side_names[side]);
+		json_field("input", diff->inputs[side].path, to);
+		fprintf(to, "\"samples\": %" PRIu64 ", \"weight\": %" PRIu64 ", \"warnings\": [",
+			diff->wholes[side].samples, diff->wholes[side].weight);
+		vec_each(warning, warnings) {
+			json_begin_item((size_t)(warning - warnings->data), 2, to);
+			json_string(warning->text, to);
+		}
+		fputs("]},\n", to);
+	}
+	fputs(" \"rows\": [", to);
+	vec_each(change, &diff->changes) {
+		json_begin_item((size_t)(change - diff->changes.data), 2, to);
+		put_change(diff, change, to);
+	}
+	fputs("]}\n", to);
+	return NULL;
+}
