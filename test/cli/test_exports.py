@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import struct
 import subprocess
 import termios
@@ -117,10 +118,11 @@ def test_pprof(xprof):
         "host": "rack4", "domain": "7", "domain_name": "web", "vcpu": "1", "layer": "kernel"}
 
 
-def on_terminal(xprof, *options, **variables):
+def on_terminal(xprof, *options, under=(), **variables):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-    job = xprof.spawn(xprof.path, "report", *options, stdout=theirs, stderr=subprocess.STDOUT,
+    job = xprof.spawn(*under, xprof.path, "report", *options,
+                      stdout=theirs, stderr=subprocess.STDOUT,
                       env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables})
     os.close(theirs)
     shown = b""
@@ -142,3 +144,13 @@ def test_on_a_terminal(xprof):
     assert status == 1 and "--no-pager" in text
     status, text = on_terminal(xprof, "--format=pprof")
     assert status == 2 and "binary" in text
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_long_work_shows_progress_and_erases_it(xprof):
+    write_recording(xprof)
+    slow_disk = ("strace", "-o", "calls", "-P", xprof.folder / "xprof.data",
+                 "-e", "inject=pread64:delay_enter=60000")
+    status, text = on_terminal(xprof, "--no-pager", *["-ixprof.data"] * 3, under=slow_disk,
+                               ASAN_OPTIONS="detect_leaks=0")
+    assert status == 0 and "million samples\r\x1b[KHost" in text

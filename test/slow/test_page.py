@@ -82,12 +82,9 @@ def test_hostile_names_and_no_samples(xprof, browser):
 
 
 def test_a_million_samples(xprof, browser):
-    """20,000 stacks of 2,000 functions. Run with -s to see the milliseconds of a refresh."""
+    """20,000 stacks of 2,000 functions. Run with -s to see the CPU time of a refresh."""
     choose = random.Random(1).randrange
-    stacks, frame = b"", 0
-    for node in range(1, 20001):
-        before, frame = frame, choose(1, 2001)
-        stacks += made.varint(choose(node)) + made.zigzag(frame - before)
+    stacks = b"".join(made.fields(choose(node), 1, choose(1, 2001)) for node in range(1, 20001))
     defined = made.definitions()
     defined[7:12] = [
         *(made.record(5, made.fields(i, 1, i * 16, 16, f"function_{i}")) for i in range(1, 2001)),
@@ -100,8 +97,11 @@ def test_a_million_samples(xprof, browser):
     chunks = [(made.DEFINITIONS, b"".join(defined)), *data, (made.END, made.end(10**6))]
     (xprof.folder / "xprof.data").write_bytes(b"".join(made.encode(chunks)))
     show(xprof, browser)
-    assert "1,000,000 samples" in browser.text("#total") and len(browser.rows("#functions")) == 200
-    print(browser.evaluate("{ const t = performance.now(); refresh(); performance.now() - t }"))
+    assert "1,000,000 samples" in browser.text("#total")
+    assert browser.rows("#functions")[200][0].endswith(" more")
+    browser.call("Performance.enable", timeDomain="threadTicks")
+    browser.evaluate("refresh()")
+    print([m for m in browser.call("Performance.getMetrics")["metrics"] if "Task" in m["name"]])
     browser.drag("#timeline", 0.5, y=40)
     browser.press("ArrowRight")
     assert "35,000 samples in the selected range" in browser.text("#total")

@@ -22,7 +22,7 @@ struct graph {
 	struct intern texts, names;
 	u32_vec function_names;
 	VEC(struct cost) costs;
-	struct map cost_ids;
+	struct intern cost_ids;
 };
 
 static void graph_deinit(struct graph *graph)
@@ -31,10 +31,11 @@ static void graph_deinit(struct graph *graph)
 	intern_deinit(&graph->names);
 	vec_deinit(&graph->function_names);
 	vec_deinit(&graph->costs);
-	map_deinit(&graph->cost_ids);
+	intern_deinit(&graph->cost_ids);
 }
 
-static struct error *name_function(struct graph *graph, const struct function *function)
+static struct error *name_function(struct graph *graph, const struct function *function,
+				   uint32_t *id)
 {
 	const struct profile *profile = graph->profile;
 	AUTO_BUFFER struct buffer image = { 0 };
@@ -50,10 +51,9 @@ static struct error *name_function(struct graph *graph, const struct function *f
 
 	struct name name = { intern_add_string(&graph->texts, buffer_string(&image)),
 			     intern_add_string(&graph->texts, buffer_string(&text)) };
-	uint32_t id = intern_add(&graph->names, &name, sizeof(name));
 
-	TRY_ALLOC(name.image && name.text && id && !image.failed && !text.failed &&
-		  vec_push(&graph->function_names, id));
+	*id = intern_add(&graph->names, &name, sizeof(name));
+	TRY_ALLOC(name.image && name.text && *id && !image.failed && !text.failed);
 	return NULL;
 }
 
@@ -66,15 +66,14 @@ static uint32_t node_name(const struct graph *graph, uint32_t node)
 static struct error *add_cost(struct graph *graph, uint32_t node, uint32_t callee,
 			      struct tally tally)
 {
-	struct cost cost = { node_name(graph, node), node_name(graph, callee), tally };
-	uint64_t key = pair_key(cost.function, cost.callee);
-	uint64_t id = map_get(&graph->cost_ids, key);
+	const uint32_t key[] = { node_name(graph, node), node_name(graph, callee) };
+	uint32_t id = intern_add(&graph->cost_ids, key, sizeof(key));
 
-	if (id)
-		tally_add(&BY_ID(graph->costs, id)->tally, tally);
+	TRY_ALLOC(id);
+	if (id > graph->costs.len)
+		TRY_ALLOC(vec_push(&graph->costs, (struct cost){ key[0], key[1], tally }));
 	else
-		TRY_ALLOC(vec_push(&graph->costs, cost) &&
-			  map_put(&graph->cost_ids, key, graph->costs.len));
+		tally_add(&BY_ID(graph->costs, id)->tally, tally);
 	return NULL;
 }
 
@@ -83,9 +82,10 @@ static struct error *sum_costs(struct graph *graph, uint32_t table)
 	const struct profile *profile = graph->profile;
 	AUTO_FREE struct tally *totals = calloc(profile->nodes.len + 1, sizeof(*totals));
 
-	TRY_ALLOC(totals);
+	TRY_ALLOC(totals && vec_resize(&graph->function_names, profile->functions.keys.len));
 	for (uint32_t id = 1; id <= profile->functions.keys.len; id++)
-		TRY(name_function(graph, profile_function(profile, id)));
+		TRY(name_function(graph, profile_function(profile, id),
+				  BY_ID(graph->function_names, id)));
 	vec_each(entry, &profile->entries) {
 		if (profile_context(profile, entry->context)->table != table)
 			continue;

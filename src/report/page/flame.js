@@ -44,14 +44,16 @@ const flame = (() => {
   }
 
   function place(box, x, width) {
-    boxes.push(Object.assign(box, { x, width }));
+    // The crowd is the children too narrow to draw. As a blank, it would pass for the box's own time.
+    boxes.push(Object.assign(box, { x, width, crowd: 0 }));
     if (box.depth >= zoomed.depth + ROWS_MAX) return;
     for (const child of childrenOf(box)) {
       const childWidth = width * child.weight / box.weight;
-      if (!(childWidth >= NARROWEST)) break;
-      place(child, x, childWidth);
+      if (childWidth >= NARROWEST) place(child, x, childWidth);
+      else box.crowd += childWidth;
       x += childWidth;
     }
+    box.crowdEnd = x;
   }
 
   function describe({ frame, weight, samples }) {
@@ -65,21 +67,23 @@ const flame = (() => {
     let weight = 0;
     for (const entry of sums.entries)
       if (paths[entry].some(id => found[id])) weight += sums.weights[entry];
-    return weight ? `Matches are in ${share(weight, sums.total)} of the samples' weight.` : "No match.";
+    return weight ? `Matched: ${share(weight, sums.total)}` : "No match.";
   }
 
   function draw() {
     boxes = [];
     for (let box = zoomed.parent; box; box = box.parent)
-      boxes.push(Object.assign(box, { x: 0, width: canvas.clientWidth }));
+      boxes.push(Object.assign(box, { x: 0, width: canvas.clientWidth, crowd: 0 }));
     place(zoomed, 0, canvas.clientWidth);
-    const rows = boxes.reduce((most, box) => Math.max(most, box.depth + 1), 0);
+    const rows = boxes.reduce((most, box) => Math.max(most, box.depth + (box.crowd ? 2 : 1)), 0);
     const oldWidth = canvas.clientWidth, { pen, width, colours } = prepare(canvas, rows * ROW);
     const found = view.search ? frames.map(matches) : [];
     for (const box of boxes) {
       const y = box.depth * ROW, isFound = found[box.frame.id];
-      box.x *= width / oldWidth; // a scroll bar may have come or gone
-      box.width *= width / oldWidth;
+      // A scroll bar may have come or gone.
+      for (const key of ["x", "width", "crowd", "crowdEnd"]) box[key] *= width / oldWidth;
+      pen.fillStyle = colours.line;
+      if (box.crowd) pen.fillRect(box.crowdEnd - box.crowd, y + ROW, box.crowd, ROW - 1);
       pen.globalAlpha = box.depth < zoomed.depth || (view.search && !isFound) ? 0.6 : 1;
       pen.fillStyle = isFound ? colours.match : colours[box.frame.layer];
       pen.fillRect(box.x, y, Math.max(box.width - 1, 0.7), ROW - 1);

@@ -32,6 +32,9 @@ function fillTable(table, columns, rows, choose, isChosen = () => false) {
       if (style) cell.title = cell.textContent;
       return cell;
     }))));
+  if (rows.length > ROWS_SHOWN)
+    table.append(element("tr", {}, element("td", { colSpan: columns.length, className: "quiet" },
+      `and ${count(rows.length - ROWS_SHOWN)} more`)));
   if (focused) table.rows[Math.min(focused, table.rows.length - 1)].focus();
 }
 

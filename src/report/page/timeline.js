@@ -1,8 +1,8 @@
 // A lane for each domain: its samples by layer, and beneath them the time that its vCPUs waited.
 const timeline = (() => {
-  const LEFT = 150, AXIS = 22, RUN = 38, WAIT = 14, GAP = 8, WAITED = 4;
+  const LEFT = 150, AXIS = 22, RUN = 38, WAIT = 14, GAP = 8, WAITED = 4, LANES_MAX = 100;
   const canvas = $("timeline");
-  let lanes = [], first = 0, last = 0, tallest = 1, longestWait = 1, anchor = null;
+  let lanes = [], hidden = 0, first = 0, last = 0, tallest = 1, longestWait = 1, anchor = null;
 
   const ran = sums => sums[0] + sums[1] + sums[2] + sums[3];
 
@@ -24,7 +24,10 @@ const timeline = (() => {
       byAccount[waits[i]].waits = true;
     }
     first = Math.min(first, last);
-    lanes = byAccount.filter(Boolean)
+    lanes = byAccount.filter(Boolean);
+    for (const lane of lanes) lane.total = lane.buckets.reduce((sum, sums) => sum + ran(sums), 0);
+    hidden = Math.max(lanes.length - LANES_MAX, 0);
+    lanes = lanes.sort((a, b) => b.total - a.total).slice(0, LANES_MAX)
       .sort((a, b) => data.accounts[a.account].domid - data.accounts[b.account].domid);
     const heights = [];
     longestWait = data.bucketNs;
@@ -87,7 +90,8 @@ const timeline = (() => {
     }
     for (const lane of lanes) drawLane(surface, lane, xOf);
     $("whole").disabled = !view.range;
-    $("range").textContent = `Drag to select a range. A bar is ${duration(data.bucketNs)}.`;
+    $("range").textContent = `Drag to select a range. A bar is ${duration(data.bucketNs)}.` +
+      (hidden ? ` Left out: the ${plural(hidden, "lightest domain")}.` : "");
     if (!view.range) return;
 
     const [from, to] = view.range, left = xOf(from), right = xOf(to + 1);
