@@ -20,7 +20,7 @@ struct name {
 struct graph {
 	const struct profile *profile;
 	struct intern texts, names;
-	u32_vec function_names;
+	uint32_t *function_names; /* indexed by id */
 	VEC(struct cost) costs;
 	struct intern cost_ids;
 };
@@ -29,7 +29,7 @@ static void graph_deinit(struct graph *graph)
 {
 	intern_deinit(&graph->texts);
 	intern_deinit(&graph->names);
-	vec_deinit(&graph->function_names);
+	free(graph->function_names);
 	vec_deinit(&graph->costs);
 	intern_deinit(&graph->cost_ids);
 }
@@ -59,8 +59,7 @@ static struct error *name_function(struct graph *graph, const struct function *f
 
 static uint32_t node_name(const struct graph *graph, uint32_t node)
 {
-	return node ? *BY_ID(graph->function_names, BY_ID(graph->profile->nodes, node)->function)
-		    : 0;
+	return node ? graph->function_names[BY_ID(graph->profile->nodes, node)->function] : 0;
 }
 
 static struct error *add_cost(struct graph *graph, uint32_t node, uint32_t callee,
@@ -82,10 +81,11 @@ static struct error *sum_costs(struct graph *graph, uint32_t table)
 	const struct profile *profile = graph->profile;
 	AUTO_FREE struct tally *totals = calloc(profile->nodes.len + 1, sizeof(*totals));
 
-	TRY_ALLOC(totals && vec_resize(&graph->function_names, profile->functions.keys.len));
+	graph->function_names = calloc(profile->functions.keys.len + 1, sizeof(uint32_t));
+	TRY_ALLOC(totals && graph->function_names);
 	for (uint32_t id = 1; id <= profile->functions.keys.len; id++)
 		TRY(name_function(graph, profile_function(profile, id),
-				  BY_ID(graph->function_names, id)));
+				  &graph->function_names[id]));
 	vec_each(entry, &profile->entries) {
 		if (profile_context(profile, entry->context)->table != table)
 			continue;
