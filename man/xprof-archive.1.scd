@@ -18,8 +18,8 @@ names each image whose code is left out.
 
 An archive is itself a recording. Give it to *report*, *info*, *annotate* or
 *diff* as it is. Its files are unpacked into memory when they are wanted, and
-are matched by build id. Nothing is written at the paths in it, and its source
-files come only from the archive.
+are matched by build id. Nothing is written at the paths in it, and source that
+its debug files name comes only from the archive.
 
 It may hold private code, so it has mode 0600. It appears only once it is whole.
 

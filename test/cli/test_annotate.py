@@ -76,6 +76,15 @@ def test_the_hot_loop_is_on_its_line(recorded):
     assert re.search(rf"Line\n +[\d.]+% +\d+  hot_line.c:{HOT}  __asm__", text)
 
 
+def test_without_capstone_there_are_lines_and_a_remedy(recorded, tmp_path):
+    for major in range(4, 7):
+        (tmp_path / f"libcapstone.so.{major}").write_bytes(b"")
+    result = recorded.check("annotate", "two_loops",
+                            env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
+    assert f"hot_line.c:{HOT}" in result.stdout and "(no code)" in result.stdout
+    assert "install Capstone" in result.stderr
+
+
 def test_bad_requests_are_one_line(recorded):
     assert_one_line(recorded.run("annotate", "loops"), 1, "similar ones are two_loops")
     assert_one_line(recorded.run("annotate", "zzz"), 1, "the heaviest are two_loops")

@@ -245,6 +245,17 @@ static struct error *sum_lines(struct annotation *annotation)
 	return NULL;
 }
 
+/* Samples that lack a name are in other functions, and their warnings would bury this one's. */
+static void drop_unrelated_warnings(warning_vec *warnings)
+{
+	size_t kept = 0;
+
+	vec_each(warning, warnings)
+		if (warning->urgent || !strstr(warning->text, " unnamed in "))
+			warnings->data[kept++] = *warning;
+	warnings->len = kept;
+}
+
 static struct error *warn_of_gaps(struct annotation *annotation)
 {
 	const struct function_code *code = &annotation->code;
@@ -293,6 +304,7 @@ struct error *annotation_load(struct report_request *request, const char *symbol
 	TRY(choose_table(annotation));
 	TRY(build_steps(annotation));
 	TRY(sum_lines(annotation));
+	drop_unrelated_warnings(&annotation->profile->warnings);
 	TRY(warn_of_gaps(annotation));
 	*out = TAKE(annotation);
 	return NULL;

@@ -86,6 +86,23 @@ static struct error *read_module(struct function_code *code, const struct elf_fi
 	return NULL;
 }
 
+/* Without names for the targets of calls, the code is still worth showing. */
+static void read_functions(const struct image_files *files, uint32_t layer, struct symtab *table)
+{
+	CLEANUP(kernel_file_deinit) struct kernel_file kernel = { 0 };
+	bool is_complete = false;
+	AUTO_ERROR struct error *error =
+		symbols_build(&files->binary.elf, &files->debug.elf, table, &is_complete);
+
+	if (error)
+		symtab_deinit(table);
+	if (is_complete || layer != LAYER_KERNEL || !found_kernel_open(&files->binary, &kernel))
+		return;
+	symtab_deinit(table);
+	*table = kernel.symbols;
+	kernel.symbols = (struct symtab){ 0 };
+}
+
 static struct error *read_bytes(struct function_code *code, struct catalog *catalog,
 				const struct part *part, const struct symbol_def *symbol)
 {
@@ -94,7 +111,6 @@ static struct error *read_bytes(struct function_code *code, struct catalog *cata
 	const struct elf_file *binary = &files.binary.elf;
 	const size_t size = code->places.len;
 	uint64_t address;
-	bool is_complete;
 
 	TRY(catalog_open_code(catalog, part, symbol->image, &files));
 	if (!binary->elf)
@@ -112,13 +128,10 @@ static struct error *read_bytes(struct function_code *code, struct catalog *cata
 		code->bytes.len = size;
 	if (!code->bytes.len)
 		return error_new("%s has no code at %#" PRIx64, files.binary.path, address);
-
-	/* Without names for the targets of calls, the code is still worth showing. */
-	AUTO_ERROR struct error *error =
-		symbols_build(binary, &files.debug.elf, &code->names->functions, &is_complete);
-
-	if (error)
-		symtab_deinit(&code->names->functions);
+	if (!has_dwarf(&files.debug.elf))
+		code->no_lines = error_new("it has no debug information; build it with -g, or give "
+					   "the folder of its debug file with --image-path");
+	read_functions(&files, image->layer, &code->names->functions);
 	return NULL;
 }
 
@@ -168,5 +181,5 @@ struct error *function_code_read(struct function_code *code, struct renamer *ren
 	code->names = calloc(1, sizeof(*code->names));
 	TRY_ALLOC(code->names && vec_resize(&code->places, MIN(symbol->size, FUNCTION_MAX_BYTES)));
 	code->no_code = read_bytes(code, catalog, part, symbol);
-	return read_places(code, catalog, part, symbol);
+	return code->no_lines ? NULL : read_places(code, catalog, part, symbol);
 }

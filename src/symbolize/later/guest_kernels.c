@@ -1,9 +1,5 @@
 #include "guest_kernels.h"
 
-#include <stdio.h>
-
-#include "guest/image_file.h"
-
 /* A guest chooses what is seen in its memory, and each search may cost a download. */
 #define SEARCHES_MAX 256
 
@@ -27,17 +23,8 @@ static void search_for(struct guest_kernel *kernel, struct finder *finder, const
 	    !debuginfod_fetch(&finder->debuginfod, DOWNLOAD_DEBUG_FILE, &kernel->build_id,
 			      wanted.name, &kernel->found))
 		return;
-
-	/* By its descriptor, since the path may be one inside the guest's root. */
-	char handle[32];
-
-	snprintf(handle, sizeof(handle), "/proc/self/fd/%d", kernel->found.elf.fd);
-
-	AUTO_ERROR struct error *error = guest_image_open(&kernel->file, NULL, handle);
-
-	kernel->file.path = kernel->found.path;
-	kernel->is_usable = !error && kernel->file.elf.note_is_loaded &&
-			    build_id_equal(&kernel->file.elf.build_id, &kernel->build_id);
+	kernel->is_usable =
+		found_kernel_open(&kernel->found, &kernel->file) && kernel->file.elf.note_is_loaded;
 	elf_file_close(&kernel->found.elf);
 }
 

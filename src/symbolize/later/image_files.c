@@ -139,17 +139,26 @@ static void open_kernel_code(struct image_files *files, const struct wanted *wan
 	open_boot_image(files, buffer_string(&installed), &wanted->build_id);
 }
 
-/* By its descriptor, since its path may be one inside an archive or a guest's root. */
+bool found_kernel_open(const struct found_file *found, struct kernel_file *kernel)
+{
+	char handle[32];
+
+	/* By its descriptor, since its path may be one inside an archive or a guest's root. */
+	snprintf(handle, sizeof(handle), "/proc/self/fd/%d", found->elf.fd);
+
+	AUTO_ERROR struct error *error =
+		guest_image_open(kernel, NULL, found->elf.fd < 0 ? found->path : handle);
+
+	kernel->path = found->path;
+	return !error && build_id_equal(&kernel->elf.build_id, &found->elf.build_id);
+}
+
 static void find_stext_in_binary(struct image_files *files)
 {
 	CLEANUP(kernel_file_deinit) struct kernel_file kernel = { 0 };
-	char handle[32];
 
-	snprintf(handle, sizeof(handle), "/proc/self/fd/%d", files->binary.elf.fd);
-
-	AUTO_ERROR struct error *error = guest_image_open(&kernel, NULL, handle);
-
-	files->stext = error ? 0 : kernel.stext;
+	if (found_kernel_open(&files->binary, &kernel))
+		files->stext = kernel.stext;
 }
 
 static void open_by_build_id(struct image_files *files, struct finder *finder,

@@ -5,6 +5,7 @@
 
 #include "archived.h"
 #include "debuginfod.h"
+#include "kernel/kernel_file.h"
 
 /* All zeroes, but for search.options, is a new one. */
 struct finder {
@@ -45,6 +46,9 @@ void image_files_deinit(struct image_files *files);
 /* From an offset of the image to the address that the files' symbols and lines have. */
 bool image_files_address(const struct image_files *files, const struct image_def *image,
 			 uint64_t offset, uint64_t *address);
+
+/* Reads an open file as a kernel, which may have only its own kallsyms. Call deinit either way. */
+bool found_kernel_open(const struct found_file *found, struct kernel_file *kernel);
 
 bool has_dwarf(const struct elf_file *file);
 
