@@ -23,7 +23,7 @@ static const char help[] =
 	"  -o, --output FILE       write here, not to standard output\n"
 	"      --format FORMAT     text (the default), json, html (a page to explore),\n"
 	"                          flamegraph (SVG), folded, or for other viewers pprof,\n"
-	"                          speedscope, callgrind or perf-script\n"
+	"                          speedscope, callgrind or script\n"
 	"  -s, --sort KEYS         what makes a row (default domain,layer,image,symbol), from\n"
 	"                          host,domain,layer,comm,pid,tid,cpu,vcpu,image,symbol,srcline\n"
 	"      --inline            make inlined functions frames of their own\n"

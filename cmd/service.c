@@ -204,7 +204,7 @@ static struct error *parse_command(const string_vec *words, struct record_option
 {
 	optind = 0;
 	TRY(record_options_parse((int)words->len, words->data, options));
-	options->is_service = true;
+	options->is_service = options->xen.keeps_budget = true;
 	return options->rotation ? NULL : error_new("a service must rotate; set rotate, as in 10m");
 }
 

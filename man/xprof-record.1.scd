@@ -69,7 +69,9 @@ file within a second, so a killed recorder leaves a readable one.
 	what a thread uses is copied, and 32K cuts 3% of a compiler's stacks.
 
 *--image-path* _folders_
-	More folders to search for binaries and debug files, by build id.
+	More folders to search, with those inside them, for binaries and debug files.
+	Each file is verified before use. Lines are not recorded, so keep the debug
+	files for *xprof-report*(1).
 
 *--vmlinux*=_file_
 	Name the kernel's functions from this file instead of _/proc/kallsyms_. It
@@ -97,14 +99,16 @@ These need root, in dom0.
 
 *--passive-domains*=_list_
 	Guests by id or name; *all*; or *all,-*_name_ to leave some out. Implies
-	*-a*. dom0 is always profiled and is not listed.
+	*-a*. dom0 is always profiled and is not listed. Names and *all* follow
+	guests that are created or reboot; a name that does not exist yet is waited
+	for, so that a boot can be profiled.
 
 *--passive-images*=_list_
-	The guests' kernels, as ELF files with symbols: one for each guest, in
-	order, or any number as _domain_:_file_. Without it, xprof tries the file
-	that xenstore or xl says the guest was booted from. An image is checked against the
-	guest's build id or, if it has none, its code. It can also be given to
-	*xprof-report*(1), later.
+	The guests' kernels, as an ELF file, a vmlinuz, a System.map or a copy of
+	kallsyms: one for each guest, in order, or any number as _domain_:_file_.
+	Linux is named from its own memory and needs none; for another kernel, xprof
+	tries the file that it was booted from. Each is checked against the guest,
+	and can also be given to *xprof-report*(1), later.
 
 *--xen*=_file_
 	Name Xen's functions from this xen-syms instead of Xen's own table. It must
@@ -120,12 +124,13 @@ These need root, in dom0.
 	in Xen falls to the guest instruction that caused it.
 
 	*auto* takes xenoprof where Xen has it, a short probe shows that it
-	delivers, the list of guests is fixed, no stacks are wanted and, on AMD, all
+	delivers, the listed guests all exist, no stacks or segments are wanted and, on AMD, all
 	guests are PV. Otherwise it takes vcpu, and says why.
 
 *--xen-trace*
 	From Xen's trace buffers, add Xen's time by VM-exit reason, counts of
-	hypercalls, and exact waiting times. A running xentrace is left alone.
+	hypercalls, and exact waiting times. The tables are *vm-exits* and
+	*hypercalls*. A running xentrace is left alone.
 
 *--guest-root*=_domain_:_dir_
 	A guest's files, such as a mounted snapshot, to name its programs' functions
@@ -137,7 +142,7 @@ These need root, in dom0.
 	The rate and the cost are printed at the end.
 
 *--guest-memory*=on|off
-	With *off*, only registers are read: there are no guest stacks, and images
+	With *off*, only registers are read: there are no tasks or stacks, and images
 	cannot be checked.
 
 *-h*, *--help*

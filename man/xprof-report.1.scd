@@ -48,7 +48,7 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 *--format* _FORMAT_
 	*text* (the default), *json*, *html*, *flamegraph*, *folded*, *pprof*,
-	*speedscope*, *callgrind* or *perf-script*. See *FORMATS*.
+	*speedscope*, *callgrind* or *script*. See *FORMATS*.
 
 *-s*, *--sort* _KEYS_
 	What tells rows apart, in the order of their columns: any of *host*,
@@ -233,7 +233,7 @@ click a domain to see it alone. */* searches, *i* inverts the flame graph, *t*
 changes the theme, and *Esc* backs out. The graphs and tables take the arrow keys
 and *Enter*.
 
-## flamegraph, pprof, speedscope, callgrind, perf-script
+## flamegraph, pprof, speedscope, callgrind, script
 
 Each holds one table, chosen as for *folded*, and warns of the others.
 
@@ -252,7 +252,7 @@ Each holds one table, chosen as for *folded*, and warns of the others.
 	For KCachegrind and *callgrind_annotate*, by function. The count of a call is
 	its samples, and recursion counts again in inclusive costs.
 
-*perf-script*
+*script*
 	Every sample in order of time, as *perf script* prints it. An unknown process
 	or thread is 0.
 

@@ -41,7 +41,8 @@ Each line is _name_ = _value_. A comment starts with #.
 
 *output*, *freq*, *call-graph*, *stack-size*, *rotate*, *keep-size*,
 *keep-time*, *on-rotate*, *guest-freq*, *guest-memory*
-	As the options of *xprof-record*(1). *off* leaves one out.
+	As the options of *xprof-record*(1). *off* leaves one out. Here *guest-freq*
+	is only the highest rate: no guest is paused for 2% of its time.
 
 *guests*
 	*all*, a list of names, or *off*. Ignored outside a dom0.

@@ -25,6 +25,15 @@ why. Samples that were lost are counted.
 *report*
 	Show where the time in a recording went. See *xprof-report*(1).
 
+*annotate*
+	Show a function's samples by line and instruction. See *xprof-annotate*(1).
+
+*diff*
+	Compare two recordings. See *xprof-diff*(1).
+
+*archive*
+	Pack a recording with its binaries. See *xprof-archive*(1).
+
 *top*
 	Show, live, where the time goes. See *xprof-top*(1).
 

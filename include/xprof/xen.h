@@ -15,6 +15,7 @@ struct xen_options {
 	event_vec events;     /* the hardware events asked for; none means cycles */
 	struct rate rate;
 	uint64_t guest_frequency; /* 0: paced by the cost to each guest */
+	bool keeps_budget;	  /* even at a given frequency, which is then only the highest */
 	bool guest_memory;
 	bool stacks;
 	bool trace;

@@ -34,7 +34,7 @@ def export(xprof, name, *options):
 
 
 @pytest.mark.parametrize("name", ["text", "json", "folded", "html", "flamegraph", "speedscope",
-                                  "callgrind", "perf-script"])
+                                  "callgrind", "script"])
 def test_no_control_character_gets_through(xprof, name):
     text = export(xprof, name)
     assert "[2J" in text and not re.search("[\0-\x08\x0b-\x1f]", text)
@@ -82,7 +82,7 @@ def test_callgrind(xprof):
 
 def test_perf_script(xprof):
     samples = [[line.split() for line in sample.splitlines()]
-               for sample in export(xprof, "perf-script").strip().split("\n\n")]
+               for sample in export(xprof, "script").strip().split("\n\n")]
     assert [int(sample[0][-2]) // MS for sample in samples] == [1, 1, 1, 7, 3, 5]
     assert samples[0][:2] == [
         ["domain0:app", "41/42", "[000]", "1767582600.001000:", "1000000", "cpu-clock:"],

@@ -26,7 +26,9 @@ static void frame_chunks(struct cursor input, int fd)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	static const char *const formats[] = { "text", "json", "folded" };
+	static const char *const formats[] = { "text",	     "json",	   "folded",
+					       "html",	     "flamegraph", "pprof",
+					       "speedscope", "callgrind",  "script" };
 	static FILE *nowhere;
 	bool is_framed = size && bytes[0] == (uint8_t)CHUNK_MAGIC[0];
 	AUTO_CLOSE int fd = file_of(bytes, is_framed ? size : 0);

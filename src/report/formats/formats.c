@@ -27,7 +27,7 @@ static const struct report_format report_formats[] = {
 	  .is_export = true,
 	  .write = write_speedscope },
 	{ .name = "callgrind", .needs_stacks = true, .is_export = true, .write = write_callgrind },
-	{ .name = "perf-script",
+	{ .name = "script",
 	  .needs_stacks = true,
 	  .is_export = true,
 	  .keys = "pid,tid,cpu",

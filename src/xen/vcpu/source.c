@@ -219,6 +219,7 @@ static void set_clocks(struct vcpu_source *source, struct watched_guest *watched
 	pace_init(&watched->pace,
 		  watched->capture ? xen->options->guest_frequency : TIMING_FREQUENCY, now,
 		  hash_u64(now));
+	watched->pace.adapts |= xen->options->keeps_budget;
 	watched->due = pace_next(&watched->pace, now, now, 0);
 }
 

@@ -1,0 +1,64 @@
+"""Runs each fuzzer from its seeds: briefly and repeatably, or for XPROF_FUZZ_SECONDS."""
+
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+import zstandard
+
+HERE = Path(__file__).resolve().parent
+NAMES = sorted(path.stem for path in HERE.glob("fuzz_*.c"))
+
+
+def recording_seeds(programs, folder):
+    whole = (HERE.parent / "recordings/version-1.data").read_bytes()
+    unframed = b""
+    for chunk in whole.split(b"XPROF\r\n\x1a")[1:]:
+        payload = zstandard.decompress(chunk[40:], 1 << 24)[:65535]
+        unframed += struct.pack("<BH", chunk[2], len(payload)) + payload
+    return [whole, unframed]
+
+
+def perf_data_seeds(programs, folder):
+    seeds = []
+    for options in (["-g"], ["-z"], ["--call-graph=dwarf,256"], ["-g", "-o", "-"]):
+        piped = subprocess.run(["perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o",
+                                "perf.data", *options, programs.build("split", "-static"), "0.01"],
+                               cwd=folder, check=True, capture_output=True).stdout
+        seeds.append(piped or (folder / "perf.data").read_bytes())
+    return seeds
+
+
+def unwind_seeds(programs, folder):
+    small = ("-g0", "-s", "-Wl,-z,noseparate-code")
+    return [programs.build("stacks", *small, *flags).read_bytes() for flags in ((), ("-m32",))]
+
+
+SEEDS = {
+    "fuzz_recording": recording_seeds,
+    "fuzz_perf_data": perf_data_seeds,
+    "fuzz_unwind": unwind_seeds,
+    "fuzz_values": lambda *_: [b"1h30m", b"1.5 GiB", b"0,2-5", b"cycles:u,LLC-loads", b"web:a,2:b",
+                               b"2026-01-05T03:10:00+01:00", b"-15m", b"03:10"],
+    "fuzz_symbol_lines": lambda *_: [b"1000 T _stext\n1010 t a\r\n1010 W b\n2000 T _etext\n"
+                                     b"3000 t c\t[module]\n"],
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_no_input_crashes_or_hangs(name, programs, tmp_path):
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for index, seed in enumerate(SEEDS.get(name, lambda *_: [])(programs, tmp_path)):
+        (corpus / str(index)).write_bytes(seed)
+    seconds = os.environ.get("XPROF_FUZZ_SECONDS")
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=1500"]
+
+    result = subprocess.run([Path(os.environ["XPROF_BUILD"]).resolve() / "test/fuzz" / name, corpus,
+                             "-timeout=60", "-rss_limit_mb=4096", *length],
+                            cwd=tmp_path, capture_output=True, text=True, errors="replace")
+
+    assert result.returncode == 0 and "Done " in result.stderr, result.stderr[-4000:]
+    print(name, result.stderr.splitlines()[-1])
