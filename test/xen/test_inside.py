@@ -1,0 +1,80 @@
+"""Kernels, modules, tasks, stacks and programs of stock Linux guests, with no image given."""
+
+import shutil
+import subprocess
+
+from lab import programs as lab_programs
+from support import inside
+from support.inside import VCPU, record_until
+from support.xprof import Report
+
+UNMOVED = 0xffffffff81000000
+
+
+def test_pv(lab, dom0, programs):
+    guest = inside.start_guest(lab, dom0, programs, "pv", "6.1")
+    assert inside.check_everything(lab, dom0, guest, "6.1") == UNMOVED
+    check_without_stacks_or_files(dom0, guest)
+    check_wrong_files_give_no_names(dom0, guest, programs)
+    check_xenoprof(lab, dom0, guest)
+
+
+def check_without_stacks_or_files(dom0, guest):
+    mine = ("--domain", guest.name)
+    record_until(dom0, ["--passive-domains=all", *VCPU], (100, "--comm", "guest_split"),
+                 (20, "--comm", "dd"))
+    report = dom0.report(*mine, "--sort", "comm,layer,image,symbol")
+
+    images = {row["image"] for row in report.table.select(layer="user", comm="guest_split")}
+    assert {"guest_split", "libspin.so"} <= images
+    assert not report.table.symbols(image="guest_split")
+    assert "chacha_permute" in report.table.symbols(comm="dd")
+    assert report.warns("--guest-root")
+
+    # The build ids in the recording are enough to name them later.
+    later = dom0.report(*mine, f"--guest-root={guest.name}:{guest.root}").table
+    assert {"spin_60", "spin_30"} <= later.symbols(layer="user")
+
+
+def check_wrong_files_give_no_names(dom0, guest, programs):
+    """The program is another build, and the library a link that leads out of the folder."""
+    root = dom0.folder / "root"
+    (root / "bin").mkdir(parents=True)
+    shutil.copy(inside.build_split(programs, "-O2"), root / "bin")
+    library = next(guest.root.rglob("libspin.so")).relative_to(guest.root)
+    (root / library).parent.mkdir(parents=True)
+    (root / library).symlink_to(f"{guest.dom0_root}/{library}")
+
+    record_until(dom0, ["--passive-domains=all", "-g", *VCPU, f"--guest-root={guest.name}:root"],
+                 (60, "--comm", "guest_split"))
+    # In dom0, since this machine has the library at the guest's path, and report would find it.
+    report = Report(dom0.run_in_dom0("report", "--format=json", "--comm", "guest_split").stdout)
+    assert report.table.select(layer="user") and not report.table.symbols(layer="user")
+    assert report.warns("guest_split", "but the guest runs")
+    assert report.warns("libspin.so", "No such file")
+
+
+def check_xenoprof(lab, dom0, guest):
+    with lab.inject_nmis(300):
+        record_until(dom0, [f"--passive-domains={guest.name}", "--xen-source=xenoprof", "-F", 19],
+                     (20, "--symbol", "chacha_permute", "--event", "cycles"),
+                     (5, "--symbol", "wp512_process_buffer", "--event", "cycles"))
+    table = dom0.report("--domain", guest.name).tables["cycles"]
+    assert table.share({"layer": "kernel"}, symbol=None) <= 1
+
+
+def test_a_unikernel_is_unwound_without_frame_pointers(lab, dom0):
+    sources = lab_programs.SOURCES / "guests"
+    image = dom0.folder / "bare"
+    subprocess.run(["gcc", "-O1", "-ffreestanding", "-nostdlib", "-static", "-fno-pie", "-no-pie",
+                    "-mcmodel=kernel", "-mno-red-zone", "-mgeneral-regs-only",
+                    "-fno-stack-protector", "-fomit-frame-pointer", "-Wl,-z,max-page-size=4096",
+                    "-Wl,--defsym=virtual_base=0xffffffff80000000", "-T", "kernel.ld", "-o", image,
+                    "-isystem", lab.images.xen.headers,
+                    "pv_entry.S", "pv.c", "console.c", "profiles.c"], cwd=sources, check=True)
+    lab.check(f"lab-guest tiny --profile split --image /share/{dom0.folder.name}/bare")
+    record_until(dom0, ["--passive-domains=all", "-g", *VCPU], (100, "--symbol", "spin_*"))
+
+    stacks = dom0.folded("--symbol", "spin_*")
+    assert inside.share_of(stacks, lambda stack: stack[-4:-1] == (
+        "guest_entry", "guest_main", "run_round")) > 0.98
