@@ -8,6 +8,8 @@
 
 #include <xprof/io.h>
 
+#define PROGRESS_NAME_MAX 32
+
 void analysis_deinit(struct analysis *analysis)
 {
 	vec_deinit(&analysis->request.inputs);
@@ -68,29 +70,46 @@ static bool is_file(const char *path, const struct stat *file)
 	       status.st_ino == file->st_ino;
 }
 
+/* -o for -i is an easy slip, and a recording cannot be made again. */
 static struct error *check_output(const struct analysis *analysis)
 {
 	const struct image_options *images = &analysis->images;
 	char start[SELFMAG + 1];
 	struct stat output;
-	bool is_input;
+	bool is_input, is_recording;
 
 	if (!writes_to_file(analysis) || stat(analysis->output, &output) < 0 ||
 	    !S_ISREG(output.st_mode))
 		return NULL;
-	TRY(looks_like_recording(analysis->output, &is_input));
 	read_line(analysis->output, start, sizeof(start));
-	is_input |= strcmp(start, ELFMAG) == 0;
-	is_input |= is_file(images->xen, &output) || is_file(images->vmlinux, &output);
+	is_input = is_file(images->xen, &output) || is_file(images->vmlinux, &output);
 	vec_each(guest, &images->guests)
 		is_input |= is_file(guest->path, &output);
 	vec_each(input, &analysis->request.inputs)
 		is_input |= is_file(*input, &output);
-	if (is_input)
-		return error_new("%s is a recording or an image, and will not be overwritten; give "
-				 "-o another name",
+	if (is_input || strcmp(start, ELFMAG) == 0)
+		return error_new("%s is %s and will not be overwritten; give -o another name",
+				 analysis->output, is_input ? "an input" : "a binary");
+	TRY(looks_like_recording(analysis->output, &is_recording));
+	if (is_recording)
+		return error_new("%s is a recording and will not be overwritten; "
+				 "read it with -i, or give -o another name",
 				 analysis->output);
 	return NULL;
+}
+
+/* One line, which is drawn again and again and then erased. */
+static void show_download(const char *name, uint64_t bytes, uint64_t total)
+{
+	fputs("\r\033[K", stderr);
+	if (!name)
+		return;
+	fputs("xprof: debuginfod: ", stderr);
+	for (size_t i = 0; name[i] && i < PROGRESS_NAME_MAX; i++)
+		fputc(name[i] >= ' ' && name[i] <= '~' ? name[i] : '?', stderr);
+	fprintf(stderr, ": %.1f MB", (double)bytes / 1e6);
+	if (total)
+		fprintf(stderr, " of %.1f", (double)total / 1e6);
 }
 
 struct error *analysis_prepare(struct analysis *analysis)
@@ -100,7 +119,8 @@ struct error *analysis_prepare(struct analysis *analysis)
 	if (!analysis->request.inputs.len)
 		TRY_ALLOC(vec_push(&analysis->request.inputs, DEFAULT_RECORDING));
 	TRY(check_output(analysis));
-	return renamer_create(&analysis->images, NULL, &analysis->request.renamer);
+	return renamer_create(&analysis->images, isatty(STDERR_FILENO) ? show_download : NULL,
+			      &analysis->request.renamer);
 }
 
 struct error *analysis_open_output(const struct analysis *analysis, FILE **to)

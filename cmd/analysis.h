@@ -1,4 +1,4 @@
-/* What annotate, diff and archive share: report's filters and images, and a safe output. */
+/* What the subcommands that read recordings share: filters, images, and a safe output. */
 #pragma once
 
 #include <xprof/report.h>
@@ -53,7 +53,7 @@ struct analysis {
 	struct report_request request;
 	struct image_options images;
 	const char *output; /* NULL: none was given */
-	bool wants_help;
+	bool wants_help, shuns_pager;
 };
 
 void analysis_deinit(struct analysis *analysis);

@@ -1,24 +1,19 @@
-#include "cmd.h"
+#include "analysis.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include <xprof/parse.h>
 #include <xprof/report.h>
 
 #include "terminal.h"
 
-#define DEFAULT_INPUT "xprof.data"
-#define PROGRESS_NAME_MAX 32
-
 static const char help[] =
 	"Usage: xprof report [-i FILE]... [options]\n"
 	"\n"
 	"Show where the time in a recording went.\n"
 	"\n"
-	"  -i, --input FILE        the recording (default " DEFAULT_INPUT "), or a folder of\n"
+	"  -i, --input FILE        the recording (default " DEFAULT_RECORDING "), or a folder of\n"
 	"                          segments; several are merged\n"
 	"  -o, --output FILE       write here, not to standard output\n"
 	"      --format FORMAT     text (the default), json, html (a page to explore),\n"
@@ -56,24 +51,17 @@ static const char help[] =
 	"If DEBUGINFOD_URLS is set, its servers are asked for what is still missing.\n";
 
 enum {
-	OPTION_FORMAT = 256,
+	OPTION_FORMAT = OPTION_OWN,
 	OPTION_TOP,
 	OPTION_NO_PAGER,
 	OPTION_INLINE,
 	OPTION_CHILDREN,
 	OPTION_CALLERS,
 	OPTION_CALLEES,
-	OPTION_IMAGE_PATH,
-	OPTION_GUEST_ROOT,
-	OPTION_XEN,
-	OPTION_VMLINUX,
-	OPTION_PASSIVE_IMAGES,
-	OPTION_FILTER, /* plus its kind */
 };
 
 static const struct option long_options[] = {
 	{ "input", required_argument, NULL, 'i' },
-	{ "output", required_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "sort", required_argument, NULL, 's' },
 	{ "top", required_argument, NULL, OPTION_TOP },
@@ -82,38 +70,9 @@ static const struct option long_options[] = {
 	{ "children", no_argument, NULL, OPTION_CHILDREN },
 	{ "callers", required_argument, NULL, OPTION_CALLERS },
 	{ "callees", required_argument, NULL, OPTION_CALLEES },
-	{ "image-path", required_argument, NULL, OPTION_IMAGE_PATH },
-	{ "guest-root", required_argument, NULL, OPTION_GUEST_ROOT },
-	{ "help", no_argument, NULL, 'h' },
-	{ "domain", required_argument, NULL, OPTION_FILTER + FILTER_DOMAIN },
-	{ "comm", required_argument, NULL, OPTION_FILTER + FILTER_COMM },
-	{ "pid", required_argument, NULL, OPTION_FILTER + FILTER_PID },
-	{ "cpu", required_argument, NULL, OPTION_FILTER + FILTER_CPU },
-	{ "image", required_argument, NULL, OPTION_FILTER + FILTER_IMAGE },
-	{ "symbol", required_argument, NULL, OPTION_FILTER + FILTER_SYMBOL },
-	{ "event", required_argument, NULL, OPTION_FILTER + FILTER_EVENT },
-	{ "since", required_argument, NULL, OPTION_FILTER + FILTER_SINCE },
-	{ "until", required_argument, NULL, OPTION_FILTER + FILTER_UNTIL },
-	{ "xen", required_argument, NULL, OPTION_XEN },
-	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX },
-	{ "passive-images", required_argument, NULL, OPTION_PASSIVE_IMAGES },
+	ANALYSIS_OPTIONS,
 	{ 0 },
 };
-
-struct arguments {
-	struct report_request request;
-	struct image_options images;
-	const char *output; /* NULL: standard output */
-	bool wants_help, shuns_pager;
-};
-
-static void arguments_deinit(struct arguments *args)
-{
-	vec_deinit(&args->request.inputs);
-	filter_deinit(&args->request.filter);
-	renamer_destroy(args->request.renamer);
-	image_options_deinit(&args->images);
-}
 
 static struct error *take_symbol(const char **symbol)
 {
@@ -123,30 +82,13 @@ static struct error *take_symbol(const char **symbol)
 	return NULL;
 }
 
-static struct error *take_option(struct arguments *args, int option, char **argv)
+static struct error *take_option(struct analysis *args, int option, char **argv)
 {
 	struct report_request *request = &args->request;
 
-	if (option >= OPTION_FILTER) {
-		enum filter_kind kind = (enum filter_kind)(option - OPTION_FILTER);
-
-		return in_option(filter_option_name(kind),
-				 filter_add(&request->filter, kind, optarg));
-	}
-	if ((option == 'i' || option == 'o') && !*optarg)
-		return error_new("-%c needs a file's name; see xprof report --help", option);
 	switch (option) {
-	case 'i':
-		TRY_ALLOC(vec_push(&request->inputs, optarg));
-		return NULL;
-	case 'o':
-		args->output = strcmp(optarg, "-") == 0 ? NULL : optarg;
-		return NULL;
 	case 's':
 		return in_option("--sort", sort_order_add(&request->sort, optarg));
-	case 'h':
-		args->wants_help = true;
-		return NULL;
 	case OPTION_FORMAT:
 		return in_option("--format", report_format_find(optarg, &request->format));
 	case OPTION_TOP:
@@ -164,29 +106,18 @@ static struct error *take_option(struct arguments *args, int option, char **argv
 		return in_option("--callers", take_symbol(&request->relatives_of[CALLERS]));
 	case OPTION_CALLEES:
 		return in_option("--callees", take_symbol(&request->relatives_of[CALLEES]));
-	case OPTION_IMAGE_PATH:
-		return in_option("--image-path", image_options_add_folders(&args->images, optarg));
-	case OPTION_GUEST_ROOT:
-		return in_option("--guest-root", image_options_add_root(&args->images, optarg));
-	case OPTION_XEN:
-		args->images.xen = optarg;
-		return NULL;
-	case OPTION_VMLINUX:
-		args->images.vmlinux = optarg;
-		return NULL;
-	case OPTION_PASSIVE_IMAGES:
-		return in_option("--passive-images",
-				 image_options_add_guests(&args->images, optarg));
 	default:
-		return bad_option(option, argv);
+		return analysis_take(args, option, argv);
 	}
 }
 
-static struct error *parse_arguments(int argc, char **argv, struct arguments *args)
+static struct error *parse_arguments(int argc, char **argv, struct analysis *args)
 {
 	TRY(report_format_find("text", &args->request.format));
 	for (int option; (option = getopt_long(argc, argv, ":i:o:s:h", long_options, NULL)) != -1;)
 		TRY(take_option(args, option, argv));
+	if (args->output && strcmp(args->output, "-") == 0)
+		args->output = NULL;
 	if (optind < argc && !args->wants_help)
 		return error_new("unexpected argument '%s'; name a recording with -i",
 				 argv[optind]);
@@ -200,41 +131,7 @@ static struct error *parse_arguments(int argc, char **argv, struct arguments *ar
 		return error_new("--format=%s is binary and would garble the terminal; name a file "
 				 "with -o",
 				 args->request.format->name);
-	if (!args->request.inputs.len)
-		TRY_ALLOC(vec_push(&args->request.inputs, DEFAULT_INPUT));
 	return filter_check(&args->request.filter);
-}
-
-static bool is_file(const char *path, const struct stat *file)
-{
-	struct stat status;
-
-	return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
-	       status.st_ino == file->st_ino;
-}
-
-/* -o for -i is an easy slip, and a recording cannot be made again. */
-static struct error *check_output(const struct arguments *args)
-{
-	struct stat output;
-	bool is_input, is_recording;
-
-	if (!args->output || stat(args->output, &output) < 0 || !S_ISREG(output.st_mode))
-		return NULL;
-	is_input = is_file(args->images.xen, &output) || is_file(args->images.vmlinux, &output);
-	vec_each(guest, &args->images.guests)
-		is_input |= is_file(guest->path, &output);
-	vec_each(input, &args->request.inputs)
-		is_input |= is_file(*input, &output);
-	if (is_input)
-		return error_new("%s is an input and will not be overwritten; give -o another name",
-				 args->output);
-	TRY(looks_like_recording(args->output, &is_recording));
-	if (is_recording)
-		return error_new("%s is a recording and will not be overwritten; "
-				 "read it with -i, or give -o another name",
-				 args->output);
-	return NULL;
 }
 
 static struct error *write_file(const struct profile *profile, const char *path)
@@ -251,13 +148,13 @@ static struct error *write_file(const struct profile *profile, const char *path)
 	return error;
 }
 
-static bool is_text_on_terminal(const struct arguments *args)
+static bool is_text_on_terminal(const struct analysis *args)
 {
 	return !args->output && isatty(STDOUT_FILENO) &&
 	       strcmp(args->request.format->name, "text") == 0;
 }
 
-static struct error *write_report(const struct arguments *args, const struct profile *profile)
+static struct error *write_report(const struct analysis *args, const struct profile *profile)
 {
 	if (args->output)
 		return write_file(profile, args->output);
@@ -268,27 +165,11 @@ static struct error *write_report(const struct arguments *args, const struct pro
 	return pager ? pager_close(pager, error) : error;
 }
 
-/* One line, which is drawn again and again and then erased. */
-static void show_download(const char *name, uint64_t bytes, uint64_t total)
-{
-	fputs("\r\033[K", stderr);
-	if (!name)
-		return;
-	fputs("xprof: debuginfod: ", stderr);
-	for (size_t i = 0; name[i] && i < PROGRESS_NAME_MAX; i++)
-		fputc(name[i] >= ' ' && name[i] <= '~' ? name[i] : '?', stderr);
-	fprintf(stderr, ": %.1f MB", (double)bytes / 1e6);
-	if (total)
-		fprintf(stderr, " of %.1f", (double)total / 1e6);
-}
-
-static struct error *report(struct arguments *args)
+static struct error *report(struct analysis *args)
 {
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
 
-	TRY(check_output(args));
-	TRY(renamer_create(&args->images, isatty(STDERR_FILENO) ? show_download : NULL,
-			   &args->request.renamer));
+	TRY(analysis_prepare(args));
 	if (is_text_on_terminal(args)) {
 		args->request.columns = terminal_columns();
 		args->request.is_styled = terminal_takes_styles();
@@ -315,7 +196,7 @@ static struct error *report(struct arguments *args)
 
 int report_main(int argc, char **argv)
 {
-	CLEANUP(arguments_deinit) struct arguments args = { 0 };
+	CLEANUP(analysis_deinit) struct analysis args = { 0 };
 	struct error *error = parse_arguments(argc, argv, &args);
 
 	if (error)
@@ -324,9 +205,6 @@ int report_main(int argc, char **argv)
 		fputs(help, stdout);
 		return EXIT_SUCCESS;
 	}
-
-	/* A limit on file size is a write error like any other. */
-	signal(SIGXFSZ, SIG_IGN);
 	error = report(&args);
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }

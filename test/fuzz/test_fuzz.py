@@ -56,9 +56,13 @@ def test_no_input_crashes_or_hangs(name, programs, tmp_path):
     seconds = os.environ.get("XPROF_FUZZ_SECONDS")
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=1500"]
 
+    # libelf 0.188 itself drops a block when a malformed section is read as strings and as data.
+    (tmp_path / "leaks").write_text("leak:libelf.so\n")
+
     result = subprocess.run([Path(os.environ["XPROF_BUILD"]).resolve() / "test/fuzz" / name, corpus,
                              "-timeout=60", "-rss_limit_mb=4096", *length],
-                            cwd=tmp_path, capture_output=True, text=True, errors="replace")
+                            cwd=tmp_path, capture_output=True, text=True, errors="replace",
+                            env={"LSAN_OPTIONS": "suppressions=leaks:print_suppressions=0"})
 
     assert result.returncode == 0 and "Done " in result.stderr, result.stderr[-4000:]
     print(name, result.stderr.splitlines()[-1])
