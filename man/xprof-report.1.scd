@@ -24,8 +24,8 @@ module, user) and then the hottest functions. The table with guests comes first,
 and those from Xen's trace last.
 How each vCPU spent its time follows. The report ends with what is missing and
 why: damage, lost and throttled samples, and by image the cut stacks and the
-samples without names or lines. Each has its remedy, such as the Debian or RPM
-package to install. A cut stack goes by the image of its outermost frame.
+samples without names or lines. Each has its remedy, such as, on the recorded
+host, the Debian or RPM package to install. A cut stack goes by the image of its outermost frame.
 
 On a terminal the text goes through a pager, names lose their middles so that
 tables fit, and long work shows its progress. A pipe or a file gets whole names.

@@ -1,6 +1,7 @@
 #include "gaps.h"
 
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "warnings.h"
 #include "words.h"
@@ -101,6 +102,14 @@ static struct error *group(const struct profile *profile, uint32_t table, enum g
 	return NULL;
 }
 
+/* Elsewhere, what happens to be installed must not make one recording's reports differ. */
+static bool is_this_host(const struct machine_def *machine)
+{
+	struct utsname names;
+
+	return uname(&names) == 0 && strcmp(names.nodename, machine->host) == 0;
+}
+
 /* Where the image's debug file is to be had. Without a build id, no file could be trusted. */
 static void append_sources(const struct profile *profile, const struct image *image,
 			   const char *reason, struct buffer *line)
@@ -116,7 +125,7 @@ static void append_sources(const struct profile *profile, const struct image *im
 	if (!has_build_id || (image->layer == LAYER_USER && !is_program))
 		return;
 
-	bool is_packaged = is_program && !is_guest &&
+	bool is_packaged = is_program && !is_guest && is_this_host(machine) &&
 			   find_debug_package(image->path, image->build_id, &package);
 	bool lacks_root = is_program && is_guest && !strstr(reason, "--guest-root");
 

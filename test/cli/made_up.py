@@ -37,11 +37,11 @@ def addr2line(path, addresses, *options, program="addr2line"):
 
 
 def write_recording(folder, file, offsets, layer=USER, placement=AS_LINKED, path="", guest=False,
-                    symbols=(), note_at=None):
+                    symbols=(), note_at=None, host="rack4"):
     """One unnamed sample at each offset. Its pid is the offset's index, plus one."""
     domain, count = 2 if guest else 1, len(offsets)
     defined = [
-        record(1, fields("rack4", "6.1.0", "x86_64", "", "4.17", "", "", 2, START_US * 1000)),
+        record(1, fields(host, "6.1.0", "x86_64", "", "4.17", "", "", 2, START_US * 1000)),
         record(2, fields(1, "perf", "cpu-clock", "ns", MS, 0, 1)),
         record(3, fields(1, 0, 0, "Domain-0", "")),
         record(3, fields(2, 7, 1, "web", "")),

@@ -118,10 +118,14 @@ def test_the_remedy_names_the_package(xprof, tmp_path):
     if os.path.exists("/usr/lib/debug/.build-id/{0:.2}/{1}.debug".format(
             build_id(gzip), build_id(gzip)[2:])):
         pytest.skip("gzip's debug package is installed")
-    write_recording(tmp_path, gzip, instructions(gzip)[:5], placement=IN_FILE, path=gzip)
+    here = dict(placement=IN_FILE, path=gzip, host=os.uname().nodename)
+    write_recording(tmp_path, gzip, instructions(gzip)[:5], **here)
     assert xprof.report().warns("unnamed in image", "gzip-dbgsym")
 
-    write_recording(tmp_path, xprof.path, [0], placement=IN_FILE, path=gzip)
+    write_recording(tmp_path, gzip, instructions(gzip)[:5], **{**here, "host": "another host"})
+    assert not xprof.report().warns("dbgsym")
+
+    write_recording(tmp_path, xprof.path, [0], **here)
     assert not xprof.report().warns("dbgsym")
 
 

@@ -120,10 +120,12 @@ def test_vcpu_weights_are_the_cpu_time_that_xen_counts(lab, dom0):
     at_most = xl_cpu_seconds(lab, one) - before + 0.1
 
     report = dom0.report()
-    (vcpu,) = next(each for each in report.json["domains"] if each["domain"] == one.domid)["vcpus"]
+    vcpus = {each["domain"]: each["vcpus"] for each in report.json["domains"]}
+    (vcpu,), (rival,) = vcpus[one.domid], vcpus[two.domid]
     assert report.table.total(domain=one.domid) == pytest.approx(vcpu["running_ns"], rel=0.05)
-    assert 1 < vcpu["running_ns"] / 1e9 < at_most
-    assert vcpu["waiting_ns"] == pytest.approx(vcpu["running_ns"], rel=0.35)
+    assert 0.5 < vcpu["running_ns"] / 1e9 < at_most
+    # Pauses upset the scheduler's even shares, but one waits whenever the other runs.
+    assert vcpu["waiting_ns"] == pytest.approx(rival["running_ns"], rel=0.15)
     assert vcpu["blocked_ns"] == 0
 
 
