@@ -4,7 +4,8 @@
 #include "guest/memory.h"
 #include "testing.h"
 
-#define FAKE_BASE UINT64_C(0xffffffff81000000)
+/* As KASLR leaves it: with most of a gigabyte unmapped below. */
+#define FAKE_BASE UINT64_C(0xffffffffb5000000)
 #define FAKE_BYTES (1U << 20)
 
 static struct {

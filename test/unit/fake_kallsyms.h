@@ -6,7 +6,7 @@
 
 #include <xprof/buffer.h>
 
-#define FAKE_TEXT UINT64_C(0xffffffff81000000)
+#define FAKE_TEXT UINT64_C(0xffffffffb5000000)
 #define SYMBOLS 1501U
 #define TABLE_AT (FAKE_TEXT + 0x20000)
 #define LONG_NAME 700

@@ -170,10 +170,10 @@ static void lists_are_read_as_editors_leave_them(UNUSED void **state)
 	struct symbol_def symbol;
 
 	assert_ok(open_text(&file, "\xef\xbb\xbf"
-				   "FFFFFFFF81000000 T _stext\r\n\r\n"
-				   "  ffffffff81000010\tt  work \r\n"
-				   "ffffffff81000020 t in_module\t[module]\n"
-				   "ffffffff81000030 T _etext"));
+				   "FFFFFFFFB5000000 T _stext\r\n\r\n"
+				   "  ffffffffb5000010\tt  work \r\n"
+				   "ffffffffb5000020 t in_module\t[module]\n"
+				   "ffffffffb5000030 T _etext"));
 	require(is_symbol_list(&file) && symtab_find(&file.symbols, FAKE_BASE + 0x2f, &symbol));
 	assert_string_equal(symbol.name, "work");
 	assert_false(symtab_find(&file.symbols, FAKE_BASE + 0x30, &symbol));
@@ -182,7 +182,7 @@ static void lists_are_read_as_editors_leave_them(UNUSED void **state)
 	assert_refused(open_text(&file, "ffffffffffffffff B The real System.map is elsewhere\n"),
 		       "_stext");
 	assert_refused(open_text(&file, "0000000000000000 T _stext\n"), "as root");
-	assert_refused(open_text(&file, "ffffffff81000000 T _stext\n"), "whole list");
+	assert_refused(open_text(&file, "ffffffffb5000000 T _stext\n"), "whole list");
 }
 
 int main(void)

@@ -23,7 +23,7 @@ struct kernel_copy {
 	uint64_t address;
 	struct buffer bytes;
 	uint64_t next_run; /* once it has ended */
-	size_t windows;	   /* fetched, of all runs */
+	size_t windows;	   /* of all runs. Empty ones do not count: KASLR leaves hundreds. */
 	bool ended;
 };
 
@@ -45,7 +45,7 @@ static struct error *copy_next_window(struct kernel_copy *copy)
 	const struct guest_window *window = copy->memory->window;
 	uint64_t at = copy->address + copy->bytes.len;
 
-	copy->ended |= at >= KERNEL_END || copy->windows++ >= MAX_WINDOWS;
+	copy->ended |= at >= KERNEL_END || copy->windows >= MAX_WINDOWS;
 	if (copy->ended)
 		return NULL;
 	TRY(copy->memory->fetch(copy->memory, at, WINDOW_PAGES));
@@ -58,6 +58,7 @@ static struct error *copy_next_window(struct kernel_copy *copy)
 	uint8_t *room = buffer_room(&copy->bytes, WINDOW_BYTES);
 
 	TRY_ALLOC(room);
+	copy->windows++;
 	for (size_t i = 0; i < WINDOW_PAGES; i++)
 		if (window->present[i])
 			memcpy(room + i * PAGE_BYTES, window->pages[i], PAGE_BYTES);
