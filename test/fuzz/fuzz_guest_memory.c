@@ -3,7 +3,7 @@
 #include "guest/linux/mappings.h"
 #include "guest/linux/modules.h"
 
-#define SOMEWHERE FAKE_BASE
+#define SOMEWHERE UINT64_C(0xffffffff81000000)
 
 static struct guest_window window;
 static struct guest_memory memory;
