@@ -10,6 +10,10 @@ void string_vec_deinit(string_vec *strings);
 /* Appends the items of a comma-separated list, trimmed. A trailing comma is allowed. */
 MUST_CHECK struct error *parse_list(const char *text, string_vec *items);
 
+/* The same for items that may hold commas: item_length finds the one that ends an item. */
+MUST_CHECK struct error *parse_list_by(const char *text, size_t (*item_length)(const char *),
+				       string_vec *items);
+
 bool is_decimal(const char *text);
 
 /* A whole decimal number from min to max. */

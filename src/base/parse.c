@@ -17,12 +17,13 @@ void string_vec_deinit(string_vec *strings)
 	vec_deinit(strings);
 }
 
-struct error *parse_list(const char *text, string_vec *items)
+struct error *parse_list_by(const char *text, size_t (*item_length)(const char *),
+			    string_vec *items)
 {
 	const char *at = text + strspn(text, BLANKS);
 
 	do {
-		size_t span = strcspn(at, ",");
+		size_t span = item_length(at);
 		size_t size = span;
 
 		while (size && isspace((unsigned char)at[size - 1]))
@@ -39,6 +40,16 @@ struct error *parse_list(const char *text, string_vec *items)
 		at += strspn(at, BLANKS);
 	} while (*at);
 	return NULL;
+}
+
+static size_t before_comma(const char *text)
+{
+	return strcspn(text, ",");
+}
+
+struct error *parse_list(const char *text, string_vec *items)
+{
+	return parse_list_by(text, before_comma, items);
 }
 
 bool is_decimal(const char *text)

@@ -35,30 +35,6 @@ static size_t symbol_length(const char *text)
 	return depth ? strcspn(text, ",") : strlen(text);
 }
 
-static struct error *add_symbols(const char *text, string_vec *patterns)
-{
-	const char *at = text + strspn(text, " ");
-
-	do {
-		size_t span = symbol_length(at);
-		size_t size = span;
-
-		while (size && at[size - 1] == ' ')
-			size--;
-		if (!size)
-			return error_new("'%s' has an empty item; separate items with one comma",
-					 text);
-
-		AUTO_FREE char *item = strndup(at, size);
-
-		TRY_ALLOC(item && vec_push(patterns, item));
-		item = NULL;
-		at += span + (at[span] == ',');
-		at += strspn(at, " ");
-	} while (*at);
-	return NULL;
-}
-
 static struct error *parse_term(struct filter_term *term, enum filter_kind kind, const char *text)
 {
 	switch (kind) {
@@ -70,7 +46,7 @@ static struct error *parse_term(struct filter_term *term, enum filter_kind kind,
 	case FILTER_CPU:
 		return parse_number_list(text, INT32_MAX, &term->numbers);
 	case FILTER_SYMBOL:
-		return add_symbols(text, &term->patterns);
+		return parse_list_by(text, symbol_length, &term->patterns);
 	default:
 		return parse_list(text, &term->patterns);
 	}

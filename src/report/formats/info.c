@@ -205,14 +205,10 @@ static void put_json_event(const struct table *table, FILE *to)
 	fputc('{', to);
 	json_field("event", table->event, to);
 	json_field("unit", table->unit, to);
-	fputs("\"sources\": [", to);
-	for (size_t i = 0; i < table->sources.len; i++) {
-		fputs(i ? ", " : "", to);
-		json_string(table->sources.data[i], to);
-	}
+	json_list_field("sources", (const char *const *)table->sources.data, table->sources.len,
+			to);
 	fprintf(to,
-		"], \"samples\": %" PRIu64 ", \"idle_samples\": %" PRIu64 ", \"lost\": %" PRIu64
-		"}",
+		"\"samples\": %" PRIu64 ", \"idle_samples\": %" PRIu64 ", \"lost\": %" PRIu64 "}",
 		table->shown.samples, table->idle.samples, table_lost(table));
 }
 

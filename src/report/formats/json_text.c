@@ -39,6 +39,16 @@ void json_field(const char *name, const char *text, FILE *to)
 	fputs(", ", to);
 }
 
+void json_list_field(const char *name, const char *const *texts, size_t count, FILE *to)
+{
+	fprintf(to, "\"%s\": [", name);
+	for (size_t i = 0; i < count; i++) {
+		fputs(i ? ", " : "", to);
+		json_string(texts[i], to);
+	}
+	fputs("], ", to);
+}
+
 void json_begin_item(size_t index, int indent, FILE *to)
 {
 	fprintf(to, "%s\n%*s", index ? "," : "", indent, "");

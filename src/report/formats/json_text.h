@@ -8,6 +8,7 @@ void json_string(const char *text, FILE *to);
 
 /* Followed by a comma, so not for an object's last field. */
 void json_field(const char *name, const char *text, FILE *to);
+void json_list_field(const char *name, const char *const *texts, size_t count, FILE *to);
 
 /* Starts an array's item on a line of its own. */
 void json_begin_item(size_t index, int indent, FILE *to);
