@@ -7,6 +7,8 @@
 #include <xprof/collector.h>
 #include <xprof/suggest.h>
 
+#include "compat/compat.h"
+
 static const struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
@@ -35,24 +37,35 @@ static void print_help(FILE *to)
 	      to);
 	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
 		fprintf(to, "  %-10s %s\n", subcommands[i].name, subcommands[i].summary);
+	for (const struct compat_command *command = compat_commands; command->name; command++)
+		fprintf(to, "%s %s%s", command == compat_commands ? "\n  As in OProfile:" : "",
+			command->name, command[1].name ? "" : "\n");
 	fputs("\n  -h, --help     show this; each subcommand has its own\n"
 	      "  -V, --version  show the version\n",
 	      to);
 }
 
+static int start(int (*entry)(int argc, char **argv), bool samples, int argc, char **argv)
+{
+	struct error *error = samples ? NULL : privileges_disown();
+
+	return error ? fail(error, EXIT_FAILURE) : entry(argc, argv);
+}
+
 static int run(int argc, char **argv)
 {
+	const struct compat_command *compat = compat_find(argv[0]);
 	struct suggestion suggestion = { .typed = argv[0] };
 
+	if (compat)
+		return start(compat->run, compat->samples, argc, argv);
 	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
 		suggestion_consider(&suggestion, subcommands[i].name);
-		if (strcmp(argv[0], subcommands[i].name) != 0)
-			continue;
-
-		struct error *error = subcommands[i].samples ? NULL : privileges_disown();
-
-		return error ? fail(error, EXIT_FAILURE) : subcommands[i].run(argc, argv);
+		if (strcmp(argv[0], subcommands[i].name) == 0)
+			return start(subcommands[i].run, subcommands[i].samples, argc, argv);
 	}
+	for (compat = compat_commands; compat->name; compat++)
+		suggestion_consider(&suggestion, compat->name);
 	say("unknown %s '%s'; %ssee xprof --help", argv[0][0] == '-' ? "option" : "subcommand",
 	    argv[0], suggestion.advice);
 	return EXIT_USAGE;
@@ -69,6 +82,10 @@ static void occupy_standard_fds(void)
 int main(int argc, char **argv)
 {
 	occupy_standard_fds();
+	if (argc > 0 && compat_find(basename(argv[0]))) {
+		argv[0] = basename(argv[0]);
+		return run(argc, argv);
+	}
 	if (argc < 2) {
 		print_help(stderr);
 		return EXIT_USAGE;
