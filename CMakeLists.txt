@@ -73,7 +73,8 @@ endfunction()
 
 xprof_folder(base USES PkgConfig::XXHASH m)
 xprof_folder(stream USES xprof_base PkgConfig::ZSTD PkgConfig::XXHASH)
-xprof_folder(collector USES xprof_stream PkgConfig::PRIVILEGE Threads::Threads)
+xprof_folder(collector USES xprof_stream PkgConfig::PRIVILEGE Threads::Threads
+  ${CMAKE_DL_LIBS})
 if(XEN_FOUND)
   file(GLOB_RECURSE XEN_SOURCES CONFIGURE_DEPENDS src/xen/*.c)
   list(FILTER XEN_SOURCES EXCLUDE REGEX "/absent\\.c$")

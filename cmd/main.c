@@ -23,6 +23,7 @@ static const struct subcommand {
 	{ "archive", archive_main, "pack a recording with its binaries, for another machine",
 	  false },
 	{ "top", top_main, "show, live, where the time goes", false },
+	{ "list", list_main, "list the events that this machine supports", false },
 	{ "import", import_main, "make a recording of a perf.data", false },
 	{ "info", info_main, "describe a recording, or check it for damage", false },
 	{ "doctor", doctor_main, "say what works on this host, and how to get the rest", false },
@@ -38,7 +39,7 @@ static void print_help(FILE *to)
 	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
 		fprintf(to, "  %-10s %s\n", subcommands[i].name, subcommands[i].summary);
 	for (const struct compat_command *command = compat_commands; command->name; command++)
-		fprintf(to, "%s %s%s", command == compat_commands ? "\n  As in OProfile:" : "",
+		fprintf(to, "%s %s%s", command == compat_commands ? "\nAs in OProfile:" : "",
 			command->name, command[1].name ? "" : "\n");
 	fputs("\n  -h, --help     show this; each subcommand has its own\n"
 	      "  -V, --version  show the version\n",

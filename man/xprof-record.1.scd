@@ -46,9 +46,15 @@ file within a second, so a killed recorder leaves a readable one.
 
 *-e*, *--event* _events_
 	A comma-separated list; repeatable. Each event gets a table of its own.
-	*--help* lists the names, which are perf's. *:u* or *:k* after one keeps to
-	user or kernel code. The default is cycles, or cpu-clock without a PMU or
-	beside a Xen source.
+	*xprof-list*(1) gives the names: perf's, the CPU's own, and OProfile's
+	_NAME_:_count_:_unitmask_:_kernel_:_user_, whose count goes before *-F* and
+	*-c*. *:u* or *:k* after a name keeps to user or kernel code. The default is
+	cycles, or cpu-clock beside a Xen source.
+
+	Without a PMU, a cycles event is sampled by the timer at a like rate, and
+	its table is *cpu-clock*; other hardware events are refused. With more events
+	than free counters they take turns: the weights are scaled, and a warning
+	gives the share of the time that was measured.
 
 *-F*, *--freq* _hz_
 	Samples a second on each busy CPU; default 999.
@@ -116,9 +122,9 @@ These need root, in dom0.
 
 *--xen-source*=auto|xenoprof|vcpu|xenoprof,vcpu
 	*xenoprof* has Xen sample dom0, the guests and itself on PMU interrupts. It
-	takes the hardware events among cycles, instructions, cache-references,
-	cache-misses, branches and branch-misses; *-c* must be at least 100000 for
-	cycles, instructions and branches, and 5000 for the others.
+	takes the events of *xprof list xenoprof*, one to a counter. A count must be
+	at least 100000, or 5000 for cache-references, cache-misses and
+	branch-misses.
 
 	*vcpu* looks at the registers of each guest's busy vCPUs, on any Xen. Time
 	in Xen falls to the guest instruction that caused it.
@@ -167,9 +173,10 @@ _/run/xprof_
 xprof record -g -- make
 xprof record -p 1234 --duration 30s
 xprof record -e page-faults -c 100 -- ./server
+xprof record -a -e CPU_CLK_UNHALTED:500000,LLC_MISSES:6000:0x41
 xprof record --passive-domains=web,db --passive-images=db:vmlinux -- sleep 10
 ```
 
 # SEE ALSO
 
-*xprof*(1), *xprof-report*(1)
+*xprof*(1), *xprof-list*(1), *xprof-report*(1), *xprof-stat*(1)

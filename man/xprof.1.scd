@@ -37,6 +37,9 @@ why. Samples that were lost are counted.
 *top*
 	Show, live, where the time goes. See *xprof-top*(1).
 
+*list*
+	List the events that this machine supports. See *xprof-list*(1).
+
 *doctor*
 	Say what works on this host, and how to get the rest. See *xprof-doctor*(1).
 

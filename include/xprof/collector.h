@@ -4,15 +4,9 @@
 #include <signal.h>
 #include <sys/types.h>
 
+#include <xprof/events.h>
 #include <xprof/request.h>
 #include <xprof/source.h>
-
-/* Appends the events of one -e: a comma-separated list of NAME[:uk]. */
-MUST_CHECK struct error *events_parse(const char *list, event_vec *events);
-
-/* Any event has a name and a unit, if only raw ones. */
-void event_describe(uint32_t type, uint64_t config, struct event *event);
-bool event_is_hardware(const struct event *event);
 
 #define STATUS_SIGNALLED 128 /* plus the signal's number */
 

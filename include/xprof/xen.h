@@ -73,6 +73,15 @@ bool xen_may_follow(const struct xen *xen, const char *word);
 /* Adds the sources. *takes_events says whether xenoprof counts the options' events. */
 MUST_CHECK struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events);
 
+struct xenoprof_offer {
+	char cpu_type[64]; /* Xen's name for the PMU */
+	size_t counters;
+};
+
+/* What xenoprof has on this host, or why it is not to be had. It starts no counter. */
+MUST_CHECK struct error *xen_ask_xenoprof(struct xenoprof_offer *offer);
+bool xenoprof_takes(const struct xenoprof_offer *offer, const struct event *event);
+
 /* Serves the broker; safe on another thread. */
 MUST_CHECK struct error *xen_serve_guest(void *context, const struct request *request,
 					 struct guest_window *window, int *fd);

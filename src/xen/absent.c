@@ -50,6 +50,16 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 	return absent();
 }
 
+struct error *xen_ask_xenoprof(struct xenoprof_offer *offer)
+{
+	return absent();
+}
+
+bool xenoprof_takes(const struct xenoprof_offer *offer, const struct event *event)
+{
+	return false;
+}
+
 struct error *xen_serve_guest(void *context, const struct request *request,
 			      struct guest_window *window, int *fd)
 {

@@ -135,7 +135,12 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 	struct perf_counter *counter = ring->counter;
 	struct perf_event_attr attr = counter->attr;
 	bool news = is_news(perf, counter);
+	const struct event_part *part = event_plan_part(&counter->plan, ring->cpu);
 
+	if (!part)
+		return NULL;
+	attr.type = part->type;
+	attr.config = part->config;
 	/* News wakes the collector at once, so that a mapped file is opened while it still exists.
 	 */
 	attr.wakeup_watermark = news ? 1 : (uint32_t)(counter->ring_pages * PAGE_BYTES / 4);
@@ -146,7 +151,8 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 	if (fd < 0)
 		return errno == ESRCH || errno == ENODEV
 			       ? NULL
-			       : perf_explain(counter, (pid_t)task, errno);
+			       : event_explain(&counter->event, &attr, "sample", (pid_t)task,
+					       errno);
 	if (!ring->control) {
 		size_t size = counter->ring_pages * PAGE_BYTES;
 		void *mapped =
@@ -178,6 +184,7 @@ static struct error *add_ring(struct perf_source *perf, const struct plan *plan,
 	TRY_ALLOC(vec_push(&perf->rings, (struct perf_ring){ .counter = counter, .cpu = cpu }));
 	struct perf_ring *ring = &perf->rings.data[perf->rings.len - 1];
 
+	ring->first_descriptor = perf->descriptors.len;
 	if (is_news(perf, counter)) {
 		vec_each(task, &plan->watched)
 			TRY(add_descriptor(perf, ring, *task, *task != ALL_TASKS));
@@ -187,6 +194,7 @@ static struct error *add_ring(struct perf_source *perf, const struct plan *plan,
 		vec_each(task, &plan->alone)
 			TRY(add_descriptor(perf, ring, *task, false));
 	}
+	ring->descriptor_count = perf->descriptors.len - ring->first_descriptor;
 	perf->rings.len -= !ring->control;
 	return NULL;
 }
@@ -282,5 +290,7 @@ void perf_detach(struct perf_source *perf)
 			munmap(ring->control, PAGE_BYTES + ring->size);
 	vec_each(descriptor, &perf->descriptors)
 		close(descriptor->fd);
+	vec_each(counter, &perf->counters)
+		counter->share = (struct perf_share){ 0 };
 	perf->rings.len = perf->descriptors.len = perf->live_samplers = 0;
 }

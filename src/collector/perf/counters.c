@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include <xprof/io.h>
 #include <xprof/perf_record.h>
@@ -16,131 +14,84 @@
 #define ALL_RINGS_PAGES 32768 /* of one event, unless the CPUs are very many */
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
-int perf_open(const struct perf_event_attr *attr, pid_t task, int cpu)
-{
-	return (int)syscall(SYS_perf_event_open, attr, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
-static bool means_unsupported(int errnum)
-{
-	return errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV || errnum == ENXIO;
-}
-
-static struct error *explain_privilege(const struct perf_counter *counter, pid_t task, int errnum)
-{
-	int64_t paranoid = read_number(SYSCTL("paranoid"), 2);
-	int64_t needed = task < 0 ? 0 : counter->attr.exclude_kernel ? 2 : 1;
-	const char *what = task < 0 ? "whole CPUs" : needed == 1 ? "the kernel" : "programs";
-
-	if (paranoid > needed && geteuid() != 0)
-		return error_new(
-			"no permission to sample %s, as kernel.perf_event_paranoid is %" PRId64
-			"; run as root, or sysctl kernel.perf_event_paranoid=%" PRId64,
-			what, paranoid, needed);
-	if (task > 0 && geteuid() != 0)
-		return error_new("no permission to sample task %d; run as its owner or as root",
-				 task);
-	return error_advise(error_system(errnum, "cannot sample %s", what),
-			    "xprof needs CAP_PERFMON, and no seccomp rule against perf_event_open");
-}
-
-struct error *perf_explain(const struct perf_counter *counter, pid_t task, int errnum)
-{
-	const char *name = counter->event.name;
-
-	if (errnum == EACCES || errnum == EPERM)
-		return explain_privilege(counter, task, errnum);
-	if (errnum == ENOSYS)
-		return error_new("this kernel has no perf_events; it needs CONFIG_PERF_EVENTS");
-	if (errnum == EMFILE)
-		return error_new("too many open files, as each thread needs two for each CPU; "
-				 "raise ulimit -Hn, or use -a");
-	if (event_is_hardware(&counter->event) && (means_unsupported(errnum) || errnum == EINVAL))
-		return error_new(
-			"this machine cannot sample %s: it has no PMU, or its PMU lacks the "
-			"event; use cpu-clock",
-			name);
-	return error_system(errnum, "cannot open the event %s", name);
-}
-
-static bool is_clock(const struct event *event)
-{
-	return strcmp(event->unit, "ns") == 0;
-}
-
 static struct perf_event_attr base_attr(const struct perf_options *options,
 					const struct event *event)
 {
-	return (struct perf_event_attr){
-		.size = sizeof(struct perf_event_attr),
-		.type = event->type,
-		.config = event->config,
+	struct perf_event_attr attr = {
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
 			       FORMAT_LOST,
 		.disabled = 1,
 		.enable_on_exec = follows_command(options),
-		.exclude_user = event->exclude_user,
-		.exclude_kernel = event->exclude_kernel,
 		.exclude_callchain_kernel = event->exclude_kernel,
 		.sample_id_all = 1,
 		.watermark = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
+
+	event_to_attr(event, &attr);
+	return attr;
 }
 
-/* 0 if the event opens, once features that this kernel lacks are left out; otherwise the error. */
-static int probe(const struct perf_options *options, struct perf_event_attr *attr)
+/* *errnum is the kernel's answer; an error is returned for what is wrong without asking it. */
+static struct error *probe(const struct perf_source *perf, struct perf_counter *counter,
+			   int *errnum)
 {
-	for (;;) {
-		AUTO_CLOSE int fd = options->system_wide ? perf_open(attr, -1, sched_getcpu())
-							 : perf_open(attr, 0, -1);
-
-		if (fd >= 0)
-			return 0;
-		if (errno == EINVAL && (attr->read_format & FORMAT_LOST))
-			attr->read_format &= ~(uint64_t)FORMAT_LOST;
-		else if (errno == EINVAL && attr->build_id)
-			attr->build_id = 0;
-		else if (errno == EINVAL && attr->ksymbol)
-			attr->ksymbol = 0;
-		else
-			return errno;
-	}
+	event_plan_deinit(&counter->plan);
+	TRY(event_plan_init(&counter->plan, &counter->event));
+	*errnum = event_probe(&counter->event, &counter->attr, &counter->plan,
+			      perf->options->system_wide);
+	return NULL;
 }
 
-static pid_t probed_task(const struct perf_options *options)
+static struct error *explain(const struct perf_source *perf, const struct perf_counter *counter,
+			     int errnum)
 {
-	return options->system_wide ? -1 : 0;
+	return event_explain(&counter->event, &counter->attr, "sample",
+			     perf->options->system_wide ? -1 : 0, errnum);
+}
+
+static struct error *new_counter(struct perf_source *perf, const struct event *event,
+				 struct perf_counter **counter)
+{
+	TRY_ALLOC(vec_push(&perf->counters, (struct perf_counter){ .event = *event }));
+	*counter = &perf->counters.data[perf->counters.len - 1];
+	return NULL;
 }
 
 static struct error *add_news_counter(struct perf_source *perf)
 {
-	struct perf_counter counter = {
-		.event = { "dummy", "events", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, false,
-			   true },
-		.ring_pages = NEWS_RING_PAGES,
-	};
-	struct perf_event_attr *attr = &counter.attr;
+	static const struct event dummy = { .name = "dummy",
+					    .unit = "events",
+					    .type = PERF_TYPE_SOFTWARE,
+					    .config = PERF_COUNT_SW_DUMMY,
+					    .exclude_kernel = true };
+	struct perf_counter *counter;
+	int errnum;
 
-	*attr = base_attr(perf->options, &counter.event);
+	TRY(new_counter(perf, &dummy, &counter));
+
+	struct perf_event_attr *attr = &counter->attr;
+
+	counter->ring_pages = NEWS_RING_PAGES;
+	*attr = base_attr(perf->options, &dummy);
 	attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->ksymbol = 1;
+	TRY(probe(perf, counter, &errnum));
+	return errnum ? explain(perf, counter, errnum) : NULL;
+}
 
-	int errnum = probe(perf->options, attr);
-
-	if (errnum)
-		return perf_explain(&counter, probed_task(perf->options), errnum);
-	TRY_ALLOC(vec_push(&perf->counters, counter));
-	return NULL;
+static uint64_t highest_frequency(void)
+{
+	return (uint64_t)MAX(read_number(SYSCTL("max_sample_rate"), 100000), 1);
 }
 
 static struct error *set_rate(struct perf_source *perf, struct rate rate,
 			      struct perf_counter *counter)
 {
 	struct perf_event_attr *attr = &counter->attr;
-	uint64_t most = (uint64_t)read_number(SYSCTL("max_sample_rate"), 100000);
+	uint64_t most = highest_frequency();
 	uint64_t frequency = rate.frequency ? rate.frequency : MIN(DEFAULT_FREQUENCY, most);
 
 	if (!rate.count && frequency > most)
@@ -149,22 +100,22 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 				 frequency, most);
 	if (rate.count) {
 		attr->sample_period = rate.count;
-	} else if (is_clock(&counter->event)) {
+	} else if (event_is_clock(&counter->event)) {
 		attr->sample_period = NS_PER_S / frequency;
 	} else {
 		attr->freq = 1;
 		attr->sample_freq = frequency;
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	}
-	if (is_clock(&counter->event) && attr->sample_period < MIN_CLOCK_PERIOD)
+	if (event_is_clock(&counter->event) && attr->sample_period < MIN_CLOCK_PERIOD)
 		return error_new("%s cannot be sampled every %llu ns; give -c %" PRIu64
 				 " or more, or use -F",
 				 counter->event.name, attr->sample_period, MIN_CLOCK_PERIOD);
 
 	/* Room for about half a second. A count of other events could come at any rate. */
-	uint64_t per_second = attr->freq		  ? frequency
-			      : is_clock(&counter->event) ? NS_PER_S / attr->sample_period
-							  : 50000;
+	uint64_t per_second = attr->freq			? frequency
+			      : event_is_clock(&counter->event) ? NS_PER_S / attr->sample_period
+								: 50000;
 	uint64_t share = ALL_RINGS_PAGES / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 	uint64_t most_pages = MAX(MIN(share, perf->options->stack_bytes ? 2048 : 1024), 256);
 	uint64_t wanted = per_second *
@@ -176,13 +127,14 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 	return NULL;
 }
 
-/* *errnum is the kernel's answer; an error is returned for what is wrong without asking it. */
 static struct error *try_event(struct perf_source *perf, struct rate rate,
 			       struct perf_counter *counter, int *errnum)
 {
 	struct perf_event_attr *attr = &counter->attr;
 
 	*attr = base_attr(perf->options, &counter->event);
+	if (event_is_hardware(&counter->event))
+		attr->sample_type |= PERF_SAMPLE_PERIOD; /* for sharing.c to scale */
 	if (perf->options->stacks)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (perf->options->stack_bytes) {
@@ -192,71 +144,99 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 		attr->exclude_callchain_user = 1;
 	}
 	TRY(set_rate(perf, rate, counter));
-	*errnum = probe(perf->options, attr);
-	if ((*errnum == EACCES || *errnum == EPERM) && !attr->exclude_kernel &&
-	    !attr->exclude_user) {
-		attr->exclude_kernel = attr->exclude_callchain_kernel = attr->exclude_hv = 1;
-		*errnum = probe(perf->options, attr);
-	}
-	return NULL;
+	return probe(perf, counter, errnum);
 }
 
-static bool is_listed(const struct perf_source *perf, const char *name)
+/* Whether an event that was asked for, or an earlier stand-in, has the last counter's name. */
+static bool is_repeat(const struct perf_source *perf, const struct perf_counter *last)
 {
 	vec_each(event, &perf->options->events)
-		if (strcmp(event->name, name) == 0)
+		if (strcmp(event->name, last->event.name) == 0)
+			return true;
+	vec_each(counter, &perf->counters)
+		if (counter != last && strcmp(counter->event.name, last->event.name) == 0)
 			return true;
 	return false;
 }
 
-static struct error *clock_instead(const struct event *cycles, struct event *clock)
+/* The time that a count of cycles takes. At the kernel's own limit, it would throttle. */
+static struct rate like_rate(struct perf_source *perf, const struct event *cycles, struct rate rate)
 {
-	event_vec parsed = { 0 };
-	struct error *error = events_parse(cycles->exclude_user	    ? "cpu-clock:k"
-					   : cycles->exclude_kernel ? "cpu-clock:u"
-								    : "cpu-clock",
-					   &parsed);
+	if (!rate.count) {
+		feed_inform(perf->feed, "no PMU here, so sampling cpu-clock instead of %s",
+			    cycles->is_default ? "cycles" : cycles->name);
+		return rate;
+	}
 
-	if (!error)
-		*clock = parsed.data[0];
-	vec_deinit(&parsed);
-	return error;
+	uint64_t hertz = cpu_hertz();
+	uint64_t least = MAX(2 * NS_PER_S / highest_frequency(), MIN_CLOCK_PERIOD);
+	uint64_t ns = (uint64_t)MIN((unsigned __int128)rate.count * NS_PER_S / hertz, INT64_MAX);
+
+	feed_inform(perf->feed,
+		    "no PMU here, so sampling the timer, cpu-clock, instead of %s: every %" PRIu64
+		    " ns, %s %" PRIu64 " cycles at %" PRIu64 " MHz",
+		    cycles->name, MAX(ns, least),
+		    ns < least ? "as near as the kernel allows to" : "the time of", rate.count,
+		    hertz / 1000000);
+	return (struct rate){ .count = MAX(ns, least) };
+}
+
+static struct rate rate_of(const struct perf_source *perf, const struct event *event)
+{
+	struct rate rate = event_rate(event, perf->options->rate);
+
+	/* As with perf, each hit of a tracepoint is a sample. */
+	if (event->type == PERF_TYPE_TRACEPOINT && !rate.count && !rate.frequency)
+		rate.count = 1;
+	return rate;
 }
 
 static struct error *add_counter(struct perf_source *perf, const struct event *event)
 {
-	struct perf_counter counter = { .event = *event };
-	struct rate rate = perf->options->rate;
+	struct rate rate = rate_of(perf, event);
+	struct perf_counter *counter;
 	int errnum;
 
-	TRY(try_event(perf, rate, &counter, &errnum));
-	if (means_unsupported(errnum) && event->type == PERF_TYPE_HARDWARE &&
-	    event->config == PERF_COUNT_HW_CPU_CYCLES) {
-		TRY(clock_instead(event, &counter.event));
-		feed_inform(perf->feed, "no PMU here, so sampling cpu-clock instead of cycles%s",
-			    rate.count ? " (-c counts nanoseconds)" : "");
-		if (is_listed(perf, counter.event.name))
+	TRY(new_counter(perf, event, &counter));
+	TRY(try_event(perf, rate, counter, &errnum));
+	if (errno_means_unsupported(errnum) && event_is_cycles(event) &&
+	    !(event->precision && machine_has_pmu())) {
+		event_clock_like(event, &counter->event);
+		rate = like_rate(perf, event, event->is_default ? perf->options->rate : rate);
+		if (is_repeat(perf, counter)) {
+			event_plan_deinit(&counter->plan);
+			perf->counters.len--;
 			return NULL;
-		TRY(try_event(perf, rate, &counter, &errnum));
+		}
+		TRY(try_event(perf, rate, counter, &errnum));
 	}
+	if (counter->plan.is_per_chip)
+		return error_new("%s belongs to a whole chip and cannot be sampled; count it with "
+				 "xprof stat -a",
+				 event->name);
 	if (errnum)
-		return perf_explain(&counter, probed_task(perf->options), errnum);
-	if (counter.attr.exclude_kernel && !event->exclude_kernel)
+		return explain(perf, counter, errnum);
+	TRY(event_check_room(&counter->event, &counter->attr, &counter->plan));
+	if (counter->attr.exclude_kernel && !event->exclude_kernel)
 		feed_warn(
 			perf->feed,
 			"%s was sampled in user space only; to see the kernel too, run as root, or "
 			"sysctl kernel.perf_event_paranoid=1",
-			counter.event.name);
+			counter->event.name);
+	if (counter->plan.is_partial)
+		feed_warn(perf->feed,
+			  "%s is counted on only one kind of core, so work on the others is not in "
+			  "its table",
+			  event->name);
 
-	counter.source = feed_add_source(
+	counter->source = feed_add_source(
 		perf->feed, &(struct source_def){
 				    .name = "perf",
-				    .event = counter.event.name,
-				    .unit = counter.event.unit,
-				    .period = counter.attr.freq ? 0 : counter.attr.sample_period,
+				    .event = counter->event.name,
+				    .unit = counter->event.unit,
+				    .period = counter->attr.freq ? 0 : counter->attr.sample_period,
 				    .flags = perf->options->stacks ? SOURCE_HAS_STACKS : 0,
 			    });
-	TRY_ALLOC(vec_push(&perf->counters, counter));
 	return NULL;
 }
 
@@ -269,4 +249,11 @@ struct error *perf_choose_counters(struct perf_source *perf)
 	/* Lost news is charged to the first table. */
 	perf->counters.data[0].source = perf->counters.data[1].source;
 	return NULL;
+}
+
+void perf_counters_deinit(struct perf_source *perf)
+{
+	vec_each(counter, &perf->counters)
+		event_plan_deinit(&counter->plan);
+	vec_deinit(&perf->counters);
 }

@@ -5,13 +5,22 @@
 
 #include <xprof/collector.h>
 
+/* How much of the time a hardware event has had a counter. The counts are not used. */
+struct perf_share {
+	struct reading total;  /* at the last look */
+	struct reading recent; /* between the last two looks in which it ran */
+};
+
 /* One event. The first of a source is a dummy that carries the news of tasks and mappings. */
 struct perf_counter {
 	struct event event;
 	struct perf_event_attr attr;
+	struct event_plan plan;
 	uint32_t source; /* its id in the feed */
 	size_t ring_pages;
 	uint64_t lost; /* as its loss records have said */
+	struct perf_share share;
+	bool told_of_sharing;
 };
 
 /* One counter on one CPU. The descriptors of all its tasks write here. */
@@ -26,6 +35,8 @@ struct perf_ring {
 	uint64_t overflow_at;  /* if not 0, news after this position may be missing */
 	uint64_t enabled_ns;   /* when it was last checked */
 	uint64_t throttled_at; /* 0 while it runs */
+	size_t first_descriptor, descriptor_count;
+	struct perf_share share; /* only when whole CPUs are sampled */
 };
 
 struct perf_descriptor {
@@ -52,6 +63,7 @@ struct perf_source {
 	uint64_t next_scan;
 	char cpu_list[1024]; /* those that it is attached to */
 	uint64_t next_cpu_check;
+	uint64_t next_share_look, share_interval;
 };
 
 static inline bool is_news(const struct perf_source *perf, const struct perf_counter *counter)
@@ -66,9 +78,22 @@ static inline bool follows_command(const struct perf_options *options)
 
 /* counters.c: works out what this kernel and this user can count, and announces the sources. */
 MUST_CHECK struct error *perf_choose_counters(struct perf_source *perf);
-int perf_open(const struct perf_event_attr *attr, pid_t task, int cpu);
-RETURNS_ERROR struct error *perf_explain(const struct perf_counter *counter, pid_t task,
-					 int errnum);
+void perf_counters_deinit(struct perf_source *perf);
+
+/* sharing.c: scales the samples of events that take turns on the counters, and says so. */
+void perf_look_at_shares(struct perf_source *perf);
+void perf_tell_of_shares(struct perf_source *perf);
+
+static inline struct reading perf_recent_share(const struct perf_source *perf,
+					       const struct perf_ring *ring)
+{
+	return perf->options->system_wide ? ring->share.recent : ring->counter->share.recent;
+}
+
+/* Gives a copy of the sample, in perf->unwrapped, whose period makes up for the turns missed. */
+const struct perf_event_header *perf_scale_sample(struct perf_source *perf,
+						  const struct perf_ring *ring,
+						  const struct perf_event_header *sample);
 
 /* attach.c: opens every descriptor, disabled, and maps the rings. */
 MUST_CHECK struct error *perf_attach(struct perf_source *perf);

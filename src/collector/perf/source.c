@@ -50,6 +50,8 @@ static void take_record(struct perf_source *perf, struct perf_ring *ring)
 		       size - before_wrap);
 		record = (const struct perf_event_header *)perf->unwrapped;
 	}
+	if (record->type == PERF_RECORD_SAMPLE && reading_is_shared(perf_recent_share(perf, ring)))
+		record = perf_scale_sample(perf, ring, record);
 	perf_decode(perf, ring, record);
 	ring->tail += size;
 	if (ring->overflow_at && ring->tail >= ring->overflow_at) {
@@ -173,38 +175,21 @@ static struct error *start(struct source *source)
 	return control(perf, false, PERF_EVENT_IOC_ENABLE);
 }
 
-/* Losses that no record has told of yet, and time that the event spent off the PMU. */
+/* Losses that no record has told of yet. */
 static void account(struct perf_source *perf, const struct perf_counter *counter)
 {
-	uint64_t lost = 0, enabled = 0, running = 0;
+	uint64_t lost = 0;
 
 	vec_each(descriptor, &perf->descriptors) {
 		uint64_t values[4] = { 0 };
 
-		if (descriptor->counter != counter ||
-		    read(descriptor->fd, values, sizeof(values)) < 0)
-			continue;
-		enabled += values[1];
-		running += values[2];
-		lost += values[3];
+		if (descriptor->counter == counter &&
+		    read(descriptor->fd, values, sizeof(values)) > 0)
+			lost += values[3];
 	}
 	if (lost > counter->lost)
 		feed_loss(perf->feed, counter->source, HOST_DOMAIN, LOSS_SOURCE_FULL,
 			  lost - counter->lost, 0);
-
-	/* A task's descriptor for one CPU is enabled all the while that the task runs on any. */
-	size_t cpus = 0;
-
-	vec_each(ring, &perf->rings)
-		cpus += ring->counter == counter;
-	if (!perf->options->system_wide && cpus)
-		enabled = perf->options->cpus.len ? 0 : enabled / cpus;
-	if (event_is_hardware(&counter->event) && running < enabled - enabled / 50)
-		feed_warn(perf->feed,
-			  "%s had a counter for only %.0f%% of the time, and its weights cover "
-			  "only that; "
-			  "record fewer events",
-			  counter->event.name, 100.0 * (double)running / (double)enabled);
 }
 
 static struct error *stop(struct source *source)
@@ -212,6 +197,7 @@ static struct error *stop(struct source *source)
 	struct perf_source *perf = perf_of(source);
 	struct error *error = control(perf, false, PERF_EVENT_IOC_DISABLE);
 
+	perf_tell_of_shares(perf);
 	drain(perf);
 	vec_each(counter, &perf->counters)
 		if (!is_news(perf, counter))
@@ -264,6 +250,7 @@ static struct error *poll_rings(struct source *source)
 	 */
 	bool woken = take_wakeups(perf) || monotonic_ns() < source->due;
 
+	perf_look_at_shares(perf);
 	drain(perf);
 	rescan(perf);
 	TRY(follow_cpus(perf));
@@ -279,7 +266,7 @@ static void destroy(struct source *source)
 
 	perf_detach(perf);
 	close_fd(&perf->epoll);
-	vec_deinit(&perf->counters);
+	perf_counters_deinit(perf);
 	vec_deinit(&perf->rings);
 	vec_deinit(&perf->descriptors);
 	vec_deinit(&perf->heap);

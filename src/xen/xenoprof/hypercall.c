@@ -164,14 +164,11 @@ void xenoprof_unmap(const struct xen_handles *handles, struct xenoprof_rings *ri
 }
 
 struct error *xenoprof_start(const struct xen_handles *handles,
-			     const struct xenoprof_counter *counters, size_t count)
+			     const struct xenoprof_counter slots[XENOPROF_COUNTER_SLOTS])
 {
 	TRY(failure(call_bare(handles, XENOPROF_reserve_counters), "reserve the counters"));
-
-	/* Xen keeps the settings of earlier sessions. */
 	for (uint32_t slot = 0; slot < XENOPROF_COUNTER_SLOTS; slot++) {
-		struct xenoprof_counter counter =
-			slot < count ? counters[slot] : (struct xenoprof_counter){ 0 };
+		struct xenoprof_counter counter = slots[slot];
 
 		counter.ind = slot;
 		TRY(failure(call(handles, XENOPROF_counter, &counter, sizeof(counter)),

@@ -27,7 +27,8 @@ MUST_CHECK struct error *xenoprof_add_domain(const struct xen_handles *handles, 
 					     struct xenoprof_rings *rings);
 void xenoprof_unmap(const struct xen_handles *handles, struct xenoprof_rings *rings);
 
-/* Programs count counters, disables the others, and starts. */
-MUST_CHECK struct error *xenoprof_start(const struct xen_handles *handles,
-					const struct xenoprof_counter *counters, size_t count);
+/* Programs every slot, as Xen keeps the settings of earlier sessions, and starts. */
+MUST_CHECK struct error *
+xenoprof_start(const struct xen_handles *handles,
+	       const struct xenoprof_counter slots[XENOPROF_COUNTER_SLOTS]);
 void xenoprof_stop(const struct xen_handles *handles);

@@ -32,7 +32,9 @@ struct xenoprof_source {
 	size_t event_count;
 	struct xenoprof_counter counters[XENOPROF_COUNTER_SLOTS];
 	uint32_t source_ids[XENOPROF_COUNTER_SLOTS];
-	bool recording; /* until then, samples are only counted */
+	bool has_fired[XENOPROF_COUNTER_SLOTS];
+	uint8_t owners[XENOPROF_COUNTER_SLOTS]; /* for each of Xen's slots, an index in the above */
+	bool recording;				/* until then, samples are only counted */
 	bool list_is_stale;
 	uint64_t samples;
 	uint64_t checked_at;
@@ -53,24 +55,31 @@ static uint32_t feed_domain(const struct watched_domain *domain)
 	return domain->guest ? domain->guest->id : HOST_DOMAIN;
 }
 
+static bool is_left_out(const struct event *event, uint8_t mode)
+{
+	if (mode == MODE_XEN)
+		return event->exclude_hypervisor;
+	return mode == MODE_USER ? event->exclude_user : event->exclude_kernel;
+}
+
 static void take_entry(struct xenoprof_source *xenoprof, const struct watched_domain *domain,
 		       uint32_t vcpu, struct event_log entry, uint64_t now)
 {
 	static const uint8_t modes[] = { MODE_USER, MODE_KERNEL, MODE_XEN };
-	const struct event *event = &xenoprof->events[entry.event];
+	const size_t index = xenoprof->owners[entry.event];
 	uint8_t mode = modes[MIN(entry.mode, ARRAY_LEN(modes) - 1)];
 	bool stale = mode != MODE_XEN && domain->guest &&
 		     xenoprof_addresses_are_stale(domain->guest->is_hvm);
 
 	xenoprof->samples++;
-	if (!xenoprof->recording ||
-	    (mode == MODE_USER ? event->exclude_user : event->exclude_kernel))
+	xenoprof->has_fired[index] |= xenoprof->recording;
+	if (!xenoprof->recording || is_left_out(&xenoprof->events[index], mode))
 		return;
 	feed_sample(xenoprof->xen->feed,
 		    &(struct sample_message){
 			    .header.time = now,
-			    .weight = xenoprof->counters[entry.event].count,
-			    .source = xenoprof->source_ids[entry.event],
+			    .weight = xenoprof->counters[index].count,
+			    .source = xenoprof->source_ids[index],
 			    .domain = feed_domain(domain),
 			    .pid = NO_NUMBER,
 			    .tid = NO_NUMBER,
@@ -99,10 +108,13 @@ static void drain_ring(struct xenoprof_source *xenoprof, struct watched_domain *
 	    tail >= size)
 		return;
 	for (; tail != head; tail = (tail + 1) % size) {
+		struct event_log entry = entries[tail];
+
 		/* On AMD, Xen logs any counter that reads as overflowed, even one that is off. */
-		if (entries[tail].event >= xenoprof->event_count)
+		if (entry.event >= XENOPROF_COUNTER_SLOTS ||
+		    xenoprof->owners[entry.event] == NO_OWNER)
 			continue;
-		take_entry(xenoprof, domain, ring->vcpu_id, entries[tail], now);
+		take_entry(xenoprof, domain, ring->vcpu_id, entry, now);
 		state->recent++;
 	}
 	__atomic_store_n(&ring->event_tail, tail, __ATOMIC_RELEASE);
@@ -143,17 +155,15 @@ static struct error *encode_events(struct xenoprof_source *xenoprof,
 	struct rate rate = options->rate;
 	xc_physinfo_t host = { 0 };
 
-	if (xenoprof->event_count > slots)
-		return error_new("xenoprof has %zu counters on this CPU, too few for %zu events",
-				 slots, xenoprof->event_count);
 	if (xc_physinfo(xenoprof->xen->handles.control, &host) < 0)
 		return error_system(errno, "cannot ask Xen for the CPU's speed");
 	if (options->guest_frequency)
 		rate.frequency = options->guest_frequency;
-	for (size_t i = 0; i < xenoprof->event_count; i++)
+	for (size_t i = 0; i < MIN(xenoprof->event_count, slots); i++)
 		TRY(xenoprof_encode(cpu->cpu_type, (uint64_t)host.cpu_khz * 1000,
 				    &xenoprof->events[i], rate, &xenoprof->counters[i]));
-	return NULL;
+	return xenoprof_assign(cpu->cpu_type, slots, xenoprof->events, xenoprof->counters,
+			       xenoprof->event_count, xenoprof->owners);
 }
 
 static struct error *list_domain(struct xenoprof_source *xenoprof, struct watched_domain *domain)
@@ -174,6 +184,7 @@ static struct error *list_domain(struct xenoprof_source *xenoprof, struct watche
 static struct error *begin_session(struct xenoprof_source *xenoprof)
 {
 	const struct xen_handles *handles = &xenoprof->xen->handles;
+	struct xenoprof_counter slots[XENOPROF_COUNTER_SLOTS] = { 0 };
 	struct xenoprof_init cpu;
 
 	guard_note_xenoprof(&xenoprof->xen->guard, true);
@@ -191,8 +202,11 @@ static struct error *begin_session(struct xenoprof_source *xenoprof)
 		feed_warn(xenoprof->xen->feed, "domain %u (%s) is not sampled: %s",
 			  domain->guest->incarnation.domid, domain->guest->name, error->message);
 	}
+	for (size_t slot = 0; slot < ARRAY_LEN(slots); slot++)
+		if (xenoprof->owners[slot] != NO_OWNER)
+			slots[slot] = xenoprof->counters[xenoprof->owners[slot]];
 	xenoprof->checked_at = monotonic_ns();
-	return xenoprof_start(handles, xenoprof->counters, xenoprof->event_count);
+	return xenoprof_start(handles, slots);
 }
 
 static struct error *check_rate(struct xenoprof_source *xenoprof, uint64_t elapsed)
@@ -314,6 +328,14 @@ static struct error *stop(struct source *source)
 		feed_warn(xenoprof->xen->feed,
 			  "xenoprof ran but gave no samples, as when Xen itself "
 			  "has no PMU; use --xen-source=vcpu");
+	for (size_t i = 0; xenoprof->samples && i < xenoprof->event_count; i++)
+		if (!xenoprof->has_fired[i])
+			feed_warn(
+				xenoprof->xen->feed,
+				"xenoprof gave no samples of %s: there were under %" PRIu64
+				" on each CPU, or its counter cannot count it; lower the count, or "
+				"give it first",
+				xenoprof->events[i].name, xenoprof->counters[i].count);
 	return NULL;
 }
 

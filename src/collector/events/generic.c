@@ -1,13 +1,11 @@
-#include <xprof/collector.h>
+/* The events that perf names alike on every CPU. */
+#include "names.h"
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-
-#include <xprof/parse.h>
-#include <xprof/suggest.h>
 
 #define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
 #define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
@@ -27,8 +25,10 @@ static const struct generic_event {
 	{ "branch-misses", NULL, "events", HARDWARE(BRANCH_MISSES) },
 	{ "bus-cycles", NULL, "cycles", HARDWARE(BUS_CYCLES) },
 	{ "ref-cycles", NULL, "cycles", HARDWARE(REF_CPU_CYCLES) },
-	{ "stalled-cycles-frontend", NULL, "cycles", HARDWARE(STALLED_CYCLES_FRONTEND) },
-	{ "stalled-cycles-backend", NULL, "cycles", HARDWARE(STALLED_CYCLES_BACKEND) },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend", "cycles",
+	  HARDWARE(STALLED_CYCLES_FRONTEND) },
+	{ "stalled-cycles-backend", "idle-cycles-backend", "cycles",
+	  HARDWARE(STALLED_CYCLES_BACKEND) },
 	{ "cpu-clock", NULL, "ns", SOFTWARE(CPU_CLOCK) },
 	{ "task-clock", NULL, "ns", SOFTWARE(TASK_CLOCK) },
 	{ "page-faults", "faults", "events", SOFTWARE(PAGE_FAULTS) },
@@ -63,6 +63,7 @@ static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
 				      "iTLB",	   "branch",	"node" };
 static const char *const cache_uses[] = { "loads",	  "load-misses", "stores",
 					  "store-misses", "prefetches",	 "prefetch-misses" };
+#define CACHE_EVENTS (ARRAY_LEN(caches) * ARRAY_LEN(cache_uses))
 
 void event_describe(uint32_t type, uint64_t config, struct event *event)
 {
@@ -84,66 +85,61 @@ void event_describe(uint32_t type, uint64_t config, struct event *event)
 	}
 }
 
-static bool find_cache_event(struct suggestion *search, struct event *event)
+static void describe_cache_event(size_t index, struct event *event)
 {
-	for (size_t cache = 0; cache < ARRAY_LEN(caches); cache++) {
-		for (size_t use = 0; use < ARRAY_LEN(cache_uses); use++) {
-			event_describe(PERF_TYPE_HW_CACHE, cache | (use / 2) << 8 | (use % 2) << 16,
-				       event);
-			suggestion_consider(search, event->name);
-			if (strcasecmp(search->typed, event->name) == 0)
-				return true;
-		}
+	size_t cache = index / ARRAY_LEN(cache_uses), use = index % ARRAY_LEN(cache_uses);
+
+	event_describe(PERF_TYPE_HW_CACHE, cache | (use / 2) << 8 | (use % 2) << 16, event);
+}
+
+bool generic_find(struct suggestion *search, struct event *event)
+{
+	if (find_generic_event(search, event))
+		return true;
+	for (size_t i = 0; i < CACHE_EVENTS; i++) {
+		describe_cache_event(i, event);
+		suggestion_consider(search, event->name);
+		if (strcasecmp(search->typed, event->name) == 0)
+			return true;
 	}
 	return false;
 }
 
-static struct error *parse_event(char *text, struct event *event)
+struct error *generic_list(bool hardware, const struct event_visitor *visitor)
 {
-	struct suggestion search = { .typed = text };
-	char *modifiers = strchr(text, ':');
+	struct event event;
 
-	if (modifiers)
-		*modifiers++ = '\0';
-	if (!find_generic_event(&search, event) && !find_cache_event(&search, event))
-		return error_new("unknown event '%s'; %sxprof record --help lists the events", text,
-				 search.advice);
-	if (!modifiers)
-		return NULL;
-	if (!*modifiers || modifiers[strspn(modifiers, "uk")])
-		return error_new(
-			"unknown modifier ':%s' on %s; use :u for user code or :k for the kernel",
-			modifiers, text);
-	event->exclude_user = !strchr(modifiers, 'u');
-	event->exclude_kernel = !strchr(modifiers, 'k');
+	for (size_t i = 0; i < ARRAY_LEN(generic_events); i++) {
+		const struct generic_event *known = &generic_events[i];
+		char also[64] = "";
 
-	size_t length = strlen(event->name);
-
-	if (event->exclude_user || event->exclude_kernel)
-		set_text(event->name + length, sizeof(event->name) - length,
-			 event->exclude_user ? ":k" : ":u");
-	return NULL;
-}
-
-struct error *events_parse(const char *list, event_vec *events)
-{
-	CLEANUP(string_vec_deinit) string_vec items = { 0 };
-
-	TRY(parse_list(list, &items));
-	vec_each(item, &items) {
-		struct event event;
-
-		TRY(parse_event(*item, &event));
-		vec_each(earlier, events)
-			if (strcmp(earlier->name, event.name) == 0)
-				return error_new("%s is given twice, which would count it twice",
-						 event.name);
-		TRY_ALLOC(vec_push(events, event));
+		if (known->alias)
+			snprintf(also, sizeof(also), "also %s", known->alias);
+		event_describe(known->type, known->config, &event);
+		if (event_is_hardware(&event) == hardware)
+			TRY(visitor->visit(visitor->context, &event, also));
+	}
+	for (size_t i = 0; hardware && i < CACHE_EVENTS; i++) {
+		describe_cache_event(i, &event);
+		TRY(visitor->visit(visitor->context, &event, ""));
 	}
 	return NULL;
 }
 
 bool event_is_hardware(const struct event *event)
 {
-	return event->type != PERF_TYPE_SOFTWARE;
+	return event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE ||
+	       event->type == PERF_TYPE_RAW || pmu_is_core(event->pmu);
+}
+
+bool event_is_cycles(const struct event *event)
+{
+	return event_is_hardware(event) && strcmp(event->unit, "cycles") == 0 &&
+	       (event->type != PERF_TYPE_HARDWARE ||
+		(uint32_t)event->config == PERF_COUNT_HW_CPU_CYCLES);
+}
+
+bool event_is_clock(const struct event *event)
+{
+	return strcmp(event->unit, "ns") == 0;
 }

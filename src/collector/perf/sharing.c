@@ -1,0 +1,151 @@
+/*
+ * With more events than free counters, the kernel gives each a turn. A sample then stands for its
+ * period times enabled over running, as measured over the stretch in which it was taken.
+ */
+#include "perf.h"
+
+#include <string.h>
+
+#define FIRST_INTERVAL (10 * NS_PER_MS)
+#define LONGEST_INTERVAL (90 * NS_PER_MS) /* so that each regular drain has a look of its own */
+#define REST_FACTOR 200			  /* a look interrupts every CPU */
+#define PERIOD_WORD 4			  /* after the header, address, task and time */
+
+static struct reading read_ring(const struct perf_source *perf, const struct perf_ring *ring)
+{
+	struct reading sum = { 0 };
+
+	for (size_t i = 0; i < ring->descriptor_count; i++) {
+		uint64_t values[4];
+
+		if (read(perf->descriptors.data[ring->first_descriptor + i].fd, values,
+			 sizeof(values)) <= 0)
+			continue;
+		sum.enabled_ns += values[1];
+		sum.running_ns += values[2];
+	}
+	return sum;
+}
+
+/* A stretch without a turn has no samples to carry its weight, so it is joined to the next. */
+static void advance(struct perf_share *share, struct reading now)
+{
+	if (now.running_ns <= share->total.running_ns || now.enabled_ns <= share->total.enabled_ns)
+		return;
+	share->recent = (struct reading){ 0, now.enabled_ns - share->total.enabled_ns,
+					  now.running_ns - share->total.running_ns };
+	share->total = now;
+}
+
+/* A task's descriptor for one CPU is enabled all the while that the task runs on any. */
+static struct reading look_at(struct perf_source *perf, struct perf_counter *counter)
+{
+	const struct perf_options *options = perf->options;
+	struct reading all = { 0 };
+
+	vec_each(ring, &perf->rings) {
+		if (ring->counter != counter)
+			continue;
+
+		struct reading its = read_ring(perf, ring);
+
+		advance(&ring->share, its);
+		all.running_ns += its.running_ns;
+		all.enabled_ns = options->system_wide ? all.enabled_ns + its.enabled_ns
+						      : MAX(all.enabled_ns, its.enabled_ns);
+	}
+	return all;
+}
+
+/* For tasks on only some CPUs, time spent on the others looks just like waiting for a counter. */
+static bool can_scale(const struct perf_source *perf, const struct perf_counter *counter)
+{
+	return perf->options->system_wide ||
+	       (!perf->options->cpus.len && !counter->plan.is_partial);
+}
+
+/* The descriptors are read one after another, so a busy task's times are a little apart. */
+static bool is_clearly_shared(struct reading reading)
+{
+	return reading.running_ns < reading.enabled_ns - reading.enabled_ns / 50;
+}
+
+static struct reading update(struct perf_source *perf, struct perf_counter *counter)
+{
+	struct reading all = look_at(perf, counter);
+
+	if (!can_scale(perf, counter))
+		return all;
+	advance(&counter->share, all);
+	if (!is_clearly_shared(counter->share.recent))
+		counter->share.recent = (struct reading){ 0 };
+	return all;
+}
+
+void perf_look_at_shares(struct perf_source *perf)
+{
+	uint64_t start = monotonic_ns();
+
+	if (start < perf->next_share_look)
+		return;
+	vec_each(counter, &perf->counters) {
+		if (!event_is_hardware(&counter->event))
+			continue;
+
+		struct reading all = update(perf, counter);
+
+		/* A long recording may be read, or killed, before the share can be told. */
+		if (counter->told_of_sharing || !can_scale(perf, counter) ||
+		    all.enabled_ns < NS_PER_S || !is_clearly_shared(all))
+			continue;
+		counter->told_of_sharing = true;
+		feed_warn(perf->feed,
+			  "%s is taking turns on the counters, so its weights are estimates",
+			  counter->event.name);
+	}
+	perf->share_interval = MIN(MAX(2 * perf->share_interval, FIRST_INTERVAL), LONGEST_INTERVAL);
+	perf->next_share_look =
+		start + MAX(perf->share_interval, REST_FACTOR * (monotonic_ns() - start));
+}
+
+void perf_tell_of_shares(struct perf_source *perf)
+{
+	vec_each(counter, &perf->counters) {
+		if (!event_is_hardware(&counter->event))
+			continue;
+
+		struct reading all = update(perf, counter);
+		const char *name = counter->event.name;
+		double percent = 100.0 * (double)all.running_ns / (double)MAX(all.enabled_ns, 1);
+
+		if (!can_scale(perf, counter) && is_clearly_shared(all))
+			feed_warn(perf->feed,
+				  "%s was measured for %.0f%% of the tasks' time, and its weights "
+				  "cover only that: for the rest they ran on other CPUs, or it had "
+				  "no "
+				  "counter",
+				  name, percent);
+		else if (!all.running_ns && (all.enabled_ns || counter->event.is_pinned))
+			feed_warn(perf->feed,
+				  "%s was not measured at all, as the counters were held by %s",
+				  name, counter_holders());
+		else if (is_clearly_shared(all))
+			feed_warn(perf->feed,
+				  "%s was measured for %.0f%% of the time, and its weights are "
+				  "scaled "
+				  "up from that: it shared the counters with %s",
+				  name, percent, counter_holders());
+	}
+}
+
+const struct perf_event_header *perf_scale_sample(struct perf_source *perf,
+						  const struct perf_ring *ring,
+						  const struct perf_event_header *sample)
+{
+	struct reading share = perf_recent_share(perf, ring);
+	uint64_t *words = memmove(perf->unwrapped, sample, sample->size);
+
+	share.count = words[PERIOD_WORD];
+	words[PERIOD_WORD] = reading_scaled(share);
+	return perf->unwrapped;
+}
