@@ -1,0 +1,75 @@
+"""What recording costs: at the start, for each sample, on the disk, and to the workload."""
+
+import statistics
+from typing import Iterator
+
+from . import workloads
+from .bench import THREADS, Bench
+from .table import MB, Row, figure, megabytes, timed
+
+STARTS = 40
+DWARF_HZ = 10_000
+DWARF_SAMPLES = 50_000
+SLOWDOWN_HZ = 10_000
+SLOWDOWN_ROUNDS = 200
+SLOWDOWN_RUNS = 7
+# Two runs of one recorder differ by about this much.
+SAME_SIZE, SAME_TIME = 0.95, 0.98
+
+
+def start(bench: Bench) -> Iterator[Row]:
+    """The mean, because a run that samples the kernel must read its symbols, and others not."""
+    def mean(name: str, runs: int) -> float:
+        return statistics.mean(bench.meter.run([*bench.recorder(name), "--", "true"]).wall
+                               for _ in range(runs))
+
+    mean("true.perf", 1)  # fills perf's cache of binaries
+    yield timed("`record -- true`, mean wall time", mean("true.perf", 5),
+                mean("true.xprof", STARTS), 5, 20)
+
+
+def cost(bench: Bench) -> Iterator[Row]:
+    packed_cost, own_cost = map(bench.record_million, ("packed.perf", "million.xprof"))
+    packed, own = map(bench.count, ("packed.perf", "million.xprof"))
+    plain = bench.plain_million()
+
+    yield Row("Bytes a sample, 1M samples with fp stacks",
+              f"{figure(plain.bytes_a_sample)} ({figure(packed.bytes_a_sample)} with `-z`)",
+              figure(own.bytes_a_sample), plain.bytes_a_sample / own.bytes_a_sample, 25, 50)
+    yield timed("Recorder's CPU a sample, against `perf record -z`",
+                packed_cost.cpu / packed.samples, own_cost.cpu / own.samples, 1, 3)
+    yield Row("Recorder's peak memory, against a limit of 64 MB",
+              f"64 MB (perf: {megabytes(packed_cost.peak)})", megabytes(own_cost.peak),
+              64 * MB / own_cost.peak, 1, 2)
+    yield Row("Samples lost meanwhile", f"{packed.lost:,}", f"{own.lost:,}", None)
+
+
+def dwarf_size(bench: Bench) -> Iterator[Row]:
+    def size(name: str, samples: int, graph: str, *options: str) -> float:
+        bench.record(name, DWARF_HZ, bench.paths(samples, DWARF_HZ, graph == "fp"),
+                     f"--call-graph={graph}", *options)
+        return bench.count(name).bytes_a_sample
+
+    by_pointers, unwound = (size("size.xprof", DWARF_SAMPLES, graph) for graph in ("fp", "dwarf"))
+    plain, packed = (size("size.perf", DWARF_SAMPLES // 5, "dwarf", f"--compression-level={level}")
+                     for level in (0, 1))
+    yield Row(f"Bytes a sample, {DWARF_SAMPLES:,} with DWARF stacks, against xprof's fp stacks",
+              f"{figure(by_pointers)} (perf: {figure(plain)}; {figure(packed)} with `-z`)",
+              figure(unwound), by_pointers / unwound, SAME_SIZE)
+
+
+def slowdown(bench: Bench) -> Iterator[Row]:
+    """The recorders take turns, so that a change in the machine's speed falls on both."""
+    for graph in ("fp", "dwarf"):
+        workload = [str(workloads.generated(bench.folder, graph == "fp")), str(THREADS), "rounds",
+                    str(SLOWDOWN_ROUNDS)]
+
+        def wall(name: str) -> float:
+            recorder = bench.recorder(name, "-F", str(SLOWDOWN_HZ), f"--call-graph={graph}")
+            return bench.meter.recorder(recorder, workload)[1].wall
+
+        turns = [(bench.meter.run(workload).wall, wall("slow.perf"), wall("slow.xprof"))
+                 for _ in range(SLOWDOWN_RUNS)]
+        alone, perf, own = (statistics.median(turn[i] for turn in turns) for i in range(3))
+        yield Row(f"Workload's added time, {THREADS} threads at {SLOWDOWN_HZ:,} Hz, {graph} stacks",
+                  f"{perf / alone - 1:+.1%}", f"{own / alone - 1:+.1%}", perf / own, SAME_TIME)
