@@ -74,7 +74,23 @@ DEFINE_CURSOR_READ(64)
 static inline uint64_t cursor_varint(struct cursor *cursor)
 {
 	uint64_t value = 0;
+	uint32_t word = UINT32_MAX;
 
+	/* Up to four bytes are taken without a branch on their number, which nothing predicts. */
+	if (cursor->left >= sizeof(word))
+		memcpy(&word, cursor->at, sizeof(word));
+
+	uint32_t ends = ~word & 0x80808080;
+
+	if (ends) {
+		size_t size = (size_t)__builtin_ctz(ends) / 8 + 1;
+
+		cursor->at += size;
+		cursor->left -= size;
+		word &= ends ^ (ends - 1);
+		return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) |
+		       (word >> 3 & 0xfe00000);
+	}
 	for (unsigned int shift = 0; cursor->left && shift < 64; shift += 7) {
 		uint8_t byte = *cursor->at++;
 

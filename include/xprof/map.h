@@ -17,18 +17,20 @@ struct map {
 	size_t len;
 };
 
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* its fraction, which spreads keys evenly */
+
 extern uint64_t hash_seed;
 
 static inline uint64_t hash_u64(uint64_t key)
 {
-	__uint128_t product = (__uint128_t)(key ^ hash_seed) * UINT64_C(0x9e3779b97f4a7c15);
+	__uint128_t product = (__uint128_t)(key ^ hash_seed) * GOLDEN_RATIO;
 
 	return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
 
 static inline uint64_t pair_key(uint32_t high, uint32_t low)
 {
-	return (uint64_t)high << 32 | low;
+	return high * (UINT64_C(1) << 32) | low;
 }
 
 /* 0 if the key is absent. */

@@ -100,6 +100,7 @@ struct stack_copy {
 	uint64_t registers[DWARF_REGISTERS];
 	uint32_t word_size;
 	uint32_t size;
+	const uint8_t *borrowed; /* in an import, the bytes may be left where they are; or NULL */
 	uint8_t bytes[];
 };
 

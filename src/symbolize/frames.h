@@ -17,11 +17,15 @@ static inline void frames_init(struct frames *frames, struct writer *writer, boo
 	frames->cut = cut;
 }
 
-static inline void frames_add(struct frames *frames, struct location location, bool is_return)
+static inline void frames_add_id(struct frames *frames, uint32_t id)
 {
 	if (frames->count < STACK_DEPTH_MAX)
-		frames->ids[frames->count++] =
-			image_record_frame(frames->writer, location, is_return);
+		frames->ids[frames->count++] = id;
 	else
 		frames->cut = true;
+}
+
+static inline void frames_add(struct frames *frames, struct location location, bool is_return)
+{
+	frames_add_id(frames, image_record_frame(frames->writer, location, is_return));
 }

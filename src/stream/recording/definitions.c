@@ -144,12 +144,18 @@ static void add_frames(struct definitions *defs, struct cursor *body)
 
 static void add_stacks(struct definitions *defs, struct cursor *body)
 {
+	typeof(defs->part.stacks) *stacks = &defs->part.stacks;
+
 	for (uint32_t id = get_u32(body); body->left;) {
 		struct stack_def node = { .caller = cursor_bounded(body, id - 1) };
 
 		for (uint32_t run = get_u32(body); run && !body->failed; run--) {
 			node.frame = get_u32(body);
-			STORE(defs, body, stacks, MAX_STACKS, id, node);
+			if (id == stacks->len && id < stacks->cap && id <= MAX_STACKS &&
+			    !body->failed)
+				stacks->data[stacks->len++] = node;
+			else
+				STORE(defs, body, stacks, MAX_STACKS, id, node);
 			node.caller = id++;
 		}
 	}
@@ -212,20 +218,24 @@ struct error *definitions_add(struct definitions *defs, uint64_t type, struct cu
 	return defs->out_of_memory ? error_no_memory() : NULL;
 }
 
-static struct error *link_stacks(struct part *part)
+static struct error *link_stacks(struct definitions *defs)
 {
+	struct part *part = &defs->part;
 	AUTO_FREE uint16_t *depths = calloc(part->stacks.len, sizeof(*depths));
 
 	TRY_ALLOC(depths);
+	defs->whole_stacks = part->stacks.len;
 	for (size_t id = 1; id < part->stacks.len; id++) {
 		struct stack_def *node = &part->stacks.data[id];
 
 		if (IS_DEFINED(part->frames, node->frame, image) &&
 		    (!node->caller || depths[node->caller]) &&
-		    depths[node->caller] < STACK_DEPTH_MAX)
+		    depths[node->caller] < STACK_DEPTH_MAX) {
 			depths[id] = (uint16_t)(depths[node->caller] + 1);
-		else
+		} else {
 			*node = (struct stack_def){ 0 };
+			defs->whole_stacks = MIN(defs->whole_stacks, id);
+		}
 	}
 	return NULL;
 }
@@ -256,7 +266,7 @@ struct error *definitions_link(struct definitions *defs)
 		    !IS_DEFINED(part->domains, context->domain, name))
 			*context = (struct context_def){ 0 };
 	TRY(late_names_apply(part));
-	return link_stacks(part);
+	return link_stacks(defs);
 }
 
 void definitions_deinit(struct definitions *defs)

@@ -9,6 +9,7 @@ struct definitions {
 	struct part part;
 	struct arena strings;
 	uint64_t holes; /* made so far in the whole file: a small file must not cost gigabytes */
+	size_t whole_stacks; /* once linked: the ids from 1 to below this are all defined */
 	bool out_of_memory;
 };
 

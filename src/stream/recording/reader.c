@@ -183,6 +183,7 @@ static struct error *add_samples(struct reader *reader, struct cursor *body)
 	struct cursor contexts = cursor_slice(body, sizes[1]);
 	struct cursor stacks = cursor_slice(body, sizes[2]);
 	struct cursor weights = cursor_slice(body, sizes[3]);
+	size_t whole_stacks = reader->defs.whole_stacks;
 	size_t kept = batch->samples.len;
 	uint64_t time_us = 0;
 
@@ -198,7 +199,7 @@ static struct error *add_samples(struct reader *reader, struct cursor *body)
 
 		time_us += zigzag_decode(cursor_varint(&times));
 		if (!IS_DEFINED(part->contexts, context, source) ||
-		    !IS_DEFINED(part->stacks, stack, frame))
+		    (stack - 1 >= whole_stacks - 1 && !IS_DEFINED(part->stacks, stack, frame)))
 			continue;
 		batch->samples.data[kept++] = (struct sample){
 			.time = time_us * NS_PER_US,

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include <xprof/forks.h>
 #include <xprof/intern.h>
-#include <xprof/map.h>
 
 #include "chunk_writer.h"
 
@@ -11,7 +11,8 @@
 #define FLUSH_BYTES (1U << 20)
 
 /* Where a part ends: these bound the recorder's memory, and lie well inside the format's limits. */
-#define PART_STACKS (3U << 18)
+#define PART_STACKS (3U << 19)
+#define PART_FORKS (3U << 17)
 #define PART_FRAMES (1U << 18)
 #define PART_CONTEXTS (1U << 16)
 #define PART_IMAGES (1U << 14)
@@ -38,7 +39,8 @@ struct tables {
 	u64_vec source_periods;
 	u64_vec context_periods;
 	VEC(struct image_index) images;
-	struct map stacks;
+	VEC(struct stack_def) stacks; /* id - 1 is the index */
+	struct map forks;
 	struct map domain_ids; /* by alias */
 	struct intern contexts;
 	struct intern notes;
@@ -228,7 +230,8 @@ static void tables_deinit(struct tables *tables)
 	vec_deinit(&tables->images);
 	vec_deinit(&tables->source_periods);
 	vec_deinit(&tables->context_periods);
-	map_deinit(&tables->stacks);
+	vec_deinit(&tables->stacks);
+	map_deinit(&tables->forks);
 	map_deinit(&tables->domain_ids);
 	intern_deinit(&tables->contexts);
 	intern_deinit(&tables->notes);
@@ -395,22 +398,44 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 	return id;
 }
 
-uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame)
+static uint32_t define_stack(struct writer *writer, uint32_t caller, uint32_t frame)
 {
-	struct map *stacks = &writer->tables.stacks;
-	uint32_t id = (uint32_t)map_get(stacks, pair_key(caller, frame));
+	struct tables *tables = &writer->tables;
+	uint32_t id = (uint32_t)tables->stacks.len + 1;
 
-	if (id)
-		return id;
-	id = (uint32_t)stacks->len + 1;
 	if (caller != id - 1)
 		end_run(writer);
 	if (!writer->run.len)
 		writer->run_caller = caller;
-	if (!vec_push(&writer->run, frame) || !map_put(stacks, pair_key(caller, frame), id))
+	if (!vec_push(&writer->run, frame) ||
+	    !vec_push(&tables->stacks, (struct stack_def){ caller, frame }) ||
+	    !forks_add(&tables->forks, id, caller, frame))
 		return out_of_memory(writer);
 	flush_if_full(writer);
 	return id;
+}
+
+static inline uint32_t intern_stack(struct writer *writer, uint32_t caller, uint32_t frame)
+{
+	const struct tables *tables = &writer->tables;
+	const void *next = caller < tables->stacks.len ? &tables->stacks.data[caller] : NULL;
+
+	return forks_find(&tables->forks, next, caller, frame)
+		       ?: define_stack(writer, caller, frame);
+}
+
+uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame)
+{
+	return intern_stack(writer, caller, frame);
+}
+
+uint32_t writer_intern_frames(struct writer *writer, const uint32_t *frames, size_t count)
+{
+	uint32_t stack = 0;
+
+	while (count)
+		stack = intern_stack(writer, stack, frames[--count]);
+	return stack;
 }
 
 uint32_t writer_find_frame(const struct writer *writer, uint32_t image, uint64_t offset,
@@ -519,9 +544,10 @@ bool writer_part_is_full(const struct writer *writer)
 	const struct tables *tables = &writer->tables;
 
 	return tables->stacks.len + STACK_DEPTH_MAX >= PART_STACKS ||
-	       tables->frames >= PART_FRAMES || tables->contexts.keys.len >= PART_CONTEXTS ||
-	       tables->images.len >= PART_IMAGES || tables->domains >= PART_DOMAINS ||
-	       tables->notes.keys.len >= PART_NOTES || tables->evidence >= PART_EVIDENCE ||
+	       tables->forks.len + STACK_DEPTH_MAX >= PART_FORKS || tables->frames >= PART_FRAMES ||
+	       tables->contexts.keys.len >= PART_CONTEXTS || tables->images.len >= PART_IMAGES ||
+	       tables->domains >= PART_DOMAINS || tables->notes.keys.len >= PART_NOTES ||
+	       tables->evidence >= PART_EVIDENCE ||
 	       tables->definition_bytes >= PART_DEFINITION_BYTES;
 }
 

@@ -5,11 +5,25 @@
 
 #define BLOCK_BYTES (64U << 10)
 
+/* strtoull would take a sixth of the time that kallsyms takes to read. */
+static char *parse_address(char *text, uint64_t *address)
+{
+	static const uint8_t digits[256] = {
+		['0'] = 1,  2,	3,  4,	5,  6,	7,	    8,	9,  10, /* each plus one */
+		['A'] = 11, 12, 13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
+	uint64_t value = 0;
+
+	for (int count = 0; count < 16 && digits[(uint8_t)*text]; count++)
+		value = value << 4 | (digits[(uint8_t)*text++] - 1U);
+	*address = value;
+	return text;
+}
+
 static bool parse_line(char *text, struct symbol_line *line)
 {
-	char *at;
+	char *at = parse_address(text, &line->address);
 
-	line->address = strtoull(text, &at, 16);
 	if (at == text || at[0] != ' ' || !at[1] || at[2] != ' ')
 		return false;
 	line->type = at[1];

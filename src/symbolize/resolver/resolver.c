@@ -20,9 +20,10 @@ static void follow_wall_clock(struct resolver *resolver)
 
 struct error *resolver_create(const struct resolver_options *options, struct resolver **out)
 {
-	struct resolver *resolver = calloc(1, sizeof(*resolver));
+	AUTO_FREE struct resolver *resolver = calloc(1, sizeof(*resolver));
 
 	TRY_ALLOC(resolver);
+	TRY(sites_init(&resolver->sites));
 	resolver->options = *options;
 	resolver->writer = options->writer;
 	file_finder_init(&resolver->finder, options->link, options->images, options->is_import);
@@ -42,7 +43,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 		   "programs");
 	image_init(&resolver->foreign, LAYER_KERNEL, HOST_DOMAIN, "[guest]",
 		   "perf saw a virtual machine running, and cannot say which or where");
-	*out = resolver;
+	*out = TAKE(resolver);
 	return NULL;
 }
 
@@ -53,6 +54,7 @@ void resolver_destroy(struct resolver *resolver)
 	domains_deinit(resolver);
 	vec_deinit(&resolver->sources);
 	tasks_deinit(&resolver->tasks);
+	sites_deinit(&resolver->sites);
 	host_kernel_deinit(&resolver->kernel);
 	hypervisor_deinit(&resolver->xen);
 	file_finder_deinit(&resolver->finder);

@@ -1,8 +1,6 @@
 /* From a sample's addresses to its stack and context in the recording. */
 #include "state.h"
 
-#include "unwind/unwinder.h"
-
 /* What Xen keeps for itself in the address space of a PV domain. */
 #define XEN_RANGE_START UINT64_C(0xffff800000000000)
 #define XEN_RANGE_END UINT64_C(0xffff880000000000)
@@ -23,12 +21,14 @@ static void add_kernel_frames(struct resolver *resolver, const struct sample_mes
 static void add_user_frames(struct resolver *resolver, const struct process *process, uint64_t time,
 			    const uint64_t *addresses, size_t count, struct frames *frames)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct location location;
+	const struct site_walk walk =
+		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, false);
 
-		if (tasks_locate(&resolver->tasks, process, addresses[i] - (i > 0), time,
-				 &location)) {
-			frames_add(frames, location, i > 0);
+	for (size_t i = 0; i < count; i++) {
+		const struct site *site = site_walk_find(&walk, addresses[i] - (i > 0), i > 0);
+
+		if (site) {
+			frames_add_id(frames, site->frame);
 			continue;
 		}
 		if (i == 0)
@@ -38,22 +38,9 @@ static void add_user_frames(struct resolver *resolver, const struct process *pro
 	}
 }
 
-/* A signal handler returns to the first instruction of a trampoline, and not to after a call. */
-static const struct unwind_rule *find_rule(struct location *location, bool *exact)
-{
-	const struct unwind_rule *rule = image_unwind_rule(*location);
-	struct location next = { location->image, location->offset + 1 };
-	const struct unwind_rule *trampoline = *exact ? NULL : rule ?: image_unwind_rule(next);
-
-	if (!trampoline || !trampoline->is_signal_frame)
-		return rule;
-	*location = next;
-	*exact = true;
-	return trampoline;
-}
-
-static void unwind_user_frames(struct resolver *resolver, const struct process *process,
-			       uint64_t time, const struct stack_copy *copy, struct frames *frames)
+/* False if it was to be quick, and a frame needs more than that. */
+static inline bool unwind(struct resolver *resolver, const struct site_walk *walk,
+			  const struct stack_copy *copy, bool quickly, struct frames *frames)
 {
 	enum unwind_result result = UNWIND_CALLER;
 	struct unwinder unwinder;
@@ -62,27 +49,46 @@ static void unwind_user_frames(struct resolver *resolver, const struct process *
 	for (bool first = true; result == UNWIND_CALLER && frames->count < STACK_DEPTH_MAX;
 	     first = false) {
 		uint64_t address = unwinder_address(&unwinder);
-		struct location location;
+		const struct unwind_rule *rule = NULL;
+		const struct site *site = NULL;
+		struct site studied;
 
-		if (!tasks_locate(&resolver->tasks, process, address, time, &location)) {
+		if (quickly)
+			site = site_walk_find(walk, address, !unwinder.is_exact);
+		else if (site_walk_study(walk, address, !unwinder.is_exact, &studied, &rule))
+			site = &studied;
+		if (!site) {
 			if (first)
 				frames_add(frames, image_locate(&resolver->unmapped, address),
 					   false);
 			break;
 		}
-
-		bool exact = unwinder.is_exact;
-		const struct unwind_rule *rule = find_rule(&location, &exact);
-
-		frames_add(frames, location, !exact);
-		result = unwinder_step(&unwinder, rule);
+		if (quickly && site->rule.kind == QUICK_UNFIT)
+			return false;
+		frames_add_id(frames, site->frame);
+		result = quickly ? unwinder_step_quickly(&unwinder, site->rule)
+				 : unwinder_step(&unwinder, rule);
 
 		/* Generated code may have a zero where a frame pointer would be, and a caller all
 		 * the same. */
-		if (result == UNWIND_OUTERMOST && !rule && !location.image->cfi)
+		if (result == UNWIND_OUTERMOST && !site->has_cfi)
 			result = UNWIND_LOST;
 	}
 	frames->cut |= result != UNWIND_OUTERMOST;
+	return true;
+}
+
+static void unwind_user_frames(struct resolver *resolver, const struct process *process,
+			       uint64_t time, const struct stack_copy *copy, struct frames *frames)
+{
+	const struct site_walk walk =
+		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, true);
+	size_t in_kernel = frames->count;
+
+	if (copy->word_size == 8 && unwind(resolver, &walk, copy, true, frames))
+		return;
+	frames->count = in_kernel;
+	unwind(resolver, &walk, copy, false, frames);
 }
 
 static void add_host_frames(struct resolver *resolver, const struct sample_message *sample,
@@ -151,10 +157,8 @@ void resolver_add_sample(struct resolver *resolver, const struct sample_message 
 void resolver_record(struct resolver *resolver, const struct sample_message *sample,
 		     const struct frames *frames, struct context_def *context)
 {
-	uint32_t stack = 0;
+	uint32_t stack = writer_intern_frames(resolver->writer, frames->ids, frames->count);
 
-	for (size_t i = frames->count; i-- > 0;)
-		stack = writer_intern_stack(resolver->writer, stack, frames->ids[i]);
 	context->source = sample->source;
 	context->domain = sample->domain;
 	context->flags |= frames->cut ? CONTEXT_CUT : 0U;

@@ -5,7 +5,7 @@
 #include "domains.h"
 #include "kernel/host_kernel.h"
 #include "kernel/hypervisor.h"
-#include "user/tasks.h"
+#include "sites.h"
 
 /* Each part of the recording defines all sources in order, so their ids are the feed's. */
 struct resolver {
@@ -22,6 +22,7 @@ struct resolver {
 	struct hypervisor xen;
 	bool on_xen;
 	struct image unmapped, taskless, foreign;
+	struct sites sites;
 };
 
 /* sample.c. The second writes a sample whose frames and task are known. */

@@ -12,7 +12,7 @@ void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy)
 	unwinder->numbers = register_numbers_for(copy->word_size);
 	unwinder->word_size = copy->word_size;
 	unwinder->is_exact = true;
-	unwinder->stack = copy->bytes;
+	unwinder->stack = copy->borrowed ?: copy->bytes;
 	unwinder->stack_address = copy->registers[unwinder->numbers.sp];
 	unwinder->stack_size = copy->size;
 }

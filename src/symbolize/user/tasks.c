@@ -10,6 +10,8 @@ static void clear_mappings(struct tasks *tasks, struct process *process)
 	vec_each(mapping, &process->mappings)
 		file_set_release(&tasks->files, mapping->file);
 	process->mappings.len = 0;
+	process->layout = ++tasks->layouts;
+	process->mapped_at = 0;
 	if (process->generated)
 		generated_code_finish(process->generated);
 	generated_code_destroy(TAKE(process->generated));
@@ -111,6 +113,8 @@ static void insert_mapping(struct tasks *tasks, struct process *process, struct 
 		(process->mappings.len - last) * sizeof(*mappings));
 	memcpy(mappings + first, pieces, count * sizeof(*mappings));
 	process->mappings.len += count - (last - first);
+	process->layout = ++tasks->layouts;
+	process->mapped_at = MAX(process->mapped_at, added.since);
 }
 
 struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_message *message,
@@ -157,6 +161,7 @@ static struct error *fork_task(struct tasks *tasks, struct process *child,
 		struct mapping mapping = parent->mappings.data[i];
 
 		mapping.sighting.task = message->tid;
+		child->mapped_at = parent->mapped_at;
 		TRY_ALLOC(vec_push(&child->mappings, mapping));
 		file_set_hold(&tasks->files, mapping.file);
 	}
@@ -273,30 +278,33 @@ const char *process_comm(const struct process *process, uint32_t tid)
 	return thread ? thread->comm : "";
 }
 
-bool tasks_locate(const struct tasks *tasks, const struct process *process, uint64_t address,
-		  uint64_t time, struct location *location)
+enum located tasks_locate(const struct tasks *tasks, const struct process *process,
+			  uint64_t address, uint64_t time, struct location *location)
 {
 	size_t index = process ? first_ending_after(process, address) : 0;
 
 	if (!process || index == process->mappings.len)
-		return false;
+		return NOT_LOCATED;
 
 	const struct mapping *mapping = &process->mappings.data[index];
 	struct mapped_file *file = mapping->file;
 
 	if (address < mapping->start || time < mapping->since)
-		return false;
+		return NOT_LOCATED;
 	if (file->state != FILE_SETTLED)
 		file_set_settle(&tasks->files, file, &mapping->sighting);
-	if (mapped_file_may_be_generated(file)) {
+
+	bool may_be_generated = mapped_file_may_be_generated(file);
+
+	if (may_be_generated) {
 		struct generated_code *code = generated_code_of(
 			tasks, tasks_find(tasks, process->pid), mapping->sighting.task);
 
 		if (code && generated_code_locate(code, address, time, file->is_memory, location))
-			return true;
+			return LOCATED_FOR_NOW;
 	}
 	*location = (struct location){ &file->image, address };
 	if (file->image.def.placement == PLACED_IN_FILE)
 		location->offset += mapping->offset - mapping->start;
-	return true;
+	return may_be_generated ? LOCATED_FOR_NOW : LOCATED;
 }

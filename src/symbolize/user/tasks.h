@@ -23,6 +23,8 @@ struct process {
 	struct generated_code *generated; /* NULL until it has memory for any */
 	VEC(struct mapping) mappings;	  /* sorted, and none overlap */
 	struct map threads;		  /* by tid */
+	uint64_t layout;    /* changes with the mappings, and is never used twice; 0 before any */
+	uint64_t mapped_at; /* no mapping is newer */
 };
 
 /* A thread is still sampled for a moment after its exit has been told. */
@@ -36,6 +38,7 @@ struct tasks {
 	struct writer *writer;
 	uint64_t next_update; /* of the names of generated code */
 	struct map processes; /* by pid */
+	uint64_t layouts;
 	VEC(struct ended_thread) ended;
 };
 
@@ -63,6 +66,11 @@ static inline struct process *tasks_find(const struct tasks *tasks, uint32_t pid
 /* "" if unknown. process may be NULL, as for the next one. */
 const char *process_comm(const struct process *process, uint32_t tid);
 
-/* False if nothing is known to have been there at that time. It holds until the next call. */
-bool tasks_locate(const struct tasks *tasks, const struct process *process, uint64_t address,
-		  uint64_t time, struct location *location);
+enum located {
+	NOT_LOCATED,	 /* nothing is known to have been there at that time */
+	LOCATED_FOR_NOW, /* code may be generated there: the location holds until the next call */
+	LOCATED,	 /* it holds as long as the process's layout */
+};
+
+enum located tasks_locate(const struct tasks *tasks, const struct process *process,
+			  uint64_t address, uint64_t time, struct location *location);

@@ -1,0 +1,91 @@
+#include "sites.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#define SETS_BYTES (2 * sizeof(struct site_set) << SITE_SET_BITS)
+
+/* Mapped, so that it is aligned, and a short recording touches little of it. */
+struct error *sites_init(struct sites *sites)
+{
+	void *sets =
+		mmap(NULL, SETS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	TRY_ALLOC(sets != MAP_FAILED);
+	*sites = (struct sites){ .sets = sets };
+	return NULL;
+}
+
+void sites_deinit(struct sites *sites)
+{
+	if (sites->sets)
+		munmap(TAKE(sites->sets), SETS_BYTES);
+}
+
+struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
+				 const struct process *process, uint64_t time, bool unwinds)
+{
+	struct site_walk walk = { sites, tasks, process, time, 0, unwinds };
+	uint32_t part = writer_part(tasks->writer);
+
+	if (sites->part && sites->part != part)
+		memset(sites->sets, 0, SETS_BYTES);
+	sites->part = part;
+
+	/* A sample from before a mapping must not be given that mapping's names. */
+	if (process && process->layout && time >= process->mapped_at)
+		walk.key = process->layout << 1 | unwinds;
+	return walk;
+}
+
+/* A signal handler returns to the first instruction of a trampoline, and not to after a call. */
+static const struct unwind_rule *find_rule(struct location *location, bool *is_return)
+{
+	const struct unwind_rule *rule = image_unwind_rule(*location);
+	struct location next = { location->image, location->offset + 1 };
+	const struct unwind_rule *trampoline = *is_return ? rule ?: image_unwind_rule(next) : NULL;
+
+	if (!trampoline || !trampoline->is_signal_frame)
+		return rule;
+	*location = next;
+	*is_return = false;
+	return trampoline;
+}
+
+bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
+		     struct site *site, const struct unwind_rule **rule)
+{
+	struct location location;
+	enum located located =
+		tasks_locate(walk->tasks, walk->process, address, walk->time, &location);
+
+	if (located == NOT_LOCATED)
+		return false;
+
+	const struct cfi *cfi = location.image->cfi;
+
+	*rule = walk->unwinds ? find_rule(&location, &is_return) : NULL;
+	*site = (struct site){
+		.address = address,
+		.key = located == LOCATED ? walk->key : 0,
+		.frame = image_record_frame(walk->tasks->writer, location, is_return),
+		.rule = quick_rule_of(*rule, cfi ? cfi->word_size : 0),
+		.has_cfi = cfi != NULL,
+	};
+	return true;
+}
+
+const struct site *site_walk_learn(const struct site_walk *walk, uint64_t address, bool is_return,
+				   struct site_set *set)
+{
+	struct site *site = &walk->sites->fleeting;
+	const struct unwind_rule *rule;
+
+	if (!site_walk_study(walk, address, is_return, site, &rule))
+		return NULL;
+	if (site->key) {
+		set->sites[1] = set->sites[0];
+		set->sites[0] = *site;
+	}
+	return site;
+}

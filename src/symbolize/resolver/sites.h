@@ -1,0 +1,67 @@
+/* Remembers what the addresses of programs turned out to be, as most are met again and again. */
+#pragma once
+
+#include "frames.h"
+#include "unwind/quick.h"
+#include "user/tasks.h"
+
+#define SITE_SET_BITS 13
+
+struct site {
+	uint64_t address;
+	uint64_t key; /* that of the walk that met it; 0 if unused */
+	uint32_t frame;
+	struct quick_rule rule;
+	bool has_cfi; /* its image, if not the address itself */
+};
+
+/* An address has two places, in one cache line. The newer comes first. */
+struct site_set {
+	_Alignas(64) struct site sites[2];
+};
+
+/* All zeroes is an empty one. */
+struct sites {
+	uint32_t part; /* of the recording, whose frames these are */
+	/* [1] has return addresses. They are fewer, and sampled addresses would crowd them out. */
+	struct site_set (*sets)[1U << SITE_SET_BITS];
+	struct site fleeting;
+};
+
+MUST_CHECK struct error *sites_init(struct sites *sites);
+void sites_deinit(struct sites *sites);
+
+/* One sample's way through its process. */
+struct site_walk {
+	struct sites *sites;
+	const struct tasks *tasks;
+	const struct process *process;
+	uint64_t time;
+	uint64_t key; /* 0 if nothing may be remembered or recalled */
+	bool unwinds;
+};
+
+/* The process may be NULL. Sites have rules only if the walk unwinds. */
+struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
+				 const struct process *process, uint64_t time, bool unwinds);
+
+/* Works a site out, with its whole rule. False if nothing is known to have been mapped there. */
+bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
+		     struct site *site, const struct unwind_rule **rule);
+
+const struct site *site_walk_learn(const struct site_walk *walk, uint64_t address, bool is_return,
+				   struct site_set *set);
+
+/* NULL if nothing is known to have been mapped there. It holds until the next call. */
+static inline const struct site *site_walk_find(const struct site_walk *walk, uint64_t address,
+						bool is_return)
+{
+	size_t index = (address + (walk->key << 20)) * GOLDEN_RATIO >> (64 - SITE_SET_BITS);
+	struct site_set *set = &walk->sites->sets[is_return][index];
+	const struct site *site =
+		&set->sites[(set->sites[0].address != address) | (set->sites[0].key != walk->key)];
+
+	if (site->address == address && site->key == walk->key && walk->key)
+		return site;
+	return site_walk_learn(walk, address, is_return, set);
+}
