@@ -11,18 +11,46 @@ struct call {
 	struct tally self, total;
 };
 
+/* The first call that was made of a node. */
+struct first_call {
+	uint32_t set, id;
+};
+
 struct tree {
 	struct row_maker *maker;
 	VEC(struct call) calls; /* indexed by id; 0 is above the roots */
-	struct map ids;		/* by set of contexts and node */
+	VEC(struct first_call) firsts;
+	struct map others; /* ids, by set of contexts and node */
+	struct map rows;   /* of the sum at hand, by context and function */
 	u32_vec path;
 };
 
 static void tree_deinit(struct tree *tree)
 {
 	vec_deinit(&tree->calls);
-	map_deinit(&tree->ids);
+	vec_deinit(&tree->firsts);
+	map_deinit(&tree->others);
+	map_deinit(&tree->rows);
 	vec_deinit(&tree->path);
+}
+
+static uint32_t find_call(const struct tree *tree, uint32_t set, uint32_t node)
+{
+	struct first_call first = *BY_ID(tree->firsts, node);
+
+	return !first.id || first.set == set
+		       ? first.id
+		       : (uint32_t)map_get(&tree->others, pair_key(set, node));
+}
+
+static bool remember_call(struct tree *tree, uint32_t set, uint32_t node, uint32_t id)
+{
+	struct first_call *first = BY_ID(tree->firsts, node);
+
+	if (first->id)
+		return map_put(&tree->others, pair_key(set, node), id);
+	*first = (struct first_call){ set, id };
+	return true;
 }
 
 static struct error *add_entry(struct tree *tree, const struct entry *entry)
@@ -32,7 +60,7 @@ static struct error *add_entry(struct tree *tree, const struct entry *entry)
 
 	TRY(row_maker_cells(tree->maker, entry->context, 0, &set));
 	for (uint32_t node = entry->node; node; node = BY_ID(profile->nodes, node)->caller) {
-		id = (uint32_t)map_get(&tree->ids, pair_key(set, node));
+		id = find_call(tree, set, node);
 		if (id)
 			break;
 		TRY_ALLOC(vec_push(&tree->path, node));
@@ -46,7 +74,7 @@ static struct error *add_entry(struct tree *tree, const struct entry *entry)
 
 		id = (uint32_t)tree->calls.len;
 		TRY_ALLOC(id < INT32_MAX && vec_push(&tree->calls, call) &&
-			  map_put(&tree->ids, pair_key(set, node), id));
+			  remember_call(tree, set, node, id));
 		tree->calls.data[call.caller].first_callee = id;
 	}
 	tally_add(&tree->calls.data[id].self, entry->tally);
@@ -58,7 +86,7 @@ static struct error *grow(struct tree *tree, uint32_t table)
 {
 	const struct profile *profile = tree->maker->profile;
 
-	TRY_ALLOC(vec_resize(&tree->calls, 1));
+	TRY_ALLOC(vec_resize(&tree->calls, 1) && vec_resize(&tree->firsts, profile->nodes.len));
 	vec_each(entry, &profile->entries)
 		if (profile_context(profile, entry->context)->table == table)
 			TRY(add_entry(tree, entry));
@@ -88,12 +116,25 @@ static struct error *count_once(const struct tree *tree, struct row *rows, size_
 	return NULL;
 }
 
+static struct error *find_row(struct tree *tree, row_vec *rows, uint32_t function,
+			      struct call *call)
+{
+	uint64_t key = pair_key(call->context, function);
+
+	call->row = (uint32_t)map_get(&tree->rows, key);
+	if (call->row)
+		return NULL;
+	TRY(row_maker_find(tree->maker, rows, call->context, function, &call->row));
+	TRY_ALLOC(map_put(&tree->rows, key, call->row));
+	return NULL;
+}
+
 static struct error *sum_children(struct tree *tree, row_vec *rows)
 {
 	for (size_t id = 1; id < tree->calls.len; id++) {
 		struct call *call = &tree->calls.data[id];
 
-		TRY(row_maker_find(tree->maker, rows, call->context, call->function, &call->row));
+		TRY(find_row(tree, rows, call->function, call));
 	}
 	return count_once(tree, rows->data, rows->len);
 }
@@ -132,6 +173,7 @@ static struct error *sum_relatives(struct tree *tree, enum relation relation, co
 	TRY(count_once(tree, &whole, 1));
 	out->total = whole.with_callees;
 
+	map_deinit(&tree->rows);
 	vec_each(call, &tree->calls) {
 		const struct call *caller = &tree->calls.data[call->caller];
 		const struct call *subject = relation == CALLERS ? call : caller;
@@ -139,8 +181,7 @@ static struct error *sum_relatives(struct tree *tree, enum relation relation, co
 
 		call->row = 0;
 		if (call->caller && matches[subject->function])
-			TRY(row_maker_find(tree->maker, &out->rows, call->context,
-					   relative->function, &call->row));
+			TRY(find_row(tree, &out->rows, relative->function, call));
 	}
 	TRY(count_once(tree, out->rows.data, out->rows.len));
 	vec_each(row, &out->rows)

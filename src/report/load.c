@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "inputs.h"
+#include "samples.h"
 #include "timeline.h"
-#include "translate.h"
 #include "warnings.h"
 #include "words.h"
 
@@ -14,8 +14,8 @@
 struct loader {
 	struct profile *profile;
 	struct translator translator;
-	struct map entries; /* by context and node */
-	struct map vcpus;   /* by account and vCPU; the index in the account, plus one */
+	struct sample_adder samples;
+	struct map vcpus; /* by account and vCPU; the index in the account, plus one */
 	uint64_t samples_read;
 	bool reader_failed; /* the latest error was the file's own */
 };
@@ -29,72 +29,8 @@ struct folder_account {
 static void loader_deinit(struct loader *loader)
 {
 	translator_deinit(&loader->translator);
-	map_deinit(&loader->entries);
+	sample_adder_deinit(&loader->samples);
 	map_deinit(&loader->vcpus);
-}
-
-static struct error *add_to_entry(struct loader *loader, uint32_t context, uint32_t node,
-				  const struct sample *sample)
-{
-	struct profile *profile = loader->profile;
-	enum time_detail times = profile->request->format->times;
-	uint32_t id = (uint32_t)map_get(&loader->entries, pair_key(context, node));
-
-	if (!id) {
-		id = (uint32_t)profile->entries.len + 1;
-		TRY_ALLOC(id < INT32_MAX &&
-			  vec_push(&profile->entries,
-				   (struct entry){ .context = context, .node = node }) &&
-			  map_put(&loader->entries, pair_key(context, node), id));
-	}
-	tally_add(&BY_ID(profile->entries, id)->tally, (struct tally){ 1, sample->weight });
-	if (times == TIMES_OF_SAMPLES)
-		TRY_ALLOC(vec_push(&profile->timeline.samples,
-				   (struct timed_sample){ sample->time, sample->weight, id }));
-	return times == TIMES_IN_BUCKETS ? timeline_add_sample(&profile->timeline, id, sample)
-					 : NULL;
-}
-
-static struct error *add_sample(struct loader *loader, const struct sample *sample)
-{
-	struct profile *profile = loader->profile;
-	struct translator *translator = &loader->translator;
-	const struct context_def *def = &translator->part->contexts.data[sample->context];
-	const struct translated *context = &translator->contexts.data[sample->context];
-	const struct translated *stack = &translator->stacks.data[sample->stack];
-	struct stream *stream = BY_ID(profile->streams, translator->sources.data[def->source].id);
-	struct table *table = BY_ID(profile->tables, stream->table);
-	struct tally one = { 1, sample->weight };
-
-	if (!context->id)
-		TRY(translate_context(translator, sample->context));
-	if (!stack->id)
-		TRY(translate_stack(translator, sample->stack));
-
-	uint32_t rejected =
-		context->rejected | stack->rejected | window_test(profile->window, sample->time);
-
-	if (def->flags & CONTEXT_IDLE) {
-		if (!rejected)
-			tally_add(&table->idle, one);
-		return NULL;
-	}
-	tally_add(&table->whole, one);
-	profile->filters_matched |= ~rejected;
-	if (rejected)
-		return NULL;
-	tally_add(&stream->tally, one);
-	stream->lightest = MIN(stream->lightest, sample->weight);
-	stream->heaviest = MAX(stream->heaviest, sample->weight);
-
-	uint32_t context_id = context->id;
-
-	if (def->flags & CONTEXT_CUT)
-		TRY(translate_cut(translator, sample->stack, &context_id));
-	if (profile->request->observe)
-		TRY(profile->request->observe(profile->request->observer, profile, translator->part,
-					      sample, context_id, stack->id));
-	return add_to_entry(loader, context_id, stack->id, sample);
 }
 
 static void add_loss(struct loader *loader, const struct loss *loss)
@@ -161,17 +97,12 @@ static struct error *from_reader(struct loader *loader, struct error *error)
 	return error;
 }
 
-static struct error *load_part(struct loader *loader, struct reader *reader, struct part *part)
+static struct error *load_batches(struct loader *loader, struct reader *reader,
+				  const struct part *part)
 {
 	struct profile *profile = loader->profile;
 	struct recording *recording = BY_ID(profile->recordings, profile->recordings.len);
 
-	if (profile->request->renamer)
-		TRY(renamer_apply(profile->request->renamer, part, profile->keeps_stacks));
-	TRY(translator_begin_part(&loader->translator, part));
-	vec_each(note, &part->notes)
-		if (*note && **note)
-			TRY_ALLOC(intern_add_string(&profile->notes, *note));
 	recording->end_time = MAX(recording->end_time, part->end_time);
 	for (;;) {
 		const struct batch *batch;
@@ -179,8 +110,7 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 		TRY(from_reader(loader, reader_next_batch(reader, &batch)));
 		if (!batch)
 			return NULL;
-		vec_each(sample, &batch->samples)
-			TRY(add_sample(loader, sample));
+		TRY(sample_adder_add(&loader->samples, batch));
 		vec_each(loss, &batch->losses)
 			add_loss(loader, loss);
 		vec_each(time, &batch->vcpu_times)
@@ -191,6 +121,28 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 		if (!part->end_time)
 			recording->end_time = batch_latest_time(batch, recording->end_time);
 	}
+}
+
+static struct error *load_part(struct loader *loader, struct reader *reader, struct part *part)
+{
+	struct profile *profile = loader->profile;
+
+	if (profile->request->renamer)
+		TRY(renamer_apply(profile->request->renamer, part, profile->keeps_stacks));
+	TRY(translator_begin_part(&loader->translator, part));
+	TRY(sample_adder_begin_part(&loader->samples));
+	vec_each(note, &part->notes)
+		if (*note && **note)
+			TRY_ALLOC(intern_add_string(&profile->notes, *note));
+
+	AUTO_ERROR struct error *error = load_batches(loader, reader, part);
+
+	/* A segment that fails halfway keeps what was read of it. */
+	if (error && !loader->reader_failed)
+		return TAKE(error);
+	loader->reader_failed = false;
+	TRY(sample_adder_end_part(&loader->samples));
+	return from_reader(loader, TAKE(error));
 }
 
 static bool is_same_machine(const struct machine_def *a, const struct machine_def *b)
@@ -351,6 +303,7 @@ struct error *load_inputs(struct profile *profile)
 	bool has_buckets = request->format->times == TIMES_IN_BUCKETS;
 
 	loader.translator.profile = profile;
+	loader.samples.translator = &loader.translator;
 	TRY(inputs_list(request, &inputs));
 	if (has_buckets || filter_has_time_of_day(&request->filter))
 		TRY(inputs_measure(&inputs, &request->filter, &recorded));

@@ -111,7 +111,8 @@ struct stream {
 	uint32_t table;
 	uint64_t period;
 	struct tally tally;
-	uint64_t lightest, heaviest;
+	uint64_t each; /* the weight of every sample, unless it is uneven */
+	bool is_uneven;
 };
 
 /* What a row has for one sort key. */

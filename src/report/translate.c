@@ -1,6 +1,7 @@
 #include "translate.h"
 
 #include <xprof/demangle.h>
+#include <xprof/forks.h>
 
 #define RESET(vec, count) ((vec)->len = 0, vec_resize(vec, count))
 
@@ -44,7 +45,7 @@ static struct error *translate_source(struct translator *translator, struct sour
 
 	const uint64_t key[] = { profile->recordings.len, table, (uintptr_t)source.name,
 				 source.period };
-	struct stream stream = { .table = table, .period = source.period, .lightest = UINT64_MAX };
+	struct stream stream = { .table = table, .period = source.period };
 
 	out->rejected = filter_test_source(filter_of(translator), &source);
 	out->id = intern_add(&translator->stream_keys, key, sizeof(key));
@@ -127,8 +128,9 @@ struct error *translator_begin_part(struct translator *translator, const struct 
 		  RESET(&translator->images, part->images.len) &&
 		  RESET(&translator->symbols, part->symbols.len) &&
 		  RESET(&translator->unnamed, part->images.len) &&
-		  RESET(&translator->contexts, part->contexts.len) &&
-		  RESET(&translator->stacks, part->stacks.len));
+		  RESET(&translator->contexts, part->contexts.len));
+	if (translator->profile->keeps_stacks)
+		TRY_ALLOC(RESET(&translator->stacks, part->stacks.len));
 
 	/* These show in a report even if no sample of theirs does. */
 	for (size_t id = 1; id < part->sources.len; id++)
@@ -161,7 +163,7 @@ void translator_deinit(struct translator *translator)
 	intern_deinit(&translator->table_keys);
 	intern_deinit(&translator->stream_keys);
 	intern_deinit(&translator->account_keys);
-	map_deinit(&translator->nodes);
+	map_deinit(&translator->forks);
 	vec_deinit(&translator->path);
 	buffer_deinit(&translator->name);
 }
@@ -309,19 +311,21 @@ static struct error *descend(struct translator *translator, uint32_t function, u
 {
 	struct profile *profile = translator->profile;
 	struct node callee = { *node, function };
-	uint64_t key = pair_key(*node, function);
+	const void *next = *node < profile->nodes.len ? BY_ID(profile->nodes, *node + 1) : NULL;
 
-	*node = (uint32_t)map_get(&translator->nodes, key);
+	*node = forks_find(&translator->forks, next, callee.caller, function);
 	if (*node)
 		return NULL;
 	TRY_ALLOC(profile->nodes.len < INT32_MAX && vec_push(&profile->nodes, callee) &&
-		  map_put(&translator->nodes, key, profile->nodes.len));
+		  forks_add(&translator->forks, (uint32_t)profile->nodes.len, callee.caller,
+			    function));
 	*node = (uint32_t)profile->nodes.len;
 	return NULL;
 }
 
-/* The stack's caller must have been translated, if it is wanted. */
-static struct error *translate_node(struct translator *translator, uint32_t id, uint32_t node)
+/* node is that of the stack's caller, or 0. */
+static struct error *translate_node(struct translator *translator, uint32_t id, uint32_t node,
+				    struct translated *out)
 {
 	const struct translated *functions;
 	size_t count;
@@ -330,17 +334,17 @@ static struct error *translate_node(struct translator *translator, uint32_t id, 
 			    &count));
 	for (size_t i = translator->profile->keeps_stacks ? 0 : count - 1; i < count; i++)
 		TRY(descend(translator, functions[i].id, &node));
-	translator->stacks.data[id] = (struct translated){ node, functions[count - 1].rejected };
+	*out = (struct translated){ node, functions[count - 1].rejected };
 	return NULL;
 }
 
-struct error *translate_stack(struct translator *translator, uint32_t id)
+struct error *translate_stack(struct translator *translator, uint32_t id, struct translated *out)
 {
-	const struct translated *stacks = translator->stacks.data;
+	struct translated *stacks = translator->stacks.data;
 	u32_vec *path = &translator->path;
 
 	if (!translator->profile->keeps_stacks)
-		return translate_node(translator, id, 0);
+		return translate_node(translator, id, 0, out);
 
 	for (path->len = 0; id && !stacks[id].id; id = translator->part->stacks.data[id].caller)
 		TRY_ALLOC(vec_push(path, id));
@@ -348,7 +352,8 @@ struct error *translate_stack(struct translator *translator, uint32_t id)
 		uint32_t caller = stacks[id].id;
 
 		id = path->data[--path->len];
-		TRY(translate_node(translator, id, caller));
+		TRY(translate_node(translator, id, caller, &stacks[id]));
 	}
+	*out = stacks[id];
 	return NULL;
 }

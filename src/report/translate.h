@@ -28,14 +28,14 @@ struct translator {
 	translated_vec symbols;	 /* to functions */
 	translated_vec unnamed;	 /* images, to the functions for their unknown addresses */
 	translated_vec contexts; /* to contexts */
-	translated_vec stacks;	 /* to nodes, with the verdict on the innermost frame */
+	translated_vec stacks;	 /* to nodes, if the profile keeps stacks */
 	u32_vec outermost;	 /* stacks, to the images of their roots; empty until one is cut */
 	VEC(struct function_run) frames; /* to functions, if lines or inlines are wanted */
 	translated_vec run_functions;
 
 	/* These find what earlier parts have added to the profile. */
 	struct intern table_keys, stream_keys, account_keys;
-	struct map nodes;
+	struct map forks; /* of its nodes */
 
 	u32_vec path;
 	struct buffer name;
@@ -46,9 +46,12 @@ MUST_CHECK struct error *translator_begin_part(struct translator *translator,
 					       const struct part *part);
 void translator_deinit(struct translator *translator);
 
-/* These fill in translator->contexts and translator->stacks at the id. */
+/* Fills in translator->contexts at the id. */
 MUST_CHECK struct error *translate_context(struct translator *translator, uint32_t id);
-MUST_CHECK struct error *translate_stack(struct translator *translator, uint32_t id);
+
+/* Gives the node, with the verdict on the innermost frame. */
+MUST_CHECK struct error *translate_stack(struct translator *translator, uint32_t id,
+					 struct translated *out);
 
 /* Changes the profile's context to the one that says where that stack of the part was cut. */
 MUST_CHECK struct error *translate_cut(struct translator *translator, uint32_t stack,

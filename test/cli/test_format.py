@@ -191,6 +191,16 @@ def test_stacks_are_read_and_folded_warns_on_stderr(report):
     assert "11 samples lost" in result.stderr
 
 
+@pytest.mark.parametrize("extra, count", [((0, 0), 2), ((MS, MS), 2), ((0, 4 * MS), 6),
+                                          ((0, 5000 * MS), 5002)])
+def test_one_stack_is_counted_by_weight_only_if_its_weights_differ(report, extra, count):
+    rows = [(1000, 1, 2, more) for more in extra]
+    chunks = [(DEFINITIONS, b"".join(definitions())), (DATA, samples(0, rows)), (END, end(2))]
+
+    assert report(encode(chunks), "--format=folded").stdout == (
+        f"domain0;app;main;app::work {count}\n")
+
+
 def test_optional_numbers_are_read(report):
     result = report(encode(part()), "--format=json", "-s", "comm,pid,tid,cpu,vcpu")
     rows = json.loads(result.stdout)["tables"][0]["rows"]

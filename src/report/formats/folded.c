@@ -1,7 +1,6 @@
 /* One line for each stack, with a count. */
 #include "formats.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "stack_tree.h"
@@ -9,26 +8,26 @@
 /* The weight that counts as one: that of the finest rate. 0 if counts are simply samples. */
 static uint64_t weight_per_count(const struct profile *profile, uint32_t table)
 {
-	uint64_t finest = UINT64_MAX, lightest = UINT64_MAX, heaviest = 0;
+	uint64_t finest = UINT64_MAX, each = 0;
 	size_t streams = 0;
-	bool has_period = false;
+	bool has_period = false, is_uneven = false;
 
 	vec_each(stream, &profile->streams) {
 		if (stream->table != table || !stream->tally.samples)
 			continue;
+		is_uneven |= stream->is_uneven || (streams && stream->each != each);
+		each = stream->each;
 		streams++;
 		has_period |= stream->period != 0;
 		finest =
 			MIN(finest, stream->period ?: stream->tally.weight / stream->tally.samples);
-		lightest = MIN(lightest, stream->lightest);
-		heaviest = MAX(heaviest, stream->heaviest);
 	}
 
 	/* Under -F, the kernel varies a counter's period in order to keep its rate the same. */
 	bool is_one_frequency = streams == 1 && !has_period &&
 				strcmp(BY_ID(profile->tables, table)->unit, "ns") != 0;
 
-	return lightest == heaviest || is_one_frequency ? 0 : MAX(finest, 1);
+	return !is_uneven || is_one_frequency ? 0 : MAX(finest, 1);
 }
 
 /*
@@ -41,6 +40,24 @@ static uint64_t scaled_count(uint64_t weight, uint64_t per_count, uint64_t *carr
 
 	*carry = (uint64_t)(total % per_count);
 	return (uint64_t)(total / per_count);
+}
+
+/* The line ends in a separator, whose place the count takes. There is room after it. */
+static void put_line(struct buffer *line, uint64_t count, FILE *to)
+{
+	uint8_t *end = line->data + line->len, *at = end;
+
+	for (uint64_t rest = count; rest; rest /= 10)
+		at++;
+	*at = '\n';
+
+	size_t size = (size_t)(at + 1 - line->data);
+
+	for (; count; count /= 10)
+		*--at = (uint8_t)('0' + count % 10);
+	end[-1] = ' ';
+	fwrite(line->data, 1, size, to);
+	end[-1] = ';';
 }
 
 static struct error *put_lines(struct stack_tree *tree, uint64_t per_count, FILE *to)
@@ -56,14 +73,14 @@ static struct error *put_lines(struct stack_tree *tree, uint64_t per_count, FILE
 		uint64_t count = per_count && tally.samples
 					 ? scaled_count(tally.weight, per_count, &carry)
 					 : tally.samples;
+		uint8_t *room = buffer_room(line, label->size + sizeof(";18446744073709551615\n"));
 
-		buffer_append(line, label->bytes, label->size);
-		buffer_append(line, ";", 1);
-		TRY_ALLOC(!line->failed);
-		if (count) {
-			fwrite(line->data, 1, line->len - 1, to);
-			fprintf(to, " %" PRIu64 "\n", count);
-		}
+		TRY_ALLOC(room);
+		memcpy(room, label->bytes, label->size);
+		room[label->size] = ';';
+		line->len += label->size + 1;
+		if (count)
+			put_line(line, count, to);
 
 		uint32_t next = branches[id].first_child;
 

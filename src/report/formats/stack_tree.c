@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <xprof/forks.h>
+
 #include "labels.h"
 #include "words.h"
 
@@ -9,7 +11,7 @@ void stack_tree_deinit(struct stack_tree *tree)
 {
 	intern_deinit(&tree->labels);
 	vec_deinit(&tree->branches);
-	map_deinit(&tree->children);
+	map_deinit(&tree->forks);
 	vec_deinit(&tree->function_labels);
 	vec_deinit(&tree->context_bases);
 	vec_deinit(&tree->hints);
@@ -36,17 +38,18 @@ static struct error *make_label(struct stack_tree *tree, uint32_t layer, uint32_
 /* Moves *branch to its child with that label. */
 static struct error *descend(struct stack_tree *tree, uint32_t label, uint32_t *branch)
 {
-	uint64_t key = pair_key(*branch, label);
-	uint64_t child = map_get(&tree->children, key);
+	size_t count = tree->branches.len;
+	const void *next = *branch + 1 < count ? &tree->branches.data[*branch + 1] : NULL;
+	uint32_t child = forks_find(&tree->forks, next, *branch, label);
 
 	if (!child) {
-		child = tree->branches.len;
-		TRY_ALLOC(child < INT32_MAX &&
+		child = (uint32_t)count;
+		TRY_ALLOC(count < INT32_MAX &&
 			  vec_push(&tree->branches,
 				   (struct branch){ .parent = *branch, .label = label }) &&
-			  map_put(&tree->children, key, child));
+			  forks_add(&tree->forks, child, *branch, label));
 	}
-	*branch = (uint32_t)child;
+	*branch = child;
 	return NULL;
 }
 
@@ -127,38 +130,63 @@ static struct error *add_entry(struct stack_tree *tree, const struct entry *entr
 	return NULL;
 }
 
-static int compare_labels_backwards(const void *a, const void *b, void *labels)
+/* Labels of one text differ in their layer. The later comes first. */
+static int compare_labels(const void *left, const void *right, void *labels)
 {
-	return strcmp(intern_get(labels, *(const uint32_t *)b),
-		      intern_get(labels, *(const uint32_t *)a));
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return strcmp(intern_get(labels, a), intern_get(labels, b)) ?: COMPARE(b, a);
 }
 
-/* Puts each branch's children in the order of their labels, sorting only the labels. */
-static struct error *link_children(struct stack_tree *tree)
+static struct error *rank_labels(struct stack_tree *tree, u32_vec *ranks)
 {
 	CLEANUP(u32_vec_deinit) u32_vec order = { 0 };
-	CLEANUP(u32_vec_deinit) u32_vec first_with_label = { 0 };
-	struct branch *branches = tree->branches.data;
 	size_t count = tree->labels.keys.len;
 
-	if (!count)
-		return NULL;
-	TRY_ALLOC(vec_resize(&order, count) && vec_resize(&first_with_label, count));
+	TRY_ALLOC(vec_resize(&order, count) && vec_resize(ranks, count));
 	for (uint32_t label = 1; label <= count; label++)
 		*BY_ID(order, label) = label;
-	qsort_r(order.data, count, sizeof(*order.data), compare_labels_backwards, &tree->labels);
+	if (count)
+		qsort_r(order.data, count, sizeof(*order.data), compare_labels, &tree->labels);
+	for (uint32_t rank = 0; rank < count; rank++)
+		*BY_ID(*ranks, order.data[rank]) = rank;
+	return NULL;
+}
 
-	/* For now, next_sibling chains the branches that have the same label. */
-	for (uint32_t id = 1; id < tree->branches.len; id++) {
-		branches[id].next_sibling = *BY_ID(first_with_label, branches[id].label);
-		*BY_ID(first_with_label, branches[id].label) = id;
-	}
-	vec_each(label, &order) {
-		for (uint32_t id = *BY_ID(first_with_label, *label), next; id; id = next) {
-			next = branches[id].next_sibling;
-			branches[id].next_sibling = branches[branches[id].parent].first_child;
-			branches[branches[id].parent].first_child = id;
-		}
+static int compare_backwards(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+static void make_first_child(struct branch *branches, uint32_t id)
+{
+	branches[id].next_sibling = branches[branches[id].parent].first_child;
+	branches[branches[id].parent].first_child = id;
+}
+
+/* Most branches have one child, which needs no sorting. */
+static struct error *link_children(struct stack_tree *tree)
+{
+	CLEANUP(u32_vec_deinit) u32_vec ranks = { 0 };
+	CLEANUP(u64_vec_deinit) u64_vec children = { 0 };
+	struct branch *branches = tree->branches.data;
+
+	TRY(rank_labels(tree, &ranks));
+	/* Children have higher ids, so a branch has all of its own by the time that it is met. */
+	for (uint32_t id = (uint32_t)tree->branches.len; id-- > 0;) {
+		uint32_t child = branches[id].first_child;
+
+		if (id)
+			make_first_child(branches, id);
+		if (!child || !branches[child].next_sibling)
+			continue;
+		for (children.len = 0; child; child = branches[child].next_sibling)
+			TRY_ALLOC(vec_push(&children,
+					   pair_key(*BY_ID(ranks, branches[child].label), child)));
+		vec_sort(&children, compare_backwards);
+		branches[id].first_child = 0;
+		vec_each(key, &children)
+			make_first_child(branches, (uint32_t)*key);
 	}
 	return NULL;
 }

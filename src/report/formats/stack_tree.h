@@ -25,7 +25,7 @@ struct stack_tree {
 	bool is_folded;	      /* labels have no ';', domains have no names, and layers are merged */
 	struct intern labels; /* printable */
 	VEC(struct branch) branches; /* indexed by id; 0 is the root, and has no label */
-	struct map children;	     /* by parent and label */
+	struct map forks;
 	u32_vec function_labels;
 	u32_vec context_bases;
 	VEC(struct placement_hint) hints;

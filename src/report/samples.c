@@ -1,0 +1,179 @@
+#include "samples.h"
+
+#include "timeline.h"
+
+/* Pools lie far apart, so each is fetched this many samples before it is needed. */
+#define LOOKAHEAD 16
+
+static struct error *find_entry(struct sample_adder *adder, uint32_t context, uint32_t node,
+				uint32_t *id)
+{
+	struct profile *profile = adder->translator->profile;
+
+	*id = (uint32_t)map_get(&adder->entries, pair_key(context, node));
+	if (*id)
+		return NULL;
+	*id = (uint32_t)profile->entries.len + 1;
+	TRY_ALLOC(*id < INT32_MAX &&
+		  vec_push(&profile->entries, (struct entry){ .context = context, .node = node }) &&
+		  map_put(&adder->entries, pair_key(context, node), *id));
+	return NULL;
+}
+
+/* *entry is 0 if they are idle or rejected. rejected has the filters that they fail by time. */
+static struct error *enter(struct sample_adder *adder, uint32_t stack_id, struct pool pool,
+			   uint32_t rejected, uint32_t *entry)
+{
+	struct translator *translator = adder->translator;
+	struct profile *profile = translator->profile;
+	const struct context_def *def = &translator->part->contexts.data[pool.context];
+	const struct translated *context = &translator->contexts.data[pool.context];
+	struct stream *stream = BY_ID(profile->streams, translator->sources.data[def->source].id);
+	struct table *table = BY_ID(profile->tables, stream->table);
+	struct tally tally = { pool.samples, pool.weight };
+	struct translated stack;
+
+	*entry = 0;
+	if (!context->id)
+		TRY(translate_context(translator, pool.context));
+	TRY(translate_stack(translator, stack_id, &stack));
+	rejected |= context->rejected | stack.rejected;
+	if (def->flags & CONTEXT_IDLE) {
+		if (!rejected)
+			tally_add(&table->idle, tally);
+		return NULL;
+	}
+	tally_add(&table->whole, tally);
+	profile->filters_matched |= ~rejected;
+	if (rejected)
+		return NULL;
+
+	uint64_t each = pool.weight / pool.samples;
+	uint32_t context_id = context->id;
+
+	stream->is_uneven |= pool.is_uneven || (stream->tally.samples && stream->each != each);
+	stream->each = each;
+	tally_add(&stream->tally, tally);
+	if (def->flags & CONTEXT_CUT)
+		TRY(translate_cut(translator, stack_id, &context_id));
+	TRY(find_entry(adder, context_id, stack.id, entry));
+	tally_add(&BY_ID(profile->entries, *entry)->tally, tally);
+	return NULL;
+}
+
+static struct error *add_alone(struct sample_adder *adder, const struct sample *sample)
+{
+	struct profile *profile = adder->translator->profile;
+	const struct report_request *request = profile->request;
+	struct pool pool = { sample->weight, 1, sample->context & INT32_MAX, false };
+	uint32_t id;
+
+	TRY(enter(adder, sample->stack, pool, window_test(profile->window, sample->time), &id));
+	if (!id)
+		return NULL;
+	if (request->observe)
+		TRY(request->observe(request->observer, profile, adder->translator->part, sample,
+				     BY_ID(profile->entries, id)->context,
+				     BY_ID(profile->entries, id)->node));
+	if (request->format->times == TIMES_OF_SAMPLES)
+		TRY_ALLOC(vec_push(&profile->timeline.samples,
+				   (struct timed_sample){ sample->time, sample->weight, id }));
+	return request->format->times == TIMES_IN_BUCKETS
+		       ? timeline_add_sample(&profile->timeline, id, sample)
+		       : NULL;
+}
+
+static struct error *empty_pool(struct sample_adder *adder, uint32_t stack)
+{
+	struct pool pool = adder->pools.data[stack];
+	uint32_t entry;
+
+	adder->pools.data[stack] = (struct pool){ 0 };
+	return enter(adder, stack, pool, 0, &entry);
+}
+
+/* Contexts that differ only in what the request ignores, as CPUs mostly do, share pools. */
+static struct error *find_pool_context(struct sample_adder *adder, uint32_t id)
+{
+	struct translator *translator = adder->translator;
+
+	TRY(translate_context(translator, id));
+
+	struct translated context = translator->contexts.data[id];
+	const uint32_t key[] = { context.id, context.rejected,
+				 translator->part->contexts.data[id].flags };
+	uint32_t kind = intern_add(&adder->kinds, key, sizeof(key));
+
+	TRY_ALLOC(kind &&
+		  (kind <= adder->kind_contexts.len || vec_push(&adder->kind_contexts, id)));
+	adder->pool_contexts.data[id] = *BY_ID(adder->kind_contexts, kind);
+	return NULL;
+}
+
+static struct error *add_to_pool(struct sample_adder *adder, const struct sample *sample)
+{
+	const uint32_t *context = &adder->pool_contexts.data[sample->context];
+	struct pool *pool = &adder->pools.data[sample->stack];
+
+	if (!*context)
+		TRY(find_pool_context(adder, sample->context));
+	/* Without a branch for each, as a sample is about as likely as not to be its pool's first.
+	 */
+	if ((pool->samples != 0) & ((pool->context != *context) | (pool->samples == UINT32_MAX)))
+		TRY(empty_pool(adder, sample->stack));
+	*pool = (struct pool){ pool->weight + sample->weight, pool->samples + 1,
+			       *context & INT32_MAX,
+			       pool->is_uneven | (pool->weight != pool->samples * sample->weight) };
+	return NULL;
+}
+
+struct error *sample_adder_add(struct sample_adder *adder, const struct batch *batch)
+{
+	const struct span window = adder->translator->profile->window;
+	const struct sample *samples = batch->samples.data;
+	size_t count = batch->samples.len;
+
+	for (size_t i = 0; i < count; i++) {
+		/* A pool's weight cannot overflow, as neither factor exceeds 32 bits. */
+		if (!adder->pools.len || samples[i].weight > UINT32_MAX ||
+		    window_test(window, samples[i].time)) {
+			TRY(add_alone(adder, &samples[i]));
+			continue;
+		}
+		if (i + LOOKAHEAD < count)
+			__builtin_prefetch(&adder->pools.data[samples[i + LOOKAHEAD].stack]);
+		TRY(add_to_pool(adder, &samples[i]));
+	}
+	return NULL;
+}
+
+struct error *sample_adder_begin_part(struct sample_adder *adder)
+{
+	const struct report_request *request = adder->translator->profile->request;
+	const struct part *part = adder->translator->part;
+
+	if (request->observe || request->format->times != TIMES_NONE)
+		return NULL;
+	adder->pools.len = adder->pool_contexts.len = adder->kind_contexts.len = 0;
+	intern_deinit(&adder->kinds);
+	TRY_ALLOC(vec_resize(&adder->pools, part->stacks.len) &&
+		  vec_resize(&adder->pool_contexts, part->contexts.len));
+	return NULL;
+}
+
+struct error *sample_adder_end_part(struct sample_adder *adder)
+{
+	for (uint32_t stack = 0; stack < adder->pools.len; stack++)
+		if (adder->pools.data[stack].samples)
+			TRY(empty_pool(adder, stack));
+	return NULL;
+}
+
+void sample_adder_deinit(struct sample_adder *adder)
+{
+	map_deinit(&adder->entries);
+	vec_deinit(&adder->pools);
+	vec_deinit(&adder->pool_contexts);
+	intern_deinit(&adder->kinds);
+	vec_deinit(&adder->kind_contexts);
+}
