@@ -17,6 +17,7 @@ struct perf_sample {
 	struct cursor chain;
 	uint64_t register_abi, register_mask;
 	struct cursor registers, stack;
+	bool lends_stack; /* set it if the record outlasts its message, in the same process */
 };
 
 /* The body fails if it is too short for what the attribute promises. */

@@ -6,6 +6,7 @@
 
 /* A file without rounds is sorted in pieces of this size. */
 #define QUEUE_MAX_BYTES (256U << 20)
+#define READ_AHEAD_BYTES (16U << 20)
 
 static uint64_t written_at(const struct importer *importer)
 {
@@ -114,6 +115,7 @@ static struct error *flush(struct importer *importer, uint64_t limit)
 		TRY(start_resolver(importer));
 	TRY(queue_flush(&importer->queue, limit, resolve, importer));
 	resolver_tick(importer->resolver, MIN(limit, importer->queue.latest));
+	perf_file_release(&importer->file);
 	return NULL;
 }
 
@@ -125,6 +127,12 @@ static struct error *announce_events(struct importer *importer)
 		    event->attr.config != PERF_COUNT_SW_DUMMY)
 			TRY(importer_announce(importer, event));
 	return NULL;
+}
+
+static bool may_read_ahead(struct importer *importer)
+{
+	return importer->queue.messages.len < READ_AHEAD_BYTES &&
+	       recorded_kernel_is_busy(&importer->kernel);
 }
 
 /* When a round ends, nothing is still to come that is older than the round before it. */
@@ -140,7 +148,7 @@ static struct error *read_records(struct importer *importer)
 		if (!record.size)
 			break;
 		if (record.type == PERF_RECORD_FINISHED_ROUND) {
-			if (settled)
+			if (settled && !may_read_ahead(importer))
 				TRY(flush(importer, settled));
 			settled = queue->latest;
 			continue;

@@ -1,10 +1,14 @@
 #include "perf_file.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <xprof/io.h>
 
 #define READ_BYTES (256U << 10)
+#define RELEASE_BYTES (32U << 20)
+#define RECORDS_AHEAD 4
 #define SECTION_MAX_BYTES (64U << 20)
 #define PIPE_HEADER_BYTES 16
 #define FEATURE_WORDS 4
@@ -48,7 +52,7 @@ static uint8_t *make_room(struct backlog *backlog)
 /* Reads until size bytes are waiting, or the data ends. */
 static struct error *fill(struct perf_file *file, size_t size)
 {
-	while (waiting(&file->plain) < size && file->data_left) {
+	while (waiting(&file->plain) < size && file->data_left && !file->mapping) {
 		uint8_t *room = make_room(&file->plain);
 
 		TRY_ALLOC(room);
@@ -143,6 +147,35 @@ static struct error *read_features(struct perf_file *file, const struct file_hea
 	return NULL;
 }
 
+/* Most of a file with copies of stacks is never looked at, so it is not read. */
+static void map_data(struct perf_file *file, struct section data)
+{
+	struct stat status;
+
+	if (fstat(file->fd, &status) < 0 || data.offset >= (uint64_t)status.st_size)
+		return;
+
+	size_t size = (size_t)status.st_size;
+	uint8_t *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+
+	if (mapping == MAP_FAILED)
+		return;
+	buffer_deinit(&file->plain.bytes);
+	file->mapping = mapping;
+	file->mapped_size = size;
+	file->plain.bytes.data = mapping + data.offset;
+	file->plain.bytes.len = MIN(file->data_left, size - data.offset);
+	if (data.size)
+		file->data_left -= file->plain.bytes.len;
+}
+
+void perf_file_release(struct perf_file *file)
+{
+	for (; file->mapping && file->released + 2 * RELEASE_BYTES <= file->plain.used;
+	     file->released += RELEASE_BYTES)
+		madvise(file->mapping + file->released, RELEASE_BYTES, MADV_DONTNEED);
+}
+
 static struct error *read_file_layout(struct perf_file *file, uint64_t header_size)
 {
 	struct file_header header = { 0 };
@@ -168,6 +201,7 @@ static struct error *read_file_layout(struct perf_file *file, uint64_t header_si
 
 	file->plain.bytes.len = file->plain.used = 0;
 	file->data_left = header.data.size ?: UINT64_MAX;
+	map_data(file, header.data);
 	return lseek(file->fd, (off_t)header.data.offset, SEEK_SET) < 0
 		       ? error_system(errno, "cannot read")
 		       : NULL;
@@ -199,7 +233,11 @@ struct error *perf_file_init(struct perf_file *file, int fd)
 void perf_file_deinit(struct perf_file *file)
 {
 	perf_header_deinit(&file->header);
-	buffer_deinit(&file->plain.bytes);
+	if (file->mapping)
+		munmap(file->mapping, file->mapped_size);
+	else
+		buffer_deinit(&file->plain.bytes);
+	buffer_deinit(&file->steady);
 	buffer_deinit(&file->unpacked.bytes);
 	ZSTD_freeDCtx(file->zstd);
 }
@@ -215,6 +253,14 @@ static bool take(struct backlog *backlog, struct perf_event_header *record, stru
 	*body = cursor_over(backlog->bytes.data + backlog->used + sizeof(*record),
 			    record->size - sizeof(*record));
 	backlog->used += record->size;
+
+	/* Samples with stacks are of one size, and the next headers lie too far off for the CPU. */
+	size_t ahead = RECORDS_AHEAD * (size_t)record->size;
+
+	if (record->size > PAGE_BYTES && ahead + PAGE_BYTES < waiting(backlog))
+		for (int line = -1; line < 5; line++)
+			__builtin_prefetch(backlog->bytes.data + backlog->used + ahead +
+					   (ptrdiff_t)line * CACHE_LINE_BYTES);
 	return true;
 }
 
@@ -318,6 +364,13 @@ struct error *perf_file_next(struct perf_file *file, struct perf_event_header *r
 		bool was_packed;
 
 		TRY(next_of_any_kind(file, record, body, &was_packed));
+		if (record->size && record->type != PERF_RECORD_SAMPLE &&
+		    record->type < RECORD_COMPRESSED && perf_file_lends(file, body->at)) {
+			file->steady.len = 0;
+			buffer_append(&file->steady, body->at, body->left);
+			TRY_ALLOC(!file->steady.failed);
+			body->at = file->steady.data;
+		}
 		if (!record->size || record->type < RECORD_HEADER_ATTR ||
 		    record->type == PERF_RECORD_FINISHED_ROUND)
 			return NULL;

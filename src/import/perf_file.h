@@ -18,6 +18,9 @@ struct perf_file {
 	struct perf_header header;
 	uint64_t data_left; /* not yet read; UINT64_MAX: up to the end of the input */
 	struct backlog plain, unpacked;
+	uint8_t *mapping; /* if not NULL, the whole file, within which plain has all the data */
+	size_t mapped_size, released;
+	struct buffer steady; /* a record of the mapping, where it cannot change as it is parsed */
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer packed; /* within plain, which does not move until this is used up */
 	bool zstd_has_more;
@@ -27,6 +30,15 @@ struct perf_file {
 /* Borrows fd. Call deinit either way. */
 MUST_CHECK struct error *perf_file_init(struct perf_file *file, int fd);
 void perf_file_deinit(struct perf_file *file);
+
+/* Whether these bytes of a record stay valid until deinit. */
+static inline bool perf_file_lends(const struct perf_file *file, const uint8_t *bytes)
+{
+	return (uintptr_t)bytes - (uintptr_t)file->mapping < file->mapped_size;
+}
+
+/* Says that all but the latest records will hardly be read again. */
+void perf_file_release(struct perf_file *file);
 
 /*
  * The next record of the kernel's, or the end of a round; perf's other records go into the header.

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define PREFETCH_BYTES 3072
+
 void *queue_room(struct queue *queue, size_t size)
 {
 	return buffer_room(&queue->messages, size);
@@ -41,6 +43,28 @@ static int compare_queued(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->offset, b->offset);
 }
 
+static bool is_sorted(const struct queue *queue)
+{
+	for (size_t i = 1; i < queue->order.len; i++)
+		if (queue->order.data[i - 1].time > queue->order.data[i].time)
+			return false;
+	return true;
+}
+
+/* The unwinder would wait for memory at every frame, as each tells where the next one is. */
+static void prefetch_stack(const struct message *message)
+{
+	const struct stack_copy *copy =
+		message->type == MESSAGE_SAMPLE
+			? sample_stack_copy((const struct sample_message *)message)
+			: NULL;
+
+	if (!copy || !copy->borrowed)
+		return;
+	for (size_t at = 0; at < MIN(copy->size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+		__builtin_prefetch(copy->borrowed + at);
+}
+
 struct error *queue_flush(struct queue *queue, uint64_t limit, message_handler *handle,
 			  void *context)
 {
@@ -48,7 +72,8 @@ struct error *queue_flush(struct queue *queue, uint64_t limit, message_handler *
 	struct error *error = NULL;
 	size_t kept = 0;
 
-	vec_sort(&queue->order, compare_queued);
+	if (!is_sorted(queue))
+		vec_sort(&queue->order, compare_queued);
 	queue->messages = queue->spare;
 	queue->messages.len = 0;
 	queue->spare = old;
@@ -56,6 +81,8 @@ struct error *queue_flush(struct queue *queue, uint64_t limit, message_handler *
 		struct message *message = (void *)(old.data + item->offset);
 
 		if (item->time <= limit) {
+			if (item + 1 < queue->order.data + queue->order.len)
+				prefetch_stack((void *)(old.data + item[1].offset));
 			error = error ?: handle(context, message);
 			continue;
 		}

@@ -26,6 +26,55 @@ static void name_module(const char *path, struct recorded_module *module)
 		*dash = '_';
 }
 
+static void put_note(const struct build_id *id, struct buffer *notes)
+{
+	const Elf64_Nhdr header = { sizeof(ELF_NOTE_GNU), id->size, NT_GNU_BUILD_ID };
+
+	buffer_append(notes, &header, sizeof(header));
+	buffer_append(notes, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU));
+	buffer_append(notes, id->bytes, id->size);
+}
+
+/* Gives the notes of the recorded kernel and of this machine's, and whether they are one build. */
+static bool read_notes(const struct recorded_kernel *kernel, struct buffer *notes,
+		       struct buffer *own_notes)
+{
+	error_destroy(read_path(KERNEL_NOTES_PATH, 1 << 20, own_notes));
+	if (kernel->build_id.size)
+		put_note(&kernel->build_id, notes);
+	return notes->len && own_notes->len &&
+	       memmem(own_notes->data, own_notes->len, notes->data, notes->len);
+}
+
+static void *read_own_symbols(void *own_symbols)
+{
+	error_destroy(read_path(KALLSYMS_PATH, KALLSYMS_MAX_BYTES, own_symbols));
+	return NULL;
+}
+
+static void begin_reading(struct recorded_kernel *kernel)
+{
+	AUTO_BUFFER struct buffer own_notes = { 0 };
+	AUTO_BUFFER struct buffer notes = { 0 };
+
+	if (!kernel->is_read && read_notes(kernel, &notes, &own_notes))
+		kernel->is_read = kernel->is_reading = !pthread_create(
+			&kernel->reader, NULL, read_own_symbols, &kernel->own_symbols);
+}
+
+static void end_reading(struct recorded_kernel *kernel)
+{
+	if (kernel->is_reading)
+		pthread_join(kernel->reader, NULL);
+	kernel->is_reading = false;
+}
+
+bool recorded_kernel_is_busy(struct recorded_kernel *kernel)
+{
+	kernel->is_reading = kernel->is_reading && pthread_tryjoin_np(kernel->reader, NULL) != 0;
+	return kernel->is_reading;
+}
+
 struct error *recorded_kernel_add(struct recorded_kernel *kernel, const struct perf_header *header,
 				  const struct mapping_message *mapping)
 {
@@ -38,20 +87,12 @@ struct error *recorded_kernel_add(struct recorded_kernel *kernel, const struct p
 		kernel->build_id = mapping->build_id.size
 					   ? mapping->build_id
 					   : perf_header_build_id(header, KERNEL_NAME);
+		begin_reading(kernel);
 	} else if (kernel->modules.len < MAX_MODULES) {
 		name_module(mapping->path, &module);
 		TRY_ALLOC(vec_push(&kernel->modules, module));
 	}
 	return NULL;
-}
-
-static void put_note(const struct build_id *id, struct buffer *notes)
-{
-	const Elf64_Nhdr header = { sizeof(ELF_NOTE_GNU), id->size, NT_GNU_BUILD_ID };
-
-	buffer_append(notes, &header, sizeof(header));
-	buffer_append(notes, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU));
-	buffer_append(notes, id->bytes, id->size);
 }
 
 static uint64_t find_anchor(const struct recorded_kernel *kernel, const char *kallsyms)
@@ -98,6 +139,15 @@ static void put_moved_symbols(const struct recorded_kernel *kernel, const char *
 	}
 }
 
+static size_t size_before_modules(const struct buffer *kallsyms)
+{
+	const uint8_t *bracket = memchr(kallsyms->data, '[', kallsyms->len);
+	const uint8_t *end = memrchr(kallsyms->data, '\n',
+				     bracket ? (size_t)(bracket - kallsyms->data) : kallsyms->len);
+
+	return end ? (size_t)(end + 1 - kallsyms->data) : 0;
+}
+
 static void put_bounds(const struct recorded_kernel *kernel, struct buffer *out)
 {
 	uint64_t end = kernel->end;
@@ -123,12 +173,11 @@ static struct error *offer(struct broker *broker, const char *path, const struct
 	return NULL;
 }
 
-struct error *recorded_kernel_offer(const struct recorded_kernel *kernel,
+struct error *recorded_kernel_offer(struct recorded_kernel *kernel,
 				    const struct perf_header *header, bool may_be_this_boot,
 				    struct broker *broker, bool *has_names)
 {
 	AUTO_BUFFER struct buffer own_notes = { 0 };
-	AUTO_BUFFER struct buffer own_symbols = { 0 };
 	AUTO_BUFFER struct buffer release = { 0 };
 	AUTO_BUFFER struct buffer notes = { 0 };
 	AUTO_BUFFER struct buffer symbols = { 0 };
@@ -138,24 +187,31 @@ struct error *recorded_kernel_offer(const struct recorded_kernel *kernel,
 	TRY(offer(broker, RELEASE_PATH, &release));
 	if (!kernel->anchor_address)
 		return NULL;
-	error_destroy(read_path(KERNEL_NOTES_PATH, 1 << 20, &own_notes));
-	if (kernel->build_id.size)
-		put_note(&kernel->build_id, &notes);
 
-	bool same_build = notes.len && own_notes.len &&
-			  memmem(own_notes.data, own_notes.len, notes.data, notes.len);
+	bool same_build = read_notes(kernel, &notes, &own_notes);
 
-	if (same_build || (may_be_this_boot && !notes.len))
-		error_destroy(read_path(KALLSYMS_PATH, KALLSYMS_MAX_BYTES, &own_symbols));
+	end_reading(kernel);
+
+	AUTO_BUFFER struct buffer own_symbols = kernel->own_symbols;
+
+	kernel->own_symbols = (struct buffer){ 0 };
+	if (!kernel->is_read && (same_build || (may_be_this_boot && !notes.len)))
+		read_own_symbols(&own_symbols);
+	kernel->is_read = true;
 
 	uint64_t own_anchor = find_anchor(kernel, buffer_string(&own_symbols));
 	uint64_t slide = kernel->anchor_address - own_anchor;
 
-	*has_names = own_anchor && (same_build || !slide);
+	*has_names = own_anchor && (same_build || (may_be_this_boot && !notes.len && !slide));
 	if (*has_names) {
-		put_moved_symbols(kernel, buffer_string(&own_symbols), slide,
+		size_t kept = slide ? 0 : size_before_modules(&own_symbols);
+
+		put_moved_symbols(kernel, buffer_string(&own_symbols) + kept, slide,
 				  may_be_this_boot && !slide, &symbols);
-		TRY(offer(broker, KALLSYMS_PATH, &symbols));
+		own_symbols.len = kept;
+		own_symbols.failed |= symbols.failed;
+		buffer_append(&own_symbols, symbols.data, symbols.len);
+		TRY(offer(broker, KALLSYMS_PATH, &own_symbols));
 		return offer(broker, KERNEL_NOTES_PATH, &own_notes);
 	}
 
@@ -170,5 +226,7 @@ struct error *recorded_kernel_offer(const struct recorded_kernel *kernel,
 
 void recorded_kernel_deinit(struct recorded_kernel *kernel)
 {
+	end_reading(kernel);
+	buffer_deinit(&kernel->own_symbols);
 	vec_deinit(&kernel->modules);
 }

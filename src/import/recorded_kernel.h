@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include <xprof/collector.h>
 
 #include "perf_header.h"
@@ -17,6 +19,11 @@ struct recorded_kernel {
 	uint64_t anchor_address, end;
 	struct build_id build_id;
 	VEC(struct recorded_module) modules;
+
+	/* This machine's kallsyms takes as long to read as many thousands of samples. */
+	struct buffer own_symbols;
+	pthread_t reader;
+	bool is_reading, is_read;
 };
 
 bool is_kernel_mapping(const struct mapping_message *mapping);
@@ -26,11 +33,14 @@ MUST_CHECK struct error *recorded_kernel_add(struct recorded_kernel *kernel,
 					     const struct perf_header *header,
 					     const struct mapping_message *mapping);
 
+/* Whether recorded_kernel_offer would have to wait. */
+bool recorded_kernel_is_busy(struct recorded_kernel *kernel);
+
 /*
  * Gives the broker a kallsyms and notes. They have this machine's symbols only if it runs that
  * build, and *has_names says so. may_be_this_boot stands in for a build id that perf left out.
  */
-MUST_CHECK struct error *recorded_kernel_offer(const struct recorded_kernel *kernel,
+MUST_CHECK struct error *recorded_kernel_offer(struct recorded_kernel *kernel,
 					       const struct perf_header *header,
 					       bool may_be_this_boot, struct broker *broker,
 					       bool *has_names);

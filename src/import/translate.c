@@ -25,11 +25,13 @@ struct error *importer_announce(struct importer *importer, struct perf_file_even
 {
 	const struct perf_event_attr *attr = &event->attr;
 	struct intern *names = &importer->source_names;
-	struct source_message source = { .header.type = MESSAGE_SOURCE, .name = "perf" };
 	struct event generic;
 
 	if (event->source)
 		return NULL;
+
+	struct source_message source = { .header.type = MESSAGE_SOURCE, .name = "perf" };
+
 	event_describe(attr->type, attr->config, &generic);
 	name_event(event, &generic, &source);
 	SET_TEXT(source.unit, generic.unit);
@@ -69,6 +71,7 @@ static struct error *add_sample(struct importer *importer, struct perf_file_even
 		sample.time = importer->queue.latest;
 	if (sample.register_mask && !is_x86(importer->file.header.architecture))
 		sample.register_mask = 0;
+	sample.lends_stack = perf_file_lends(&importer->file, sample.stack.at);
 	TRY(importer_announce(importer, event));
 
 	struct sample_message *room = queue_room(&importer->queue, perf_sample_room(&sample));

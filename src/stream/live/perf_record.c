@@ -89,12 +89,16 @@ void perf_parse_sample(const struct perf_event_attr *attr, uint16_t misc, struct
 	parse_user_state(attr, body, sample);
 }
 
+static size_t stack_copy_size(const struct perf_sample *sample)
+{
+	return sizeof(struct stack_copy) +
+	       (sample->lends_stack ? 0 : (sample->stack.left + 7) & ~7UL);
+}
+
 size_t perf_sample_room(const struct perf_sample *sample)
 {
-	size_t copy = sample->register_abi ? sizeof(struct stack_copy) + sample->stack.left + 7 : 0;
-
 	return sizeof(struct sample_message) + sizeof(uint64_t) + sample->chain.left +
-	       (copy & ~7UL);
+	       (sample->register_abi ? stack_copy_size(sample) : 0);
 }
 
 static uint8_t sample_mode(uint16_t misc)
@@ -162,14 +166,19 @@ static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy
 
 	*copy = (struct stack_copy){ .word_size = is_narrow ? 4 : 8,
 				     .size = (uint32_t)sample->stack.left };
-	for (unsigned int bit = 0; bit < PERF_REG_X86_64_MAX; bit++) {
-		uint64_t value = word_if(&registers, sample->register_mask >> bit & 1, 0);
+	for (uint64_t mask = sample->register_mask & ((1U << PERF_REG_X86_64_MAX) - 1); mask;
+	     mask &= mask - 1) {
+		uint8_t number = numbers[__builtin_ctzll(mask)];
+		uint64_t value = cursor_u64(&registers);
 
-		if (numbers[bit])
-			copy->registers[numbers[bit] - 1] = is_narrow ? (uint32_t)value : value;
+		if (number)
+			copy->registers[number - 1] = is_narrow ? (uint32_t)value : value;
 	}
-	memcpy(copy->bytes, sample->stack.at, sample->stack.left);
-	return sizeof(*copy) + ((sample->stack.left + 7) & ~7UL);
+	if (sample->lends_stack)
+		copy->borrowed = sample->stack.at;
+	else
+		memcpy(copy->bytes, sample->stack.at, sample->stack.left);
+	return stack_copy_size(sample);
 }
 
 size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source, uint32_t max_chain,
