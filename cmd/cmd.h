@@ -19,6 +19,8 @@ int doctor_main(int argc, char **argv);
 int service_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int list_main(int argc, char **argv);
+int stat_main(int argc, char **argv);
+int ocount_main(int argc, char **argv);
 
 /* One line on stderr after "xprof: ". Control characters are replaced: names are untrusted. */
 PRINTF(1) void say(const char *format, ...);

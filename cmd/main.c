@@ -23,6 +23,7 @@ static const struct subcommand {
 	{ "archive", archive_main, "pack a recording with its binaries, for another machine",
 	  false },
 	{ "top", top_main, "show, live, where the time goes", false },
+	{ "stat", stat_main, "count events, and the CPU time of guests", true },
 	{ "list", list_main, "list the events that this machine supports", false },
 	{ "import", import_main, "make a recording of a perf.data", false },
 	{ "info", info_main, "describe a recording, or check it for damage", false },

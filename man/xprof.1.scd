@@ -37,6 +37,9 @@ why. Samples that were lost are counted.
 *top*
 	Show, live, where the time goes. See *xprof-top*(1).
 
+*stat*
+	Count events, and the CPU time of guests. See *xprof-stat*(1).
+
 *list*
 	List the events that this machine supports. See *xprof-list*(1).
 
@@ -62,7 +65,8 @@ why. Samples that were lost are counted.
 
 # EXIT STATUS
 
-0 on success, 1 on failure and 2 for a wrong command line, except for *record*.
+0 on success, 1 on failure and 2 for a wrong command line, except for *record*;
+*stat* passes on its command's.
 Results go to standard output; progress, warnings and errors to standard error.
 
 # PRIVILEGES

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -114,16 +113,6 @@ struct error *record_put_xen_back(void)
 	if (recorders)
 		say("an earlier xprof was killed outright; Xen and its guests have been put back");
 	return NULL;
-}
-
-static void raise_file_limit(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
 }
 
 /* The command is forked first, to inherit nothing; the resolver next, before any Xen handle. */

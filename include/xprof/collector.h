@@ -30,6 +30,9 @@ void command_reap(struct command *command, bool wait);
 /* Dismisses a command that was never started. */
 void command_deinit(struct command *command);
 
+/* Each thread needs descriptors of its own. Call it after the command has been forked. */
+void raise_file_limit(void);
+
 struct perf_options {
 	event_vec events;
 	struct rate rate;

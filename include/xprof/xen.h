@@ -1,6 +1,7 @@
 /* Everything that talks to Xen. In a build without Xen, xen_open explains that. */
 #pragma once
 
+#include <xprof/counts.h>
 #include <xprof/image_options.h>
 #include <xprof/request.h>
 #include <xprof/source.h>
@@ -72,6 +73,19 @@ bool xen_may_follow(const struct xen *xen, const char *word);
 
 /* Adds the sources. *takes_events says whether xenoprof counts the options' events. */
 MUST_CHECK struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_events);
+
+/* The CPU time of each domain, dom0 among them. */
+struct xen_times;
+
+MUST_CHECK struct error *xen_times_create(struct xen_times **out);
+void xen_times_destroy(struct xen_times *times);
+DEFINE_CLEANUP(xen_times)
+
+/* A domain takes its clock with it, so what it uses after the last look is never known. */
+MUST_CHECK struct error *xen_times_look(struct xen_times *times);
+
+/* Looks, and replaces out with the time used since the last read, or since the domain began. */
+MUST_CHECK struct error *xen_times_read(struct xen_times *times, domain_time_vec *out);
 
 struct xenoprof_offer {
 	char cpu_type[64]; /* Xen's name for the PMU */

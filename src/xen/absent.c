@@ -50,6 +50,25 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 	return absent();
 }
 
+struct error *xen_times_create(struct xen_times **out)
+{
+	return absent();
+}
+
+void xen_times_destroy(struct xen_times *times)
+{
+}
+
+struct error *xen_times_look(struct xen_times *times)
+{
+	return absent();
+}
+
+struct error *xen_times_read(struct xen_times *times, domain_time_vec *out)
+{
+	return absent();
+}
+
 struct error *xen_ask_xenoprof(struct xenoprof_offer *offer)
 {
 	return absent();

@@ -1,7 +1,6 @@
 /* Whatever can be typed as an option's value. */
 #include <string.h>
 
-#include <xprof/collector.h>
 #include <xprof/filter.h>
 #include <xprof/image_options.h>
 #include <xprof/parse.h>
@@ -14,16 +13,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	CLEANUP(image_options_deinit) struct image_options images = { 0 };
 	CLEANUP(filter_deinit) struct filter filter = { 0 };
 	CLEANUP(u32_vec_deinit) u32_vec numbers = { 0 };
-	event_vec events = { 0 };
 	uint64_t value;
 
 	error_destroy(parse_duration(text, &value));
 	error_destroy(parse_size(text, &value));
 	error_destroy(parse_number_list(text, 999, &numbers));
-	error_destroy(events_parse(text, &events));
 	error_destroy(image_options_add_guests(&images, text));
 	error_destroy(filter_add(&filter, FILTER_SINCE, text));
 	error_destroy(filter_add(&filter, FILTER_DOMAIN, text));
-	vec_deinit(&events);
 	return 0;
 }

@@ -40,8 +40,12 @@ SEEDS = {
     "fuzz_recording": recording_seeds,
     "fuzz_perf_data": perf_data_seeds,
     "fuzz_unwind": unwind_seeds,
-    "fuzz_values": lambda *_: [b"1h30m", b"1.5 GiB", b"0,2-5", b"cycles:u,LLC-loads", b"web:a,2:b",
+    "fuzz_values": lambda *_: [b"1h30m", b"1.5 GiB", b"0,2-5", b"web:a,2:b",
                                b"2026-01-05T03:10:00+01:00", b"-15m", b"03:10"],
+    "fuzz_events": lambda *_: [b"cycles:upp,LLC-loads,default,r01c2:kD", b"sched:sched_*:k",
+                               b"cpu/event=0x3c,umask=1,inv,period=9,name=a/u,cycles/freq=5/",
+                               b"skl::UOPS_ISSUED.ANY:c=1:i=1:u", b"LLC_MISSES:6000:0x41:1:1",
+                               b"BR_INST_RETIRED:500:0x21:0", b"L2_RQSTS:9:miss", b"cpu/cycles/"],
     "fuzz_symbol_lines": lambda *_: [b"1000 T _stext\n1010 t a\r\n1010 W b\n2000 T _etext\n"
                                      b"3000 t c\t[module]\n"],
 }

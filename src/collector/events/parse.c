@@ -10,7 +10,7 @@
 
 #define MODIFIERS "ukhIGHDpP"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
-#define OPROFILE_DEFAULT "CPU_CLK_UNHALTED:100000"
+#define OPROFILE_DEFAULT "CPU_CLK_UNHALTED"
 #define MAX_SPEC 110	/* a name has room for this and its modifiers */
 #define MAX_EVENTS 1000 /* a recording holds 1,024 sources */
 
@@ -186,7 +186,8 @@ static struct error *parse_one(char *text, bool has_count, event_vec *found)
 		return error_new("groups of events are not supported; leave out the braces");
 	set_text(name, strcspn(text, ":") + 1, text);
 	if (strcmp(text, "default") == 0) {
-		TRY(oprofile_parse(OPROFILE_DEFAULT, true, &event));
+		TRY(oprofile_parse(has_count ? OPROFILE_DEFAULT ":100000" : OPROFILE_DEFAULT,
+				   has_count, &event));
 		event.is_default = true;
 	} else if (strchr(text, '/')) {
 		TRY(parse_terms(text, &event));

@@ -30,30 +30,6 @@ static void plan_deinit(struct plan *plan)
 	vec_deinit(&plan->alone);
 }
 
-static bool contains(const u32_vec *numbers, uint32_t wanted)
-{
-	vec_each(number, numbers)
-		if (*number == wanted)
-			return true;
-	return false;
-}
-
-static struct error *find_process(uint32_t tid, uint32_t *pid)
-{
-	AUTO_BUFFER struct buffer status = { 0 };
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%u/status", tid);
-	error_destroy(read_path(path, 1 << 20, &status));
-
-	const char *field = strstr(buffer_string(&status), "\nTgid:");
-
-	if (!field)
-		return error_new("there is no process or thread %u; see ps -eL", tid);
-	*pid = (uint32_t)strtoul(field + strlen("\nTgid:"), NULL, 10);
-	return NULL;
-}
-
 /* Adds the tasks' processes, and to lone_threads those tasks whose process is not among the first.
  */
 static struct error *add_processes(struct perf_source *perf, const u32_vec *tasks,
@@ -123,7 +99,7 @@ static struct error *plan_cpus(struct perf_source *perf, struct plan *plan)
 	perf_list_cpus(perf->options, perf->cpu_list, sizeof(perf->cpu_list));
 	TRY(parse_number_list(perf->cpu_list, INT32_MAX, &plan->online_cpus));
 	vec_each(cpu, &perf->options->cpus)
-		if (first_time && !contains(&plan->online_cpus, *cpu))
+		if (first_time && !has_number(&plan->online_cpus, *cpu))
 			return error_new("CPU %u is not online; choose from %s", *cpu,
 					 perf->cpu_list);
 	return NULL;

@@ -20,6 +20,8 @@ struct perf_counter {
 	size_t ring_pages;
 	uint64_t lost; /* as its loss records have said */
 	struct perf_share share;
+	uint64_t head_start_ns; /* what the tasks had run, by the news counter, when this one began
+				 */
 	bool told_of_sharing;
 };
 
@@ -81,6 +83,7 @@ MUST_CHECK struct error *perf_choose_counters(struct perf_source *perf);
 void perf_counters_deinit(struct perf_source *perf);
 
 /* sharing.c: scales the samples of events that take turns on the counters, and says so. */
+void perf_begin_shares(struct perf_source *perf);
 void perf_look_at_shares(struct perf_source *perf);
 void perf_tell_of_shares(struct perf_source *perf);
 
@@ -99,6 +102,10 @@ const struct perf_event_header *perf_scale_sample(struct perf_source *perf,
 MUST_CHECK struct error *perf_attach(struct perf_source *perf);
 void perf_detach(struct perf_source *perf);
 void perf_list_cpus(const struct perf_options *options, char *list, size_t size);
+
+/* tasks.c */
+bool has_number(const u32_vec *numbers, uint32_t wanted);
+MUST_CHECK struct error *find_process(uint32_t tid, uint32_t *pid);
 
 /* decode.c */
 void perf_decode(struct perf_source *perf, struct perf_ring *ring,

@@ -37,10 +37,34 @@ static void advance(struct perf_share *share, struct reading now)
 	share->total = now;
 }
 
-/* A task's descriptor for one CPU is enabled all the while that the task runs on any. */
+static bool has_ring(const struct perf_source *perf, const struct perf_counter *counter,
+		     uint32_t cpu)
+{
+	const u32_vec *chosen = &perf->options->cpus;
+
+	return (!chosen->len || has_number(chosen, cpu)) && event_plan_part(&counter->plan, cpu);
+}
+
+/* The news counter never waits for a turn, and follows the same tasks unless -t is given. */
+static uint64_t time_of_tasks(const struct perf_source *perf, const struct perf_counter *counter)
+{
+	uint64_t ns = 0;
+
+	vec_each(ring, &perf->rings)
+		if (is_news(perf, ring->counter) && has_ring(perf, counter, ring->cpu))
+			ns += read_ring(perf, ring).running_ns;
+	return ns;
+}
+
+/*
+ * A task's descriptor for one CPU is enabled while the task runs on any, and the kernel may drop
+ * that time when a child ends on another. So it is used only for want of better.
+ */
 static struct reading look_at(struct perf_source *perf, struct perf_counter *counter)
 {
 	const struct perf_options *options = perf->options;
+	const bool goes_by_news = !options->system_wide && !options->tids.len;
+	uint64_t tasks_ns = goes_by_news ? time_of_tasks(perf, counter) : 0;
 	struct reading all = { 0 };
 
 	vec_each(ring, &perf->rings) {
@@ -54,20 +78,22 @@ static struct reading look_at(struct perf_source *perf, struct perf_counter *cou
 		all.enabled_ns = options->system_wide ? all.enabled_ns + its.enabled_ns
 						      : MAX(all.enabled_ns, its.enabled_ns);
 	}
+	if (goes_by_news)
+		all.enabled_ns = tasks_ns - MIN(tasks_ns, counter->head_start_ns);
 	return all;
 }
 
-/* For tasks on only some CPUs, time spent on the others looks just like waiting for a counter. */
+/* For threads on only some CPUs, time spent on the others looks just like waiting for a counter. */
 static bool can_scale(const struct perf_source *perf, const struct perf_counter *counter)
 {
-	return perf->options->system_wide ||
-	       (!perf->options->cpus.len && !counter->plan.is_partial);
+	return !perf->options->tids.len || (!perf->options->cpus.len && !counter->plan.is_partial);
 }
 
 /* The descriptors are read one after another, so a busy task's times are a little apart. */
 static bool is_clearly_shared(struct reading reading)
 {
-	return reading.running_ns < reading.enabled_ns - reading.enabled_ns / 50;
+	return reading.running_ns + MAX(reading.enabled_ns / 50, NS_PER_MS / 4) <
+	       reading.enabled_ns;
 }
 
 static struct reading update(struct perf_source *perf, struct perf_counter *counter)
@@ -77,9 +103,16 @@ static struct reading update(struct perf_source *perf, struct perf_counter *coun
 	if (!can_scale(perf, counter))
 		return all;
 	advance(&counter->share, all);
-	if (!is_clearly_shared(counter->share.recent))
+	if (!is_clearly_shared(all))
 		counter->share.recent = (struct reading){ 0 };
 	return all;
+}
+
+void perf_begin_shares(struct perf_source *perf)
+{
+	vec_each(counter, &perf->counters)
+		if (event_is_hardware(&counter->event) && !perf->options->system_wide)
+			counter->head_start_ns = time_of_tasks(perf, counter);
 }
 
 void perf_look_at_shares(struct perf_source *perf)
@@ -119,12 +152,13 @@ void perf_tell_of_shares(struct perf_source *perf)
 		double percent = 100.0 * (double)all.running_ns / (double)MAX(all.enabled_ns, 1);
 
 		if (!can_scale(perf, counter) && is_clearly_shared(all))
-			feed_warn(perf->feed,
-				  "%s was measured for %.0f%% of the tasks' time, and its weights "
-				  "cover only that: for the rest they ran on other CPUs, or it had "
-				  "no "
-				  "counter",
-				  name, percent);
+			feed_warn(
+				perf->feed,
+				"%s was measured for %.0f%% of the threads' time, and its weights "
+				"cover only that: for the rest they ran on other CPUs, or it had "
+				"no "
+				"counter",
+				name, percent);
 		else if (!all.running_ns && (all.enabled_ns || counter->event.is_pinned))
 			feed_warn(perf->feed,
 				  "%s was not measured at all, as the counters were held by %s",

@@ -172,7 +172,9 @@ static struct error *start(struct source *source)
 	TRY(control(perf, true, PERF_EVENT_IOC_ENABLE));
 	if (!perf_scan_tasks(perf))
 		perf_lose_news(perf);
-	return control(perf, false, PERF_EVENT_IOC_ENABLE);
+	TRY(control(perf, false, PERF_EVENT_IOC_ENABLE));
+	perf_begin_shares(perf);
+	return NULL;
 }
 
 /* Losses that no record has told of yet. */
@@ -195,9 +197,11 @@ static void account(struct perf_source *perf, const struct perf_counter *counter
 static struct error *stop(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
-	struct error *error = control(perf, false, PERF_EVENT_IOC_DISABLE);
 
 	perf_tell_of_shares(perf);
+
+	struct error *error = control(perf, false, PERF_EVENT_IOC_DISABLE);
+
 	drain(perf);
 	vec_each(counter, &perf->counters)
 		if (!is_news(perf, counter))

@@ -1,0 +1,314 @@
+/* Opens a counter for each event on each CPU or thread, and reads them. */
+#include "state.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include <xprof/io.h>
+
+#include "perf/perf.h"
+
+#define ATTACH_ATTEMPTS 5
+#define ONLINE_CPUS "/sys/devices/system/cpu/online"
+
+static struct error *list_cpus(struct counting *counting)
+{
+	const u32_vec *chosen = &counting->options->places;
+	CLEANUP(u32_vec_deinit) u32_vec online = { 0 };
+
+	if (!read_line(ONLINE_CPUS, counting->online, sizeof(counting->online)))
+		return error_new("cannot tell which CPUs are online; mount sysfs on /sys");
+	TRY(parse_number_list(counting->online, INT32_MAX, &online));
+	vec_each(cpu, chosen->len ? chosen : &online) {
+		if (!has_number(&online, *cpu))
+			return error_new("CPU %u is not online; choose from %s", *cpu,
+					 counting->online);
+		TRY_ALLOC(vec_push(&counting->places, *cpu));
+	}
+	return NULL;
+}
+
+/* Two threads of one process may both be given for it, and it is still counted once. */
+static struct error *list_tasks(const struct counting_options *options, bool must_exist,
+				u32_vec *threads)
+{
+	CLEANUP(u32_vec_deinit) u32_vec processes = { 0 };
+
+	threads->len = 0;
+	if (options->scope == SCOPE_COMMAND)
+		TRY_ALLOC(vec_push(threads, (uint32_t)options->command));
+	vec_each(task, &options->places) {
+		uint32_t pid = 0;
+		AUTO_ERROR struct error *gone = find_process(*task, &pid);
+
+		if (gone && must_exist)
+			return TAKE(gone);
+		if (options->scope == SCOPE_THREADS)
+			TRY_ALLOC(vec_push(threads, *task));
+		else if (!gone && !has_number(&processes, pid))
+			TRY_ALLOC(vec_push(&processes, pid));
+	}
+	vec_each(pid, &processes)
+		TRY(list_threads(*pid, threads));
+	return NULL;
+}
+
+static struct error *open_part(const struct counting *counting, const struct counted_event *counted,
+			       const struct event_part *part, struct cell *cell)
+{
+	const pid_t task = counts_cpus(counting) ? -1 : (pid_t)cell->place;
+	struct perf_event_attr attr = counted->attr;
+
+	attr.type = part->type;
+	attr.config = part->config;
+
+	int fd = perf_open(&attr, task, counts_cpus(counting) ? (int)cell->place : -1);
+
+	if (fd < 0 && errno != ESRCH)
+		return event_explain(&counted->event, &attr, "count", task, errno);
+	if (fd >= 0)
+		cell->fds[cell->fd_count++] = fd;
+	return NULL;
+}
+
+static struct error *open_cell(const struct counting *counting, struct counted_event *counted,
+			       uint32_t place)
+{
+	static const struct event_part timekeeper = { PERF_TYPE_SOFTWARE,
+						      PERF_COUNT_SW_DUMMY,
+						      { 0 } };
+	const struct event_plan *plan = &counted->plan;
+
+	TRY_ALLOC(vec_push(&counted->cells, (struct cell){ .place = place }));
+
+	struct cell *cell = &counted->cells.data[counted->cells.len - 1];
+
+	for (size_t i = 0; i < plan->count; i++)
+		if (!counts_cpus(counting) || event_plan_part(plan, place) == &plan->parts[i])
+			TRY(open_part(counting, counted, &plan->parts[i], cell));
+	cell->part_count = cell->fd_count;
+	if (cell->fd_count && !counts_cpus(counting) && plan->parts[0].cpus.len)
+		TRY(open_part(counting, counted, &timekeeper, cell));
+	counted->cells.len -= !cell->fd_count;
+	return NULL;
+}
+
+static void close_cells(struct counted_event *counted)
+{
+	vec_each(cell, &counted->cells)
+		while (cell->fd_count)
+			close(cell->fds[--cell->fd_count]);
+	vec_deinit(&counted->cells);
+}
+
+static struct error *open_cells(struct counting *counting)
+{
+	vec_each(counted, &counting->events) {
+		close_cells(counted);
+		for (size_t i = 0; counted->is_supported && i < counting->places.len; i++)
+			TRY(open_cell(counting, counted, counting->places.data[i]));
+	}
+	return NULL;
+}
+
+/* A thread started meanwhile may or may not have inherited the counters: so start again. */
+static struct error *attach(struct counting *counting)
+{
+	CLEANUP(u32_vec_deinit) u32_vec now = { 0 };
+	size_t new_threads = 1;
+
+	for (int attempt = 0; new_threads && attempt < ATTACH_ATTEMPTS; attempt++) {
+		TRY(list_tasks(counting->options, !attempt, &counting->places));
+		TRY(open_cells(counting));
+		TRY(list_tasks(counting->options, false, &now));
+		new_threads = 0;
+		vec_each(thread, &now)
+			new_threads += !has_number(&counting->places, *thread);
+	}
+	if (counting_has_ended(counting))
+		return error_new("the tasks to be counted have ended");
+	if (!new_threads)
+		return NULL;
+	return add_warning(counting->warnings,
+			   "%zu threads started while xprof was attaching and may be missing",
+			   new_threads);
+}
+
+struct error *counting_create(const struct counting_options *options, string_vec *warnings,
+			      struct counting **out)
+{
+	CLEANUP(counting_destroyp) struct counting *counting = calloc(1, sizeof(*counting));
+
+	TRY_ALLOC(counting);
+	counting->options = options;
+	counting->warnings = warnings;
+	TRY(counting_choose_events(counting));
+	if (counts_cpus(counting)) {
+		TRY(list_cpus(counting));
+		TRY(open_cells(counting));
+	} else {
+		TRY(attach(counting));
+	}
+	*out = TAKE(counting);
+	return NULL;
+}
+
+void counting_destroy(struct counting *counting)
+{
+	if (!counting)
+		return;
+	vec_each(counted, &counting->events) {
+		close_cells(counted);
+		event_plan_deinit(&counted->plan);
+	}
+	vec_deinit(&counting->events);
+	vec_deinit(&counting->places);
+	free(counting);
+}
+
+struct error *counting_switch(struct counting *counting, bool on)
+{
+	if (on && counting->options->scope == SCOPE_COMMAND)
+		return NULL;
+	vec_each(counted, &counting->events)
+		vec_each(cell, &counted->cells)
+			for (size_t i = 0; i < cell->fd_count; i++)
+				if (ioctl(cell->fds[i],
+					  on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+					  0) < 0)
+					return error_system(errno, "cannot switch %s on or off",
+							    counted->event.name);
+	return NULL;
+}
+
+static uint64_t growth(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+/* False for a pinned event that has lost its counter, which reads as empty. */
+static bool read_cell(struct cell *cell, struct reading *since_last)
+{
+	struct reading now = { 0 };
+
+	for (size_t i = 0; i < cell->fd_count; i++) {
+		struct reading part;
+
+		if (read(cell->fds[i], &part, sizeof(part)) != sizeof(part))
+			return false;
+		now.enabled_ns = MAX(now.enabled_ns, part.enabled_ns);
+		if (i == cell->part_count)
+			break;
+		now.count += part.count;
+		now.running_ns += part.running_ns;
+	}
+	*since_last = (struct reading){ growth(now.count, cell->last.count),
+					growth(now.enabled_ns, cell->last.enabled_ns),
+					growth(now.running_ns, cell->last.running_ns) };
+	cell->last = now;
+	return true;
+}
+
+static struct error *explain_count(struct counting *counting, const struct counted_event *counted,
+				   const struct count *count, bool was_evicted)
+{
+	const char *name = counted->event.name;
+
+	if (counted->plan.is_partial)
+		return add_warning(
+			counting->warnings,
+			"%s is counted on only one kind of core, and is not scaled to the "
+			"others",
+			name);
+	if (count->state == COUNT_SCALED)
+		return add_warning(
+			counting->warnings,
+			"some counts are estimates, scaled up from the share measured: the "
+			"counters were shared with %s",
+			counter_holders());
+	if (count->state != COUNT_NOT_COUNTED)
+		return NULL;
+	if (count->enabled_ns || was_evicted)
+		return add_warning(counting->warnings, "%s had no counter: they were held by %s",
+				   name, counter_holders());
+	return counts_cpus(counting)
+		       ? NULL
+		       : add_warning(counting->warnings,
+				     "nothing is counted for a task while it does not run");
+}
+
+/* One row from some of an event's cells. */
+static struct error *add_row(struct counting *counting, struct counted_event *counted, size_t first,
+			     size_t length, count_vec *rows)
+{
+	AUTO_FREE struct reading *readings = calloc(length + 1, sizeof(*readings));
+	struct count count = { .event = &counted->event, .place = NO_NUMBER };
+	bool was_evicted = false;
+
+	TRY_ALLOC(readings);
+	for (size_t i = 0; i < length; i++)
+		was_evicted |= !read_cell(&counted->cells.data[first + i], &readings[i]);
+	if (length && counting->options->is_separate)
+		count.place = counted->cells.data[first].place;
+	count_estimate(readings, was_evicted ? 0 : length,
+		       counts_cpus(counting) || !counted->plan.is_partial, &count);
+	if (counted->is_supported)
+		TRY(explain_count(counting, counted, &count, was_evicted));
+	else
+		count.state = COUNT_NOT_SUPPORTED;
+	TRY_ALLOC(vec_push(rows, count));
+	return NULL;
+}
+
+struct error *counting_read(struct counting *counting, count_vec *rows)
+{
+	char online[sizeof(counting->online)];
+
+	rows->len = 0;
+	vec_each(counted, &counting->events) {
+		bool is_separate = counting->options->is_separate && counted->cells.len;
+
+		for (size_t i = 0; i < (is_separate ? counted->cells.len : 1); i++)
+			TRY(add_row(counting, counted, i, is_separate ? 1 : counted->cells.len,
+				    rows));
+	}
+	if (counts_cpus(counting) && read_line(ONLINE_CPUS, online, sizeof(online)) &&
+	    strcmp(online, counting->online) != 0)
+		return add_warning(counting->warnings,
+				   "CPUs came or went: only %s were counted, each until it went",
+				   counting->online);
+	return NULL;
+}
+
+static bool is_alive(uint32_t thread)
+{
+	char path[64], status[512];
+
+	snprintf(path, sizeof(path), "/proc/%u/stat", thread);
+	if (!read_line(path, status, sizeof(status)))
+		return false;
+
+	const char *name_end = strrchr(status, ')');
+
+	return !name_end || (strncmp(name_end, ") Z", 3) != 0 && strncmp(name_end, ") X", 3) != 0);
+}
+
+bool counting_has_ended(const struct counting *counting)
+{
+	CLEANUP(u32_vec_deinit) u32_vec threads = { 0 };
+
+	if (counts_cpus(counting) || counting->options->scope == SCOPE_COMMAND)
+		return false;
+	vec_each(task, &counting->options->places)
+		if (is_alive(*task))
+			return false;
+
+	/* A process outlives its first thread. */
+	AUTO_ERROR struct error *error = list_tasks(counting->options, false, &threads);
+
+	vec_each(thread, &threads)
+		if (is_alive(*thread))
+			return false;
+	return !error;
+}

@@ -1,0 +1,36 @@
+/* What the layouts of counts have in common. */
+#pragma once
+
+#include <xprof/counts.h>
+
+#include "words.h"
+
+static inline const char *count_state_name(enum count_state state)
+{
+	static const char *const names[] = {
+		[COUNT_EXACT] = "counted",
+		[COUNT_SCALED] = "scaled",
+		[COUNT_PARTIAL] = "partial",
+		[COUNT_NOT_COUNTED] = "not counted",
+		[COUNT_NOT_SUPPORTED] = "not supported",
+	};
+
+	return names[state];
+}
+
+static inline bool counts_have_places(const struct counts *counts)
+{
+	vec_each(count, &counts->rows)
+		if (count->place != NO_NUMBER)
+			return true;
+	return false;
+}
+
+static inline struct words place_words(const struct count *count)
+{
+	struct words words = { "-" };
+
+	if (count->place != NO_NUMBER)
+		snprintf(words.text, sizeof(words.text), "%u", count->place);
+	return words;
+}

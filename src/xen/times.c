@@ -1,0 +1,132 @@
+/* The CPU time of every domain, for xprof stat. It pauses nothing and maps nothing. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <xenstore.h>
+
+#include <xprof/xen.h>
+
+#include "handles.h"
+
+#define BATCH 64
+
+struct timed_domain {
+	struct incarnation incarnation;
+	struct domain_time time;
+	uint64_t counted_to, clock; /* on Xen's clock of the domain's time */
+	bool was_seen;		    /* at the last look */
+};
+
+struct xen_times {
+	struct xen_handles handles;
+	struct xs_handle *store;
+	VEC(struct timed_domain) domains;
+};
+
+/* Xen reads the clocks without a lock, so they may step back; a reused id starts them again. */
+static struct timed_domain *find(struct xen_times *times, const xc_domaininfo_t *info)
+{
+	vec_each(domain, &times->domains)
+		if (!domain->time.has_ended && domain->incarnation.domid == info->domain &&
+		    info->cpu_time >= domain->clock / 2 &&
+		    memcmp(domain->incarnation.uuid, info->handle, sizeof(info->handle)) == 0)
+			return domain;
+	return NULL;
+}
+
+static void read_name(struct xen_times *times, struct domain_time *time)
+{
+	unsigned int length;
+	char key[64];
+
+	snprintf(key, sizeof(key), "/local/domain/%u/name", time->domid);
+
+	AUTO_FREE char *name = times->store ? xs_read(times->store, XBT_NULL, key, &length) : NULL;
+
+	SET_TEXT(time->name, name ?: time->domid ? "" : "Domain-0");
+}
+
+static struct error *note(struct xen_times *times, const xc_domaininfo_t *info)
+{
+	struct timed_domain *domain = find(times, info);
+
+	/* A zombie's clock still has its last moments. */
+	if (domain)
+		domain->clock = MAX(domain->clock, info->cpu_time);
+	if (info->flags & XEN_DOMINF_dying)
+		return NULL;
+	if (!domain) {
+		TRY_ALLOC(vec_push(&times->domains,
+				   (struct timed_domain){ .incarnation.domid = info->domain,
+							  .time.domid = info->domain,
+							  .clock = info->cpu_time }));
+		domain = &times->domains.data[times->domains.len - 1];
+		memcpy(domain->incarnation.uuid, info->handle, sizeof(info->handle));
+	}
+	domain->was_seen = true;
+	if (!*domain->time.name)
+		read_name(times, &domain->time);
+	return NULL;
+}
+
+struct error *xen_times_look(struct xen_times *times)
+{
+	xc_domaininfo_t batch[BATCH];
+
+	vec_each(domain, &times->domains)
+		domain->was_seen = false;
+	for (uint32_t next = 0;; next = batch[BATCH - 1].domain + 1U) {
+		int found = xc_domain_getinfolist(times->handles.control, next, BATCH, batch);
+
+		if (found < 0)
+			return error_system(errno, "cannot list Xen's domains");
+		for (int i = 0; i < found; i++)
+			TRY(note(times, &batch[i]));
+		if (found < BATCH)
+			break;
+	}
+	vec_each(domain, &times->domains)
+		domain->time.has_ended = !domain->was_seen;
+	return NULL;
+}
+
+struct error *xen_times_read(struct xen_times *times, domain_time_vec *out)
+{
+	size_t kept = 0;
+
+	TRY(xen_times_look(times));
+	TRY_ALLOC(vec_reserve(out, times->domains.len));
+	out->len = 0;
+	vec_each(domain, &times->domains) {
+		domain->time.running_ns = domain->clock - domain->counted_to;
+		domain->counted_to = domain->clock;
+		out->data[out->len++] = domain->time;
+		if (!domain->time.has_ended)
+			times->domains.data[kept++] = *domain;
+	}
+	times->domains.len = kept;
+	return NULL;
+}
+
+struct error *xen_times_create(struct xen_times **out)
+{
+	CLEANUP(xen_times_destroyp) struct xen_times *times = calloc(1, sizeof(*times));
+
+	TRY_ALLOC(times);
+	TRY(xen_handles_init(&times->handles));
+	times->store = xs_open(0);
+	TRY(xen_times_look(times));
+	*out = TAKE(times);
+	return NULL;
+}
+
+void xen_times_destroy(struct xen_times *times)
+{
+	if (!times)
+		return;
+	if (times->store)
+		xs_close(times->store);
+	xen_handles_deinit(&times->handles);
+	vec_deinit(&times->domains);
+	free(times);
+}
