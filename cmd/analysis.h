@@ -24,6 +24,7 @@ enum {
 	{ "domain", required_argument, NULL, OPTION_FILTER + FILTER_DOMAIN }, \
 	{ "comm", required_argument, NULL, OPTION_FILTER + FILTER_COMM },     \
 	{ "pid", required_argument, NULL, OPTION_FILTER + FILTER_PID },       \
+	{ "tid", required_argument, NULL, OPTION_FILTER + FILTER_TID },       \
 	{ "cpu", required_argument, NULL, OPTION_FILTER + FILTER_CPU },       \
 	{ "image", required_argument, NULL, OPTION_FILTER + FILTER_IMAGE },   \
 	{ "symbol", required_argument, NULL, OPTION_FILTER + FILTER_SYMBOL }, \
@@ -37,15 +38,15 @@ enum {
 	{ "passive-images", required_argument, NULL, OPTION_PASSIVE_IMAGES }
 /* clang-format on */
 
-#define ANALYSIS_HELP                                                              \
-	"  -h, --help              show this\n"                                    \
-	"\n"                                                                       \
-	"Filters, as for xprof report:\n"                                          \
-	"      --domain LIST  --comm LIST  --pid LIST  --cpu LIST  --image LIST\n" \
-	"      --symbol LIST  --event LIST  --since TIME  --until TIME\n"          \
-	"\n"                                                                       \
-	"Where images are, as for xprof report:\n"                                 \
-	"      --image-path LIST  --guest-root DOMAIN:DIR\n"                       \
+#define ANALYSIS_HELP                                                                   \
+	"  -h, --help              show this\n"                                         \
+	"\n"                                                                            \
+	"Filters, as for xprof report:\n"                                               \
+	"      --domain LIST  --comm LIST  --pid LIST  --tid LIST  --cpu LIST\n"        \
+	"      --image LIST  --symbol LIST  --event LIST  --since TIME  --until TIME\n" \
+	"\n"                                                                            \
+	"Where images are, as for xprof report:\n"                                      \
+	"      --image-path LIST  --guest-root DOMAIN:DIR\n"                            \
 	"      --xen FILE  --vmlinux FILE  --passive-images LIST\n"
 
 /* All zeroes is a new one. */
@@ -68,3 +69,7 @@ MUST_CHECK struct error *analysis_prepare(struct analysis *analysis);
 MUST_CHECK struct error *analysis_open_output(const struct analysis *analysis, FILE **to);
 MUST_CHECK struct error *analysis_finish_output(const struct analysis *analysis, FILE *to,
 						struct error *error);
+
+/* Writes an archive, and says what is in it. A file that has the name becomes PATH.old. */
+MUST_CHECK struct error *archive_save(struct report_request *request, const char *path,
+				      bool with_source);

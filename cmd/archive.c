@@ -54,11 +54,30 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *ana
 	return filter_check(&analysis->request.filter);
 }
 
-static struct error *archive(struct analysis *analysis, bool with_source)
+struct error *archive_save(struct report_request *request, const char *path, bool with_source)
 {
 	CLEANUP(output_deinit) struct output output = { .fd = -1 };
 	CLEANUP(packer_deinit) struct packer packer = { .with_source = with_source };
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
+	struct stat status;
+
+	TRY(output_init(&output, path));
+	TRY(archive_write(request, output.fd, &packer, &profile));
+	if (fstat(output.fd, &status) < 0 || (S_ISREG(status.st_mode) && fsync(output.fd) < 0))
+		return error_system(errno, "cannot write %s", path);
+	TRY(output_publish(&output));
+	vec_each(warning, profile_warnings(profile))
+		if (warning->urgent)
+			say("warning: %s", warning->text);
+	vec_each(gap, &packer.gaps)
+		say("warning: left out %s", *gap);
+	say("wrote %s (%.1f MB): images with code: %" PRIu64 ", source files added: %" PRIu64, path,
+	    (double)status.st_size / 1e6, packer.images, packer.source_files);
+	return NULL;
+}
+
+static struct error *archive(struct analysis *analysis, bool with_source)
+{
 	struct stat status;
 
 	/* Any file may turn out to be an input: a binary, say, or a source file. */
@@ -67,19 +86,7 @@ static struct error *archive(struct analysis *analysis, bool with_source)
 				 "another name",
 				 analysis->output);
 	TRY(analysis_prepare(analysis));
-	TRY(output_init(&output, analysis->output));
-	TRY(archive_write(&analysis->request, output.fd, &packer, &profile));
-	if (fstat(output.fd, &status) < 0 || (S_ISREG(status.st_mode) && fsync(output.fd) < 0))
-		return error_system(errno, "cannot write %s", analysis->output);
-	TRY(output_publish(&output));
-	vec_each(warning, profile_warnings(profile))
-		if (warning->urgent)
-			say("warning: %s", warning->text);
-	vec_each(gap, &packer.gaps)
-		say("warning: left out %s", *gap);
-	say("wrote %s (%.1f MB): images with code: %" PRIu64 ", source files added: %" PRIu64,
-	    analysis->output, (double)status.st_size / 1e6, packer.images, packer.source_files);
-	return NULL;
+	return archive_save(&analysis->request, analysis->output, with_source);
 }
 
 int archive_main(int argc, char **argv)

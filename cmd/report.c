@@ -6,10 +6,11 @@
 #include <xprof/parse.h>
 #include <xprof/report.h>
 
+#include "compat/spec.h"
 #include "terminal.h"
 
 static const char help[] =
-	"Usage: xprof report [-i FILE]... [options]\n"
+	"Usage: xprof report [-i FILE]... [options] [profile specification]\n"
 	"\n"
 	"Show where the time in a recording went.\n"
 	"\n"
@@ -33,12 +34,16 @@ static const char help[] =
 	"      --domain LIST       domain ids or names\n"
 	"      --comm LIST         command names\n"
 	"      --pid LIST          process ids\n"
+	"      --tid LIST          thread ids\n"
 	"      --cpu LIST          the host's CPUs, such as 0,2-5\n"
 	"      --image LIST        the innermost frame's image, by name or path\n"
 	"      --symbol LIST       the innermost frame's function\n"
 	"      --event LIST        the tables of these events\n"
 	"      --since TIME        03:10, '2026-01-05 03:10', ISO 8601, or -15m (before now)\n"
 	"      --until TIME        likewise\n"
+	"\n"
+	"OProfile's profile specifications; the first three take the place of -i:\n" SPEC_HELP
+	"      --session-dir DIR   the folder of those sessions\n"
 	"\n"
 	"Better names and lines, from images that the recorder did not have:\n"
 	"      --image-path LIST   folders with unstripped programs or debug files\n"
@@ -58,6 +63,7 @@ enum {
 	OPTION_CHILDREN,
 	OPTION_CALLERS,
 	OPTION_CALLEES,
+	OPTION_SESSION_DIR,
 };
 
 static const struct option long_options[] = {
@@ -70,6 +76,7 @@ static const struct option long_options[] = {
 	{ "children", no_argument, NULL, OPTION_CHILDREN },
 	{ "callers", required_argument, NULL, OPTION_CALLERS },
 	{ "callees", required_argument, NULL, OPTION_CALLEES },
+	{ "session-dir", required_argument, NULL, OPTION_SESSION_DIR },
 	ANALYSIS_OPTIONS,
 	{ 0 },
 };
@@ -111,16 +118,34 @@ static struct error *take_option(struct analysis *args, int option, char **argv)
 	}
 }
 
-static struct error *parse_arguments(int argc, char **argv, struct analysis *args)
+static struct error *take_specs(char **words, struct spec *spec, struct filter *filter)
+{
+	CLEANUP(image_choice_deinit) struct image_choice choice = { 0 };
+
+	for (; *words; words++) {
+		if (!spec_has_tag(*words))
+			return error_new("unexpected argument '%s'; name a recording with -i",
+					 *words);
+		TRY(spec_add(spec, *words, filter, &choice));
+	}
+	return choice_to_filter(&choice, filter);
+}
+
+static struct error *parse_arguments(int argc, char **argv, struct analysis *args,
+				     struct spec *spec)
 {
 	TRY(report_format_find("text", &args->request.format));
-	for (int option; (option = getopt_long(argc, argv, ":i:o:s:h", long_options, NULL)) != -1;)
-		TRY(take_option(args, option, argv));
+	for (int option;
+	     (option = getopt_long(argc, argv, ":i:o:s:h", long_options, NULL)) != -1;) {
+		if (option == OPTION_SESSION_DIR)
+			spec->session_dir = optarg;
+		else
+			TRY(take_option(args, option, argv));
+	}
 	if (args->output && strcmp(args->output, "-") == 0)
 		args->output = NULL;
-	if (optind < argc && !args->wants_help)
-		return error_new("unexpected argument '%s'; name a recording with -i",
-				 argv[optind]);
+	if (!args->wants_help)
+		TRY(take_specs(argv + optind, spec, &args->request.filter));
 	if (request_sums_calls(&args->request) && args->request.format->needs_stacks)
 		return error_new(
 			"--format=%s has whole stacks; leave out --children, --callers and "
@@ -165,10 +190,12 @@ static struct error *write_report(const struct analysis *args, const struct prof
 	return pager ? pager_close(pager, error) : error;
 }
 
-static struct error *report(struct analysis *args)
+static struct error *report(struct analysis *args, struct spec *spec)
 {
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
 
+	if (spec->session_dir || spec->archive || spec->sessions.len || spec->excluded_sessions.len)
+		TRY(spec_find_inputs(spec, &args->request));
 	TRY(analysis_prepare(args));
 	if (is_text_on_terminal(args)) {
 		args->request.columns = terminal_columns();
@@ -197,7 +224,8 @@ static struct error *report(struct analysis *args)
 int report_main(int argc, char **argv)
 {
 	CLEANUP(analysis_deinit) struct analysis args = { 0 };
-	struct error *error = parse_arguments(argc, argv, &args);
+	CLEANUP(spec_deinit) struct spec spec = { 0 };
+	struct error *error = parse_arguments(argc, argv, &args, &spec);
 
 	if (error)
 		return fail(error, EXIT_USAGE);
@@ -205,6 +233,6 @@ int report_main(int argc, char **argv)
 		fputs(help, stdout);
 		return EXIT_SUCCESS;
 	}
-	error = report(&args);
+	error = report(&args, &spec);
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }

@@ -39,7 +39,7 @@ It may hold private code, so it has mode 0600. It appears only once it is whole.
 *-h*, *--help*
 	Show a summary of the options.
 
-These filters are as in *xprof-report*(1): *--domain*, *--comm*, *--pid*,
+These filters are as in *xprof-report*(1): *--domain*, *--comm*, *--pid*, *--tid*,
 *--cpu*, *--image*, *--symbol*, *--event*, *--since* and *--until*. So are the
 options that say where images are: *--image-path*, *--guest-root*, *--xen*,
 *--vmlinux* and *--passive-images*.

@@ -59,7 +59,7 @@ profile, and that is marked like any other change.
 *-h*, *--help*
 	Show a summary of the options.
 
-These filters are as in *xprof-report*(1): *--domain*, *--comm*, *--pid*,
+These filters are as in *xprof-report*(1): *--domain*, *--comm*, *--pid*, *--tid*,
 *--cpu*, *--image*, *--symbol*, *--event*, *--since* and *--until*. So are the
 options that say where images are: *--image-path*, *--guest-root*, *--xen*,
 *--vmlinux* and *--passive-images*.

@@ -6,7 +6,7 @@ xprof-report - show where the time in a recording went
 
 # SYNOPSIS
 
-*xprof report* [*-i* _FILE_]... [_options_]
+*xprof report* [*-i* _FILE_]... [_options_] [_profile specification_]
 
 # DESCRIPTION
 
@@ -102,8 +102,8 @@ the whole that is. A filter that matches nothing gives a warning.
 *--comm* _LIST_
 	Command names.
 
-*--pid* _LIST_, *--cpu* _LIST_
-	Process ids, or the host's CPUs, as numbers and ranges: *0,2-5*.
+*--pid* _LIST_, *--tid* _LIST_, *--cpu* _LIST_
+	Process ids, thread ids, or the host's CPUs, as numbers and ranges: *0,2-5*.
 
 *--image* _LIST_
 	The image of the innermost frame, by name or, if the item has a slash, by
@@ -121,6 +121,17 @@ the whole that is. A filter that matches nothing gives a warning.
 
 Lost samples are narrowed only by domain, event and time, and vCPU times only by
 domain and time.
+
+## Profile specifications
+
+OProfile's specifications, which *xprof-oprofile*(1) lists, are filters too.
+*image:* is *--image*, with links followed. Beside *lib-image:* it is instead the
+command name, and *lib-image:* the image.
+
+*archive:*, *session:* and *session-exclude:* choose inputs, as does:
+
+*--session-dir* _DIR_
+	Read the sessions of this folder; *current*, unless others are named.
 
 ## Better names
 

@@ -21,6 +21,18 @@ install(FILES _xprof DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
+# OProfile's names are links in a folder of their own, so that they never clash with a real
+# OProfile. The build folder has the same ones, in compat.
+set(COMPAT_DIR ${CMAKE_INSTALL_LIBEXECDIR}/xprof/compat)
+file(RELATIVE_PATH PROGRAM_FROM_COMPAT
+  ${CMAKE_INSTALL_FULL_LIBEXECDIR}/xprof/compat ${CMAKE_INSTALL_FULL_BINDIR}/xprof)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/compat ${CMAKE_CURRENT_BINARY_DIR}/compat)
+foreach(name opcontrol opreport opannotate oparchive operf)
+  file(CREATE_LINK ../xprof ${PROJECT_BINARY_DIR}/compat/${name} SYMBOLIC)
+  file(CREATE_LINK ${PROGRAM_FROM_COMPAT} ${CMAKE_CURRENT_BINARY_DIR}/compat/${name} SYMBOLIC)
+endforeach()
+install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/compat/ DESTINATION ${COMPAT_DIR})
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The xprof maintainers")
 set(CPACK_PACKAGE_DESCRIPTION
@@ -45,6 +57,6 @@ set(CPACK_RPM_USER_FILELIST "%config(noreplace) /etc/xprof.conf")
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
-  /usr/lib/systemd /usr/lib/systemd/system /usr/share/man /usr/share/man/man1
+  /usr/libexec /usr/lib/systemd /usr/lib/systemd/system /usr/share/man /usr/share/man/man1
   /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/zsh)
 include(CPack)

@@ -8,7 +8,7 @@ _xprof() {
 	[ "$before" != = ] || before=${COMP_WORDS[COMP_CWORD - 2]}
 
 	if [ "$COMP_CWORD" = 1 ]; then
-		choices=$("$1" --help | awk '/^  [a-z]/ { print $1 }')
+		choices=$("$1" --help | awk '/^  [a-z]/ { print $1 } sub(/^As in OProfile:/, "")')
 	elif [[ $word == -* ]]; then
 		choices=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')
 	else
@@ -17,9 +17,11 @@ _xprof() {
 			grep -oEw 'text|json|folded|flamegraph|html|pprof|speedscope|callgrind|script') ;;
 		--call-graph) choices='auto dwarf fp' ;;
 		--xen-source) choices='auto xenoprof vcpu' ;;
+		--separate) choices='none lib kernel thread cpu all' ;;
+		--merge) choices='lib cpu tid tgid unitmask all' ;;
 		--guest-memory) choices='on off' ;;
 		--passive-domains) choices="all $(xl list 2>/dev/null | awk 'NR > 2 { print $1 }')" ;;
-		-e | --event) choices='cycles instructions cache-misses branch-misses cpu-clock page-faults' ;;
+		-e | --event | --events) choices='cycles instructions cache-misses branch-misses cpu-clock page-faults' ;;
 		esac
 	fi
 	# Not compgen, which would expand what is in a guest's name.

@@ -1,8 +1,14 @@
 #include "compat.h"
 
+#include <stdio.h>
 #include <string.h>
 
 const struct compat_command compat_commands[] = {
+	{ "opcontrol", opcontrol_main, false },
+	{ "opreport", opreport_main, false },
+	{ "opannotate", opannotate_main, false },
+	{ "oparchive", oparchive_main, false },
+	{ "operf", operf_main, true },
 	{ 0 },
 };
 
@@ -12,4 +18,16 @@ const struct compat_command *compat_find(const char *name)
 		if (strcmp(command->name, name) == 0)
 			return command;
 	return NULL;
+}
+
+int compat_getopt(int argc, char **argv, const char *letters, const struct option *long_options)
+{
+	const int option = getopt_long(argc, argv, letters, long_options, NULL);
+
+	return option == '?' && optopt == '?' ? OPTION_HELP : option;
+}
+
+int compat_print_version(const char *name)
+{
+	return printf("%s: xprof " XPROF_VERSION "\n", name) < 0;
 }

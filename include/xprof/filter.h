@@ -9,6 +9,7 @@ enum filter_kind {
 	FILTER_DOMAIN,
 	FILTER_COMM,
 	FILTER_PID,
+	FILTER_TID,
 	FILTER_CPU,
 	FILTER_IMAGE,
 	FILTER_SYMBOL,
@@ -26,7 +27,9 @@ struct moment {
 struct filter_term {
 	char *typed; /* NULL if this kind is not in use */
 	string_vec patterns;
-	u32_vec numbers; /* sorted */
+	string_vec excluded; /* images */
+	u32_vec numbers;     /* sorted; of events, their periods */
+	u64_vec unit_masks;  /* of events */
 	struct moment moment;
 };
 
@@ -40,6 +43,23 @@ const char *filter_option_name(enum filter_kind kind);
 
 /* Lists add up; a time replaces the earlier one. */
 MUST_CHECK struct error *filter_add(struct filter *filter, enum filter_kind kind, const char *text);
+
+/* Takes images by patterns that are no list, and may have commas; or keeps them out. */
+MUST_CHECK struct error *filter_add_images(struct filter *filter, const string_vec *patterns,
+					   bool excludes);
+
+/* Each takes a list, and narrows the events. */
+MUST_CHECK struct error *filter_add_periods(struct filter *filter, const char *list);
+MUST_CHECK struct error *filter_add_unit_masks(struct filter *filter, const char *list);
+
+/* Appends a list of images and, for each that leads through links, its real path too. */
+MUST_CHECK struct error *image_patterns_add(string_vec *patterns, const char *list);
+
+/* Appends a list in which a comma between brackets, as in map<int, int>, divides nothing. */
+MUST_CHECK struct error *symbol_patterns_add(string_vec *patterns, const char *list);
+
+/* Appends a copy. */
+MUST_CHECK struct error *string_vec_add(string_vec *strings, const char *string);
 
 /* Refuses a range of time that ends before it begins. */
 MUST_CHECK struct error *filter_check(const struct filter *filter);

@@ -1,8 +1,11 @@
 #include "match.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
+
+#include <xprof/message.h>
 
 #include "moment.h"
 
@@ -13,7 +16,7 @@ const char *filter_option_name(enum filter_kind kind)
 		[FILTER_COMM] = "--comm",     [FILTER_PID] = "--pid",
 		[FILTER_CPU] = "--cpu",	      [FILTER_IMAGE] = "--image",
 		[FILTER_SYMBOL] = "--symbol", [FILTER_SINCE] = "--since",
-		[FILTER_UNTIL] = "--until",
+		[FILTER_UNTIL] = "--until",   [FILTER_TID] = "--tid",
 	};
 
 	return names[kind];
@@ -35,6 +38,51 @@ static size_t symbol_length(const char *text)
 	return depth ? strcspn(text, ",") : strlen(text);
 }
 
+struct error *symbol_patterns_add(string_vec *patterns, const char *list)
+{
+	return parse_list_by(list, symbol_length, patterns);
+}
+
+struct error *string_vec_add(string_vec *strings, const char *string)
+{
+	AUTO_FREE char *copy = strdup(string);
+
+	TRY_ALLOC(copy && vec_reserve(strings, strings->len + 1));
+	strings->data[strings->len++] = TAKE(copy);
+	return NULL;
+}
+
+/* A recording has real paths, and /bin is a link today. A glob's folder is resolved alone. */
+static struct error *add_real_path(string_vec *patterns, char *pattern)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	AUTO_FREE char *real = realpath(pattern, NULL);
+	char *slash = strrchr(pattern, '/');
+
+	if (real)
+		return strcmp(real, pattern) == 0 ? NULL : string_vec_add(patterns, real);
+	if (!slash)
+		return NULL;
+	*slash = '\0';
+	real = realpath(pattern, NULL);
+	if (!real || strcmp(real, pattern) == 0)
+		return NULL;
+	buffer_printf(&path, "%s/%s", real, slash + 1);
+	return string_vec_add(patterns, buffer_string(&path));
+}
+
+struct error *image_patterns_add(string_vec *patterns, const char *list)
+{
+	CLEANUP(string_vec_deinit) string_vec items = { 0 };
+
+	TRY(parse_list(list, &items));
+	vec_each(item, &items) {
+		TRY(string_vec_add(patterns, *item));
+		TRY(add_real_path(patterns, *item));
+	}
+	return NULL;
+}
+
 static struct error *parse_term(struct filter_term *term, enum filter_kind kind, const char *text)
 {
 	switch (kind) {
@@ -43,25 +91,64 @@ static struct error *parse_term(struct filter_term *term, enum filter_kind kind,
 		free(TAKE(term->typed));
 		return moment_parse(text, clock_ns(CLOCK_REALTIME), &term->moment);
 	case FILTER_PID:
+	case FILTER_TID:
 	case FILTER_CPU:
 		return parse_number_list(text, INT32_MAX, &term->numbers);
 	case FILTER_SYMBOL:
-		return parse_list_by(text, symbol_length, &term->patterns);
+		return symbol_patterns_add(&term->patterns, text);
 	default:
 		return parse_list(text, &term->patterns);
 	}
 }
 
-struct error *filter_add(struct filter *filter, enum filter_kind kind, const char *text)
+static struct error *add_typed(struct filter_term *term, const char *tag, const char *text)
 {
-	struct filter_term *term = &filter->terms[kind];
 	char *typed;
 
-	TRY(parse_term(term, kind, text));
-	TRY_ALLOC(asprintf(&typed, "%s%s%s", term->typed ?: "", term->typed ? "," : "", text) >= 0);
+	TRY_ALLOC(asprintf(&typed, "%s%s%s%s", term->typed ?: "", term->typed ? "," : "", tag,
+			   text) >= 0);
 	free(term->typed);
 	term->typed = typed;
 	return NULL;
+}
+
+struct error *filter_add(struct filter *filter, enum filter_kind kind, const char *text)
+{
+	TRY(parse_term(&filter->terms[kind], kind, text));
+	return add_typed(&filter->terms[kind], "", text);
+}
+
+struct error *filter_add_images(struct filter *filter, const string_vec *patterns, bool excludes)
+{
+	struct filter_term *term = &filter->terms[FILTER_IMAGE];
+
+	vec_each(pattern, patterns) {
+		TRY(string_vec_add(excludes ? &term->excluded : &term->patterns, *pattern));
+		TRY(add_typed(term, excludes ? "image-exclude:" : "", *pattern));
+	}
+	return NULL;
+}
+
+struct error *filter_add_periods(struct filter *filter, const char *list)
+{
+	TRY(parse_number_list(list, UINT32_MAX - 1, &filter->terms[FILTER_EVENT].numbers));
+	return add_typed(&filter->terms[FILTER_EVENT], "count:", list);
+}
+
+struct error *filter_add_unit_masks(struct filter *filter, const char *list)
+{
+	CLEANUP(string_vec_deinit) string_vec items = { 0 };
+
+	TRY(parse_list(list, &items));
+	vec_each(item, &items) {
+		char *end;
+		const uint64_t mask = strtoull(*item, &end, 0);
+
+		if (*end || **item == '-')
+			return error_new("'%s' is not a number such as 65 or 0x41", *item);
+		TRY_ALLOC(vec_push(&filter->terms[FILTER_EVENT].unit_masks, mask));
+	}
+	return add_typed(&filter->terms[FILTER_EVENT], "unit-mask:", list);
 }
 
 struct error *filter_check(const struct filter *filter)
@@ -81,7 +168,9 @@ void filter_deinit(struct filter *filter)
 	for (size_t kind = 0; kind < FILTER_KIND_COUNT; kind++) {
 		free(TAKE(filter->terms[kind].typed));
 		string_vec_deinit(&filter->terms[kind].patterns);
+		string_vec_deinit(&filter->terms[kind].excluded);
 		vec_deinit(&filter->terms[kind].numbers);
+		vec_deinit(&filter->terms[kind].unit_masks);
 	}
 }
 
@@ -103,11 +192,44 @@ bool pattern_matches(const char *pattern, const char *name)
 	return strcmp(pattern, name) == 0 || (!is_bracketed_name && fnmatch(pattern, name, 0) == 0);
 }
 
+bool image_matches(const char *pattern, const char *name, const char *path)
+{
+	return pattern_matches(pattern, name) ||
+	       (strchr(pattern, '/') && pattern_matches(pattern, path));
+}
+
+struct event_name event_name_split(const char *event)
+{
+	const int length = (int)strcspn(event, ":");
+	const char *count = event + length + (event[length] == ':');
+	const char *mask = count + strspn(count, "0123456789");
+	struct event_name name = { 0 };
+
+	SET_TEXT(name.plain, strcmp(event, "cycles") == 0 ? "CPU_CLK_UNHALTED" : event);
+	SET_TEXT(name.without_mask, event);
+	if (mask == count || (*mask && *mask != ':'))
+		return name;
+
+	const int head = (int)(mask - event);
+
+	mask += *mask == ':';
+
+	const char *modes = strchrnul(mask, ':');
+
+	snprintf(name.plain, sizeof(name.plain), "%.*s", length, event);
+	snprintf(name.without_mask, sizeof(name.without_mask), "%.*s:0%s", head, event, modes);
+	if (isdigit((unsigned char)*mask))
+		name.unit_mask = strtoull(mask, NULL, 0);
+	else
+		snprintf(name.mask_name, sizeof(name.mask_name), "%.*s", (int)(modes - mask), mask);
+	return name;
+}
+
 /* A name that is NULL or empty matches nothing. */
 static uint32_t test_names(const struct filter *filter, enum filter_kind kind, const char *name,
 			   const char *other_name)
 {
-	if (!filter->terms[kind].typed)
+	if (!filter->terms[kind].patterns.len)
 		return 0;
 	vec_each(pattern, &filter->terms[kind].patterns)
 		if ((name && *name && pattern_matches(*pattern, name)) ||
@@ -133,7 +255,15 @@ static uint32_t test_number(const struct filter *filter, enum filter_kind kind, 
 
 uint32_t filter_test_source(const struct filter *filter, const struct source_def *source)
 {
-	return test_names(filter, FILTER_EVENT, source->event, NULL);
+	const u64_vec *masks = &filter->terms[FILTER_EVENT].unit_masks;
+	const struct event_name name = event_name_split(source->event);
+	bool has_mask = !masks->len;
+
+	vec_each(mask, masks)
+		has_mask |= *mask == name.unit_mask && !*name.mask_name;
+	return test_names(filter, FILTER_EVENT, source->event, name.plain) |
+	       test_number(filter, FILTER_EVENT, (uint32_t)MIN(source->period, UINT32_MAX)) |
+	       (has_mask ? 0 : FILTER_BIT(FILTER_EVENT));
 }
 
 uint32_t filter_test_domain(const struct filter *filter, const struct domain_def *domain)
@@ -151,6 +281,7 @@ uint32_t filter_test_context(const struct filter *filter, const struct context_d
 {
 	return test_names(filter, FILTER_COMM, context->comm, NULL) |
 	       test_number(filter, FILTER_PID, context->pid) |
+	       test_number(filter, FILTER_TID, context->tid) |
 	       test_number(filter, FILTER_CPU, context->cpu);
 }
 
@@ -172,12 +303,13 @@ uint32_t filter_test_function(const struct filter *filter, const struct image_de
 				    : test_unknown_symbol(filter);
 	const struct filter_term *images = &filter->terms[FILTER_IMAGE];
 
-	/* Only a pattern with a slash is after a path: "*lib*" must not take all of /usr/lib. */
+	vec_each(pattern, &images->excluded)
+		if (image_matches(*pattern, image->name, image->path))
+			return rejected | FILTER_BIT(FILTER_IMAGE);
 	vec_each(pattern, &images->patterns)
-		if (pattern_matches(*pattern, image->name) ||
-		    (strchr(*pattern, '/') && pattern_matches(*pattern, image->path)))
+		if (image_matches(*pattern, image->name, image->path))
 			return rejected;
-	return rejected | (images->typed ? FILTER_BIT(FILTER_IMAGE) : 0);
+	return rejected | (images->patterns.len ? FILTER_BIT(FILTER_IMAGE) : 0);
 }
 
 bool filter_has_time_of_day(const struct filter *filter)

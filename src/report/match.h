@@ -10,12 +10,25 @@
 /* Exactly, or as a glob. */
 bool pattern_matches(const char *pattern, const char *name);
 
+/* Only a pattern with a slash is after a path: "*lib*" must not take all of /usr/lib. */
+bool image_matches(const char *pattern, const char *name, const char *path);
+
+/* The parts of OProfile's NAME:count:unitmask:kernel:user. Any other name is all plain. */
+struct event_name {
+	char plain[128];
+	char mask_name[128]; /* if the unit mask is no number */
+	uint64_t unit_mask;
+	char without_mask[136]; /* the whole, with a unit mask of 0 */
+};
+
+struct event_name event_name_split(const char *event);
+
 uint32_t filter_kinds_in_use(const struct filter *filter);
 
 uint32_t filter_test_source(const struct filter *filter, const struct source_def *source);
 uint32_t filter_test_domain(const struct filter *filter, const struct domain_def *domain);
 
-/* Its command, process and CPU; not its source or domain. */
+/* Its command, process, thread and CPU; not its source or domain. */
 uint32_t filter_test_context(const struct filter *filter, const struct context_def *context);
 
 /* A symbol may be matched in either spelling. Both are NULL if it is unknown. */

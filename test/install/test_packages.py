@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-FILES = {"/usr/bin/xprof", "/etc/xprof.conf", "/usr/lib/systemd/system/xprof.service"}
+LINKS = {f"/usr/libexec/xprof/compat/{name}"
+         for name in ("opcontrol", "opreport", "opannotate", "oparchive", "operf")}
+FILES = {"/usr/bin/xprof", "/etc/xprof.conf", "/usr/lib/systemd/system/xprof.service", *LINKS}
 
 
 def output_of(*command):
@@ -26,6 +28,7 @@ def test_the_debian_package(packages, tmp_path):
     output_of("dpkg-deb", "-R", package, tmp_path)
 
     assert all((tmp_path / name[1:]).is_file() for name in FILES)
+    assert {(tmp_path / name[1:]).resolve() for name in LINKS} == {tmp_path / "usr/bin/xprof"}
     assert list(tmp_path.glob("usr/share/man/man1/xprof-service.1*"))
     depends = output_of("dpkg-deb", "-f", package, "Depends")
     assert all(name in depends for name in ("libdw1", "libseccomp2", "libzstd1", "libxenmisc"))

@@ -1,0 +1,234 @@
+#include "daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <xprof/io.h>
+
+#include "cmd.h"
+#include "settings.h"
+
+#define PROCESS_NAME "xprof-oprofiled"
+#define POLL_INTERVAL (5 * NS_PER_MS)
+#define PATIENCE (90 * NS_PER_S)
+#define DRAIN_DELAY (250 * NS_PER_MS) /* longer than a sample waits in a source's buffer */
+#define LOG_MAX_BYTES (1 << 20)
+
+/* Bytes of the state file. */
+enum lock {
+	LOCK_OF_RECORDER,
+	LOCK_OF_CONTROL,
+};
+
+static struct flock lock_of(enum lock byte)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_start = byte, .l_len = 1 };
+}
+
+struct error *daemon_init(struct daemon *daemon, const char *session_dir)
+{
+	struct flock lock = lock_of(LOCK_OF_CONTROL);
+
+	TRY(session_dir_init(&daemon->dir, session_dir));
+
+	struct error *error =
+		open_own(daemon->dir.top, STATE_FILE, O_RDWR | O_CREAT, &daemon->state)
+			?: open_own(daemon->dir.samples, LOG_FILE, O_RDWR | O_CREAT | O_APPEND,
+				    &daemon->log);
+
+	if (!error && fcntl(daemon->state, F_SETLKW, &lock) < 0)
+		error = error_system(errno, "cannot lock " STATE_FILE);
+	if (error && error->errnum)
+		error = error_advise(error, "run as root, or give another --session-dir");
+	if (error)
+		return error_wrap(error, "%s", daemon->dir.path);
+	return session_open(&daemon->dir, CURRENT_SESSION, &daemon->current);
+}
+
+void daemon_deinit(struct daemon *daemon)
+{
+	session_dir_deinit(&daemon->dir);
+	close_fd(&daemon->state);
+	close_fd(&daemon->log);
+	close_fd(&daemon->current);
+}
+
+pid_t daemon_pid(const struct daemon *daemon)
+{
+	struct flock lock = lock_of(LOCK_OF_RECORDER);
+
+	if (fcntl(daemon->state, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
+		return 0;
+	return lock.l_type == F_WRLCK && lock.l_pid > 0 ? lock.l_pid : -1;
+}
+
+bool daemon_runs_in(const char *session_dir)
+{
+	CLEANUP(daemon_deinit) struct daemon daemon = DAEMON_NONE;
+
+	daemon.dir.top = open(session_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	AUTO_ERROR struct error *error =
+		open_own(daemon.dir.top, STATE_FILE, O_RDONLY, &daemon.state);
+
+	return !error && daemon_pid(&daemon);
+}
+
+static bool has_recorders_name(pid_t pid)
+{
+	char path[32], name[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	return read_line(path, name, sizeof(name)) && strcmp(name, PROCESS_NAME) == 0;
+}
+
+/* The descriptor is opened between two looks at the lock, so it cannot be a successor's. */
+static struct error *send_signal(const struct daemon *daemon, int number)
+{
+	const pid_t pid = daemon_pid(daemon);
+	AUTO_CLOSE int process = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+	const bool is_ours = pid > 0 && has_recorders_name(pid);
+
+	if (!pid || daemon_pid(daemon) != pid)
+		return NULL;
+	if (!is_ours)
+		return error_new("%s/" STATE_FILE " is locked by a process that is no recorder, or "
+				 "is in another namespace; it was left alone",
+				 daemon->dir.path);
+
+	const long result = process < 0 ? kill(pid, number)
+					: syscall(SYS_pidfd_send_signal, process, number, NULL, 0);
+
+	return result < 0 && errno != ESRCH
+		       ? error_system(errno, "cannot signal the recorder, process %d", pid)
+		       : NULL;
+}
+
+/* The log is shared with the recorder, which appends to it, so its offset is not used. */
+static void read_log(const struct daemon *daemon, off_t from, struct buffer *said)
+{
+	uint8_t *room = buffer_room(said, LOG_MAX_BYTES);
+	size_t got = 0;
+
+	if (room)
+		error_destroy(read_at(daemon->log, (uint64_t)from, room, LOG_MAX_BYTES, &got));
+	said->len += got;
+}
+
+static off_t log_size(const struct daemon *daemon)
+{
+	struct stat status;
+
+	return fstat(daemon->log, &status) < 0 ? 0 : status.st_size;
+}
+
+/* It keeps none of the caller's descriptors, or a script's $(opcontrol --start) would never end. */
+static _Noreturn void become_recorder(const struct daemon *daemon, struct record_options *options)
+{
+	struct flock lock = lock_of(LOCK_OF_RECORDER);
+	const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	setsid();
+	prctl(PR_SET_NAME, PROCESS_NAME);
+	dup2(nothing, STDIN_FILENO);
+	dup2(nothing, STDOUT_FILENO);
+	dup2(daemon->log, STDERR_FILENO);
+	close_other_fds(&daemon->state, 1);
+	if (chdir("/") < 0 || (options->rotation && fcntl(daemon->state, F_SETLK, &lock) < 0))
+		_exit(fail(error_system(errno, "cannot start the recorder"), EXIT_FAILURE));
+	_exit(record_run(options));
+}
+
+struct error *daemon_run(struct daemon *daemon, struct record_options *options, struct buffer *said,
+			 bool *succeeded)
+{
+	const uint64_t before = session_newest(daemon->current);
+	const uint64_t end = monotonic_ns() + PATIENCE;
+	const off_t from = log_size(daemon);
+	int status = 0;
+
+	signal(SIGCHLD, SIG_DFL);
+	fflush(stdout);
+
+	const pid_t child = fork();
+
+	if (child < 0)
+		return error_system(errno, "cannot start the recorder");
+	if (child == 0)
+		become_recorder(daemon, options);
+	while (waitpid(child, &status, WNOHANG) == 0) {
+		if (options->rotation && session_newest(daemon->current) > before)
+			break;
+		if (monotonic_ns() > end) {
+			kill(child, SIGTERM);
+			return error_new("the recorder did not begin; see %s/samples/" LOG_FILE,
+					 daemon->dir.path);
+		}
+		sleep_ns(POLL_INTERVAL);
+	}
+	read_log(daemon, from, said);
+	if (WIFSIGNALED(status))
+		return error_new("the recorder died as it began (%s)", strsignal(WTERMSIG(status)));
+	*succeeded = options->rotation ? daemon_pid(daemon) != 0 : status == 0;
+	return NULL;
+}
+
+static struct error *gave_up(const struct daemon *daemon)
+{
+	return error_new("the recorder, process %d, does not answer; check the disk, and "
+			 "%s/samples/" LOG_FILE,
+			 daemon_pid(daemon), daemon->dir.path);
+}
+
+static bool is_open(const struct daemon *daemon, uint64_t number)
+{
+	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
+	bool is_finished = !number;
+
+	/* A listing can miss a file that is being renamed, so its absence proves nothing. */
+	error_destroy(segments_list(daemon->current, &segments));
+	vec_each(segment, &segments)
+		is_finished |= segment->number > number ||
+			       (segment->number == number && segment->finished);
+	return !is_finished;
+}
+
+/* It does not wait for the next segment: on a full disk there is none until a --reset. */
+struct error *daemon_cut(struct daemon *daemon, struct buffer *said, uint64_t *last)
+{
+	const uint64_t end = monotonic_ns() + PATIENCE;
+	const off_t from = log_size(daemon);
+
+	sleep_ns(DRAIN_DELAY);
+	*last = session_newest(daemon->current);
+	TRY(send_signal(daemon, SIGHUP));
+	while (is_open(daemon, *last) && daemon_pid(daemon)) {
+		if (monotonic_ns() > end)
+			return gave_up(daemon);
+		sleep_ns(POLL_INTERVAL);
+	}
+	read_log(daemon, from, said);
+	return NULL;
+}
+
+struct error *daemon_stop(struct daemon *daemon, struct buffer *said)
+{
+	const uint64_t end = monotonic_ns() + PATIENCE;
+	const off_t from = log_size(daemon);
+
+	TRY(send_signal(daemon, SIGTERM));
+	TRY(send_signal(daemon, SIGCONT));
+	while (daemon_pid(daemon)) {
+		if (monotonic_ns() > end)
+			return gave_up(daemon);
+		sleep_ns(POLL_INTERVAL);
+	}
+	read_log(daemon, from, said);
+	return NULL;
+}

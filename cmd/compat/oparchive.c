@@ -1,0 +1,119 @@
+/* An archive is a folder with one file for each session, which xprof's own commands read too. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "compat.h"
+#include "reading.h"
+#include "session.h"
+
+static const char help[] =
+	"Usage: oparchive -o DIR [options] [specification]\n"
+	"\n"
+	"Pack sessions with their binaries, debug files and source, for archive:DIR on any\n"
+	"machine. The specification chooses whose files go in; the samples go in whole.\n"
+	"\n"
+	"  -o, --output-directory DIR    where the archive goes\n"
+	"  -l, --list-files              only list the recordings and the images\n" READING_HELP;
+
+static const struct option long_options[] = {
+	{ "output-directory", required_argument, NULL, 'o' },
+	{ "list-files", no_argument, NULL, 'l' },
+	READING_OPTIONS,
+	{ 0 },
+};
+
+struct oparchive {
+	struct reading_job job;
+	const char *folder;
+	bool only_lists;
+};
+
+static struct oparchive *oparchive_of(struct reading_job *job)
+{
+	return CONTAINER_OF(job, struct oparchive, job);
+}
+
+static struct error *take(struct reading_job *job, int option, char **argv)
+{
+	if (option == 'o')
+		oparchive_of(job)->folder = optarg;
+	else if (option == 'l')
+		oparchive_of(job)->only_lists = true;
+	else
+		return reading_take(job, option, argv);
+	return NULL;
+}
+
+static struct error *check(struct reading_job *job)
+{
+	const struct oparchive *args = oparchive_of(job);
+
+	if (args->only_lists || (args->folder && *args->folder))
+		return NULL;
+	return error_new("give the archive's folder with -o, or list its files with -l");
+}
+
+static struct error *list_files(const struct spec *spec, string_vec *images)
+{
+	vec_each(path, &spec->paths) {
+		CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
+		AUTO_CLOSE int folder = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		if (folder < 0)
+			puts(*path);
+		else
+			TRY(segments_list(folder, &segments));
+		vec_each(segment, &segments)
+			printf("%s/%s\n", *path, segment->name);
+	}
+	vec_each(image, images)
+		if (**image == '/')
+			puts(make_printable(*image));
+	return NULL;
+}
+
+static struct error *pack(struct reading_job *job, size_t session, const string_vec *images)
+{
+	struct report_request request = { .renamer = job->analysis.request.renamer };
+	const char *input = job->specs->paths.data[session];
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	buffer_printf(&path, "%s/%s" ARCHIVE_SUFFIX, oparchive_of(job)->folder,
+		      job->specs->names.data[session]);
+	request.inputs.data = &input;
+	request.inputs.len = 1;
+
+	struct error *error = filter_add_images(&request.filter, images, false)
+				      ?: archive_save(&request, buffer_string(&path), true);
+
+	filter_deinit(&request.filter);
+	return error;
+}
+
+static struct error *run(struct reading_job *job)
+{
+	CLEANUP(sheet_destroyp) struct sheet *sheet = NULL;
+	CLEANUP(string_vec_deinit) string_vec images = { 0 };
+
+	TRY(sheet_load(&job->options, job->selections, 1, &sheet));
+	TRY(sheet_list_images(sheet, &images));
+	if (oparchive_of(job)->only_lists)
+		return analysis_finish_output(&job->analysis, stdout,
+					      list_files(job->specs, &images));
+	TRY(make_folders(oparchive_of(job)->folder));
+	for (size_t i = 0; i < job->specs->paths.len; i++)
+		TRY(pack(job, i, &images));
+	return NULL;
+}
+
+int oparchive_main(int argc, char **argv)
+{
+	static const struct reading_command command = {
+		help, READING_LETTERS "o:l", long_options, false, take, check, run,
+	};
+	struct oparchive args = { 0 };
+	const int status = reading_main(&command, &args.job, argc, argv);
+
+	reading_job_deinit(&args.job);
+	return status;
+}

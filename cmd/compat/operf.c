@@ -1,0 +1,214 @@
+#include <fcntl.h>
+#include <sys/auxv.h>
+
+#include "cmd.h"
+#include "compat.h"
+#include "recording.h"
+#include "session.h"
+
+#define EXIT_OPERF_FAILURE 125 /* as for record, so that it stands out from the command's */
+#define PREVIOUS_SESSION "previous"
+#define DOOMED_SESSION ".before-previous"
+
+static const char help[] =
+	"Usage: operf [options] [--system-wide | --pid PID | command [args]]\n"
+	"\n"
+	"Record into a session that opreport, opannotate and oparchive read.\n"
+	"\n"
+	"  -p, --pid PID            a running process, until it ends or Ctrl-C\n"
+	"  -s, --system-wide        the whole host, until Ctrl-C\n"
+	"  -e, --events LIST        NAME:count[:unitmask[:kernel[:user]]], or perf's names\n"
+	"  -g, --callgraph          take stacks\n"
+	"  -k, --vmlinux FILE       name the kernel from this file instead of kallsyms\n"
+	"  -t, --separate-thread    give each thread a column in reports\n"
+	"  -c, --separate-cpu       give each CPU one\n"
+	"  -d, --session-dir DIR    default ./" LOCAL_SESSION_DIR "\n"
+	"  -a, --append             add to the session; otherwise it becomes session:previous\n"
+	"  -l, --lazy-conversion    has no effect\n"
+	"  -V, --verbose LIST       show the xprof record that this stands for\n"
+	"  -v, --version            show the version\n"
+	"  -h, --help               show this\n"
+	"\n"
+	"The exit status is that of xprof record. See xprof-oprofile(1).\n";
+
+static const struct option long_options[] = {
+	{ "pid", required_argument, NULL, 'p' },
+	{ "system-wide", no_argument, NULL, 's' },
+	{ "events", required_argument, NULL, 'e' },
+	{ "callgraph", no_argument, NULL, 'g' },
+	{ "vmlinux", required_argument, NULL, 'k' },
+	{ "separate-thread", no_argument, NULL, 't' },
+	{ "separate-cpu", no_argument, NULL, 'c' },
+	{ "session-dir", required_argument, NULL, 'd' },
+	{ "append", no_argument, NULL, 'a' },
+	{ "lazy-conversion", no_argument, NULL, 'l' },
+	{ "verbose", required_argument, NULL, 'V' },
+	{ "version", no_argument, NULL, 'v' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "usage", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+struct operf {
+	struct words words;
+	struct op_setup setup;
+	const char *session_dir;
+	bool appends, is_verbose, has_target;
+	int shows; /* 'h' or 'v' */
+
+	struct record_options options;
+	struct session_dir dir;
+	struct buffer output;
+	int current, previous, doomed;
+};
+
+static void operf_deinit(struct operf *operf)
+{
+	record_options_deinit(&operf->options);
+	words_deinit(&operf->words);
+	session_dir_deinit(&operf->dir);
+	buffer_deinit(&operf->output);
+	close_fd(&operf->current);
+	close_fd(&operf->previous);
+	close_fd(&operf->doomed);
+}
+
+static struct error *take(struct operf *operf, int option, char **argv)
+{
+	operf->has_target |= option == 'p' || option == 's';
+	switch (option) {
+	case 'p':
+		words_add(&operf->words, "--pid=%s", optarg);
+		return NULL;
+	case 's':
+		words_add(&operf->words, "-a");
+		return NULL;
+	case 'e':
+		words_add(&operf->words, "--event=%s", optarg);
+		return NULL;
+	case 'g':
+		words_add(&operf->words, "-g");
+		return NULL;
+	case 'k':
+		words_add(&operf->words, "--vmlinux=%s", optarg);
+		return NULL;
+	case 't':
+		operf->setup.separate |= SEPARATE_THREAD | SEPARATE_PROCESS;
+		return NULL;
+	case 'c':
+		operf->setup.separate |= SEPARATE_CPU;
+		return NULL;
+	case 'd':
+		operf->session_dir = optarg;
+		return *optarg ? NULL : error_new("--session-dir needs a folder's name");
+	case 'a':
+		operf->appends = true;
+		return NULL;
+	case 'l':
+		say("--lazy-conversion has no effect: there is nothing to convert");
+		return NULL;
+	case 'V':
+		operf->is_verbose = true;
+		return NULL;
+	case 'v':
+	case 'h':
+	case OPTION_HELP:
+		operf->shows = option;
+		return NULL;
+	default:
+		return bad_option(option, argv);
+	}
+}
+
+static struct error *parse_arguments(struct operf *operf, int argc, char **argv)
+{
+	words_add(&operf->words, "record");
+	for (int option;
+	     (option = compat_getopt(argc, argv, "+:p:se:gk:tcd:alV:vh", long_options)) != -1;)
+		TRY(take(operf, option, argv));
+	if (operf->shows)
+		return NULL;
+	if (!operf->has_target && optind == argc)
+		return error_new("nothing to profile; give a command, --pid or --system-wide");
+	if (optind < argc)
+		words_add(&operf->words, "--");
+	for (int i = optind; i < argc; i++)
+		words_add(&operf->words, "%s", argv[i]);
+	return recording_prepare(&operf->words, operf->setup, &operf->options);
+}
+
+/* What was previous is only set aside, until it is known that the new recording has begun. */
+static struct error *make_room(struct operf *operf)
+{
+	TRY(session_open(&operf->dir, PREVIOUS_SESSION, &operf->previous));
+	TRY(session_open(&operf->dir, DOOMED_SESSION, &operf->doomed));
+	TRY(session_move(operf->doomed, -1, UINT64_MAX));
+	TRY(session_move(operf->previous, operf->doomed, UINT64_MAX));
+	return session_move(operf->current, operf->previous, UINT64_MAX);
+}
+
+static struct error *settle_room(struct operf *operf)
+{
+	if (session_newest(operf->current)) {
+		TRY(session_move(operf->doomed, -1, UINT64_MAX));
+	} else {
+		TRY(session_move(operf->previous, operf->current, UINT64_MAX));
+		TRY(session_move(operf->doomed, operf->previous, UINT64_MAX));
+	}
+	unlinkat(operf->dir.samples, DOOMED_SESSION, AT_REMOVEDIR);
+	return NULL;
+}
+
+/* One file under a segment's name, and no rotation, under which a hang-up would not stop it. */
+static struct error *open_session(struct operf *operf)
+{
+	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
+	struct segment_file next = { .number = 1, .start = clock_ns(CLOCK_REALTIME) };
+
+	TRY(session_dir_init(&operf->dir, operf->session_dir));
+	TRY(session_open(&operf->dir, CURRENT_SESSION, &operf->current));
+	TRY(session_lock(&operf->dir, operf->current));
+	if (!operf->appends && session_newest(operf->current))
+		TRY(make_room(operf));
+	TRY(segments_list(operf->current, &segments));
+	vec_each(segment, &segments)
+		next.number = segment->number + 1;
+	segment_file_name(&next);
+	buffer_printf(&operf->output, "%s/%s", operf->dir.current, next.name);
+	operf->options.output = buffer_string(&operf->output);
+	TRY_ALLOC(!operf->output.failed);
+	return NULL;
+}
+
+int operf_main(int argc, char **argv)
+{
+	CLEANUP(operf_deinit)
+	struct operf operf = {
+		.setup = op_setup_read(""),
+		.session_dir = LOCAL_SESSION_DIR,
+		.dir = SESSION_DIR_NONE,
+		.current = -1,
+		.previous = -1,
+		.doomed = -1,
+	};
+	/* An ordinary user's extra reach goes before any file is touched. */
+	struct error *error = getuid() != 0 && getauxval(AT_SECURE)
+				      ? privileges_keep(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ)
+				      : NULL;
+
+	error = error ?: parse_arguments(&operf, argc, argv);
+	if (error)
+		return fail(error, EXIT_OPERF_FAILURE);
+	if (operf.shows)
+		return operf.shows == 'v' ? compat_print_version(argv[0]) : fputs(help, stdout) < 0;
+	if (operf.is_verbose)
+		say("%s", buffer_string(&operf.options.command_line));
+	error = open_session(&operf);
+	if (error)
+		return fail(error, EXIT_OPERF_FAILURE);
+
+	const int status = record_run(&operf.options);
+
+	error = operf.doomed < 0 ? NULL : settle_room(&operf);
+	return error ? fail(error, status ?: EXIT_OPERF_FAILURE) : status;
+}

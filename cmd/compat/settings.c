@@ -1,0 +1,152 @@
+#include "settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include <xprof/io.h>
+
+#define FOLDER ".oprofile"
+#define FILE_NAME "xprofrc" /* not daemonrc, which a real OProfile runs as a script */
+#define SETTINGS_MAX_BYTES (1 << 20)
+
+static const char *const names[SETTING_COUNT] = {
+	[SETTING_SESSION_DIR] = "session-dir",
+	[SETTING_EVENTS] = "event",
+	[SETTING_SEPARATE] = "separate",
+	[SETTING_CALLGRAPH] = "callgraph",
+	[SETTING_IMAGE] = "image",
+	[SETTING_VMLINUX] = "vmlinux",
+	[SETTING_XEN] = "xen",
+	[SETTING_BOOT] = "boot",
+	[SETTING_RUNNING] = "running",
+	[SETTING_DOMAINS] = "passive-domains",
+	[SETTING_DOMAIN_IMAGES] = "passive-images",
+};
+
+void settings_deinit(struct settings *settings)
+{
+	for (size_t i = 0; i < SETTING_COUNT; i++)
+		free(TAKE(settings->values[i]));
+}
+
+struct error *settings_set(struct settings *settings, enum setting setting, const char *value)
+{
+	char *copy = NULL;
+
+	if (value && strchr(value, '\n'))
+		return error_new("--%s: a line break cannot be part of a setting", names[setting]);
+	if (value && *value)
+		TRY_ALLOC(copy = strdup(value));
+	free(settings->values[setting]);
+	settings->values[setting] = copy;
+	return NULL;
+}
+
+struct error *settings_read(struct settings *settings, int fd, enum setting first, enum setting end)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	TRY(read_to_end(fd, SETTINGS_MAX_BYTES, &text));
+	buffer_string(&text);
+	TRY_ALLOC(!text.failed);
+	for (char *rest = (char *)text.data; rest;) {
+		char *value = strsep(&rest, "\n");
+		const char *name = strsep(&value, "=");
+
+		for (enum setting setting = first; setting < end; setting++)
+			if (strcmp(name, names[setting]) == 0)
+				TRY(settings_set(settings, setting, value));
+	}
+	return NULL;
+}
+
+struct error *settings_write(const struct settings *settings, int fd, enum setting first,
+			     enum setting end)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	for (enum setting setting = first; setting < end; setting++)
+		if (settings->values[setting])
+			buffer_printf(&text, "%s=%s\n", names[setting], settings->values[setting]);
+	TRY_ALLOC(!text.failed);
+	if (lseek(fd, 0, SEEK_SET) < 0 || ftruncate(fd, (off_t)text.len) < 0)
+		return error_system(errno, "cannot write");
+	return write_all(fd, text.data, text.len);
+}
+
+struct error *open_own(int folder, const char *name, int flags, int *fd)
+{
+	struct stat status;
+
+	*fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+	if (*fd < 0 || fstat(*fd, &status) < 0)
+		return error_system(errno, "cannot open %s", name);
+	if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() || status.st_nlink != 1 ||
+	    status.st_mode & (S_IWGRP | S_IWOTH))
+		return error_new("%s is not a file of this user's alone; remove it", name);
+	return NULL;
+}
+
+/* Under sudo, HOME may be someone else's. */
+static struct error *find_folder(struct buffer *path)
+{
+	const char *home = getenv("HOME");
+	struct stat status;
+
+	if (!home || stat(home, &status) < 0 || status.st_uid != geteuid()) {
+		const struct passwd *user = getpwuid(geteuid());
+
+		home = user ? user->pw_dir : NULL;
+	}
+	if (!home)
+		return error_new("there is no home folder for the settings; set HOME");
+	buffer_printf(path, "%s/" FOLDER, home);
+	return NULL;
+}
+
+struct error *settings_load(struct settings *settings)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	AUTO_CLOSE int fd = -1;
+
+	TRY(find_folder(&path));
+	buffer_printf(&path, "/" FILE_NAME);
+
+	AUTO_ERROR struct error *error = open_own(AT_FDCWD, buffer_string(&path), O_RDONLY, &fd);
+
+	if (error)
+		return error->errnum == ENOENT ? NULL : TAKE(error);
+	error = settings_read(settings, fd, 0, SETTING_BOOT);
+	return error ? error_wrap(TAKE(error), "%s", buffer_string(&path)) : NULL;
+}
+
+struct error *settings_save(const struct settings *settings)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	AUTO_BUFFER struct buffer draft = { 0 };
+
+	TRY(find_folder(&path));
+	if (mkdir(buffer_string(&path), 0700) < 0 && errno != EEXIST)
+		return error_system(errno, "cannot create %s", buffer_string(&path));
+	buffer_printf(&path, "/" FILE_NAME);
+	buffer_printf(&draft, "%s.XXXXXX", buffer_string(&path));
+	TRY_ALLOC(*buffer_string(&draft));
+
+	AUTO_CLOSE int fd = mkostemp((char *)draft.data, O_CLOEXEC);
+
+	if (fd < 0)
+		return error_system(errno, "cannot save the settings in %s", buffer_string(&path));
+
+	struct error *error = settings_write(settings, fd, 0, SETTING_BOOT);
+
+	if (!error && rename(buffer_string(&draft), buffer_string(&path)) < 0)
+		error = error_system(errno, "cannot replace it");
+	if (!error)
+		return NULL;
+	unlink(buffer_string(&draft));
+	return error_wrap(error, "%s", buffer_string(&path));
+}

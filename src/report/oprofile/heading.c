@@ -1,0 +1,147 @@
+#include "heading.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+struct words percent_words(double percent, bool with_sign)
+{
+	struct words words;
+	const bool is_tiny = fabs(percent) <= 0.001;
+
+	if (percent == 0)
+		snprintf(words.text, sizeof(words.text), "%*d", PERCENT_WIDTH, 0);
+	else if (is_tiny)
+		snprintf(words.text, sizeof(words.text), with_sign ? "%+7.1e" : "%7.1e", percent);
+	else
+		snprintf(words.text, sizeof(words.text), with_sign ? "%+7.4f" : "%7.4f", percent);
+	if (strcmp(words.text, "100.0000") == 0)
+		words.text[PERCENT_WIDTH] = '\0';
+	return words;
+}
+
+size_t put_safely(const char *text, FILE *to)
+{
+	AUTO_BUFFER struct buffer safe = { 0 };
+
+	append_printable(&safe, text);
+	fputs(buffer_string(&safe), to);
+	return safe.len;
+}
+
+uint64_t column_count(const struct sheet *sheet, const struct column *column)
+{
+	const struct tally total = item_tally(sheet, ROOT_ITEM, column);
+
+	return column->period ?: total.weight / MAX(total.samples, 1);
+}
+
+bool column_begins_event(const struct sheet *sheet, const struct column *column)
+{
+	return column == sheet->columns.data || column[-1].key.event != column->key.event;
+}
+
+enum axis {
+	AXIS_EVENT = 1 << 0,
+	AXIS_CPU = 1 << 1,
+	AXIS_TGID = 1 << 2,
+	AXIS_TID = 1 << 3,
+};
+
+/* What the columns differ in. A thread's id says which process it is of. */
+static unsigned int find_axes(const struct sheet *sheet)
+{
+	const struct column_key *first = &sheet->columns.data[0].key;
+	unsigned int axes = 0;
+
+	vec_each(column, &sheet->columns) {
+		axes |= column->key.event != first->event ? AXIS_EVENT : 0;
+		axes |= column->key.cpu != first->cpu ? AXIS_CPU : 0;
+		axes |= column->key.tgid != first->tgid ? AXIS_TGID : 0;
+		axes |= column->key.tid != first->tid ? AXIS_TID : 0;
+	}
+	return axes & AXIS_TID ? axes & ~(unsigned int)AXIS_TGID : axes ?: AXIS_EVENT;
+}
+
+static void append_number(struct buffer *text, const char *before, uint32_t number)
+{
+	buffer_printf(text, "%s%s", text->len ? ", " : "", before);
+	if (number == NO_NUMBER)
+		buffer_printf(text, "all");
+	else
+		buffer_printf(text, "%u", number);
+}
+
+static void append_place(const struct column *column, unsigned int axes, bool is_long,
+			 struct buffer *text)
+{
+	if (axes & AXIS_CPU)
+		append_number(text, is_long ? "Samples on CPU " : "cpu:", column->key.cpu);
+	if (axes & AXIS_TGID)
+		append_number(text, is_long ? "Processes with a thread group ID of " : "tgid:",
+			      column->key.tgid);
+	if (axes & AXIS_TID)
+		append_number(text,
+			      is_long ? "Processes with a thread ID of " : "tid:", column->key.tid);
+}
+
+void column_name(const struct sheet *sheet, const struct column *column, struct buffer *name)
+{
+	const unsigned int axes = find_axes(sheet);
+
+	name->len = 0;
+	if (axes & AXIS_EVENT && column->is_timer)
+		buffer_printf(name, "TIMER:0");
+	else if (axes & AXIS_EVENT)
+		buffer_printf(name, "%s:%" PRIu64, event_name_split(column->key.event).plain,
+			      column_count(sheet, column));
+	append_place(column, axes, false, name);
+}
+
+static void append_event(const struct sheet *sheet, const struct column *column,
+			 struct buffer *text)
+{
+	const struct event_name name = event_name_split(column->key.event);
+
+	if (column->is_timer) {
+		buffer_printf(text, "Profiling through timer interrupt");
+		return;
+	}
+	buffer_printf(text, "Counted %s events (recorded as %s%s) with a unit mask of ", name.plain,
+		      column->key.event, column->period ? "" : "; the count is an average");
+	if (*name.mask_name)
+		buffer_printf(text, "%s (as given)", name.mask_name);
+	else
+		buffer_printf(text, "0x%02" PRIx64 " (%s)", name.unit_mask,
+			      name.unit_mask ? "as given" : "No unit mask");
+	buffer_printf(text, " count %" PRIu64, column_count(sheet, column));
+}
+
+static void put_line(const char *prefix, struct buffer *line, FILE *to)
+{
+	fputs(prefix, to);
+	put_safely(buffer_string(line), to);
+	fputc('\n', to);
+	line->len = 0;
+}
+
+void put_heading(const struct sheet *sheet, const char *prefix, FILE *to)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	const unsigned int axes = find_axes(sheet);
+
+	buffer_printf(&line, "CPU: %s", *sheet->run->cpu_model ? sheet->run->cpu_model : "unknown");
+	if (sheet->run->setup.mhz > 0)
+		buffer_printf(&line, ", speed %g MHz (estimated)", sheet->run->setup.mhz);
+	put_line(prefix, &line, to);
+	if (!(axes & AXIS_EVENT)) {
+		append_event(sheet, sheet->columns.data, &line);
+		put_line(prefix, &line, to);
+	}
+	vec_each(column, &sheet->columns) {
+		if (axes & AXIS_EVENT)
+			append_event(sheet, column, &line);
+		append_place(column, axes, true, &line);
+		put_line(prefix, &line, to);
+	}
+}
