@@ -27,7 +27,7 @@ set(COMPAT_DIR ${CMAKE_INSTALL_LIBEXECDIR}/xprof/compat)
 file(RELATIVE_PATH PROGRAM_FROM_COMPAT
   ${CMAKE_INSTALL_FULL_LIBEXECDIR}/xprof/compat ${CMAKE_INSTALL_FULL_BINDIR}/xprof)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/compat ${CMAKE_CURRENT_BINARY_DIR}/compat)
-foreach(name opcontrol opreport opannotate oparchive operf)
+foreach(name opcontrol opreport opannotate oparchive operf ocount)
   file(CREATE_LINK ../xprof ${PROJECT_BINARY_DIR}/compat/${name} SYMBOLIC)
   file(CREATE_LINK ${PROGRAM_FROM_COMPAT} ${CMAKE_CURRENT_BINARY_DIR}/compat/${name} SYMBOLIC)
 endforeach()

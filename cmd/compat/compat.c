@@ -3,12 +3,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cmd.h"
+
 const struct compat_command compat_commands[] = {
 	{ "opcontrol", opcontrol_main, false },
 	{ "opreport", opreport_main, false },
 	{ "opannotate", opannotate_main, false },
 	{ "oparchive", oparchive_main, false },
 	{ "operf", operf_main, true },
+	{ "ocount", ocount_main, true },
 	{ 0 },
 };
 

@@ -1,6 +1,6 @@
 /* An archive is a folder with one file for each session, which xprof's own commands read too. */
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <string.h>
 
 #include "compat.h"
 #include "reading.h"
@@ -72,22 +72,26 @@ static struct error *list_files(const struct spec *spec, string_vec *images)
 	return NULL;
 }
 
-static struct error *pack(struct reading_job *job, size_t session, const string_vec *images)
+/* The callers' images go in too, so the kernel's samples must be only the chosen processes'. */
+static struct error *pack(struct reading_job *job, const struct sheet *sheet,
+			  const string_vec *images)
 {
-	struct report_request request = { .renamer = job->analysis.request.renamer };
-	const char *input = job->specs->paths.data[session];
+	struct report_request *request = &job->analysis.request;
+	const char *folder = oparchive_of(job)->folder;
 	AUTO_BUFFER struct buffer path = { 0 };
 
-	buffer_printf(&path, "%s/%s" ARCHIVE_SUFFIX, oparchive_of(job)->folder,
-		      job->specs->names.data[session]);
-	request.inputs.data = &input;
-	request.inputs.len = 1;
-
-	struct error *error = filter_add_images(&request.filter, images, false)
-				      ?: archive_save(&request, buffer_string(&path), true);
-
-	filter_deinit(&request.filter);
-	return error;
+	TRY(filter_add_images(&request->filter, images, false));
+	TRY(sheet_filter_processes(sheet, &request->filter));
+	TRY(make_folders(folder));
+	for (size_t i = 0; i < job->specs->paths.len; i++) {
+		path.len = request->inputs.len = 0;
+		buffer_printf(&path, "%s%s%s" ARCHIVE_SUFFIX, folder,
+			      folder[strlen(folder) - 1] == '/' ? "" : "/",
+			      job->specs->names.data[i]);
+		TRY_ALLOC(!path.failed && vec_push(&request->inputs, job->specs->paths.data[i]));
+		TRY(archive_save(request, buffer_string(&path), true));
+	}
+	return NULL;
 }
 
 static struct error *run(struct reading_job *job)
@@ -100,10 +104,7 @@ static struct error *run(struct reading_job *job)
 	if (oparchive_of(job)->only_lists)
 		return analysis_finish_output(&job->analysis, stdout,
 					      list_files(job->specs, &images));
-	TRY(make_folders(oparchive_of(job)->folder));
-	for (size_t i = 0; i < job->specs->paths.len; i++)
-		TRY(pack(job, i, &images));
-	return NULL;
+	return pack(job, sheet, &images);
 }
 
 int oparchive_main(int argc, char **argv)

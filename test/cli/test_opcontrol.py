@@ -264,3 +264,29 @@ def test_a_moved_program_is_found_under_an_image_path_or_a_root(op, profiled):
 
     assert "split.c" not in op("opreport", "-lgx")
     assert "split.c" in op("opreport", "-lgx", "-p", "root") == op("opreport", "-lgx", "-R", "root")
+
+
+def test_an_archive_of_one_application_leaves_out_other_callers_of_its_libraries(op, programs):
+    op("operf", "-g", "-d", "session", "-e", "page-faults:1:0:0:1", "sh", "-c",
+       f"echo | {programs.build('threads')}; {programs.build('split')} 0")
+
+    def packed(*specification):
+        said = op.run("oparchive", "--session-dir=session", "-o", "out", *specification).stderr
+        return int(re.search(r"images with code: (\d+)", said)[1])
+
+    assert packed("image:threads") < packed("image:threads,split")
+
+
+def test_ocount_runs_by_its_name(op):
+    assert re.search(r"page-faults,[1-9]\d*,", op("ocount", "-b", "-e", "page-faults", "true"))
+
+
+@pytest.mark.parametrize("typed, offered", [
+    ("op", "opannotate oparchive opcontrol operf opreport"), ("l", "list"), ("st", "stat"),
+    ("opcontrol --passive-", "--passive-domains --passive-images")])
+def test_bash_completes_them(xprof, typed, offered):
+    script = (f'source "$1"; COMP_WORDS=(xprof {typed}); COMP_CWORD={len(typed.split())}; '
+              '_xprof "$2"; echo "${COMPREPLY[@]}"')
+
+    assert run("bash", "-c", script, "-", SOURCES.parents[1] / "packaging/xprof.bash",
+               xprof.path) == offered + "\n"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 LINKS = {f"/usr/libexec/xprof/compat/{name}"
-         for name in ("opcontrol", "opreport", "opannotate", "oparchive", "operf")}
+         for name in ("opcontrol", "opreport", "opannotate", "oparchive", "operf", "ocount")}
 FILES = {"/usr/bin/xprof", "/etc/xprof.conf", "/usr/lib/systemd/system/xprof.service", *LINKS}
 
 

@@ -41,28 +41,6 @@ bool column_begins_event(const struct sheet *sheet, const struct column *column)
 	return column == sheet->columns.data || column[-1].key.event != column->key.event;
 }
 
-enum axis {
-	AXIS_EVENT = 1 << 0,
-	AXIS_CPU = 1 << 1,
-	AXIS_TGID = 1 << 2,
-	AXIS_TID = 1 << 3,
-};
-
-/* What the columns differ in. A thread's id says which process it is of. */
-static unsigned int find_axes(const struct sheet *sheet)
-{
-	const struct column_key *first = &sheet->columns.data[0].key;
-	unsigned int axes = 0;
-
-	vec_each(column, &sheet->columns) {
-		axes |= column->key.event != first->event ? AXIS_EVENT : 0;
-		axes |= column->key.cpu != first->cpu ? AXIS_CPU : 0;
-		axes |= column->key.tgid != first->tgid ? AXIS_TGID : 0;
-		axes |= column->key.tid != first->tid ? AXIS_TID : 0;
-	}
-	return axes & AXIS_TID ? axes & ~(unsigned int)AXIS_TGID : axes ?: AXIS_EVENT;
-}
-
 static void append_number(struct buffer *text, const char *before, uint32_t number)
 {
 	buffer_printf(text, "%s%s", text->len ? ", " : "", before);
@@ -87,7 +65,7 @@ static void append_place(const struct column *column, unsigned int axes, bool is
 
 void column_name(const struct sheet *sheet, const struct column *column, struct buffer *name)
 {
-	const unsigned int axes = find_axes(sheet);
+	const unsigned int axes = sheet->axes;
 
 	name->len = 0;
 	if (axes & AXIS_EVENT && column->is_timer)
@@ -128,7 +106,7 @@ static void put_line(const char *prefix, struct buffer *line, FILE *to)
 void put_heading(const struct sheet *sheet, const char *prefix, FILE *to)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
-	const unsigned int axes = find_axes(sheet);
+	const unsigned int axes = sheet->axes;
 
 	buffer_printf(&line, "CPU: %s", *sheet->run->cpu_model ? sheet->run->cpu_model : "unknown");
 	if (sheet->run->setup.mhz > 0)

@@ -120,9 +120,25 @@ static int compare_columns(const void *left, const void *right)
 	       COMPARE(a->key.tid, b->key.tid) ?: COMPARE(a->id, b->id);
 }
 
+/* A thread's id says which process it is of. */
+static unsigned int find_axes(const struct sheet *sheet)
+{
+	const struct column_key *first = &sheet->columns.data[0].key;
+	unsigned int axes = 0;
+
+	vec_each(column, &sheet->columns) {
+		axes |= column->key.event != first->event ? AXIS_EVENT : 0;
+		axes |= column->key.cpu != first->cpu ? AXIS_CPU : 0;
+		axes |= column->key.tgid != first->tgid ? AXIS_TGID : 0;
+		axes |= column->key.tid != first->tid ? AXIS_TID : 0;
+	}
+	return axes & AXIS_TID ? axes & ~(unsigned int)AXIS_TGID : axes ?: AXIS_EVENT;
+}
+
 void sheet_sort(struct sheet *sheet)
 {
 	vec_sort(&sheet->columns, compare_columns);
+	sheet->axes = find_axes(sheet);
 	map_each(entry, &sheet->cell_ids) {
 		struct item *item = BY_ID(sheet->items, entry->key >> 32);
 		const uint32_t place = (uint32_t)entry->key;

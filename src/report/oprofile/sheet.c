@@ -286,7 +286,7 @@ static struct error *sum_side(struct sheet *sheet, size_t index)
 	struct posting posting = { .sheet = sheet, .side = index };
 
 	vec_each(hit, &side->hits) {
-		const struct task *task = BY_ID(side->tasks, hit->task);
+		struct task *task = BY_ID(side->tasks, hit->task);
 		const struct run *run = BY_ID(side->runs, task->run);
 		const struct symbol symbol = *BY_ID(sheet->symbols, hit->symbol);
 		uint32_t app;
@@ -298,6 +298,7 @@ static struct error *sum_side(struct sheet *sheet, size_t index)
 		    (options->no_dependents && app != symbol.image && !task->domain->is_guest) ||
 		    (options->view != VIEW_CALLS && !symbol_is_wanted(options, &symbol)))
 			continue;
+		task->is_shown = true;
 		posting.hit = hit;
 		posting.task = task;
 		posting.separate = run->setup.separate & ~options->merged;
@@ -387,4 +388,20 @@ struct error *sheet_list_images(const struct sheet *sheet, string_vec *paths)
 		TRY(string_vec_add(paths, strchr(image->path, '/') ? image->path : image->name));
 	}
 	return NULL;
+}
+
+struct error *sheet_filter_processes(const struct sheet *sheet, struct filter *filter)
+{
+	AUTO_BUFFER struct buffer list = { 0 };
+	bool shows_all = true;
+
+	vec_each(task, &sheet->sides->tasks) {
+		if (task->is_shown && task->context.pid > INT32_MAX)
+			return NULL;
+		if (task->is_shown)
+			buffer_printf(&list, "%u,", task->context.pid);
+		shows_all &= task->is_shown || !task->run;
+	}
+	TRY_ALLOC(!list.failed);
+	return shows_all ? NULL : filter_add(filter, FILTER_PID, buffer_string(&list));
 }

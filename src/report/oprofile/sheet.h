@@ -38,6 +38,7 @@ struct task {
 	uint32_t run;
 	const struct domain *domain;
 	uint32_t program; /* a binary, or 0 */
+	bool is_shown;
 };
 
 /* What is the same for all samples of a recording. */
@@ -83,6 +84,13 @@ struct column {
 	uint64_t period; /* that all its samples have; or 0 */
 };
 
+enum axis {
+	AXIS_EVENT = 1 << 0,
+	AXIS_CPU = 1 << 1,
+	AXIS_TGID = 1 << 2,
+	AXIS_TID = 1 << 3,
+};
+
 enum item_kind {
 	ITEM_ROOT,
 	ITEM_APP,     /* under the root */
@@ -122,6 +130,7 @@ struct sheet {
 	struct intern strings, binaries, symbol_keys, column_keys, item_keys;
 	VEC(struct symbol) symbols;
 	VEC(struct column) columns; /* by id while summing, and then in order */
+	unsigned int axes;	    /* what they differ in */
 	VEC(struct item) items;
 	struct map cell_ids; /* by item, and column and side */
 	VEC(struct tally) cells;
