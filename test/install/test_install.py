@@ -52,3 +52,17 @@ def test_each_subcommand_has_a_manual_that_covers_its_options(prefix, tmp_path):
         manual = (prefix / f"share/man/man1/xprof-{name}.1").read_text().replace("\\-", "-")
         options = set(re.findall(r"--[a-z][a-z-]*", xprof.check(name, "--help").stdout))
         assert {option for option in options if option not in manual} == set()
+
+
+def test_oprofiles_names_are_links_that_stay_off_the_path(prefix, tmp_path):
+    listing = HostXprof(prefix / "bin/xprof", tmp_path).check("--help").stdout
+    names = re.search(r"As in OProfile: (.*)", listing)[1].split()
+    manual = (prefix / "share/man/man1/xprof-oprofile.1").read_text().replace("\\-", "-")
+    links = prefix / "libexec/xprof/compat"
+
+    assert sorted(path.name for path in links.iterdir()) == sorted(names)
+    assert "opcontrol" in names and [path.name for path in (prefix / "bin").iterdir()] == ["xprof"]
+    for name in names:
+        usage = HostXprof(links / name, tmp_path).check("--help").stdout
+        assert usage.startswith(f"Usage: {name} ")
+        assert not [word for word in re.findall(r"--[a-z][a-z-]*", usage) if word not in manual]
