@@ -64,22 +64,13 @@ class Bench:
             self.record(name, hz, workload, *options)
         return self.count(name)
 
-    def record_million(self, name: str) -> Cost:
-        """perf's is compressed."""
-        return self.record(name, FAST_HZ, self.paths(MILLION, FAST_HZ), "--call-graph=fp",
-                           *["-z"] * name.endswith(".perf"))
+    def record_million(self, name: str, *options: str) -> Cost:
+        return self.record(name, FAST_HZ, self.paths(MILLION, FAST_HZ), "--call-graph=fp", *options)
 
     def million(self, name: str) -> Recording:
         if not (self.folder / name).exists():
             self.record_million(name)
         return self.count(name)
-
-    def plain_million(self) -> Recording:
-        """perf's samples as it writes them without -z, which is how it reads them fastest."""
-        packed, plain = self.million("packed.perf").path, self.folder / "plain.perf"
-        if not plain.exists() or plain.stat().st_mtime < packed.stat().st_mtime:
-            self.meter.run(["perf", "inject", "-i", packed, "-o", plain])
-        return self.count(plain.name)
 
     def count(self, name: str) -> Recording:
         """By the tool that wrote it."""

@@ -76,7 +76,7 @@ class Meter:
         with log.open("w") as errors:
             process = subprocess.Popen([self.program, figures, *command], env=self.environment,
                                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
-                                       stderr=errors, start_new_session=True)
+                                       stderr=errors, process_group=0)
         try:
             while process.returncode is None and time.monotonic() < end:
                 try:

@@ -29,9 +29,10 @@ def start(bench: Bench) -> Iterator[Row]:
 
 
 def cost(bench: Bench) -> Iterator[Row]:
-    packed_cost, own_cost = map(bench.record_million, ("packed.perf", "million.xprof"))
-    packed, own = map(bench.count, ("packed.perf", "million.xprof"))
-    plain = bench.plain_million()
+    plain_cost = bench.record_million("million.perf")
+    packed_cost = bench.record_million("packed.perf", "-z")
+    own_cost = bench.record_million("million.xprof")
+    plain, packed, own = map(bench.count, ("million.perf", "packed.perf", "million.xprof"))
 
     yield Row("Bytes a sample, 1M samples with fp stacks",
               f"{figure(plain.bytes_a_sample)} ({figure(packed.bytes_a_sample)} with `-z`)",
@@ -39,9 +40,9 @@ def cost(bench: Bench) -> Iterator[Row]:
     yield timed("Recorder's CPU a sample, against `perf record -z`",
                 packed_cost.cpu / packed.samples, own_cost.cpu / own.samples, 1, 3)
     yield Row("Recorder's peak memory, against a limit of 64 MB",
-              f"64 MB (perf: {megabytes(packed_cost.peak)})", megabytes(own_cost.peak),
+              f"64 MB (perf: {megabytes(plain_cost.peak)})", megabytes(own_cost.peak),
               64 * MB / own_cost.peak, 1, 2)
-    yield Row("Samples lost meanwhile", f"{packed.lost:,}", f"{own.lost:,}", None)
+    yield Row("Samples lost meanwhile", f"{plain.lost:,}", f"{own.lost:,}", None)
 
 
 def dwarf_size(bench: Bench) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from .table import Row, megabytes, seconds, timed
 
 CALLERS_MUST, CALLERS_AIM = 100, 300
 LINES_HZ, LINES_SAMPLES = 10_000, 13_000
-UNWIND_HZ, UNWIND_SAMPLES = 4_000, 24_000
+UNWIND_HZ, UNWIND_SAMPLES = 10_000, 100_000
 
 
 def perf_report(recording: Recording, *options: str) -> Command:
@@ -23,7 +23,7 @@ def xprof_report(bench: Bench, recording: Recording, *options: str) -> Command:
 
 def reports(bench: Bench) -> Iterator[Row]:
     meter = bench.meter
-    theirs, ours = bench.plain_million(), bench.million("million.xprof")
+    theirs, ours = bench.million("million.perf"), bench.million("million.xprof")
     # Times are for equal numbers of samples, even if one of the two lost some.
     scale = ours.samples / theirs.samples
 

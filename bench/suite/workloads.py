@@ -49,7 +49,7 @@ def generated(folder: Path, frame_pointers: bool) -> Path:
 
 
 def gcc(folder: Path) -> Command:
-    return ["gcc", "-O2", "-g", "-S", f"-I{HERE}", "-o", folder / "functions.s", source(folder)]
+    return ["gcc", "-O1", "-g", "-S", f"-I{HERE}", "-o", folder / "functions.s", source(folder)]
 
 
 def python(seconds: float) -> Command:
