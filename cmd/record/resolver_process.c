@@ -29,6 +29,10 @@ static struct error *drain_ring(const struct resolver_process *process, struct s
 	const struct message *message;
 
 	for (unsigned int count = 1; (message = ring_peek(process->ring)); count++) {
+		const struct message *next = ring_peek_next(process->ring, message);
+
+		if (next)
+			resolver_expect(sink->resolver, next);
 		TRY(sink_handle(sink, message));
 		if (message->type == MESSAGE_PREPARE)
 			send(process->doorbell, "", 1, MSG_NOSIGNAL);

@@ -46,6 +46,17 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
 	}
 }
 
+/* Always inline, or gcc takes it for a function without effect, and drops the call. */
+__attribute__((always_inline)) static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+	size_t i = hash_u64(key);
+
+	if (!map->slots)
+		return;
+	__builtin_prefetch(&map->slots[i & map->mask]);
+	__builtin_prefetch(&map->slots[(i + 3) & map->mask]);
+}
+
 /* Adds or replaces. False if memory ran out. */
 MUST_CHECK bool map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);

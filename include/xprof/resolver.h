@@ -33,6 +33,9 @@ DEFINE_CLEANUP(resolver)
 /* An error for MESSAGE_PREPARE says which of the user's images is wrong. */
 MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct message *message);
 
+/* Only for speed: this message comes after the next, so what it needs is fetched from memory. */
+void resolver_expect(const struct resolver *resolver, const struct message *message);
+
 /* Call after the writer has begun a new part or file by itself. */
 void resolver_begin_part(struct resolver *resolver);
 

@@ -26,4 +26,6 @@ void ring_commit(struct ring *ring, size_t size);
 
 /* The oldest message, or NULL. It stays valid until ring_release. */
 const struct message *ring_peek(struct ring *ring);
+/* The message after the oldest, if it is known to be there already; or NULL. */
+const struct message *ring_peek_next(const struct ring *ring, const struct message *oldest);
 void ring_release(struct ring *ring, const struct message *message);

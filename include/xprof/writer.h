@@ -39,9 +39,6 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame);
 void writer_intern_note(struct writer *writer, const char *text);
 
-/* A whole stack at once. Its frames are innermost first. */
-uint32_t writer_intern_frames(struct writer *writer, const uint32_t *frames, size_t count);
-
 /* 0 if the frame is new: then name it, once, with writer_define_frame. symbol may be NULL. */
 uint32_t writer_find_frame(const struct writer *writer, uint32_t image, uint64_t offset,
 			   bool is_return);
@@ -49,6 +46,9 @@ uint32_t writer_define_frame(struct writer *writer, uint32_t image, uint64_t off
 			     const struct symbol_def *symbol);
 
 void writer_add_sample(struct writer *writer, const struct sample *sample);
+/* Quicker than interning the stack first. Its frames are innermost first. */
+void writer_add_sample_of(struct writer *writer, const struct sample *sample,
+			  const uint32_t *frames, size_t count);
 void writer_add_loss(struct writer *writer, const struct loss *loss);
 void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time);
 

@@ -87,7 +87,8 @@ static struct error *start_resolver(struct importer *importer)
 			    &importer->resolver));
 	SET_TEXT(host.name, importer->machine.host);
 	TRY(resolver_handle(importer->resolver, &host.header));
-	return resolver_handle(importer->resolver, &(struct message){ .type = MESSAGE_PREPARE });
+	TRY(resolver_handle(importer->resolver, &(struct message){ .type = MESSAGE_PREPARE }));
+	return handover_start(&importer->handover, importer->resolver);
 }
 
 static struct error *resolve(void *context, struct message *message)
@@ -104,9 +105,16 @@ static struct error *resolve(void *context, struct message *message)
 		if (!importer->is_local)
 			mapping->device = mapping->inode = 0;
 	}
-	if (message->type == MESSAGE_SAMPLE && !importer->kernel_has_names)
-		((struct sample_message *)message)->flags |= SAMPLE_NEVER_IDLE;
-	return resolver_handle(importer->resolver, message);
+	if (message->type == MESSAGE_SAMPLE) {
+		struct sample_message *sample = (struct sample_message *)message;
+		const struct stack_copy *copy = sample_stack_copy(sample);
+
+		if (!importer->kernel_has_names)
+			sample->flags |= SAMPLE_NEVER_IDLE;
+		if (copy && copy->borrowed)
+			perf_file_release(&importer->file, copy->borrowed);
+	}
+	return handover_add(&importer->handover, message);
 }
 
 static struct error *flush(struct importer *importer, uint64_t limit)
@@ -114,8 +122,7 @@ static struct error *flush(struct importer *importer, uint64_t limit)
 	if (!importer->resolver)
 		TRY(start_resolver(importer));
 	TRY(queue_flush(&importer->queue, limit, resolve, importer));
-	resolver_tick(importer->resolver, MIN(limit, importer->queue.latest));
-	perf_file_release(&importer->file);
+	handover_tick(&importer->handover, MIN(limit, importer->queue.latest));
 	return NULL;
 }
 
@@ -155,6 +162,8 @@ static struct error *read_records(struct importer *importer)
 		}
 		if (record.type == PERF_RECORD_SAMPLE && !importer->source_names.keys.len)
 			TRY(announce_events(importer));
+		if (!importer->has_stack_copies)
+			perf_file_release(&importer->file, body.at);
 		TRY(importer_translate(importer, &record, body));
 		if (queue->messages.len > QUEUE_MAX_BYTES)
 			TRY(flush(importer, UINT64_MAX));
@@ -162,7 +171,8 @@ static struct error *read_records(struct importer *importer)
 	if (!importer->file.header.events.len)
 		return error_new("it describes no event, so it is empty or cut short");
 	TRY(announce_events(importer));
-	return flush(importer, UINT64_MAX);
+	TRY(flush(importer, UINT64_MAX));
+	return handover_finish(&importer->handover);
 }
 
 static void warn(struct importer *importer, const char *text)
@@ -191,6 +201,7 @@ static void warn_of_what_is_left_out(struct importer *importer)
 
 static void importer_deinit(struct importer *importer)
 {
+	error_destroy(handover_finish(&importer->handover));
 	resolver_destroy(importer->resolver);
 	writer_destroy(importer->writer);
 	if (importer->broker)

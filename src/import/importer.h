@@ -2,6 +2,7 @@
 
 #include <xprof/import.h>
 
+#include "handover.h"
 #include "perf_file.h"
 #include "queue.h"
 #include "recorded_kernel.h"
@@ -21,6 +22,7 @@ struct importer {
 	struct broker_link link;
 	struct writer *writer;
 	struct resolver *resolver;
+	struct handover handover;
 	bool is_local;
 	bool kernel_has_names;
 };

@@ -7,7 +7,8 @@
 #include <xprof/io.h>
 
 #define READ_BYTES (256U << 10)
-#define RELEASE_BYTES (32U << 20)
+#define KEPT_BYTES (64U << 20)
+#define RELEASE_BYTES (8U << 20)
 #define RECORDS_AHEAD 4
 #define SECTION_MAX_BYTES (64U << 20)
 #define PIPE_HEADER_BYTES 16
@@ -169,9 +170,11 @@ static void map_data(struct perf_file *file, struct section data)
 		file->data_left -= file->plain.bytes.len;
 }
 
-void perf_file_release(struct perf_file *file)
+void perf_file_release(struct perf_file *file, const uint8_t *bytes)
 {
-	for (; file->mapping && file->released + 2 * RELEASE_BYTES <= file->plain.used;
+	if (!perf_file_lends(file, bytes))
+		return;
+	for (; file->released + KEPT_BYTES + RELEASE_BYTES <= (size_t)(bytes - file->mapping);
 	     file->released += RELEASE_BYTES)
 		madvise(file->mapping + file->released, RELEASE_BYTES, MADV_DONTNEED);
 }

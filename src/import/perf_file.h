@@ -37,8 +37,8 @@ static inline bool perf_file_lends(const struct perf_file *file, const uint8_t *
 	return (uintptr_t)bytes - (uintptr_t)file->mapping < file->mapped_size;
 }
 
-/* Says that all but the latest records will hardly be read again. */
-void perf_file_release(struct perf_file *file);
+/* Lets go of the pages far before these bytes. They can still be read, only more slowly. */
+void perf_file_release(struct perf_file *file, const uint8_t *bytes);
 
 /*
  * The next record of the kernel's, or the end of a round; perf's other records go into the header.

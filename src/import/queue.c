@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define PREFETCH_BYTES 3072
-
 void *queue_room(struct queue *queue, size_t size)
 {
 	return buffer_room(&queue->messages, size);
@@ -51,20 +49,6 @@ static bool is_sorted(const struct queue *queue)
 	return true;
 }
 
-/* The unwinder would wait for memory at every frame, as each tells where the next one is. */
-static void prefetch_stack(const struct message *message)
-{
-	const struct stack_copy *copy =
-		message->type == MESSAGE_SAMPLE
-			? sample_stack_copy((const struct sample_message *)message)
-			: NULL;
-
-	if (!copy || !copy->borrowed)
-		return;
-	for (size_t at = 0; at < MIN(copy->size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
-		__builtin_prefetch(copy->borrowed + at);
-}
-
 struct error *queue_flush(struct queue *queue, uint64_t limit, message_handler *handle,
 			  void *context)
 {
@@ -81,8 +65,6 @@ struct error *queue_flush(struct queue *queue, uint64_t limit, message_handler *
 		struct message *message = (void *)(old.data + item->offset);
 
 		if (item->time <= limit) {
-			if (item + 1 < queue->order.data + queue->order.len)
-				prefetch_stack((void *)(old.data + item[1].offset));
 			error = error ?: handle(context, message);
 			continue;
 		}

@@ -89,6 +89,14 @@ const struct message *ring_peek(struct ring *ring)
 	return (const struct message *)(ring->data + offset_of_position(ring));
 }
 
+/* The ring starts again only when it is empty, so messages that wait are adjacent. */
+const struct message *ring_peek_next(const struct ring *ring, const struct message *oldest)
+{
+	if (ring->position + oldest->size == ring->seen)
+		return NULL;
+	return (const struct message *)((const uint8_t *)oldest + oldest->size);
+}
+
 void ring_release(struct ring *ring, const struct message *message)
 {
 	ring->position += message->size;

@@ -2,17 +2,19 @@
 
 #include <string.h>
 
-#include <xprof/forks.h>
 #include <xprof/intern.h>
 
 #include "chunk_writer.h"
+#include "stack_table.h"
 
 #define FLUSH_SAMPLES 65536
 #define FLUSH_BYTES (1U << 20)
+#define FLUSH_STACKS (1U << 18)
+#define WAITING_SAMPLES 32
 
 /* Where a part ends: these bound the recorder's memory, and lie well inside the format's limits. */
 #define PART_STACKS (3U << 19)
-#define PART_FORKS (3U << 17)
+#define PART_FORKS ((3U << 17) - 2 * WAITING_SAMPLES) /* just before the map would double */
 #define PART_FRAMES (1U << 18)
 #define PART_CONTEXTS (1U << 16)
 #define PART_IMAGES (1U << 14)
@@ -39,8 +41,7 @@ struct tables {
 	u64_vec source_periods;
 	u64_vec context_periods;
 	VEC(struct image_index) images;
-	VEC(struct stack_def) stacks; /* id - 1 is the index */
-	struct map forks;
+	struct stack_table stacks;
 	struct map domain_ids; /* by alias */
 	struct intern contexts;
 	struct intern notes;
@@ -61,10 +62,13 @@ struct writer {
 	/* The next definitions chunk. */
 	struct buffer definitions;
 	struct buffer frames;
-	struct buffer stacks;
-	uint32_t first_frame, first_stack;
-	uint32_t run_caller; /* new stack nodes, each called by the one before */
-	u32_vec run;
+	uint32_t first_frame;
+
+	/* Samples whose stacks have yet to be interned. */
+	struct sample waiting[WAITING_SAMPLES];
+	struct stack_search searches[WAITING_SAMPLES];
+	size_t waiting_count;
+	u32_vec waiting_frames;
 
 	/* The next data chunk. */
 	struct buffer data;
@@ -113,17 +117,6 @@ static void write_chunk(struct writer *writer, enum chunk_kind kind, const struc
 		writer->error = chunk_write(&writer->chunks, kind, pieces, count);
 }
 
-static void end_run(struct writer *writer)
-{
-	if (!writer->run.len)
-		return;
-	buffer_varint(&writer->stacks, writer->run_caller);
-	buffer_varint(&writer->stacks, writer->run.len);
-	vec_each(frame, &writer->run)
-		buffer_varint(&writer->stacks, *frame);
-	writer->run.len = 0;
-}
-
 static void define_machine(struct writer *writer)
 {
 	const struct machine_def *machine = &writer->machine;
@@ -144,28 +137,30 @@ static void define_machine(struct writer *writer)
 static void flush_definitions(struct writer *writer)
 {
 	AUTO_BUFFER struct buffer stacks_head = { 0 };
+	AUTO_BUFFER struct buffer stacks = { 0 };
+	size_t first_stack = writer->tables.stacks.encoded + 1;
 
-	end_run(writer);
+	stack_table_encode(&writer->tables.stacks, &stacks);
+	if (stacks.failed)
+		out_of_memory(writer);
 	if (!writer->tables.has_machine)
 		define_machine(writer);
 	if (writer->frames.len) {
 		put(writer, writer->first_frame);
 		end_record(writer, RECORD_FRAMES, writer->frames.len, &writer->definitions);
 	}
-	if (writer->stacks.len) {
-		put(writer, writer->first_stack);
-		end_record(writer, RECORD_STACKS, writer->stacks.len, &stacks_head);
+	if (stacks.len) {
+		put(writer, first_stack);
+		end_record(writer, RECORD_STACKS, stacks.len, &stacks_head);
 	}
 
-	const struct buffer pieces[] = { writer->definitions, writer->frames, stacks_head,
-					 writer->stacks };
+	const struct buffer pieces[] = { writer->definitions, writer->frames, stacks_head, stacks };
 
-	if (writer->definitions.len || writer->stacks.len)
+	if (writer->definitions.len || writer->frames.len || stacks.len)
 		write_chunk(writer, CHUNK_DEFINITIONS, pieces, ARRAY_LEN(pieces));
 	writer->tables.definition_bytes += writer->definitions.len;
-	writer->definitions.len = writer->frames.len = writer->stacks.len = 0;
+	writer->definitions.len = writer->frames.len = 0;
 	writer->first_frame = writer->tables.frames + 1;
-	writer->first_stack = (uint32_t)writer->tables.stacks.len + 1;
 }
 
 static void flush_data(struct writer *writer)
@@ -198,7 +193,8 @@ static void flush_if_full(struct writer *writer)
 {
 	if (writer->pending_samples >= FLUSH_SAMPLES || writer->data.len >= FLUSH_BYTES)
 		flush_data(writer);
-	else if (writer->definitions.len + writer->frames.len + writer->stacks.len >= FLUSH_BYTES)
+	else if (writer->definitions.len + writer->frames.len >= FLUSH_BYTES ||
+		 writer->tables.stacks.nodes.len - writer->tables.stacks.encoded >= FLUSH_STACKS)
 		flush_definitions(writer);
 }
 
@@ -208,11 +204,39 @@ static void end_definition(struct writer *writer, enum record_type type)
 	flush_if_full(writer);
 }
 
+static void intern_stacks(struct writer *writer, struct stack_search *searches, size_t count)
+{
+	stack_table_intern(&writer->tables.stacks, searches, count);
+	if (writer->tables.stacks.failed)
+		out_of_memory(writer);
+}
+
+static void add_waiting_samples(struct writer *writer)
+{
+	const uint32_t *frames = writer->waiting_frames.data;
+	size_t count = writer->waiting_count;
+
+	for (size_t i = 0; i < count; frames += writer->searches[i++].count)
+		writer->searches[i].frames = frames;
+	intern_stacks(writer, writer->searches, count);
+	writer->waiting_count = writer->waiting_frames.len = 0;
+	for (size_t i = 0; i < count; i++) {
+		writer->waiting[i].stack = writer->searches[i].node;
+		writer_add_sample(writer, &writer->waiting[i]);
+	}
+}
+
+static void flush_all(struct writer *writer)
+{
+	add_waiting_samples(writer);
+	flush_data(writer);
+}
+
 static void end_part(struct writer *writer, uint64_t time, enum ending ending)
 {
 	AUTO_BUFFER struct buffer end = { 0 };
 
-	flush_data(writer);
+	flush_all(writer);
 	put(writer, time);
 	put(writer, writer->tables.samples);
 	put(writer, ending);
@@ -230,8 +254,7 @@ static void tables_deinit(struct tables *tables)
 	vec_deinit(&tables->images);
 	vec_deinit(&tables->source_periods);
 	vec_deinit(&tables->context_periods);
-	vec_deinit(&tables->stacks);
-	map_deinit(&tables->forks);
+	stack_table_deinit(&tables->stacks);
 	map_deinit(&tables->domain_ids);
 	intern_deinit(&tables->contexts);
 	intern_deinit(&tables->notes);
@@ -245,7 +268,7 @@ struct error *writer_create(int fd, const struct machine_def *machine, struct wr
 	TRY_ALLOC(writer);
 	TRY(chunk_writer_init(&writer->chunks, fd));
 	writer->machine = *machine;
-	writer->first_frame = writer->first_stack = 1;
+	writer->first_frame = 1;
 	*out = TAKE(writer);
 	return NULL;
 }
@@ -261,8 +284,7 @@ void writer_destroy(struct writer *writer)
 	buffer_deinit(&writer->body);
 	buffer_deinit(&writer->definitions);
 	buffer_deinit(&writer->frames);
-	buffer_deinit(&writer->stacks);
-	vec_deinit(&writer->run);
+	vec_deinit(&writer->waiting_frames);
 	buffer_deinit(&writer->data);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		buffer_deinit(&writer->columns[i]);
@@ -398,44 +420,13 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 	return id;
 }
 
-static uint32_t define_stack(struct writer *writer, uint32_t caller, uint32_t frame)
-{
-	struct tables *tables = &writer->tables;
-	uint32_t id = (uint32_t)tables->stacks.len + 1;
-
-	if (caller != id - 1)
-		end_run(writer);
-	if (!writer->run.len)
-		writer->run_caller = caller;
-	if (!vec_push(&writer->run, frame) ||
-	    !vec_push(&tables->stacks, (struct stack_def){ caller, frame }) ||
-	    !forks_add(&tables->forks, id, caller, frame))
-		return out_of_memory(writer);
-	flush_if_full(writer);
-	return id;
-}
-
-static inline uint32_t intern_stack(struct writer *writer, uint32_t caller, uint32_t frame)
-{
-	const struct tables *tables = &writer->tables;
-	const void *next = caller < tables->stacks.len ? &tables->stacks.data[caller] : NULL;
-
-	return forks_find(&tables->forks, next, caller, frame)
-		       ?: define_stack(writer, caller, frame);
-}
-
 uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame)
 {
-	return intern_stack(writer, caller, frame);
-}
+	struct stack_search search = { caller, 1, &frame, false };
 
-uint32_t writer_intern_frames(struct writer *writer, const uint32_t *frames, size_t count)
-{
-	uint32_t stack = 0;
-
-	while (count)
-		stack = intern_stack(writer, stack, frames[--count]);
-	return stack;
+	intern_stacks(writer, &search, 1);
+	flush_if_full(writer);
+	return search.node;
 }
 
 uint32_t writer_find_frame(const struct writer *writer, uint32_t image, uint64_t offset,
@@ -503,6 +494,23 @@ void writer_add_sample(struct writer *writer, const struct sample *sample)
 	flush_if_full(writer);
 }
 
+void writer_add_sample_of(struct writer *writer, const struct sample *sample,
+			  const uint32_t *frames, size_t count)
+{
+	u32_vec *all = &writer->waiting_frames;
+
+	if (!vec_reserve(all, all->len + count + 1)) {
+		out_of_memory(writer);
+		return;
+	}
+	memcpy(all->data + all->len, frames, count * sizeof(*frames));
+	all->len += count;
+	writer->searches[writer->waiting_count] = (struct stack_search){ .count = (uint32_t)count };
+	writer->waiting[writer->waiting_count++] = *sample;
+	if (writer->waiting_count == WAITING_SAMPLES)
+		add_waiting_samples(writer);
+}
+
 void writer_add_loss(struct writer *writer, const struct loss *loss)
 {
 	put(writer, loss->time);
@@ -535,7 +543,7 @@ static struct error *copy_error(const struct writer *writer)
 
 struct error *writer_flush(struct writer *writer)
 {
-	flush_data(writer);
+	flush_all(writer);
 	return copy_error(writer);
 }
 
@@ -543,11 +551,10 @@ bool writer_part_is_full(const struct writer *writer)
 {
 	const struct tables *tables = &writer->tables;
 
-	return tables->stacks.len + STACK_DEPTH_MAX >= PART_STACKS ||
-	       tables->forks.len + STACK_DEPTH_MAX >= PART_FORKS || tables->frames >= PART_FRAMES ||
-	       tables->contexts.keys.len >= PART_CONTEXTS || tables->images.len >= PART_IMAGES ||
-	       tables->domains >= PART_DOMAINS || tables->notes.keys.len >= PART_NOTES ||
-	       tables->evidence >= PART_EVIDENCE ||
+	return tables->stacks.nodes.len >= PART_STACKS || tables->stacks.forks.len >= PART_FORKS ||
+	       tables->frames >= PART_FRAMES || tables->contexts.keys.len >= PART_CONTEXTS ||
+	       tables->images.len >= PART_IMAGES || tables->domains >= PART_DOMAINS ||
+	       tables->notes.keys.len >= PART_NOTES || tables->evidence >= PART_EVIDENCE ||
 	       tables->definition_bytes >= PART_DEFINITION_BYTES;
 }
 
@@ -556,7 +563,7 @@ void writer_next_part(struct writer *writer, uint64_t time)
 	end_part(writer, time, ENDING_CONTINUED);
 	tables_deinit(&writer->tables);
 	writer->chunks.part++;
-	writer->first_frame = writer->first_stack = 1;
+	writer->first_frame = 1;
 }
 
 void writer_pin_notes(struct writer *writer)
@@ -572,13 +579,13 @@ void writer_begin_file(struct writer *writer, int fd, uint64_t time)
 
 	/* With an error set, this empties the buffers and writes nothing. */
 	out_of_memory(writer);
-	flush_data(writer);
+	flush_all(writer);
 	error_destroy(writer->error);
 	tables_deinit(&writer->tables);
 	chunk_writer_deinit(&writer->chunks);
 	writer->error = chunk_writer_init(&writer->chunks, fd);
 	writer->chunks.part = part + 1;
-	writer->first_frame = writer->first_stack = 1;
+	writer->first_frame = 1;
 	writer->machine.start_time = time;
 	vec_each(note, &writer->pinned_notes.keys)
 		writer_intern_note(writer, note->bytes);

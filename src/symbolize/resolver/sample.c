@@ -5,6 +5,8 @@
 #define XEN_RANGE_START UINT64_C(0xffff800000000000)
 #define XEN_RANGE_END UINT64_C(0xffff880000000000)
 
+#define PREFETCH_BYTES 3072
+
 static void add_kernel_frames(struct resolver *resolver, const struct sample_message *sample,
 			      struct frames *frames)
 {
@@ -154,19 +156,38 @@ void resolver_add_sample(struct resolver *resolver, const struct sample_message 
 	resolver_record(resolver, sample, &frames, &context);
 }
 
+void resolver_expect(const struct resolver *resolver, const struct message *message)
+{
+	const struct sample_message *sample = (const struct sample_message *)message;
+
+	if (message->type != MESSAGE_SAMPLE || sample->domain != HOST_DOMAIN)
+		return;
+
+	const struct stack_copy *copy = sample_stack_copy(sample);
+	uint64_t key = sites_key(tasks_find(&resolver->tasks, sample->pid), copy != NULL);
+	size_t first = sample->mode == MODE_KERNEL ? sample->inner_frames : 0;
+
+	for (size_t i = first; i < (size_t)sample->inner_frames + sample->user_frames; i++)
+		__builtin_prefetch(sites_set(&resolver->sites, key,
+					     sample->addresses[i] - (i > first), i > first));
+	if (!copy || !copy->borrowed)
+		return;
+	/* The unwinder would wait at every frame, as each tells where the next one is. */
+	for (size_t at = 0; at < MIN(copy->size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+		__builtin_prefetch(copy->borrowed + at);
+}
+
 void resolver_record(struct resolver *resolver, const struct sample_message *sample,
 		     const struct frames *frames, struct context_def *context)
 {
-	uint32_t stack = writer_intern_frames(resolver->writer, frames->ids, frames->count);
-
 	context->source = sample->source;
 	context->domain = sample->domain;
 	context->flags |= frames->cut ? CONTEXT_CUT : 0U;
-	writer_add_sample(
+	writer_add_sample_of(
 		resolver->writer,
 		&(struct sample){ .time = sample->header.time + resolver->wall_offset,
 				  .weight = sample->weight,
-				  .context = writer_intern_context(resolver->writer, context),
-				  .stack = stack });
+				  .context = writer_intern_context(resolver->writer, context) },
+		frames->ids, frames->count);
 	resolver->totals.samples += !(context->flags & CONTEXT_IDLE);
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define SETS_BYTES (2 * sizeof(struct site_set) << SITE_SET_BITS)
+#define SETS_BYTES (((1U << RETURN_SET_BITS) + (1U << SAMPLED_SET_BITS)) * sizeof(struct site_set))
 
 /* Mapped, so that it is aligned, and a short recording touches little of it. */
 struct error *sites_init(struct sites *sites)
@@ -33,8 +33,8 @@ struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
 	sites->part = part;
 
 	/* A sample from before a mapping must not be given that mapping's names. */
-	if (process && process->layout && time >= process->mapped_at)
-		walk.key = process->layout << 1 | unwinds;
+	if (process && time >= process->mapped_at)
+		walk.key = sites_key(process, unwinds);
 	return walk;
 }
 

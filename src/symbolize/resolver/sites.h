@@ -5,7 +5,9 @@
 #include "unwind/quick.h"
 #include "user/tasks.h"
 
-#define SITE_SET_BITS 13
+/* Return addresses have sets of their own, or the many sampled ones would crowd them out. */
+#define RETURN_SET_BITS 13
+#define SAMPLED_SET_BITS 15
 
 struct site {
 	uint64_t address;
@@ -23,13 +25,27 @@ struct site_set {
 /* All zeroes is an empty one. */
 struct sites {
 	uint32_t part; /* of the recording, whose frames these are */
-	/* [1] has return addresses. They are fewer, and sampled addresses would crowd them out. */
-	struct site_set (*sets)[1U << SITE_SET_BITS];
+	struct site_set *sets;
 	struct site fleeting;
 };
 
 MUST_CHECK struct error *sites_init(struct sites *sites);
 void sites_deinit(struct sites *sites);
+
+static inline uint64_t sites_key(const struct process *process, bool unwinds)
+{
+	return process && process->layout ? process->layout << 1 | unwinds : 0;
+}
+
+static inline struct site_set *sites_set(const struct sites *sites, uint64_t key, uint64_t address,
+					 bool is_return)
+{
+	uint64_t hash = hash_u64(hash_u64(address) ^ key);
+
+	if (is_return)
+		return &sites->sets[hash >> (64 - RETURN_SET_BITS)];
+	return &sites->sets[(1U << RETURN_SET_BITS) + (hash >> (64 - SAMPLED_SET_BITS))];
+}
 
 /* One sample's way through its process. */
 struct site_walk {
@@ -56,8 +72,7 @@ const struct site *site_walk_learn(const struct site_walk *walk, uint64_t addres
 static inline const struct site *site_walk_find(const struct site_walk *walk, uint64_t address,
 						bool is_return)
 {
-	size_t index = (address + (walk->key << 20)) * GOLDEN_RATIO >> (64 - SITE_SET_BITS);
-	struct site_set *set = &walk->sites->sets[is_return][index];
+	struct site_set *set = sites_set(walk->sites, walk->key, address, is_return);
 	const struct site *site =
 		&set->sites[(set->sites[0].address != address) | (set->sites[0].key != walk->key)];
 
