@@ -32,6 +32,8 @@ def _answer(words: list[str], nmis: Injector, images: Images, share: Path) -> st
             linux_guest.pack_root(share / "guests" / name, images, kernel, modules)
         case ["pack-grub", name, kernel, *cmdline]:
             linux_guest.pack_grub(share / "guests" / name, images, kernel, cmdline)
+        case ["pack-disk", name, kernel, *cmdline]:
+            linux_guest.pack_disk(share / "guests" / name, images, kernel, cmdline)
         case ["unpack-kallsyms", name]:
             linux_guest.unpack_kallsyms(share / "guests" / name)
         case _:

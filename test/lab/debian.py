@@ -33,11 +33,11 @@ def device_model() -> Path:
 
 
 def grub() -> Path:
-    """A folder with grub-mkimage, the libraries that it needs, and GRUB's modules for PVH."""
+    """A folder with grub-mkimage, its libraries, and GRUB's modules for PVH and for a BIOS."""
     def fill(folder: Path) -> None:
         libraries = [name for name in packages.dependencies("grub-common")
                      if name.startswith("libdevmapper")]
-        packages.unpack(["grub-common", "grub-xen-bin", *libraries], folder)
+        packages.unpack(["grub-common", "grub-xen-bin", "grub-pc-bin", *libraries], folder)
 
     return cache.entry("grub", fill)
 

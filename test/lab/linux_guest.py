@@ -5,6 +5,7 @@ import io
 import lzma
 import re
 import shutil
+import struct
 import subprocess
 import tarfile
 from pathlib import Path
@@ -15,6 +16,8 @@ from .errors import LabError
 from .host import tool
 from .images import Images
 from .programs import SOURCES
+
+_FILES_AT = 1 << 20
 
 
 def _add_libraries(root: Path) -> None:
@@ -70,23 +73,42 @@ def pack_root(folder: Path, images: Images, kernel: str, modules: list[str]) -> 
     (folder / "initramfs").write_bytes(bytes(archive))
 
 
-def pack_grub(folder: Path, images: Images, kernel: str, cmdline: list[str]) -> None:
-    """Make `grub`, a PVH kernel. Through it Linux unpacks itself, and so picks a random base."""
-    config = ("linux (memdisk)/vmlinuz " + " ".join(cmdline)
-              + "\ninitrd (memdisk)/initramfs\nboot\n")
-    (folder / "grub.cfg").write_text(config)
-    with tarfile.open(folder / "memdisk", "w", format=tarfile.USTAR_FORMAT) as disk:
+def _boot_files(folder: Path, images: Images, kernel: str) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive:
         for name, file in ("vmlinuz", images.linux(kernel).vmlinuz), \
                           ("initramfs", folder / "initramfs"):
             member = tarfile.TarInfo(name)
             member.size = file.stat().st_size
-            disk.addfile(member, io.BytesIO(file.read_bytes()))
+            archive.addfile(member, io.BytesIO(file.read_bytes()))
+    return packed.getvalue()
+
+
+def _make_grub(folder: Path, platform: str, disk: str, cmdline: list[str], *more: str) -> None:
+    (folder / "grub.cfg").write_text(
+        f"linux ({disk})/vmlinuz {' '.join(cmdline)}\ninitrd ({disk})/initramfs\nboot\n")
     grub = debian.grub()
     libraries = ":".join(str(grub / top / "x86_64-linux-gnu") for top in ("lib", "usr/lib"))
-    tool("env", f"LD_LIBRARY_PATH={libraries}", grub / "usr/bin/grub-mkimage",
-         "-O", "i386-xen_pvh", "-d", grub / "usr/lib/grub/i386-xen_pvh", "-c", "grub.cfg",
-         "-m", "memdisk", "-o", "grub", "memdisk", "tar", "linux", cwd=folder)
+    tool("env", f"LD_LIBRARY_PATH={libraries}", grub / "usr/bin/grub-mkimage", "-O", platform,
+         "-d", grub / "usr/lib/grub" / platform, "-c", "grub.cfg", "-p", f"({disk})", "-o", "grub",
+         *more, "tar", "linux", cwd=folder)
+
+
+def pack_grub(folder: Path, images: Images, kernel: str, cmdline: list[str]) -> None:
+    """Make `grub`, a PVH kernel. Through it Linux unpacks itself, and so picks a random base."""
+    (folder / "memdisk").write_bytes(_boot_files(folder, images, kernel))
+    _make_grub(folder, "i386-xen_pvh", "memdisk", cmdline, "-m", "memdisk", "memdisk")
     (folder / "memdisk").unlink()
+
+
+def pack_disk(folder: Path, images: Images, kernel: str, cmdline: list[str]) -> None:
+    """Make `disk`, for a BIOS. A kernel given to an HVM guest directly comes a byte at a time."""
+    _make_grub(folder, "i386-pc", "hd0,1", cmdline, "biosdisk", "part_msdos")
+    files = _boot_files(folder, images, kernel)
+    first = bytearray((debian.grub() / "usr/lib/grub/i386-pc/boot.img").read_bytes())
+    first[446:510] = struct.pack("<B3xB3xII48x", 0x80, 0x83, _FILES_AT // 512, len(files) // 512)
+    (folder / "disk").write_bytes(
+        (first + (folder / "grub").read_bytes()).ljust(_FILES_AT, b"\0") + files)
 
 
 def unpack_kallsyms(folder: Path) -> None:

@@ -78,6 +78,7 @@ class Lab:
             stack.callback(self._qemu.stop)
             self._channel = Channel(self._qemu)
             self._channel.wait_for_boot(_BOOT_TIMEOUT)
+            self._qemu.keep_cpus_apart()
             self._nmis = Injector(self._qemu.sockets["monitor"])
             threading.Thread(target=asks.serve, daemon=True,
                              args=(self._qemu.sockets["requests"], self._nmis, self.images,
@@ -158,20 +159,8 @@ class Lab:
             arguments += ["--module", module]
         linux = self.images.linux(kernel)
         image = image or (linux.vmlinuz if kind in ("grub", "hvm") else linux.vmlinux)
-
-        # Under QEMU's SVM a PVH Linux now and then triple-faults by itself as it boots. With a
-        # recorder running, that could be xprof's doing, and so it is never tried again.
-        for attempts_left in (2, 1, 0):
-            faults = self.console().count("Triple fault")
-            try:
-                return domains.create(self.check, arguments, name, image,
-                                      {**options, "workload": workload}, folder)
-            except LabError:
-                if (not attempts_left or self.console().count("Triple fault") == faults
-                        or "recorder" in self.run("ls /run/xprof").stdout):
-                    raise
-                self.run(f"lab-guest destroy {name}; rm -rf /share/guests/{name}")
-        raise AssertionError("not reached")
+        return domains.create(self.check, arguments, name, image,
+                              {**options, "workload": workload}, folder)
 
     def reset(self, spare: Guest | None = None) -> None:
         """Stop NMIs, kill unfinished jobs, destroy the guests and pin dom0 to CPU 1 again."""

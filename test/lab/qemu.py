@@ -1,9 +1,12 @@
 """The QEMU process: its command line, its sockets and its end."""
 
+import os
+import re
 import shutil
 import socket
 import subprocess
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +59,8 @@ class Qemu:
         command = [
             "setpriv", "--pdeathsig", "KILL", _QEMU, "-accel", "tcg,thread=multi", "-M", "q35",
             "-cpu", f"max,vendor=AuthenticAMD,family={family},la57=off,rdtscp=off",
-            "-smp", "2", "-m", "2560", "-nodefaults", "-display", "none", "-nic", "none",
+            "-smp", "3", "-m", "2560", "-nodefaults", "-display", "none", "-nic", "none",
+            "-name", "lab,debug-threads=on",
             "-no-reboot", "-serial", "stdio", "-kernel", "xen", "-append", _XEN_OPTIONS,
             "-initrd", f"vmlinux {_DOM0_OPTIONS.replace(',', ',,')},initramfs",
             "-mon", "chardev=monitor,mode=control", "-device", "virtio-serial-pci,max_ports=3",
@@ -92,7 +96,7 @@ class Qemu:
             with open(self._folder / "console.log", "wb") as log:
                 self._process = subprocess.Popen(
                     command, cwd=self._folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                    pass_fds=inherited, start_new_session=True)
+                    pass_fds=inherited, process_group=0)
         finally:
             started.set()
         try:
@@ -101,6 +105,15 @@ class Qemu:
             self._expired = True
             self._process.kill()
             self._process.wait()
+
+    def keep_cpus_apart(self) -> None:
+        """dom0 spins while it pauses a guest: on one core, each pause would last a time slice."""
+        *others, last = sorted(os.sched_getaffinity(0))
+        assert self._process
+        for name in Path(f"/proc/{self._process.pid}/task").glob("*/comm") if others else ():
+            with suppress(FileNotFoundError, ProcessLookupError):  # Its other threads come and go.
+                if cpu := re.match(r"CPU (\d)/TCG", name.read_text()):
+                    os.sched_setaffinity(int(name.parent.name), [last] if cpu[1] == "1" else others)
 
     def console(self) -> str:
         """All that Xen, dom0's kernel and QEMU itself have printed."""

@@ -21,7 +21,7 @@ def test_pvh_with_kaslr_and_pti(lab, dom0, programs):
 
 
 @pytest.mark.parametrize("kind, kernel", [("pv", "6.12"), ("pvh", "6.1"), ("grub", "amd64"),
-                                          ("pv", "6.12-rt-amd64")])
+                                          ("pvh", "6.12-rt-amd64"), ("hvm", "6.1")])
 def test_other_kernels(lab, dom0, programs, kind, kernel):
     guest = inside.start_guest(lab, dom0, programs, kind, kernel, memory=384)
     inside.check_everything(lab, dom0, guest, kernel)

@@ -156,7 +156,9 @@ def test_a_linux_guest_is_named_from_its_image(lab, dom0, kind):
 
 
 def test_xenoprof_names_nothing_from_stale_addresses(lab, dom0):
-    guest = lab.tiny_guest("split", variant="pvh")
+    # With dom0 on the same CPU, no other can upset QEMU's SVM there (docs/lab.md).
+    lab.check("xl vcpu-pin 0 all 0")
+    guest = lab.tiny_guest("split", variant="pvh", cpus=0)
     with lab.inject_nmis(200):
         dom0.record(domains(guest), "--xen-source=xenoprof", "--duration", "1s")
 
