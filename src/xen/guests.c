@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <xenstore.h>
 
 #include <xprof/io.h>
 
@@ -14,14 +13,6 @@ static void format_uuid(const uint8_t *uuid, char *text)
 	for (size_t i = 0; i < sizeof(xen_domain_handle_t); i++)
 		text += sprintf(text, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
 				uuid[i]);
-}
-
-static void read_key(struct xs_handle *store, const char *key, char *value, size_t size)
-{
-	unsigned int length;
-	AUTO_FREE char *stored = store ? xs_read(store, XBT_NULL, key, &length) : NULL;
-
-	set_text(value, size, stored ? stored : "");
 }
 
 /* xenstore has the kernel of PV guests only. This is a mere lead: the file is checked before use.
@@ -47,17 +38,14 @@ struct domain_name domain_name(struct xen *xen, uint32_t domid)
 	struct domain_name name;
 	char key[64];
 
-	/* A service may have started before xenstored. */
-	if (!xen->watch.store)
-		xen->watch.store = xs_open(0);
 	snprintf(key, sizeof(key), "/local/domain/%u/name", domid);
-	read_key(xen->watch.store, key, name.text, sizeof(name.text));
+	name.is_known = store_read(&xen->watch.store, key, name.text, sizeof(name.text));
 	if (!name.text[0])
 		snprintf(name.text, sizeof(name.text), "domain%u", domid);
 	return name;
 }
 
-static void describe(const struct xen *xen, const xc_domaininfo_t *info, struct guest *guest)
+static void describe(struct xen *xen, const xc_domaininfo_t *info, struct guest *guest)
 {
 	unsigned int width = 8;
 	char uuid[40];
@@ -73,7 +61,7 @@ static void describe(const struct xen *xen, const xc_domaininfo_t *info, struct 
 
 	format_uuid(info->handle, uuid);
 	snprintf(key, sizeof(key), "/vm/%s/image/kernel", uuid);
-	read_key(xen->watch.store, key, guest->image, sizeof(guest->image));
+	store_read(&xen->watch.store, key, guest->image, sizeof(guest->image));
 	if (!guest->image[0])
 		find_kernel_in_xl_config(info->domain, uuid, guest->image, sizeof(guest->image));
 }

@@ -74,3 +74,11 @@ bool selection_takes(const struct selection *selection, uint32_t domid, const ch
 	}
 	return selection->all;
 }
+
+bool selection_leaves_out_names(const struct selection *selection)
+{
+	vec_each(word, &selection->words)
+		if (!is_decimal(*word))
+			return selection->all;
+	return false;
+}

@@ -19,3 +19,5 @@ bool word_names_guest(const char *word, uint32_t domid, const char *name);
  */
 bool selection_takes(const struct selection *selection, uint32_t domid, const char *name,
 		     size_t *position);
+
+bool selection_leaves_out_names(const struct selection *selection);

@@ -43,6 +43,7 @@ struct xen {
 
 struct domain_name {
 	char text[256];
+	bool is_known; /* if not, xenstore did not answer, and the text is made from the id */
 };
 
 struct domain_name domain_name(struct xen *xen, uint32_t domid);

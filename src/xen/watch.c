@@ -4,7 +4,6 @@
  */
 #include <errno.h>
 #include <string.h>
-#include <xenstore.h>
 
 #include <xprof/domain_message.h>
 
@@ -103,6 +102,23 @@ static struct error *follow_word(struct xen *xen, size_t position)
 	return is_decimal(word) ? error_new("there is no domain %s; see xl list", word) : NULL;
 }
 
+/* A guest that must be left alone is never taken for want of its name. */
+static bool must_await_name(struct xen *xen, const xc_domaininfo_t *info,
+			    const struct domain_name *name)
+{
+	struct known_domain *known = find_known(&xen->watch, info);
+
+	if (name->is_known || !selection_leaves_out_names(&xen->watch.selection))
+		return false;
+	if (known->standing != STANDING_UNNAMED)
+		feed_warn(
+			xen->feed,
+			"domain %u is not profiled until xenstore gives its name; check xenstored",
+			info->domain);
+	known->standing = STANDING_UNNAMED;
+	return true;
+}
+
 static struct error *follow_all(struct xen *xen)
 {
 	struct watch *watch = &xen->watch;
@@ -112,7 +128,8 @@ static struct error *follow_all(struct xen *xen)
 		size_t position;
 
 		if (selection_takes(&watch->selection, info->domain, name.text, &position)) {
-			if (find_known(watch, info)->standing != STANDING_UNBORN)
+			if (find_known(watch, info)->standing != STANDING_UNBORN &&
+			    !must_await_name(xen, info, &name))
 				TRY(follow(xen, info, name.text, xen->guests.len));
 		} else {
 			watch->came.data[position] = true;
@@ -132,7 +149,6 @@ struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_
 	struct watch *watch = &xen->watch;
 
 	watch->hooks = hooks;
-	watch->store = xs_open(0);
 	TRY(selection_parse(&watch->selection, list));
 	TRY_ALLOC(vec_resize(&watch->came, watch->selection.words.len));
 	TRY(take_census(xen));
@@ -171,8 +187,7 @@ bool watch_is_waiting(const struct watch *watch)
 
 void watch_deinit(struct watch *watch)
 {
-	if (watch->store)
-		xs_close(watch->store);
+	store_deinit(&watch->store);
 	selection_deinit(&watch->selection);
 	vec_deinit(&watch->census);
 	vec_deinit(&watch->known);
@@ -187,6 +202,8 @@ static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newbo
 	struct domain_name name = domain_name(xen, info->domain);
 	size_t position;
 
+	if (must_await_name(xen, info, &name))
+		return;
 	known->standing = STANDING_PASSED_OVER;
 	if (!selection_takes(&watch->selection, NO_NUMBER, name.text, &position))
 		return;
@@ -267,10 +284,11 @@ static struct error *poll_domains(struct source *source)
 	struct xen *xen = CONTAINER_OF(source, struct watch_source, source)->xen;
 	struct watch *watch = &xen->watch;
 	uint64_t now = monotonic_ns();
-	bool renames = lacks_a_named_guest(xen) && now - watch->names_read_at >= RENAME_INTERVAL;
+	bool reads_names = now - watch->names_read_at >= RENAME_INTERVAL;
+	bool renames = reads_names && lacks_a_named_guest(xen);
 
 	source->due = now + CENSUS_INTERVAL;
-	if (renames)
+	if (reads_names)
 		watch->names_read_at = now;
 	TRY(take_census(xen));
 	vec_each(info, &watch->census)
@@ -282,6 +300,7 @@ static struct error *poll_domains(struct source *source)
 		if (standing == STANDING_UNBORN && !info->cpu_time)
 			source->due = now + BIRTH_INTERVAL;
 		else if (standing == STANDING_UNBORN ||
+			 (standing == STANDING_UNNAMED && reads_names) ||
 			 (standing == STANDING_PASSED_OVER && renames))
 			consider(xen, info, standing == STANDING_UNBORN);
 	}

@@ -5,9 +5,11 @@
 
 #include "handles.h"
 #include "selection.h"
+#include "store.h"
 
 enum standing {
-	STANDING_UNBORN, /* being built or restored: its name and kernel may yet change */
+	STANDING_UNBORN,  /* being built or restored: its name and kernel may yet change */
+	STANDING_UNNAMED, /* it may be one that is left out, but xenstore does not say */
 	STANDING_PASSED_OVER,
 	STANDING_FOLLOWED,
 	STANDING_LEFT_OUT, /* for good */
@@ -24,7 +26,7 @@ struct known_domain {
 struct watch {
 	struct selection selection;
 	struct guest_hooks hooks;
-	struct xs_handle *store;
+	struct store store;
 	VEC(xc_domaininfo_t) census;
 	uint64_t censuses;
 	VEC(struct known_domain) known;
