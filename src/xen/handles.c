@@ -105,12 +105,29 @@ int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo
 	return count < 0 ? -1 : count == 1 && info->domain == domid;
 }
 
+static bool describes(const xc_domaininfo_t *info, const struct incarnation *domain)
+{
+	return info->domain == domain->domid && !(info->flags & XEN_DOMINF_dying) &&
+	       memcmp(info->handle, domain->uuid, sizeof(domain->uuid)) == 0;
+}
+
 bool incarnation_info(const struct xen_handles *handles, const struct incarnation *domain,
 		      xc_domaininfo_t *info)
 {
-	return domain_info(handles, domain->domid, info) == 1 &&
-	       !(info->flags & XEN_DOMINF_dying) &&
-	       memcmp(info->handle, domain->uuid, sizeof(domain->uuid)) == 0;
+	return domain_info(handles, domain->domid, info) == 1 && describes(info, domain);
+}
+
+const xc_domaininfo_t *roster_find(struct roster *roster, const struct xen_handles *handles,
+				   const struct incarnation *domain)
+{
+	if (roster->count <= 0 || domain->domid < roster->domains[0].domain ||
+	    domain->domid > roster->domains[roster->count - 1].domain)
+		roster->count = xc_domain_getinfolist(handles->control, domain->domid,
+						      ARRAY_LEN(roster->domains), roster->domains);
+	for (int i = 0; i < roster->count; i++)
+		if (describes(&roster->domains[i], domain))
+			return &roster->domains[i];
+	return NULL;
 }
 
 /* Not from sysfs, which prints the id's bytes as a string and so stops at the first zero. */

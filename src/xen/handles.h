@@ -34,4 +34,14 @@ int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo
 bool incarnation_info(const struct xen_handles *handles, const struct incarnation *domain,
 		      xc_domaininfo_t *info);
 
+/* Neighbouring domains, from one hypercall. Past a page, libxenctrl would map memory for each. */
+struct roster {
+	int count;
+	xc_domaininfo_t domains[PAGE_BYTES / sizeof(xc_domaininfo_t)];
+};
+
+/* Like incarnation_info, but asks Xen only if the id is outside the roster. NULL if it is gone. */
+const xc_domaininfo_t *roster_find(struct roster *roster, const struct xen_handles *handles,
+				   const struct incarnation *domain);
+
 void hypervisor_build_id(const struct xen_handles *handles, struct build_id *id);

@@ -54,7 +54,7 @@ class Table:
         """The functions' shares of their own total are the known ones."""
         weights = {name: self.total(symbol=name, **fields) for name in truth}
         shares = {name: 100 * weights[name] / max(sum(weights.values()), 1) for name in truth}
-        assert shares == pytest.approx(truth, abs=points)
+        assert shares == pytest.approx(truth, abs=points), shares
 
 
 class Report:

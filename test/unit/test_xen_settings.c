@@ -46,6 +46,20 @@ static void dear_pauses_stay_within_the_budget(void **state UNUSED)
 	}
 }
 
+static void a_late_look_is_shared_among_samples_and_no_time_is_lost(void **state UNUSED)
+{
+	const uint64_t gap = 5 * NS_PER_MS;
+	uint64_t owed = 400 * NS_PER_MS;
+	struct pace pace;
+
+	pace_init(&pace, NS_PER_S / gap, 0, 42);
+	assert_int_equal(pace_weight(&pace, 3 * gap / 2), 3 * gap / 2);
+	assert_in_range(pace_weight(&pace, owed), gap, owed / 6);
+	for (int look = 0; look < 20; look++)
+		owed += gap - pace_weight(&pace, owed);
+	assert_int_equal(owed, gap);
+}
+
 static void an_outlier_leaves_no_long_gap(void **state UNUSED)
 {
 	assert_true(simulate(0, 100 * NS_PER_US, 200).longest_gap < 500 * NS_PER_MS);
@@ -108,6 +122,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cheap_pauses_get_the_full_rate),
 		cmocka_unit_test(dear_pauses_stay_within_the_budget),
+		cmocka_unit_test(a_late_look_is_shared_among_samples_and_no_time_is_lost),
 		cmocka_unit_test(an_outlier_leaves_no_long_gap),
 		cmocka_unit_test(a_given_rate_is_kept_whatever_it_costs),
 		cmocka_unit_test(cycles_on_both_vendors),

@@ -1,12 +1,12 @@
 #include "pace.h"
 
-/* Time that must pass for each unit of pause: the bound, with a margin, and the aim within it.
- */
+/* Time that must pass for each unit of pause: the bound, with a margin, and the aim within it. */
 #define BOUND_RATIO (100 / PAUSE_BUDGET_PERCENT + 5)
 #define AIM_RATIO (BOUND_RATIO + 4)
 /* How much unused budget may be saved up. */
 #define MAX_SAVED NS_PER_S
 #define OUTLIER (2 * NS_PER_MS)
+#define CATCH_UP_SAMPLES 8
 
 void pace_init(struct pace *pace, uint64_t frequency, uint64_t now, uint64_t seed)
 {
@@ -27,6 +27,18 @@ static uint64_t jitter(struct pace *pace, uint64_t interval)
 	return interval / 2 + pace->random % (interval + 1);
 }
 
+static uint64_t usual_interval(const struct pace *pace)
+{
+	return MAX(pace->interval, pace->typical_pause * AIM_RATIO);
+}
+
+uint64_t pace_weight(const struct pace *pace, uint64_t owed)
+{
+	uint64_t ordinary = MIN(owed, 3 * usual_interval(pace));
+
+	return ordinary + (owed - ordinary) / CATCH_UP_SAMPLES;
+}
+
 uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause)
 {
 	/* Counting from when it was due keeps the rate, but a long delay is not made up for. */
@@ -42,7 +54,7 @@ uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause
 			8;
 	pace->earliest = MAX(pace->earliest, now - MIN(now, MAX_SAVED)) + pause * BOUND_RATIO;
 
-	uint64_t interval = MAX(pace->interval, pace->typical_pause * AIM_RATIO);
+	uint64_t interval = usual_interval(pace);
 	/* The pause to come is paid for before it is taken, since the recording may end with it. */
 	uint64_t affordable = pace->earliest + pace->typical_pause * BOUND_RATIO;
 

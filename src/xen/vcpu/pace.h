@@ -19,3 +19,9 @@ void pace_init(struct pace *pace, uint64_t frequency, uint64_t now, uint64_t see
 
 /* Given a look that was due at due, began at now and paused the guest for pause: the next one. */
 uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause);
+
+/*
+ * How much of the time that a vCPU has run unsampled its next sample stands for. After a late look
+ * the following samples share the excess, or one instruction would get it all.
+ */
+uint64_t pace_weight(const struct pace *pace, uint64_t owed);

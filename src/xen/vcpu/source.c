@@ -1,5 +1,6 @@
 /* The vcpu source: looks at the registers of each guest's busy vCPUs, on any Xen. */
 #include <inttypes.h>
+#include <string.h>
 
 #include <xprof/map.h>
 
@@ -27,6 +28,7 @@ struct watched_guest {
 	struct pace pace;
 	uint64_t due, looked_at;
 	uint64_t cpu_time;
+	bool asleep; /* from the look before last to the last */
 	uint64_t started_at, looks, samples, paused;
 };
 
@@ -37,6 +39,8 @@ struct vcpu_source {
 	uint32_t id;
 	VEC(struct watched_guest) guests;
 	uint64_t next_housekeeping;
+	struct pace roll_call_pace;
+	uint64_t next_roll_call;
 };
 
 static struct vcpu_source *vcpu_of(struct source *source)
@@ -55,6 +59,7 @@ static bool read_clocks(const struct xen_handles *handles, struct watched_guest 
 	uint64_t elapsed = now - watched->looked_at;
 	bool any_busy = false;
 
+	watched->asleep = asleep;
 	watched->cpu_time = domain->cpu_time;
 	watched->looked_at = now;
 	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
@@ -91,17 +96,21 @@ static bool read_clocks(const struct xen_handles *handles, struct watched_guest 
 static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_guest *watched)
 {
 	watched->shots.len = 0;
-	for (uint32_t index = 0; index < watched->vcpus.len; index++)
-		if (watched->vcpus.data[index].busy)
+	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
+		const struct watched_vcpu *vcpu = &watched->vcpus.data[index];
+
+		if (vcpu->busy)
 			watched->shots.data[watched->shots.len++] =
-				(struct shot){ index, watched->vcpus.data[index].owed, false };
+				(struct shot){ index, pace_weight(&watched->pace, vcpu->owed),
+					       false };
+	}
 
 	uint64_t pause = capture_take(watched->capture, source->id, watched->looked_at,
 				      watched->shots.data, watched->shots.len);
 
 	vec_each(shot, &watched->shots) {
 		if (shot->taken)
-			watched->vcpus.data[shot->vcpu].owed = 0;
+			watched->vcpus.data[shot->vcpu].owed -= shot->weight;
 		watched->samples += shot->taken;
 	}
 	return pause;
@@ -139,20 +148,19 @@ static void send_times(struct vcpu_source *source, struct watched_guest *watched
 	}
 }
 
-static void look(struct vcpu_source *source, struct watched_guest *watched)
+static void look(struct vcpu_source *source, struct watched_guest *watched,
+		 const xc_domaininfo_t *info)
 {
-	const struct xen_handles *handles = &source->xen->handles;
 	uint64_t now = monotonic_ns();
 	uint64_t pause = 0;
-	xc_domaininfo_t info;
 
-	if (!incarnation_info(handles, &watched->guest->incarnation, &info)) {
+	if (!info) {
 		/* The watch decides whether it has gone. */
 		watched->due = now + HOUSEKEEPING_INTERVAL;
 		return;
 	}
 
-	bool busy = read_clocks(handles, watched, &info, now);
+	bool busy = read_clocks(&source->xen->handles, watched, info, now);
 
 	if (!watched->capture || now - watched->due > MAX_LATENESS)
 		write_off_owed_time(source, watched);
@@ -164,6 +172,31 @@ static void look(struct vcpu_source *source, struct watched_guest *watched)
 	/* A pause that long means that xprof was stopped, which says nothing of the next one. */
 	watched->due =
 		pace_next(&watched->pace, watched->due, now, pause > MAX_LATENESS ? 0 : pause);
+}
+
+/* Sleeping guests share a timer and a hypercall, so that the cost follows the busy ones. */
+static void call_roll(struct vcpu_source *source)
+{
+	struct roster roster;
+	uint64_t now = monotonic_ns();
+
+	roster.count = 0;
+	vec_each(watched, &source->guests) {
+		if (!watched->asleep || watched->due > now + 2 * watched->pace.interval)
+			continue;
+		watched->due = MAX(source->next_roll_call, watched->looked_at);
+		look(source, watched,
+		     roster_find(&roster, &source->xen->handles, &watched->guest->incarnation));
+	}
+	source->next_roll_call = pace_next(&source->roll_call_pace, source->next_roll_call, now, 0);
+}
+
+static void look_alone(struct vcpu_source *source, struct watched_guest *watched)
+{
+	xc_domaininfo_t info;
+	bool lives = incarnation_info(&source->xen->handles, &watched->guest->incarnation, &info);
+
+	look(source, watched, lives ? &info : NULL);
 }
 
 static struct error *poll_guests(struct source *base)
@@ -180,11 +213,13 @@ static struct error *poll_guests(struct source *base)
 				capture_refresh(watched->capture);
 		}
 	}
+	if (monotonic_ns() >= source->next_roll_call)
+		call_roll(source);
 	base->due = source->next_housekeeping;
 	vec_each(watched, &source->guests) {
-		if (watched->due <= monotonic_ns())
-			look(source, watched);
-		base->due = MIN(base->due, watched->due);
+		if (!watched->asleep && watched->due <= monotonic_ns())
+			look_alone(source, watched);
+		base->due = MIN(base->due, watched->asleep ? source->next_roll_call : watched->due);
 	}
 	return NULL;
 }
@@ -194,6 +229,15 @@ static void watched_guest_deinit(struct watched_guest *watched)
 	capture_destroy(watched->capture);
 	vec_deinit(&watched->shots);
 	vec_deinit(&watched->vcpus);
+}
+
+static void set_pace(const struct vcpu_source *source, struct pace *pace, uint64_t now)
+{
+	const struct xen_options *options = source->xen->options;
+
+	pace_init(pace, source->takes_samples ? options->guest_frequency : TIMING_FREQUENCY, now,
+		  hash_u64(now));
+	pace->adapts |= options->keeps_budget;
 }
 
 static void set_clocks(struct vcpu_source *source, struct watched_guest *watched, bool is_newborn)
@@ -216,10 +260,7 @@ static void set_clocks(struct vcpu_source *source, struct watched_guest *watched
 	}
 	write_off_owed_time(source, watched);
 	watched->started_at = watched->looked_at = now;
-	pace_init(&watched->pace,
-		  watched->capture ? xen->options->guest_frequency : TIMING_FREQUENCY, now,
-		  hash_u64(now));
-	watched->pace.adapts |= xen->options->keeps_budget;
+	set_pace(source, &watched->pace, now);
 	watched->due = pace_next(&watched->pace, now, now, 0);
 }
 
@@ -270,7 +311,11 @@ static void leave(struct source *base, const struct guest *guest)
 			continue;
 		settle(source, watched);
 		watched_guest_deinit(watched);
-		*watched = source->guests.data[--source->guests.len];
+		/* In order of arrival, neighbours mostly have neighbouring ids, as a roster needs.
+		 */
+		memmove(watched, watched + 1,
+			(size_t)(source->guests.data + --source->guests.len - watched) *
+				sizeof(*watched));
 		return;
 	}
 }
@@ -291,6 +336,7 @@ static struct error *start(struct source *base)
 					   .flags = SOURCE_SEES_GUESTS |
 						    (xen->options->stacks ? SOURCE_HAS_STACKS : 0),
 				   });
+	set_pace(source, &source->roll_call_pace, monotonic_ns());
 	vec_each(guest, &xen->guests)
 		arrive(base, *guest, false);
 	TRY_ALLOC(vec_push(&xen->listeners, (struct guest_listener){ base, arrive, leave }));
