@@ -36,6 +36,8 @@ cp etc/systemd/system/lab.target etc/systemd/system/sysinit.target
 cp etc/systemd/system/lab.target etc/systemd/system/basic.target
 test -z "$(find etc usr/lib/systemd/system/*.wants -name xprof.service)"
 ln -s /usr/lib/systemd/system/xprof.service etc/systemd/system
+mkdir etc/systemd/system/xprof.service.d
+printf '[Service]\\nWatchdogSec=15\\n' > etc/systemd/system/xprof.service.d/sooner.conf
 echo 0123456789abcdef0123456789abcdef > etc/machine-id
 cp {kernel} tmp/kernel; mkdir -p .$(dirname {kernel}); mv tmp/kernel .{kernel}
 mount --move . /
@@ -85,10 +87,13 @@ def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab,
     domains = dom0.report("-i", min(segments.iterdir())).json["domains"]
     assert private.name not in [domain["domain_name"] for domain in domains]
 
-    assert inside("systemctl kill --signal=KILL xprof").status == 0
-    wait_until(lambda: (show("NRestarts"), show("ActiveState")) == ("1", "active"), "the restart")
-    wait_until(lambda: len(list(segments.iterdir())) == 3, "a third segment")
-    wait_until(lambda: "spin_60" in guest_functions(newest()), "samples after the restart")
+    # A stopped collector stands for one that hangs: only the watchdog can notice it.
+    for restarts, how in enumerate(["--signal=KILL", "--signal=STOP --kill-whom=main"], 1):
+        assert inside(f"systemctl kill {how} xprof").status == 0
+        wait_until(lambda: (show("NRestarts"), show("ActiveState")) == (str(restarts), "active"),
+                   "the restart", timeout=150, interval=1)
+        wait_until(lambda: len(list(segments.iterdir())) == 2 + restarts, "another segment")
+        wait_until(lambda: "spin_60" in guest_functions(newest()), "samples after the restart")
 
     assert inside("systemctl stop xprof").status == 0
     assert (show("Result"), show("ExecMainStatus")) == ("success", "0")
