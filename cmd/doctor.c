@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include <xprof/events.h>
 #include <xprof/io.h>
 #include <xprof/machine.h>
 #include <xprof/reader.h>
@@ -173,6 +174,24 @@ static struct error *check_kernel(const struct scratch *scratch)
 	return NULL;
 }
 
+static struct error *count_name(void *context, const struct event *event, const char *description)
+{
+	(void)event, (void)description;
+	++*(size_t *)context;
+	return NULL;
+}
+
+static void check_names(enum event_family family, const char *subject)
+{
+	size_t count = 0;
+	AUTO_ERROR struct error *error =
+		events_list(family, &(struct event_visitor){ count_name, &count });
+	char detail[100];
+
+	snprintf(detail, sizeof(detail), "%zu names are known; xprof list says which work", count);
+	verdict(count, subject, error ? error->message : detail);
+}
+
 static void describe_guest(const struct seen *guest)
 {
 	AUTO_BUFFER struct buffer detail = { 0 };
@@ -232,6 +251,8 @@ static struct error *examine(void)
 			 "can be sampled"));
 	TRY(check_simply(&scratch, "-e instructions:u --duration 1ms", "PMU",
 			 "hardware events can be sampled"));
+	check_names(FAMILY_VENDOR, "vendor events");
+	check_names(FAMILY_TRACEPOINT, "tracepoints");
 
 	snprintf(xen, sizeof(xen), "%s: %s", machine.def.xen_version,
 		 xen_is_dom0() ? "this is dom0"

@@ -11,8 +11,10 @@ xprof-doctor - say what xprof can do on this host, and how to get the rest
 # DESCRIPTION
 
 Makes a few short recordings, and prints *yes* or *no* for each of: your own
-programs, the kernel and its symbols, the whole host, the PMU, Xen and its two
-sources, and each guest. A *no* comes with its cause and remedy.
+programs, the kernel and its symbols, the whole host, the PMU, the names of the
+CPU's own events and of tracepoints, Xen and its two sources, and each guest. A
+*no* comes with its cause and remedy. *PMU* is the kernel's: in dom0, xenoprof may
+have the counters though the kernel has not.
 
 In dom0 it samples every guest for two seconds, within the usual limit of 2% of
 the guest's time. It leaves a running recording alone: if that has xenoprof, the
@@ -30,4 +32,4 @@ no   kernel           no permission to sample the kernel, as ...
 
 # SEE ALSO
 
-*xprof*(1), *xprof-record*(1)
+*xprof*(1), *xprof-list*(1), *xprof-record*(1)
