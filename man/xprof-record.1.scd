@@ -61,7 +61,7 @@ file within a second, so a killed recorder leaves a readable one.
 
 *-c*, *--count* _n_
 	One sample every _n_ events instead. The clocks count nanoseconds, and take
-	10000 or more.
+	10000 or more; on Xen's timer, less than 200000 is raised to that.
 
 *-g*, *--call-graph*=auto|dwarf|fp
 	Take stacks. *auto* and *dwarf* copy a program's registers and stack, and

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +86,22 @@ def test_without_a_pmu_nothing_reads_as_zero(xprof, programs):
     assert events["cpu-clock"]["count"] > 0
     assert_one_line(xprof.run("stat", "-e", "instructions", "touch", "ran", env=env), 1, "no PMU")
     assert not (xprof.folder / "ran").exists()
+
+
+@needs_root
+def test_an_ordinary_user_is_told_what_is_left_out(xprof):
+    if Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
+        pytest.skip("kernel.perf_event_paranoid is not 2, which hides just the kernel")
+    # By descriptor, as that user may have no way to the build folder.
+    with open(xprof.path, "rb") as program:
+        result = xprof.check("stat", "--format=json", "-e", "cs,faults", "true", user=65534,
+                             executable=f"/proc/self/fd/{program.fileno()}",
+                             pass_fds=[program.fileno()])
+    events = by_event(result.stdout)
+
+    assert events["context-switches"]["count"] is None and events["page-faults:u"]["count"] > 0
+    assert "no permission to count the kernel" in result.stderr
+    assert "user space only" in result.stderr
 
 
 def test_shared_counters_are_scaled_and_say_so(xprof, programs):

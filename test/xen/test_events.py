@@ -33,10 +33,19 @@ def test_what_xenoprof_cannot_count_is_neither_listed_nor_tried(lab, dom0, spinn
 
     assert "xenoprof (x86-64/family10, 4 counters)" in listing
     assert {"cycles", "CPU_CLK_UNHALTED", "DATA_CACHE_MISSES", "cpu-clock"} <= names
-    assert not {"LLC-loads", "LFENCE_INST_RETIRED"} & names
-    assert_one_line(dom0.run(*record, "LFENCE_INST_RETIRED", "true"), 125, "up to 0xff")
+    assert not {"LLC-loads", "MEMORY_CONTROLLER_REQUESTS"} & names
+    assert_one_line(dom0.run(*record, "MEMORY_CONTROLLER_REQUESTS", "true"), 125, "up to 0xff")
     assert_one_line(dom0.run(*record, "r76,rc0,rc1,rc2,rc3", "true"), 125, "4 counters", "5 events")
     assert not lab.counters_run()
+
+
+def test_where_xenoprof_is_silent_the_timer_stands_in_at_a_rate_it_can_keep(dom0, spinner):
+    said = dom0.record(f"--passive-domains={spinner.domid}", "-e", "CPU_CLK_UNHALTED:100000",
+                       "--duration", "200ms").stderr
+
+    table = dom0.report("--domain", 0).tables["cpu-clock"]
+    assert "using the vcpu source" in said and "every 200000 ns" in said
+    assert table.samples and table.total() == table.samples * 200000
 
 
 def test_stat_gives_each_guests_time(lab, dom0, spinner):

@@ -10,6 +10,8 @@
 #define SYSCTL(name) "/proc/sys/kernel/perf_event_" name
 /* The kernel stretches a shorter timer period without saying so, which would falsify weights. */
 #define MIN_CLOCK_PERIOD UINT64_C(10000)
+/* Xen's timer is never set under 100 us ahead, so it misses ticks that are not well apart. */
+#define MIN_XEN_CLOCK_PERIOD UINT64_C(200000)
 #define NEWS_RING_PAGES 64
 #define ALL_RINGS_PAGES 32768 /* of one event, unless the CPUs are very many */
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
@@ -87,6 +89,15 @@ static uint64_t highest_frequency(void)
 	return (uint64_t)MAX(read_number(SYSCTL("max_sample_rate"), 100000), 1);
 }
 
+static uint64_t shortest_true_period(void)
+{
+	char timer[16];
+
+	read_line("/sys/devices/system/clockevents/clockevent0/current_device", timer,
+		  sizeof(timer));
+	return strcmp(timer, "xen") == 0 ? MIN_XEN_CLOCK_PERIOD : MIN_CLOCK_PERIOD;
+}
+
 static struct error *set_rate(struct perf_source *perf, struct rate rate,
 			      struct perf_counter *counter)
 {
@@ -111,6 +122,13 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 		return error_new("%s cannot be sampled every %llu ns; give -c %" PRIu64
 				 " or more, or use -F",
 				 counter->event.name, attr->sample_period, MIN_CLOCK_PERIOD);
+	if (event_is_clock(&counter->event) && attr->sample_period < MIN_XEN_CLOCK_PERIOD &&
+	    attr->sample_period < shortest_true_period()) {
+		attr->sample_period = shortest_true_period();
+		feed_inform(perf->feed,
+			    "Xen's timer is too coarse for that rate, so sampling %s every %llu ns",
+			    counter->event.name, attr->sample_period);
+	}
 
 	/* Room for about half a second. A count of other events could come at any rate. */
 	uint64_t per_second = attr->freq			? frequency
@@ -169,7 +187,7 @@ static struct rate like_rate(struct perf_source *perf, const struct event *cycle
 	}
 
 	uint64_t hertz = cpu_hertz();
-	uint64_t least = MAX(2 * NS_PER_S / highest_frequency(), MIN_CLOCK_PERIOD);
+	uint64_t least = MAX(2 * NS_PER_S / highest_frequency(), shortest_true_period());
 	uint64_t ns = (uint64_t)MIN((unsigned __int128)rate.count * NS_PER_S / hertz, INT64_MAX);
 
 	feed_inform(perf->feed,
@@ -202,12 +220,14 @@ static struct error *add_counter(struct perf_source *perf, const struct event *e
 	if (errno_means_unsupported(errnum) && event_is_cycles(event) &&
 	    !(event->precision && machine_has_pmu())) {
 		event_clock_like(event, &counter->event);
-		rate = like_rate(perf, event, event->is_default ? perf->options->rate : rate);
 		if (is_repeat(perf, counter)) {
+			feed_inform(perf->feed, "no PMU here, so %s stands for %s too",
+				    counter->event.name, event->name);
 			event_plan_deinit(&counter->plan);
 			perf->counters.len--;
 			return NULL;
 		}
+		rate = like_rate(perf, event, event->is_default ? perf->options->rate : rate);
 		TRY(try_event(perf, rate, counter, &errnum));
 	}
 	if (counter->plan.is_per_chip)

@@ -151,7 +151,14 @@ void perf_tell_of_shares(struct perf_source *perf)
 		const char *name = counter->event.name;
 		double percent = 100.0 * (double)all.running_ns / (double)MAX(all.enabled_ns, 1);
 
-		if (!can_scale(perf, counter) && is_clearly_shared(all))
+		/* A pinned event that is put off its counter stops for good, and reads as empty. */
+		if (counter->event.is_pinned && all.running_ns < counter->share.total.running_ns)
+			feed_warn(
+				perf->feed,
+				"%s lost its counter part of the way, and has no samples from then "
+				"on; leave out :D",
+				name);
+		else if (!can_scale(perf, counter) && is_clearly_shared(all))
 			feed_warn(
 				perf->feed,
 				"%s was measured for %.0f%% of the threads' time, and its weights "

@@ -65,7 +65,7 @@ static struct error *add_event(struct counting *counting, const struct event *ev
 			? add_warning(counting->warnings,
 				      "this machine has no PMU, as is usual under a hypervisor, so "
 				      "hardware events cannot be counted")
-			: add_warning(counting->warnings, "%s: %s", event->name, error->message);
+			: add_warning(counting->warnings, "%s", error->message);
 
 	error_keep_first(refusal, error);
 	return failure;

@@ -1,6 +1,7 @@
 /* The xenoprof source: PMU samples that Xen takes of dom0, the guests and itself. */
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <string.h>
 
 #include "counters.h"
 #include "session.h"
@@ -8,6 +9,7 @@
 #define DRAIN_INTERVAL (20 * NS_PER_MS)
 #define CHECK_INTERVAL (250 * NS_PER_MS)
 #define PROBE_TIME (300 * NS_PER_MS)
+#define LONGEST_PROBED_PERIOD 30000000 /* a tenth of the probe, at 1 GHz */
 /* Samples a second on one vCPU. The lowest period allowed gives 50,000 at 5 GHz. */
 #define RUNAWAY_RATE 60000
 
@@ -363,6 +365,14 @@ static struct error *await_first_sample(struct xenoprof_source *xenoprof)
 	return NULL;
 }
 
+/* Cycles that were asked for by name show as surely as the default, and a timer can stand in. */
+static bool is_worth_a_probe(const struct xenoprof_source *xenoprof)
+{
+	return !xenoprof->xen->options->sources && xenoprof->event_count == 1 &&
+	       strcmp(xenoprof->events[0].unit, "cycles") == 0 &&
+	       xenoprof->counters[0].count <= LONGEST_PROBED_PERIOD;
+}
+
 static struct error *set_up(struct xenoprof_source *xenoprof, bool probe)
 {
 	static const struct event cycles = { .name = "cycles",
@@ -385,7 +395,7 @@ static struct error *set_up(struct xenoprof_source *xenoprof, bool probe)
 
 	TRY(guard_lock_xenoprof(&xenoprof->lock));
 	TRY(begin_session(xenoprof));
-	if (probe)
+	if (probe || is_worth_a_probe(xenoprof))
 		return await_first_sample(xenoprof);
 	if (xen->options->stacks)
 		feed_warn(xen->feed,
