@@ -41,7 +41,7 @@ name, or a pattern with wildcards, in either case.
 *cycles*, *cache-misses*, *LLC-loads*, *cpu-clock*, *page-faults*...
 	perf's generic events.
 
-*r*_code_
+*rNNN*
 	A raw code in hexadecimal, such as *r01c2*.
 
 _pmu_*/*_term_[*=*_value_]*,*...*/*

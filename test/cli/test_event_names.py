@@ -141,6 +141,7 @@ def test_tracepoints(xprof):
     ("cpu/umask=0x100/", "does not fit its 8 bits"),
     ("cpu/event=many/", "needs a number"),
     ("cpu/cycles,cmask=1/", "cannot change a generic event"),
+    ("cpu/cmask=1,cycles/", "cannot change a generic event"),
     ("cpu/../", "no event or term"),
     ("gpu/event=1/", "no PMU named 'gpu'"),
     ("sched:sched_switch", "tracefs is not mounted"),

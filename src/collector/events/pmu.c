@@ -138,10 +138,15 @@ static struct error *apply_term(char *term, struct event *event)
 	char settings[256];
 
 	if (is_core && parse_raw_event(term, &named)) {
-		event->config = named.config;
+		event->config |= named.config;
 		return NULL;
 	}
 	if (is_core && generic_find(&search, &named) && event_is_hardware(&named)) {
+		if (event->config)
+			return error_new(
+				"the other terms cannot change a generic event such as %s; "
+				"give its code instead",
+				term);
 		event->type = named.type;
 		event->config = named.config;
 		event->unit = named.unit;
