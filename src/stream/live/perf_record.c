@@ -115,41 +115,48 @@ static uint8_t sample_mode(uint16_t misc)
 	}
 }
 
+/* Takes the addresses up to the next marker. */
+static struct cursor take_run(struct cursor *chain)
+{
+	struct cursor rest = *chain;
+	size_t count = 0;
+
+	while (rest.left && cursor_u64(&rest) < (uint64_t)PERF_CONTEXT_MAX)
+		count++;
+	return take_words(chain, count);
+}
+
 /* Markers divide the chain into a kernel run and a user run, each starting at an exact address. */
 static void add_chain(struct cursor chain, uint32_t max_chain, struct sample_message *message,
 		      uint64_t *addresses)
 {
-	uint16_t *run = NULL;
-	uint32_t depth = 0;
-	bool first = false;
+	size_t depth = take_run(&chain).left / sizeof(uint64_t);
 
 	while (chain.left) {
-		uint64_t address = cursor_u64(&chain);
+		bool user = cursor_u64(&chain) == (uint64_t)PERF_CONTEXT_USER;
+		struct cursor run = take_run(&chain);
+		size_t used = (size_t)message->inner_frames + message->user_frames;
+		uint16_t *frames;
 
-		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			bool user = address == (uint64_t)PERF_CONTEXT_USER;
-
-			if (user && message->mode == MODE_KERNEL)
-				run = &message->user_frames;
-			else if (user == (message->mode == MODE_USER) && !message->user_frames)
-				run = &message->inner_frames;
-			else
-				run = NULL;
-			first = true;
+		depth += run.left / sizeof(uint64_t);
+		if (user && message->mode == MODE_KERNEL) {
+			frames = &message->user_frames;
+		} else if (user == (message->mode == MODE_USER) && !message->user_frames) {
+			frames = &message->inner_frames;
+			cursor_u64(&run); /* the sampled address, which is there already */
+		} else {
 			continue;
 		}
 
-		size_t used = (size_t)message->inner_frames + message->user_frames;
-		bool is_sampled_address = first && run == &message->inner_frames;
+		size_t count = MIN(run.left / sizeof(uint64_t), STACK_DEPTH_MAX - used);
 
-		first = false;
-		if (++depth >= max_chain || used == STACK_DEPTH_MAX)
+		if (count < run.left / sizeof(uint64_t))
 			message->flags |= SAMPLE_CUT;
-		if (run && !is_sampled_address && used < STACK_DEPTH_MAX) {
-			addresses[used] = address;
-			++*run;
-		}
+		cursor_read(&run, count * sizeof(uint64_t), addresses + used);
+		*frames = (uint16_t)(*frames + count);
 	}
+	if (depth && depth >= max_chain)
+		message->flags |= SAMPLE_CUT;
 }
 
 /* Returns its size in the message. */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define SETS_BYTES (((1U << RETURN_SET_BITS) + (1U << SAMPLED_SET_BITS)) * sizeof(struct site_set))
+#define SETS_BYTES ((RETURN_SETS + SAMPLED_SETS) * sizeof(struct site_set))
 
 /* Mapped, so that it is aligned, and a short recording touches little of it. */
 struct error *sites_init(struct sites *sites)

@@ -6,8 +6,8 @@
 #include "user/tasks.h"
 
 /* Return addresses have sets of their own, or the many sampled ones would crowd them out. */
-#define RETURN_SET_BITS 13
-#define SAMPLED_SET_BITS 15
+#define RETURN_SETS (1U << 13)
+#define SAMPLED_SETS (1U << 15)
 
 struct site {
 	uint64_t address;
@@ -40,11 +40,11 @@ static inline uint64_t sites_key(const struct process *process, bool unwinds)
 static inline struct site_set *sites_set(const struct sites *sites, uint64_t key, uint64_t address,
 					 bool is_return)
 {
-	uint64_t hash = hash_u64(hash_u64(address) ^ key);
+	uint64_t hash = hash_u64(address + key * GOLDEN_RATIO);
 
 	if (is_return)
-		return &sites->sets[hash >> (64 - RETURN_SET_BITS)];
-	return &sites->sets[(1U << RETURN_SET_BITS) + (hash >> (64 - SAMPLED_SET_BITS))];
+		return &sites->sets[hash % RETURN_SETS];
+	return &sites->sets[RETURN_SETS + hash % SAMPLED_SETS];
 }
 
 /* One sample's way through its process. */
