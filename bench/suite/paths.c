@@ -14,7 +14,7 @@
 #define PATHS 20000
 #define DEPTH_MIN 10
 #define DEPTH_MAX 40
-#define THREADS_MAX 64
+#define THREADS_MAX 1024
 #define WALKS_PER_ROUND 1000
 
 static uint16_t paths[PATHS][DEPTH_MAX + 1];

@@ -1,18 +1,20 @@
 """What recording costs: at the start, for each sample, on the disk, and to the workload."""
 
+import os
 import statistics
+from dataclasses import replace
 from typing import Iterator
 
 from . import workloads
-from .bench import THREADS, Bench
+from .bench import Bench
 from .table import MB, Row, figure, megabytes, timed
 
 STARTS = 40
 DWARF_HZ = 10_000
 DWARF_SAMPLES = 50_000
 SLOWDOWN_HZ = 10_000
-SLOWDOWN_ROUNDS = 200
-SLOWDOWN_RUNS = 7
+SLOWDOWN_ROUNDS = 600
+SLOWDOWN_RUNS = 5
 # Two runs of one recorder differ by about this much.
 SAME_SIZE, SAME_TIME = 0.95, 0.98
 
@@ -52,25 +54,32 @@ def dwarf_size(bench: Bench) -> Iterator[Row]:
         return bench.count(name).bytes_a_sample
 
     by_pointers, unwound = (size("size.xprof", DWARF_SAMPLES, graph) for graph in ("fp", "dwarf"))
-    plain, packed = (size("size.perf", DWARF_SAMPLES // 5, "dwarf", f"--compression-level={level}")
-                     for level in (0, 1))
+    plain = size("size.perf", DWARF_SAMPLES, "dwarf")
+    packed = size("size.perf", DWARF_SAMPLES, "dwarf", "-z")
     yield Row(f"Bytes a sample, {DWARF_SAMPLES:,} with DWARF stacks, against xprof's fp stacks",
               f"{figure(by_pointers)} (perf: {figure(plain)}; {figure(packed)} with `-z`)",
               figure(unwound), by_pointers / unwound, SAME_SIZE)
 
 
+def slowdown_row(bench: Bench, threads: int, graph: str) -> Row:
+    """The recorders take turns, and each one's best run counts: other load only ever adds."""
+    workload = [str(workloads.generated(bench.folder, graph == "fp")), str(threads), "rounds",
+                str(SLOWDOWN_ROUNDS)]
+
+    def wall(name: str) -> float:
+        recorder = bench.recorder(name, "-F", str(SLOWDOWN_HZ), f"--call-graph={graph}")
+        return bench.meter.recorder(recorder, workload)[1].wall
+
+    turns = [(bench.meter.run(workload).wall, wall("slow.perf"), wall("slow.xprof"))
+             for _ in range(SLOWDOWN_RUNS)]
+    alone, perf, own = (min(turn[i] for turn in turns) for i in range(3))
+    busy = "one thread" if threads == 1 else "every CPU busy"
+    return Row(f"Workload's added time at {SLOWDOWN_HZ:,} Hz, {graph} stacks, {busy}",
+               f"{perf / alone - 1:+.1%}", f"{own / alone - 1:+.1%}", perf / own)
+
+
 def slowdown(bench: Bench) -> Iterator[Row]:
-    """The recorders take turns, so that a change in the machine's speed falls on both."""
     for graph in ("fp", "dwarf"):
-        workload = [str(workloads.generated(bench.folder, graph == "fp")), str(THREADS), "rounds",
-                    str(SLOWDOWN_ROUNDS)]
-
-        def wall(name: str) -> float:
-            recorder = bench.recorder(name, "-F", str(SLOWDOWN_HZ), f"--call-graph={graph}")
-            return bench.meter.recorder(recorder, workload)[1].wall
-
-        turns = [(bench.meter.run(workload).wall, wall("slow.perf"), wall("slow.xprof"))
-                 for _ in range(SLOWDOWN_RUNS)]
-        alone, perf, own = (statistics.median(turn[i] for turn in turns) for i in range(3))
-        yield Row(f"Workload's added time, {THREADS} threads at {SLOWDOWN_HZ:,} Hz, {graph} stacks",
-                  f"{perf / alone - 1:+.1%}", f"{own / alone - 1:+.1%}", perf / own, SAME_TIME)
+        yield replace(slowdown_row(bench, 1, graph), must=SAME_TIME)
+    # Without a spare CPU, the workload also waits for the naming that perf leaves to its report.
+    yield replace(slowdown_row(bench, len(os.sched_getaffinity(0)), "fp"), aim=SAME_TIME)
