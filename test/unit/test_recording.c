@@ -102,14 +102,21 @@ static uint64_t add_random_sample(struct writer *writer, uint64_t *seed, uint64_
 	sample.context = writer_intern_context(writer, &context);
 
 	uint64_t digest = digest_context(&context, sample.weight);
+	uint32_t frames[5], count = 1 + random_below(seed, ARRAY_LEN(frames));
 
-	for (uint32_t above = 1 + random_below(seed, 5); above--;) {
+	for (uint32_t above = count; above--;) {
 		uint64_t frame_digest;
-		uint32_t frame = random_frame(writer, seed, &frame_digest);
 
-		sample.stack = writer_intern_stack(writer, sample.stack, frame);
+		frames[above] = random_frame(writer, seed, &frame_digest);
 		digest += mix(frame_digest, above);
 	}
+	/* Parts take turns at the two ways. */
+	if (writer_part(writer) % 2) {
+		writer_add_sample_of(writer, &sample, frames, count);
+		return digest;
+	}
+	while (count--)
+		sample.stack = writer_intern_stack(writer, sample.stack, frames[count]);
 	writer_add_sample(writer, &sample);
 	return digest;
 }
@@ -159,6 +166,16 @@ static uint64_t digest_sample(const struct part *part, const struct sample *samp
 	return digest;
 }
 
+static void check_no_stack_is_there_twice(const struct part *part)
+{
+	CLEANUP(map_deinit) struct map seen = { 0 };
+
+	vec_each(node, &part->stacks) {
+		assert_false(node->frame && map_get(&seen, pair_key(node->caller, node->frame)));
+		require(map_put(&seen, pair_key(node->caller, node->frame), 1));
+	}
+}
+
 /* Every sample that is read must be one of the original's, unchanged, and be read only once. */
 static struct error *check_samples(const struct original *original, const char *path,
 				   struct outcome *outcome)
@@ -174,6 +191,7 @@ static struct error *check_samples(const struct original *original, const char *
 		TRY(reader_next_part(reader, &part));
 		if (!part)
 			break;
+		check_no_stack_is_there_twice(part);
 		while (assert_ok(reader_next_batch(reader, &batch)), batch) {
 			vec_each(sample, &batch->samples) {
 				uint64_t number = (sample->time - START_TIME) / NS_PER_US;
