@@ -102,9 +102,9 @@ Joules, *count* times *scale* is in *scaled_unit*.
 
 # EXIT STATUS
 
-The command's, or 128 plus the signal that ended it; 0 without a command. 127 if
-the command was not found, 126 if it could not be run, 2 for a wrong command
-line and 1 for a failure of xprof's own.
+0 on success, 2 for a wrong command line, and 1 if xprof or the command failed.
+A failed command's counts are still written, and its status is told on standard
+error.
 
 # EXAMPLES
 

@@ -65,8 +65,7 @@ why. Samples that were lost are counted.
 
 # EXIT STATUS
 
-0 on success, 1 on failure and 2 for a wrong command line, except for *record*;
-*stat* passes on its command's.
+0 on success, 1 on failure and 2 for a wrong command line, except for *record*.
 Results go to standard output; progress, warnings and errors to standard error.
 
 # PRIVILEGES

@@ -25,7 +25,6 @@ struct run {
 	FILE *to;
 	size_t warnings_said;
 	uint64_t read_at;
-	bool command_failed; /* to start */
 };
 
 void stat_options_deinit(struct stat_options *options)
@@ -156,11 +155,9 @@ static struct error *start(struct run *run)
 		TRY(xen_times_read(run->times, &run->counts.domains));
 	run->read_at = monotonic_ns();
 	TRY(counting_switch(run->counting, true));
-
-	struct error *error = command->pid ? command_start(command) : NULL;
-
-	run->command_failed = error;
-	return error ?: empty_output(run);
+	if (command->pid)
+		TRY(command_start(command));
+	return empty_output(run);
 }
 
 /* It leaves the last stretch to be taken. */
@@ -231,7 +228,10 @@ int stat_run(struct stat_options *options)
 		kill(command->pid, SIGTERM);
 	collector_await_command(&run.collector);
 	error_destroy(error);
-	if (error && !run.command_failed)
+	if (error)
 		return EXIT_FAILURE;
-	return timed_out && command->status == STATUS_SIGNALLED + SIGTERM ? 0 : command->status;
+	if (!command->status || (timed_out && command->status == STATUS_SIGNALLED + SIGTERM))
+		return EXIT_SUCCESS;
+	say("the command failed, with status %d", command->status);
+	return EXIT_FAILURE;
 }

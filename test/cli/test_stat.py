@@ -162,7 +162,7 @@ def test_a_real_pmu_agrees_with_perf_stat(xprof, programs):
     (["-p", "4194304"], 1, "no process or thread 4194304"),
     (["-o", "no/folder", "true"], 1, "cannot create no/folder"),
     (["-o", "/dev/full", "true"], 1, "No space left"),
-    (["missing"], 127, "cannot run missing"),
+    (["missing"], 1, "cannot run missing"),
 ])
 def test_bad_input_gets_one_line_and_destroys_nothing(xprof, arguments, status, phrase):
     (xprof.folder / "counts").write_text("precious")
@@ -172,11 +172,12 @@ def test_bad_input_gets_one_line_and_destroys_nothing(xprof, arguments, status, 
 
 
 def test_how_the_command_ends(xprof):
-    assert xprof.run("stat", "--", "sh", "-c", "exit 7").status == 7
+    failed = xprof.run("stat", "--", "sh", "-c", "exit 7")
+    assert failed.status == 1 and "status 7" in failed.stderr and "task-clock" in failed.stdout
     assert "task-clock" in xprof.check("stat", "--duration", "10ms", "sleep", 1000).stdout
 
     job = xprof.spawn(xprof.path, "stat", "--", "sh", "-c", "echo; exec sleep 1000",
                       stdout=subprocess.PIPE)
     job.stdout.readline()
     job.send_signal(signal.SIGTERM)
-    assert "task-clock" in job.stdout.read() and job.wait() == 128 + signal.SIGTERM
+    assert "task-clock" in job.stdout.read() and job.wait() == 1
