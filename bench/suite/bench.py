@@ -78,6 +78,8 @@ class Bench:
         if path.suffix == ".xprof":
             report = self.meter.output([self.xprof, "report", "-i", path, "--format=json"])
             table = json.loads(report)["tables"][0]
+            if not table["rows"][0]["symbol"]:
+                raise BenchError(f"{path} lacks its names, so its reports would be too quick")
             return Recording(path, table["samples"], table["lost"])
         report = self.meter.output(["perf", "report", "-i", path, "--stats"])
         samples, lost = (re.search(rf"cpu-clock stats:.* {kind} events: +(\d+)", report, re.DOTALL)

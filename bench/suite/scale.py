@@ -24,7 +24,7 @@ FIRST_OF_PERFS_OWN_RECORDS = 64
 def repeated(bench: Bench, times: int) -> Recording:
     """perf's million, imported with its records that many times over: no more distinct stacks."""
     million = bench.million("million.perf").path
-    stream = subprocess.run(["perf", "inject", "-i", million, "-o", "-"],
+    stream = subprocess.run(["perf", "inject", "--build-ids", "-i", million, "-o", "-"],
                             env=bench.meter.environment, capture_output=True).stdout
     start = PIPE_HEADER_BYTES
     while start < len(stream):
