@@ -3,7 +3,9 @@
 #include "timeline.h"
 
 /* Pools lie far apart, so each is fetched this many samples before it is needed. */
-#define LOOKAHEAD 16
+#define LOOKAHEAD ((size_t)16)
+/* With fewer, pools by frame save little, and stacks are often cut short. */
+#define STACKS_A_FRAME 2
 
 static struct error *find_entry(struct sample_adder *adder, uint32_t context, uint32_t node,
 				uint32_t *id)
@@ -20,9 +22,9 @@ static struct error *find_entry(struct sample_adder *adder, uint32_t context, ui
 	return NULL;
 }
 
-/* *entry is 0 if they are idle or rejected. rejected has the filters that they fail by time. */
-static struct error *enter(struct sample_adder *adder, uint32_t stack_id, struct pool pool,
-			   uint32_t rejected, uint32_t *entry)
+/* *entry is 0 if they are idle or rejected. The stack's id is needed only if it is cut. */
+static struct error *enter(struct sample_adder *adder, struct pool pool, struct translated stack,
+			   uint32_t stack_id, uint32_t *entry)
 {
 	struct translator *translator = adder->translator;
 	struct profile *profile = translator->profile;
@@ -31,13 +33,13 @@ static struct error *enter(struct sample_adder *adder, uint32_t stack_id, struct
 	struct stream *stream = BY_ID(profile->streams, translator->sources.data[def->source].id);
 	struct table *table = BY_ID(profile->tables, stream->table);
 	struct tally tally = { pool.samples, pool.weight };
-	struct translated stack;
 
 	*entry = 0;
 	if (!context->id)
 		TRY(translate_context(translator, pool.context));
-	TRY(translate_stack(translator, stack_id, &stack));
-	rejected |= context->rejected | stack.rejected;
+
+	uint32_t rejected = context->rejected | stack.rejected;
+
 	if (def->flags & CONTEXT_IDLE) {
 		if (!rejected)
 			tally_add(&table->idle, tally);
@@ -66,9 +68,12 @@ static struct error *add_alone(struct sample_adder *adder, const struct sample *
 	struct profile *profile = adder->translator->profile;
 	const struct report_request *request = profile->request;
 	struct pool pool = { sample->weight, 1, sample->context & INT32_MAX, false };
+	struct translated stack;
 	uint32_t id;
 
-	TRY(enter(adder, sample->stack, pool, window_test(profile->window, sample->time), &id));
+	TRY(translate_stack(adder->translator, sample->stack, &stack));
+	stack.rejected |= window_test(profile->window, sample->time);
+	TRY(enter(adder, pool, stack, sample->stack, &id));
 	if (!id)
 		return NULL;
 	if (request->observe)
@@ -83,13 +88,16 @@ static struct error *add_alone(struct sample_adder *adder, const struct sample *
 		       : NULL;
 }
 
-static struct error *empty_pool(struct sample_adder *adder, uint32_t stack)
+static struct error *empty_pool(struct sample_adder *adder, uint32_t id)
 {
-	struct pool pool = adder->pools.data[stack];
+	struct pool pool = adder->pools.data[id];
+	struct translated stack;
 	uint32_t entry;
 
-	adder->pools.data[stack] = (struct pool){ 0 };
-	return enter(adder, stack, pool, 0, &entry);
+	adder->pools.data[id] = (struct pool){ 0 };
+	TRY((adder->pools_frames ? translate_root : translate_stack)(adder->translator, id,
+								     &stack));
+	return enter(adder, pool, stack, id, &entry);
 }
 
 /* Contexts that differ only in what the request ignores, as CPUs mostly do, share pools. */
@@ -110,39 +118,55 @@ static struct error *find_pool_context(struct sample_adder *adder, uint32_t id)
 	return NULL;
 }
 
-static struct error *add_to_pool(struct sample_adder *adder, const struct sample *sample)
+static struct error *add_to_pool(struct sample_adder *adder, uint32_t id,
+				 const struct sample *sample)
 {
 	const uint32_t *context = &adder->pool_contexts.data[sample->context];
-	struct pool *pool = &adder->pools.data[sample->stack];
+	struct pool *pool = &adder->pools.data[id];
 
 	if (!*context)
 		TRY(find_pool_context(adder, sample->context));
 	/* Without a branch for each, as a sample is about as likely as not to be its pool's first.
 	 */
 	if ((pool->samples != 0) & ((pool->context != *context) | (pool->samples == UINT32_MAX)))
-		TRY(empty_pool(adder, sample->stack));
+		TRY(empty_pool(adder, id));
 	*pool = (struct pool){ pool->weight + sample->weight, pool->samples + 1,
 			       *context & INT32_MAX,
 			       pool->is_uneven | (pool->weight != pool->samples * sample->weight) };
 	return NULL;
 }
 
+static inline uint32_t pool_of(const struct sample_adder *adder, const struct part *part,
+			       const struct sample *sample)
+{
+	return adder->pools_frames ? part->stacks.data[sample->stack].frame : sample->stack;
+}
+
 struct error *sample_adder_add(struct sample_adder *adder, const struct batch *batch)
 {
 	const struct span window = adder->translator->profile->window;
+	const struct part *part = adder->translator->part;
+	const uint32_t unpooled = adder->pools_frames ? CONTEXT_CUT : 0;
 	const struct sample *samples = batch->samples.data;
 	size_t count = batch->samples.len;
 
 	for (size_t i = 0; i < count; i++) {
+		const struct sample *sample = &samples[i];
+
 		/* A pool's weight cannot overflow, as neither factor exceeds 32 bits. */
-		if (!adder->pools.len || samples[i].weight > UINT32_MAX ||
-		    window_test(window, samples[i].time)) {
-			TRY(add_alone(adder, &samples[i]));
+		if (!adder->pools.len || sample->weight > UINT32_MAX ||
+		    window_test(window, sample->time) ||
+		    (part->contexts.data[sample->context].flags & unpooled)) {
+			TRY(add_alone(adder, sample));
 			continue;
 		}
-		if (i + LOOKAHEAD < count)
-			__builtin_prefetch(&adder->pools.data[samples[i + LOOKAHEAD].stack]);
-		TRY(add_to_pool(adder, &samples[i]));
+		if (i + 2 * LOOKAHEAD < count) {
+			if (adder->pools_frames)
+				__builtin_prefetch(&part->stacks.data[sample[2 * LOOKAHEAD].stack]);
+			__builtin_prefetch(
+				&adder->pools.data[pool_of(adder, part, sample + LOOKAHEAD)]);
+		}
+		TRY(add_to_pool(adder, pool_of(adder, part, sample), sample));
 	}
 	return NULL;
 }
@@ -156,16 +180,19 @@ struct error *sample_adder_begin_part(struct sample_adder *adder)
 		return NULL;
 	adder->pools.len = adder->pool_contexts.len = adder->kind_contexts.len = 0;
 	intern_deinit(&adder->kinds);
-	TRY_ALLOC(vec_resize(&adder->pools, part->stacks.len) &&
+	adder->pools_frames = !adder->translator->profile->keeps_stacks &&
+			      part->frames.len < part->stacks.len / STACKS_A_FRAME;
+	TRY_ALLOC(vec_resize(&adder->pools,
+			     adder->pools_frames ? part->frames.len : part->stacks.len) &&
 		  vec_resize(&adder->pool_contexts, part->contexts.len));
 	return NULL;
 }
 
 struct error *sample_adder_end_part(struct sample_adder *adder)
 {
-	for (uint32_t stack = 0; stack < adder->pools.len; stack++)
-		if (adder->pools.data[stack].samples)
-			TRY(empty_pool(adder, stack));
+	for (uint32_t id = 0; id < adder->pools.len; id++)
+		if (adder->pools.data[id].samples)
+			TRY(empty_pool(adder, id));
 	return NULL;
 }
 

@@ -4,7 +4,7 @@
 #include "translate.h"
 
 /*
- * Samples of one stack that the profile need not tell apart. They are summed first and entered
+ * Samples that the profile need not tell apart. They are summed first and entered
  * together, in the order of their stacks, which spares each sample a search of several tables.
  */
 struct pool {
@@ -19,9 +19,10 @@ struct sample_adder {
 	struct translator *translator;
 	struct map entries;	/* by context and node */
 	VEC(struct pool) pools; /* by the part's stacks; empty if samples are wanted one by one */
-	u32_vec pool_contexts;	/* by the part's contexts; 0 until one is met */
-	struct intern kinds;	/* of contexts */
-	u32_vec kind_contexts;	/* the first of each kind */
+	bool pools_frames; /* they are by innermost frames instead, and take no stack that is cut */
+	u32_vec pool_contexts; /* by the part's contexts; 0 until one is met */
+	struct intern kinds;   /* of contexts */
+	u32_vec kind_contexts; /* the first of each kind */
 };
 
 /* Call after the translator has begun the part. */

@@ -120,7 +120,7 @@ static bool wants_offsets(const struct profile *profile)
 struct error *translator_begin_part(struct translator *translator, const struct part *part)
 {
 	translator->part = part;
-	translator->outermost.len = translator->run_functions.len = 0;
+	translator->outermost.len = translator->run_functions.len = translator->steps_outwards = 0;
 	if (wants_source(translator->profile) || wants_offsets(translator->profile))
 		TRY_ALLOC(RESET(&translator->frames, part->frames.len));
 	TRY_ALLOC(RESET(&translator->sources, part->sources.len) &&
@@ -195,24 +195,43 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 	return NULL;
 }
 
-struct error *translate_cut(struct translator *translator, uint32_t stack, uint32_t *context)
+static struct error *list_outermost(struct translator *translator)
 {
 	const struct part *part = translator->part;
-	struct context cut = *profile_context(translator->profile, *context);
 	u32_vec *outermost = &translator->outermost;
 
-	if (!outermost->len) {
-		TRY_ALLOC(vec_resize(outermost, part->stacks.len));
-		for (size_t id = 1; id < part->stacks.len; id++) {
-			struct stack_def node = part->stacks.data[id];
+	TRY_ALLOC(vec_resize(outermost, part->stacks.len));
+	for (size_t id = 1; id < part->stacks.len; id++) {
+		struct stack_def node = part->stacks.data[id];
 
-			if (node.caller && node.caller < id)
-				outermost->data[id] = outermost->data[node.caller];
-			else if (node.frame < part->frames.len)
-				outermost->data[id] = part->frames.data[node.frame].image;
-		}
+		if (node.caller && node.caller < id)
+			outermost->data[id] = outermost->data[node.caller];
+		else if (node.frame < part->frames.len)
+			outermost->data[id] = part->frames.data[node.frame].image;
 	}
-	cut.cut_in = translator->images.data[outermost->data[stack]];
+	return NULL;
+}
+
+static uint32_t outermost_image(struct translator *translator, uint32_t stack)
+{
+	const struct part *part = translator->part;
+
+	if (translator->outermost.len)
+		return translator->outermost.data[stack];
+	for (; part->stacks.data[stack].caller; translator->steps_outwards++)
+		stack = part->stacks.data[stack].caller;
+	return part->frames.data[part->stacks.data[stack].frame].image;
+}
+
+struct error *translate_cut(struct translator *translator, uint32_t stack, uint32_t *context)
+{
+	struct context cut = *profile_context(translator->profile, *context);
+
+	/* A step costs about as much as listing eight nodes. */
+	if (!translator->outermost.len &&
+	    translator->steps_outwards > translator->part->stacks.len / 8)
+		TRY(list_outermost(translator));
+	cut.cut_in = translator->images.data[outermost_image(translator, stack)];
 	*context = intern_add(&translator->profile->contexts, &cut, sizeof(cut));
 	TRY_ALLOC(*context);
 	return NULL;
@@ -323,19 +342,23 @@ static struct error *descend(struct translator *translator, uint32_t function, u
 	return NULL;
 }
 
-/* node is that of the stack's caller, or 0. */
-static struct error *translate_node(struct translator *translator, uint32_t id, uint32_t node,
+/* node is that of the frame's caller, or 0. */
+static struct error *translate_node(struct translator *translator, uint32_t frame, uint32_t node,
 				    struct translated *out)
 {
 	const struct translated *functions;
 	size_t count;
 
-	TRY(translate_frame(translator, translator->part->stacks.data[id].frame, &functions,
-			    &count));
+	TRY(translate_frame(translator, frame, &functions, &count));
 	for (size_t i = translator->profile->keeps_stacks ? 0 : count - 1; i < count; i++)
 		TRY(descend(translator, functions[i].id, &node));
 	*out = (struct translated){ node, functions[count - 1].rejected };
 	return NULL;
+}
+
+struct error *translate_root(struct translator *translator, uint32_t frame, struct translated *out)
+{
+	return translate_node(translator, frame, 0, out);
 }
 
 struct error *translate_stack(struct translator *translator, uint32_t id, struct translated *out)
@@ -344,7 +367,7 @@ struct error *translate_stack(struct translator *translator, uint32_t id, struct
 	u32_vec *path = &translator->path;
 
 	if (!translator->profile->keeps_stacks)
-		return translate_node(translator, id, 0, out);
+		return translate_root(translator, translator->part->stacks.data[id].frame, out);
 
 	for (path->len = 0; id && !stacks[id].id; id = translator->part->stacks.data[id].caller)
 		TRY_ALLOC(vec_push(path, id));
@@ -352,7 +375,8 @@ struct error *translate_stack(struct translator *translator, uint32_t id, struct
 		uint32_t caller = stacks[id].id;
 
 		id = path->data[--path->len];
-		TRY(translate_node(translator, id, caller, &stacks[id]));
+		TRY(translate_node(translator, translator->part->stacks.data[id].frame, caller,
+				   &stacks[id]));
 	}
 	*out = stacks[id];
 	return NULL;

@@ -29,7 +29,8 @@ struct translator {
 	translated_vec unnamed;	 /* images, to the functions for their unknown addresses */
 	translated_vec contexts; /* to contexts */
 	translated_vec stacks;	 /* to nodes, if the profile keeps stacks */
-	u32_vec outermost;	 /* stacks, to the images of their roots; empty until one is cut */
+	u32_vec outermost;	 /* stacks, to the images of their roots; empty while few are cut */
+	size_t steps_outwards;	 /* taken to find roots without that */
 	VEC(struct function_run) frames; /* to functions, if lines or inlines are wanted */
 	translated_vec run_functions;
 
@@ -52,6 +53,10 @@ MUST_CHECK struct error *translate_context(struct translator *translator, uint32
 /* Gives the node, with the verdict on the innermost frame. */
 MUST_CHECK struct error *translate_stack(struct translator *translator, uint32_t id,
 					 struct translated *out);
+
+/* The same for a frame by itself, in a profile that keeps no stacks. */
+MUST_CHECK struct error *translate_root(struct translator *translator, uint32_t frame,
+					struct translated *out);
 
 /* Changes the profile's context to the one that says where that stack of the part was cut. */
 MUST_CHECK struct error *translate_cut(struct translator *translator, uint32_t stack,

@@ -308,3 +308,17 @@ def test_any_bytes_in_a_name_leave_the_json_valid(report):
 
     assert rows_of(result)[0][3] == name[:-7].decode() + "\ufffd" * 7
     assert result.stdout.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("cut_samples", [1, 50])
+def test_many_stacks_of_few_frames_keep_their_sums_and_cuts(report, cut_samples):
+    """Nodes 5 to 24 are main calling itself, under the guest's function."""
+    deep = record(7, fields(5, 3, 20, *[1] * 20))
+    cut_context = record(8, fields(4, 1, 1, *map(optional, (41, 42, 0, None)), 2, "app"))
+    rows = [(0, 1, node, node) for node in range(5, 25)] + [(0, 4, 24, 0)] * cut_samples
+    result = report(encode([(DEFINITIONS, b"".join(definitions()) + deep + cut_context),
+                            (DATA, samples(0, rows)), (END, end(len(rows)))]), "--format=json")
+
+    assert rows_of(result) == [
+        (0, "user", "app", "main", len(rows), len(rows) * MS + sum(range(5, 25)))]
+    assert f"{cut_samples} of {len(rows)} stacks cut short in vmlinux" in result.stdout
