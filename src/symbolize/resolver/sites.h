@@ -6,7 +6,7 @@
 #include "user/tasks.h"
 
 /* Return addresses have sets of their own, or the many sampled ones would crowd them out. */
-#define RETURN_SETS (1U << 13)
+#define RETURN_SETS (1U << 14)
 #define SAMPLED_SETS (1U << 15)
 
 struct site {
