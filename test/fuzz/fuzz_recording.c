@@ -1,4 +1,5 @@
 /* The reader and the report. Checksums would stop nearly every input, so most are framed here. */
+#include <xprof/archive_file.h>
 #include <xprof/cursor.h>
 #include <xprof/report.h>
 
@@ -24,6 +25,17 @@ static void frame_chunks(struct cursor input, int fd)
 	chunk_writer_deinit(&chunks);
 }
 
+static void extract_a_file(const char *path)
+{
+	CLEANUP(archive_destroyp) struct archive *archive = NULL;
+	AUTO_CLOSE int fd = -1;
+	const char *label;
+
+	error_destroy(archive_open(path, &archive)
+			      ?: archive_extract(archive, ROLE_CODE, &(struct build_id){ 0 }, NULL,
+						 &fd, &label));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	static const char *const formats[] = { "text",	     "json",	   "folded",
@@ -40,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	nowhere = nowhere ?: fopen("/dev/null", "w");
 	if (!is_framed)
 		frame_chunks(cursor_over(bytes, size), fd);
+	extract_a_file(input);
 	error_destroy(report_format_find(formats[size % ARRAY_LEN(formats)], &request.format) ?:
 			      profile_load(&request, &profile) ?: profile_write(profile, nowhere));
 	return 0;

@@ -21,5 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	error_destroy(image_options_add_guests(&images, text));
 	error_destroy(filter_add(&filter, FILTER_SINCE, text));
 	error_destroy(filter_add(&filter, FILTER_DOMAIN, text));
+	error_destroy(filter_add(&filter, FILTER_SYMBOL, text));
+	error_destroy(filter_add_periods(&filter, text));
+	error_destroy(filter_add_unit_masks(&filter, text));
 	return 0;
 }

@@ -18,7 +18,8 @@ def recording_seeds(programs, folder):
     for chunk in whole.split(b"XPROF\r\n\x1a")[1:]:
         payload = zstandard.decompress(chunk[40:], 1 << 24)[:65535]
         unframed += struct.pack("<BH", chunk[2], len(payload)) + payload
-    return [whole, unframed]
+    archived_file = b"\5\x08\0" b"A\6\1\0\1a\3\0" b"\6\6\0" b"B\4\3abc"
+    return [whole, unframed, archived_file]
 
 
 def perf_data_seeds(programs, folder):
