@@ -149,6 +149,7 @@ struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_
 	struct watch *watch = &xen->watch;
 
 	watch->hooks = hooks;
+	domain_name(xen, 0); /* connects to xenstored before privileges are dropped */
 	TRY(selection_parse(&watch->selection, list));
 	TRY_ALLOC(vec_resize(&watch->came, watch->selection.words.len));
 	TRY(take_census(xen));
