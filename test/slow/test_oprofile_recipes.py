@@ -45,6 +45,12 @@ def test_a_report_while_it_runs(typed):
     assert typed("opcontrol --status").stdout.startswith("Daemon running: pid ")
 
 
+def test_too_wide_a_kernel_range_swallows_no_module(typed, lab, dom0, programs):
+    check_kernel_range(typed, lab, dom0, programs, "--vmlinux=$VMLINUX")
+
+    assert " /share/vmlinux\n" in typed("opreport -f").stdout
+
+
 def test_without_a_vmlinux_the_kernel_and_modules_are_named(typed, lab, dom0, programs):
     check_kernel_range(typed, lab, dom0, programs, "--no-vmlinux")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.oprofile import check_kernel_range, check_passive_domain, typist
+from support.oprofile import check_passive_domain, typist
 
 
 @pytest.fixture
@@ -24,9 +24,3 @@ def test_the_vmlinux_of_another_build_is_refused(typed, lab):
 
     assert result.status == 1 and "give the image of that build" in result.stderr
     assert "vmlinux file: none" in typed("opcontrol --status").stdout
-
-
-def test_too_wide_a_kernel_range_swallows_no_module(typed, lab, dom0, programs):
-    check_kernel_range(typed, lab, dom0, programs, "--vmlinux=$VMLINUX")
-
-    assert " /share/vmlinux\n" in typed("opreport -f").stdout
