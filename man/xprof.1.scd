@@ -55,6 +55,9 @@ why. Samples that were lost are counted.
 *service*
 	Record the host and its guests for weeks. See *xprof-service*(1).
 
+*opcontrol*, *opreport*, *opannotate*, *oparchive*, *operf*, *ocount*
+	OProfile's commands. See *xprof-oprofile*(1).
+
 # OPTIONS
 
 *-h*, *--help*

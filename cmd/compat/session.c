@@ -7,8 +7,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <xprof/reader.h>
-
 #define LOCK_TRIES 100
 
 struct error *make_folders(const char *path)
@@ -103,16 +101,6 @@ uint64_t session_newest(int folder)
 	return newest;
 }
 
-static bool is_recording(int folder, const struct segment_file *segment)
-{
-	char path[128];
-	bool answer = false;
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", folder, segment->name);
-	error_destroy(looks_like_recording(path, &answer));
-	return answer || !segment->size;
-}
-
 struct error *session_move(int from, int to, uint64_t last)
 {
 	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
@@ -125,7 +113,7 @@ struct error *session_move(int from, int to, uint64_t last)
 			return error_system(errno, "cannot move %s", segment->name);
 		if (to >= 0)
 			continue;
-		if (!is_recording(from, segment))
+		if (!segment_is_own(from, segment))
 			return error_new(
 				"%s is named like a recording, but is unreadable or is none; "
 				"move it away",

@@ -2,8 +2,8 @@
  * A folder of segments, each a recording of its own. Their names tell their order and their times,
  * in UTC, so that a reader opens only those that it needs:
  *
- *	xprof-000042-20260105T031000Z.data			still being written, or never
- *finished xprof-000042-20260105T031000Z-20260105T032000Z.data
+ *	xprof-000041-20260105T030000Z-20260105T031000Z.data
+ *	xprof-000042-20260105T031000Z.data	(being written, or never finished)
  */
 #pragma once
 
@@ -26,3 +26,6 @@ void segment_file_name(struct segment_file *segment);
 
 /* The regular files with such names, oldest first. It opens none of them. */
 MUST_CHECK struct error *segments_list(int folder, segment_file_vec *segments);
+
+/* Whether it is a recording, or empty. A file that only has such a name must not be deleted. */
+bool segment_is_own(int folder, const struct segment_file *segment);

@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 
 #include <xprof/collector.h>
-#include <xprof/reader.h>
 #include <xprof/segments.h>
 
 #include "hook.h"
@@ -53,16 +52,6 @@ static void finish(struct keeper *keeper, struct segment_file segment, bool has_
 	hook_add(&keeper->hook, renamed ? segment.name : open.name);
 }
 
-static bool is_own(const struct keeper *keeper, const struct segment_file *segment)
-{
-	char path[128];
-	bool is_recording = false;
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", keeper->folder, segment->name);
-	error_destroy(looks_like_recording(path, &is_recording));
-	return is_recording || !segment->size;
-}
-
 /* The newest finished segment always stays: it may be all that there is to read. */
 static void prune(struct keeper *keeper, uint64_t now)
 {
@@ -82,7 +71,8 @@ static void prune(struct keeper *keeper, uint64_t now)
 
 		if (!too_many && !too_old)
 			continue;
-		if (!is_own(keeper, segment) || !hook_withdraw(&keeper->hook, segment->name) ||
+		if (!segment_is_own(keeper->folder, segment) ||
+		    !hook_withdraw(&keeper->hook, segment->name) ||
 		    unlinkat(keeper->folder, segment->name, 0) == 0)
 			total -= segment->size;
 	}
@@ -96,7 +86,7 @@ static struct error *take_over(struct keeper *keeper)
 	TRY(segments_list(keeper->folder, &segments));
 	vec_each(segment, &segments) {
 		keeper->last_number = segment->number;
-		if (!segment->finished && is_own(keeper, segment))
+		if (!segment->finished && segment_is_own(keeper->folder, segment))
 			finish(keeper, *segment, segment->size);
 	}
 	return NULL;

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include <xprof/reader.h>
+
 #define PREFIX "xprof-"
 #define TIME_FORMAT "-%Y%m%dT%H%M%SZ"
 
@@ -96,4 +98,14 @@ struct error *segments_list(int folder, segment_file_vec *segments)
 	closedir(entries);
 	vec_sort(segments, compare_numbers);
 	return fits ? NULL : error_no_memory();
+}
+
+bool segment_is_own(int folder, const struct segment_file *segment)
+{
+	char path[128];
+	bool is_recording = false;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", folder, segment->name);
+	error_destroy(looks_like_recording(path, &is_recording));
+	return is_recording || !segment->size;
 }
