@@ -63,7 +63,7 @@ def test_after_all_are_killed_the_next_start_stops_xenoprof(lab, dom0, spinner):
     with lab.inject_nmis(300):
         for next_start in ("on the host alone", "with xenoprof"):
             job, collector, resolver, guardian = start(dom0, spinner, SOURCES["xenoprof"])
-            lab.check(f"kill -9 {guardian} {collector} {resolver}")
+            lab.check(f"kill -STOP {collector}; kill -9 {guardian} {resolver} {collector}")
             job.wait()
             assert lab.counters_run()
 
@@ -77,7 +77,7 @@ def test_after_all_are_killed_the_next_start_stops_xenoprof(lab, dom0, spinner):
 def test_xenoprof_left_running_without_a_trace_is_reset_too(lab, dom0, spinner):
     with lab.inject_nmis(300):
         job, collector, resolver, guardian = start(dom0, spinner, SOURCES["xenoprof"])
-        lab.check(f"kill -9 {guardian} {collector} {resolver}; rm -r /run/xprof")
+        lab.check(f"kill -STOP {collector}; kill -9 {guardian} {resolver} {collector}; rm -r /run/xprof")
         job.wait()
         assert lab.counters_run()
 
@@ -98,7 +98,7 @@ def stop_within_a_pause(lab, guest, collector, guardian):
 def test_after_all_are_killed_the_next_start_unpauses_the_guest(lab, dom0, spinner):
     job, collector, resolver, guardian = start(dom0, spinner, PAUSING)
     stop_within_a_pause(lab, spinner, collector, guardian)
-    lab.check(f"kill -9 {guardian} {collector} {resolver}")
+    lab.check(f"kill -STOP {collector}; kill -9 {guardian} {resolver} {collector}")
     job.wait()
     assert is_paused(lab, spinner)
 
