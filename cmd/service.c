@@ -174,7 +174,9 @@ static struct error *add_guests(const char *const *values, string_vec *words)
 	vec_each(name, &excluded) {
 		char *rest;
 
-		/* Names that only spaces divide are taken both ways: leaving out more does no harm.
+		/*
+		 * Names that only spaces divide are taken both ways: leaving out more does
+		 * no harm.
 		 */
 		buffer_printf(&list, ",-%s", *name);
 		for (char *word = strpbrk(*name, BLANKS) ? strtok_r(*name, BLANKS, &rest) : NULL;

@@ -50,7 +50,9 @@ struct perf_options {
 MUST_CHECK struct error *perf_source_create(const struct perf_options *options, struct feed *feed,
 					    struct source **out);
 
-/* Serves the resolver's requests, on a thread of its own so that the loop never waits for a disk.
+/*
+ * Serves the resolver's requests, on a thread of its own so that the loop never waits for a
+ * disk.
  */
 struct broker;
 

@@ -18,7 +18,9 @@ RETURNS_ERROR PRINTF(1) struct error *error_new(const char *format, ...);
 /* Appends ": " and the system's text for errnum. */
 RETURNS_ERROR PRINTF(2) struct error *error_system(int errnum, const char *format, ...);
 
-/* Both consume cause. The first puts "CONTEXT: " before its message, the second "; REMEDY" after.
+/*
+ * Both consume cause. The first puts "CONTEXT: " before its message, the second "; REMEDY"
+ * after.
  */
 RETURNS_ERROR PRINTF(2) struct error *error_wrap(struct error *cause, const char *format, ...);
 RETURNS_ERROR PRINTF(2) struct error *error_advise(struct error *cause, const char *format, ...);
@@ -26,7 +28,9 @@ RETURNS_ERROR PRINTF(2) struct error *error_advise(struct error *cause, const ch
 RETURNS_ERROR struct error *error_no_memory(void);
 
 #ifdef __clang_analyzer__
-/* The analyser does not read returns_nonnull, and would follow a failure as if it were a success.
+/*
+ * The analyser does not read returns_nonnull, and would follow a failure as if it were a
+ * success.
  */
 static inline struct error *error_certain(struct error *error)
 {

@@ -43,7 +43,9 @@ struct perf_news {
 	const char *text;
 };
 
-/* False if the record is no news of tasks, executable mappings or kernel symbols, or is malformed.
+/*
+ * False if the record is no news of tasks, executable mappings or kernel symbols, or is
+ * malformed.
  */
 bool perf_parse_news(const struct perf_event_header *record, uint64_t time, struct cursor body,
 		     struct perf_news *news);

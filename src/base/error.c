@@ -18,7 +18,9 @@ struct error *error_no_memory(void)
 	return &no_memory;
 }
 
-/* The message is head, separator, the formatted text, separator, tail; head and tail may be NULL.
+/*
+ * The message is head, separator, the formatted text, separator, tail; head and tail may be
+ * NULL.
  */
 __attribute__((format(printf, 4, 0))) static struct error *
 compose(int errnum, const char *head, const char *tail, const char *format, va_list args)

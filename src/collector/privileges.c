@@ -8,7 +8,9 @@
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 
-/* Before CAP_PERFMON and CAP_CHECKPOINT_RESTORE, and at Debian's level 3, only CAP_SYS_ADMIN does.
+/*
+ * Before CAP_PERFMON and CAP_CHECKPOINT_RESTORE, and at Debian's level 3, only
+ * CAP_SYS_ADMIN does.
  */
 static uint64_t sampling_capabilities(void)
 {

@@ -118,7 +118,9 @@ static bool was_in_module(const struct recorded_kernel *kernel, uint64_t address
 	return false;
 }
 
-/* After a reboot the kernel lies elsewhere, and nothing says that its modules are the same builds.
+/*
+ * After a reboot the kernel lies elsewhere, and nothing says that its modules are the same
+ * builds.
  */
 static void put_moved_symbols(const struct recorded_kernel *kernel, const char *kallsyms,
 			      uint64_t slide, bool same_boot, struct buffer *out)

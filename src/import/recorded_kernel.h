@@ -1,4 +1,6 @@
-/* The kernel that a perf.data was made on, as the system files that the resolver would read there.
+/*
+ * The kernel that a perf.data was made on, as the system files that the resolver would read
+ * there.
  */
 #pragma once
 

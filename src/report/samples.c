@@ -126,7 +126,9 @@ static struct error *add_to_pool(struct sample_adder *adder, uint32_t id,
 
 	if (!*context)
 		TRY(find_pool_context(adder, sample->context));
-	/* Without a branch for each, as a sample is about as likely as not to be its pool's first.
+	/*
+	 * Without a branch for each, as a sample is about as likely as not to be its pool's
+	 * first.
 	 */
 	if ((pool->samples != 0) & ((pool->context != *context) | (pool->samples == UINT32_MAX)))
 		TRY(empty_pool(adder, id));

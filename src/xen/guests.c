@@ -15,7 +15,9 @@ static void format_uuid(const uint8_t *uuid, char *text)
 				uuid[i]);
 }
 
-/* xenstore has the kernel of PV guests only. This is a mere lead: the file is checked before use.
+/*
+ * xenstore has the kernel of PV guests only. This is a mere lead: the file is checked
+ * before use.
  */
 static void find_kernel_in_xl_config(uint32_t domid, const char *uuid, char *kernel, size_t size)
 {

@@ -54,7 +54,9 @@ KEEP static void read_clock(uint64_t count)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-/* An aligned array and one of varying size make the compiler describe the frame by an expression.
+/*
+ * An aligned array and one of varying size make the compiler describe the frame by an
+ * expression.
  */
 KEEP static int realigned(size_t size)
 {

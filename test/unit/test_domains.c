@@ -97,7 +97,9 @@ union sample_room {
 	uint8_t bytes[256];
 };
 
-/* Its weight is its domain's number, so that a reader can tell whether the two were kept together.
+/*
+ * Its weight is its domain's number, so that a reader can tell whether the two were kept
+ * together.
  */
 static void add_guest_sample(struct bench *bench, uint32_t id)
 {

@@ -7,7 +7,9 @@
 
 #include <xprof/io.h>
 
-/* Every x86 CPU's layout. Xen hides the PMU from dom0's kernel, and xenoprof counts all the same.
+/*
+ * Every x86 CPU's layout. Xen hides the PMU from dom0's kernel, and xenoprof counts all the
+ * same.
  */
 static const struct {
 	const char *term, *format;

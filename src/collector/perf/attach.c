@@ -30,7 +30,9 @@ static void plan_deinit(struct plan *plan)
 	vec_deinit(&plan->alone);
 }
 
-/* Adds the tasks' processes, and to lone_threads those tasks whose process is not among the first.
+/*
+ * Adds the tasks' processes, and to lone_threads those tasks whose process is not among the
+ * first.
  */
 static struct error *add_processes(struct perf_source *perf, const u32_vec *tasks,
 				   u32_vec *lone_threads)
@@ -117,7 +119,9 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 		return NULL;
 	attr.type = part->type;
 	attr.config = part->config;
-	/* News wakes the collector at once, so that a mapped file is opened while it still exists.
+	/*
+	 * News wakes the collector at once, so that a mapped file is opened while it still
+	 * exists.
 	 */
 	attr.wakeup_watermark = news ? 1 : (uint32_t)(counter->ring_pages * PAGE_BYTES / 4);
 	attr.inherit = inherit;

@@ -250,7 +250,9 @@ static struct error *follow_cpus(struct perf_source *perf)
 static struct error *poll_rings(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
-	/* Polling the epoll descriptor uses up perf's wake-up, so being early is the sign of one.
+	/*
+	 * Polling the epoll descriptor uses up perf's wake-up, so being early is the sign
+	 * of one.
 	 */
 	bool woken = take_wakeups(perf) || monotonic_ns() < source->due;
 

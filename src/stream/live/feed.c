@@ -193,7 +193,9 @@ void feed_warn(struct feed *feed, const char *format, ...)
 
 void feed_flush(struct feed *feed)
 {
-	/* While samples do not fit, the counts only grow: sending each step would use up the rest.
+	/*
+	 * While samples do not fit, the counts only grow: sending each step would use up
+	 * the rest.
 	 */
 	for (; feed->losses.len; feed->losses.len--) {
 		const struct loss *loss = &feed->losses.data[feed->losses.len - 1];

@@ -13,7 +13,9 @@ struct stack_table {
 	bool failed;
 };
 
-/* Set the first three fields, and clear the last. It ends with the id of the whole stack in node.
+/*
+ * Set the first three fields, and clear the last. It ends with the id of the whole stack in
+ * node.
  */
 struct stack_search {
 	uint32_t node;		/* the caller of the frames, or 0 */

@@ -340,7 +340,9 @@ static struct image *kernel_image_at(struct guest_symbols *guest, uint64_t addre
 		return guest->file.is_linux && is_linux_module_address(address)
 			       ? &guest->unplaced.modules
 			       : &guest->unplaced.elsewhere;
-	/* Lower down, a kernel that has moved itself cannot be told from modules without its image.
+	/*
+	 * Lower down, a kernel that has moved itself cannot be told from modules without
+	 * its image.
 	 */
 	if (guest->witness.saw_linux && address >= UINT64_C(0xffffffffc0000000) &&
 	    is_linux_module_address(address))

@@ -122,7 +122,9 @@ static struct error *read_symbols(struct catalog *catalog, const struct part *pa
 	return NULL;
 }
 
-/* How a module's sections are laid out is the kernel's choice, so the recorded symbols confirm it.
+/*
+ * How a module's sections are laid out is the kernel's choice, so the recorded symbols
+ * confirm it.
  */
 static struct error *check_placement(struct catalog *catalog, const struct part *part, uint32_t id)
 {

@@ -170,7 +170,9 @@ static bool compile_frame(Dwarf_Frame *frame, uint32_t word_size, struct unwind_
 	return simple;
 }
 
-/* Some linkers describe no stubs. One that only jumps has the return address on top of the stack.
+/*
+ * Some linkers describe no stubs. One that only jumps has the return address on top of the
+ * stack.
  */
 static bool describe_stub(const struct cfi *cfi, uint64_t address, struct unwind_rule *rule)
 {

@@ -41,7 +41,9 @@ static void file_destroyp(struct mapped_file **file)
 static bool is_mapped_inode(const struct mapped_file *file, enum route route, uint64_t mapped_at)
 {
 	const struct stat *status = &file->status;
-	/* Overlays and btrfs show a different device, so that is checked only where paths are weak.
+	/*
+	 * Overlays and btrfs show a different device, so that is checked only where paths
+	 * are weak.
 	 */
 	bool weak_route = route != ROUTE_MAP_FILES && route != ROUTE_TASK_ROOT;
 	bool pinned = route != ROUTE_TASK_ROOT && route != ROUTE_OWN_ROOT;
@@ -366,7 +368,9 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 			   uint64_t wall_time, struct mapped_file **out)
 {
 	const struct sighting sighting = { mapping->tid, mapping->start, mapping->size, wall_time };
-	/* A file that a scan found belongs to a process that has lasted: there is time to open it.
+	/*
+	 * A file that a scan found belongs to a process that has lasted: there is time to
+	 * open it.
 	 */
 	bool urgent = is_file(mapping) && !mapping->scan && !set->finder->is_import;
 	CLEANUP(file_destroyp) struct mapped_file *fresh = NULL;

@@ -63,7 +63,9 @@ bool guest_read(struct guest_pages *pages, const struct paging *paging, uint64_t
 	return true;
 }
 
-/* The two roots are adjacent, the user's in the odd frame, and they share the lower half's tables.
+/*
+ * The two roots are adjacent, the user's in the odd frame, and they share the lower half's
+ * tables.
  */
 void paging_reveal_kernel(struct guest_pages *pages, struct paging *paging)
 {

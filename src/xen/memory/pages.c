@@ -49,7 +49,9 @@ void guest_pages_release(struct guest_pages *pages)
 		drop(pages, &pages->cache[i]);
 }
 
-/* A PV frame is a machine frame and cannot go stale. An HVM guest can put another page behind it.
+/*
+ * A PV frame is a machine frame and cannot go stale. An HVM guest can put another page
+ * behind it.
  */
 void guest_pages_refresh(struct guest_pages *pages)
 {

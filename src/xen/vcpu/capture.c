@@ -55,7 +55,9 @@ static bool walk_frames(struct guest_pages *pages, const struct registers *regis
 	for (uint64_t frame = registers->general[REGISTER_BP]; frame;) {
 		uint64_t words[2]; /* the caller's frame, and the return address */
 
-		/* Without frame pointers the register holds anything: follow it only up the stack.
+		/*
+		 * Without frame pointers the register holds anything: follow it only up the
+		 * stack.
 		 */
 		if (*count == MAX_FRAMES || frame % 8 || frame < floor ||
 		    frame - floor > MAX_FRAME_BYTES ||

@@ -15,7 +15,9 @@ struct registers {
 	struct paging paging;	/* with no levels unless the guest is in long mode */
 };
 
-/* For one thread. libxenctrl would map and unmap a buffer on each call, at twice the call's cost.
+/*
+ * For one thread. libxenctrl would map and unmap a buffer on each call, at twice the call's
+ * cost.
  */
 struct register_reader {
 	const struct xen_handles *handles;

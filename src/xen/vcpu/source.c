@@ -48,7 +48,9 @@ static struct vcpu_source *vcpu_of(struct source *source)
 	return CONTAINER_OF(source, struct vcpu_source, source);
 }
 
-/* Reads the vCPUs' clocks and states, which pauses nothing. Returns whether any is worth a sample.
+/*
+ * Reads the vCPUs' clocks and states, which pauses nothing. Returns whether any is worth a
+ * sample.
  */
 static bool read_clocks(const struct xen_handles *handles, struct watched_guest *watched,
 			const xc_domaininfo_t *domain, uint64_t now)
@@ -311,7 +313,9 @@ static void leave(struct source *base, const struct guest *guest)
 			continue;
 		settle(source, watched);
 		watched_guest_deinit(watched);
-		/* In order of arrival, neighbours mostly have neighbouring ids, as a roster needs.
+		/*
+		 * In order of arrival, neighbours mostly have neighbouring ids, as a roster
+		 * needs.
 		 */
 		memmove(watched, watched + 1,
 			(size_t)(source->guests.data + --source->guests.len - watched) *

@@ -85,7 +85,9 @@ static int share_own_rings(const struct xen_handles *handles, struct xenoprof_ge
 	domid_t dom0 = 0;
 	int errnum = call(handles, XENOPROF_set_active, &dom0, sizeof(dom0));
 
-	/* A recorder that is still dying has them mapped. Giving back half-shared pages panics Xen.
+	/*
+	 * A recorder that is still dying has them mapped. Giving back half-shared pages
+	 * panics Xen.
 	 */
 	for (int tries = 0; !errnum || (errnum == EBUSY && tries < BUSY_RETRIES); tries++) {
 		if (tries)

@@ -140,7 +140,9 @@ const char *mapping_path(struct guest_memory *memory, const struct mapping_layou
 
 		uint64_t parent = guest_memory_u64(memory, dentry + at->parent);
 
-		/* A memfd is in no folder, and a file beneath an overlay may not be in its mount.
+		/*
+		 * A memfd is in no folder, and a file beneath an overlay may not be in its
+		 * mount.
 		 */
 		if (parent == dentry)
 			return *path ? path : prepend_name(memory, at, dentry, room, path);
