@@ -74,16 +74,19 @@ def test_nmis_arrive_only_while_the_counters_run(lab: Lab, xprof_path: str) -> N
 
 
 @pytest.mark.parametrize("variant", ["pv", "pvh"])
+@pytest.mark.slow
 def test_tiny_guest_runs_its_profile(lab: Lab, variant: str) -> None:
     guest = lab.tiny_guest("other", variant=variant)
     assert running_function(lab, guest) == "spin_other"
 
 
+@pytest.mark.slow
 def test_each_vcpu_has_its_function(lab: Lab) -> None:
     guest = lab.tiny_guest("smp")
     assert [running_function(lab, guest, n) for n in (0, 1)] == ["spin_vcpu0", "spin_vcpu1"]
 
 
+@pytest.mark.slow
 def test_idle_guest_is_blocked(lab: Lab) -> None:
     with lab.tiny_guest("idle") as guest:
         assert "-b----" in lab.check(f"xl list {guest.domid}")
@@ -95,6 +98,7 @@ def test_guest_that_dies_is_an_error(lab: Lab) -> None:
         lab.tiny_guest("nonsense")
 
 
+@pytest.mark.slow
 def test_linux_guest_runs_its_workload(lab: Lab) -> None:
     image = lab.images.guest.vmlinux_with_symbols()
     assert "chacha_permute" in symbols(image)

@@ -71,8 +71,9 @@ def test_too_little_privilege(lab, dom0, programs):
     assert "user space only" in allowed.stderr and "spin_60" in allowed.stdout
 
 
-@pytest.mark.parametrize("variant, wrong, cause", [("pv", "pv-rebuilt", "has build id"),
-                                                   ("pv-noid", "pv-rebuilt-noid", "code differs")])
+@pytest.mark.parametrize("variant, wrong, cause", [
+    pytest.param("pv", "pv-rebuilt", "has build id", marks=pytest.mark.slow),
+    ("pv-noid", "pv-rebuilt-noid", "code differs")])
 def test_an_image_is_checked_at_record_and_at_report(lab, dom0, variant, wrong, cause):
     right, wrong = lab.images.tiny(variant), lab.images.tiny(wrong)
     booted = lab.share / f"booted-{variant}"

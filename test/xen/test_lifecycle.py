@@ -42,7 +42,8 @@ def reboot(lab, programs, guest):
         echo $id"""))
 
 
-@pytest.mark.parametrize("source, event", [("auto", "cpu-clock"), ("xenoprof", "cycles")])
+@pytest.mark.parametrize("source, event", [
+    ("auto", "cpu-clock"), pytest.param("xenoprof", "cycles", marks=pytest.mark.slow)])
 def test_a_name_is_waited_for_and_followed_through_a_reboot(lab, dom0, programs, source, event):
     image = lab.images.tiny("pv")
     with lab.inject_nmis(200):

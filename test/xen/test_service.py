@@ -4,6 +4,8 @@ import re
 import shutil
 import signal
 
+import pytest
+
 from support.xprof import assert_one_line, wait_until
 
 USER = "/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups"
@@ -88,6 +90,7 @@ def test_a_step_of_the_clock_moves_later_samples_only(lab, dom0):
     assert len(set(re.findall(r"(\d{8})T", segment.name))) == 2
 
 
+@pytest.mark.slow
 def test_doctor_tells_what_works_and_disturbs_no_recording(lab, dom0):
     guest = lab.tiny_guest("other")
     with lab.inject_nmis(200):
