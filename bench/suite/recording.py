@@ -13,8 +13,8 @@ STARTS = 40
 DWARF_HZ = 10_000
 DWARF_SAMPLES = 50_000
 SLOWDOWN_HZ = 10_000
-SLOWDOWN_ROUNDS = 600
-SLOWDOWN_RUNS = 5
+SLOWDOWN_ROUNDS = 400
+SLOWDOWN_TURNS = 21
 # Two runs of one recorder differ by about this much.
 SAME_SIZE, SAME_TIME = 0.95, 0.98
 
@@ -62,7 +62,7 @@ def dwarf_size(bench: Bench) -> Iterator[Row]:
 
 
 def slowdown_row(bench: Bench, threads: int, graph: str) -> Row:
-    """The recorders take turns, and each one's best run counts: other load only ever adds."""
+    """A virtual machine's speed drifts, so each run is compared only with its neighbours."""
     workload = [str(workloads.generated(bench.folder, graph == "fp")), str(threads), "rounds",
                 str(SLOWDOWN_ROUNDS)]
 
@@ -70,16 +70,23 @@ def slowdown_row(bench: Bench, threads: int, graph: str) -> Row:
         recorder = bench.recorder(name, "-F", str(SLOWDOWN_HZ), f"--call-graph={graph}")
         return bench.meter.recorder(recorder, workload)[1].wall
 
-    turns = [(bench.meter.run(workload).wall, wall("slow.perf"), wall("slow.xprof"))
-             for _ in range(SLOWDOWN_RUNS)]
-    alone, perf, own = (min(turn[i] for turn in turns) for i in range(3))
+    def turn(number: int) -> tuple[float, float]:
+        alone = bench.meter.run(workload).wall
+        walls = {name: wall(name) for name in sorted(("slow.perf", "slow.xprof"),
+                                                     reverse=number % 2 == 1)}
+        return walls["slow.perf"] / alone, walls["slow.perf"] / walls["slow.xprof"]
+
+    turns = [turn(number) for number in range(SLOWDOWN_TURNS)]
+    perf, ratio = (statistics.median(each[i] for each in turns) for i in range(2))
     busy = "one thread" if threads == 1 else "every CPU busy"
-    return Row(f"Workload's added time at {SLOWDOWN_HZ:,} Hz, {graph} stacks, {busy}",
-               f"{perf / alone - 1:+.1%}", f"{own / alone - 1:+.1%}", perf / own)
+    return Row(f"Workload's added time at {SLOWDOWN_HZ:,} Hz, `{graph}` stacks, {busy}",
+               f"{perf - 1:+.1%}", f"{perf / ratio - 1:+.1%}", ratio)
 
 
 def slowdown(bench: Bench) -> Iterator[Row]:
-    for graph in ("fp", "dwarf"):
+    for graph in ("fp", "dwarf,8192"):
         yield replace(slowdown_row(bench, 1, graph), must=SAME_TIME)
+    # By default xprof has the kernel copy four times as much of each stack as perf does.
+    yield replace(slowdown_row(bench, 1, "dwarf"), aim=SAME_TIME)
     # Without a spare CPU, the workload also waits for the naming that perf leaves to its report.
     yield replace(slowdown_row(bench, len(os.sched_getaffinity(0)), "fp"), aim=SAME_TIME)

@@ -77,7 +77,8 @@ def test_after_all_are_killed_the_next_start_stops_xenoprof(lab, dom0, spinner):
 def test_xenoprof_left_running_without_a_trace_is_reset_too(lab, dom0, spinner):
     with lab.inject_nmis(300):
         job, collector, resolver, guardian = start(dom0, spinner, SOURCES["xenoprof"])
-        lab.check(f"kill -STOP {collector}; kill -9 {guardian} {resolver} {collector}; rm -r /run/xprof")
+        lab.check(f"kill -STOP {collector}; kill -9 {guardian} {resolver} {collector}; "
+                  "rm -r /run/xprof")
         job.wait()
         assert lab.counters_run()
 
