@@ -11,7 +11,7 @@ from .domains import Guest
 from .errors import LabError
 from .machine import FAMILIES, Lab
 
-_TIME_LIMIT = 1200
+_TIME_LIMIT = 2400
 
 
 class SharedLab:

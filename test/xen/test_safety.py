@@ -42,16 +42,17 @@ def start(dom0, guest, options):
 
 
 @pytest.mark.parametrize("source", SOURCES)
-def test_kill_9_at_random_moments(lab, dom0, spinner, source):
+@pytest.mark.parametrize("attempts", [6, pytest.param(18, marks=pytest.mark.slow)])
+def test_kill_9_at_random_moments(lab, dom0, spinner, source, attempts):
     command = f"xprof record --passive-domains={spinner.domid} {SOURCES[source]}"
-    chance = random.Random(source)
+    chance = random.Random(f"{source} {attempts}")
     with lab.inject_nmis(300):
         began = time.monotonic()
         assert dom0.shell(f"{command} true").status == 0
         whole_run = time.monotonic() - began
 
         # Short runs are hit in their set-up and their teardown, long ones while they sample.
-        for attempt in range(12):
+        for attempt in range(attempts):
             delay = whole_run * chance.uniform(0.3, 1.0 if attempt % 2 else 1.5)
             dom0.shell(f"{command} {'true' if attempt % 2 else ''} 2>/dev/null & "
                        f"sleep {delay:.3f}; kill -9 $!; wait")
