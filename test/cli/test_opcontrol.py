@@ -14,6 +14,10 @@ from made_up import addr2line, instructions, run
 from support.programs import SOURCES
 from support.xprof import HostXprof, assert_one_line, needs_root, wait_until
 
+# opcontrol samples the whole host, where other tests may be running the same program.
+OWN_NAME = f"faults{os.getpid()}"
+OWN_IMAGE = f"image:{OWN_NAME}"
+
 
 class Commands:
     """Each is run through its link. Settings and sessions stay in the test's folder."""
@@ -53,7 +57,7 @@ def op(xprof):
 @pytest.fixture
 def fault(op, programs):
     """Makes exactly 50 page faults in touch_pages for each thread."""
-    program = programs.build("threads")
+    program = shutil.copy(programs.build("threads"), op.folder / OWN_NAME)
     return lambda threads: subprocess.run([program, str(threads)], input=b"\n", check=True,
                                           stdout=subprocess.DEVNULL)
 
@@ -61,7 +65,7 @@ def fault(op, programs):
 @needs_root
 def test_dump_save_reset_and_stop_each_keep_exactly_their_samples(op, fault):
     def faults(*specification):
-        return op.counts("image:threads", *specification).get("touch_pages", 0)
+        return op.counts(OWN_IMAGE, *specification).get("touch_pages", 0)
 
     op("opcontrol", "--no-vmlinux", "--event=page-faults:1:0:0:1")
     assert op("opcontrol", "--start").endswith("Daemon started.\nProfiler running.\n")
@@ -103,7 +107,7 @@ def test_a_killed_recorder_and_a_reboot_leave_no_state(op, fault):
     op("opcontrol", "--start")
     fault(1)
     op("opcontrol", "--stop")
-    assert op.counts("image:threads")["touch_pages"] == 100
+    assert op.counts(OWN_IMAGE)["touch_pages"] == 100
 
     (op.folder / "session/xprof.state").write_text("boot=another\npassive-domains=1\n")
     result = op.run("opcontrol", "--status")
@@ -267,8 +271,10 @@ def test_a_moved_program_is_found_under_an_image_path_or_a_root(op, profiled):
 
 
 def test_an_archive_of_one_application_leaves_out_other_callers_of_its_libraries(op, programs):
+    # A copy of the stack at every fault can fill the buffer, so each program gets several turns.
     op("operf", "-g", "-d", "session", "-e", "page-faults:1:0:0:1", "sh", "-c",
-       f"echo | {programs.build('threads')}; {programs.build('split')} 0")
+       f"for turn in 1 2 3 4; do echo | {programs.build('threads')}; sleep 0.05; "
+       f"{programs.build('split')} 0; sleep 0.05; done")
 
     def packed(*specification):
         said = op.run("oparchive", "--session-dir=session", "-o", "out", *specification).stderr
