@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <xenstore.h>
 
 #include <xprof/xen.h>
 
 #include "handles.h"
+#include "store.h"
 
 #define BATCH 64
 
@@ -19,7 +19,7 @@ struct timed_domain {
 
 struct xen_times {
 	struct xen_handles handles;
-	struct xs_handle *store;
+	struct store store;
 	VEC(struct timed_domain) domains;
 };
 
@@ -36,14 +36,12 @@ static struct timed_domain *find(struct xen_times *times, const xc_domaininfo_t 
 
 static void read_name(struct xen_times *times, struct domain_time *time)
 {
-	unsigned int length;
 	char key[64];
 
 	snprintf(key, sizeof(key), "/local/domain/%u/name", time->domid);
-
-	AUTO_FREE char *name = times->store ? xs_read(times->store, XBT_NULL, key, &length) : NULL;
-
-	SET_TEXT(time->name, name ?: time->domid ? "" : "Domain-0");
+	store_read(&times->store, key, time->name, sizeof(time->name));
+	if (!*time->name && !time->domid)
+		SET_TEXT(time->name, "Domain-0");
 }
 
 static struct error *note(struct xen_times *times, const xc_domaininfo_t *info)
@@ -114,7 +112,6 @@ struct error *xen_times_create(struct xen_times **out)
 
 	TRY_ALLOC(times);
 	TRY(xen_handles_init(&times->handles));
-	times->store = xs_open(0);
 	TRY(xen_times_look(times));
 	*out = TAKE(times);
 	return NULL;
@@ -124,8 +121,7 @@ void xen_times_destroy(struct xen_times *times)
 {
 	if (!times)
 		return;
-	if (times->store)
-		xs_close(times->store);
+	store_deinit(&times->store);
 	xen_handles_deinit(&times->handles);
 	vec_deinit(&times->domains);
 	free(times);

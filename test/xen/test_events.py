@@ -68,6 +68,20 @@ def test_stat_gives_each_guests_time(lab, dom0, spinner):
     assert 0 < seconds["Domain-0"] < counts["elapsed_ns"] / 1e9
 
 
+def test_stat_does_not_hang_on_a_stopped_xenstored(lab, dom0, spinner):
+    lab.check("kill -STOP $(cat /run/xenstored.pid)")
+    try:
+        result = dom0.shell("timeout -s KILL 60 xprof stat -a --format=json --duration 0.2s")
+    finally:
+        lab.check("kill -CONT $(cat /run/xenstored.pid)")
+
+    assert result.status == 0, result.stderr
+    domains = json.loads(result.stdout)["domains"]
+    assert {domain["domain"]: domain["domain_name"] for domain in domains} == {
+        0: "Domain-0", spinner.domid: ""}
+    assert all(domain["running_ns"] > 0 for domain in domains)
+
+
 def test_a_tracepoint_is_counted_and_sampled(dom0):
     dd = "-e syscalls:sys_enter_write -- dd if=/dev/zero of=/dev/null count=200 status=none"
     result = dom0.shell("mount -t tracefs none /sys/kernel/tracing\n"
