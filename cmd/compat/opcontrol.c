@@ -347,10 +347,8 @@ int opcontrol_main(int argc, char **argv)
 		return fputs(control_help, stdout) < 0;
 	if (wants(&control, ACTION_VERSION))
 		return compat_print_version(argv[0]);
-	if (wants(&control, ACTION_LIST_EVENTS)) {
-		optind = 0;
+	if (wants(&control, ACTION_LIST_EVENTS))
 		return list_main(1, (char *[]){ (char[]){ "list" }, NULL });
-	}
 	error = act(&control);
 	relay(&control);
 	if (error && control.has_said_why) {

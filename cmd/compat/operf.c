@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/auxv.h>
 
 #include "cmd.h"
 #include "compat.h"
@@ -192,9 +191,7 @@ int operf_main(int argc, char **argv)
 		.doomed = -1,
 	};
 	/* An ordinary user's extra reach goes before any file is touched. */
-	struct error *error = getuid() != 0 && getauxval(AT_SECURE)
-				      ? privileges_keep(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ)
-				      : NULL;
+	struct error *error = privileges_limit_granted(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ);
 
 	error = error ?: parse_arguments(&operf, argc, argv);
 	if (error)

@@ -4,10 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
-
-#define LOCK_TRIES 100
 
 struct error *make_folders(const char *path)
 {
@@ -80,13 +77,10 @@ struct error *session_open(const struct session_dir *dir, const char *name, int 
 
 struct error *session_lock(const struct session_dir *dir, int folder)
 {
-	for (int tries = 0; flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; tries++) {
-		if (tries == LOCK_TRIES)
-			return error_new("another profiler is recording into %s; stop it, or give "
-					 "another --session-dir",
-					 dir->path);
-		sleep_ns(10 * NS_PER_MS);
-	}
+	if (!segments_lock(folder))
+		return error_new("another profiler is recording into %s; stop it, or give "
+				 "another --session-dir",
+				 dir->path);
 	return NULL;
 }
 

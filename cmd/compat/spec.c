@@ -10,8 +10,6 @@
 #include "cmd.h"
 #include "session.h"
 
-#define COMM_MAX 15
-
 enum tag {
 	TAG_ARCHIVE,
 	TAG_SESSION,

@@ -1,7 +1,6 @@
 /* xprof record: sets up the processes and sources, runs them, and decides the exit status. */
 #include <errno.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -264,9 +263,7 @@ int record_main(int argc, char **argv)
 {
 	CLEANUP(record_options_deinit) struct record_options options = { 0 };
 	/* Options name files, so an ordinary user's extra reach goes before they are read. */
-	struct error *error = getuid() != 0 && getauxval(AT_SECURE)
-				      ? privileges_keep(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ)
-				      : NULL;
+	struct error *error = privileges_limit_granted(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ);
 
 	error = error ?: record_options_parse(argc, argv, &options);
 	if (error)

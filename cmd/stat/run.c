@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -35,7 +34,7 @@ void stat_options_deinit(struct stat_options *options)
 
 struct error *stat_limit_privileges(void)
 {
-	return getuid() != 0 && getauxval(AT_SECURE) ? privileges_keep(PRIVILEGES_TO_SAMPLE) : NULL;
+	return privileges_limit_granted(PRIVILEGES_TO_SAMPLE);
 }
 
 struct error *stat_choose_scope(struct stat_options *options, enum count_scope scope,

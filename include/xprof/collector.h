@@ -89,6 +89,9 @@ enum privileges {
 /* Leaves the calling thread, of the capabilities that it has, those that these uses need. */
 MUST_CHECK struct error *privileges_keep(unsigned int uses);
 
+/* The same, but only for an ordinary user to whom the program's file has granted more. */
+MUST_CHECK struct error *privileges_limit_granted(unsigned int uses);
+
 /* Gives up whatever the program's file has added to the caller's own privileges. */
 MUST_CHECK struct error *privileges_disown(void);
 

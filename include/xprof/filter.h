@@ -58,9 +58,6 @@ MUST_CHECK struct error *image_patterns_add(string_vec *patterns, const char *li
 /* Appends a list in which a comma between brackets, as in map<int, int>, divides nothing. */
 MUST_CHECK struct error *symbol_patterns_add(string_vec *patterns, const char *list);
 
-/* Appends a copy. */
-MUST_CHECK struct error *string_vec_add(string_vec *strings, const char *string);
-
 /* Refuses a range of time that ends before it begins. */
 MUST_CHECK struct error *filter_check(const struct filter *filter);
 

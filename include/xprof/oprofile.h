@@ -3,6 +3,8 @@
 
 #include <xprof/report.h>
 
+#define COMM_MAX 15 /* Linux cuts a command's name here */
+
 enum separation {
 	SEPARATE_LIB = 1 << 0,
 	SEPARATE_KERNEL = 1 << 1,

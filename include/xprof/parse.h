@@ -7,6 +7,9 @@
 typedef VEC(char *) string_vec;
 void string_vec_deinit(string_vec *strings);
 
+/* Appends a copy. */
+MUST_CHECK struct error *string_vec_add(string_vec *strings, const char *string);
+
 /* Appends the items of a comma-separated list, trimmed. A trailing comma is allowed. */
 MUST_CHECK struct error *parse_list(const char *text, string_vec *items);
 

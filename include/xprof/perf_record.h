@@ -6,6 +6,8 @@
 #include <xprof/cursor.h>
 #include <xprof/message.h>
 
+#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
+
 /* The general registers and the instruction pointer. */
 #define PERF_UNWIND_REGISTERS UINT64_C(0xff01ff)
 

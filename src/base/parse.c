@@ -17,6 +17,15 @@ void string_vec_deinit(string_vec *strings)
 	vec_deinit(strings);
 }
 
+struct error *string_vec_add(string_vec *strings, const char *string)
+{
+	AUTO_FREE char *copy = strdup(string);
+
+	TRY_ALLOC(copy && vec_reserve(strings, strings->len + 1));
+	strings->data[strings->len++] = TAKE(copy);
+	return NULL;
+}
+
 struct error *parse_list_by(const char *text, size_t (*item_length)(const char *),
 			    string_vec *items)
 {

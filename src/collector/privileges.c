@@ -80,6 +80,11 @@ struct error *privileges_keep(unsigned int uses)
 	return errnum ? error_system(errnum, "cannot drop capabilities") : NULL;
 }
 
+struct error *privileges_limit_granted(unsigned int uses)
+{
+	return getuid() != 0 && getauxval(AT_SECURE) ? privileges_keep(uses) : NULL;
+}
+
 struct error *privileges_disown(void)
 {
 	return getauxval(AT_SECURE) && (getuid() != 0 || geteuid() != 0) ? privileges_keep(0)

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#define FORMAT_LOST (1U << 4)
 #define USUAL_MAX_CHAIN 127
 
 /* Of perf's modifiers, only those that change what is counted stay in a name. */

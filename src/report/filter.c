@@ -43,15 +43,6 @@ struct error *symbol_patterns_add(string_vec *patterns, const char *list)
 	return parse_list_by(list, symbol_length, patterns);
 }
 
-struct error *string_vec_add(string_vec *strings, const char *string)
-{
-	AUTO_FREE char *copy = strdup(string);
-
-	TRY_ALLOC(copy && vec_reserve(strings, strings->len + 1));
-	strings->data[strings->len++] = TAKE(copy);
-	return NULL;
-}
-
 /* A recording has real paths, and /bin is a link today. A glob's folder is resolved alone. */
 static struct error *add_real_path(string_vec *patterns, char *pattern)
 {

@@ -157,12 +157,12 @@ static void append_count(const struct table *table, enum gap_kind kind, struct t
 			 struct buffer *line)
 {
 	if (kind == GAP_CUT)
-		buffer_printf(line, "%s of %s cut short in ", count_words(tally.samples).text,
+		buffer_printf(line, "%s of %s" CUT_WORDS, count_words(tally.samples).text,
 			      plural_words(table->shown.samples, "stack").text);
 	else
-		buffer_printf(line, "%s (%s) %s in ", plural_words(tally.samples, "sample").text,
+		buffer_printf(line, "%s (%s)%s", plural_words(tally.samples, "sample").text,
 			      share_words(tally.weight, table->shown.weight).text,
-			      kind == GAP_UNNAMED ? "unnamed" : "without a source line");
+			      kind == GAP_UNNAMED ? UNNAMED_WORDS : " without a source line in ");
 }
 
 static struct error *warn_of_gap(struct profile *profile, const struct table *table,

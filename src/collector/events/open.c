@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 
 #include <xprof/io.h>
+#include <xprof/perf_record.h>
 
-#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 #define HIGHEST_PRECISION 3
 /* The kernel gives the next event a turn every tick, so this outwaits a queue of 25 or more. */
 #define TURN_PATIENCE (250 * NS_PER_MS)

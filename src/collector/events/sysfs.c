@@ -32,12 +32,8 @@ struct error *sysfs_glob(const char *pattern, string_vec *paths)
 	CLEANUP(globfree) glob_t matches = { 0 };
 
 	TRY_ALLOC(glob(pattern, 0, NULL, &matches) != GLOB_NOSPACE);
-	for (size_t i = 0; i < matches.gl_pathc; i++) {
-		AUTO_FREE char *path = strdup(matches.gl_pathv[i]);
-
-		TRY_ALLOC(path && vec_push(paths, path));
-		path = NULL;
-	}
+	for (size_t i = 0; i < matches.gl_pathc; i++)
+		TRY(string_vec_add(paths, matches.gl_pathv[i]));
 	return NULL;
 }
 

@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -171,16 +170,9 @@ static struct error *open_folder(struct keeper *keeper)
 	if (keeper->folder < 0 || faccessat(keeper->folder, ".", W_OK, AT_EACCESS) < 0)
 		return error_advise(error_system(errno, "cannot write in %s", path),
 				    "choose another place with -o");
-
-	/* A recorder that was killed a moment ago may still be writing its last chunk. */
-	for (int tries = 0; flock(keeper->folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-	     tries++) {
-		if (tries == 100)
-			return error_new(
-				"another xprof is recording into %s; choose another folder with -o",
-				path);
-		sleep_ns(10 * NS_PER_MS);
-	}
+	if (!segments_lock(keeper->folder))
+		return error_new(
+			"another xprof is recording into %s; choose another folder with -o", path);
 	return NULL;
 }
 

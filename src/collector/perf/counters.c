@@ -14,7 +14,6 @@
 #define MIN_XEN_CLOCK_PERIOD UINT64_C(200000)
 #define NEWS_RING_PAGES 64
 #define ALL_RINGS_PAGES 32768 /* of one event, unless the CPUs are very many */
-#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
 static struct perf_event_attr base_attr(const struct perf_options *options,
 					const struct event *event)

@@ -51,7 +51,5 @@ struct error *add_warning(string_vec *warnings, const char *format, ...)
 	vec_each(earlier, warnings)
 		if (strcmp(*earlier, line) == 0)
 			return NULL;
-	TRY_ALLOC(vec_push(warnings, line));
-	line = NULL;
-	return NULL;
+	return string_vec_add(warnings, line);
 }

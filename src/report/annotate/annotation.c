@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "gaps.h"
 #include "warnings.h"
 #include "words.h"
 
@@ -251,12 +252,12 @@ static void drop_unrelated_warnings(warning_vec *warnings)
 	size_t kept = 0;
 
 	vec_each(warning, warnings)
-		if (warning->urgent || !strstr(warning->text, " unnamed in "))
+		if (warning->urgent || !strstr(warning->text, UNNAMED_WORDS))
 			warnings->data[kept++] = *warning;
 	warnings->len = kept;
 }
 
-static struct error *warn_of_gaps(struct annotation *annotation)
+static struct error *warn_of_missing_code(struct annotation *annotation)
 {
 	const struct function_code *code = &annotation->code;
 	struct profile *profile = annotation->profile;
@@ -305,7 +306,7 @@ struct error *annotation_load(struct report_request *request, const char *symbol
 	TRY(build_steps(annotation));
 	TRY(sum_lines(annotation));
 	drop_unrelated_warnings(&annotation->profile->warnings);
-	TRY(warn_of_gaps(annotation));
+	TRY(warn_of_missing_code(annotation));
 	*out = TAKE(annotation);
 	return NULL;
 }

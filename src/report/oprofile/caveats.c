@@ -3,10 +3,8 @@
 
 #include <string.h>
 
+#include "gaps.h"
 #include "words.h"
-
-#define UNNAMED_WORDS " unnamed in "
-#define CUT_WORDS " cut short in "
 
 struct error *explain_emptiness(const struct side_hits *side)
 {

@@ -6,7 +6,6 @@
 
 #include <string.h>
 
-#define COMM_MAX 15
 #define SEVERAL UINT32_MAX
 
 static bool is_program(const struct sheet *sheet, const struct symbol *symbol)

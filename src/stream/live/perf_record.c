@@ -5,7 +5,6 @@
 
 #define RECORD_BUILD_ID_BYTES 20
 /* Bits that the headers of older kernels lack. */
-#define FORMAT_LOST (1U << 4)
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 

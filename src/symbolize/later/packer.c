@@ -33,12 +33,7 @@ static struct error *note_gap(struct packer *packer, const char *name, const cha
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	buffer_printf(&line, "%s: %s", name, why);
-
-	AUTO_FREE char *kept = strdup(buffer_string(&line));
-
-	TRY_ALLOC(kept && vec_reserve(&packer->gaps, packer->gaps.len + 1));
-	packer->gaps.data[packer->gaps.len++] = TAKE(kept);
-	return NULL;
+	return string_vec_add(&packer->gaps, buffer_string(&line));
 }
 
 /* What came from an archive is copied with its recording. */
