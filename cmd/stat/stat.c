@@ -29,7 +29,7 @@ static const char help[] =
 	"  -o, --output FILE      instead of standard output\n"
 	"  -h, --help             show this\n"
 	"\n"
-	"The exit status is the command's. See xprof-stat(1).\n";
+	"The exit status is 1 if xprof or the command failed. See xprof-stat(1).\n";
 
 enum {
 	OPTION_DURATION = 256,
