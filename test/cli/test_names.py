@@ -15,7 +15,8 @@ from support.xprof import HostXprof, needs_root, wait_until
 
 SPLIT = {"spin_60", "spin_30", "spin_10"}
 QUICK = ("-e", "cpu-clock", "-F", 4000)
-NOBODY = 65534
+# A user's recorders share one allowance of locked memory, so each process of tests has its own.
+NOBODY = 100000 + os.getpid()
 with_and_without_id = pytest.mark.parametrize("build_id", ["-Wl,--build-id=sha1",
                                                            "-Wl,--build-id=none"])
 
@@ -303,3 +304,19 @@ def test_little_lockable_memory_means_smaller_rings_and_a_note(nobody, programs)
 
     assert "ulimit -l" in said.stderr
     assert nobody.report().table.symbols(image="w") >= SPLIT
+
+
+def test_a_ring_too_small_for_one_sample_is_refused(nobody, programs):
+    place(nobody, w=programs.build("split"))
+    other = nobody.start_recording("-e", "cpu-clock", "-F", 2000, "--", "sleep", 600,
+                                   **nobody.identity)
+    try:
+        result = nobody.run("record", "-o", "second", "-g", "--", "./w", 0.3, **nobody.identity,
+                            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
+    finally:
+        other.terminate()
+        other.wait()
+
+    # What the other recorder leaves of the allowance depends on the kernel's settings.
+    assert "ulimit -l" in result.stderr
+    assert result.status == 125 or nobody.report("-i", "second").table.symbols(image="w") >= SPLIT

@@ -189,17 +189,24 @@ static struct error *add_rings(struct perf_source *perf, const struct plan *plan
 	return NULL;
 }
 
+/* A ring that is no larger than the copy of a stack would lose every sample. */
+static bool may_halve(const struct perf_counter *counter)
+{
+	return counter->ring_pages > MIN_RING_PAGES &&
+	       counter->ring_pages / 2 * PAGE_BYTES >= 2 * (size_t)counter->attr.sample_stack_user;
+}
+
 static bool shrink_rings(struct perf_source *perf)
 {
 	size_t largest = 0;
 
 	vec_each(counter, &perf->counters)
-		largest = MAX(largest, counter->ring_pages);
-	if (largest <= MIN_RING_PAGES)
-		return false;
+		if (may_halve(counter))
+			largest = MAX(largest, counter->ring_pages);
 	vec_each(counter, &perf->counters)
-		counter->ring_pages = MIN(counter->ring_pages, largest / 2);
-	return true;
+		if (may_halve(counter) && counter->ring_pages == largest)
+			counter->ring_pages /= 2;
+	return largest > 0;
 }
 
 static struct error *add_rings_that_fit(struct perf_source *perf, const struct plan *plan,
