@@ -14,7 +14,7 @@ DWARF_HZ = 10_000
 DWARF_SAMPLES = 50_000
 SLOWDOWN_HZ = 10_000
 SLOWDOWN_ROUNDS = 400
-SLOWDOWN_TURNS = 21
+SLOWDOWN_TURNS = 81  # with 21, chance alone moves the ratio by more than SAME_TIME allows
 # Two runs of one recorder differ by about this much.
 SAME_SIZE, SAME_TIME = 0.95, 0.98
 

@@ -16,6 +16,7 @@ from .table import Row, megabytes, seconds
 SEGMENT_SECONDS = 600  # the service's
 WEEK_SECONDS = 7 * 86400
 WINDOW_SECONDS = 900
+WEEK_TURNS = 41
 ABOUT_THE_SAME = 0.8
 PIPE_HEADER_BYTES = 16
 FIRST_OF_PERFS_OWN_RECORDS = 64
@@ -80,7 +81,7 @@ def week(bench: Bench) -> Iterator[Row]:
     folders = [make_folder(bench.folder / name, recording, end, earlier)
                for name, earlier in (("alone", 0), ("week", count))]
     turns = [[bench.meter.run([bench.xprof, "report", "-i", folder, "--since", since])
-              for folder in folders] for _ in range(9)]
+              for folder in folders] for _ in range(WEEK_TURNS)]
     alone, among = (median(costs).wall for costs in zip(*turns))
     yield Row(f"15 minutes out of a week of {count:,} segments, against them alone", seconds(alone),
               seconds(among), alone / among, ABOUT_THE_SAME)
