@@ -63,6 +63,9 @@ static inline void close_fd(int *fd)
 		type##_destroy(*object);                         \
 	}
 
+/* Files are stamped at the last tick, 10 ms ago at most; Linux lets a stalled CPU miss five. */
+#define FILE_TIME_LAG (60 * NS_PER_MS)
+
 static inline uint64_t timespec_ns(struct timespec time)
 {
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;

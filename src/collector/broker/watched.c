@@ -12,8 +12,7 @@
 #include "files.h"
 
 #define MAX_WATCHED 4096
-#define START_TIME_FIELD 22	       /* of /proc/PID/stat */
-#define FILE_TIME_LAG (20 * NS_PER_MS) /* files are stamped by a coarse clock */
+#define START_TIME_FIELD 22 /* of /proc/PID/stat */
 
 static struct watched *find(const struct watched_set *set, uint32_t pid)
 {

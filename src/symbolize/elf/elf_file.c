@@ -123,6 +123,19 @@ struct error *elf_file_init_packed(struct elf_file *file, int fd)
 	return elf_file_init_unpacking(file, packed.data, packed.len);
 }
 
+bool elf_file_reread_is_same(const struct elf_file *file)
+{
+	/* The descriptor is only borrowed. */
+	CLEANUP(elf_file_deinit)
+	struct elf_file again = { .elf = elf_begin(file->fd, ELF_C_READ, NULL), .fd = -1 };
+	AUTO_ERROR struct error *error = again.elf ? read_headers(&again) : malformed();
+	GElf_Ehdr then, now;
+
+	return !error && build_id_equal(&again.build_id, &file->build_id) &&
+	       gelf_getehdr(file->elf, &then) && gelf_getehdr(again.elf, &now) &&
+	       memcmp(&then, &now, sizeof(now)) == 0;
+}
+
 void elf_file_close(struct elf_file *file)
 {
 	if (!file->elf)

@@ -39,6 +39,9 @@ MUST_CHECK struct error *elf_file_init_packed(struct elf_file *file, int fd);
 MUST_CHECK struct error *elf_file_init_unpacking(struct elf_file *file, const void *bytes,
 						 size_t size);
 
+/* Whether the open file, read anew, still has the build id and header that it had. */
+bool elf_file_reread_is_same(const struct elf_file *file);
+
 void elf_file_close(struct elf_file *file);
 void elf_file_deinit(struct elf_file *file);
 

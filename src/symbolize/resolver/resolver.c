@@ -28,8 +28,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	resolver->writer = options->writer;
 	file_finder_init(&resolver->finder, options->link, options->images, options->is_import);
 	resolver->tasks.writer = options->writer;
-	resolver->tasks.files.finder = &resolver->finder;
-	resolver->tasks.files.wants_cfi = options->unwinds;
+	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
 	follow_wall_clock(resolver);
 	host_kernel_init(&resolver->kernel, &resolver->finder);
 	resolver->kernel.bpf.has_all_news = options->sees_whole_host || options->is_import;

@@ -8,7 +8,6 @@
 #include <xprof/cursor.h>
 #include <xprof/io.h>
 
-#define FILE_TIME_LAG (10 * NS_PER_MS) /* files are stamped by a coarse clock */
 #define PERF_MAP_MAX_BYTES (UINT64_C(1) << 30)
 #define BLOCK_BYTES (64U << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -3,18 +3,19 @@
 #include <string.h>
 
 #include "debug/symbols.h"
+#include "hold.h"
 #include "vdso.h"
 
 #define DELETED " (deleted)"
 /* Files that nothing maps are kept a while, because the same programs run again and again. */
 #define MAX_UNUSED 256
-#define FILE_TIME_LAG (10 * NS_PER_MS) /* files are stamped by a coarse clock */
+#define READ_ATTEMPTS 2
 
 /* What tells files apart. The path follows it in a key. */
 struct identity {
 	struct build_id build_id;
 	uint64_t device, inode;
-	uint64_t version; /* the inode's change time, or the scan that saw it */
+	uint64_t version; /* see version_of; or the scan that saw it */
 };
 
 static void file_destroy(struct mapped_file *file)
@@ -33,80 +34,6 @@ static void file_destroyp(struct mapped_file **file)
 	file_destroy(*file);
 }
 
-/*
- * Without a build id, the inode must be the mapped one and unchanged since. Deleting or renaming
- * moves the change time too; then it is enough that the contents are older, provided that the
- * inode number cannot have passed to another file.
- */
-static bool is_mapped_inode(const struct mapped_file *file, enum route route, uint64_t mapped_at)
-{
-	const struct stat *status = &file->status;
-	/*
-	 * Overlays and btrfs show a different device, so that is checked only where paths
-	 * are weak.
-	 */
-	bool weak_route = route != ROUTE_MAP_FILES && route != ROUTE_TASK_ROOT;
-	bool pinned = route != ROUTE_TASK_ROOT && route != ROUTE_OWN_ROOT;
-	/* Once its process has gone, a program can be overwritten within one tick of that clock. */
-	uint64_t doubt = route == ROUTE_OWN_ROOT ? FILE_TIME_LAG : 0;
-
-	if (status->st_ino != file->inode || (weak_route && status->st_dev != file->device))
-		return false;
-	return timespec_ns(status->st_ctim) + doubt <= mapped_at ||
-	       (pinned && timespec_ns(status->st_mtim) <= mapped_at);
-}
-
-static struct error *open_by_route(const struct file_set *set, struct mapped_file *file,
-				   const struct sighting *sighting, enum route route)
-{
-	struct request request = { .type = REQUEST_OPEN_MAPPED,
-				   .route = route,
-				   .task = sighting->task,
-				   .address = sighting->start,
-				   .size = sighting->size };
-	const struct build_id *wanted = &file->image.def.build_id;
-	int fd;
-
-	SET_TEXT(request.path, file->image.def.path);
-	elf_file_deinit(&file->elf);
-	TRY(broker_ask(set->finder->link, &request, &fd));
-	TRY(elf_file_init(&file->elf, fd));
-	if (fstat(fd, &file->status) < 0 ||
-	    !(wanted->size ? build_id_equal(wanted, &file->elf.build_id)
-			   : is_mapped_inode(file, route, sighting->wall_time)))
-		return error_new(wanted->size || file->inode
-					 ? "another file has taken its place"
-					 : "nothing shows that it is the same file");
-	return NULL;
-}
-
-static bool is_missing(const struct error *error)
-{
-	return strncmp(error->message, "cannot open", strlen("cannot open")) == 0;
-}
-
-static struct error *open_file(const struct file_set *set, struct mapped_file *file,
-			       const struct sighting *sighting)
-{
-	AUTO_ERROR struct error *reason = NULL;
-
-	if (file->is_vdso)
-		return vdso_open(set->finder, file, sighting);
-	for (enum route route = set->finder->is_import ? ROUTE_OWN_ROOT : 0; route < ROUTE_COUNT;
-	     route++) {
-		AUTO_ERROR struct error *error = open_by_route(set, file, sighting, route);
-
-		if (!error)
-			return NULL;
-		/* The task's executable is merely another file, if this one is a library. */
-		if (route != ROUTE_EXECUTABLE && (!reason || is_missing(reason))) {
-			error_destroy(reason);
-			reason = TAKE(error);
-		}
-	}
-	return TAKE(reason);
-}
-
 static void explain(struct mapped_file *file, const struct error *error)
 {
 	struct image *image = &file->image;
@@ -120,7 +47,7 @@ static void explain(struct mapped_file *file, const struct error *error)
 static void take_hold(const struct file_set *set, struct mapped_file *file,
 		      const struct sighting *sighting)
 {
-	AUTO_ERROR struct error *error = open_file(set, file, sighting);
+	AUTO_ERROR struct error *error = hold_open(set, file, sighting);
 
 	if (!error) {
 		image_describe_file(&file->image, &file->elf);
@@ -141,19 +68,13 @@ static void take_twin(const struct file_set *set, struct mapped_file *file, uint
 
 	if (!search_binary(&set->finder->search, &wanted, &found))
 		return;
+	elf_file_deinit(&file->elf);
 	file->elf = found.elf;
 	image_describe_file(&file->image, &file->elf);
-	fstat(file->elf.fd, &file->status);
-	file->state = FILE_HELD;
-}
-
-static bool was_written(const struct mapped_file *file)
-{
-	struct stat now;
-
-	return file->elf.fd >= 0 &&
-	       (fstat(file->elf.fd, &now) < 0 || now.st_size != file->status.st_size ||
-		timespec_ns(now.st_mtim) != timespec_ns(file->status.st_mtim));
+	if (hold_renew(file))
+		file->state = FILE_HELD;
+	else
+		elf_file_deinit(&file->elf);
 }
 
 static const char *explain_gaps(struct mapped_file *file, bool complete)
@@ -168,10 +89,9 @@ static const char *explain_gaps(struct mapped_file *file, bool complete)
 }
 
 static struct error *read_symbols(const struct file_set *set, struct mapped_file *file,
-				  uint32_t task)
+				  uint32_t task, bool *complete)
 {
 	CLEANUP(found_file_deinit) struct found_file debug = { 0 };
-	bool complete;
 
 	if (!elf_file_has_section(&file->elf, ".symtab") ||
 	    elf_file_has_section(&file->elf, ".gnu_debuglink")) {
@@ -179,39 +99,52 @@ static struct error *read_symbols(const struct file_set *set, struct mapped_file
 
 		search_debug_file(&set->finder->search, &wanted, &file->elf, &debug);
 	}
-	TRY(symbols_build(&file->elf, &debug.elf, &file->symbols, &complete));
+	TRY(symbols_build(&file->elf, &debug.elf, &file->symbols, complete));
 	if (file->is_vdso)
 		TRY(vdso_name_bodies(&file->elf, &file->symbols));
 	if (set->wants_cfi)
 		cfi_load(&file->cfi, &file->elf, debug.elf.elf ? &debug.elf : NULL);
-	if (was_written(file))
-		return error_new("it was overwritten before its symbols were read");
+	return NULL;
+}
+
+/* Leaves the file settled, or unopened if it changed meanwhile. */
+static void read_held(const struct file_set *set, struct mapped_file *file,
+		      const struct sighting *sighting)
+{
+	bool complete = false;
+	AUTO_ERROR struct error *error = read_symbols(set, file, sighting->task, &complete);
+
+	file->state = hold_is_intact(set, file, sighting) ? FILE_SETTLED : FILE_UNOPENED;
+	elf_file_close(&file->elf);
+	if (file->state == FILE_UNOPENED) {
+		error_destroy(error);
+		error = error_new("it may have been overwritten before its symbols were read");
+	}
+	if (error) {
+		explain(file, error);
+		symtab_deinit(&file->symbols);
+		cfi_deinit(&file->cfi);
+		return;
+	}
 	file->image.symbols = &file->symbols;
 	file->image.file = &file->elf;
 	file->image.cfi = set->wants_cfi ? &file->cfi : NULL;
 	file->image.def.unnamed = explain_gaps(file, complete);
-	return NULL;
 }
 
 void file_set_settle(const struct file_set *set, struct mapped_file *file,
 		     const struct sighting *sighting)
 {
-	/* It may have been touched, or copied over with the same build. */
-	if (file->state == FILE_HELD && file->image.def.build_id.size && was_written(file))
+	if (file->state == FILE_HELD && file->elf.build_id.size && !hold_renew(file))
 		file->state = FILE_UNOPENED;
-	if (file->state == FILE_UNOPENED)
-		take_hold(set, file, sighting);
-	if (file->state == FILE_UNOPENED)
-		take_twin(set, file, sighting->task);
-	if (file->state == FILE_HELD) {
-		AUTO_ERROR struct error *error = read_symbols(set, file, sighting->task);
-
-		if (error) {
-			explain(file, error);
-			symtab_deinit(&file->symbols);
-			cfi_deinit(&file->cfi);
-		}
-		elf_file_close(&file->elf);
+	for (int i = 0; i < READ_ATTEMPTS && file->state != FILE_SETTLED; i++) {
+		if (file->state == FILE_UNOPENED)
+			take_hold(set, file, sighting);
+		if (file->state == FILE_UNOPENED)
+			take_twin(set, file, sighting->task);
+		if (file->state != FILE_HELD)
+			break;
+		read_held(set, file, sighting);
 	}
 	file->state = FILE_SETTLED;
 }
@@ -280,7 +213,7 @@ static struct mapped_file *file_create(const struct mapping_message *mapping)
 }
 
 static uint32_t add_key(struct file_set *set, const struct mapping_message *mapping,
-			uint64_t version)
+			const struct build_id *build_id, uint64_t version)
 {
 	struct {
 		struct identity identity;
@@ -289,9 +222,8 @@ static uint32_t add_key(struct file_set *set, const struct mapping_message *mapp
 
 	memset(&key.identity, 0, sizeof(key.identity));
 	if (is_file(mapping)) {
-		key.identity.build_id.size = mapping->build_id.size;
-		memcpy(key.identity.build_id.bytes, mapping->build_id.bytes,
-		       mapping->build_id.size);
+		key.identity.build_id.size = build_id->size;
+		memcpy(key.identity.build_id.bytes, build_id->bytes, build_id->size);
 		key.identity.device = mapping->device;
 		key.identity.inode = mapping->inode;
 		key.identity.version = version;
@@ -364,10 +296,17 @@ static struct error *retry_failed(const struct file_set *set, const struct mappi
 	return NULL;
 }
 
-struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
-			   uint64_t wall_time, struct mapped_file **out)
+/* A change time tells contents apart only once the next change would get another. */
+static uint64_t version_of(struct file_set *set, const struct mapped_file *file)
 {
-	const struct sighting sighting = { mapping->tid, mapping->start, mapping->size, wall_time };
+	return file->hold.is_dated || file->elf.build_id.size
+		       ? timespec_ns(file->hold.status.st_ctim)
+		       : ++set->clock;
+}
+
+struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
+			   const struct sighting *sighting, struct mapped_file **out)
+{
 	/*
 	 * A file that a scan found belongs to a process that has lasted: there is time to
 	 * open it.
@@ -382,14 +321,15 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 	/* An inode number alone does not say which contents were mapped: the file must be seen. */
 	if (is_file(mapping) && !mapping->scan && !mapping->build_id.size) {
 		TRY_ALLOC(fresh = file_create(mapping));
-		take_hold(set, fresh, &sighting);
+		take_hold(set, fresh, sighting);
 		if (fresh->state == FILE_HELD)
-			version = timespec_ns(fresh->status.st_ctim);
+			version = version_of(set, fresh);
 		else
 			fresh->state = FILE_SETTLED;
 	}
 
-	uint32_t key = add_key(set, mapping, version);
+	uint32_t key = add_key(set, mapping,
+			       fresh ? &fresh->image.def.build_id : &mapping->build_id, version);
 
 	TRY_ALLOC(key);
 	struct mapped_file **slot = &set->files.data[key - 1];
@@ -399,14 +339,26 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 		set->unused++;
 	}
 	if (urgent && mapping->build_id.size && !(*slot)->mappings)
-		TRY(retry_failed(set, mapping, &sighting, slot));
+		TRY(retry_failed(set, mapping, sighting, slot));
 	/* Only a 32-bit process itself has its vDSO, so that is copied while the process lasts. */
 	if ((urgent || ((*slot)->is_vdso && mapping->start <= UINT32_MAX)) &&
 	    (*slot)->state == FILE_UNOPENED)
-		take_hold(set, *slot, &sighting);
+		take_hold(set, *slot, sighting);
+	/* Without a build id, nothing could show later that the contents are still these. */
+	if ((*slot)->state == FILE_HELD && !(*slot)->is_vdso && !(*slot)->elf.build_id.size)
+		file_set_settle(set, *slot, sighting);
 	file_set_hold(set, *slot);
 	*out = *slot;
 	return NULL;
+}
+
+void file_set_init(struct file_set *set, struct file_finder *finder, bool wants_cfi)
+{
+	*set = (struct file_set){ .finder = finder, .wants_cfi = wants_cfi };
+	if (finder->is_import)
+		return;
+	set->began_coarsely = clock_ns(CLOCK_REALTIME_COARSE);
+	set->began = clock_ns(CLOCK_REALTIME);
 }
 
 void file_set_deinit(struct file_set *set)

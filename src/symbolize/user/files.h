@@ -15,13 +15,20 @@ enum file_state {
 	FILE_SETTLED, /* its symbols are read, or cannot be */
 };
 
+/* How an open file was reached, and its state before it was read. */
+struct hold {
+	enum route route;
+	struct stat status;
+	bool is_dated; /* any later change moves its change time */
+};
+
 struct mapped_file {
 	struct image image;
 	enum file_state state;
 	bool is_vdso;
 	bool is_memory; /* no file on a disk: unless it has symbols, its code was generated */
 	struct elf_file elf;
-	struct stat status; /* when it was taken hold of */
+	struct hold hold;
 	struct symtab symbols;
 	struct cfi cfi;
 	uint64_t device, inode; /* as the kernel told them, if it gave no build id */
@@ -32,6 +39,7 @@ struct mapped_file {
 /* Where and when a task had a file mapped. */
 struct sighting {
 	uint32_t task;
+	bool by_scan;
 	uint64_t start, size;
 	uint64_t wall_time;
 };
@@ -43,11 +51,14 @@ struct file_set {
 	VEC(struct mapped_file *) files; /* in the order of the keys */
 	size_t unused;
 	uint64_t clock;
+	uint64_t began, began_coarsely; /* by the wall clock, and the one that stamps files */
 };
+
+void file_set_init(struct file_set *set, struct file_finder *finder, bool wants_cfi);
 
 /* Counts one more mapping of the file that the message describes. */
 MUST_CHECK struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
-				      uint64_t wall_time, struct mapped_file **out);
+				      const struct sighting *sighting, struct mapped_file **out);
 void file_set_hold(struct file_set *set, struct mapped_file *file);
 void file_set_release(struct file_set *set, struct mapped_file *file);
 

@@ -126,14 +126,15 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 		.end = saturating_add(message->start, message->size),
 		.offset = message->offset,
 		.since = message->header.time,
-		.sighting = { message->tid, message->start, message->size, wall_time },
+		.sighting = { message->tid, message->scan != 0, message->start, message->size,
+			      wall_time },
 	};
 
 	TRY_ALLOC(process && vec_reserve(&process->mappings, process->mappings.len + 2));
 	if (mapping.start == mapping.end)
 		return NULL;
 	process->pid = message->pid;
-	TRY(file_set_get(&tasks->files, message, wall_time, &mapping.file));
+	TRY(file_set_get(&tasks->files, message, &mapping.sighting, &mapping.file));
 	insert_mapping(tasks, process, mapping);
 
 	/* Who the process is, and where its /tmp is, can be learnt only while it runs. */
