@@ -1,6 +1,7 @@
 """Fixtures for all tests. XPROF_BUILD names the build folder whose xprof is tested."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ from support.xprof import Dom0Xprof, HostXprof
 
 # A report asks these servers for what it cannot name. A test that wants one starts its own.
 os.environ.pop("DEBUGINFOD_URLS", None)
+
+# A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["lab.fixtures"]
 
