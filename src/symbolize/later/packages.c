@@ -57,6 +57,15 @@ static void append_debian_name(const char *list_path, struct buffer *out)
 			      size == 5 && strncmp(name, "libc6", 5) == 0 ? "dbg" : "dbgsym");
 }
 
+/* Reading every list takes as long as a whole report, and most paths have their package's name. */
+static bool is_likely_owner(const char *list_path, const char *path)
+{
+	const char *name = basename(list_path);
+
+	name += strncmp(name, "lib", 3) == 0 ? 3 : 0;
+	return memmem(path, strlen(path), name, strcspn(name, "-:.0123456789"));
+}
+
 static bool find_debian_package(const char *path, struct buffer *out)
 {
 	/* With a merged /usr, a package may know the file by its older path. */
@@ -66,12 +75,17 @@ static bool find_debian_package(const char *path, struct buffer *out)
 	glob_t lists = { 0 };
 
 	glob(DPKG_LISTS, GLOB_NOSORT, NULL, &lists);
-	for (size_t i = 0; !found && i < lists.gl_pathc; i++) {
+	for (size_t turn = 0; !found && turn < 2 * lists.gl_pathc; turn++) {
+		bool first_pass = turn < lists.gl_pathc;
+		const char *list_path = lists.gl_pathv[first_pass ? turn : turn - lists.gl_pathc];
+
+		if (is_likely_owner(list_path, path) != first_pass)
+			continue;
 		list.len = 0;
-		error_destroy(read_path(lists.gl_pathv[i], LIST_MAX_BYTES, &list));
+		error_destroy(read_path(list_path, LIST_MAX_BYTES, &list));
 		found = has_line(&list, path) || has_line(&list, older);
 		if (found)
-			append_debian_name(lists.gl_pathv[i], out);
+			append_debian_name(list_path, out);
 	}
 	globfree(&lists);
 	return found;
