@@ -3,6 +3,7 @@
 #include <xprof/cursor.h>
 #include <xprof/forks.h>
 
+#include "stream/recording/stack_table.h"
 #include "symbolize/unwind/quick.h"
 #include "testing.h"
 
@@ -56,6 +57,40 @@ static void forks_find_what_a_map_of_every_node_does(void **state UNUSED)
 	}
 	assert_true(forks.len < every.len / 4);
 	vec_deinit(&nodes);
+}
+
+static void stacks_that_share_callers_are_interned_whole(void **state UNUSED)
+{
+	enum {
+		DEPTH = 2 * RECENT_DEPTH,
+		BATCH = 4
+	};
+	CLEANUP(stack_table_deinit) struct stack_table table = { 0 };
+	uint32_t stack[DEPTH] = { 0 }, copies[BATCH][DEPTH];
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 2000; round++) {
+		struct stack_search searches[BATCH];
+		uint32_t inner[BATCH];
+
+		for (size_t i = 0; i < BATCH; i++) {
+			stack[random_below(&seed, DEPTH)] = random_below(&seed, 2);
+			memcpy(copies[i], stack, sizeof(stack));
+			inner[i] = random_below(&seed, DEPTH + 1);
+			searches[i] = (struct stack_search){ .count = DEPTH - inner[i],
+							     .frames = copies[i] + inner[i] };
+		}
+		stack_table_intern(&table, searches, BATCH);
+		for (size_t i = 0; i < BATCH; i++) {
+			uint32_t node = searches[i].node;
+
+			for (size_t at = inner[i]; at < DEPTH; at++) {
+				require(node && table.nodes.data[node - 1].frame == copies[i][at]);
+				node = table.nodes.data[node - 1].caller;
+			}
+			assert_int_equal(node, 0);
+		}
+	}
 }
 
 /* Mostly such as compilers make, with some of every flaw. */
@@ -123,6 +158,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(varints_of_each_size_are_read_up_to_the_last_byte),
 		cmocka_unit_test(forks_find_what_a_map_of_every_node_does),
+		cmocka_unit_test(stacks_that_share_callers_are_interned_whole),
 		cmocka_unit_test(a_quick_rule_steps_as_its_whole_rule_does),
 	};
 

@@ -59,8 +59,34 @@ static void take_fork(struct stack_table *table, struct stack_search *search)
 		__builtin_prefetch(&table->nodes.data[node]);
 }
 
+static void skip_shared_callers(const struct stack_table *table, struct stack_search *search)
+{
+	const struct stack_step *step = table->recent + RECENT_DEPTH;
+
+	if (search->node)
+		return;
+	for (size_t left = MIN(search->count, table->recent_depth);
+	     left && (--step)->frame == search->frames[search->count - 1]; left--) {
+		search->node = step->node;
+		search->count--;
+	}
+}
+
+static void remember(struct stack_table *table, uint32_t node, size_t depth)
+{
+	table->recent_depth = MIN(depth, RECENT_DEPTH);
+	for (; depth; depth--, node = table->nodes.data[node - 1].caller)
+		if (depth <= RECENT_DEPTH)
+			table->recent[RECENT_DEPTH - depth] =
+				(struct stack_step){ table->nodes.data[node - 1].frame, node };
+}
+
 void stack_table_intern(struct stack_table *table, struct stack_search *searches, size_t count)
 {
+	size_t last_depth = count && !searches[count - 1].node ? searches[count - 1].count : 0;
+
+	for (size_t i = 0; i < count; i++)
+		skip_shared_callers(table, &searches[i]);
 	for (bool is_done = false; !is_done;) {
 		is_done = true;
 		for (struct stack_search *search = searches; search < searches + count; search++) {
@@ -69,6 +95,8 @@ void stack_table_intern(struct stack_table *table, struct stack_search *searches
 			is_done &= !search->count;
 		}
 	}
+	if (last_depth && !table->failed)
+		remember(table, searches[count - 1].node, last_depth);
 }
 
 void stack_table_encode(struct stack_table *table, struct buffer *runs)

@@ -5,12 +5,22 @@
 #include <xprof/map.h>
 #include <xprof/records.h>
 
+#define RECENT_DEPTH 128
+
+struct stack_step {
+	uint32_t frame, node;
+};
+
 /* All zeroes is an empty one. If memory runs out, failed is set, and ids may be 0. */
 struct stack_table {
 	VEC(struct stack_def) nodes; /* id - 1 is the index */
 	struct map forks;
 	size_t encoded; /* the nodes up to this id */
 	bool failed;
+
+	/* The outer frames of a recent stack, outermost last: the next ones mostly share some. */
+	struct stack_step recent[RECENT_DEPTH];
+	size_t recent_depth;
 };
 
 /*
