@@ -75,7 +75,6 @@ enum sample_flag {
 	SAMPLE_CUT = 1 << 0,
 	SAMPLE_STALE_ADDRESS = 1 << 1,	/* the mode is right, but the address is an earlier one */
 	SAMPLE_HAS_STACK_COPY = 1 << 2, /* a struct stack_copy follows the addresses */
-	SAMPLE_NEVER_IDLE = 1 << 3, /* nothing would tell the idle task's waiting from its work */
 };
 
 struct sample_message {

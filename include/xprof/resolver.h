@@ -5,6 +5,12 @@
 #include <xprof/request.h>
 #include <xprof/writer.h>
 
+/* A kernel whose files the broker has only once await has returned. It is called once at most. */
+struct awaited_kernel {
+	struct error *(*await)(void *context, bool *has_names);
+	void *context;
+};
+
 /* All of it must outlive the resolver. */
 struct resolver_options {
 	const struct broker_link *link;
@@ -15,6 +21,7 @@ struct resolver_options {
 	bool unwinds;	      /* samples come with copies of their stacks */
 	bool sees_whole_host; /* then kernel symbols are read first, to keep that out of the profile
 			       */
+	struct awaited_kernel awaited_kernel; /* all zeroes for the running one */
 	void (*tell_user)(const char *line);
 };
 
@@ -32,6 +39,9 @@ DEFINE_CLEANUP(resolver)
 
 /* An error for MESSAGE_PREPARE says which of the user's images is wrong. */
 MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct message *message);
+
+/* Writes the samples that wait for an awaited kernel. Call it after the last message. */
+MUST_CHECK struct error *resolver_catch_up(struct resolver *resolver);
 
 /* Only for speed: this message comes after the next, so what it needs is fetched from memory. */
 void resolver_expect(const struct resolver *resolver, const struct message *message);

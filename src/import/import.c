@@ -6,7 +6,6 @@
 
 /* A file without rounds is sorted in pieces of this size. */
 #define QUEUE_MAX_BYTES (256U << 20)
-#define READ_AHEAD_BYTES (16U << 20)
 
 static uint64_t written_at(const struct importer *importer)
 {
@@ -45,8 +44,8 @@ static struct error *start_broker(struct importer *importer)
 
 	TRY(broker_create(&importer->broker, &importer->link));
 	broker_leave_this_boot(importer->broker);
-	TRY(recorded_kernel_offer(&importer->kernel, &importer->file.header, importer->is_local,
-				  importer->broker, &importer->kernel_has_names));
+	TRY(recorded_kernel_close(&importer->kernel, &importer->file.header, importer->is_local,
+				  importer->broker));
 	if (images->vmlinux)
 		TRY(broker_allow(importer->broker, images->vmlinux));
 	vec_each(folder, &images->search_folders)
@@ -83,6 +82,8 @@ static struct error *start_resolver(struct importer *importer)
 							.is_import = true,
 							.wall_offset = wall_offset,
 							.unwinds = importer->has_stack_copies,
+							.awaited_kernel = { recorded_kernel_offer,
+									    &importer->kernel },
 							.tell_user = importer->request->tell_user },
 			    &importer->resolver));
 	SET_TEXT(host.name, importer->machine.host);
@@ -106,11 +107,8 @@ static struct error *resolve(void *context, struct message *message)
 			mapping->device = mapping->inode = 0;
 	}
 	if (message->type == MESSAGE_SAMPLE) {
-		struct sample_message *sample = (struct sample_message *)message;
-		const struct stack_copy *copy = sample_stack_copy(sample);
+		const struct stack_copy *copy = sample_stack_copy((struct sample_message *)message);
 
-		if (!importer->kernel_has_names)
-			sample->flags |= SAMPLE_NEVER_IDLE;
 		if (copy && copy->borrowed)
 			perf_file_release(&importer->file, copy->borrowed);
 	}
@@ -136,12 +134,6 @@ static struct error *announce_events(struct importer *importer)
 	return NULL;
 }
 
-static bool may_read_ahead(struct importer *importer)
-{
-	return importer->queue.messages.len < READ_AHEAD_BYTES &&
-	       recorded_kernel_is_busy(&importer->kernel);
-}
-
 /* When a round ends, nothing is still to come that is older than the round before it. */
 static struct error *read_records(struct importer *importer)
 {
@@ -155,7 +147,7 @@ static struct error *read_records(struct importer *importer)
 		if (!record.size)
 			break;
 		if (record.type == PERF_RECORD_FINISHED_ROUND) {
-			if (settled && !may_read_ahead(importer))
+			if (settled)
 				TRY(flush(importer, settled));
 			settled = queue->latest;
 			continue;
@@ -172,7 +164,8 @@ static struct error *read_records(struct importer *importer)
 		return error_new("it describes no event, so it is empty or cut short");
 	TRY(announce_events(importer));
 	TRY(flush(importer, UINT64_MAX));
-	return handover_finish(&importer->handover);
+	TRY(handover_finish(&importer->handover));
+	return resolver_catch_up(importer->resolver);
 }
 
 static void warn(struct importer *importer, const char *text)

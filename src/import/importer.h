@@ -24,7 +24,6 @@ struct importer {
 	struct resolver *resolver;
 	struct handover handover;
 	bool is_local;
-	bool kernel_has_names;
 };
 
 /* translate.c: queues the messages that a record of the kernel's stands for. */

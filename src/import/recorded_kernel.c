@@ -69,17 +69,13 @@ static void end_reading(struct recorded_kernel *kernel)
 	kernel->is_reading = false;
 }
 
-bool recorded_kernel_is_busy(struct recorded_kernel *kernel)
-{
-	kernel->is_reading = kernel->is_reading && pthread_tryjoin_np(kernel->reader, NULL) != 0;
-	return kernel->is_reading;
-}
-
 struct error *recorded_kernel_add(struct recorded_kernel *kernel, const struct perf_header *header,
 				  const struct mapping_message *mapping)
 {
 	struct recorded_module module = { .start = mapping->start, .size = mapping->size };
 
+	if (kernel->broker)
+		return NULL;
 	if (is_kernel_mapping(mapping)) {
 		SET_TEXT(kernel->anchor, mapping->path + strlen(KERNEL_NAME));
 		kernel->anchor_address = mapping->offset;
@@ -175,18 +171,29 @@ static struct error *offer(struct broker *broker, const char *path, const struct
 	return NULL;
 }
 
-struct error *recorded_kernel_offer(struct recorded_kernel *kernel,
+struct error *recorded_kernel_close(struct recorded_kernel *kernel,
 				    const struct perf_header *header, bool may_be_this_boot,
-				    struct broker *broker, bool *has_names)
+				    struct broker *broker)
 {
-	AUTO_BUFFER struct buffer own_notes = { 0 };
 	AUTO_BUFFER struct buffer release = { 0 };
+
+	kernel->broker = broker;
+	kernel->may_be_this_boot = may_be_this_boot;
+	kernel->major_version = strtol(header->release ?: "", NULL, 10);
+	buffer_printf(&release, "%s\n", header->release ?: "");
+	return offer(broker, RELEASE_PATH, &release);
+}
+
+struct error *recorded_kernel_offer(void *closed_kernel, bool *has_names)
+{
+	struct recorded_kernel *kernel = closed_kernel;
+	struct broker *broker = kernel->broker;
+	const bool may_be_this_boot = kernel->may_be_this_boot;
+	AUTO_BUFFER struct buffer own_notes = { 0 };
 	AUTO_BUFFER struct buffer notes = { 0 };
 	AUTO_BUFFER struct buffer symbols = { 0 };
 
 	*has_names = false;
-	buffer_printf(&release, "%s\n", header->release ?: "");
-	TRY(offer(broker, RELEASE_PATH, &release));
 	if (!kernel->anchor_address)
 		return NULL;
 
@@ -221,7 +228,7 @@ struct error *recorded_kernel_offer(struct recorded_kernel *kernel,
 	TRY(offer(broker, KALLSYMS_PATH, &symbols));
 
 	/* Before Linux 5 or so, _stext may lie after _text: a vmlinux would be placed wrongly. */
-	if (strcmp(kernel->anchor, "_stext") != 0 && strtol(header->release ?: "", NULL, 10) < 5)
+	if (strcmp(kernel->anchor, "_stext") != 0 && kernel->major_version < 5)
 		return NULL;
 	return offer(broker, KERNEL_NOTES_PATH, &notes);
 }

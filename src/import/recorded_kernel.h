@@ -26,6 +26,11 @@ struct recorded_kernel {
 	struct buffer own_symbols;
 	pthread_t reader;
 	bool is_reading, is_read;
+
+	/* From recorded_kernel_close. */
+	struct broker *broker;
+	bool may_be_this_boot;
+	long major_version;
 };
 
 bool is_kernel_mapping(const struct mapping_message *mapping);
@@ -35,15 +40,17 @@ MUST_CHECK struct error *recorded_kernel_add(struct recorded_kernel *kernel,
 					     const struct perf_header *header,
 					     const struct mapping_message *mapping);
 
-/* Whether recorded_kernel_offer would have to wait. */
-bool recorded_kernel_is_busy(struct recorded_kernel *kernel);
+/*
+ * Gives the broker the release. Later mappings are ignored, so another thread may make the offer.
+ * may_be_this_boot stands in for a build id that perf left out.
+ */
+MUST_CHECK struct error *recorded_kernel_close(struct recorded_kernel *kernel,
+					       const struct perf_header *header,
+					       bool may_be_this_boot, struct broker *broker);
 
 /*
  * Gives the broker a kallsyms and notes. They have this machine's symbols only if it runs that
- * build, and *has_names says so. may_be_this_boot stands in for a build id that perf left out.
+ * build, and *has_names says so.
  */
-MUST_CHECK struct error *recorded_kernel_offer(struct recorded_kernel *kernel,
-					       const struct perf_header *header,
-					       bool may_be_this_boot, struct broker *broker,
-					       bool *has_names);
+MUST_CHECK struct error *recorded_kernel_offer(void *closed_kernel, bool *has_names);
 void recorded_kernel_deinit(struct recorded_kernel *kernel);

@@ -25,6 +25,15 @@ static inline void frames_add_id(struct frames *frames, uint32_t id)
 		frames->cut = true;
 }
 
+static inline void frames_add_ids(struct frames *frames, const uint32_t *ids, size_t count)
+{
+	size_t fitting = MIN(count, STACK_DEPTH_MAX - frames->count);
+
+	__builtin_memcpy(frames->ids + frames->count, ids, fitting * sizeof(*ids));
+	frames->count += fitting;
+	frames->cut |= fitting < count;
+}
+
 static inline void frames_add(struct frames *frames, struct location location, bool is_return)
 {
 	frames_add_id(frames, image_record_frame(frames->writer, location, is_return));

@@ -123,6 +123,25 @@ def test_dwarf_stacks_are_unwound(xprof, programs, flags):
         "main", *["descend"] * 5, "spin", "leaf"]
 
 
+@needs_root
+def test_samples_keep_their_order_and_kernel_frames_while_kallsyms_is_read(xprof, programs):
+    """There are more than can wait for it."""
+    perf(xprof, "record", "-N", "--no-bpf-event", "-e", "page-faults", "-c", 1, "-g", "-m", "64M",
+         "-o", "perf.data", "--", "sh", "-c",
+         f"for i in $(seq 30); do {programs.build('faults')} 5000; "
+         "dd if=/dev/zero of=/dev/null bs=1M count=1; done")
+    xprof.check("import")
+
+    def outline(script, task):
+        samples = [sample for sample in script.split("\n\n") if sample.strip()]
+        return [(re.search(task, sample)[1], len(re.findall(r"kernel\.kallsyms|vmlinux", sample)))
+                for sample in samples]
+
+    theirs = outline(perf(xprof, "script", "--no-inline", "-F", "tid,ip,dso", text=True), r"(\d+)")
+    assert len(theirs) > 100000 and sum(depth > 1 for _, depth in theirs) > 1000
+    assert outline(xprof.check("report", "--format=script").stdout, r"/(\d+) ") == theirs
+
+
 @pytest.mark.parametrize("options", [(), ("-z",)])
 def test_a_pipe(xprof, programs, options):
     piped = perf_record(xprof, *options, "-o", "-", "--", programs.build("split"), 0.2)

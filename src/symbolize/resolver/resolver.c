@@ -23,9 +23,11 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	AUTO_FREE struct resolver *resolver = calloc(1, sizeof(*resolver));
 
 	TRY_ALLOC(resolver);
-	TRY(sites_init(&resolver->sites));
+	TRY(sites_init(&resolver->sites, options->is_import));
 	resolver->options = *options;
 	resolver->writer = options->writer;
+	resolver->awaits_kernel = options->awaited_kernel.await;
+	resolver->can_tell_idle = true;
 	file_finder_init(&resolver->finder, options->link, options->images, options->is_import);
 	resolver->tasks.writer = options->writer;
 	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
@@ -52,6 +54,7 @@ void resolver_destroy(struct resolver *resolver)
 		return;
 	domains_deinit(resolver);
 	vec_deinit(&resolver->sources);
+	resolver_drop_postponed(resolver);
 	tasks_deinit(&resolver->tasks);
 	sites_deinit(&resolver->sites);
 	host_kernel_deinit(&resolver->kernel);
@@ -92,8 +95,10 @@ static struct error *prepare(struct resolver *resolver)
 {
 	const struct resolver_options *options = &resolver->options;
 
-	if (options->images->vmlinux)
+	if (options->images->vmlinux) {
+		TRY(resolver_catch_up(resolver));
 		TRY(host_kernel_use_file(&resolver->kernel, options->images->vmlinux));
+	}
 	if (options->images->xen)
 		TRY(hypervisor_use_file(&resolver->xen, options->images->xen));
 	TRY(domains_prepare(resolver));
@@ -117,10 +122,18 @@ static void add_vcpu_time(struct resolver *resolver, struct vcpu_time time)
 	writer_add_vcpu_time(resolver->writer, &time);
 }
 
+/* Postponed samples must see the kernel as it was in their time. */
+static struct error *before_kernel_changes(struct resolver *resolver)
+{
+	return resolver->postponed_bytes ? resolver_catch_up(resolver) : NULL;
+}
+
 static struct error *add_mapping(struct resolver *resolver, const struct mapping_message *mapping)
 {
-	if (mapping->pid == NO_NUMBER)
+	if (mapping->pid == NO_NUMBER) {
+		TRY(before_kernel_changes(resolver));
 		return module_set_add_recorded(&resolver->kernel.modules, mapping);
+	}
 	return tasks_add_mapping(&resolver->tasks, mapping,
 				 mapping->header.time + resolver->wall_offset);
 }
@@ -129,13 +142,15 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 {
 	switch (message->type) {
 	case MESSAGE_SAMPLE:
-		if (writer_part_is_full(resolver->writer))
+		if (writer_part_is_full(resolver->writer)) {
+			TRY(resolver_catch_up(resolver));
 			begin_next_part(resolver, message->time);
-		resolver_add_sample(resolver, MESSAGE_AS(sample_message, message));
-		return NULL;
+		}
+		return resolver_add_sample(resolver, MESSAGE_AS(sample_message, message));
 	case MESSAGE_MAPPING:
 		return add_mapping(resolver, MESSAGE_AS(mapping_message, message));
 	case MESSAGE_KERNEL_SYMBOL:
+		TRY(before_kernel_changes(resolver));
 		return bpf_code_update(&resolver->kernel.bpf,
 				       MESSAGE_AS(kernel_symbol_message, message));
 	case MESSAGE_END:

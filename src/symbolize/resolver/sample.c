@@ -5,7 +5,7 @@
 #define XEN_RANGE_START UINT64_C(0xffff800000000000)
 #define XEN_RANGE_END UINT64_C(0xffff880000000000)
 
-#define PREFETCH_BYTES 3072
+#define PREFETCH_BYTES 2048
 
 static void add_kernel_frames(struct resolver *resolver, const struct sample_message *sample,
 			      struct frames *frames)
@@ -41,8 +41,10 @@ static void add_user_frames(struct resolver *resolver, const struct process *pro
 }
 
 /* False if it was to be quick, and a frame needs more than that. */
-static inline bool unwind(struct resolver *resolver, const struct site_walk *walk,
-			  const struct stack_copy *copy, bool quickly, struct frames *frames)
+__attribute__((always_inline)) static inline bool unwind(struct resolver *resolver,
+							 const struct site_walk *walk,
+							 const struct stack_copy *copy,
+							 bool quickly, struct frames *frames)
 {
 	enum unwind_result result = UNWIND_CALLER;
 	struct unwinder unwinder;
@@ -53,10 +55,13 @@ static inline bool unwind(struct resolver *resolver, const struct site_walk *wal
 		uint64_t address = unwinder_address(&unwinder);
 		const struct unwind_rule *rule = NULL;
 		const struct site *site = NULL;
+		uint64_t sp = unwinder.registers[register_numbers_for(8).sp];
 		struct site studied;
 
-		if (quickly)
-			site = site_walk_find(walk, address, !unwinder.is_exact);
+		if (quickly && unwinder.is_exact)
+			site = site_walk_find(walk, address, false);
+		else if (quickly)
+			site = site_walk_find_caller(walk, address, sp);
 		else if (site_walk_study(walk, address, !unwinder.is_exact, &studied, &rule))
 			site = &studied;
 		if (!site) {
@@ -99,7 +104,7 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 	const struct stack_copy *copy = sample_stack_copy(sample);
 	uint64_t time = sample->header.time;
 
-	if (sample->mode == MODE_KERNEL)
+	if (sample->mode == MODE_KERNEL && !resolver->awaits_kernel)
 		add_kernel_frames(resolver, sample, frames);
 
 	if (sample->mode == MODE_FOREIGN)
@@ -125,23 +130,42 @@ static bool is_in_xen(const struct resolver *resolver, const struct sample_messa
 					    address >= XEN_RANGE_START && address < XEN_RANGE_END);
 }
 
-void resolver_add_sample(struct resolver *resolver, const struct sample_message *sample)
+static bool is_of_idle_task(const struct sample_message *sample)
+{
+	return sample->pid == 0 && sample->mode == MODE_KERNEL;
+}
+
+static struct context_def context_of(const struct sample_message *sample, const char *comm)
+{
+	return (struct context_def){ .pid = sample->pid,
+				     .tid = sample->tid,
+				     .cpu = sample->cpu,
+				     .vcpu = sample->vcpu,
+				     .comm = comm };
+}
+
+static void record_of_host(struct resolver *resolver, const struct sample_message *sample,
+			   const struct frames *frames, const char *comm)
+{
+	struct context_def context = context_of(sample, is_of_idle_task(sample) ? "swapper" : comm);
+
+	if (is_of_idle_task(sample) && resolver->can_tell_idle &&
+	    host_kernel_is_idling(&resolver->kernel, sample->addresses[0]))
+		context.flags |= CONTEXT_IDLE;
+	resolver_record(resolver, sample, frames, &context);
+}
+
+struct error *resolver_add_sample(struct resolver *resolver, const struct sample_message *sample)
 {
 	struct guest_symbols *guest = resolver_guest(resolver, sample->domain);
 	const struct process *process = guest ? NULL : tasks_find(&resolver->tasks, sample->pid);
-	bool idle_task = !guest && sample->pid == 0 && sample->mode == MODE_KERNEL;
-	struct context_def context = {
-		.pid = sample->pid,
-		.tid = sample->tid,
-		.cpu = sample->cpu,
-		.vcpu = sample->vcpu,
-		.comm = idle_task ? "swapper" : process_comm(process, sample->tid),
-	};
+	const char *comm = process_comm(process, sample->tid);
+	struct context_def context = context_of(sample, comm);
 	struct frames frames;
 
 	if (resolver->on_xen && sample->mode == MODE_FOREIGN) {
 		domains_add_foreign(resolver, sample);
-		return;
+		return NULL;
 	}
 	frames_init(&frames, resolver->writer, sample->flags & SAMPLE_CUT);
 	if (is_in_xen(resolver, sample))
@@ -150,10 +174,26 @@ void resolver_add_sample(struct resolver *resolver, const struct sample_message 
 		guest_symbols_resolve(guest, sample, &frames, &context);
 	else
 		add_host_frames(resolver, sample, process, &frames);
-	if (idle_task && !(sample->flags & SAMPLE_NEVER_IDLE) &&
-	    host_kernel_is_idling(&resolver->kernel, sample->addresses[0]))
-		context.flags |= CONTEXT_IDLE;
-	resolver_record(resolver, sample, &frames, &context);
+
+	if (guest)
+		resolver_record(resolver, sample, &frames, &context);
+	else if (resolver->awaits_kernel)
+		return resolver_postpone(resolver, sample, &frames, comm);
+	else
+		record_of_host(resolver, sample, &frames, comm);
+	return NULL;
+}
+
+void resolver_add_postponed(struct resolver *resolver, const struct sample_message *sample,
+			    const char *comm, const uint32_t *outer, size_t count, bool cut)
+{
+	struct frames frames;
+
+	frames_init(&frames, resolver->writer, cut);
+	if (sample->mode == MODE_KERNEL)
+		add_kernel_frames(resolver, sample, &frames);
+	frames_add_ids(&frames, outer, count);
+	record_of_host(resolver, sample, &frames, comm);
 }
 
 void resolver_expect(const struct resolver *resolver, const struct message *message)
@@ -174,7 +214,7 @@ void resolver_expect(const struct resolver *resolver, const struct message *mess
 		return;
 	/* The unwinder would wait at every frame, as each tells where the next one is. */
 	for (size_t at = 0; at < MIN(copy->size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
-		__builtin_prefetch(copy->borrowed + at);
+		__builtin_prefetch(copy->borrowed + at, 0, 2);
 }
 
 void resolver_record(struct resolver *resolver, const struct sample_message *sample,

@@ -1,25 +1,24 @@
 #include "sites.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
-#define SETS_BYTES ((RETURN_SETS + SAMPLED_SETS) * sizeof(struct site_set))
+#include "table_memory.h"
 
-/* Mapped, so that it is aligned, and a short recording touches little of it. */
-struct error *sites_init(struct sites *sites)
+#define SETS (RETURN_SETS + SAMPLED_SETS)
+#define SETS_BYTES (SETS * sizeof(struct site_set) + DEPTH_SITES * sizeof(struct site))
+
+struct error *sites_init(struct sites *sites, bool wants_huge_pages)
 {
-	void *sets =
-		mmap(NULL, SETS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct site_set *sets = table_memory_map(SETS_BYTES, wants_huge_pages);
 
-	TRY_ALLOC(sets != MAP_FAILED);
-	*sites = (struct sites){ .sets = sets };
+	TRY_ALLOC(sets);
+	*sites = (struct sites){ .sets = sets, .by_depth = (struct site *)(sets + SETS) };
 	return NULL;
 }
 
 void sites_deinit(struct sites *sites)
 {
-	if (sites->sets)
-		munmap(TAKE(sites->sets), SETS_BYTES);
+	table_memory_unmap(TAKE(sites->sets), SETS_BYTES);
 }
 
 struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,

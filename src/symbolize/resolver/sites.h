@@ -8,6 +8,7 @@
 /* Return addresses have sets of their own, or the many sampled ones would crowd them out. */
 #define RETURN_SETS (1U << 14)
 #define SAMPLED_SETS (1U << 15)
+#define DEPTH_SITES (1U << 10)
 
 struct site {
 	uint64_t address;
@@ -26,10 +27,11 @@ struct site_set {
 struct sites {
 	uint32_t part; /* of the recording, whose frames these are */
 	struct site_set *sets;
+	struct site *by_depth; /* the return address last met at a stack pointer */
 	struct site fleeting;
 };
 
-MUST_CHECK struct error *sites_init(struct sites *sites);
+MUST_CHECK struct error *sites_init(struct sites *sites, bool wants_huge_pages);
 void sites_deinit(struct sites *sites);
 
 static inline uint64_t sites_key(const struct process *process, bool unwinds)
@@ -79,4 +81,23 @@ static inline const struct site *site_walk_find(const struct site_walk *walk, ui
 	if (site->address == address && site->key == walk->key && walk->key)
 		return site;
 	return site_walk_learn(walk, address, is_return, set);
+}
+
+/*
+ * The same for a return address. Outer frames mostly stay from one sample to the next, and a guess
+ * that needs only the stack pointer lets the CPU go on before the address has come from memory.
+ */
+static inline const struct site *site_walk_find_caller(const struct site_walk *walk,
+						       uint64_t address, uint64_t sp)
+{
+	struct site *guess = &walk->sites->by_depth[sp / 16 % DEPTH_SITES];
+
+	if (guess->address == address && guess->key == walk->key && walk->key)
+		return guess;
+
+	const struct site *site = site_walk_find(walk, address, true);
+
+	if (site)
+		*guess = *site;
+	return site;
 }

@@ -20,12 +20,24 @@ struct resolver {
 	struct tasks tasks;
 	struct host_kernel kernel;
 	struct hypervisor xen;
-	bool on_xen;
+	bool on_xen, awaits_kernel;
+	bool can_tell_idle; /* only names tell the idle task's waiting from its work */
+	uint8_t *postponed;
+	size_t postponed_bytes;
 	struct image unmapped, taskless, foreign;
 	struct sites sites;
 };
 
-/* sample.c. The second writes a sample whose frames and task are known. */
-void resolver_add_sample(struct resolver *resolver, const struct sample_message *sample);
+/* postponed.c: keeps a sample that lacks only its kernel frames. */
+MUST_CHECK struct error *resolver_postpone(struct resolver *resolver,
+					   const struct sample_message *sample,
+					   const struct frames *outer, const char *comm);
+void resolver_drop_postponed(struct resolver *resolver);
+
+/* sample.c. The last writes a sample whose frames and task are known. */
+MUST_CHECK struct error *resolver_add_sample(struct resolver *resolver,
+					     const struct sample_message *sample);
+void resolver_add_postponed(struct resolver *resolver, const struct sample_message *sample,
+			    const char *comm, const uint32_t *outer, size_t count, bool cut);
 void resolver_record(struct resolver *resolver, const struct sample_message *sample,
 		     const struct frames *frames, struct context_def *context);
