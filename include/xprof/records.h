@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include <xprof/base.h>
 
 #define BUILD_ID_MAX 64
@@ -51,6 +53,13 @@ struct source_def {
 	uint64_t drain_interval; /* if not 0, a sample was taken up to this long before its time */
 	uint32_t flags;
 };
+
+#define TIME_UNIT "ns"
+
+static inline bool unit_is_time(const char *unit)
+{
+	return strcmp(unit, TIME_UNIT) == 0;
+}
 
 enum domain_kind {
 	DOMAIN_HOST = 0, /* dom0, or a machine without Xen */

@@ -98,10 +98,19 @@ DEFINE_CLEANUP(profile)
 /* Writes in the request's format, and flushes. */
 MUST_CHECK struct error *profile_write(const struct profile *profile, FILE *to);
 
+/* A layout that shows few images, or no callers, leaves some out. */
+enum warning_topic {
+	TOPIC_OTHER,
+	TOPIC_UNNAMED,
+	TOPIC_CUT,
+};
+
 /* Something that the report lacks, and why. */
 struct warning {
 	const char *text; /* one line, safe on a terminal */
 	bool urgent;	  /* to be said even if the report goes to a file or a program */
+	enum warning_topic topic;
+	const char *image; /* its label, if the warning is about one; or NULL */
 };
 
 typedef VEC(struct warning) warning_vec;

@@ -36,7 +36,7 @@ struct error *importer_announce(struct importer *importer, struct perf_file_even
 	SET_TEXT(source.unit, generic.unit);
 	if (!attr->freq)
 		source.period = attr->sample_period;
-	else if (strcmp(source.unit, "ns") == 0 && attr->sample_freq)
+	else if (unit_is_time(source.unit) && attr->sample_freq)
 		source.period = NS_PER_S / attr->sample_freq;
 	if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 		source.flags = SOURCE_HAS_STACKS;

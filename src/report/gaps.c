@@ -157,12 +157,23 @@ static void append_count(const struct table *table, enum gap_kind kind, struct t
 			 struct buffer *line)
 {
 	if (kind == GAP_CUT)
-		buffer_printf(line, "%s of %s" CUT_WORDS, count_words(tally.samples).text,
+		buffer_printf(line, "%s of %s cut short in ", count_words(tally.samples).text,
 			      plural_words(table->shown.samples, "stack").text);
 	else
 		buffer_printf(line, "%s (%s)%s", plural_words(tally.samples, "sample").text,
 			      share_words(tally.weight, table->shown.weight).text,
-			      kind == GAP_UNNAMED ? UNNAMED_WORDS : " without a source line in ");
+			      kind == GAP_UNNAMED ? " unnamed in " : " without a source line in ");
+}
+
+static void describe_last_warning(struct profile *profile, enum gap_kind kind, const char *image)
+{
+	static const enum warning_topic topics[GAP_KIND_COUNT] = {
+		[GAP_CUT] = TOPIC_CUT, [GAP_UNNAMED] = TOPIC_UNNAMED
+	};
+	struct warning *warning = &profile->warnings.data[profile->warnings.len - 1];
+
+	warning->topic = topics[kind];
+	warning->image = image;
 }
 
 static struct error *warn_of_gap(struct profile *profile, const struct table *table,
@@ -181,7 +192,9 @@ static struct error *warn_of_gap(struct profile *profile, const struct table *ta
 				: kind == GAP_UNNAMED && *reason && image->layer == LAYER_USER)
 		append_sources(profile, image, reason, &line);
 	TRY_ALLOC(!line.failed);
-	return warn(profile, ORDINARY, table, "%s", buffer_string(&line));
+	TRY(warn(profile, ORDINARY, table, "%s", buffer_string(&line)));
+	describe_last_warning(profile, kind, gap->key.label);
+	return NULL;
 }
 
 static struct error *warn_of_kind(struct profile *profile, uint32_t table_id, enum gap_kind kind)
@@ -210,10 +223,12 @@ static struct error *warn_of_kind(struct profile *profile, uint32_t table_id, en
 	if (!lumped)
 		return NULL;
 	append_count(table, kind, rest, &line);
-	return warn(profile, ORDINARY, table, "%s%s; %s", buffer_string(&line),
-		    plural_words(lumped, "other image").text,
-		    kind == GAP_CUT ? "--format=folded shows them under [cut]"
-				    : "pick one with --image to see why");
+	TRY(warn(profile, ORDINARY, table, "%s%s; %s", buffer_string(&line),
+		 plural_words(lumped, "other image").text,
+		 kind == GAP_CUT ? "--format=folded shows them under [cut]"
+				 : "pick one with --image to see why"));
+	describe_last_warning(profile, kind, NULL);
+	return NULL;
 }
 
 struct error *warn_of_gaps(struct profile *profile, uint32_t table)

@@ -197,7 +197,7 @@ static struct error *warn_of_unsampled_time(struct profile *profile)
 		const struct context *context = profile_context(profile, entry->context);
 		uint64_t *sum = &sampled_ns[context->account];
 
-		if (strcmp(BY_ID(profile->tables, context->table)->unit, "ns") == 0)
+		if (unit_is_time(BY_ID(profile->tables, context->table)->unit))
 			*sum = saturating_add(*sum, entry->tally.weight);
 	}
 	vec_each(id, &profile->account_order) {

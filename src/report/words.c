@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <xprof/records.h>
+
 PRINTF(1) static struct words words_of(const char *format, ...)
 {
 	struct words words;
@@ -67,7 +69,7 @@ struct words weight_words(uint64_t weight, const char *unit)
 {
 	static const char *const units[] = { "", " k", " M", " G", " T", " P", " E" };
 
-	if (strcmp(unit, "ns") == 0)
+	if (unit_is_time(unit))
 		return duration_words(weight);
 	return scaled_words(weight, units, ARRAY_LEN(units));
 }

@@ -29,8 +29,8 @@ static const struct generic_event {
 	  HARDWARE(STALLED_CYCLES_FRONTEND) },
 	{ "stalled-cycles-backend", "idle-cycles-backend", "cycles",
 	  HARDWARE(STALLED_CYCLES_BACKEND) },
-	{ "cpu-clock", NULL, "ns", SOFTWARE(CPU_CLOCK) },
-	{ "task-clock", NULL, "ns", SOFTWARE(TASK_CLOCK) },
+	{ "cpu-clock", NULL, TIME_UNIT, SOFTWARE(CPU_CLOCK) },
+	{ "task-clock", NULL, TIME_UNIT, SOFTWARE(TASK_CLOCK) },
 	{ "page-faults", "faults", "events", SOFTWARE(PAGE_FAULTS) },
 	{ "minor-faults", NULL, "events", SOFTWARE(PAGE_FAULTS_MIN) },
 	{ "major-faults", NULL, "events", SOFTWARE(PAGE_FAULTS_MAJ) },
@@ -141,5 +141,5 @@ bool event_is_cycles(const struct event *event)
 
 bool event_is_clock(const struct event *event)
 {
-	return strcmp(event->unit, "ns") == 0;
+	return unit_is_time(event->unit);
 }

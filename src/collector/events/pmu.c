@@ -202,7 +202,7 @@ struct error *pmu_parse(const char *pmu, const char *terms, struct event *event)
 			     event->type == PERF_TYPE_HW_CACHE;
 	}
 	if (event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK)
-		event->unit = "ns";
+		event->unit = TIME_UNIT;
 	return NULL;
 }
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "gaps.h"
 #include "warnings.h"
 #include "words.h"
 
@@ -252,7 +251,7 @@ static void drop_unrelated_warnings(warning_vec *warnings)
 	size_t kept = 0;
 
 	vec_each(warning, warnings)
-		if (warning->urgent || !strstr(warning->text, UNNAMED_WORDS))
+		if (warning->topic != TOPIC_UNNAMED)
 			warnings->data[kept++] = *warning;
 	warnings->len = kept;
 }

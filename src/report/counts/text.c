@@ -19,7 +19,7 @@ static const struct ratio {
 
 static bool is_clock(const struct count *count)
 {
-	return strcmp(count->event->unit, "ns") == 0;
+	return unit_is_time(count->event->unit);
 }
 
 /* The base must have the same modifiers and place. */

@@ -24,8 +24,8 @@ static uint64_t weight_per_count(const struct profile *profile, uint32_t table)
 	}
 
 	/* Under -F, the kernel varies a counter's period in order to keep its rate the same. */
-	bool is_one_frequency = streams == 1 && !has_period &&
-				strcmp(BY_ID(profile->tables, table)->unit, "ns") != 0;
+	bool is_one_frequency =
+		streams == 1 && !has_period && !unit_is_time(BY_ID(profile->tables, table)->unit);
 
 	return !is_uneven || is_one_frequency ? 0 : MAX(finest, 1);
 }

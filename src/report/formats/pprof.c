@@ -122,7 +122,7 @@ static void put_types(struct encoder *encoder, const struct table *table)
 	bool is_clock = !strncmp(table->event, "cpu-clock", strlen("cpu-clock")) ||
 			!strncmp(table->event, "task-clock", strlen("task-clock"));
 	const char *name = is_clock ? "cpu" : table->event;
-	const char *unit = strcmp(table->unit, "ns") == 0 ? "nanoseconds" : "count";
+	const char *unit = unit_is_time(table->unit) ? "nanoseconds" : "count";
 
 	put_type(encoder, PROFILE_SAMPLE_TYPE, name, unit);
 	put_type(encoder, PROFILE_PERIOD_TYPE, name, unit);

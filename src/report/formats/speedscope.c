@@ -32,7 +32,7 @@ static struct error *put_profile(struct stack_tree *tree, const struct table *ta
 
 	fputs("\n  {\"type\": \"sampled\", ", to);
 	json_field("name", table->event, to);
-	json_field("unit", strcmp(table->unit, "ns") == 0 ? "nanoseconds" : "none", to);
+	json_field("unit", unit_is_time(table->unit) ? "nanoseconds" : "none", to);
 	fprintf(to, "\"startValue\": 0, \"endValue\": %" PRIu64 ", \"samples\": [",
 		table->shown.weight);
 	TRY(put_stacks(tree, to));

@@ -93,7 +93,7 @@ static struct error *put_header(const struct profile *profile, FILE *to)
 
 static bool counts_time(const struct table *table)
 {
-	return strcmp(table->unit, "ns") == 0;
+	return unit_is_time(table->unit);
 }
 
 static const char *weight_heading(const struct table *table)

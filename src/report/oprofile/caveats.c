@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "gaps.h"
 #include "words.h"
 
 struct error *explain_emptiness(const struct side_hits *side)
@@ -27,7 +26,7 @@ struct error *explain_emptiness(const struct side_hits *side)
 }
 
 /* The profile's warnings are about all images, of which the sheet may show few. */
-static bool shows_unnamed(const struct sheet *sheet, const char *warning)
+static bool shows_unnamed(const struct sheet *sheet, const char *label)
 {
 	vec_each(id, &sheet_item(sheet, ROOT_ITEM)->children) {
 		if (sheet_item(sheet, *id)->key.kind != ITEM_SYMBOL)
@@ -36,7 +35,7 @@ static bool shows_unnamed(const struct sheet *sheet, const char *warning)
 		const struct symbol *symbol = item_symbol(sheet, *id);
 
 		if (!symbol->mangled && item_is_shown(sheet, *id, ROOT_ITEM) &&
-		    strstr(warning, sheet_binary(sheet, symbol->image)->name))
+		    strstr(label, sheet_binary(sheet, symbol->image)->name))
 			return true;
 	}
 	return false;
@@ -45,12 +44,10 @@ static bool shows_unnamed(const struct sheet *sheet, const char *warning)
 static struct error *pass_on_warnings(struct sheet *sheet, const struct profile *profile)
 {
 	vec_each(warning, &profile->warnings) {
-		const char *about = strstr(warning->text, UNNAMED_WORDS);
-
-		if (strstr(warning->text, CUT_WORDS) && sheet->options->view != VIEW_CALLS)
+		if (warning->topic == TOPIC_CUT && sheet->options->view != VIEW_CALLS)
 			continue;
-		if (warning->urgent || !about ||
-		    shows_unnamed(sheet, about + strlen(UNNAMED_WORDS)))
+		if (warning->topic != TOPIC_UNNAMED ||
+		    (warning->image && shows_unnamed(sheet, warning->image)))
 			TRY(sheet_warn(sheet, "%s", warning->text));
 	}
 	vec_each(id, &profile->table_order) {

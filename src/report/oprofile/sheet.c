@@ -42,7 +42,7 @@ struct error *sheet_warn(struct sheet *sheet, const char *format, ...)
 	vec_each(warning, &sheet->warnings)
 		if (warning->text == text)
 			return NULL;
-	TRY_ALLOC(vec_push(&sheet->warnings, (struct warning){ text, true }));
+	TRY_ALLOC(vec_push(&sheet->warnings, (struct warning){ .text = text, .urgent = true }));
 	return NULL;
 }
 
@@ -212,7 +212,7 @@ static struct error *find_column(struct posting *posting)
 			 separate & SEPARATE_PROCESS ? context->pid : NO_NUMBER,
 			 separate & SEPARATE_THREAD ? context->tid : NO_NUMBER, 0 },
 		.rank = context->table,
-		.is_timer = strcmp(table->unit, "ns") == 0,
+		.is_timer = unit_is_time(table->unit),
 		.period = period,
 	};
 	const struct event_name name = event_name_split(table->event);

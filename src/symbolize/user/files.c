@@ -104,6 +104,8 @@ static struct error *read_symbols(const struct file_set *set, struct mapped_file
 		TRY(vdso_name_bodies(&file->elf, &file->symbols));
 	if (set->wants_cfi)
 		cfi_load(&file->cfi, &file->elf, debug.elf.elf ? &debug.elf : NULL);
+	if (debug.elf.elf && debug.elf.fd >= 0 && !elf_file_reread_is_same(&debug.elf))
+		return error_new("its debug file was overwritten while it was read");
 	return NULL;
 }
 

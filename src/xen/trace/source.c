@@ -272,7 +272,7 @@ static struct error *start(struct source *source)
 	struct trace_source *trace = trace_of(source);
 	struct xen *xen = trace->xen;
 
-	trace->ids[TALLY_VM_EXITS] = add_table(trace, "vm-exits", "ns", 0);
+	trace->ids[TALLY_VM_EXITS] = add_table(trace, "vm-exits", TIME_UNIT, 0);
 	trace->ids[TALLY_HYPERCALLS] = add_table(trace, "hypercalls", "events", 1);
 	trace_buffers_discard(&trace->buffers);
 	if (!trace_apply(&xen->handles, (struct trace_settings){ EVENTS, true }))

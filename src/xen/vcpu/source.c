@@ -336,7 +336,7 @@ static struct error *start(struct source *base)
 			xen->feed, &(struct source_def){
 					   .name = "vcpu",
 					   .event = "cpu-clock",
-					   .unit = "ns",
+					   .unit = TIME_UNIT,
 					   .flags = SOURCE_SEES_GUESTS |
 						    (xen->options->stacks ? SOURCE_HAS_STACKS : 0),
 				   });
