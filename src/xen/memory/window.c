@@ -10,6 +10,7 @@
 
 /* A guest that has run this long without 64-bit paging is not about to begin. */
 #define START_UP_NS (2 * NS_PER_S)
+#define MAX_HOLES_SKIPPED 512
 
 static void post_plan(struct xen *xen, uint32_t id, const struct posted_plan *plan)
 {
@@ -65,6 +66,20 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 	return NULL;
 }
 
+/* A search would otherwise ask for each empty window, and every request stops a vCPU. */
+static uint64_t skip_empty_windows(struct guest_pages *pages, const struct paging *paging,
+				   uint64_t address)
+{
+	uint64_t frame, hole;
+
+	for (int i = 0; i < MAX_HOLES_SKIPPED && address &&
+			!guest_translate(pages, paging, address, &frame, &hole) &&
+			hole >= WINDOW_PAGES * PAGE_BYTES;
+	     i++)
+		address = (address | (hole - 1)) + 1;
+	return address;
+}
+
 static struct error *fill(struct xen *xen, const struct guest *guest, uint64_t address,
 			  size_t count, struct guest_window *window)
 {
@@ -86,6 +101,8 @@ static struct error *fill(struct xen *xen, const struct guest *guest, uint64_t a
 	uint64_t last = address + (count - 1) * PAGE_BYTES;
 
 	window->resume = (last | ((mapped ? PAGE_BYTES : hole) - 1)) + 1;
+	if (count == WINDOW_PAGES && !mapped)
+		window->resume = skip_empty_windows(&pages, &paging, window->resume);
 	guest_pages_copy(&pages, frames, count, window->pages, present);
 	memcpy(window->present, present, count * sizeof(*present));
 	return pages.forbidden ? error_new("%s", pages.forbidden) : NULL;
