@@ -16,7 +16,6 @@ def build_id(path):
     return re.search(r"Build ID: (\w+)", notes)[1]
 
 
-@pytest.mark.slow
 def test_bad_input_gets_one_line_and_destroys_nothing(lab, dom0, programs):
     guest, images = lab.tiny_guest("other"), lab.images
     one = f"--passive-domains={guest.domid}"
@@ -73,7 +72,7 @@ def test_too_little_privilege(lab, dom0, programs):
 
 
 @pytest.mark.parametrize("variant, wrong, cause", [
-    pytest.param("pv", "pv-rebuilt", "has build id", marks=pytest.mark.slow),
+    ("pv", "pv-rebuilt", "has build id"),
     ("pv-noid", "pv-rebuilt-noid", "code differs")])
 def test_an_image_is_checked_at_record_and_at_report(lab, dom0, variant, wrong, cause):
     right, wrong = lab.images.tiny(variant), lab.images.tiny(wrong)

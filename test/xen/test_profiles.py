@@ -129,7 +129,7 @@ def test_vcpu_weights_are_the_cpu_time_that_xen_counts(lab, dom0):
     assert vcpu["blocked_ns"] == 0
 
 
-@pytest.mark.parametrize("kind", [pytest.param("pv", marks=pytest.mark.slow), "pvh"])
+@pytest.mark.parametrize("kind", ["pv", "pvh"])
 def test_a_linux_guest_is_named_from_its_image(lab, dom0, kind):
     guest = lab.linux_guest(kind)
     image = lab.images.guest.vmlinux_with_symbols()
