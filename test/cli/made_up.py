@@ -37,7 +37,7 @@ def addr2line(path, addresses, *options, program="addr2line"):
 
 
 def write_recording(folder, file, offsets, layer=USER, placement=AS_LINKED, path="", guest=False,
-                    symbols=(), note_at=None, host="rack4"):
+                    symbols=(), note_at=None, host="rack4", name="image"):
     """One unnamed sample at each offset. Its pid is the offset's index, plus one."""
     domain, count = 2 if guest else 1, len(offsets)
     defined = [
@@ -45,7 +45,7 @@ def write_recording(folder, file, offsets, layer=USER, placement=AS_LINKED, path
         record(2, fields(1, "perf", "cpu-clock", "ns", MS, 0, 1)),
         record(3, fields(1, 0, 0, "Domain-0", "")),
         record(3, fields(2, 7, 1, "web", "")),
-        record(4, fields(1, layer, domain, "image", path, bytes.fromhex(build_id(file)), 0, 8,
+        record(4, fields(1, layer, domain, name, path, bytes.fromhex(build_id(file)), 0, 8,
                          placement, 0, "it was not read")),
         *(record(5, fields(i + 1, 1, *symbol)) for i, symbol in enumerate(symbols)),
         record(6, fields(1, *(field for offset in offsets for field in (0, 1, offset)))),
