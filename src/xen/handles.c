@@ -117,6 +117,35 @@ bool incarnation_info(const struct xen_handles *handles, const struct incarnatio
 	return domain_info(handles, domain->domid, info) == 1 && describes(info, domain);
 }
 
+struct error *domains_list(const struct xen_handles *handles, uint32_t first, domain_info_vec *list)
+{
+	const unsigned int batch = 64;
+
+	for (list->len = 0;; first = list->data[list->len - 1].domain + 1U) {
+		TRY_ALLOC(vec_reserve(list, list->len + batch));
+
+		int found = xc_domain_getinfolist(handles->control, first, batch,
+						  list->data + list->len);
+
+		if (found < 0)
+			return error_system(errno, "cannot list Xen's domains");
+		list->len += (size_t)found;
+		if ((unsigned int)found < batch)
+			return NULL;
+	}
+}
+
+/*
+ * A guest may come back with both its id and its UUID, but then its clock starts again. Xen reads
+ * the clocks without a lock, so they may also step back a little.
+ */
+bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
+			   const xc_domaininfo_t *info)
+{
+	return domain->domid == info->domain && info->cpu_time >= cpu_time / 2 &&
+	       memcmp(domain->uuid, info->handle, sizeof(info->handle)) == 0;
+}
+
 const xc_domaininfo_t *roster_find(struct roster *roster, const struct xen_handles *handles,
 				   const struct incarnation *domain)
 {

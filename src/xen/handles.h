@@ -7,6 +7,7 @@
 
 #include <xprof/error.h>
 #include <xprof/records.h>
+#include <xprof/vec.h>
 
 /* Give this to Xen's libraries, which print their failures otherwise. */
 extern xentoollog_logger xen_silence;
@@ -33,6 +34,16 @@ int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo
 /* False once that incarnation is gone or dying. */
 bool incarnation_info(const struct xen_handles *handles, const struct incarnation *domain,
 		      xc_domaininfo_t *info);
+
+typedef VEC(xc_domaininfo_t) domain_info_vec;
+
+/* Replaces the list's contents with every domain from that id on, zombies included. */
+MUST_CHECK struct error *domains_list(const struct xen_handles *handles, uint32_t first,
+				      domain_info_vec *list);
+
+/* Whether it is that domain, whose clock was last seen at cpu_time, and not a successor. */
+bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
+			   const xc_domaininfo_t *info);
 
 /* Neighbouring domains, from one hypercall. Past a page, libxenctrl would map memory for each. */
 struct roster {

@@ -1,5 +1,4 @@
 /* The CPU time of every domain, for xprof stat. It pauses nothing and maps nothing. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -7,8 +6,6 @@
 
 #include "handles.h"
 #include "store.h"
-
-#define BATCH 64
 
 struct timed_domain {
 	struct incarnation incarnation;
@@ -20,16 +17,15 @@ struct timed_domain {
 struct xen_times {
 	struct xen_handles handles;
 	struct store store;
+	domain_info_vec census;
 	VEC(struct timed_domain) domains;
 };
 
-/* Xen reads the clocks without a lock, so they may step back; a reused id starts them again. */
 static struct timed_domain *find(struct xen_times *times, const xc_domaininfo_t *info)
 {
 	vec_each(domain, &times->domains)
-		if (!domain->time.has_ended && domain->incarnation.domid == info->domain &&
-		    info->cpu_time >= domain->clock / 2 &&
-		    memcmp(domain->incarnation.uuid, info->handle, sizeof(info->handle)) == 0)
+		if (!domain->time.has_ended &&
+		    incarnation_continues(&domain->incarnation, domain->clock, info))
 			return domain;
 	return NULL;
 }
@@ -69,20 +65,11 @@ static struct error *note(struct xen_times *times, const xc_domaininfo_t *info)
 
 struct error *xen_times_look(struct xen_times *times)
 {
-	xc_domaininfo_t batch[BATCH];
-
+	TRY(domains_list(&times->handles, 0, &times->census));
 	vec_each(domain, &times->domains)
 		domain->was_seen = false;
-	for (uint32_t next = 0;; next = batch[BATCH - 1].domain + 1U) {
-		int found = xc_domain_getinfolist(times->handles.control, next, BATCH, batch);
-
-		if (found < 0)
-			return error_system(errno, "cannot list Xen's domains");
-		for (int i = 0; i < found; i++)
-			TRY(note(times, &batch[i]));
-		if (found < BATCH)
-			break;
-	}
+	vec_each(info, &times->census)
+		TRY(note(times, info));
 	vec_each(domain, &times->domains)
 		domain->time.has_ended = !domain->was_seen;
 	return NULL;
@@ -123,6 +110,7 @@ void xen_times_destroy(struct xen_times *times)
 		return;
 	store_deinit(&times->store);
 	xen_handles_deinit(&times->handles);
+	vec_deinit(&times->census);
 	vec_deinit(&times->domains);
 	free(times);
 }

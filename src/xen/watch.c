@@ -2,7 +2,6 @@
  * One hypercall lists all domains, so this polls. xenstore's watches would miss the moment that
  * matters, when a new domain first runs, and would leave zombies whenever xenstored is held up.
  */
-#include <errno.h>
 #include <string.h>
 
 #include <xprof/domain_message.h>
@@ -12,7 +11,6 @@
 #define CENSUS_INTERVAL (100 * NS_PER_MS)
 #define BIRTH_INTERVAL (20 * NS_PER_MS)
 #define RENAME_INTERVAL (2 * NS_PER_S)
-#define CENSUS_BATCH 64
 
 struct watch_source {
 	struct source source;
@@ -22,35 +20,22 @@ struct watch_source {
 static struct error *take_census(struct xen *xen)
 {
 	struct watch *watch = &xen->watch;
-	int found = CENSUS_BATCH;
+	size_t kept = 0;
 
-	watch->census.len = 0;
 	watch->censuses++;
-	for (uint32_t next = 1; found == CENSUS_BATCH;) {
-		TRY_ALLOC(vec_reserve(&watch->census, watch->census.len + CENSUS_BATCH));
-
-		xc_domaininfo_t *batch = watch->census.data + watch->census.len;
-
-		found = xc_domain_getinfolist(xen->handles.control, next, CENSUS_BATCH, batch);
-		if (found < 0)
-			return error_system(errno, "cannot list Xen's domains");
-		for (int i = 0; i < found; i++) {
-			next = batch[i].domain + 1U;
-			if (!(batch[i].flags & XEN_DOMINF_dying) &&
-			    batch[i].max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
-				watch->census.data[watch->census.len++] = batch[i];
-		}
-	}
+	TRY(domains_list(&xen->handles, 1, &watch->census));
+	vec_each(info, &watch->census)
+		if (!(info->flags & XEN_DOMINF_dying) &&
+		    info->max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
+			watch->census.data[kept++] = *info;
+	watch->census.len = kept;
 	return NULL;
 }
 
-/* A guest may come back with both its id and its UUID, but then its clock starts again. */
 static struct known_domain *find_known(struct watch *watch, const xc_domaininfo_t *info)
 {
 	vec_each(known, &watch->known)
-		if (known->incarnation.domid == info->domain &&
-		    info->cpu_time >= known->cpu_time / 2 &&
-		    memcmp(known->incarnation.uuid, info->handle, sizeof(info->handle)) == 0)
+		if (incarnation_continues(&known->incarnation, known->cpu_time, info))
 			return known;
 	return NULL;
 }

@@ -27,7 +27,7 @@ struct watch {
 	struct selection selection;
 	struct guest_hooks hooks;
 	struct store store;
-	VEC(xc_domaininfo_t) census;
+	domain_info_vec census;
 	uint64_t censuses;
 	VEC(struct known_domain) known;
 	VEC(bool) came;	  /* for each word of the selection */
