@@ -18,6 +18,7 @@ Compressed records, 32-bit machines and old and new releases of perf are read.
 A binary on this machine is used only if it has the build id that perf noted.
 Where perf noted none, as in a pipe, the file must come from this boot of this
 machine, and the binary must be the same inode, unchanged since.
+Generated code is named by its perf map or jitdump, also only in that boot.
 
 A damaged or unfinished file is read as far as it goes, with a warning. Branch
 stacks, counts read with samples and hardware traces are left out. A big-endian
@@ -45,6 +46,8 @@ file, or a folder made with *--threads*, is refused.
 - Idle time is shown apart, where the kernel's functions can be named.
 - An address that no function's extent covers stays unknown, where perf gives it
   to the symbol before it.
+- Generated code whose address had several names gets none, unless perf ran with
+  *-k mono* and a jitdump's times decide.
 - A kernel function with several names may go by another of them.
 - With *-z* or *--buildid-mmap*, perf notes no build id for the vDSO, so its
   functions get no names.

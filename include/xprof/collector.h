@@ -77,6 +77,14 @@ MUST_CHECK struct error *broker_start(struct broker *broker, struct guest_server
 void broker_leave_this_boot(struct broker *broker);
 void broker_substitute(struct broker *broker, const char *system_path, int fd);
 
+/* A run earlier in this boot, whose processes' perf maps and jitdumps may still be there. */
+struct past_run {
+	uid_t user;
+	uint64_t began, ended; /* by the wall clock */
+};
+
+void broker_offer_code_files(struct broker *broker, struct past_run run);
+
 void broker_destroy(struct broker *broker);
 
 enum privileges {

@@ -11,6 +11,13 @@ struct awaited_kernel {
 	void *context;
 };
 
+/* What the perf maps and jitdumps on this machine can say of the samples' processes. */
+enum code_files {
+	CODE_FILES_TIMED,   /* the samples' times are CLOCK_MONOTONIC's, like those of the files */
+	CODE_FILES_UNTIMED, /* only which addresses have had a single name */
+	CODE_FILES_FOREIGN, /* nothing: a file of the same number is some other program's */
+};
+
 /* All of it must outlive the resolver. */
 struct resolver_options {
 	const struct broker_link *link;
@@ -21,6 +28,7 @@ struct resolver_options {
 	bool unwinds;	      /* samples come with copies of their stacks */
 	bool sees_whole_host; /* then kernel symbols are read first, to keep that out of the profile
 			       */
+	enum code_files code_files;
 	struct awaited_kernel awaited_kernel; /* all zeroes for the running one */
 	void (*tell_user)(const char *line);
 };

@@ -92,17 +92,25 @@ static struct error *serve_this_boot(struct broker *broker, const struct request
 		return open_module_note(request->path, fd);
 	case REQUEST_BPF_CODE:
 		return list_bpf_code(fd);
+	default:
+		return error_new("unknown request");
+	}
+}
+
+static struct error *serve_code_files(struct broker *broker, const struct request *request, int *fd)
+{
+	if (broker->left_this_boot && !broker->watched.run.ended)
+		return error_new("it ran on another machine, or in another boot");
+	switch (request->type) {
 	case REQUEST_WATCH_PROCESS:
 		return watched_add(&broker->watched, request);
 	case REQUEST_OPEN_PERF_MAP:
 		return watched_open_perf_map(&broker->watched, request, fd);
 	case REQUEST_OPEN_JITDUMP:
 		return watched_open_jitdump(&broker->watched, request, fd);
-	case REQUEST_UNWATCH_PROCESS:
+	default:
 		watched_remove(&broker->watched, request->process);
 		return NULL;
-	default:
-		return error_new("unknown request");
 	}
 }
 
@@ -120,6 +128,11 @@ static struct error *serve(struct broker *broker, const struct request *request,
 		if (!broker->guests.serve)
 			return error_new("no guest is being profiled");
 		return broker->guests.serve(broker->guests.context, request, broker->window, fd);
+	case REQUEST_WATCH_PROCESS:
+	case REQUEST_OPEN_PERF_MAP:
+	case REQUEST_OPEN_JITDUMP:
+	case REQUEST_UNWATCH_PROCESS:
+		return serve_code_files(broker, request, fd);
 	default:
 		return serve_this_boot(broker, request, fd);
 	}
@@ -153,9 +166,10 @@ struct error *broker_create(struct broker **out, struct broker_link *link)
 	int ends[2];
 
 	TRY_ALLOC(broker);
-	*broker = (struct broker){ .socket = -1,
-				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .watched.began = clock_ns(CLOCK_REALTIME_COARSE) };
+	*broker =
+		(struct broker){ .socket = -1,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .watched.run = { geteuid(), clock_ns(CLOCK_REALTIME_COARSE), 0 } };
 	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
 		TRY(broker_allow(broker, system_files[i]));
 
@@ -221,6 +235,11 @@ void broker_substitute(struct broker *broker, const char *system_path, int fd)
 	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
 		if (strcmp(system_path, system_files[i]) == 0)
 			broker->substitutes[i] = fd;
+}
+
+void broker_offer_code_files(struct broker *broker, struct past_run run)
+{
+	broker->watched.run = run;
 }
 
 void broker_destroy(struct broker *broker)

@@ -6,6 +6,7 @@
 
 /* A file without rounds is sorted in pieces of this size. */
 #define QUEUE_MAX_BYTES (256U << 20)
+#define START_ERROR NS_PER_S /* perf's own clock drifts from the others */
 
 static uint64_t written_at(const struct importer *importer)
 {
@@ -38,12 +39,37 @@ static uint64_t find_wall_offset(const struct importer *importer, uint64_t boote
 	return header->wall_offset ?: importer->is_local ? MIN(booted_at, by_file) : by_file;
 }
 
+static enum code_files choose_code_files(const struct importer *importer)
+{
+	if (!importer->is_local)
+		return CODE_FILES_FOREIGN;
+	vec_each(event, &importer->file.header.events)
+		if (!event->attr.use_clockid || event->attr.clockid != CLOCK_MONOTONIC)
+			return CODE_FILES_UNTIMED;
+	return CODE_FILES_TIMED;
+}
+
+/* A pipe's run may still be going on. */
+static struct past_run describe_run(const struct importer *importer)
+{
+	struct past_run run = { geteuid(), importer->machine.start_time - START_ERROR, UINT64_MAX };
+	struct stat status;
+
+	if (fstat(importer->request->input, &status) == 0 && S_ISREG(status.st_mode)) {
+		run.user = status.st_uid;
+		run.ended = timespec_ns(status.st_mtim);
+	}
+	return run;
+}
+
 static struct error *start_broker(struct importer *importer)
 {
 	const struct image_options *images = importer->request->images;
 
 	TRY(broker_create(&importer->broker, &importer->link));
 	broker_leave_this_boot(importer->broker);
+	if (importer->is_local)
+		broker_offer_code_files(importer->broker, describe_run(importer));
 	TRY(recorded_kernel_close(&importer->kernel, &importer->file.header, importer->is_local,
 				  importer->broker));
 	if (images->vmlinux)
@@ -82,6 +108,7 @@ static struct error *start_resolver(struct importer *importer)
 							.is_import = true,
 							.wall_offset = wall_offset,
 							.unwinds = importer->has_stack_copies,
+							.code_files = choose_code_files(importer),
 							.awaited_kernel = { recorded_kernel_offer,
 									    &importer->kernel },
 							.tell_user = importer->request->tell_user },
@@ -165,7 +192,8 @@ static struct error *read_records(struct importer *importer)
 	TRY(announce_events(importer));
 	TRY(flush(importer, UINT64_MAX));
 	TRY(handover_finish(&importer->handover));
-	return resolver_catch_up(importer->resolver);
+	TRY(resolver_catch_up(importer->resolver));
+	return resolver_handle(importer->resolver, &(struct message){ .type = MESSAGE_END });
 }
 
 static void warn(struct importer *importer, const char *text)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.perf import perf, perf_counts, perf_record
 from support.xprof import assert_one_line, needs_root
 
 SAMPLES = Path(__file__).resolve().parents[2].parent / "shared/perf-data"
@@ -17,27 +18,6 @@ COUNTS = {"callgraph-3.8.data": 1768, "lost_samples-4.4.data": 191, "i686-3.4.da
           "sleep.data": 7, "sleep.compressed2.data": 7}
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="../shared/perf-data is absent")
 BARE = "-fomit-frame-pointer"
-
-
-def perf(xprof, *arguments, **options):
-    # Its own home, so that its cache of binaries neither helps nor outlives the test.
-    environment = {"HOME": str(xprof.folder), "PATH": "/usr/bin:/bin"}
-    return subprocess.run(["perf", *map(str, arguments)], cwd=xprof.folder, env=environment,
-                          check=True, capture_output=True, **options).stdout
-
-
-def perf_record(xprof, *arguments):
-    return perf(xprof, "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-o", "perf.data",
-                *arguments)
-
-
-def perf_counts(xprof, key, *arguments):
-    text = perf(xprof, "report", "--stdio", "--no-children", "-g", "none", "-t", "\t", "-F",
-                f"sample,{key}", *arguments, text=True)
-    counts = Counter()
-    for count, name in re.findall(r"^ *(\d+) *\t(?:\[.\] )?(.*?) *$", text, re.M):
-        counts[re.sub(r"@+GLIBC_.*", "", name)] += int(count)
-    return counts
 
 
 def xprof_counts(xprof, key):

@@ -87,8 +87,14 @@ static int locate_private_tmp(uint32_t task)
 struct error *watched_add(struct watched_set *set, const struct request *request)
 {
 	/* Of one that has ended already, only this is safe to assume. */
-	struct watched process = { request->process, request->process, geteuid(),
-				   geteuid(),	     set->began,       -1 };
+	const struct watched ended = { .pid = request->process,
+				       .own_pid = request->process,
+				       .real_user = set->run.user,
+				       .user = geteuid(),
+				       .started = set->run.began,
+				       .tmp = -1,
+				       .born_by = set->run.ended };
+	struct watched process = ended;
 
 	watched_remove(set, request->process);
 	if (set->processes.len == MAX_WATCHED)
@@ -98,9 +104,15 @@ struct error *watched_add(struct watched_set *set, const struct request *request
 	/* Either thread may have ended before the other. */
 	if (read_status(request->task, &process) || read_status(process.pid, &process)) {
 		read_start_time(&process);
+		process.born_by = 0;
 		process.tmp = locate_private_tmp(request->task);
 		if (process.tmp < 0)
 			process.tmp = locate_private_tmp(process.pid);
+	}
+	if (set->run.ended && process.started > set->run.ended) {
+		close_fd(&process.tmp);
+		process = ended;
+		process.has_successor = true;
 	}
 	set->processes.data[set->processes.len++] = process;
 	return NULL;
@@ -123,6 +135,17 @@ void watched_deinit(struct watched_set *set)
 	vec_deinit(&set->processes);
 }
 
+/* Where the file system keeps no such time, that of the last write. */
+static uint64_t birth_time(int fd, const struct stat *status)
+{
+	struct statx times;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &times) < 0 ||
+	    !(times.stx_mask & STATX_BTIME))
+		return timespec_ns(status->st_mtim);
+	return (uint64_t)times.stx_btime.tv_sec * NS_PER_S + times.stx_btime.tv_nsec;
+}
+
 static struct error *check_owner(const struct watched *process, int fd)
 {
 	struct stat status;
@@ -139,7 +162,13 @@ static struct error *check_owner(const struct watched *process, int fd)
 	    !(read_status(process->pid, &now) && status.st_uid == now.user))
 		return error_new("it belongs to another user than the process");
 	if (timespec_ns(status.st_mtim) + FILE_TIME_LAG < process->started)
-		return error_new("it is older than the process");
+		return error_new(process->born_by ? "it is older than the recording, and its "
+						    "process has ended"
+						  : "it is older than the process");
+	if (process->born_by &&
+	    (process->has_successor ? timespec_ns(status.st_mtim) : birth_time(fd, &status)) >
+		    process->born_by)
+		return error_new("it was made after the recording, and its process has ended");
 	return NULL;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <xprof/collector.h>
 #include <xprof/request.h>
 #include <xprof/vec.h>
 
@@ -13,11 +14,13 @@ struct watched {
 	uid_t real_user, user;
 	uint64_t started; /* by the wall clock */
 	int tmp;	  /* its /tmp, if that is not this process's too; or -1 */
+	uint64_t born_by; /* of a past run's process that is gone: its files are no younger; or 0 */
+	bool has_successor; /* another has its number now, and may have written the same file */
 };
 
 struct watched_set {
 	VEC(struct watched) processes;
-	uint64_t began; /* by the wall clock; before any command was started */
+	struct past_run run; /* a live one began before any command did, and its end is 0 */
 };
 
 MUST_CHECK struct error *watched_add(struct watched_set *set, const struct request *request);

@@ -30,6 +30,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	resolver->can_tell_idle = true;
 	file_finder_init(&resolver->finder, options->link, options->images, options->is_import);
 	resolver->tasks.writer = options->writer;
+	resolver->tasks.code_files = options->code_files;
 	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
 	follow_wall_clock(resolver);
 	host_kernel_init(&resolver->kernel, &resolver->finder);

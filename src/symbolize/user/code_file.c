@@ -157,7 +157,8 @@ static struct error *read_jitdump_header(struct code_file *file)
 	uint32_t size = cursor_u32(&header);
 
 	cursor_take(&header, 20); /* the machine, the pid and the time */
-	file->has_times = !(cursor_u64(&header) & JITDUMP_COUNTS_CYCLES);
+	if (cursor_u64(&header) & JITDUMP_COUNTS_CYCLES)
+		file->has_times = false;
 	if (header.failed || !magic)
 		return NULL;
 	if (magic != JITDUMP_MAGIC || size < sizeof(bytes))

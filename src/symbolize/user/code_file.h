@@ -9,7 +9,7 @@ struct code_file {
 	uint64_t read_at; /* when it was last read to its end, or found missing */
 	uint64_t modified;
 	uint64_t tail_hash; /* of the bytes before offset, to notice a rewrite */
-	bool has_times;
+	bool has_times;	    /* that can be used; a jitdump's header may clear it */
 	struct code_table table;
 };
 

@@ -198,7 +198,9 @@ static struct mapped_file *file_create(const struct mapping_message *mapping)
 	}
 	if (!is_file(mapping)) {
 		file->state = FILE_SETTLED;
-		image->def.unnamed = "the code was generated at run time, and no file describes it";
+		image->def.unnamed =
+			"the code was generated at run time, and its perf map or jitdump "
+			"can be read only in the boot that it ran in; import it there";
 		return file;
 	}
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define IMAGE_NAME "[jit]"
+#define BEFORE_ANY_FILE 1 /* at that time, any of an address's names may be the one */
 
 /* In order of trust. */
 enum {
@@ -29,6 +30,7 @@ struct generated_code {
 	const struct broker_link *link;
 	struct writer *writer;
 	uint32_t pid;
+	bool is_timed;
 	uint64_t updated_at;
 	struct code_source sources[SOURCE_COUNT];
 	struct image unnamed, unsure;
@@ -43,20 +45,25 @@ static struct error *ask(const struct generated_code *code, struct request reque
 }
 
 struct generated_code *generated_code_create(const struct broker_link *link, struct writer *writer,
-					     uint32_t pid, uint32_t task)
+					     uint32_t pid, uint32_t task, bool is_timed)
 {
 	struct generated_code *code = malloc(sizeof(*code));
 
 	if (!code)
 		return NULL;
-	*code = (struct generated_code){ .link = link, .writer = writer, .pid = pid };
+	*code = (struct generated_code){
+		.link = link, .writer = writer, .pid = pid, .is_timed = is_timed
+	};
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		code->sources[i].file.fd = -1;
+		code->sources[i].file = (struct code_file){ .fd = -1, .has_times = is_timed };
 	image_init(&code->unnamed, LAYER_USER, HOST_DOMAIN, IMAGE_NAME, "");
 	image_init(
 		&code->unsure, LAYER_USER, HOST_DOMAIN, IMAGE_NAME,
-		"the perf map gives their addresses to several functions, and has no times; have "
-		"the program write a jitdump");
+		is_timed
+			? "the perf map gives their addresses to several functions, and has no "
+			  "times; have the program write a jitdump"
+			: "their addresses were given to several functions; have the program write "
+			  "a jitdump, and run perf record with -k mono");
 	error_destroy(
 		ask(code, (struct request){ .type = REQUEST_WATCH_PROCESS, .task = task }, NULL));
 	return code;
@@ -275,6 +282,8 @@ bool generated_code_locate(struct generated_code *code, uint64_t address, uint64
 	struct code_source *source;
 	bool unsure;
 
+	if (!code->is_timed)
+		time = BEFORE_ANY_FILE;
 	if (time >= code->updated_at)
 		read_files(code, false);
 

@@ -6,9 +6,12 @@
 
 struct generated_code;
 
-/* task is a thread of the process. NULL if memory ran out. */
+/*
+ * task is a thread of the process. is_timed: samples' times can be compared with the files'.
+ * NULL if memory ran out.
+ */
 struct generated_code *generated_code_create(const struct broker_link *link, struct writer *writer,
-					     uint32_t pid, uint32_t task);
+					     uint32_t pid, uint32_t task, bool is_timed);
 
 /* Reads the files a last time. */
 void generated_code_finish(struct generated_code *code);

@@ -17,15 +17,13 @@ static void clear_mappings(struct tasks *tasks, struct process *process)
 	generated_code_destroy(TAKE(process->generated));
 }
 
-/* NULL for another boot's process: a map of the same number here would be some other program's. */
 static struct generated_code *generated_code_of(const struct tasks *tasks, struct process *process,
 						uint32_t task)
 {
-	const struct file_finder *finder = tasks->files.finder;
-
-	if (!process->generated && !finder->is_import)
-		process->generated =
-			generated_code_create(finder->link, tasks->writer, process->pid, task);
+	if (!process->generated && tasks->code_files != CODE_FILES_FOREIGN)
+		process->generated = generated_code_create(tasks->files.finder->link, tasks->writer,
+							   process->pid, task,
+							   tasks->code_files == CODE_FILES_TIMED);
 	return process->generated;
 }
 

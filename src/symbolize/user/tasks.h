@@ -2,6 +2,7 @@
 #pragma once
 
 #include <xprof/map.h>
+#include <xprof/resolver.h>
 
 #include "generated.h"
 
@@ -36,6 +37,7 @@ struct ended_thread {
 struct tasks {
 	struct file_set files;
 	struct writer *writer;
+	enum code_files code_files;
 	uint64_t next_update; /* of the names of generated code */
 	struct map processes; /* by pid */
 	uint64_t layouts;
