@@ -23,8 +23,8 @@ def say(message: str) -> None:
     print(f"bench: {message}", file=sys.stderr, flush=True)
 
 
-def compile_c(program: Path, *arguments: str | Path) -> Path:
-    if not program.exists() and subprocess.call(["gcc", "-o", program, *arguments]):
+def compile_c(program: Path, *arguments: str | Path, compiler: str = "gcc") -> Path:
+    if not program.exists() and subprocess.call([compiler, "-o", program, *arguments]):
         raise BenchError(f"cannot build {program.name}")
     return program
 

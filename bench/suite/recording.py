@@ -15,6 +15,7 @@ DWARF_SAMPLES = 50_000
 SLOWDOWN_HZ = 10_000
 SLOWDOWN_ROUNDS = 400
 SLOWDOWN_TURNS = 81  # with 21, chance alone moves the ratio by more than SAME_TIME allows
+LONG_ROUNDS, LONG_TURNS = 10 * SLOWDOWN_ROUNDS, 15
 # Two runs of one recorder differ by about this much.
 SAME_SIZE, SAME_TIME = 0.95, 0.98
 
@@ -61,10 +62,11 @@ def dwarf_size(bench: Bench) -> Iterator[Row]:
               figure(unwound), by_pointers / unwound, SAME_SIZE)
 
 
-def slowdown_row(bench: Bench, threads: int, graph: str) -> Row:
+def slowdown_row(bench: Bench, threads: int, graph: str, rounds: int = SLOWDOWN_ROUNDS,
+                 turn_count: int = SLOWDOWN_TURNS) -> Row:
     """A virtual machine's speed drifts, so each run is compared only with its neighbours."""
     workload = [str(workloads.generated(bench.folder, graph == "fp")), str(threads), "rounds",
-                str(SLOWDOWN_ROUNDS)]
+                str(rounds)]
 
     def wall(name: str) -> float:
         recorder = bench.recorder(name, "-F", str(SLOWDOWN_HZ), f"--call-graph={graph}")
@@ -76,7 +78,7 @@ def slowdown_row(bench: Bench, threads: int, graph: str) -> Row:
                                                      reverse=number % 2 == 1)}
         return walls["slow.perf"] / alone, walls["slow.perf"] / walls["slow.xprof"]
 
-    turns = [turn(number) for number in range(SLOWDOWN_TURNS)]
+    turns = [turn(number) for number in range(turn_count)]
     perf, ratio = (statistics.median(each[i] for each in turns) for i in range(2))
     busy = "one thread" if threads == 1 else "every CPU busy"
     return Row(f"Workload's added time at {SLOWDOWN_HZ:,} Hz, `{graph}` stacks, {busy}",
@@ -90,3 +92,9 @@ def slowdown(bench: Bench) -> Iterator[Row]:
     yield replace(slowdown_row(bench, 1, "dwarf"), aim=SAME_TIME)
     # Without a spare CPU, the workload also waits for the naming that perf leaves to its report.
     yield replace(slowdown_row(bench, len(os.sched_getaffinity(0)), "fp"), aim=SAME_TIME)
+
+
+def long_slowdown(bench: Bench) -> Iterator[Row]:
+    """Reading symbols costs the same however long the run is."""
+    row = slowdown_row(bench, len(os.sched_getaffinity(0)), "fp", LONG_ROUNDS, LONG_TURNS)
+    yield replace(row, measure=f"{row.measure}, ten times as long", aim=SAME_TIME)

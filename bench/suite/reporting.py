@@ -10,6 +10,7 @@ from .table import Row, megabytes, seconds, timed
 
 CALLERS_MUST, CALLERS_AIM = 100, 300
 LINES_HZ, LINES_SAMPLES = 10_000, 13_000
+INLINES_SAMPLES, INLINES_PATIENCE = 8_000, 60
 UNWIND_HZ, UNWIND_SAMPLES = 10_000, 100_000
 
 
@@ -51,6 +52,18 @@ def lines(bench: Bench) -> Iterator[Row]:
     yield timed(f"`--sort srcline`, {LINES_SAMPLES:,} samples",
                 bench.meter.run(perf_report(theirs, "--sort", "srcline")).wall,
                 bench.meter.typical(xprof_report(bench, ours, "--sort", "srcline")).wall, 10, 30)
+
+
+def inlines(bench: Bench) -> Iterator[Row]:
+    workload = workloads.templates(bench.folder, INLINES_SAMPLES / LINES_HZ)
+    theirs, ours = (bench.recorded(name, LINES_HZ, workload, "--call-graph=dwarf")
+                    for name in ("inlines.perf", "inlines.xprof"))
+    perf = bench.meter.run(["perf", "script", "--inline", "-i", theirs.path], INLINES_PATIENCE,
+                           may_stop=True)
+    own = bench.meter.typical(xprof_report(bench, ours, "--inline", "--format=script"))
+    yield Row(f"Stacks with inlines, {INLINES_SAMPLES:,} samples of C++",
+              f"{'stopped at ' * perf.was_stopped}{seconds(perf.wall)}", seconds(own.wall),
+              perf.wall / own.wall, is_bound=perf.was_stopped)
 
 
 def unwinding(bench: Bench) -> Iterator[Row]:

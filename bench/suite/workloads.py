@@ -48,6 +48,11 @@ def generated(folder: Path, frame_pointers: bool) -> Path:
                      "-lm")
 
 
+def templates(folder: Path, seconds: float) -> Command:
+    return [compile_c(folder / "templates", "-O2", "-g", HERE / "templates.cc", compiler="g++"),
+            str(seconds)]
+
+
 def gcc(folder: Path) -> Command:
     return ["gcc", "-O1", "-g", "-S", f"-I{HERE}", "-o", folder / "functions.s", source(folder)]
 
