@@ -84,6 +84,18 @@ def test_bpf_programs_from_before_and_during_the_recording(lab, dom0, programs):
     assert dom0.report("-i", "one.data").table.symbols(image="[bpf]") == {rows["before"]["symbol"]}
 
 
+@pytest.mark.slow
+def test_a_trampoline_that_is_made_during_the_recording(lab, dom0):
+    check(dom0, "mkdir t; mount -t tracefs none t\n"
+                "trap 'echo nop >t/current_tracer; echo >t/set_ftrace_filter; umount t' EXIT\n"
+                "echo ksys_read ksys_write vfs_read vfs_write >t/set_ftrace_filter\n"
+                "xprof record -a -- sh -c 'echo function >t/current_tracer\n"
+                "timeout 5 dd if=/dev/zero of=/dev/null bs=1; true'")
+
+    table = dom0.report("--sort", "comm,image,symbol").table
+    assert table.symbols(comm="dd", image="[trampolines]") == {"ftrace_trampoline"}
+
+
 def test_the_vdsos_entry_points_name_the_bodies_that_they_jump_to(lab, dom0, programs):
     (dom0.folder / "w").write_bytes(programs.build("stubs").read_bytes())
     check(dom0, "chmod +x w; xprof record -e cpu-clock:u -- ./w clock 1")

@@ -16,8 +16,8 @@ void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder)
 	image_init(&kernel->image, LAYER_KERNEL, HOST_DOMAIN, "vmlinux", "");
 	image_init(&kernel->elsewhere, LAYER_KERNEL, HOST_DOMAIN, "[unknown]",
 		   "no module or BPF program is known to have been at their addresses then: it "
-		   "came and went too quickly, or it is code that the kernel does not list, as "
-		   "seccomp filters are");
+		   "came and went too quickly, or the kernel does not give its extent, as for "
+		   "seccomp filters and for trampolines from before the recording");
 	kernel->image.def.machine = EM_X86_64;
 	kernel->image.def.word_size = 8;
 }
