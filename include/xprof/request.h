@@ -27,6 +27,7 @@ enum request_type {
 	REQUEST_MODULE_NOTE, /* path, a module's name: its build id's note */
 	REQUEST_BPF_CODE,    /* an array of struct bpf_extent */
 	REQUEST_COPY_VDSO,   /* task, address, size */
+	REQUEST_COPY_I386_VDSO,
 
 	/* For a process that generates code. Its files may appear only as it ends. */
 	REQUEST_WATCH_PROCESS,	 /* process, task */

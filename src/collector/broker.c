@@ -11,6 +11,7 @@
 #include <xprof/tree.h>
 
 #include "broker/files.h"
+#include "broker/i386_vdso.h"
 #include "broker/kernel.h"
 #include "broker/watched.h"
 
@@ -88,6 +89,8 @@ static struct error *serve_this_boot(struct broker *broker, const struct request
 		return open_mapped_elf(request, fd);
 	case REQUEST_COPY_VDSO:
 		return copy_vdso(request, fd);
+	case REQUEST_COPY_I386_VDSO:
+		return copy_i386_vdso(fd);
 	case REQUEST_MODULE_NOTE:
 		return open_module_note(request->path, fd);
 	case REQUEST_BPF_CODE:

@@ -245,6 +245,20 @@ def test_the_vdso(xprof, programs, flags):
     assert sum(n for stack, n in stacks.items() if "main" in stack) > 0.99 * sum(stacks.values())
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/sys/kernel/ns_last_pid"),
+                    reason="this kernel lacks CONFIG_CHECKPOINT_RESTORE")
+@pytest.mark.parametrize("user", ["xprof", "nobody"])
+def test_a_32_bit_vdso_whose_process_ended_before_the_resolver_saw_it(request, programs, user):
+    xprof = request.getfixturevalue(user)
+    place(xprof, w=programs.build("stacks", "-fomit-frame-pointer", "-m32"))
+    record(xprof, "resolver=$(pgrep -P $PPID xprof-resolver); kill -STOP $resolver; "
+                  "./w signal 0.05; kill -CONT $resolver", "-g")
+
+    (stack,) = (stack for stack in xprof.folded() if stack[-1] == "leaf")
+    assert stack[1] == "_start"
+    assert stack[-5:] == ("__kernel_vsyscall", "__kernel_sigreturn", "handler", "spin", "leaf")
+
+
 def test_rust_and_cxx_names(xprof, programs):
     place(xprof, w=programs.build("mangled"))
     names = {"mycrate::inner::spin", "mycrate::Foo<T>::spin",

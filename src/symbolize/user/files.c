@@ -344,7 +344,7 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 	}
 	if (urgent && mapping->build_id.size && !(*slot)->mappings)
 		TRY(retry_failed(set, mapping, sighting, slot));
-	/* Only a 32-bit process itself has its vDSO, so that is copied while the process lasts. */
+	/* Not every kernel gives a 32-bit vDSO once its process has ended, so it is copied now. */
 	if ((urgent || ((*slot)->is_vdso && mapping->start <= UINT32_MAX)) &&
 	    (*slot)->state == FILE_UNOPENED)
 		take_hold(set, *slot, sighting);

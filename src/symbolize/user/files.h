@@ -42,6 +42,7 @@ struct sighting {
 	bool by_scan;
 	uint64_t start, size;
 	uint64_t wall_time;
+	bool in_i386_process; /* set only for a vDSO. x32 programs have another. */
 };
 
 struct file_set {

@@ -115,6 +115,14 @@ static void insert_mapping(struct tasks *tasks, struct process *process, struct 
 	process->mapped_at = MAX(process->mapped_at, added.since);
 }
 
+static bool is_i386(const struct process *process)
+{
+	vec_each(mapping, &process->mappings)
+		if (mapping->file->image.def.machine == EM_386)
+			return true;
+	return false;
+}
+
 struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_message *message,
 				uint64_t wall_time)
 {
@@ -124,14 +132,18 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 		.end = saturating_add(message->start, message->size),
 		.offset = message->offset,
 		.since = message->header.time,
-		.sighting = { message->tid, message->scan != 0, message->start, message->size,
-			      wall_time },
+		.sighting = { .task = message->tid,
+			      .by_scan = message->scan != 0,
+			      .start = message->start,
+			      .size = message->size,
+			      .wall_time = wall_time },
 	};
 
 	TRY_ALLOC(process && vec_reserve(&process->mappings, process->mappings.len + 2));
 	if (mapping.start == mapping.end)
 		return NULL;
 	process->pid = message->pid;
+	mapping.sighting.in_i386_process = strcmp(message->path, "[vdso]") == 0 && is_i386(process);
 	TRY(file_set_get(&tasks->files, message, &mapping.sighting, &mapping.file));
 	insert_mapping(tasks, process, mapping);
 

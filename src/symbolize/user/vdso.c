@@ -8,6 +8,24 @@
 #define VDSO_MAX_BYTES (1U << 20)
 #define MAX_ENTRIES 64
 
+static struct error *ask_for_copy(const struct file_finder *finder, const struct sighting *sighting,
+				  struct buffer *bytes)
+{
+	struct request request = { .type = REQUEST_COPY_VDSO,
+				   .task = sighting->task,
+				   .address = sighting->start,
+				   .size = sighting->size };
+	AUTO_ERROR struct error *error = broker_read(finder->link, &request, VDSO_MAX_BYTES, bytes);
+
+	if ((!error && bytes->len) || !sighting->in_i386_process)
+		return TAKE(error);
+
+	/* A short program can end before the resolver hears of it. */
+	request.type = REQUEST_COPY_I386_VDSO;
+	bytes->len = 0;
+	return broker_read(finder->link, &request, VDSO_MAX_BYTES, bytes);
+}
+
 struct error *vdso_open(const struct file_finder *finder, struct mapped_file *file,
 			const struct sighting *sighting)
 {
@@ -19,12 +37,7 @@ struct error *vdso_open(const struct file_finder *finder, struct mapped_file *fi
 	if (own && sighting->start > UINT32_MAX)
 		buffer_append(&bytes, own, own->e_shoff + (size_t)own->e_shnum * own->e_shentsize);
 	else
-		TRY(broker_read(finder->link,
-				&(struct request){ .type = REQUEST_COPY_VDSO,
-						   .task = sighting->task,
-						   .address = sighting->start,
-						   .size = sighting->size },
-				VDSO_MAX_BYTES, &bytes));
+		TRY(ask_for_copy(finder, sighting, &bytes));
 	if (!bytes.len)
 		return error_new("its process has ended");
 
