@@ -61,6 +61,19 @@ const struct unwind_rule *image_unwind_rule(struct location location)
 	return cfi_find(location.image->cfi, address);
 }
 
+const struct unwind_rule *image_frame_rule(struct location *location, bool *is_return)
+{
+	const struct unwind_rule *rule = image_unwind_rule(*location);
+	struct location next = { location->image, location->offset + 1 };
+	const struct unwind_rule *trampoline = *is_return ? rule ?: image_unwind_rule(next) : NULL;
+
+	if (!trampoline || !trampoline->is_signal_frame)
+		return rule;
+	*location = next;
+	*is_return = false;
+	return trampoline;
+}
+
 static bool find_symbol(const struct image *image, uint64_t offset, struct symbol_def *symbol)
 {
 	uint64_t address;

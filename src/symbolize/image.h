@@ -56,5 +56,11 @@ static inline struct location image_locate(struct image *image, uint64_t address
 /* NULL if the image has none for that place. */
 const struct unwind_rule *image_unwind_rule(struct location location);
 
+/*
+ * The same for a program's frame. A signal handler returns to the first instruction of a
+ * trampoline, and not to after a call: for that frame, both arguments are corrected.
+ */
+const struct unwind_rule *image_frame_rule(struct location *location, bool *is_return);
+
 /* The id of the frame, defining it, its image and its symbol if the recording lacks them. */
 uint32_t image_record_frame(struct writer *writer, struct location location, bool is_return);

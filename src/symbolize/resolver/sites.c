@@ -37,20 +37,6 @@ struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
 	return walk;
 }
 
-/* A signal handler returns to the first instruction of a trampoline, and not to after a call. */
-static const struct unwind_rule *find_rule(struct location *location, bool *is_return)
-{
-	const struct unwind_rule *rule = image_unwind_rule(*location);
-	struct location next = { location->image, location->offset + 1 };
-	const struct unwind_rule *trampoline = *is_return ? rule ?: image_unwind_rule(next) : NULL;
-
-	if (!trampoline || !trampoline->is_signal_frame)
-		return rule;
-	*location = next;
-	*is_return = false;
-	return trampoline;
-}
-
 bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
 		     struct site *site, const struct unwind_rule **rule)
 {
@@ -63,7 +49,7 @@ bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_ret
 
 	const struct cfi *cfi = location.image->cfi;
 
-	*rule = walk->unwinds ? find_rule(&location, &is_return) : NULL;
+	*rule = walk->unwinds ? image_frame_rule(&location, &is_return) : NULL;
 	*site = (struct site){
 		.address = address,
 		.key = located == LOCATED ? walk->key : 0,

@@ -128,11 +128,10 @@ static bool unwind_program(struct walk *walk, const uint64_t *registers, uint32_
 			return false;
 		}
 
-		const struct unwind_rule *rule = image_unwind_rule(location);
-		bool exact = unwinder.is_exact || (rule && rule->is_signal_frame);
+		bool is_return = !unwinder.is_exact;
+		const struct unwind_rule *rule = image_frame_rule(&location, &is_return);
 
-		location.offset += exact && !unwinder.is_exact;
-		frames_add(walk->frames, location, !exact);
+		frames_add(walk->frames, location, is_return);
 		result = unwinder_step(&unwinder, rule);
 		if (result == UNWIND_OUTERMOST && !rule && !location.image->cfi)
 			return false;
