@@ -60,14 +60,22 @@ PROFILED void run_round(bool with_hypercalls)
 		make_hypercalls(tenth / TURNS_PER_HYPERCALL);
 }
 
-/* Baits a stack walker into reading a page that Xen would have to populate. */
-PROFILED void spin_untouched(unsigned long turns, unsigned long frame)
+/*
+ * Baits a stack walker into reading a page that Xen would have to populate.
+ * It never returns, so that no sample can fall in its caller.
+ */
+PROFILED void spin_untouched(void)
 {
-	__asm__ volatile("xchg %1, %%rbp\n"
-			 "1: dec %0\n"
-			 "jnz 1b\n"
-			 "xchg %1, %%rbp"
-			 : "+r"(turns), "+r"(frame));
+	for (unsigned long page = 0;; page = (page + 1) % UNTOUCHED_PAGES) {
+		unsigned long frame = UNTOUCHED_START + (page << PAGE_SHIFT);
+		unsigned long turns = TENTH;
+
+		__asm__ volatile("xchg %1, %%rbp\n"
+				 "1: dec %0\n"
+				 "jnz 1b\n"
+				 "xchg %1, %%rbp"
+				 : "+r"(turns), "+r"(frame));
+	}
 }
 
 static void block(void)
@@ -121,8 +129,7 @@ PROFILED void guest_main(const char *profile)
 	}
 	if (equal(profile, "untouched")) {
 		announce();
-		for (unsigned long page = 0;; page = (page + 1) % UNTOUCHED_PAGES)
-			spin_untouched(TENTH, UNTOUCHED_START + (page << PAGE_SHIFT));
+		spin_untouched();
 	}
 	if (equal(profile, "smp") && start_second_vcpu()) {
 		for (;;)
