@@ -249,7 +249,7 @@ static void each_of_many_quick_builds_has_its_own_names(void **state UNUSED)
 		scene_init(&scene, kind);
 		for (int build = 0; build < 50; build++) {
 			struct run run;
-			char name[8];
+			char name[16];
 
 			snprintf(name, sizeof(name), "v%04d", build);
 			start(&scene, name, &run);
