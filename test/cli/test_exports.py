@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.terminal import read_to_the_end
 from test_format import MS, encode, part
 
 HOSTILE = b"</script><script>a'\"&;\n\x1b[2J\xff\\"
@@ -125,10 +126,7 @@ def on_terminal(xprof, *options, under=(), **variables):
                       stdout=theirs, stderr=subprocess.STDOUT,
                       env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables})
     os.close(theirs)
-    shown = b""
-    with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
-        while True:
-            shown += terminal.read(4096)
+    shown = read_to_the_end(ours)
     return job.wait(60), shown.decode()
 
 

@@ -15,6 +15,7 @@ import pytest
 
 from made_up import (AT_RUN_TIME, IN_FILE, KERNEL, addr2line, build_id, column, instructions, run,
                      write_recording)
+from support.terminal import read_to_the_end
 from support.xprof import HostXprof, Report, assert_one_line, wait_until
 
 SPINNERS = {"spin_60", "spin_30", "spin_10"}
@@ -166,9 +167,8 @@ def test_debuginfod(stripped, full, xprof, programs, tmp_path):
 
     screen, terminal = pty.openpty()
     report, _ = ask(stripped, port, tmp_path / "other cache", stderr=terminal)
-    assert b"debuginfod: w: " in os.read(screen, 65536) and SPINNERS <= report.table.symbols()
-    os.close(screen)
     os.close(terminal)
+    assert b"debuginfod: w: " in read_to_the_end(screen) and SPINNERS <= report.table.symbols()
 
 
 def test_a_silent_server_is_given_up_on(stripped, tmp_path):
