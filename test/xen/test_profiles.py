@@ -1,6 +1,7 @@
 """Both Xen sources recover known profiles on a real Xen."""
 
 import re
+import shutil
 import signal
 
 import pytest
@@ -127,6 +128,16 @@ def test_vcpu_weights_are_the_cpu_time_that_xen_counts(lab, dom0):
     # Pauses upset the scheduler's even shares, but one waits whenever the other runs.
     assert vcpu["waiting_ns"] == pytest.approx(rival["running_ns"], rel=0.15)
     assert vcpu["blocked_ns"] == 0
+    assert not report.warns("clock went backwards")
+
+
+def test_a_clock_that_goes_backwards_is_reported(lab, dom0, programs, spinner):
+    shutil.copy(programs.build("skewed_clock", "-shared", "-fPIC"), lab.share / "skewed.so")
+    result = dom0.shell(f"LD_PRELOAD=/share/skewed.so xprof record {domains(spinner)} "
+                        "--xen-source=vcpu -F 99 --duration 0.5s")
+
+    assert result.status == 0 and result.stderr.count("clock went backwards") == 1
+    assert dom0.report().warns("clock went backwards")
 
 
 @pytest.mark.parametrize("kind", ["pv", "pvh"])

@@ -11,6 +11,8 @@
 #define HOUSEKEEPING_INTERVAL NS_PER_S
 /* A look this late, as after Ctrl-Z, says nothing of what ran before it. */
 #define MAX_LATENESS (500 * NS_PER_MS)
+/* A vCPU's count steps back by as much as the clocks of two physical CPUs differ. */
+#define MAX_CLOCK_SKEW NS_PER_MS
 
 struct watched_vcpu {
 	uint64_t cpu_time; /* Xen's count at the last look */
@@ -36,6 +38,7 @@ struct vcpu_source {
 	struct source source;
 	struct xen *xen;
 	bool takes_samples;
+	bool told_of_skew;
 	uint32_t id;
 	VEC(struct watched_guest) guests;
 	uint64_t next_housekeeping;
@@ -48,13 +51,23 @@ static struct vcpu_source *vcpu_of(struct source *source)
 	return CONTAINER_OF(source, struct vcpu_source, source);
 }
 
+static void tell_of_skew(struct vcpu_source *source)
+{
+	if (!source->told_of_skew)
+		feed_warn(source->xen->feed,
+			  "Xen's clock went backwards, as it can without an invariant TSC, so "
+			  "guests may have run for longer, and waited less, than is shown");
+	source->told_of_skew = true;
+}
+
 /*
  * Reads the vCPUs' clocks and states, which pauses nothing. Returns whether any is worth a
  * sample.
  */
-static bool read_clocks(const struct xen_handles *handles, struct watched_guest *watched,
+static bool read_clocks(struct vcpu_source *source, struct watched_guest *watched,
 			const xc_domaininfo_t *domain, uint64_t now)
 {
+	const struct xen_handles *handles = &source->xen->handles;
 	bool stopped = domain->flags & (XEN_DOMINF_paused | XEN_DOMINF_shutdown);
 	bool asleep = domain->cpu_time == watched->cpu_time &&
 		      (stopped || (domain->flags & XEN_DOMINF_blocked));
@@ -72,6 +85,8 @@ static bool read_clocks(const struct xen_handles *handles, struct watched_guest 
 			info = (xc_vcpuinfo_t){ .online = vcpu->online,
 						.blocked = true,
 						.cpu_time = vcpu->cpu_time };
+		if (info.cpu_time + MAX_CLOCK_SKEW < vcpu->cpu_time)
+			tell_of_skew(source);
 
 		uint64_t ran = info.cpu_time > vcpu->cpu_time ? info.cpu_time - vcpu->cpu_time : 0;
 		bool runnable = info.online && !info.blocked && !stopped;
@@ -162,7 +177,7 @@ static void look(struct vcpu_source *source, struct watched_guest *watched,
 		return;
 	}
 
-	bool busy = read_clocks(&source->xen->handles, watched, info, now);
+	bool busy = read_clocks(source, watched, info, now);
 
 	if (!watched->capture || now - watched->due > MAX_LATENESS)
 		write_off_owed_time(source, watched);
@@ -250,7 +265,7 @@ static void set_clocks(struct vcpu_source *source, struct watched_guest *watched
 
 	watched->cpu_time = UINT64_MAX;
 	if (incarnation_info(&xen->handles, &watched->guest->incarnation, &info))
-		read_clocks(&xen->handles, watched, &info, now);
+		read_clocks(source, watched, &info, now);
 	vec_each(vcpu, &watched->vcpus) {
 		uint64_t unseen = is_newborn ? vcpu->cpu_time : 0;
 
@@ -289,7 +304,7 @@ static void settle(struct vcpu_source *source, struct watched_guest *watched)
 	xc_domaininfo_t info;
 
 	if (incarnation_info(&source->xen->handles, &guest->incarnation, &info))
-		read_clocks(&source->xen->handles, watched, &info, monotonic_ns());
+		read_clocks(source, watched, &info, monotonic_ns());
 	write_off_owed_time(source, watched);
 	send_times(source, watched);
 
