@@ -16,9 +16,12 @@ from .images import Images
 _QEMU = "qemu-system-x86_64"
 # By default Xen hands an NMI that nobody claims to dom0, which logs it at length.
 _XEN_OPTIONS = ("console=com1 nmi=ignore dom0_mem=1024M,max:1024M dom0_max_vcpus=1 "
-                "spec-ctrl=no xpti=no pv-l1tf=no smap=0 bootscrub=off no-real-mode watchdog=0")
+                "spec-ctrl=no xpti=no pv-l1tf=no smap=0 bootscrub=off no-real-mode watchdog=0 "
+                "clocksource=tsc tsc=stable:socket")
+# QEMU's TSC is invariant but does not say so. Without that, Xen's CPUs disagree on the time.
+_CPU = "max,vendor=AuthenticAMD,la57=off,rdtscp=off,invtsc=on,x-force-features=on"
 _DOM0_OPTIONS = ("console=hvc0 quiet mitigations=off panic=-1 nowatchdog cryptomgr.notests "
-                 "init_on_alloc=0 audit=0")
+                 "init_on_alloc=0 audit=0 tsc=reliable")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Qemu:
         (folder / "initramfs").write_bytes(initramfs)
         command = [
             "setpriv", "--pdeathsig", "KILL", _QEMU, "-accel", "tcg,thread=multi", "-M", "q35",
-            "-cpu", f"max,vendor=AuthenticAMD,family={family},la57=off,rdtscp=off",
+            "-cpu", f"{_CPU},family={family}",
             "-smp", "3", "-m", "2560", "-nodefaults", "-display", "none", "-nic", "none",
             "-name", "lab,debug-threads=on",
             "-no-reboot", "-serial", "stdio", "-kernel", "xen", "-append", _XEN_OPTIONS,

@@ -55,6 +55,10 @@ def test_modules_load(lab: Lab) -> None:
     lab.check("modprobe dummy && grep -q ^dummy /proc/modules && rmmod dummy")
 
 
+def test_xens_cpus_share_one_clock(lab: Lab) -> None:
+    assert re.search(r"Switched to Platform timer \S+ TSC", lab.console())
+
+
 def nmis_seen_by_xen(lab: Lab) -> int:
     statistics = lab.check("xl debug-keys n && xl dmesg")
     return int(re.findall(r"CPU\s+NMI\n\(XEN\)\s+0\s+(\d+)", statistics)[-1])
