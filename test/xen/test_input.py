@@ -112,8 +112,12 @@ def test_guest_memory_off_reads_registers_only(lab, dom0):
 
 
 def test_dom0s_modules_have_their_own_images_and_idle_is_apart(lab, dom0):
-    dom0.record("-a", "-F", 2000, "--", "sh", "-c",
-                "for i in $(seq 150); do echo $i > file; done; sleep 1")
+    # A fixed sleep would not do: under emulation, xprof may be reading symbols for all of it.
+    dom0.record("-a", "-F", 2000, "--", "sh", "-c", """
+        idle_ticks() { read -r _ _ _ _ idle _ < /proc/stat; }
+        for i in $(seq 150); do echo $i > file; done
+        idle_ticks; enough=$((idle + 100))
+        while [ $idle -lt $enough ]; do sleep 0.5; idle_ticks; done""")
 
     table = dom0.report().table
     assert any(name.startswith("p9_") for name in table.symbols(layer="module", image="9pnet"))
