@@ -8,6 +8,10 @@
 #include <string.h>
 
 #include <xprof/base.h>
+#include <xprof/reasons.h>
+
+/* Until the initializers of these records name their fields. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 #define BUILD_ID_MAX 64
 #define STACK_DEPTH_MAX 4096
@@ -27,6 +31,10 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b);
 /* Lower-case hex, or "none". */
 struct build_id_text build_id_format(const struct build_id *id);
 
+enum machine_flag {
+	MACHINE_IMPORTED = 1 << 0, /* perf recorded it, and the command is perf's */
+};
+
 struct machine_def {
 	const char *host;
 	const char *kernel_release;
@@ -35,13 +43,18 @@ struct machine_def {
 	const char *xen_version; /* "" without Xen */
 	const char *command;	 /* xprof's own command line */
 	const char *xprof_version;
-	uint32_t cpus;
-	uint64_t start_time; /* of the whole recording */
+	uint32_t cpus;		/* as the kernel sees them: on Xen, dom0's vCPUs */
+	uint64_t start_time;	/* of the whole recording */
+	uint32_t physical_cpus; /* Xen's; 0 if unknown, or without Xen */
+	uint32_t flags;
 };
 
 enum source_flag {
 	SOURCE_HAS_STACKS = 1 << 0,
 	SOURCE_SEES_GUESTS = 1 << 1,
+	SOURCE_COPIES_STACKS = 1 << 2,	/* programs' stacks are unwound from a copy, by their CFI */
+	SOURCE_FRAME_POINTERS = 1 << 3, /* the kernel follows programs' frame pointers */
+	SOURCE_FIXED_PERIOD = 1 << 4,	/* the user gave a period, and not a frequency */
 };
 
 /* One event of one source. Sources with the same event and unit share a table. */
@@ -52,6 +65,7 @@ struct source_def {
 	uint64_t period;	 /* the usual weight of a sample; 0 if there is none */
 	uint64_t drain_interval; /* if not 0, a sample was taken up to this long before its time */
 	uint32_t flags;
+	uint32_t stack_bytes; /* how much of a stack it copies at most; 0 if unknown */
 };
 
 #define TIME_UNIT "ns"
@@ -94,6 +108,10 @@ enum placement {
 	PLACED_IN_MODULE = 4,	/* from the start of a module's text */
 };
 
+enum image_flag {
+	IMAGE_IS_GO = 1 << 0, /* built by Go's toolchain */
+};
+
 struct image_def {
 	uint32_t layer;
 	uint32_t domain; /* the id of the domain that it belongs to; the host's for Xen */
@@ -103,8 +121,10 @@ struct image_def {
 	uint32_t machine;   /* ELF's e_machine, or 0 */
 	uint32_t word_size; /* in bytes, or 0 */
 	uint32_t placement;
-	uint64_t base;	     /* run-time address minus offset, unless PLACED_IN_FILE */
-	const char *unnamed; /* why its addresses may lack names, and the remedy; or "" */
+	uint64_t base;		   /* run-time address minus offset, unless PLACED_IN_FILE */
+	const char *unnamed;	   /* why its addresses may lack names, and the remedy; or "" */
+	struct reason why_unnamed; /* why its addresses may lack names */
+	uint32_t flags;
 };
 
 struct symbol_def {
@@ -142,6 +162,7 @@ struct context_def {
 	uint32_t vcpu; /* of the domain */
 	uint32_t flags;
 	const char *comm; /* "" if unknown */
+	uint32_t cut;	  /* a cut_reason; the writer and the reader keep CONTEXT_CUT in step */
 };
 
 #define TEXT_BLOCK_BYTES 64
@@ -174,7 +195,7 @@ enum loss_kind {
 	LOSS_RING_FULL = 1,   /* count samples: the resolver fell behind */
 	LOSS_THROTTLED = 2,   /* the kernel stopped the event count times, for ns in all */
 	LOSS_TASK_EVENTS = 3, /* count times, news of mappings and processes was lost */
-	LOSS_UNSAMPLED = 4,   /* a guest ran for ns that no sample stands for */
+	LOSS_UNSAMPLED = 4,   /* a domain ran for ns that no sample stands for */
 	LOSS_NOT_WRITTEN = 5, /* count samples: the disk was full, or failed */
 	LOSS_KIND_COUNT,
 };
@@ -186,6 +207,7 @@ struct loss {
 	uint32_t kind;
 	uint64_t count;
 	uint64_t ns;
+	uint32_t reason; /* for LOSS_UNSAMPLED, an unsampled_reason */
 };
 
 /* How a vCPU spent the interval that ends at time. */
@@ -196,7 +218,8 @@ struct vcpu_time {
 	uint64_t running_ns;
 	uint64_t waiting_ns;
 	uint64_t blocked_ns;
-	bool traced; /* otherwise running is exact, and the split of the rest is sampled */
+	bool traced; /* otherwise running is Xen's count, and the split of the rest is sampled */
+	bool clock_stepped_back; /* Xen's did, and then counts running as waiting */
 };
 
 enum ending {

@@ -28,6 +28,18 @@ static uint32_t get_u32(struct cursor *body)
 	return cursor_bounded(body, UINT32_MAX);
 }
 
+static void get_reason(struct definitions *defs, struct cursor *body, struct reason *reason)
+{
+	struct cursor values = cursor_slice(body, cursor_varint(body));
+
+	reason->code = get_u32(&values);
+	reason->path = get_string(defs, &values);
+	reason->detail = get_string(defs, &values);
+	reason->number = cursor_varint(&values);
+	if (values.failed)
+		cursor_fail(body);
+}
+
 static void get_build_id(struct cursor *body, struct build_id *id)
 {
 	id->size = (uint8_t)cursor_bounded(body, BUILD_ID_MAX);
@@ -68,6 +80,8 @@ static void add_machine(struct definitions *defs, struct cursor *body)
 	machine.xprof_version = get_string(defs, body);
 	machine.cpus = get_u32(body);
 	machine.start_time = cursor_varint(body);
+	machine.physical_cpus = get_added_field(body);
+	machine.flags = get_added_field(body);
 	if (!body->failed)
 		defs->part.machine = machine;
 }
@@ -83,6 +97,7 @@ static void add_source(struct definitions *defs, struct cursor *body)
 	source.period = cursor_varint(body);
 	source.drain_interval = cursor_varint(body);
 	source.flags = get_u32(body);
+	source.stack_bytes = get_added_field(body);
 	STORE(defs, body, sources, MAX_SOURCES, id, source);
 }
 
@@ -113,6 +128,10 @@ static void add_image(struct definitions *defs, struct cursor *body)
 	image.placement = get_u32(body);
 	image.base = cursor_varint(body);
 	image.unnamed = get_string(defs, body);
+	image.why_unnamed = (struct reason){ .path = "", .detail = "" };
+	if (body->left)
+		get_reason(defs, body, &image.why_unnamed);
+	image.flags = get_added_field(body);
 	STORE(defs, body, images, MAX_IMAGES, id, image);
 }
 
@@ -174,6 +193,8 @@ static void add_context(struct definitions *defs, struct cursor *body)
 	context.vcpu = get_u32(body) - 1;
 	context.flags = get_u32(body);
 	context.comm = get_string(defs, body);
+	context.cut = get_added_field(body);
+	context.cut = context.flags & CONTEXT_CUT ? context.cut ?: CUT_UNEXPLAINED : CUT_NONE;
 	STORE(defs, body, contexts, MAX_CONTEXTS, id, context);
 }
 

@@ -24,4 +24,10 @@ MUST_CHECK struct error *definitions_add(struct definitions *defs, uint64_t type
 /* Call once, after the last record. Turns whatever leans on a hole into a hole. */
 MUST_CHECK struct error *definitions_link(struct definitions *defs);
 
+/* A field at the end of a record, which earlier writers left out: then it is 0. */
+static inline uint32_t get_added_field(struct cursor *body)
+{
+	return body->left ? cursor_bounded(body, UINT32_MAX) : 0;
+}
+
 #define IS_DEFINED(table, id, field) ((id) < (table).len && (table).data[id].field)

@@ -46,6 +46,11 @@ enum record_type {
 	RECORD_END = 64,
 };
 
+enum vcpu_time_flag {
+	VCPU_TIME_TRACED = 1 << 0,
+	VCPU_TIME_CLOCK_STEPPED_BACK = 1 << 1,
+};
+
 struct chunk_header {
 	char magic[CHUNK_MAGIC_BYTES];
 	uint16_t version;

@@ -232,6 +232,7 @@ static struct error *add_loss(struct reader *reader, struct cursor *body)
 	loss.kind = cursor_bounded(body, UINT32_MAX);
 	loss.count = cursor_varint(body);
 	loss.ns = cursor_varint(body);
+	loss.reason = get_added_field(body);
 	if (!IS_DEFINED(part->sources, loss.source, name) ||
 	    !IS_DEFINED(part->domains, loss.domain, name))
 		cursor_fail(body);
@@ -250,7 +251,11 @@ static struct error *add_vcpu_time(struct reader *reader, struct cursor *body)
 	time.running_ns = cursor_varint(body);
 	time.waiting_ns = cursor_varint(body);
 	time.blocked_ns = cursor_varint(body);
-	time.traced = cursor_varint(body) & 1;
+
+	uint64_t flags = cursor_varint(body);
+
+	time.traced = flags & VCPU_TIME_TRACED;
+	time.clock_stepped_back = flags & VCPU_TIME_CLOCK_STEPPED_BACK;
 	if (!IS_DEFINED(reader->defs.part.domains, time.domain, name))
 		cursor_fail(body);
 	if (!body->failed)

@@ -100,6 +100,24 @@ static void put_string(struct writer *writer, const char *string)
 	put_bytes(writer, string, strnlen(string, STRING_MAX_BYTES));
 }
 
+/* It has a size of its own, so that it can take more values without ending its record. */
+static void put_reason(struct writer *writer, const struct reason *reason)
+{
+	struct buffer record = writer->body;
+
+	writer->body = (struct buffer){ 0 };
+	put(writer, reason->code);
+	put_string(writer, reason->path ?: "");
+	put_string(writer, reason->detail ?: "");
+	put(writer, reason->number);
+
+	AUTO_BUFFER struct buffer values = writer->body;
+
+	writer->body = record;
+	writer->body.failed |= values.failed;
+	put_bytes(writer, values.data, values.len);
+}
+
 /* Moves the body into a record. The caller appends the tail's bytes. */
 static void end_record(struct writer *writer, enum record_type type, size_t tail, struct buffer *to)
 {
@@ -130,6 +148,8 @@ static void define_machine(struct writer *writer)
 	put_string(writer, machine->xprof_version);
 	put(writer, machine->cpus);
 	put(writer, machine->start_time);
+	put(writer, machine->physical_cpus);
+	put(writer, machine->flags);
 	end_record(writer, RECORD_MACHINE, 0, &writer->definitions);
 	writer->tables.has_machine = true;
 }
@@ -312,6 +332,7 @@ uint32_t writer_define_source(struct writer *writer, const struct source_def *so
 	put(writer, source->period);
 	put(writer, source->drain_interval);
 	put(writer, source->flags);
+	put(writer, source->stack_bytes);
 	end_definition(writer, RECORD_SOURCE);
 	return (uint32_t)writer->tables.source_periods.len;
 }
@@ -354,7 +375,9 @@ uint32_t writer_define_image(struct writer *writer, const struct image_def *imag
 	put(writer, image->word_size);
 	put(writer, image->placement);
 	put(writer, image->base);
-	put_string(writer, image->unnamed);
+	put_string(writer, image->unnamed ?: "");
+	put_reason(writer, &image->why_unnamed);
+	put(writer, image->flags);
 	end_definition(writer, RECORD_IMAGE);
 	return (uint32_t)writer->tables.images.len;
 }
@@ -402,8 +425,10 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 	put(writer, context->tid + 1);
 	put(writer, context->cpu + 1);
 	put(writer, context->vcpu + 1);
-	put(writer, context->flags);
+	put(writer, context->flags | (context->cut ? CONTEXT_CUT : 0U));
 	put_string(writer, context->comm);
+	if (context->cut)
+		put(writer, context->cut);
 
 	size_t size = body->len;
 	uint32_t id = body->failed ? 0 : intern_add(&tables->contexts, body->data, size);
@@ -519,6 +544,7 @@ void writer_add_loss(struct writer *writer, const struct loss *loss)
 	put(writer, loss->kind);
 	put(writer, loss->count);
 	put(writer, loss->ns);
+	put(writer, loss->reason);
 	end_record(writer, RECORD_LOSS, 0, &writer->data);
 	flush_if_full(writer);
 }
@@ -531,7 +557,8 @@ void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time)
 	put(writer, time->running_ns);
 	put(writer, time->waiting_ns);
 	put(writer, time->blocked_ns);
-	put(writer, time->traced);
+	put(writer, (time->traced ? VCPU_TIME_TRACED : 0U) |
+			    (time->clock_stepped_back ? VCPU_TIME_CLOCK_STEPPED_BACK : 0U));
 	end_record(writer, RECORD_VCPU_TIME, 0, &writer->data);
 	flush_if_full(writer);
 }
