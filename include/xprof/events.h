@@ -14,6 +14,9 @@ MUST_CHECK struct error *events_parse_uncounted(const char *list, event_vec *eve
 /* Any event has a name and a unit, if only raw ones. */
 void event_describe(uint32_t type, uint64_t config, struct event *event);
 
+/* "ns" for those that add a time to their count, as in "sched:sched_stat_runtime"; or "events". */
+const char *tracepoint_unit(const char *name);
+
 /* Whether it needs one of the CPU's own counters. */
 bool event_is_hardware(const struct event *event);
 bool event_is_cycles(const struct event *event);

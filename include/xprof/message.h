@@ -43,6 +43,7 @@ struct source_message {
 	uint64_t period;
 	uint64_t drain_interval;
 	uint32_t flags;
+	uint32_t stack_bytes;
 	char name[16];
 	char event[128];
 	char unit[16];
@@ -75,6 +76,11 @@ enum sample_flag {
 	SAMPLE_CUT = 1 << 0,
 	SAMPLE_STALE_ADDRESS = 1 << 1,	/* the mode is right, but the address is an earlier one */
 	SAMPLE_HAS_STACK_COPY = 1 << 2, /* a struct stack_copy follows the addresses */
+	/*
+	 * Of a task outside the recorder's pid namespace, whose pid and tid are NO_NUMBER. If they
+	 * are 0, it has no user side, and is either such a kernel thread or the idle task.
+	 */
+	SAMPLE_OUTSIDE_NAMESPACE = 1 << 3,
 };
 
 struct sample_message {
@@ -113,6 +119,7 @@ static inline const struct stack_copy *sample_stack_copy(const struct sample_mes
 /* Code that the kernel has generated, or thrown away. */
 struct kernel_symbol_message {
 	struct message header;
+	uint64_t latest; /* it happened between the header's time and this */
 	uint64_t address;
 	uint32_t size;
 	bool is_bpf;
@@ -126,7 +133,8 @@ struct mapping_message {
 	uint32_t pid, tid;
 	uint64_t start, size, offset;
 	uint64_t device, inode;
-	uint64_t scan; /* not 0 if it was read from /proc: the same for all of one scan */
+	uint64_t generation; /* of the inode; 0 if unknown */
+	uint64_t scan;	     /* not 0 if it was read from /proc: the same for all of one scan */
 	struct build_id build_id;
 	char path[];
 };

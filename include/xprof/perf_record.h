@@ -19,7 +19,8 @@ struct perf_sample {
 	struct cursor chain;
 	uint64_t register_abi, register_mask;
 	struct cursor registers, stack;
-	bool lends_stack; /* set it if the record outlasts its message, in the same process */
+	bool lends_stack;  /* set it if the record outlasts its message, in the same process */
+	bool in_namespace; /* set it if the recorder had a pid namespace of its own */
 };
 
 /* The body fails if it is too short for what the attribute promises. */
@@ -32,6 +33,14 @@ size_t perf_sample_room(const struct perf_sample *sample);
 /* Returns the message's size, and only ever writes to it. A chain of max_chain frames was cut. */
 size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source, uint32_t max_chain,
 			      struct sample_message *out);
+
+/*
+ * Some kernels leave in a record's header what they set for an earlier listener: a larger size, and
+ * so stale bytes after the time, or the flag for a build id. This undoes both, given the attribute
+ * of the event that asked for the record. Call it before anything else reads either.
+ */
+void perf_repair_record(const struct perf_event_attr *attr, struct perf_event_header *header,
+			struct cursor *body);
 
 /* A message of news, and the text that follows it, if any. */
 struct perf_news {

@@ -141,5 +141,5 @@ bool event_is_cycles(const struct event *event)
 
 bool event_is_clock(const struct event *event)
 {
-	return unit_is_time(event->unit);
+	return event->type == PERF_TYPE_SOFTWARE && unit_is_time(event->unit);
 }

@@ -1,6 +1,7 @@
 #include "names.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,6 +22,14 @@ static struct error *find_tracefs(struct sysfs_path *events)
 	return error_new("tracefs is not mounted; mount -t tracefs none /sys/kernel/tracing");
 }
 
+/* Nothing in tracefs says which these are. */
+const char *tracepoint_unit(const char *name)
+{
+	const char *timed = "sched:sched_stat_@(runtime|wait|sleep|iowait|blocked)?([:#]*)";
+
+	return fnmatch(timed, name, FNM_EXTMATCH) == 0 ? TIME_UNIT : "events";
+}
+
 struct error *tracepoints_find(const char *system, const char *name, event_vec *found)
 {
 	CLEANUP(string_vec_deinit) string_vec paths = { 0 };
@@ -37,13 +46,12 @@ struct error *tracepoints_find(const char *system, const char *name, event_vec *
 		char *rest = *path + strlen(events.text) + 1;
 		const char *its_system = strsep(&rest, "/");
 		const char *its_name = strsep(&rest, "/");
-		struct event event = { .unit = "events",
-				       .type = PERF_TYPE_TRACEPOINT,
-				       .config = (uint64_t)id };
+		struct event event = { .type = PERF_TYPE_TRACEPOINT, .config = (uint64_t)id };
 
 		if (id < 0 || !its_name)
 			continue;
 		snprintf(event.name, sizeof(event.name), "%s:%s", its_system, its_name);
+		event.unit = tracepoint_unit(event.name);
 		TRY_ALLOC(vec_push(found, event));
 	}
 	return NULL;

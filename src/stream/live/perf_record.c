@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #define RECORD_BUILD_ID_BYTES 20
+#define MD5_BYTES 16
 /* Bits that the headers of older kernels lack. */
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
@@ -206,6 +207,14 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 	};
 	bool is_own = message.mode == MODE_USER || message.mode == MODE_KERNEL;
 
+	/* The kernel gives 0 for a task that has no pid here. The idle task has no user side. */
+	if (is_own && !sample->pid &&
+	    (message.mode == MODE_USER || (sample->in_namespace && sample->register_abi))) {
+		message.pid = message.tid = NO_NUMBER;
+		message.flags |= SAMPLE_OUTSIDE_NAMESPACE;
+	} else if (is_own && !sample->pid && sample->in_namespace) {
+		message.flags |= SAMPLE_OUTSIDE_NAMESPACE;
+	}
 	out->addresses[0] = sample->ip;
 	if (is_own)
 		add_chain(sample->chain, max_chain, &message, out->addresses);
@@ -220,6 +229,45 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 	message.header.size = (uint32_t)size;
 	*out = message;
 	return size;
+}
+
+static size_t sample_id_size(const struct perf_event_attr *attr)
+{
+	const uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+				PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	size_t count = (size_t)__builtin_popcountll(attr->sample_type & fields);
+
+	return attr->sample_id_all ? count * sizeof(uint64_t) : 0;
+}
+
+/*
+ * `perf inject` adds ids without asking the kernel for them. An id's size lies where a device's
+ * major number would, and no disk has those of SHA-1 and MD5.
+ */
+static bool starts_with_id_size(struct cursor identity)
+{
+	uint32_t size = cursor_u32(&identity);
+
+	return size == RECORD_BUILD_ID_BYTES || size == MD5_BYTES;
+}
+
+void perf_repair_record(const struct perf_event_attr *attr, struct perf_event_header *header,
+			struct cursor *body)
+{
+	struct cursor rest = *body;
+
+	if (header->type == PERF_RECORD_MMAP || header->type == PERF_RECORD_MMAP2) {
+		take_words(&rest, 4); /* task, start, size and offset */
+		if (!attr->build_id && !starts_with_id_size(rest))
+			header->misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
+	} else if (header->type == PERF_RECORD_KSYMBOL) {
+		take_words(&rest, 2); /* address, size and kind */
+
+		size_t name = (strlen(cursor_string(&rest)) + 8) & ~(size_t)7;
+
+		if (!rest.failed)
+			body->left = MIN(body->left, 16 + name + sample_id_size(attr));
+	}
 }
 
 static bool parse_mapping(const struct perf_event_header *record, struct cursor *body,
@@ -244,7 +292,7 @@ static bool parse_mapping(const struct perf_event_header *record, struct cursor 
 
 		mapping.device = makedev(major, cursor_u32(body));
 		mapping.inode = cursor_u64(body);
-		cursor_u64(body); /* the inode's generation */
+		mapping.generation = cursor_u64(body);
 	}
 	word_if(body, record->type == PERF_RECORD_MMAP2, 0); /* protection and flags */
 	news->text = cursor_string(body);
@@ -255,7 +303,8 @@ static bool parse_mapping(const struct perf_event_header *record, struct cursor 
 
 static void parse_kernel_symbol(struct cursor *body, struct perf_news *news)
 {
-	struct kernel_symbol_message symbol = { .header = news->header };
+	struct kernel_symbol_message symbol = { .header = news->header,
+						.latest = news->header.time };
 
 	symbol.header.type = MESSAGE_KERNEL_SYMBOL;
 	symbol.address = cursor_u64(body);

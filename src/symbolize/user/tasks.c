@@ -123,9 +123,18 @@ static bool is_i386(const struct process *process)
 	return false;
 }
 
+/* Every task outside the recorder's pid namespace has pid 0, and every reaped one NO_NUMBER. */
+static bool is_identified(uint32_t pid)
+{
+	return pid && pid != NO_NUMBER;
+}
+
 struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_message *message,
 				uint64_t wall_time)
 {
+	if (!is_identified(message->pid))
+		return NULL;
+
 	struct process *process = find_or_add(&tasks->processes, message->pid, sizeof(*process));
 	struct mapping mapping = {
 		.start = message->start,
@@ -193,6 +202,9 @@ static struct error *end_thread(struct tasks *tasks, struct process *process,
 
 struct error *tasks_update(struct tasks *tasks, const struct task_message *message)
 {
+	if (!is_identified(message->pid))
+		return NULL;
+
 	struct process *process = find_or_add(&tasks->processes, message->pid, sizeof(*process));
 
 	TRY_ALLOC(process);
