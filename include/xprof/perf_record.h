@@ -16,6 +16,7 @@ struct perf_sample {
 	uint64_t ip, time, id, period;
 	uint32_t pid, tid, cpu; /* NO_NUMBER if the record lacks them */
 	uint16_t misc;
+	struct cursor counts; /* all of PERF_SAMPLE_READ */
 	struct cursor chain;
 	uint64_t register_abi, register_mask;
 	struct cursor registers, stack;

@@ -78,8 +78,11 @@ void perf_parse_sample(const struct perf_event_attr *attr, uint16_t misc, struct
 	sample->cpu = (uint32_t)word_if(body, has & PERF_SAMPLE_CPU, NO_NUMBER);
 	sample->period =
 		word_if(body, has & PERF_SAMPLE_PERIOD, attr->freq ? 1 : attr->sample_period);
-	if (has & PERF_SAMPLE_READ)
+	if (has & PERF_SAMPLE_READ) {
+		sample->counts = *body;
 		skip_counts(attr->read_format, body);
+		sample->counts.left -= body->left;
+	}
 	if (has & PERF_SAMPLE_CALLCHAIN)
 		sample->chain = take_words(body, cursor_u64(body));
 	if (has & PERF_SAMPLE_RAW)
@@ -124,6 +127,14 @@ static struct cursor take_run(struct cursor *chain)
 	while (rest.left && cursor_u64(&rest) < (uint64_t)PERF_CONTEXT_MAX)
 		count++;
 	return take_words(chain, count);
+}
+
+static bool has_user_side(const struct perf_sample *sample, uint8_t mode)
+{
+	for (struct cursor chain = sample->chain; chain.left && !chain.failed;)
+		if (cursor_u64(&chain) == (uint64_t)PERF_CONTEXT_USER)
+			return true;
+	return mode == MODE_USER || sample->register_abi;
 }
 
 /* Markers divide the chain into a kernel run and a user run, each starting at an exact address. */
@@ -208,8 +219,7 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 	bool is_own = message.mode == MODE_USER || message.mode == MODE_KERNEL;
 
 	/* The kernel gives 0 for a task that has no pid here. The idle task has no user side. */
-	if (is_own && !sample->pid &&
-	    (message.mode == MODE_USER || (sample->in_namespace && sample->register_abi))) {
+	if (is_own && !sample->pid && has_user_side(sample, message.mode)) {
 		message.pid = message.tid = NO_NUMBER;
 		message.flags |= SAMPLE_OUTSIDE_NAMESPACE;
 	} else if (is_own && !sample->pid && sample->in_namespace) {
