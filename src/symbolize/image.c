@@ -3,8 +3,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void image_init(struct image *image, enum layer layer, uint32_t domain, const char *name,
-		const char *unnamed)
+void(image_init)(struct image *image, enum layer layer, uint32_t domain, const char *name,
+		 enum reason_code why_unnamed)
+{
+	image_init_sentence(image, layer, domain, name, "");
+	image->def.why_unnamed.code = why_unnamed;
+}
+
+void image_init_sentence(struct image *image, enum layer layer, uint32_t domain, const char *name,
+			 const char *unnamed)
 {
 	*image = (struct image){ .def = { .layer = layer,
 					  .domain = domain,
@@ -42,6 +49,9 @@ void image_describe_file(struct image *image, const struct elf_file *file)
 	image->def.build_id = file->build_id;
 	image->def.machine = file->machine;
 	image->def.word_size = file->word_size;
+	if (elf_file_has_section(file, ".go.buildinfo") ||
+	    elf_file_has_section(file, ".note.go.buildid"))
+		image->def.flags |= IMAGE_IS_GO;
 	if (image->def.placement == PLACED_IN_FILE && !elf_file_code_bias(file, &image->def.base))
 		image->def.base = NO_CODE_BIAS;
 }
