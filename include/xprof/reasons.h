@@ -11,6 +11,7 @@
 enum reason_code {
 	REASON_NONE = 0,
 	REASON_SENTENCE = 1, /* detail: cause and remedy, as xprof 0.1 stored them */
+	REASON_CAUSE = 2,    /* detail: the same without a remedy */
 
 	/* Addresses without names: in programs and libraries, a guest's too. */
 	UNNAMED_FILE_UNUSABLE = 10, /* detail: why the image's file was not read */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include <xprof/command_line.h>
+
 #include "inputs.h"
 #include "samples.h"
 #include "timeline.h"
@@ -150,7 +152,7 @@ static bool is_same_machine(const struct machine_def *a, const struct machine_de
 	return a->host == b->host && a->kernel_release == b->kernel_release &&
 	       a->xen_version == b->xen_version && a->cpu_model == b->cpu_model &&
 	       a->command == b->command && a->xprof_version == b->xprof_version &&
-	       a->cpus == b->cpus;
+	       a->cpus == b->cpus && a->physical_cpus == b->physical_cpus;
 }
 
 /* A folder's segments are one recording for as long as the machine and the command stay. */
@@ -173,8 +175,16 @@ static struct error *add_recording(struct profile *profile, struct machine_def m
 		last->segments++;
 		return NULL;
 	}
-	TRY_ALLOC(vec_push(&profile->recordings,
-			   (struct recording){ machine, machine.start_time, folder, !!folder }));
+
+	struct recording recording = { .machine = machine,
+				       .end_time = machine.start_time,
+				       .folder = folder,
+				       .segments = !!folder };
+	AUTO_BUFFER struct buffer command = { 0 };
+
+	command_line_redact(machine.command, &command);
+	TRY(profile_keep_buffer(profile, &command, &recording.public_command));
+	TRY_ALLOC(vec_push(&profile->recordings, recording));
 	return NULL;
 }
 

@@ -30,6 +30,7 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 
 struct recording {
 	struct machine_def machine;
+	const char *public_command; /* without the arguments of what was profiled */
 	uint64_t end_time;
 	const char *folder; /* the input, if it is made of segments; or NULL */
 	uint64_t segments;  /* those that were read */

@@ -81,6 +81,23 @@ struct words share_words(uint64_t part, uint64_t whole)
 	return part && percent < 0.05 ? words_of("<0.1%%") : words_of("%.1f%%", percent);
 }
 
+struct words cpu_words(const struct machine_def *machine)
+{
+	struct words words = { "" };
+	int used = 0;
+
+	if (!machine->cpus)
+		return words;
+	if (!*machine->xen_version)
+		return plural_words(machine->cpus, "CPU");
+	if (machine->physical_cpus)
+		used = snprintf(words.text, sizeof(words.text), "%u CPU%s, ",
+				machine->physical_cpus, machine->physical_cpus == 1 ? "" : "s");
+	snprintf(words.text + used, sizeof(words.text) - (size_t)used, "dom0 has %u vCPU%s",
+		 machine->cpus, machine->cpus == 1 ? "" : "s");
+	return words;
+}
+
 struct words time_words(uint64_t ns)
 {
 	time_t seconds = (time_t)(ns / NS_PER_S);

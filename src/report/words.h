@@ -2,6 +2,7 @@
 #pragma once
 
 #include <xprof/buffer.h>
+#include <xprof/records.h>
 
 struct words {
 	char text[48];
@@ -24,6 +25,9 @@ struct words share_words(uint64_t part, uint64_t whole);
 
 /* "2026-01-05 03:10:00 CET" */
 struct words time_words(uint64_t ns);
+
+/* "4 CPUs", or on Xen "4 CPUs, dom0 has 1 vCPU"; "" if nothing is known. */
+struct words cpu_words(const struct machine_def *machine);
 
 #define INVALID_UTF8 UINT32_MAX
 

@@ -47,9 +47,10 @@ static void put_facts(struct page *page)
 		put_string(page, "{\"host\":", recording->machine.host);
 		put_string(page, ",\"xen\":", recording->machine.xen_version);
 		put_string(page, ",\"linux\":", recording->machine.kernel_release);
-		put_string(page, ",\"command\":", recording->machine.command);
+		put_string(page, ",\"command\":", recording->public_command);
 		put_string(page, ",\"started\":", time_words(recording->machine.start_time).text);
-		fprintf(page->to, ",\"cpus\":%u,\"ns\":%" PRIu64 "}", recording->machine.cpus,
+		put_string(page, ",\"cpus\":", cpu_words(&recording->machine).text);
+		fprintf(page->to, ",\"ns\":%" PRIu64 "}",
 			recording->end_time - recording->machine.start_time);
 	}
 	fputs("],\n\"filter\":", page->to);

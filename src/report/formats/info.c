@@ -83,13 +83,15 @@ static struct error *put_machine(const struct recording *recording, FILE *to)
 	struct words start = time_words(machine->start_time), cpus = count_words(machine->cpus);
 	struct words length = duration_words(recording->end_time - machine->start_time);
 	struct words segments = count_words(recording->segments);
+	struct words physical_cpus = count_words(machine->physical_cpus);
 	const char *const facts[][2] = {
 		{ "Host", machine->host },
 		{ "Linux", machine->kernel_release },
 		{ "Xen", machine->xen_version },
 		{ "Architecture", machine->architecture },
 		{ "CPU", machine->cpu_model },
-		{ "CPUs", machine->cpus ? cpus.text : "" },
+		{ "CPUs", machine->physical_cpus ? physical_cpus.text : "" },
+		{ *machine->xen_version ? "dom0's vCPUs" : "CPUs", machine->cpus ? cpus.text : "" },
 		{ "Command", machine->command },
 		{ "xprof", machine->xprof_version },
 		{ "Started", machine->start_time ? start.text : "" },
@@ -196,6 +198,10 @@ static void put_json_recording(const struct recording *recording, FILE *to)
 	json_field("cpu_model", machine->cpu_model, to);
 	json_field("command", machine->command, to);
 	json_field("xprof_version", machine->xprof_version, to);
+	if (*machine->xen_version ? machine->physical_cpus : machine->cpus)
+		fprintf(to, "\"host_cpus\": %u, ", machine->physical_cpus ?: machine->cpus);
+	else
+		json_field("host_cpus", NULL, to);
 	fprintf(to, "\"cpus\": %u, \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64 "}",
 		machine->cpus, machine->start_time, recording->end_time);
 }

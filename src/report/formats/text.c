@@ -42,7 +42,7 @@ static struct error *put_recording(const struct recording *recording, FILE *to)
 	if (*machine->kernel_release)
 		buffer_printf(&line, ", Linux %s", machine->kernel_release);
 	if (machine->cpus)
-		buffer_printf(&line, ", %s", plural_words(machine->cpus, "CPU").text);
+		buffer_printf(&line, ", %s", cpu_words(machine).text);
 	TRY(put_line(&line, to));
 	if (machine->start_time)
 		fprintf(to, "Recorded  %s, for %s\n", time_words(machine->start_time).text,
@@ -54,7 +54,7 @@ static struct error *put_recording(const struct recording *recording, FILE *to)
 	}
 	if (!*machine->command)
 		return NULL;
-	buffer_printf(&line, "Command   %s", machine->command);
+	buffer_printf(&line, "Command   %s", recording->public_command);
 	return put_line(&line, to);
 }
 

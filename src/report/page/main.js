@@ -131,7 +131,7 @@ function showTable() {
 function showFacts() {
   const lines = data.recordings.slice(0, 3).flatMap(recording => [[
     recording.xen && "Xen " + recording.xen, recording.linux && "Linux " + recording.linux,
-    recording.cpus && plural(recording.cpus, "CPU"),
+    recording.cpus,
     `${recording.started}, for ${duration(recording.ns)}`,
   ].filter(Boolean).join(" \u00b7 "), recording.command]);
   if (data.recordings.length > 3) lines.push("and " + plural(data.recordings.length - 3, "more recording"));
