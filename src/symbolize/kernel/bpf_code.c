@@ -50,9 +50,6 @@ static void drop(struct bpf_code *code, struct bpf_function *function)
 {
 	struct bpf_function *end = code->functions.data + --code->functions.len;
 
-	/* A frame keeps its name, so what comes to these addresses next needs a new image. */
-	if (function->was_sampled)
-		code->images[function->is_bpf].recorded.part = 0;
 	free(function->name);
 	memmove(function, function + 1, (size_t)(end - function) * sizeof(*function));
 }
@@ -63,6 +60,25 @@ void bpf_code_forget(struct bpf_code *code)
 		drop(code, &code->functions.data[code->functions.len - 1]);
 }
 
+static void drop_unloaded(struct bpf_code *code, uint64_t now)
+{
+	size_t kept = 0;
+
+	vec_each(function, &code->functions) {
+		if (function->until < now)
+			free(function->name);
+		else
+			code->functions.data[kept++] = *function;
+	}
+	code->functions.len = kept;
+	code->unloaded = 0;
+}
+
+static bool was_there(const struct bpf_function *function, uint64_t time)
+{
+	return function && time >= function->since && time <= function->until;
+}
+
 static struct error *insert(struct bpf_code *code, struct bpf_function function)
 {
 	size_t index = first_ending_after(code, function.start);
@@ -70,6 +86,7 @@ static struct error *insert(struct bpf_code *code, struct bpf_function function)
 	if (function.start + function.size <= function.start ||
 	    code->functions.len == MAX_FUNCTIONS)
 		return NULL;
+	function.until = UINT64_MAX;
 	TRY_ALLOC(vec_reserve(&code->functions, code->functions.len + 1));
 
 	struct bpf_function *place = code->functions.data + index;
@@ -93,12 +110,14 @@ struct error *bpf_code_list(struct bpf_code *code, const struct broker_link *lin
 		struct bpf_function *old;
 
 		while ((old = find(code, extent.address, extent.size)) && !code->has_all_news &&
-		       old->since + NS_PER_MS < extent.loaded_at)
+		       old->loaded_by + NS_PER_MS < extent.loaded_at)
 			drop(code, old);
 		if (!old)
 			TRY(insert(code, (struct bpf_function){ .start = extent.address,
 								.size = extent.size,
 								.since = extent.loaded_at,
+								.loaded_by = extent.loaded_at,
+								.copies = 1,
 								.is_bpf = true }));
 	}
 	return NULL;
@@ -121,19 +140,51 @@ bool bpf_code_lacks_name(struct bpf_code *code, const struct broker_link *link, 
 
 	const struct bpf_function *function = find(code, address, 1);
 
-	return function && time >= function->since && !function->name && !function->was_sampled;
+	return was_there(function, time) && !function->name && !function->was_sampled;
+}
+
+static bool is_described(const struct bpf_function *function,
+			 const struct kernel_symbol_message *message)
+{
+	return function->start == message->address &&
+	       (!function->name || strcmp(function->name, message->name) == 0);
+}
+
+/* Samples from before the unloading may still come. */
+static void unload(struct bpf_code *code, const struct kernel_symbol_message *message)
+{
+	struct bpf_function *function = find(code, message->address, 1);
+
+	if (!function || !is_described(function, message) || !function->copies ||
+	    --function->copies)
+		return;
+	function->until = message->latest;
+	if (++code->unloaded > code->functions.len / 2)
+		drop_unloaded(code, message->header.time);
 }
 
 struct error *bpf_code_update(struct bpf_code *code, const struct kernel_symbol_message *message)
 {
-	for (struct bpf_function *old; (old = find(code, message->address, MAX(message->size, 1)));)
-		drop(code, old);
-	if (message->is_removed)
+	struct bpf_function added = { .start = message->address,
+				      .size = message->size,
+				      .since = message->header.time,
+				      .loaded_by = message->latest,
+				      .copies = 1,
+				      .is_bpf = message->is_bpf };
+
+	if (message->is_removed) {
+		unload(code, message);
 		return NULL;
-	TRY(insert(code, (struct bpf_function){ .start = message->address,
-						.size = message->size,
-						.since = message->header.time,
-						.is_bpf = message->is_bpf }));
+	}
+	/* While either may have been there, a sample gets neither's name. */
+	for (struct bpf_function *old; (old = find(code, added.start, MAX(added.size, 1)));) {
+		if (old->name && is_described(old, message))
+			added.copies += old->copies;
+		else if (old->until >= message->header.time)
+			added.since = message->latest;
+		drop(code, old);
+	}
+	TRY(insert(code, added));
 	return bpf_code_name(code, message->address, message->name);
 }
 
@@ -142,14 +193,18 @@ bool bpf_code_locate(struct bpf_code *code, uint64_t address, uint64_t time,
 {
 	struct bpf_function *function = find(code, address, 1);
 
-	if (!function || time < function->since)
+	if (!was_there(function, time))
 		return false;
 
 	struct image *image = &code->images[function->is_bpf];
 
+	if (!function->was_sampled) {
+		function->offset = code->next_offset;
+		code->next_offset += function->size;
+	}
 	function->was_sampled = true;
-	image->located = (struct symbol_def){ 0, function->start,
+	image->located = (struct symbol_def){ 0, function->offset,
 					      function->name ? function->size : 0, function->name };
-	*location = (struct location){ image, address };
+	*location = (struct location){ image, function->offset + (address - function->start) };
 	return true;
 }

@@ -7,17 +7,22 @@
 
 struct bpf_function {
 	uint64_t start, size;
-	uint64_t since;
-	char *name; /* NULL until kallsyms has told it */
+	uint64_t since, until; /* as far as is known, nothing else was there in that time */
+	uint64_t loaded_by;
+	uint32_t copies; /* not unloaded yet: the next copy's load may be heard of first */
+	uint64_t offset; /* in its image, once it was sampled */
+	char *name;	 /* NULL until kallsyms has told it */
 	bool is_bpf;
 	bool was_sampled;
 };
 
 struct bpf_code {
-	VEC(struct bpf_function) functions; /* those that exist: sorted, and none overlap */
+	VEC(struct bpf_function) functions; /* sorted, and none overlap */
 	struct image images[2];		    /* by is_bpf */
+	size_t unloaded;		    /* about how many of the functions */
 	uint64_t listed_at;
-	bool has_all_news; /* otherwise only that of the profiled tasks' own programs */
+	uint64_t next_offset; /* functions are laid end to end, as their addresses are secret */
+	bool has_all_news;    /* otherwise only that of the profiled tasks' own programs */
 };
 
 void bpf_code_init(struct bpf_code *code);
