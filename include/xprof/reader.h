@@ -38,13 +38,6 @@ struct batch {
 	VEC(struct vcpu_time) vcpu_times;
 };
 
-struct damage {
-	uint64_t places;  /* where bytes were bad or chunks missing */
-	uint64_t bytes;	  /* skipped there */
-	uint64_t samples; /* known to have been written, but unreadable */
-	bool unfinished;  /* the end is missing: the recorder was killed, or is still running */
-};
-
 /* Whether a regular file is a recording, however damaged, or is perf's: one not to overwrite. */
 MUST_CHECK struct error *looks_like_recording(const char *path, bool *out);
 

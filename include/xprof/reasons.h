@@ -68,6 +68,7 @@ enum reason_code {
 	NO_LINE_UNKNOWN_LAYOUT = 85, /* of a module */
 	NO_LINE_NEEDS_BINARY = 86,
 	NO_LINE_NOT_COVERED = 87,
+	NO_LINE_FOLDED = 88, /* several functions share one copy of code */
 };
 
 /* All zeroes is no reason. The strings may be NULL, and the reader gives "" for that. */
@@ -107,5 +108,7 @@ enum unsampled_reason {
 	UNSAMPLED_SLOW_POLLS = 3,   /* dom0 was too slow for the rate asked for */
 	UNSAMPLED_NOT_WATCHED = 4,  /* before it was noticed, or after the last poll */
 	UNSAMPLED_HOST_TIMER = 5,   /* dom0's time that its timer's samples did not cover */
+	UNSAMPLED_SHORT_TASKS = 6,  /* tasks ended before a sampling period was over */
+	UNSAMPLED_SHORT_TASKS_OR_KERNEL = 7, /* the same, or in a kernel that may not be sampled */
 	UNSAMPLED_REASON_COUNT,
 };

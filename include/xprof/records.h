@@ -32,7 +32,8 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b);
 struct build_id_text build_id_format(const struct build_id *id);
 
 enum machine_flag {
-	MACHINE_IMPORTED = 1 << 0, /* perf recorded it, and the command is perf's */
+	MACHINE_IMPORTED = 1 << 0,	  /* perf recorded it, and the command is perf's */
+	MACHINE_START_ESTIMATED = 1 << 1, /* times of day rest on the date of perf's file */
 };
 
 struct machine_def {
@@ -106,6 +107,7 @@ enum placement {
 	PLACED_AS_LINKED = 2,	/* the ELF file's virtual address */
 	PLACED_AFTER_STEXT = 3, /* from the symbol _stext */
 	PLACED_IN_MODULE = 4,	/* from the start of a module's text */
+	PLACED_FROM_ORIGIN = 5, /* from a multiple of 2 MiB that is not recorded */
 };
 
 enum image_flag {
@@ -195,7 +197,7 @@ enum loss_kind {
 	LOSS_RING_FULL = 1,   /* count samples: the resolver fell behind */
 	LOSS_THROTTLED = 2,   /* the kernel stopped the event count times, for ns in all */
 	LOSS_TASK_EVENTS = 3, /* count times, news of mappings and processes was lost */
-	LOSS_UNSAMPLED = 4,   /* a domain ran for ns that no sample stands for */
+	LOSS_UNSAMPLED = 4,   /* no sample stands for ns, in the source's unit */
 	LOSS_NOT_WRITTEN = 5, /* count samples: the disk was full, or failed */
 	LOSS_KIND_COUNT,
 };
@@ -220,6 +222,13 @@ struct vcpu_time {
 	uint64_t blocked_ns;
 	bool traced; /* otherwise running is Xen's count, and the split of the rest is sampled */
 	bool clock_stepped_back; /* Xen's did, and then counts running as waiting */
+};
+
+struct damage {
+	uint64_t places;  /* where bytes were bad or chunks missing */
+	uint64_t bytes;	  /* skipped there */
+	uint64_t samples; /* known to have been written, but unreadable */
+	bool unfinished;  /* the end is missing: the recorder was killed, or is still running */
 };
 
 enum ending {

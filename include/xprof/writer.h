@@ -45,12 +45,17 @@ uint32_t writer_find_frame(const struct writer *writer, uint32_t image, uint64_t
 uint32_t writer_define_frame(struct writer *writer, uint32_t image, uint64_t offset, bool is_return,
 			     const struct symbol_def *symbol);
 
+/* For JIT code: takes back the name of the image's symbols that have this start. */
+void writer_withdraw_symbol(struct writer *writer, uint32_t image, uint64_t start);
+
 void writer_add_sample(struct writer *writer, const struct sample *sample);
 /* Quicker than interning the stack first. Its frames are innermost first. */
 void writer_add_sample_of(struct writer *writer, const struct sample *sample,
 			  const uint32_t *frames, size_t count);
 void writer_add_loss(struct writer *writer, const struct loss *loss);
 void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time);
+/* Of the file that this one is made from. Its being unfinished goes in the ending instead. */
+void writer_add_damage(struct writer *writer, const struct damage *damage);
 
 /* Writes all that is pending. The writer also does so by itself when a chunk is full. */
 MUST_CHECK struct error *writer_flush(struct writer *writer);

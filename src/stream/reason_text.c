@@ -71,6 +71,8 @@ static const char *const causes[] = {
 	[NO_LINE_UNKNOWN_LAYOUT] = "the kernel laid it out in a way that xprof does not know",
 	[NO_LINE_NEEDS_BINARY] = "its debug file does not say where these addresses lie",
 	[NO_LINE_NOT_COVERED] = "its debug information has no line for these addresses",
+	[NO_LINE_FOLDED] = "several functions were folded into one copy of code, whose lines "
+			   "cannot be told apart",
 };
 
 void reason_cause(const struct reason *reason, struct buffer *out)

@@ -7,11 +7,10 @@
 
 #define UNKNOWN_BASE UINT64_MAX
 
-/* In a file's own addresses where the recording has them. A kernel's are those that it ran at. */
+/* In a file's own addresses where the recording has them. A kernel's are offsets. */
 static uint64_t address_of(const struct image_def *image, uint64_t offset)
 {
-	if (image->placement == PLACED_AFTER_STEXT ||
-	    (image->placement == PLACED_IN_FILE && image->machine && image->base != UNKNOWN_BASE))
+	if (image->placement == PLACED_IN_FILE && image->machine && image->base != UNKNOWN_BASE)
 		return image->base + offset;
 	return offset;
 }

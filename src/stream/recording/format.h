@@ -43,6 +43,7 @@ enum record_type {
 	RECORD_SAMPLES = 32,
 	RECORD_LOSS = 33,
 	RECORD_VCPU_TIME = 34,
+	RECORD_DAMAGE = 35,
 	RECORD_END = 64,
 };
 

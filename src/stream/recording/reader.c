@@ -263,6 +263,20 @@ static struct error *add_vcpu_time(struct reader *reader, struct cursor *body)
 	return NULL;
 }
 
+static void add_damage(struct damage *damage, struct cursor *body)
+{
+	uint64_t places = cursor_varint(body);
+	uint64_t bytes = cursor_varint(body);
+	uint64_t samples = cursor_varint(body);
+
+	if (body->failed)
+		return;
+	/* Bounded, since places are counted on from here. */
+	damage->places += MIN(places, UINT32_MAX);
+	damage->bytes = saturating_add(damage->bytes, bytes);
+	damage->samples = saturating_add(damage->samples, samples);
+}
+
 static struct error *handle_data(struct reader *reader, uint64_t type, struct cursor *body)
 {
 	switch (type) {
@@ -272,6 +286,9 @@ static struct error *handle_data(struct reader *reader, uint64_t type, struct cu
 		return add_loss(reader, body);
 	case RECORD_VCPU_TIME:
 		return add_vcpu_time(reader, body);
+	case RECORD_DAMAGE:
+		add_damage(&reader->damage, body);
+		return NULL;
 	default:
 		return NULL;
 	}

@@ -462,6 +462,23 @@ uint32_t writer_find_frame(const struct writer *writer, uint32_t image, uint64_t
 	return (uint32_t)map_get(&writer->tables.images.data[image - 1].frames[is_return], offset);
 }
 
+static uint32_t define_symbol(struct writer *writer, uint32_t image,
+			      const struct symbol_def *symbol)
+{
+	put(writer, ++writer->tables.symbols);
+	put(writer, image);
+	put(writer, symbol->start);
+	put(writer, symbol->size);
+	put_string(writer, symbol->name);
+	end_definition(writer, RECORD_SYMBOL);
+	return writer->tables.symbols;
+}
+
+void writer_withdraw_symbol(struct writer *writer, uint32_t image, uint64_t start)
+{
+	define_symbol(writer, image, &(struct symbol_def){ .start = start, .name = "" });
+}
+
 static uint32_t intern_symbol(struct writer *writer, uint32_t image,
 			      const struct symbol_def *symbol)
 {
@@ -470,16 +487,8 @@ static uint32_t intern_symbol(struct writer *writer, uint32_t image,
 
 	if (id)
 		return id;
-	id = ++writer->tables.symbols;
-	if (!map_put(symbols, symbol->start, id))
-		return out_of_memory(writer);
-	put(writer, id);
-	put(writer, image);
-	put(writer, symbol->start);
-	put(writer, symbol->size);
-	put_string(writer, symbol->name);
-	end_definition(writer, RECORD_SYMBOL);
-	return id;
+	id = define_symbol(writer, image, symbol);
+	return map_put(symbols, symbol->start, id) ? id : out_of_memory(writer);
 }
 
 uint32_t writer_define_frame(struct writer *writer, uint32_t image, uint64_t offset, bool is_return,
@@ -560,6 +569,15 @@ void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time)
 	put(writer, (time->traced ? VCPU_TIME_TRACED : 0U) |
 			    (time->clock_stepped_back ? VCPU_TIME_CLOCK_STEPPED_BACK : 0U));
 	end_record(writer, RECORD_VCPU_TIME, 0, &writer->data);
+	flush_if_full(writer);
+}
+
+void writer_add_damage(struct writer *writer, const struct damage *damage)
+{
+	put(writer, damage->places);
+	put(writer, damage->bytes);
+	put(writer, damage->samples);
+	end_record(writer, RECORD_DAMAGE, 0, &writer->data);
 	flush_if_full(writer);
 }
 
