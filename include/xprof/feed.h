@@ -44,6 +44,9 @@ void feed_commit(struct feed *feed, size_t size);
 void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_kind kind,
 	       uint64_t count, uint64_t ns);
 
+/* The same for a loss that has a reason. Its time is set here. */
+void feed_add_loss(struct feed *feed, struct loss loss);
+
 /* Both tell the user now. A warning is also kept in the recording. */
 PRINTF(2) void feed_inform(struct feed *feed, const char *format, ...);
 PRINTF(2) void feed_warn(struct feed *feed, const char *format, ...);

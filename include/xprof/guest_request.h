@@ -1,6 +1,8 @@
 /* What the resolver may ask about a guest. The broker passes it to the Xen folder, unread. */
 #pragma once
 
+#include <errno.h>
+
 #include <xprof/base.h>
 
 #define PLAN_STACK_MAX_BYTES (64U << 10)
@@ -19,8 +21,8 @@ struct guest_plan {
 	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
 
 	uint32_t has_programs, has_program_files;
-	uint32_t mm_id, mm_code_pages; /* in an address space */
-	uint32_t user_sp;	       /* in a task's kernel stack, once it has left its program */
+	uint32_t mm_id, mm_flushes, mm_code_pages; /* in an address space */
+	uint32_t user_sp; /* in a task's kernel stack, once it has left its program */
 };
 
 enum guest_request_type {
@@ -30,6 +32,7 @@ enum guest_request_type {
 };
 
 /* The answer to GUEST_READ for a guest that is likely to be readable soon. */
+#define GUEST_STARTING_ERRNUM EAGAIN
 #define GUEST_IS_STARTING "it is not running a 64-bit kernel yet"
 
 struct guest_request {

@@ -64,6 +64,7 @@ struct bpf_extent {
 
 struct reply {
 	char error[256]; /* "" on success */
+	int32_t errnum;
 };
 
 /* The resolver's end. */

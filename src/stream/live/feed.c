@@ -109,6 +109,7 @@ uint32_t feed_add_source(struct feed *feed, const struct source_def *source)
 		.period = source->period,
 		.drain_interval = source->drain_interval,
 		.flags = source->flags,
+		.stack_bytes = source->stack_bytes,
 	};
 
 	SET_TEXT(message.name, source->name);
@@ -148,21 +149,31 @@ void feed_commit(struct feed *feed, size_t size)
 	ring_commit(feed->ring, size);
 }
 
-void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_kind kind,
-	       uint64_t count, uint64_t ns)
+void feed_add_loss(struct feed *feed, struct loss loss)
 {
-	if (!count && !ns)
+	if (!loss.count && !loss.ns)
 		return;
-	vec_each(loss, &feed->losses) {
-		if (loss->source == source && loss->domain == domain && loss->kind == kind) {
-			loss->count += count;
-			loss->ns += ns;
+	vec_each(unsent, &feed->losses) {
+		if (unsent->source == loss.source && unsent->domain == loss.domain &&
+		    unsent->kind == loss.kind && unsent->reason == loss.reason) {
+			unsent->count += loss.count;
+			unsent->ns += loss.ns;
 			return;
 		}
 	}
-	if (!vec_push(&feed->losses,
-		      (struct loss){ monotonic_ns(), source, domain, kind, count, ns }))
+	loss.time = monotonic_ns();
+	if (!vec_push(&feed->losses, loss))
 		error_keep_first(&feed->error, error_no_memory());
+}
+
+void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_kind kind,
+	       uint64_t count, uint64_t ns)
+{
+	feed_add_loss(feed, (struct loss){ .source = source,
+					   .domain = domain,
+					   .kind = kind,
+					   .count = count,
+					   .ns = ns });
 }
 
 #define FORMAT_LINE(line, format)                            \

@@ -25,8 +25,13 @@ struct error *broker_ask(const struct broker_link *link, const struct request *r
 	if (TEMP_FAILURE_RETRY(send(link->socket, request, size, MSG_NOSIGNAL)) < 0 ||
 	    TEMP_FAILURE_RETRY(recvmsg(link->socket, &message, MSG_CMSG_CLOEXEC)) != sizeof(reply))
 		return error_new("the collector has ended");
-	if (reply.error[0])
-		return error_new("%s", reply.error);
+	if (reply.error[0]) {
+		struct error *error = error_new("%s", reply.error);
+
+		if (error != error_no_memory())
+			error->errnum = reply.errnum;
+		return error;
+	}
 	if (!fd)
 		return NULL;
 	if (!CMSG_FIRSTHDR(&message))
@@ -64,12 +69,13 @@ struct error *broker_read_listed(const struct broker_link *link, const char *pat
 bool broker_reply(int socket, struct error *error, int fd)
 {
 	union descriptor_control control = { 0 };
-	struct reply reply = { "" };
+	struct reply reply = { 0 };
 	struct iovec data = { &reply, sizeof(reply) };
 	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
 
 	if (error) {
 		SET_TEXT(reply.error, error->message);
+		reply.errnum = error->errnum;
 		error_destroy(error);
 	} else if (fd >= 0) {
 		control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),

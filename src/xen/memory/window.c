@@ -40,6 +40,16 @@ static void keep_kernel_root(struct xen *xen, struct guest_pages *pages,
 		post_plan(xen, pages->guest->id, &posted);
 }
 
+static struct error *not_in_long_mode(bool is_starting)
+{
+	struct error *error =
+		error_new("it is not running a 64-bit kernel%s", is_starting ? " yet" : "");
+
+	if (is_starting && error != error_no_memory())
+		error->errnum = GUEST_STARTING_ERRNUM;
+	return error;
+}
+
 static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pages,
 					struct paging *paging)
 {
@@ -57,9 +67,7 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 	if (paging->levels)
 		return NULL;
 	if (!registers_read(&reader, guest, 0, &registers) || !registers.paging.levels)
-		return error_new("%s", info.cpu_time < START_UP_NS && !guest->is_32_bit_pv
-					       ? GUEST_IS_STARTING
-					       : "it is not running a 64-bit kernel");
+		return not_in_long_mode(info.cpu_time < START_UP_NS && !guest->is_32_bit_pv);
 	*paging = registers.paging;
 	paging_reveal_kernel(pages, paging);
 	keep_kernel_root(xen, pages, paging);
