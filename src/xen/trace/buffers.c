@@ -7,7 +7,6 @@
 
 #include "settings.h"
 
-#define PAGES_PER_CPU 128
 /* Xen wants room for a record, for padding and for its count of lost ones. */
 #define NEARLY_FULL_BYTES 256
 
@@ -60,10 +59,7 @@ struct error *trace_buffers_map(struct trace_buffers *buffers, const struct xen_
 	struct xen_sysctl_tbuf_op where = { .cmd = XEN_SYSCTL_TBUFOP_get_info };
 
 	if (!trace_control(handles, &where))
-		return error_system(errno, "this Xen has no trace buffers");
-	if (!where.buffer_mfn && (xc_tbuf_set_size(handles->control, PAGES_PER_CPU) < 0 ||
-				  !trace_control(handles, &where)))
-		return error_system(errno, "Xen cannot allocate its trace buffers");
+		return error_system(errno, "cannot find Xen's trace buffers");
 
 	size_t pages = where.size / PAGE_BYTES;
 	struct t_info *info =

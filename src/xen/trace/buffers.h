@@ -25,7 +25,7 @@ struct trace_buffers {
 	size_t pages;
 };
 
-/* Allocates them if nobody has since the boot. Xen cannot resize or free them. */
+/* Xen must have allocated them. */
 MUST_CHECK struct error *trace_buffers_map(struct trace_buffers *buffers,
 					   const struct xen_handles *handles);
 void trace_buffers_unmap(struct trace_buffers *buffers, const struct xen_handles *handles);

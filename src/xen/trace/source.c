@@ -14,6 +14,7 @@
 
 #define DRAIN_INTERVAL (20 * NS_PER_MS)
 #define SEND_INTERVAL (500 * NS_PER_MS)
+#define PAGES_PER_CPU 128
 #define EVENTS (TRC_SCHED_MIN | TRC_HVM_ENTRYEXIT | TRC_HVM_HANDLER | TRC_PV_ENTRY)
 
 struct traced_vcpu {
@@ -118,9 +119,13 @@ static void send_times(struct trace_source *trace, struct traced_vcpu *vcpu)
 	uint64_t now = monotonic_ns();
 	struct vcpu_time_message message = {
 		{ MESSAGE_VCPU_TIME, 0, now },
-		{ now, vcpu->guest->id, vcpu->index, to_ns(trace, times[STATE_RUNNING]),
-		  to_ns(trace, times[STATE_WAITING]),
-		  to_ns(trace, times[STATE_BLOCKED] + times[STATE_OFFLINE]), true },
+		{ .time = now,
+		  .domain = vcpu->guest->id,
+		  .vcpu = vcpu->index,
+		  .running_ns = to_ns(trace, times[STATE_RUNNING]),
+		  .waiting_ns = to_ns(trace, times[STATE_WAITING]),
+		  .blocked_ns = to_ns(trace, times[STATE_BLOCKED] + times[STATE_OFFLINE]),
+		  .traced = true },
 	};
 
 	vcpu->was_online |= times[STATE_RUNNING] != 0;
@@ -335,23 +340,34 @@ static bool trace_every_cpu(const struct xen_handles *handles)
 }
 
 /* Xen does not say whether it traces, but if it does, a hypercall or a sleep leaves a record. */
+static bool is_tracing(struct trace_source *trace)
+{
+	struct xen_sysctl_tbuf_op query = { .cmd = XEN_SYSCTL_TBUFOP_get_info };
+
+	trace_buffers_discard(&trace->buffers);
+	trace_control(&trace->xen->handles, &query);
+	sleep_ns(NS_PER_MS);
+	return trace_buffers_discard(&trace->buffers);
+}
+
+/* Allocating the buffers, which is for good, also turns tracing on: without any it was off. */
 static struct error *take_over(struct trace_source *trace)
 {
 	struct xen *xen = trace->xen;
 	struct xen_sysctl_tbuf_op before = { .cmd = XEN_SYSCTL_TBUFOP_get_info };
 
 	if (!trace_control(&xen->handles, &before))
-		return error_system(errno, "cannot read Xen's trace settings");
+		return error_system(errno, "this Xen has no trace buffers");
 	trace->found.event_mask = before.evt_mask;
 	trace->must_restore = true;
 	guard_note_trace(&xen->guard, &trace->found);
 	if (xc_tbuf_set_evt_mask(xen->handles.control, EVENTS) < 0 ||
 	    !trace_every_cpu(&xen->handles))
 		return error_system(errno, "cannot set up Xen's tracing");
-	trace_buffers_discard(&trace->buffers);
-	trace_control(&xen->handles, &before);
-	sleep_ns(NS_PER_MS);
-	trace->found.enabled = trace_buffers_discard(&trace->buffers);
+	if (!before.buffer_mfn && xc_tbuf_set_size(xen->handles.control, PAGES_PER_CPU) < 0)
+		return error_system(errno, "Xen cannot allocate its trace buffers");
+	TRY(trace_buffers_map(&trace->buffers, &xen->handles));
+	trace->found.enabled = before.buffer_mfn && is_tracing(trace);
 	guard_note_trace(&xen->guard, &trace->found);
 	trace_apply(&xen->handles, (struct trace_settings){ EVENTS, false });
 	return NULL;
@@ -367,9 +383,9 @@ static struct error *set_up(struct trace_source *trace)
 	if (xc_physinfo(handles->control, &host) < 0 || !host.cpu_khz)
 		return error_system(errno, "cannot ask Xen for the CPU's speed");
 	trace->tsc_khz = host.cpu_khz;
-	TRY(trace_buffers_map(&trace->buffers, handles));
+	TRY(take_over(trace));
 	TRY_ALLOC(ledger_init(&trace->ledger, trace->buffers.cpus.len, cpu_has_svm()));
-	return take_over(trace);
+	return NULL;
 }
 
 struct error *trace_source_create(struct xen *xen, struct source **out)
