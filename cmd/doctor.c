@@ -12,6 +12,7 @@
 #include <xprof/io.h>
 #include <xprof/machine.h>
 #include <xprof/reader.h>
+#include <xprof/reason_text.h>
 #include <xprof/xen.h>
 
 #include "scratch.h"
@@ -38,7 +39,6 @@ struct trial {
 	bool worked;
 	struct buffer said;
 	VEC(struct seen) domains; /* by id in the recording */
-	uint64_t xen_source_samples;
 };
 
 static void trial_deinit(struct trial *trial)
@@ -54,8 +54,6 @@ static void tally(const struct part *part, const struct sample *sample, struct t
 	const struct image_def *image = &part->images.data[frame->image];
 	struct seen *seen = &trial->domains.data[context->domain];
 
-	trial->xen_source_samples +=
-		!!(part->sources.data[context->source].flags & SOURCE_SEES_GUESTS);
 	seen->samples++;
 	seen->with_task += context->pid != NO_NUMBER;
 	if (image->layer != LAYER_KERNEL)
@@ -63,8 +61,13 @@ static void tally(const struct part *part, const struct sample *sample, struct t
 	seen->kernel++;
 	seen->named += frame->symbol != 0;
 	seen->whole += !(context->flags & CONTEXT_CUT);
-	if (!frame->symbol)
-		SET_TEXT(seen->unnamed, image->unnamed);
+	if (frame->symbol)
+		return;
+
+	AUTO_BUFFER struct buffer cause = { 0 };
+
+	reason_cause(&image->why_unnamed, &cause);
+	SET_TEXT(seen->unnamed, buffer_string(&cause));
 }
 
 static struct error *read_trial(const char *path, struct trial *trial)
@@ -134,11 +137,11 @@ static void verdict(bool works, const char *subject, const char *detail)
 		puts(make_printable((char *)line.data));
 }
 
-/* The recorder's first line that has the phrase, or else its last. */
-static const char *explanation(struct trial *trial, const char *phrase)
+/* The recorder's last line. */
+static const char *explanation(struct trial *trial)
 {
 	const char *all = buffer_string(&trial->said);
-	const char *at = strstr(all, phrase) ?: all + trial->said.len - (trial->said.len > 0);
+	const char *at = all + trial->said.len - (trial->said.len > 0);
 
 	while (at > all && at[-1] != '\n')
 		at--;
@@ -151,7 +154,7 @@ static struct error *check_simply(const struct scratch *scratch, const char *opt
 	CLEANUP(trial_deinit) struct trial trial = { 0 };
 
 	TRY(run_trial(scratch, options, &trial));
-	verdict(trial.worked, subject, trial.worked ? use : explanation(&trial, "\n\n"));
+	verdict(trial.worked, subject, trial.worked ? use : explanation(&trial));
 	return NULL;
 }
 
@@ -160,8 +163,7 @@ static struct error *check_kernel(const struct scratch *scratch)
 	CLEANUP(trial_deinit) struct trial trial = { 0 };
 
 	TRY(run_trial(scratch, "-e cpu-clock:k --duration 100ms", &trial));
-	verdict(trial.worked, "kernel",
-		trial.worked ? "can be sampled" : explanation(&trial, "\n\n"));
+	verdict(trial.worked, "kernel", trial.worked ? "can be sampled" : explanation(&trial));
 	if (!trial.worked)
 		return NULL;
 
@@ -214,20 +216,22 @@ static void describe_guest(const struct seen *guest)
 
 static struct error *check_xen(const struct scratch *scratch)
 {
-	CLEANUP(trial_deinit) struct trial xenoprof = { 0 };
 	CLEANUP(trial_deinit) struct trial vcpu = { 0 };
+	struct xenoprof_offer offer;
 
-	/* While another xprof has xenoprof, this is refused before Xen is touched. */
-	TRY(run_trial(scratch, "--xen-source=xenoprof --duration 300ms", &xenoprof));
-	verdict(xenoprof.xen_source_samples, "xenoprof source",
-		xenoprof.xen_source_samples ? "Xen's own functions can be sampled"
-					    : explanation(&xenoprof, "no samples"));
+	/* It is only asked: even a short session can panic Xen. */
+	AUTO_ERROR struct error *absence = xen_ask_xenoprof(&offer);
+
+	verdict(!absence, "xenoprof source",
+		absence ? absence->message
+			: "Xen offers it (not tried); for Xen's own functions, give "
+			  "--xen-source=xenoprof");
 
 	TRY(run_trial(scratch,
 		      "--passive-domains=all --xen-source=vcpu --call-graph=fp -F 9 --duration 2s",
 		      &vcpu));
 	verdict(vcpu.worked, "vcpu source",
-		vcpu.worked ? "guests can be sampled" : explanation(&vcpu, "\n\n"));
+		vcpu.worked ? "guests can be sampled" : explanation(&vcpu));
 	vec_each(guest, &vcpu.domains)
 		if (guest->title[0])
 			describe_guest(guest);

@@ -180,8 +180,8 @@ static void print_xenoprof(struct listing *listing)
 			print_absence(&section, absence->message);
 		return;
 	}
-	snprintf(section.title, sizeof(section.title), "xenoprof (%s, %zu counters)",
-		 offer.cpu_type, offer.counters);
+	snprintf(section.title, sizeof(section.title), "xenoprof (%s, %zu%s counters)",
+		 offer.cpu_type, offer.counters ?: 2, offer.counters ? "" : " or more");
 	print_kinds(listing, section.title, &offer);
 }
 

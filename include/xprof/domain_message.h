@@ -6,12 +6,19 @@
 enum {
 	MESSAGE_DOMAIN_GONE = MESSAGE_GUEST_FIRST,
 	MESSAGE_TALLY,
+	MESSAGE_DOM0_TIME,
 };
 
 /* The last message that has this id. Ids are not used again. */
 struct domain_gone_message {
 	struct message header;
 	uint32_t domain;
+};
+
+/* One of dom0's vCPUs, by Xen's counts. It may come before the samples of its interval. */
+struct dom0_time_message {
+	struct message header;
+	struct vcpu_time time;
 };
 
 enum tally_kind {

@@ -54,6 +54,17 @@ MUST_CHECK struct error *resolver_catch_up(struct resolver *resolver);
 /* Only for speed: this message comes after the next, so what it needs is fetched from memory. */
 void resolver_expect(const struct resolver *resolver, const struct message *message);
 
+/* Writes all that is held back. Call it before the writer's file ends. */
+MUST_CHECK struct error *resolver_end_part(struct resolver *resolver);
+
+/* Samples that have been handled, and that the writer has not had yet. */
+struct held_samples {
+	uint32_t source;
+	uint64_t count;
+};
+
+struct held_samples resolver_held_samples(const struct resolver *resolver);
+
 /* Call after the writer has begun a new part or file by itself. */
 void resolver_begin_part(struct resolver *resolver);
 

@@ -12,8 +12,9 @@ enum xen_source {
 };
 
 struct xen_options {
-	unsigned int sources; /* enum xen_source; 0 chooses */
-	event_vec events;     /* the hardware events asked for; none means cycles */
+	unsigned int sources;  /* enum xen_source; 0 chooses */
+	bool prefers_xenoprof; /* when it chooses, as a hardware event or an image of Xen does */
+	event_vec events;      /* the hardware events asked for; none means cycles */
 	struct rate rate;
 	uint64_t guest_frequency; /* 0: paced by the cost to each guest */
 	bool keeps_budget;	  /* even at a given frequency, which is then only the highest */
@@ -54,6 +55,12 @@ MUST_CHECK struct error *xen_put_back(size_t *recorders);
 /* In dom0, tells the resolver which Xen runs, for a recording that does not open it. */
 void xen_announce(struct feed *feed);
 
+/* The physical CPUs that are online; 0 outside dom0, or if Xen may not be asked. */
+uint32_t xen_count_cpus(void);
+
+/* In dom0, adds a source of Xen's counts of dom0's own time. Add it before the samplers. */
+MUST_CHECK struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources);
+
 /* Starts the guardian, so call it before any thread. The options must outlive the result. */
 MUST_CHECK struct error *xen_open(const struct xen_options *options, struct feed *feed,
 				  struct xen **out);
@@ -88,11 +95,11 @@ MUST_CHECK struct error *xen_times_look(struct xen_times *times);
 MUST_CHECK struct error *xen_times_read(struct xen_times *times, domain_time_vec *out);
 
 struct xenoprof_offer {
-	char cpu_type[64]; /* Xen's name for the PMU */
-	size_t counters;
+	const char *cpu_type; /* Xen's name for the PMU */
+	size_t counters;      /* 0 if only a session can tell */
 };
 
-/* What xenoprof has on this host, or why it is not to be had. It starts no counter. */
+/* What xenoprof has on this host, or why it is not to be had. It changes nothing in Xen. */
 MUST_CHECK struct error *xen_ask_xenoprof(struct xenoprof_offer *offer);
 bool xenoprof_takes(const struct xenoprof_offer *offer, const struct event *event);
 

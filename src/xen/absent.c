@@ -25,6 +25,16 @@ void xen_announce(struct feed *feed)
 {
 }
 
+uint32_t xen_count_cpus(void)
+{
+	return 0;
+}
+
+struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources)
+{
+	return NULL;
+}
+
 struct error *xen_open(const struct xen_options *options, struct feed *feed, struct xen **out)
 {
 	return absent();

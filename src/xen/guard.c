@@ -92,7 +92,7 @@ static bool lock_within(int fd, uint64_t patience)
 	return true;
 }
 
-struct error *guard_lock_xenoprof(int *lock)
+static struct error *lock_xenoprof(int *lock)
 {
 	AUTO_CLOSE int fd = open(STATE_FOLDER "/xenoprof.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
@@ -102,6 +102,15 @@ struct error *guard_lock_xenoprof(int *lock)
 		return error_new("another xprof is using xenoprof, which serves one at a time");
 	*lock = take_fd(&fd);
 	return NULL;
+}
+
+/* The guardian of a recorder that died just now needs the lock to end that one's session. */
+struct error *guard_await_xenoprof(const struct xen_handles *handles, int *lock)
+{
+	for (uint64_t end = monotonic_ns() + LOCK_PATIENCE;
+	     xenoprof_state(handles) == XENOPROF_IS_IN_USE && monotonic_ns() < end;)
+		sleep_ns(5 * NS_PER_MS);
+	return lock_xenoprof(lock);
 }
 
 void guard_note_xenoprof(struct guard *guard, bool in_use)
@@ -140,9 +149,9 @@ static void undo(const struct xen_handles *handles, struct intentions *intention
 
 	if (intentions->xenoprof_in_use) {
 		AUTO_CLOSE int lock = -1;
-		AUTO_ERROR struct error *taken = guard_lock_xenoprof(&lock);
+		AUTO_ERROR struct error *taken = lock_xenoprof(&lock);
 
-		/* Whoever has the lock instead has reset xenoprof before using it. */
+		/* Whoever keeps the lock instead found no session, and has begun its own. */
 		if (!taken)
 			xenoprof_reset(handles);
 		intentions->xenoprof_in_use = false;

@@ -32,8 +32,11 @@ bool guard_pause(struct guard *guard, const struct xen_handles *handles,
 /* False if the guardian had let the guest go on already. */
 bool guard_unpause(struct guard *guard, const struct xen_handles *handles);
 
-/* xenoprof is one per host. The lock is held until its descriptor is closed. */
-MUST_CHECK struct error *guard_lock_xenoprof(int *lock);
+/*
+ * Takes the host's one lock on xenoprof, which is held until its descriptor is closed. A session
+ * that is there even then is another program's.
+ */
+MUST_CHECK struct error *guard_await_xenoprof(const struct xen_handles *handles, int *lock);
 void guard_note_xenoprof(struct guard *guard, bool in_use);
 
 /* What Xen's trace settings must be put back to; NULL once they have been. */

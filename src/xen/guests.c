@@ -8,13 +8,6 @@
 
 #include "vcpu/registers.h"
 
-static void format_uuid(const uint8_t *uuid, char *text)
-{
-	for (size_t i = 0; i < sizeof(xen_domain_handle_t); i++)
-		text += sprintf(text, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
-				uuid[i]);
-}
-
 /*
  * xenstore has the kernel of PV guests only. This is a mere lead: the file is checked
  * before use.
@@ -47,10 +40,19 @@ struct domain_name domain_name(struct xen *xen, uint32_t domid)
 	return name;
 }
 
+/* If Xen does not say, the guest is spared. */
+static bool has_viridian_time(const struct xen_handles *handles, uint32_t domid)
+{
+	uint64_t features;
+
+	return xc_hvm_param_get(handles->control, domid, HVM_PARAM_VIRIDIAN, &features) < 0 ||
+	       features;
+}
+
 static void describe(struct xen *xen, const xc_domaininfo_t *info, struct guest *guest)
 {
 	unsigned int width = 8;
-	char uuid[40];
+	const struct uuid_text uuid = uuid_format(info->handle);
 	char key[96];
 
 	guest->incarnation.domid = info->domain;
@@ -60,12 +62,13 @@ static void describe(struct xen *xen, const xc_domaininfo_t *info, struct guest 
 	if (!guest->is_hvm)
 		xc_domain_get_guest_width(xen->handles.control, info->domain, &width);
 	guest->is_32_bit_pv = width == 4;
+	guest->has_viridian_time = guest->is_hvm && has_viridian_time(&xen->handles, info->domain);
 
-	format_uuid(info->handle, uuid);
-	snprintf(key, sizeof(key), "/vm/%s/image/kernel", uuid);
+	snprintf(key, sizeof(key), "/vm/%s/image/kernel", uuid.text);
 	store_read(&xen->watch.store, key, guest->image, sizeof(guest->image));
 	if (!guest->image[0])
-		find_kernel_in_xl_config(info->domain, uuid, guest->image, sizeof(guest->image));
+		find_kernel_in_xl_config(info->domain, uuid.text, guest->image,
+					 sizeof(guest->image));
 }
 
 static void announce(struct xen *xen, struct guest *guest, bool image_is_given)
@@ -83,7 +86,7 @@ static void announce(struct xen *xen, struct guest *guest, bool image_is_given)
 		message.syscall_entry = registers.syscall_entry;
 	SET_TEXT(message.image_path, guest->image);
 	SET_TEXT(message.name, guest->name);
-	format_uuid(guest->incarnation.uuid, message.uuid);
+	SET_TEXT(message.uuid, uuid_format(guest->incarnation.uuid).text);
 	feed_add_domain(xen->feed, &message);
 }
 

@@ -97,6 +97,17 @@ void xen_handles_deinit(struct xen_handles *handles)
 	*handles = (struct xen_handles){ 0 };
 }
 
+struct uuid_text uuid_format(const xen_domain_handle_t uuid)
+{
+	struct uuid_text formatted;
+	char *at = formatted.text;
+
+	for (size_t i = 0; i < sizeof(xen_domain_handle_t); i++)
+		at += sprintf(at, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
+			      uuid[i]);
+	return formatted;
+}
+
 int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo_t *info)
 {
 	int count = xc_domain_getinfolist(handles->control, domid, 1, info);

@@ -12,6 +12,9 @@
 /* Give this to Xen's libraries, which print their failures otherwise. */
 extern xentoollog_logger xen_silence;
 
+/* A vCPU's count steps back by as much as the clocks of two physical CPUs differ. */
+#define MAX_CLOCK_SKEW NS_PER_MS
+
 struct xen_handles {
 	xc_interface *control;
 	xencall_handle *call;
@@ -27,6 +30,12 @@ struct incarnation {
 	uint32_t domid;
 	xen_domain_handle_t uuid;
 };
+
+struct uuid_text {
+	char text[sizeof("01234567-89ab-cdef-0123-456789abcdef")];
+};
+
+struct uuid_text uuid_format(const xen_domain_handle_t uuid);
 
 /* 1 if it exists, even as a zombie; 0 if not; -1, with errno, if Xen cannot be asked. */
 int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo_t *info);

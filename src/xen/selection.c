@@ -53,6 +53,7 @@ struct error *selection_parse(struct selection *selection, const char *list)
 void selection_deinit(struct selection *selection)
 {
 	string_vec_deinit(&selection->words);
+	string_vec_deinit(&selection->remembered);
 }
 
 bool word_names_guest(const char *word, uint32_t domid, const char *name)
@@ -63,16 +64,31 @@ bool word_names_guest(const char *word, uint32_t domid, const char *name)
 }
 
 bool selection_takes(const struct selection *selection, uint32_t domid, const char *name,
-		     size_t *position)
+		     const char *uuid, size_t *position)
 {
 	*position = SIZE_MAX;
 	for (size_t i = 0; i < selection->words.len; i++) {
-		if (word_names_guest(selection->words.data[i], domid, name)) {
+		const char *word = selection->words.data[i];
+
+		if (word_names_guest(word, domid, name) ||
+		    (selection->all && (!strcasecmp(word, name) || !strcasecmp(word, uuid)))) {
 			*position = i;
 			return !selection->all;
 		}
 	}
+	vec_each(left_out, &selection->remembered)
+		if (strcmp(*left_out, uuid) == 0)
+			return false;
 	return selection->all;
+}
+
+struct error *selection_remember(struct selection *selection, const char *uuid)
+{
+	AUTO_FREE char *copy = strdup(uuid);
+
+	TRY_ALLOC(copy && vec_reserve(&selection->remembered, selection->remembered.len + 1));
+	selection->remembered.data[selection->remembered.len++] = TAKE(copy);
+	return NULL;
 }
 
 bool selection_leaves_out_names(const struct selection *selection)

@@ -6,6 +6,7 @@
 struct selection {
 	bool all;
 	string_vec words; /* ids and names: those to take, or with all those to leave out */
+	string_vec remembered;
 };
 
 MUST_CHECK struct error *selection_parse(struct selection *selection, const char *list);
@@ -14,10 +15,14 @@ void selection_deinit(struct selection *selection);
 bool word_names_guest(const char *word, uint32_t domid, const char *name);
 
 /*
- * Whether to take a guest, and unless the list is "all", by which word. An id means the guest that
- * had it at the start, so for later ones give NO_NUMBER.
+ * Whether to take a guest, and by which word it is taken or left out. An id means the guest that
+ * had it at the start, so for later ones give NO_NUMBER. To leave one out, its UUID will do too,
+ * and so will its name in another case.
  */
 bool selection_takes(const struct selection *selection, uint32_t domid, const char *name,
-		     size_t *position);
+		     const char *uuid, size_t *position);
+
+/* A guest that is left out stays so through a reboot, which keeps its UUID. */
+MUST_CHECK struct error *selection_remember(struct selection *selection, const char *uuid);
 
 bool selection_leaves_out_names(const struct selection *selection);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "xenoprof/counters.h"
+#include "xenoprof/offer.h"
 
 DEFINE_CLEANUP(xen)
 
@@ -82,15 +83,37 @@ static struct error *add_vcpu(struct xen *xen, bool takes_samples, source_vec *s
 	return source_vec_adopt(sources, source);
 }
 
+static void tell_of_xenoprof(const struct xen *xen)
+{
+	struct xenoprof_offer offer;
+
+	if (xen->options->rotates)
+		return;
+
+	AUTO_ERROR struct error *absence = xenoprof_check_idle_host(&xen->handles, &offer);
+
+	if (!absence)
+		feed_inform(xen->feed, "for Xen's own functions, add --xen-source=xenoprof,vcpu");
+}
+
+/* xenoprof can panic Xen, so it runs only for someone who asks for what nothing else gives. */
+static bool needs_xenoprof(const struct xen_options *options)
+{
+	return options->events.len || options->images->xen || options->prefers_xenoprof;
+}
+
 static struct error *choose_source(struct xen *xen, source_vec *sources, bool *takes_events)
 {
 	const char *unsuitable = why_xenoprof_is_unsuitable(xen);
 	AUTO_ERROR struct error *unavailable = NULL;
 	struct source *source;
 
+	if (!needs_xenoprof(xen->options)) {
+		tell_of_xenoprof(xen);
+		return add_vcpu(xen, true, sources);
+	}
 	if (!unsuitable) {
-		/* A rare event need not show up in a probe, and only xenoprof can count it. */
-		unavailable = xenoprof_source_create(xen, !xen->options->events.len, &source);
+		unavailable = xenoprof_source_create(xen, &source);
 		if (!unavailable) {
 			*takes_events = true;
 			TRY(source_vec_adopt(sources, source));
@@ -100,9 +123,7 @@ static struct error *choose_source(struct xen *xen, source_vec *sources, bool *t
 			return TAKE(unavailable);
 		unsuitable = unavailable->message;
 	}
-	/* With no guest to sample, the choice is of no interest yet. */
-	if (xen->guests.len || !xen->watch.selection.all)
-		feed_inform(xen->feed, "using the vcpu source: %s", unsuitable);
+	feed_inform(xen->feed, "using the vcpu source: %s", unsuitable);
 	return add_vcpu(xen, true, sources);
 }
 
@@ -115,7 +136,7 @@ static struct error *add_samplers(struct xen *xen, source_vec *sources, bool *ta
 		return choose_source(xen, sources, takes_events);
 	if (wanted & XEN_SOURCE_XENOPROF) {
 		struct source *source;
-		struct error *error = xenoprof_source_create(xen, false, &source);
+		struct error *error = xenoprof_source_create(xen, &source);
 
 		if (error && error->errnum != BAD_COUNTER_SETTING)
 			return error_advise(error, "use --xen-source=vcpu");

@@ -15,6 +15,7 @@ struct guest {
 	uint32_t vcpus;
 	bool is_hvm;
 	bool is_32_bit_pv;
+	bool has_viridian_time; /* which stands still while the domain is paused */
 	char name[256];
 	char image[MESSAGE_PATH_BYTES];
 	struct posted_plan plan; /* under xen_lock_guest */
@@ -60,8 +61,8 @@ void xen_unlock_guest(struct xen *xen);
 /* For any thread. False if that guest is not listed, or no longer. */
 bool xen_copy_guest(struct xen *xen, uint32_t id, struct guest *copy);
 
-/* With probe set, xenoprof must also show within a moment that it delivers samples. */
-MUST_CHECK struct error *xenoprof_source_create(struct xen *xen, bool probe, struct source **out);
+/* Unless it was asked for by name, xenoprof must show within a moment that it delivers samples. */
+MUST_CHECK struct error *xenoprof_source_create(struct xen *xen, struct source **out);
 
 /* Without samples it still gives the times of vCPUs, and pauses nothing. */
 MUST_CHECK struct error *vcpu_source_create(struct xen *xen, bool takes_samples,

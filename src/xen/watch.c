@@ -110,15 +110,19 @@ static struct error *follow_all(struct xen *xen)
 
 	vec_each(info, &watch->census) {
 		struct domain_name name = domain_name(xen, info->domain);
+		struct uuid_text uuid = uuid_format(info->handle);
 		size_t position;
 
-		if (selection_takes(&watch->selection, info->domain, name.text, &position)) {
+		if (selection_takes(&watch->selection, info->domain, name.text, uuid.text,
+				    &position)) {
 			if (find_known(watch, info)->standing != STANDING_UNBORN &&
 			    !must_await_name(xen, info, &name))
 				TRY(follow(xen, info, name.text, xen->guests.len));
 		} else {
-			watch->came.data[position] = true;
+			if (position < watch->came.len)
+				watch->came.data[position] = true;
 			find_known(watch, info)->standing = STANDING_LEFT_OUT;
+			TRY(selection_remember(&watch->selection, uuid.text));
 		}
 	}
 	for (size_t i = 0; i < watch->came.len; i++)
@@ -160,7 +164,7 @@ bool xen_may_follow(const struct xen *xen, const char *word)
 		if (word_names_guest(word, (*guest)->incarnation.domid, (*guest)->name))
 			return true;
 	return !is_decimal(word) &&
-	       selection_takes(&xen->watch.selection, NO_NUMBER, word, &position);
+	       selection_takes(&xen->watch.selection, NO_NUMBER, word, "", &position);
 }
 
 bool watch_is_waiting(const struct watch *watch)
@@ -191,7 +195,8 @@ static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newbo
 	if (must_await_name(xen, info, &name))
 		return;
 	known->standing = STANDING_PASSED_OVER;
-	if (!selection_takes(&watch->selection, NO_NUMBER, name.text, &position))
+	if (!selection_takes(&watch->selection, NO_NUMBER, name.text,
+			     uuid_format(info->handle).text, &position))
 		return;
 
 	AUTO_ERROR struct error *error = follow(xen, info, name.text, position);

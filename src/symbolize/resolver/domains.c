@@ -105,7 +105,6 @@ static uint32_t tally_frame(struct resolver *resolver, const struct tally_messag
 							     .domain = HOST_DOMAIN,
 							     .name = names[tally->kind],
 							     .path = "",
-							     .unnamed = "",
 						     });
 
 	struct symbol_def symbol = { *image, tally->code, 1, tally->name };
@@ -153,7 +152,7 @@ void domains_add_foreign(struct resolver *resolver, const struct sample_message 
 			resolver->writer, UNKNOWN_GUEST,
 			&(struct domain_def){ UNKNOWN_DOMID, DOMAIN_HVM, "[some guest]", "" });
 		image_init(&domains->foreign, LAYER_KERNEL, UNKNOWN_GUEST, "[guest]",
-			   "the vPMU does not say which guest ran; use --passive-domains");
+			   UNNAMED_VPMU_GUEST);
 	}
 	moved.domain = UNKNOWN_GUEST;
 	frames_init(&frames, resolver->writer, false);

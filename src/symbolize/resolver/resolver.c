@@ -1,5 +1,7 @@
 #include "state.h"
 
+#include <xprof/domain_message.h>
+
 /* Less than this is the time between reading the two clocks, not a step of one. */
 #define CLOCK_STEP (5 * NS_PER_MS)
 
@@ -25,7 +27,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	TRY_ALLOC(resolver);
 	TRY(sites_init(&resolver->sites, options->is_import));
 	resolver->options = *options;
-	resolver->writer = options->writer;
+	resolver->writer = resolver->dom0.writer = options->writer;
 	resolver->awaits_kernel = options->awaited_kernel.await;
 	resolver->can_tell_idle = true;
 	file_finder_init(&resolver->finder, options->link, options->images, options->is_import);
@@ -36,15 +38,10 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	host_kernel_init(&resolver->kernel, &resolver->finder);
 	resolver->kernel.bpf.has_all_news = options->sees_whole_host || options->is_import;
 	hypervisor_init(&resolver->xen, &resolver->finder);
-	image_init(
-		&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]",
-		"no mapping was known at their addresses, as during an exec or for another user's "
-		"or container's process");
-	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]",
-		   "their source does not say which program ran; perf's table has the host's "
-		   "programs");
+	image_init(&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_MAPPING);
+	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_TASK);
 	image_init(&resolver->foreign, LAYER_KERNEL, HOST_DOMAIN, "[guest]",
-		   "perf saw a virtual machine running, and cannot say which or where");
+		   UNNAMED_VIRTUAL_MACHINE);
 	*out = TAKE(resolver);
 	return NULL;
 }
@@ -54,6 +51,7 @@ void resolver_destroy(struct resolver *resolver)
 	if (!resolver)
 		return;
 	domains_deinit(resolver);
+	dom0_time_deinit(&resolver->dom0);
 	vec_deinit(&resolver->sources);
 	resolver_drop_postponed(resolver);
 	tasks_deinit(&resolver->tasks);
@@ -67,13 +65,30 @@ void resolver_destroy(struct resolver *resolver)
 static void define_source(struct resolver *resolver, const struct source_message *source)
 {
 	writer_define_source(resolver->writer,
-			     &(struct source_def){ source->name, source->event, source->unit,
-						   source->period, source->drain_interval,
-						   source->flags });
+			     &(struct source_def){ .name = source->name,
+						   .event = source->event,
+						   .unit = source->unit,
+						   .period = source->period,
+						   .drain_interval = source->drain_interval,
+						   .flags = source->flags,
+						   .stack_bytes = source->stack_bytes });
+}
+
+struct error *resolver_end_part(struct resolver *resolver)
+{
+	TRY(resolver_catch_up(resolver));
+	dom0_time_flush(&resolver->dom0);
+	return NULL;
+}
+
+struct held_samples resolver_held_samples(const struct resolver *resolver)
+{
+	return (struct held_samples){ resolver->dom0.source, resolver->dom0.held };
 }
 
 void resolver_begin_part(struct resolver *resolver)
 {
+	dom0_time_drop_samples(&resolver->dom0);
 	vec_each(source, &resolver->sources)
 		define_source(resolver, source);
 	domains_begin_part(resolver);
@@ -89,6 +104,42 @@ static struct error *add_source(struct resolver *resolver, const struct source_m
 {
 	TRY_ALLOC(vec_push(&resolver->sources, *source));
 	define_source(resolver, source);
+
+	/* Only a timer that sees all of a CPU's work can add up to Xen's count of it. */
+	if (resolver->options.sees_whole_host && !(source->flags & SOURCE_SEES_GUESTS) &&
+	    strcmp(source->event, "cpu-clock") == 0) {
+		resolver->dom0.source = (uint32_t)resolver->sources.len;
+		resolver->dom0.period = source->period;
+	}
+	return NULL;
+}
+
+void resolver_write_sample(struct resolver *resolver, const struct sample_message *sample,
+			   const struct frames *frames, struct context_def *context)
+{
+	struct writer *writer = resolver->writer;
+
+	if (resolver->on_xen && sample->domain == HOST_DOMAIN && context->vcpu == NO_NUMBER)
+		context->vcpu = context->cpu;
+
+	struct held_sample held = { { .time = sample->header.time + resolver->wall_offset,
+				      .weight = sample->weight,
+				      .context = writer_intern_context(writer, context) },
+				    context->flags & CONTEXT_IDLE ? ACTIVITY_IDLE : ACTIVITY_BUSY };
+
+	if (!dom0_time_weighs(&resolver->dom0, sample->source, context->vcpu)) {
+		writer_add_sample_of(writer, &held.sample, frames->ids, frames->count);
+		return;
+	}
+	for (size_t i = frames->count; i-- > 0;)
+		held.sample.stack = writer_intern_stack(writer, held.sample.stack, frames->ids[i]);
+	dom0_time_hold(&resolver->dom0, context->vcpu, &held);
+}
+
+static struct error *add_dom0_time(struct resolver *resolver, struct vcpu_time time)
+{
+	time.time += resolver->wall_offset;
+	TRY_ALLOC(dom0_time_add_interval(&resolver->dom0, &time));
 	return NULL;
 }
 
@@ -144,7 +195,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	switch (message->type) {
 	case MESSAGE_SAMPLE:
 		if (writer_part_is_full(resolver->writer)) {
-			TRY(resolver_catch_up(resolver));
+			TRY(resolver_end_part(resolver));
 			begin_next_part(resolver, message->time);
 		}
 		return resolver_add_sample(resolver, MESSAGE_AS(sample_message, message));
@@ -155,6 +206,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 		return bpf_code_update(&resolver->kernel.bpf,
 				       MESSAGE_AS(kernel_symbol_message, message));
 	case MESSAGE_END:
+		dom0_time_flush(&resolver->dom0);
 		tasks_finish_generated(&resolver->tasks);
 		return domains_handle(resolver, message);
 	case MESSAGE_COMM:
@@ -182,6 +234,8 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	case MESSAGE_VCPU_TIME:
 		add_vcpu_time(resolver, MESSAGE_AS(vcpu_time_message, message)->vcpu_time);
 		return NULL;
+	case MESSAGE_DOM0_TIME:
+		return add_dom0_time(resolver, MESSAGE_AS(dom0_time_message, message)->time);
 	case MESSAGE_NOTE:
 		writer_intern_note(resolver->writer, MESSAGE_AS(note_message, message)->text);
 		return NULL;

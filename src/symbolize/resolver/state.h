@@ -2,6 +2,7 @@
 
 #include <xprof/resolver.h>
 
+#include "dom0_time.h"
 #include "domains.h"
 #include "kernel/host_kernel.h"
 #include "kernel/hypervisor.h"
@@ -13,6 +14,7 @@ struct resolver {
 	struct writer *writer;
 	VEC(struct source_message) sources;
 	struct domains domains;
+	struct dom0_time dom0;
 	uint64_t wall_offset; /* wall-clock time minus monotonic time */
 	struct resolver_totals totals;
 
@@ -27,6 +29,10 @@ struct resolver {
 	struct image unmapped, taskless, foreign;
 	struct sites sites;
 };
+
+/* resolver.c: writes a sample, now or once its weight is known. */
+void resolver_write_sample(struct resolver *resolver, const struct sample_message *sample,
+			   const struct frames *frames, struct context_def *context);
 
 /* postponed.c: keeps a sample that lacks only its kernel frames. */
 MUST_CHECK struct error *resolver_postpone(struct resolver *resolver,

@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "capture_snapshot.h"
-
-#define MAX_FRAMES 128
-#define MAX_FRAME_BYTES (1U << 20)
+#include "frame_pointers.h"
 
 struct capture {
 	struct xen *xen;
@@ -14,7 +12,8 @@ struct capture {
 	struct guest_pages pages;
 	struct snapshot_order order;
 	struct buffer samples; /* of one look: they are sent once the guest runs again */
-	bool told_of_no_stacks;
+	struct chain_finder chains;
+	bool told_of_no_pause;
 };
 
 struct capture *capture_create(struct xen *xen, const struct guest *guest)
@@ -46,32 +45,6 @@ void capture_refresh(struct capture *capture)
 	guest_pages_refresh(&capture->pages);
 }
 
-/* Returns whether the walk reached the end of the chain. The guest is paused. */
-static bool walk_frames(struct guest_pages *pages, const struct registers *registers,
-			uint64_t *addresses, uint16_t *count)
-{
-	uint64_t floor = registers->general[REGISTER_SP];
-
-	for (uint64_t frame = registers->general[REGISTER_BP]; frame;) {
-		uint64_t words[2]; /* the caller's frame, and the return address */
-
-		/*
-		 * Without frame pointers the register holds anything: follow it only up the
-		 * stack.
-		 */
-		if (*count == MAX_FRAMES || frame % 8 || frame < floor ||
-		    frame - floor > MAX_FRAME_BYTES ||
-		    !guest_read(pages, &registers->paging, frame, words, sizeof(words)))
-			return false;
-		if (!words[1])
-			return !words[0];
-		addresses[(*count)++] = words[1];
-		floor = frame + sizeof(words);
-		frame = words[0];
-	}
-	return *count > 1;
-}
-
 /* Xen's pause lies within the call. If this thread was preempted around it, the guest was not. */
 static bool read_timed(struct capture *capture, uint32_t vcpu, struct registers *registers,
 		       uint64_t *pause)
@@ -86,25 +59,55 @@ static bool read_timed(struct capture *capture, uint32_t vcpu, struct registers 
 	return read;
 }
 
+/* The time of a lost sample is still the guest's. */
+static void count_as_unsampled(const struct capture *capture, const struct sample_message *sample)
+{
+	feed_loss(capture->xen->feed, sample->source, sample->domain, LOSS_UNSAMPLED, 0,
+		  sample->weight);
+}
+
+/* A kernel that has no plan is followed by its frame pointers, if it turns out to keep them. */
+static enum cut_reason follow_frame_pointers(struct capture *capture,
+					     const struct registers *registers, bool paused,
+					     uint64_t *addresses, uint16_t *count)
+{
+	enum cut_reason cut;
+
+	if (capture->guest->has_viridian_time)
+		return CUT_GUEST_NOT_PAUSED;
+	if (capture->pages.forbidden)
+		return CUT_GUEST_MEMORY;
+	if (!registers->in_kernel || !registers->is_64_bit || capture->order.plan.has_tasks ||
+	    (!paused && !chain_finder_is_due(&capture->chains)))
+		return CUT_GUEST_KERNEL;
+	cut = frame_pointers_walk(&capture->pages, registers, addresses, count);
+	chain_finder_add(&capture->chains, addresses, *count, cut);
+	if (paused)
+		return cut;
+
+	/* The stack has moved on since the registers were read. */
+	*count = 1;
+	return CUT_GUEST_KERNEL;
+}
+
 static void hold_sample(struct capture *capture, struct sample_message sample,
 			const struct registers *registers, bool paused)
 {
 	const struct snapshot_order *order = &capture->order;
 	bool with_snapshot = paused && order->plan.stack_bytes && registers->paging.levels;
 	struct buffer *out = &capture->samples;
-	uint64_t addresses[MAX_FRAMES];
+	uint64_t addresses[MAX_CHAIN_FRAMES];
 	size_t start = out->len;
 
 	sample.domain = capture->guest->id;
 	sample.pid = sample.tid = sample.cpu = NO_NUMBER;
 	sample.mode = registers->in_kernel ? MODE_KERNEL : MODE_USER;
-	sample.flags = with_snapshot ? SAMPLE_HAS_SNAPSHOT : 0;
 	sample.inner_frames = 1;
 	addresses[0] = registers->general[REGISTER_IP];
-	if (order->stacks &&
-	    !(paused && registers->in_kernel && registers->is_64_bit && !order->plan.has_tasks &&
-	      walk_frames(&capture->pages, registers, addresses, &sample.inner_frames)))
-		sample.flags |= SAMPLE_CUT;
+	if (order->stacks)
+		sample.cut = (uint8_t)follow_frame_pointers(capture, registers, paused, addresses,
+							    &sample.inner_frames);
+	sample.flags = (with_snapshot ? SAMPLE_HAS_SNAPSHOT : 0) | (sample.cut ? SAMPLE_CUT : 0);
 
 	buffer_append(out, &sample, sizeof(sample));
 	buffer_append(out, addresses, sample.inner_frames * sizeof(*addresses));
@@ -112,6 +115,7 @@ static void hold_sample(struct capture *capture, struct sample_message sample,
 		snapshot_append(&capture->pages, registers, order, out);
 	if (out->failed) {
 		feed_loss(capture->xen->feed, sample.source, sample.domain, LOSS_RING_FULL, 1, 0);
+		count_as_unsampled(capture, &sample);
 		out->failed = false;
 		out->len = start;
 		return;
@@ -132,6 +136,8 @@ static void send_samples(struct capture *capture, uint32_t source)
 		if (room) {
 			memcpy(room, message, message->size);
 			feed_commit(feed, message->size);
+		} else {
+			count_as_unsampled(capture, (const struct sample_message *)message);
 		}
 		at += message->size;
 	}
@@ -148,21 +154,35 @@ static void fetch_plan(struct capture *capture)
 	xen_unlock_guest(capture->xen);
 }
 
-static bool can_take_stacks(struct capture *capture)
+static void tell_of_no_pause(struct capture *capture, const char *why)
 {
-	const struct xen_options *options = capture->xen->options;
+	bool stacks = capture->order.stacks, tasks = capture->order.plan.has_tasks;
 
-	if (!options->stacks || !options->guest_memory)
-		return false;
-	if (capture->pages.forbidden && !capture->told_of_no_stacks) {
-		capture->told_of_no_stacks = true;
-		feed_warn(capture->xen->feed, "domain %u gives no stacks: %s",
-			  capture->guest->incarnation.domid, capture->pages.forbidden);
-	}
-	return !capture->pages.forbidden;
+	if (capture->told_of_no_pause || (!stacks && !tasks))
+		return;
+	capture->told_of_no_pause = true;
+	feed_warn(capture->xen->feed, "domain %u gives no %s: %s",
+		  capture->guest->incarnation.domid,
+		  !stacks ? "tasks"
+		  : tasks ? "stacks or tasks"
+			  : "stacks",
+		  why);
 }
 
 /* Registers alone need no pause of the domain. A task or a stack must not change beside them. */
+static bool is_worth_a_pause(struct capture *capture)
+{
+	const struct snapshot_order *order = &capture->order;
+	const char *obstacle = capture->guest->has_viridian_time
+				       ? "it has Viridian time, and pausing it would slow its clock"
+				       : capture->pages.forbidden;
+
+	if (obstacle && capture->xen->options->guest_memory)
+		tell_of_no_pause(capture, obstacle);
+	return !obstacle && (order->plan.has_tasks ||
+			     (order->stacks && (order->plan.stack_bytes || capture->chains.found)));
+}
+
 uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, struct shot *shots,
 		      size_t count)
 {
@@ -170,8 +190,7 @@ uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, s
 
 	fetch_plan(capture);
 
-	bool wants_pause = can_take_stacks(capture) ||
-			   (capture->order.plan.has_tasks && !capture->pages.forbidden);
+	bool wants_pause = is_worth_a_pause(capture);
 	uint64_t start = monotonic_ns();
 	bool paused = wants_pause &&
 		      guard_pause(&xen->guard, &xen->handles, &capture->guest->incarnation);

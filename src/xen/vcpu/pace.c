@@ -14,6 +14,7 @@ void pace_init(struct pace *pace, uint64_t frequency, uint64_t now, uint64_t see
 		.interval = NS_PER_S / (frequency ? frequency : PACED_FREQUENCY),
 		.adapts = !frequency,
 		.earliest = now,
+		.polled_at = now,
 		.random = seed | 1,
 	};
 }
@@ -32,20 +33,36 @@ static uint64_t usual_interval(const struct pace *pace)
 	return MAX(pace->interval, pace->typical_pause * AIM_RATIO);
 }
 
+uint64_t pace_usual_weight(const struct pace *pace)
+{
+	uint64_t usual = MAX(usual_interval(pace), pace->typical_gap);
+
+	return MAX(3 * usual, pace->planned_gap + usual);
+}
+
 uint64_t pace_weight(const struct pace *pace, uint64_t owed)
 {
-	uint64_t ordinary = MIN(owed, 3 * usual_interval(pace));
+	uint64_t ordinary = MIN(owed, pace_usual_weight(pace));
 
 	return ordinary + (owed - ordinary) / CATCH_UP_SAMPLES;
 }
 
-uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause)
+bool pace_can_afford(const struct pace *pace, uint64_t now)
 {
-	/* Counting from when it was due keeps the rate, but a long delay is not made up for. */
-	uint64_t from = now - due < pace->interval ? due : now;
+	return !pace->adapts || pace->earliest + pace->typical_pause * BOUND_RATIO <= now;
+}
 
+enum unsampled_reason pace_shortfall(const struct pace *pace)
+{
+	if (MAX(usual_interval(pace), pace->planned_gap) > 2 * pace->interval)
+		return UNSAMPLED_PAUSE_BUDGET;
+	return 2 * pace->typical_gap > 3 * pace->interval ? UNSAMPLED_SLOW_POLLS : UNSAMPLED_BURSTS;
+}
+
+static uint64_t choose_gap(struct pace *pace, uint64_t from, uint64_t now, uint64_t pause)
+{
 	if (!pace->adapts)
-		return from + jitter(pace, pace->interval);
+		return jitter(pace, pace->interval);
 
 	/* A slow average that discounts outliers keeps the gaps, and so the weights, even. */
 	if (pause)
@@ -55,12 +72,24 @@ uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause
 	pace->earliest = MAX(pace->earliest, now - MIN(now, MAX_SAVED)) + pause * BOUND_RATIO;
 
 	uint64_t interval = usual_interval(pace);
-	/* The pause to come is paid for before it is taken, since the recording may end with it. */
-	uint64_t affordable = pace->earliest + pace->typical_pause * BOUND_RATIO;
+	/* The pause to come is paid for before it is taken, and so is the one at the very end. */
+	uint64_t affordable = pace->earliest + 2 * pace->typical_pause * BOUND_RATIO;
 
 	/* One long pause is repaid over several gaps: a single long gap would overweight one
 	 * sample. */
 	if (affordable > from + interval)
 		interval = MIN(affordable - from, MAX(4 * interval, (affordable - from) / 4));
-	return from + jitter(pace, interval);
+	return jitter(pace, interval);
+}
+
+uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause)
+{
+	/* Counting from when it was due keeps the rate, but a long delay is not made up for. */
+	uint64_t from = now - due < pace->interval ? due : now;
+	uint64_t gap = MIN(now - pace->polled_at, 2 * pace_usual_weight(pace));
+
+	pace->typical_gap = (7 * pace->typical_gap + gap) / 8;
+	pace->polled_at = now;
+	pace->planned_gap = choose_gap(pace, from, now, pause);
+	return from + pace->planned_gap;
 }

@@ -1,7 +1,7 @@
 /* When to sample a guest next, so that the pauses stay within their share of its time. */
 #pragma once
 
-#include <xprof/base.h>
+#include <xprof/reasons.h>
 
 #define PACED_FREQUENCY 199
 #define PAUSE_BUDGET_PERCENT 2
@@ -10,7 +10,9 @@ struct pace {
 	uint64_t interval; /* the shortest, on average */
 	bool adapts;
 	uint64_t typical_pause;
-	uint64_t earliest; /* the pauses so far are within the budget from this time on */
+	uint64_t polled_at, planned_gap;
+	uint64_t typical_gap; /* as the polls really come, which on a busy dom0 is late */
+	uint64_t earliest;    /* the pauses so far are within the budget from this time on */
 	uint64_t random;
 };
 
@@ -25,3 +27,12 @@ uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause
  * the following samples share the excess, or one instruction would get it all.
  */
 uint64_t pace_weight(const struct pace *pace, uint64_t owed);
+
+/* The most that one sample stands for without sharing. */
+uint64_t pace_usual_weight(const struct pace *pace);
+
+/* Whether one more pause, now, is within the budget. */
+bool pace_can_afford(const struct pace *pace, uint64_t now);
+
+/* Why time that a vCPU has run may not have met a poll. */
+enum unsampled_reason pace_shortfall(const struct pace *pace);

@@ -11,14 +11,13 @@
 #define HOUSEKEEPING_INTERVAL NS_PER_S
 /* A look this late, as after Ctrl-Z, says nothing of what ran before it. */
 #define MAX_LATENESS (500 * NS_PER_MS)
-/* A vCPU's count steps back by as much as the clocks of two physical CPUs differ. */
-#define MAX_CLOCK_SKEW NS_PER_MS
 
 struct watched_vcpu {
 	uint64_t cpu_time; /* Xen's count at the last look */
 	uint64_t owed;	   /* time that it ran, for which no sample stands yet */
 	bool busy;	   /* at this look */
 	bool online;
+	bool stepped_back;
 	uint64_t elapsed, running, seen_blocked, seen_waiting; /* since its times were last sent */
 };
 
@@ -38,7 +37,6 @@ struct vcpu_source {
 	struct source source;
 	struct xen *xen;
 	bool takes_samples;
-	bool told_of_skew;
 	uint32_t id;
 	VEC(struct watched_guest) guests;
 	uint64_t next_housekeeping;
@@ -49,15 +47,6 @@ struct vcpu_source {
 static struct vcpu_source *vcpu_of(struct source *source)
 {
 	return CONTAINER_OF(source, struct vcpu_source, source);
-}
-
-static void tell_of_skew(struct vcpu_source *source)
-{
-	if (!source->told_of_skew)
-		feed_warn(source->xen->feed,
-			  "Xen's clock went backwards, as it can without an invariant TSC, so "
-			  "guests may have run for longer, and waited less, than is shown");
-	source->told_of_skew = true;
 }
 
 /*
@@ -85,8 +74,7 @@ static bool read_clocks(struct vcpu_source *source, struct watched_guest *watche
 			info = (xc_vcpuinfo_t){ .online = vcpu->online,
 						.blocked = true,
 						.cpu_time = vcpu->cpu_time };
-		if (info.cpu_time + MAX_CLOCK_SKEW < vcpu->cpu_time)
-			tell_of_skew(source);
+		vcpu->stepped_back |= info.cpu_time + MAX_CLOCK_SKEW < vcpu->cpu_time;
 
 		uint64_t ran = info.cpu_time > vcpu->cpu_time ? info.cpu_time - vcpu->cpu_time : 0;
 		bool runnable = info.online && !info.blocked && !stopped;
@@ -133,14 +121,33 @@ static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_gue
 	return pause;
 }
 
-static void write_off_owed_time(struct vcpu_source *source, struct watched_guest *watched)
+static void write_off(struct vcpu_source *source, const struct watched_guest *watched,
+		      struct watched_vcpu *vcpu, uint64_t kept, enum unsampled_reason reason)
 {
-	vec_each(vcpu, &watched->vcpus) {
-		if (watched->capture)
-			feed_loss(source->xen->feed, source->id, watched->guest->id, LOSS_UNSAMPLED,
-				  0, vcpu->owed);
-		vcpu->owed = 0;
-	}
+	kept = MIN(kept, vcpu->owed);
+	if (watched->capture)
+		feed_add_loss(source->xen->feed, (struct loss){ .source = source->id,
+								.domain = watched->guest->id,
+								.kind = LOSS_UNSAMPLED,
+								.ns = vcpu->owed - kept,
+								.reason = reason });
+	vcpu->owed = kept;
+}
+
+static void write_off_owed_time(struct vcpu_source *source, struct watched_guest *watched,
+				enum unsampled_reason reason)
+{
+	vec_each(vcpu, &watched->vcpus)
+		write_off(source, watched, vcpu, 0, reason);
+}
+
+/* Code that runs now says nothing of what ran before the last housekeeping. */
+static void write_off_old_time(struct vcpu_source *source, struct watched_guest *watched)
+{
+	vec_each(vcpu, &watched->vcpus)
+		write_off(source, watched, vcpu,
+			  MAX(vcpu->running, pace_usual_weight(&watched->pace)),
+			  pace_shortfall(&watched->pace));
 }
 
 /* A vCPU that the sampler itself displaced looks as if it waited, so both readings bound that. */
@@ -153,15 +160,20 @@ static void send_times(struct vcpu_source *source, struct watched_guest *watched
 		uint64_t waiting = MIN(vcpu->seen_waiting, off - MIN(off, vcpu->seen_blocked));
 		struct vcpu_time_message message = {
 			{ MESSAGE_VCPU_TIME, 0, watched->looked_at },
-			{ watched->looked_at, watched->guest->id, index, vcpu->running,
-			  vcpu->seen_blocked ? waiting : off,
-			  vcpu->seen_blocked ? off - waiting : 0, false },
+			{ .time = watched->looked_at,
+			  .domain = watched->guest->id,
+			  .vcpu = index,
+			  .running_ns = vcpu->running,
+			  .waiting_ns = vcpu->seen_blocked ? waiting : off,
+			  .blocked_ns = vcpu->seen_blocked ? off - waiting : 0,
+			  .clock_stepped_back = vcpu->stepped_back },
 		};
 
 		if (elapsed && !source->xen->times_are_traced &&
 		    !feed_try(source->xen->feed, &message, sizeof(message), NULL))
 			continue; /* It goes with the next. */
 		vcpu->elapsed = vcpu->running = vcpu->seen_blocked = vcpu->seen_waiting = 0;
+		vcpu->stepped_back = false;
 	}
 }
 
@@ -180,7 +192,7 @@ static void look(struct vcpu_source *source, struct watched_guest *watched,
 	bool busy = read_clocks(source, watched, info, now);
 
 	if (!watched->capture || now - watched->due > MAX_LATENESS)
-		write_off_owed_time(source, watched);
+		write_off_owed_time(source, watched, UNSAMPLED_SLOW_POLLS);
 	else if (busy)
 		pause = sample_busy_vcpus(source, watched);
 	watched->looks++;
@@ -225,6 +237,7 @@ static struct error *poll_guests(struct source *base)
 	if (monotonic_ns() >= source->next_housekeeping) {
 		source->next_housekeeping = monotonic_ns() + HOUSEKEEPING_INTERVAL;
 		vec_each(watched, &source->guests) {
+			write_off_old_time(source, watched);
 			send_times(source, watched);
 			if (watched->capture)
 				capture_refresh(watched->capture);
@@ -275,7 +288,7 @@ static void set_clocks(struct vcpu_source *source, struct watched_guest *watched
 					       .elapsed = unseen,
 					       .running = unseen };
 	}
-	write_off_owed_time(source, watched);
+	write_off_owed_time(source, watched, UNSAMPLED_NOT_WATCHED);
 	watched->started_at = watched->looked_at = now;
 	set_pace(source, &watched->pace, now);
 	watched->due = pace_next(&watched->pace, now, now, 0);
@@ -298,14 +311,32 @@ static void arrive(struct source *base, const struct guest *guest, bool is_newbo
 	base->due = 0;
 }
 
+/* At a low rate, the time since the last poll is a large part of a short recording. */
+static void look_once_more(struct vcpu_source *source, struct watched_guest *watched)
+{
+	struct xen *xen = source->xen;
+	uint64_t now = monotonic_ns();
+	xc_domaininfo_t info;
+
+	if (!incarnation_info(&xen->handles, &watched->guest->incarnation, &info))
+		return;
+
+	AUTO_ERROR struct error *unguarded = guard_check(&xen->guard);
+
+	if (unguarded || !pace_can_afford(&watched->pace, now)) {
+		read_clocks(source, watched, &info, now);
+		return;
+	}
+	watched->due = MIN(watched->due, now);
+	look(source, watched, &info);
+}
+
 static void settle(struct vcpu_source *source, struct watched_guest *watched)
 {
 	const struct guest *guest = watched->guest;
-	xc_domaininfo_t info;
 
-	if (incarnation_info(&source->xen->handles, &guest->incarnation, &info))
-		read_clocks(source, watched, &info, monotonic_ns());
-	write_off_owed_time(source, watched);
+	look_once_more(source, watched);
+	write_off_owed_time(source, watched, pace_shortfall(&watched->pace));
 	send_times(source, watched);
 
 	double elapsed = (double)MAX(watched->looked_at - watched->started_at, 1);

@@ -41,6 +41,16 @@ static struct error *failure(int errnum, const char *step)
 	return errnum ? error_system(errnum, "xenoprof cannot %s", step) : NULL;
 }
 
+/* Xen answers this query only for the domain that has a session. */
+enum xenoprof_state xenoprof_state(const struct xen_handles *handles)
+{
+	int errnum = call_bare(handles, XENOPROF_get_ibs_caps);
+
+	if (errnum == ENOSYS)
+		return XENOPROF_IS_ABSENT;
+	return errnum == EPERM ? XENOPROF_IS_FREE : XENOPROF_IS_IN_USE;
+}
+
 /* release_counters frees what the NMI handler uses before it removes the handler: let NMIs land. */
 void xenoprof_stop(const struct xen_handles *handles)
 {
@@ -61,14 +71,10 @@ void xenoprof_reset(const struct xen_handles *handles)
 
 struct error *xenoprof_begin(const struct xen_handles *handles, struct xenoprof_init *cpu)
 {
-	/* init in the middle of a session leads Xen to free what its NMI handler is using. */
-	xenoprof_reset(handles);
 	*cpu = (struct xenoprof_init){ 0 };
 
 	int errnum = call(handles, XENOPROF_init, cpu, sizeof(*cpu));
 
-	if (errnum == ENOSYS)
-		return error_new("this Xen was built without xenoprof");
 	if (errnum == ENODEV)
 		return error_new("xenoprof does not support this CPU");
 	TRY(failure(errnum, "begin"));

@@ -15,10 +15,19 @@ struct xenoprof_rings {
 	size_t stride;
 };
 
+enum xenoprof_state {
+	XENOPROF_IS_ABSENT,
+	XENOPROF_IS_FREE,
+	XENOPROF_IS_IN_USE, /* from a profiler's init to its shutdown, even if it has died */
+};
+
+/* It changes nothing, and needs no lock. */
+enum xenoprof_state xenoprof_state(const struct xen_handles *handles);
+
 /* Ends whatever session there is, at any stage, whoever began it. No rings may be mapped. */
 void xenoprof_reset(const struct xen_handles *handles);
 
-/* Resets, then begins a session. The errors say why xenoprof is not to be had here. */
+/* There must be no session: Xen would free what its NMI handler is using. */
 MUST_CHECK struct error *xenoprof_begin(const struct xen_handles *handles,
 					struct xenoprof_init *cpu);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "counters.h"
+#include "offer.h"
 #include "session.h"
 
 #define DRAIN_INTERVAL (20 * NS_PER_MS)
@@ -29,6 +30,7 @@ struct xenoprof_source {
 	struct source source;
 	struct xen *xen;
 	int lock;
+	bool has_session;
 	VEC(struct watched_domain) domains;
 	const struct event *events;
 	size_t event_count;
@@ -146,6 +148,7 @@ static void end_session(struct xenoprof_source *xenoprof)
 	vec_each(domain, &xenoprof->domains)
 		xenoprof_unmap(handles, &domain->rings);
 	xenoprof_reset(handles);
+	xenoprof->has_session = false;
 	guard_note_xenoprof(&xenoprof->xen->guard, false);
 }
 
@@ -187,8 +190,11 @@ static struct error *begin_session(struct xenoprof_source *xenoprof)
 {
 	const struct xen_handles *handles = &xenoprof->xen->handles;
 	struct xenoprof_counter slots[XENOPROF_COUNTER_SLOTS] = { 0 };
+	struct xenoprof_offer offer;
 	struct xenoprof_init cpu;
 
+	TRY(xenoprof_check_idle_host(handles, &offer));
+	xenoprof->has_session = true;
 	guard_note_xenoprof(&xenoprof->xen->guard, true);
 	TRY(xenoprof_begin(handles, &cpu));
 	TRY(encode_events(xenoprof, &cpu));
@@ -324,7 +330,8 @@ static struct error *stop(struct source *source)
 {
 	struct xenoprof_source *xenoprof = xenoprof_of(source);
 
-	xenoprof_stop(&xenoprof->xen->handles);
+	if (xenoprof->has_session)
+		xenoprof_stop(&xenoprof->xen->handles);
 	drain(xenoprof);
 	if (!xenoprof->samples)
 		feed_warn(xenoprof->xen->feed,
@@ -345,7 +352,7 @@ static void destroy(struct source *source)
 {
 	struct xenoprof_source *xenoprof = xenoprof_of(source);
 
-	if (xenoprof->lock >= 0) {
+	if (xenoprof->has_session) {
 		xenoprof_stop(&xenoprof->xen->handles);
 		end_session(xenoprof);
 	}
@@ -365,15 +372,19 @@ static struct error *await_first_sample(struct xenoprof_source *xenoprof)
 	return NULL;
 }
 
-/* Cycles that were asked for by name show as surely as the default, and a timer can stand in. */
+/* For cycles a timer can stand in. A rare event need not show, and only xenoprof can count it. */
 static bool is_worth_a_probe(const struct xenoprof_source *xenoprof)
 {
-	return !xenoprof->xen->options->sources && xenoprof->event_count == 1 &&
-	       strcmp(xenoprof->events[0].unit, "cycles") == 0 &&
-	       xenoprof->counters[0].count <= LONGEST_PROBED_PERIOD;
+	const struct xen_options *options = xenoprof->xen->options;
+
+	if (options->sources)
+		return false;
+	return !options->events.len ||
+	       (xenoprof->event_count == 1 && strcmp(xenoprof->events[0].unit, "cycles") == 0 &&
+		xenoprof->counters[0].count <= LONGEST_PROBED_PERIOD);
 }
 
-static struct error *set_up(struct xenoprof_source *xenoprof, bool probe)
+static struct error *set_up(struct xenoprof_source *xenoprof)
 {
 	static const struct event cycles = { .name = "cycles",
 					     .unit = "cycles",
@@ -381,10 +392,7 @@ static struct error *set_up(struct xenoprof_source *xenoprof, bool probe)
 					     .config = PERF_COUNT_HW_CPU_CYCLES };
 	struct xen *xen = xenoprof->xen;
 	const event_vec *events = &xen->options->events;
-	xc_domaininfo_t dom0;
 
-	if (domain_info(&xen->handles, 0, &dom0) != 1 || (dom0.flags & XEN_DOMINF_hvm_guest))
-		return error_new("xenoprof needs a PV dom0");
 	if (xen->guests.len > MAX_OPROF_DOMAINS)
 		return error_new("xenoprof takes at most %d guests", MAX_OPROF_DOMAINS);
 	xenoprof->events = events->len ? events->data : &cycles;
@@ -393,9 +401,9 @@ static struct error *set_up(struct xenoprof_source *xenoprof, bool probe)
 	for (size_t i = 0; i < xen->guests.len; i++)
 		xenoprof->domains.data[1 + i].guest = xen->guests.data[i];
 
-	TRY(guard_lock_xenoprof(&xenoprof->lock));
+	TRY(guard_await_xenoprof(&xen->handles, &xenoprof->lock));
 	TRY(begin_session(xenoprof));
-	if (probe || is_worth_a_probe(xenoprof))
+	if (is_worth_a_probe(xenoprof))
 		return await_first_sample(xenoprof);
 	if (xen->options->stacks)
 		feed_warn(xen->feed,
@@ -403,7 +411,7 @@ static struct error *set_up(struct xenoprof_source *xenoprof, bool probe)
 	return NULL;
 }
 
-struct error *xenoprof_source_create(struct xen *xen, bool probe, struct source **out)
+struct error *xenoprof_source_create(struct xen *xen, struct source **out)
 {
 	static const struct source_ops ops = { start, poll_rings, stop, destroy };
 	struct xenoprof_source *xenoprof = malloc(sizeof(*xenoprof));
@@ -412,7 +420,7 @@ struct error *xenoprof_source_create(struct xen *xen, bool probe, struct source 
 	*xenoprof =
 		(struct xenoprof_source){ .source = { &ops, .fd = -1 }, .xen = xen, .lock = -1 };
 
-	struct error *error = set_up(xenoprof, probe);
+	struct error *error = set_up(xenoprof);
 
 	if (error)
 		destroy(&xenoprof->source);

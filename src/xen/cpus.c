@@ -1,0 +1,49 @@
+#include "cpus.h"
+
+#include <errno.h>
+
+#include <xprof/xen.h>
+
+#include "handles.h"
+
+#include <xen/platform.h>
+
+/* physinfo counts only the CPUs that are online, and its highest id includes empty sockets. */
+struct error *physical_cpus_read(xencall_handle *call, struct physical_cpus *cpus)
+{
+	struct xen_platform_op *op = xencall_alloc_buffer(call, sizeof(*op));
+	struct error *error = NULL;
+
+	*cpus = (struct physical_cpus){ 0 };
+	TRY_ALLOC(op);
+	for (uint32_t cpu = 0, last = 0; cpu <= last; cpu++) {
+		*op = (struct xen_platform_op){ .cmd = XENPF_get_cpuinfo,
+						.interface_version = XENPF_INTERFACE_VERSION,
+						.u.pcpu_info.xen_cpuid = cpu };
+		if (xencall1(call, __HYPERVISOR_platform_op, (uintptr_t)op) < 0) {
+			error = error_system(errno, "Xen does not say which CPUs are online");
+			break;
+		}
+		last = op->u.pcpu_info.max_present;
+		if (op->u.pcpu_info.flags & XEN_PCPU_FLAGS_ONLINE)
+			cpus->online++;
+		else if (!(op->u.pcpu_info.flags & XEN_PCPU_FLAGS_INVALID) && !cpus->offline++)
+			cpus->first_offline = cpu;
+	}
+	xencall_free_buffer(call, op);
+	return error;
+}
+
+uint32_t xen_count_cpus(void)
+{
+	xencall_handle *call = xen_is_dom0() ? xencall_open(&xen_silence, 0) : NULL;
+	struct physical_cpus cpus;
+
+	if (!call)
+		return 0;
+
+	AUTO_ERROR struct error *error = physical_cpus_read(call, &cpus);
+
+	xencall_close(call);
+	return error ? 0 : cpus.online;
+}
