@@ -69,11 +69,15 @@ static uint64_t choose_gap(struct pace *pace, uint64_t from, uint64_t now, uint6
 		pace->typical_pause =
 			(7 * pace->typical_pause + MIN(pause, 4 * pace->typical_pause + OUTLIER)) /
 			8;
-	pace->earliest = MAX(pace->earliest, now - MIN(now, MAX_SAVED)) + pause * BOUND_RATIO;
+
+	/* The pause to come is paid for before it is taken, and so is the one at the very end. */
+	uint64_t reserve = 2 * pace->typical_pause * BOUND_RATIO;
+
+	pace->earliest =
+		MAX(pace->earliest, now - MIN(now, MAX_SAVED + reserve)) + pause * BOUND_RATIO;
 
 	uint64_t interval = usual_interval(pace);
-	/* The pause to come is paid for before it is taken, and so is the one at the very end. */
-	uint64_t affordable = pace->earliest + 2 * pace->typical_pause * BOUND_RATIO;
+	uint64_t affordable = pace->earliest + reserve;
 
 	/* One long pause is repaid over several gaps: a single long gap would overweight one
 	 * sample. */
