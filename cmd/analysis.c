@@ -1,12 +1,8 @@
 #include "analysis.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
-
-#include <xprof/io.h>
 
 #define PROGRESS_NAME_MAX 32
 
@@ -16,6 +12,7 @@ void analysis_deinit(struct analysis *analysis)
 	filter_deinit(&analysis->request.filter);
 	renamer_destroy(analysis->request.renamer);
 	image_options_deinit(&analysis->images);
+	output_deinit(&analysis->file);
 }
 
 struct error *analysis_take(struct analysis *analysis, int option, char **argv)
@@ -62,40 +59,25 @@ static bool writes_to_file(const struct analysis *analysis)
 	return analysis->output && strcmp(analysis->output, "-") != 0;
 }
 
-static bool is_file(const char *path, const struct stat *file)
+struct error *check_images_kept(const char *path, enum output_kind kind,
+				const struct image_options *images)
 {
-	struct stat status;
-
-	return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
-	       status.st_ino == file->st_ino;
+	TRY(output_check_input(path, kind, images->xen));
+	TRY(output_check_input(path, kind, images->vmlinux));
+	vec_each(guest, &images->guests)
+		TRY(output_check_input(path, kind, guest->path));
+	return NULL;
 }
 
 /* -o for -i is an easy slip, and a recording cannot be made again. */
 static struct error *check_output(const struct analysis *analysis)
 {
-	const struct image_options *images = &analysis->images;
-	char start[SELFMAG + 1];
-	struct stat output;
-	bool is_input, is_recording;
-
-	if (!writes_to_file(analysis) || stat(analysis->output, &output) < 0 ||
-	    !S_ISREG(output.st_mode))
+	if (!writes_to_file(analysis))
 		return NULL;
-	read_line(analysis->output, start, sizeof(start));
-	is_input = is_file(images->xen, &output) || is_file(images->vmlinux, &output);
-	vec_each(guest, &images->guests)
-		is_input |= is_file(guest->path, &output);
+	TRY(check_images_kept(analysis->output, analysis->output_kind, &analysis->images));
 	vec_each(input, &analysis->request.inputs)
-		is_input |= is_file(*input, &output);
-	if (is_input || strcmp(start, ELFMAG) == 0)
-		return error_new("%s is %s and will not be overwritten; give -o another name",
-				 analysis->output, is_input ? "an input" : "a binary");
-	TRY(looks_like_recording(analysis->output, &is_recording));
-	if (is_recording)
-		return error_new("%s is a recording and will not be overwritten; "
-				 "read it with -i, or give -o another name",
-				 analysis->output);
-	return NULL;
+		TRY(output_check_input(analysis->output, analysis->output_kind, *input));
+	return output_check(analysis->output, analysis->output_kind);
 }
 
 /* One line, which is drawn again and again and then erased. */
@@ -123,22 +105,19 @@ struct error *analysis_prepare(struct analysis *analysis)
 			      &analysis->request.renamer);
 }
 
-struct error *analysis_open_output(const struct analysis *analysis, FILE **to)
+struct error *analysis_open_output(struct analysis *analysis, FILE **to)
 {
-	*to = writes_to_file(analysis) ? fopen(analysis->output, "we") : stdout;
-	return *to ? NULL : error_system(errno, "cannot create %s", analysis->output);
+	if (writes_to_file(analysis))
+		TRY(output_init(&analysis->file, analysis->output, OUTPUT_REPORT, tell_user));
+	*to = analysis->file.stream ?: stdout;
+	return NULL;
 }
 
-struct error *analysis_finish_output(const struct analysis *analysis, FILE *to, struct error *error)
+struct error *analysis_finish_output(struct analysis *analysis, struct error *error)
 {
-	bool failed = fflush(to) != 0 || ferror(to);
-
-	if (to != stdout)
-		failed |= fclose(to) != 0;
-	if (failed)
-		error_keep_first(&error,
-				 error_system(errno, "cannot write %s",
-					      writes_to_file(analysis) ? analysis->output
-								       : "standard output"));
+	if (analysis->file.stream)
+		return error ?: output_finish(&analysis->file, false);
+	if (fflush(stdout) != 0 || ferror(stdout))
+		error_keep_first(&error, error_system(errno, "cannot write standard output"));
 	return error;
 }

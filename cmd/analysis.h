@@ -1,6 +1,7 @@
 /* What the subcommands that read recordings share: filters, images, and a safe output. */
 #pragma once
 
+#include <xprof/output.h>
 #include <xprof/report.h>
 
 #include "cmd.h"
@@ -54,6 +55,8 @@ struct analysis {
 	struct report_request request;
 	struct image_options images;
 	const char *output; /* NULL: none was given */
+	enum output_kind output_kind;
+	struct output file;
 	bool wants_help, shuns_pager;
 };
 
@@ -65,11 +68,14 @@ MUST_CHECK struct error *analysis_take(struct analysis *analysis, int option, ch
 /* Refuses an output that would replace a recording, an image or an input; then opens the images. */
 MUST_CHECK struct error *analysis_prepare(struct analysis *analysis);
 
-/* Opens the output, which may be standard output. Finish it either way; error passes through. */
-MUST_CHECK struct error *analysis_open_output(const struct analysis *analysis, FILE **to);
-MUST_CHECK struct error *analysis_finish_output(const struct analysis *analysis, FILE *to,
-						struct error *error);
+/* The output may be standard output. A file takes its name only if finished with no error. */
+MUST_CHECK struct error *analysis_open_output(struct analysis *analysis, FILE **to);
+MUST_CHECK struct error *analysis_finish_output(struct analysis *analysis, struct error *error);
 
-/* Writes an archive, and says what is in it. A file that has the name becomes PATH.old. */
+/* Refuses an output that would replace one of the images that the user gave. */
+MUST_CHECK struct error *check_images_kept(const char *path, enum output_kind kind,
+					   const struct image_options *images);
+
+/* Writes an archive, and says what is in it. */
 MUST_CHECK struct error *archive_save(struct report_request *request, const char *path,
-				      bool with_source);
+				      enum output_kind kind, bool with_source);

@@ -65,9 +65,9 @@ static struct error *annotate(struct analysis *analysis, const struct arguments 
 	TRY(analysis_prepare(analysis));
 	TRY(annotation_load(&analysis->request, args->symbol, args->pick, &annotation));
 	TRY(analysis_open_output(analysis, &to));
-	TRY(analysis_finish_output(analysis, to,
-				   args->as_json ? annotation_write_json(annotation, to)
-						 : annotation_write_text(annotation, to)));
+	TRY(analysis_finish_output(analysis, args->as_json
+						     ? annotation_write_json(annotation, to)
+						     : annotation_write_text(annotation, to)));
 	vec_each(warning, annotation_warnings(annotation))
 		if (warning->urgent || !args->as_json)
 			say("warning: %s", warning->text);

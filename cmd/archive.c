@@ -54,18 +54,21 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *ana
 	return filter_check(&analysis->request.filter);
 }
 
-struct error *archive_save(struct report_request *request, const char *path, bool with_source)
+struct error *archive_save(struct report_request *request, const char *path, enum output_kind kind,
+			   bool with_source)
 {
-	CLEANUP(output_deinit) struct output output = { .fd = -1 };
+	CLEANUP(output_deinit) struct output output = { 0 };
 	CLEANUP(packer_deinit) struct packer packer = { .with_source = with_source };
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
 	struct stat status;
 
-	TRY(output_init(&output, path));
+	vec_each(input, &request->inputs)
+		TRY(output_check_input(path, kind, *input));
+	TRY(output_init(&output, path, kind, tell_user));
 	TRY(archive_write(request, output.fd, &packer, &profile));
 	if (fstat(output.fd, &status) < 0 || (S_ISREG(status.st_mode) && fsync(output.fd) < 0))
 		return error_system(errno, "cannot write %s", path);
-	TRY(output_publish(&output));
+	TRY(output_finish(&output, false));
 	vec_each(warning, profile_warnings(profile))
 		if (warning->urgent)
 			say("warning: %s", warning->text);
@@ -78,15 +81,10 @@ struct error *archive_save(struct report_request *request, const char *path, boo
 
 static struct error *archive(struct analysis *analysis, bool with_source)
 {
-	struct stat status;
-
 	/* Any file may turn out to be an input: a binary, say, or a source file. */
-	if (stat(analysis->output, &status) == 0 && S_ISREG(status.st_mode))
-		return error_new("%s exists and will not be overwritten; remove it, or give -o "
-				 "another name",
-				 analysis->output);
+	analysis->output_kind = OUTPUT_NEW;
 	TRY(analysis_prepare(analysis));
-	return archive_save(&analysis->request, analysis->output, with_source);
+	return archive_save(&analysis->request, analysis->output, OUTPUT_NEW, with_source);
 }
 
 int archive_main(int argc, char **argv)

@@ -124,7 +124,7 @@ static struct error *compare(struct arguments *args)
 	TRY(analysis_prepare(&args->sides[AFTER]));
 	TRY(diff_load(requests, args->options, &diff));
 	TRY(analysis_open_output(&args->sides[BEFORE], &to));
-	TRY(analysis_finish_output(&args->sides[BEFORE], to, args->format->write(diff, to)));
+	TRY(analysis_finish_output(&args->sides[BEFORE], args->format->write(diff, to)));
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		vec_each(warning, diff_warnings(diff, side))
 			if (warning->urgent || !args->format->holds_warnings)

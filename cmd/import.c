@@ -1,10 +1,9 @@
-#include "cmd.h"
+#include "analysis.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include <xprof/import.h>
 #include <xprof/io.h>
@@ -21,11 +20,6 @@ static const char help[] =
 	"      --vmlinux FILE      the recorded kernel's image\n"
 	"      --image-path DIRS   more folders with binaries and debug files\n"
 	"  -h, --help              show this\n";
-
-enum {
-	OPTION_VMLINUX = 256,
-	OPTION_IMAGE_PATH,
-};
 
 static const struct option long_options[] = {
 	{ "input", required_argument, NULL, 'i' },
@@ -72,18 +66,9 @@ static struct error *parse_arguments(int argc, char **argv, struct arguments *ar
 	return args->output && !*args->output ? error_new("-o needs a file's name") : NULL;
 }
 
-static bool is_same_file(int fd, const char *path)
-{
-	struct stat open_file, named;
-
-	return fstat(fd, &open_file) == 0 && stat(path, &named) == 0 &&
-	       open_file.st_dev == named.st_dev && open_file.st_ino == named.st_ino;
-}
-
 static struct error *import(const struct arguments *args)
 {
-	CLEANUP(output_deinit) struct output output = { .fd = -1 };
-	AUTO_BUFFER struct buffer old = { 0 };
+	CLEANUP(output_deinit) struct output output = { 0 };
 	bool piped = strcmp(args->input, "-") == 0;
 	AUTO_CLOSE int input = piped ? dup(STDIN_FILENO) : -1;
 	struct error *error = piped ? NULL : open_regular(args->input, &input);
@@ -92,15 +77,13 @@ static struct error *import(const struct arguments *args)
 	if (error)
 		return error_advise(error_wrap(error, "%s", args->input),
 				    "name a file that perf made");
-	buffer_printf(&old, "%s.old", args->output);
-	if (is_same_file(input, args->output) || is_same_file(input, buffer_string(&old)))
-		return error_new("writing %s would replace the input; give -o another name",
-				 args->output);
-	TRY(output_init(&output, args->output));
+	TRY(output_check_input(args->output, OUTPUT_RECORDING, piped ? "/dev/stdin" : args->input));
+	TRY(check_images_kept(args->output, OUTPUT_RECORDING, &args->images));
+	TRY(output_init(&output, args->output, OUTPUT_RECORDING, tell_user));
 	TRY(import_perf_data(&(struct import_request){ piped ? "standard input" : args->input,
 						       input, output.fd, &args->images, tell_user },
 			     &totals));
-	TRY(output_publish(&output));
+	TRY(output_finish(&output, false));
 	say("wrote %" PRIu64 " samples to %s", totals.samples, args->output);
 	return NULL;
 }

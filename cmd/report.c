@@ -159,35 +159,27 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *arg
 	return filter_check(&args->request.filter);
 }
 
-static struct error *write_file(const struct profile *profile, const char *path)
-{
-	FILE *file = fopen(path, "we");
-
-	if (!file)
-		return error_system(errno, "cannot create");
-
-	struct error *error = profile_write(profile, file);
-
-	if (fclose(file) != 0)
-		error_keep_first(&error, error_system(errno, "cannot write"));
-	return error;
-}
-
 static bool is_text_on_terminal(const struct analysis *args)
 {
 	return !args->output && isatty(STDOUT_FILENO) &&
 	       strcmp(args->request.format->name, "text") == 0;
 }
 
-static struct error *write_report(const struct analysis *args, const struct profile *profile)
+static struct error *write_report(struct analysis *args, const struct profile *profile)
 {
-	if (args->output)
-		return write_file(profile, args->output);
-
 	FILE *pager = is_text_on_terminal(args) && !args->shuns_pager ? pager_open() : NULL;
-	struct error *error = profile_write(profile, pager ?: stdout);
+	FILE *to = pager;
 
-	return pager ? pager_close(pager, error) : error;
+	if (!pager)
+		TRY(analysis_open_output(args, &to));
+
+	struct error *error = profile_write(profile, to);
+
+	if (pager)
+		error = pager_close(pager, error);
+	if (error)
+		return error_wrap(error, "%s", args->output ?: "standard output");
+	return args->output ? analysis_finish_output(args, NULL) : NULL;
 }
 
 static struct error *report(struct analysis *args, struct spec *spec)
@@ -210,11 +202,7 @@ static struct error *report(struct analysis *args, struct spec *spec)
 		return error_advise(error,
 				    "make a recording with xprof record, or name one with -i");
 	TRY(error);
-
-	/* The output is opened only now, so that bad input leaves an earlier report alone. */
-	error = write_report(args, profile);
-	if (error)
-		return error_wrap(error, "%s", args->output ?: "standard output");
+	TRY(write_report(args, profile));
 	vec_each(warning, profile_warnings(profile))
 		if (warning->urgent || !args->request.format->holds_warnings)
 			say("warning: %s", warning->text);

@@ -183,7 +183,7 @@ static struct error *write_file(const struct sheet *sheet, const struct op_sourc
 	buffer_printf(&path, "%s/.", output_dir);
 	append_confined(&path, source->path);
 
-	const struct analysis file = { .output = buffer_string(&path) };
+	CLEANUP(analysis_deinit) struct analysis file = { .output = buffer_string(&path) };
 
 	TRY_ALLOC(!path.failed);
 
@@ -198,7 +198,7 @@ static struct error *write_file(const struct sheet *sheet, const struct op_sourc
 	struct error *error = sheet_write_source(sheet, source, true, to);
 
 	sheet_write_preamble(sheet, to);
-	return analysis_finish_output(&file, to, error);
+	return analysis_finish_output(&file, error);
 }
 
 static struct error *write_sources(const struct opannotate *args, struct sheet *sheet)
@@ -232,7 +232,7 @@ static struct error *run(struct reading_job *job)
 	CLEANUP(sheet_destroyp) struct sheet *sheet = NULL;
 
 	TRY(sheet_load(&job->options, job->selections, 1, &sheet));
-	TRY(analysis_finish_output(&job->analysis, stdout,
+	TRY(analysis_finish_output(&job->analysis,
 				   job->options.view == VIEW_ASSEMBLY
 					   ? sheet_write_assembly(sheet, stdout)
 					   : write_sources(opannotate_of(job), sheet)));

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include <xprof/io.h>
+
 #include "compat.h"
 #include "reading.h"
 #include "session.h"
@@ -89,7 +91,7 @@ static struct error *pack(struct reading_job *job, const struct sheet *sheet,
 			      folder[strlen(folder) - 1] == '/' ? "" : "/",
 			      job->specs->names.data[i]);
 		TRY_ALLOC(!path.failed && vec_push(&request->inputs, job->specs->paths.data[i]));
-		TRY(archive_save(request, buffer_string(&path), true));
+		TRY(archive_save(request, buffer_string(&path), OUTPUT_ARCHIVE, true));
 	}
 	return NULL;
 }
@@ -102,8 +104,7 @@ static struct error *run(struct reading_job *job)
 	TRY(sheet_load(&job->options, job->selections, 1, &sheet));
 	TRY(sheet_list_images(sheet, &images));
 	if (oparchive_of(job)->only_lists)
-		return analysis_finish_output(&job->analysis, stdout,
-					      list_files(job->specs, &images));
+		return analysis_finish_output(&job->analysis, list_files(job->specs, &images));
 	return pack(job, sheet, &images);
 }
 

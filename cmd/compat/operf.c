@@ -1,4 +1,7 @@
 #include <fcntl.h>
+#include <signal.h>
+
+#include <xprof/output.h>
 
 #include "cmd.h"
 #include "compat.h"
@@ -136,23 +139,64 @@ static struct error *parse_arguments(struct operf *operf, int argc, char **argv)
 	return recording_prepare(&operf->words, operf->setup, &operf->options);
 }
 
-/* What was previous is only set aside, until it is known that the new recording has begun. */
+/* Makes what was set aside the session previous.N. */
+static struct error *keep_doomed(struct operf *operf)
+{
+	const int samples = operf->dir.samples;
+	AUTO_CLOSE int folder = -1;
+	unsigned int number = 1;
+	char name[32];
+
+	do
+		snprintf(name, sizeof(name), PREVIOUS_SESSION ".%u", number++);
+	while (faccessat(samples, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+	TRY(session_open(&operf->dir, name, &folder));
+	TRY(session_move(operf->doomed, folder, UINT64_MAX));
+	say("an earlier session is kept as session:%s, so that a failed run does not cost it",
+	    name);
+	return NULL;
+}
+
+/* What was previous is only set aside, until it is known that the new run has succeeded. */
 static struct error *make_room(struct operf *operf)
 {
 	TRY(session_open(&operf->dir, PREVIOUS_SESSION, &operf->previous));
 	TRY(session_open(&operf->dir, DOOMED_SESSION, &operf->doomed));
-	TRY(session_move(operf->doomed, -1, UINT64_MAX));
+	if (session_newest(operf->doomed))
+		TRY(keep_doomed(operf));
 	TRY(session_move(operf->previous, operf->doomed, UINT64_MAX));
 	return session_move(operf->current, operf->previous, UINT64_MAX);
 }
 
-static struct error *settle_room(struct operf *operf)
+/* The path of a session's largest recording, which stands for it. */
+static const char *largest_in(int folder, struct buffer *path)
 {
-	if (session_newest(operf->current)) {
-		TRY(session_move(operf->doomed, -1, UINT64_MAX));
-	} else {
+	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
+	const struct segment_file *largest = NULL;
+
+	error_destroy(segments_list(folder, &segments));
+	vec_each(segment, &segments)
+		largest = largest && largest->size > segment->size ? largest : segment;
+	if (largest)
+		buffer_printf(path, "/proc/self/fd/%d/%s", folder, largest->name);
+	return buffer_string(path);
+}
+
+static struct error *settle_room(struct operf *operf, bool run_failed)
+{
+	AUTO_BUFFER struct buffer doomed = { 0 };
+	AUTO_BUFFER struct buffer previous = { 0 };
+
+	if (!session_newest(operf->current)) {
 		TRY(session_move(operf->previous, operf->current, UINT64_MAX));
 		TRY(session_move(operf->doomed, operf->previous, UINT64_MAX));
+	} else if (session_newest(operf->doomed) &&
+		   recording_must_stay(largest_in(operf->doomed, &doomed),
+				       largest_in(operf->previous, &previous),
+				       buffer_string(&operf->output), run_failed)) {
+		TRY(keep_doomed(operf));
+	} else {
+		TRY(session_move(operf->doomed, -1, UINT64_MAX));
 	}
 	unlinkat(operf->dir.samples, DOOMED_SESSION, AT_REMOVEDIR);
 	return NULL;
@@ -206,6 +250,8 @@ int operf_main(int argc, char **argv)
 
 	const int status = record_run(&operf.options);
 
-	error = operf.doomed < 0 ? NULL : settle_room(&operf);
+	error = operf.doomed < 0
+			? NULL
+			: settle_room(&operf, status && status != STATUS_SIGNALLED + SIGINT);
 	return error ? fail(error, status ?: EXIT_OPERF_FAILURE) : status;
 }

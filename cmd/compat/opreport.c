@@ -130,9 +130,9 @@ static struct error *run(struct reading_job *job)
 
 	TRY(sheet_load(&job->options, job->selections, job->count, &sheet));
 	TRY(analysis_open_output(&job->analysis, &to));
-	TRY(analysis_finish_output(&job->analysis, to,
-				   opreport_of(job)->as_xml ? sheet_write_xml(sheet, to)
-							    : sheet_write_text(sheet, to)));
+	TRY(analysis_finish_output(&job->analysis, opreport_of(job)->as_xml
+							   ? sheet_write_xml(sheet, to)
+							   : sheet_write_text(sheet, to)));
 	say_sheet_warnings(sheet);
 	return NULL;
 }

@@ -6,23 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-struct error *make_folders(const char *path)
-{
-	AUTO_FREE char *copy = strdup(path);
-
-	TRY_ALLOC(copy);
-	for (char *end = copy; *end;) {
-		end = strchrnul(end + 1, '/');
-
-		const char kept = *end;
-
-		*end = '\0';
-		if (mkdir(copy, 0755) < 0 && errno != EEXIST)
-			return error_system(errno, "cannot create %s", copy);
-		*end = kept;
-	}
-	return NULL;
-}
+#include <xprof/io.h>
 
 static int open_below(int parent, const char *name)
 {
@@ -77,7 +61,7 @@ struct error *session_open(const struct session_dir *dir, const char *name, int 
 
 struct error *session_lock(const struct session_dir *dir, int folder)
 {
-	if (!segments_lock(folder))
+	if (!lock_file(folder, LOCK_EX))
 		return error_new("another profiler is recording into %s; stop it, or give "
 				 "another --session-dir",
 				 dir->path);

@@ -39,6 +39,3 @@ uint64_t session_newest(int folder);
 
 /* Moves the segments with numbers up to last; with a negative to, deletes them. */
 MUST_CHECK struct error *session_move(int from, int to, uint64_t last);
-
-/* Makes a folder and those above it. */
-MUST_CHECK struct error *make_folders(const char *path);

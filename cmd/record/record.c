@@ -1,10 +1,12 @@
 /* xprof record: sets up the processes and sources, runs them, and decides the exit status. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "cmd.h"
+#include "analysis.h"
 #include "recorder.h"
 #include "resolver_process.h"
 
@@ -17,8 +19,10 @@ static struct error *open_output(struct recorder *recorder, int *keeper_link)
 {
 	const struct record_options *options = &recorder->options;
 
-	if (!options->rotation)
-		return output_init(&recorder->output, options->output);
+	if (!options->rotation) {
+		TRY(check_images_kept(options->output, OUTPUT_RECORDING, &options->images));
+		return output_init(&recorder->output, options->output, OUTPUT_RECORDING, tell_user);
+	}
 	return keeper_create(&(struct keeper_options){ options->output, options->keep_bytes,
 						       options->keep_ns, options->hook, tell_user },
 			     &recorder->keeper, keeper_link);
@@ -33,6 +37,10 @@ static struct error *start_resolver(struct recorder *recorder)
 	int ends[2];
 
 	TRY(open_output(recorder, &keeper_link));
+	process.totals = mmap(NULL, sizeof(*process.totals), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	TRY_ALLOC(process.totals != MAP_FAILED);
+	recorder->totals = process.totals;
 	process.output = recorder->keeper ? keeper_link : recorder->output.fd;
 	TRY(ring_init(&recorder->ring,
 		      recorder->options.perf.stack_bytes ? STACK_COPY_RING_BYTES : RING_BYTES));
@@ -164,7 +172,8 @@ static struct error *record(struct recorder *recorder)
 	recorder->command_failed = error;
 	TRY(error);
 	if (!recorder->keeper)
-		TRY(output_publish(&recorder->output));
+		TRY(output_publish(&recorder->output)
+			    ?: finisher_start(&recorder->finisher, &recorder->output));
 	TRY(privileges_keep(PRIVILEGES_TO_SAMPLE));
 	recorder->begun = feed_try(&collector->feed, &begin, sizeof(begin), NULL);
 	if (!recorder->begun)
@@ -206,6 +215,37 @@ static bool end_resolver(struct recorder *recorder)
 	return finished;
 }
 
+static void say_totals(const struct recorder *recorder)
+{
+	const struct written_totals totals = *recorder->totals;
+	char segments[64] = "", lost[64] = "";
+
+	if (recorder->options.rotation)
+		snprintf(segments, sizeof(segments), " in %" PRIu64 " segment%s", totals.segments,
+			 totals.segments == 1 ? "" : "s");
+	if (totals.lost)
+		snprintf(lost, sizeof(lost), "; %" PRIu64 " more were lost", totals.lost);
+	say("wrote %" PRIu64 " sample%s to %s (%.1f KiB%s)%s", totals.samples,
+	    totals.samples == 1 ? "" : "s", recorder->options.output, (double)totals.bytes / 1024,
+	    segments, lost);
+}
+
+/* After the command has ended, as that is what may remove the output. */
+static struct error *finish_output(struct recorder *recorder, bool is_written, bool command_failed)
+{
+	struct error *error = NULL;
+
+	if (recorder->keeper)
+		return keeper_finish(TAKE(recorder->keeper));
+	if (!recorder->finisher.output)
+		return NULL;
+	if (is_written)
+		error = output_verify_recording(&recorder->output);
+	error_keep_first(&error,
+			 finisher_run(&recorder->finisher, !is_written || command_failed || error));
+	return error;
+}
+
 static int finish(struct recorder *recorder, struct error *error)
 {
 	struct collector *collector = &recorder->collector;
@@ -223,13 +263,21 @@ static int finish(struct recorder *recorder, struct error *error)
 	if (timed_out)
 		kill(command->pid, SIGTERM);
 
-	bool succeeded = end_resolver(recorder) && !error;
+	const bool is_written = end_resolver(recorder);
+	bool succeeded = is_written && !error;
 
 	error_destroy(error);
 	broker_destroy(TAKE(recorder->broker));
 	xen_destroy(TAKE(recorder->xen));
-	keeper_destroy(TAKE(recorder->keeper));
 	collector_await_command(collector);
+	error = finish_output(recorder, is_written,
+			      !succeeded ||
+				      (command->status && !timed_out && reason != STOP_SIGNAL));
+	succeeded &= !error;
+	if (error)
+		fail(error, EXIT_RECORD_FAILURE);
+	else if (is_written && !recorder->options.is_quiet)
+		say_totals(recorder);
 
 	if (recorder->command_failed)
 		return command->status;
@@ -246,13 +294,15 @@ static void recorder_deinit(struct recorder *recorder)
 	feed_deinit(&recorder->collector.feed);
 	ring_deinit(&recorder->ring);
 	output_deinit(&recorder->output);
+	if (recorder->totals)
+		munmap(recorder->totals, sizeof(*recorder->totals));
 	record_options_deinit(&recorder->options);
 }
 
 int record_run(struct record_options *options)
 {
 	CLEANUP(recorder_deinit)
-	struct recorder recorder = { .options = *options, .output.fd = -1 };
+	struct recorder recorder = { .options = *options };
 
 	*options = (struct record_options){ 0 };
 	recorder.options.xen.images = &recorder.options.images;

@@ -5,12 +5,15 @@
 #include <xprof/machine.h>
 #include <xprof/output.h>
 
+#include "finisher.h"
 #include "options.h"
 
 struct recorder {
 	struct record_options options;
 	struct this_machine machine;
 	struct output output;
+	struct finisher finisher;
+	struct written_totals *totals; /* shared with the resolver */
 	struct ring ring;
 	struct collector collector;
 	struct broker *broker;

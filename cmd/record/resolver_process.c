@@ -57,22 +57,6 @@ static bool wait_for_doorbell(int doorbell)
 	       recv(doorbell, rings, sizeof(rings), 0) > 0;
 }
 
-static void say_totals(const struct sink *sink)
-{
-	struct resolver_totals totals = resolver_totals(sink->resolver);
-	char segments[64] = "", lost[64] = "";
-
-	if (sink->options->rotation)
-		snprintf(segments, sizeof(segments), " in %" PRIu64 " segment%s", sink->segments,
-			 sink->segments == 1 ? "" : "s");
-	if (totals.lost)
-		snprintf(lost, sizeof(lost), "; %" PRIu64 " more were lost", totals.lost);
-	say("wrote %" PRIu64 " sample%s to %s (%.1f KiB%s)%s", totals.samples,
-	    totals.samples == 1 ? "" : "s", sink->options->output,
-	    (double)(sink->earlier_bytes + writer_bytes_written(sink->writer)) / 1024, segments,
-	    lost);
-}
-
 static void show_progress(const struct sink *sink, uint64_t *began, uint64_t *shown)
 {
 	struct resolver_totals totals = resolver_totals(sink->resolver);
@@ -118,8 +102,12 @@ static struct error *resolve(const struct resolver_process *process)
 		return NULL;
 	TRY(sink_finish(&sink, end_time ?: monotonic_ns(),
 			end_time ? ENDING_FINISHED : ENDING_INTERRUPTED));
-	if (end_time && !options->is_quiet)
-		say_totals(&sink);
+	*process->totals = (struct written_totals){
+		.samples = resolver_totals(sink.resolver).samples,
+		.lost = resolver_totals(sink.resolver).lost,
+		.bytes = sink.earlier_bytes + writer_bytes_written(sink.writer),
+		.segments = sink.segments,
+	};
 	send(process->doorbell, "", 1, MSG_NOSIGNAL);
 	return NULL;
 }

@@ -63,9 +63,11 @@ static struct error *open_segment(struct sink *sink, uint64_t time)
 	for (uint32_t source = 1; source < sink->dropped.len; source++)
 		if (sink->dropped.data[source])
 			writer_add_loss(sink->writer,
-					&(struct loss){ sink->first, source, HOST_DOMAIN,
-							LOSS_NOT_WRITTEN,
-							sink->dropped.data[source], 0 });
+					&(struct loss){ .time = sink->first,
+							.source = source,
+							.domain = HOST_DOMAIN,
+							.kind = LOSS_NOT_WRITTEN,
+							.count = sink->dropped.data[source] });
 	TRY(flush(sink));
 	if (sink->suspended)
 		say("%s can be written again, so recording goes on", sink->options->output);

@@ -24,8 +24,11 @@ MUST_CHECK struct error *keeper_create(const struct keeper_options *options, str
 				       int *link);
 MUST_CHECK struct error *keeper_start(struct keeper *keeper);
 
-/* Waits a while for hooks that are running or due. */
-void keeper_destroy(struct keeper *keeper);
+/*
+ * Waits a while for hooks that are running or due, and destroys the keeper. It is an error if
+ * segments of this run went with the folder.
+ */
+MUST_CHECK struct error *keeper_finish(struct keeper *keeper);
 
 /* The resolver's calls. Times are those of the wall clock, and bound the segment's samples. */
 MUST_CHECK struct error *keeper_begin_segment(int link, uint64_t time, int *fd);

@@ -27,8 +27,5 @@ void segment_file_name(struct segment_file *segment);
 /* The regular files with such names, oldest first. It opens none of them. */
 MUST_CHECK struct error *segments_list(int folder, segment_file_vec *segments);
 
-/* Keeps other recorders out while the folder is open. False if one is recording there. */
-bool segments_lock(int folder);
-
 /* Whether it is a recording, or empty. A file that only has such a name must not be deleted. */
 bool segment_is_own(int folder, const struct segment_file *segment);

@@ -5,7 +5,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+
+#define LOCK_TRIES 100
 
 struct error *write_all(int fd, const void *bytes, size_t size)
 {
@@ -30,6 +33,18 @@ struct error *read_at(int fd, uint64_t offset, void *bytes, size_t size, size_t 
 		if (count < 0 && errno != EINTR)
 			return error_system(errno, "cannot read");
 		*got += (size_t)MAX(count, 0);
+	}
+	return NULL;
+}
+
+struct error *copy_contents(int from, int to)
+{
+	uint8_t piece[64U << 10];
+	size_t got = sizeof(piece);
+
+	for (uint64_t at = 0; got == sizeof(piece); at += got) {
+		TRY(read_at(from, at, piece, sizeof(piece), &got));
+		TRY(write_all(to, piece, got));
 	}
 	return NULL;
 }
@@ -100,6 +115,17 @@ struct error *open_regular(const char *path, int *fd)
 	if (*fd < 0 && errno == ENOENT) /* no /proc */
 		*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return *fd < 0 ? error_system(errno, "cannot open") : NULL;
+}
+
+/* A holder that was killed a moment ago may still be writing its last bytes. */
+bool lock_file(int fd, int how)
+{
+	for (int tries = 0; flock(fd, how | LOCK_NB) < 0 && errno == EWOULDBLOCK; tries++) {
+		if (tries == LOCK_TRIES)
+			return false;
+		sleep_ns(10 * NS_PER_MS);
+	}
+	return true;
 }
 
 void close_other_fds(const int *keep, size_t count)

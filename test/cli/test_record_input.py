@@ -36,7 +36,8 @@ CLOCK = ("-e", "cpu-clock:u")
     (["--passive-domains=1", "--xen-source=magic", "true"], "--xen-source: 'magic'"),
     (["--passive-domains=1", "--guest-memory=maybe", "true"], "on or off"),
     (["--vmlinux=missing", "true"], "missing: cannot open"),
-    (["--vmlinux=xprof.data", "true"], "not an ELF file"),
+    (["--vmlinux=xprof.data", "-o", "other", "true"], "not an ELF file"),
+    (["--vmlinux=xprof.data", "true"], "is an input"),
     (["-o", "no/such/folder", "true"], "cannot create no/such/folder"),
     (["-o", ".", "true"], "not a file"),
 ])

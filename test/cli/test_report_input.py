@@ -127,7 +127,7 @@ def test_an_earlier_report_is_replaced_only_by_a_good_one(report, tmp_path):
 
 
 def test_output_in_a_missing_folder(report):
-    assert_one_line(report("-i", "good.data", "-o", "nowhere/out"), 1, "nowhere/out: cannot create")
+    assert_one_line(report("-i", "good.data", "-o", "nowhere/out"), 1, "cannot create nowhere/out")
 
 
 @pytest.mark.parametrize("name", ["text", "json", "folded"])

@@ -97,6 +97,46 @@ def test_a_failing_hook_is_told_of(xprof):
     assert "--on-rotate failed (status 3)" in said and len(segments(xprof)) == 1
 
 
+def test_what_the_hook_failed_for_outlasts_keep_time_and_is_shipped_after_a_restart(xprof):
+    options = (*CLOCK, "--rotate=100ms", "--keep-time=100ms", "-o", "log")
+    xprof.record(*options, "--on-rotate=false", "--", "sleep", 1.3)
+    failed = segments(xprof)
+    xprof.record(*options, "--", "true")
+    assert set(failed) < set(segments(xprof))
+
+    shipped = xprof.record(*options, "--on-rotate=echo", "--", "true").stdout.split()
+    assert shipped[:-1] == [f"log/{path.name}" for path in failed]
+    assert not list((xprof.folder / "log").glob(".*"))
+
+
+def test_a_failed_segment_is_tried_again_once_the_hook_works(xprof):
+    (xprof.folder / "ship").write_text('[ -e up ] && echo "$1" || { touch up; false; }\n')
+    shipped = xprof.record(*CLOCK, "--rotate=100ms", "-o", "log", "--on-rotate=sh ship", "--", "sh",
+                           "-c", "until [ -e up ]; do sleep 0.02; done").stdout.split()
+
+    assert sorted(shipped) == [f"log/{path.name}" for path in segments(xprof)]
+
+
+def test_keep_size_takes_shipped_segments_first_and_names_the_others(xprof):
+    def add(hook):
+        said = xprof.record(*CLOCK, "--keep-size=8K", f"--on-rotate={hook}", "-o", "log", "--",
+                            "true").stderr
+        return said, {path.name for path in segments(xprof)}
+
+    (first,) = add("false")[1]
+    before = {first}
+    for _ in range(15):
+        before = add(f"test log/{first} !=")[1]
+    assert first in before and len(before) < 16
+
+    owed = {first}
+    for _ in range(15):
+        said, now = add("false")
+        assert all(f"{name} is deleted" in said for name in owed - now)
+        owed, before = owed & now | now - before, now
+    assert first not in now and sum(path.stat().st_size for path in segments(xprof)) <= 8 << 10
+
+
 def test_a_killed_recorders_segment_is_finished_and_shipped_by_the_next(xprof, programs):
     job = start(xprof, "record", *CLOCK, "--rotate", "1h", "-o", "log", "--",
                 programs.build("split"), 100)

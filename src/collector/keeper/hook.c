@@ -1,5 +1,6 @@
 #include "hook.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -9,6 +10,7 @@
 #include <sys/wait.h>
 
 #include <xprof/buffer.h>
+#include <xprof/segments.h>
 
 #define MAX_WAITING 10000
 
@@ -23,28 +25,70 @@ void keeper_tell(const struct keeper_options *options, const char *format, ...)
 	options->tell_user(line);
 }
 
+struct mark {
+	char name[128];
+};
+
+static struct mark mark_of(const char *name)
+{
+	struct mark mark;
+
+	snprintf(mark.name, sizeof(mark.name), ".%s.unshipped", name);
+	return mark;
+}
+
+bool hook_is_owed(const struct hook *hook, const char *name)
+{
+	return faccessat(hook->folder, mark_of(name).name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 static void drop(struct hook *hook, size_t index)
 {
 	char **paths = hook->paths.data;
 
+	hook->retries -= index < hook->retries;
 	free(paths[index]);
 	memmove(paths + index, paths + index + 1, (--hook->paths.len - index) * sizeof(*paths));
 }
 
-void hook_add(struct hook *hook, const char *name)
+static void enqueue(struct hook *hook, const char *name)
 {
-	const struct keeper_options *options = hook->options;
 	char *path;
 
-	if (!options->hook)
-		return;
-	if (asprintf(&path, "%s/%s", options->folder, name) < 0)
+	if (asprintf(&path, "%s/%s", hook->options->folder, name) < 0)
 		path = NULL;
 	if (!path || hook->paths.len >= MAX_WAITING || !vec_push(&hook->paths, path)) {
-		keeper_tell(options, "--on-rotate is too far behind, and will not be given %s",
-			    name);
+		hook->has_failed = true;
 		free(path);
 	}
+}
+
+void hook_add(struct hook *hook, const char *name)
+{
+	if (!hook->options->hook)
+		return;
+
+	AUTO_CLOSE int mark = openat(hook->folder, mark_of(name).name,
+				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (mark < 0 && errno != EEXIST)
+		keeper_tell(hook->options, "%s may be deleted even if --on-rotate fails: %s", name,
+			    strerror(errno));
+	enqueue(hook, name);
+}
+
+void hook_add_unshipped(struct hook *hook)
+{
+	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
+
+	if (!hook->options->hook)
+		return;
+	hook->has_failed = hook->works = false;
+	error_destroy(segments_list(hook->folder, &segments));
+	vec_each(segment, &segments)
+		if (segment->finished && hook_is_owed(hook, segment->name))
+			enqueue(hook, segment->name);
+	hook->retries = hook->paths.len;
 }
 
 /* In a group of its own, so that the Ctrl-C which ends a recording does not end its shipping. */
@@ -79,6 +123,25 @@ static int spawn(struct hook *hook)
 	return errnum;
 }
 
+static void collect(struct hook *hook, int status)
+{
+	const char *name = basename(hook->paths.data[0]);
+
+	if (status)
+		keeper_tell(hook->options,
+			    "--on-rotate failed (%s %d) for %s, which stays where it is",
+			    WIFSIGNALED(status) ? "signal" : "status",
+			    WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
+			    hook->paths.data[0]);
+	if (!status || faccessat(hook->folder, name, F_OK, 0) < 0)
+		unlinkat(hook->folder, mark_of(name).name, 0);
+	hook->has_failed |= status != 0;
+	if (!hook->retries)
+		hook->works = !status;
+	hook->pid = 0;
+	drop(hook, 0);
+}
+
 void hook_advance(struct hook *hook)
 {
 	int status = 0;
@@ -86,41 +149,39 @@ void hook_advance(struct hook *hook)
 	if (hook->pid) {
 		if (waitpid(hook->pid, &status, WNOHANG) == 0)
 			return;
-		if (status)
-			keeper_tell(hook->options,
-				    "--on-rotate failed (%s %d) for %s, which stays where it is",
-				    WIFSIGNALED(status) ? "signal" : "status",
-				    WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
-				    hook->paths.data[0]);
-		hook->pid = 0;
-		drop(hook, 0);
+		collect(hook, status);
 	}
+
+	/* Only a new segment's success starts a round, so one that always fails causes no loop. */
+	if (!hook->paths.len && hook->has_failed && hook->works)
+		hook_add_unshipped(hook);
 	for (int errnum; hook->paths.len && (errnum = spawn(hook)); drop(hook, 0)) {
 		hook->pid = 0;
+		hook->has_failed = true;
+		hook->works = false;
 		keeper_tell(hook->options, "--on-rotate cannot be started for %s: %s",
 			    hook->paths.data[0], strerror(errnum));
 	}
 }
 
-bool hook_withdraw(struct hook *hook, const char *name)
+bool hook_is_running_on(const struct hook *hook, const char *name)
 {
-	for (size_t i = 0; i < hook->paths.len; i++) {
-		if (strcmp(basename(hook->paths.data[i]), name) != 0)
-			continue;
-		if (i == 0 && hook->pid)
-			return false;
-		keeper_tell(hook->options, "%s is deleted before --on-rotate has had it; keep more",
-			    name);
-		drop(hook, i);
-		break;
-	}
-	return true;
+	return hook->pid && strcmp(basename(hook->paths.data[0]), name) == 0;
+}
+
+void hook_forget(struct hook *hook, const char *name)
+{
+	unlinkat(hook->folder, mark_of(name).name, 0);
+	for (size_t i = 0; i < hook->paths.len; i++)
+		if (strcmp(basename(hook->paths.data[i]), name) == 0)
+			drop(hook, i);
 }
 
 void hook_deinit(struct hook *hook)
 {
 	for (size_t i = hook->pid != 0; i < hook->paths.len; i++)
-		keeper_tell(hook->options, "--on-rotate has not been given %s",
+		keeper_tell(hook->options,
+			    "--on-rotate has not been given %s, and gets it at the next start",
 			    hook->paths.data[i]);
 	string_vec_deinit(&hook->paths);
 }

@@ -6,12 +6,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <xprof/reader.h>
 
-#define LOCK_TRIES 100
 #define PREFIX "xprof-"
 #define TIME_FORMAT "-%Y%m%dT%H%M%SZ"
 
@@ -100,17 +98,6 @@ struct error *segments_list(int folder, segment_file_vec *segments)
 	closedir(entries);
 	vec_sort(segments, compare_numbers);
 	return fits ? NULL : error_no_memory();
-}
-
-/* A recorder that was killed a moment ago may still be writing its last chunk. */
-bool segments_lock(int folder)
-{
-	for (int tries = 0; flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; tries++) {
-		if (tries == LOCK_TRIES)
-			return false;
-		sleep_ns(10 * NS_PER_MS);
-	}
-	return true;
 }
 
 bool segment_is_own(int folder, const struct segment_file *segment)
