@@ -73,4 +73,11 @@ void writer_pin_notes(struct writer *writer);
 
 MUST_CHECK struct error *writer_finish(struct writer *writer, uint64_t time, enum ending ending);
 
+struct chunk_position {
+	uint32_t recording_id, part, sequence;
+};
+
+/* How the next chunk would be numbered, for an archive's files to go on from. */
+struct chunk_position writer_position(const struct writer *writer);
+
 uint64_t writer_bytes_written(const struct writer *writer);

@@ -642,6 +642,13 @@ struct error *writer_finish(struct writer *writer, uint64_t time, enum ending en
 	return copy_error(writer);
 }
 
+struct chunk_position writer_position(const struct writer *writer)
+{
+	const struct chunk_writer *chunks = &writer->chunks;
+
+	return (struct chunk_position){ chunks->recording_id, chunks->part, chunks->sequence };
+}
+
 uint64_t writer_bytes_written(const struct writer *writer)
 {
 	return writer->chunks.written;
