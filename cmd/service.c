@@ -6,16 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include <xprof/io.h>
 #include <xprof/parse.h>
 #include <xprof/xen.h>
 
+#include "record/guest_list.h"
 #include "record/options.h"
+#include "settings_text.h"
 
 #define SETTINGS_PATH "/etc/xprof.conf"
-#define BLANKS " \t\r"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char help[] =
 	"Usage: xprof service [options]\n"
@@ -34,112 +35,108 @@ enum setting_id {
 	SETTING_CALL_GRAPH,
 };
 
+enum value_kind {
+	VALUE_GUESTS,
+	VALUE_WORD, /* in any case */
+	VALUE_PATH,
+	VALUE_TIME,
+	VALUE_AMOUNT,
+	VALUE_COMMAND,
+};
+
 /* Past the first two, each is the option of record that has its name. "" or "off" leaves it out. */
 static const struct setting {
 	const char *name;
 	const char *initial;
+	enum value_kind kind;
 	bool is_about_guests;
 } settings[] = {
-	[SETTING_GUESTS] = { "guests", "all", true },
-	[SETTING_EXCLUDE_GUESTS] = { "exclude-guests", "", true },
-	[SETTING_CALL_GRAPH] = { "call-graph", "auto", false },
-	{ "output", "/var/lib/xprof", false },
-	{ "freq", "19", false },
-	{ "stack-size", "", false },
-	{ "rotate", "10m", false },
-	{ "keep-size", "1GiB", false },
-	{ "keep-time", "", false },
-	{ "on-rotate", "", false },
-	{ "guest-freq", "19", true },
-	{ "guest-memory", "on", true },
+	[SETTING_GUESTS] = { "guests", "all", VALUE_GUESTS, true },
+	[SETTING_EXCLUDE_GUESTS] = { "exclude-guests", "", VALUE_GUESTS, true },
+	[SETTING_CALL_GRAPH] = { "call-graph", "auto", VALUE_WORD, false },
+	{ "output", "/var/lib/xprof", VALUE_PATH, false },
+	{ "freq", "19", VALUE_AMOUNT, false },
+	{ "stack-size", "", VALUE_AMOUNT, false },
+	{ "rotate", "10m", VALUE_TIME, false },
+	{ "keep-size", "1GiB", VALUE_AMOUNT, false },
+	{ "keep-time", "", VALUE_TIME, false },
+	{ "on-rotate", "", VALUE_COMMAND, false },
+	{ "guest-freq", "19", VALUE_AMOUNT, true },
+	{ "guest-memory", "on", VALUE_WORD, true },
 };
 
-static char *trim(char *text)
+static bool is_off(const char *value)
 {
-	char *end = text + strlen(text);
-
-	while (end > text && isspace((unsigned char)end[-1]))
-		*--end = '\0';
-	return text + strspn(text, BLANKS);
+	return !*value || strcasecmp(value, "off") == 0 || strcasecmp(value, "none") == 0;
 }
 
-static struct error *parse_line(char *line, const char **values)
+/* A comment would swallow the path that is appended, as is wanted only where $1 gives it. */
+static char *command_of(char *value)
 {
-	char *equals = strchr(line, '=');
+	const char *argument = strstr(value, "$1") ?: strstr(value, "${1");
+	const size_t length = strlen(value);
+	char *command = value_without_comment(value);
+	char *end = command + strlen(command);
 
-	if (!*line || *line == '#')
-		return NULL;
-	if (!equals)
-		return error_new("'%s' is not NAME = VALUE", line);
-	*equals = '\0';
+	if (argument && argument < end && end + 1 < value + length && !strchr("\"'", *command))
+		memcpy(end, " #", strlen(" #") + 1);
+	return value_without_quotes(command);
+}
 
-	char *name = trim(line);
-	char *value = trim(equals + 1);
-	size_t length = strlen(value);
-
-	if (length >= 2 && strchr("\"'", value[0]) &&
-	    strchr(value + 1, value[0]) == value + length - 1) {
-		value[length - 1] = '\0';
-		value++;
-	}
-	for (char *mark = name; (mark = strchr(mark, '_'));)
-		*mark = '-';
-	for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
-		if (strcasecmp(name, settings[i].name) != 0)
-			continue;
-		if (values[i] != settings[i].initial)
-			return error_new("%s is set twice; keep one line", settings[i].name);
-
-		/* Read as part of a guest's name, a comment would leave that guest in the
-		 * recording. */
-		char *comment =
-			strcmp(settings[i].name, "on-rotate") == 0 ? NULL : strchr(value, '#');
-
-		if (comment && (comment == value || isspace((unsigned char)comment[-1])))
-			*comment = '\0';
-		values[i] = trim(value);
+static struct error *clean_value(const struct setting *setting, char *typed, const char **out)
+{
+	if (setting->kind == VALUE_COMMAND) {
+		*out = command_of(typed);
 		return NULL;
 	}
-	return error_new("there is no setting '%s'; see xprof-service(1)", name);
-}
 
-/* Each kind of line end becomes one line feed, and each no-break space a space. */
-static void normalise(char *text)
-{
-	char *to = text;
+	char *value = value_without_comment(typed);
+	char bare[8];
 
-	for (const char *from = text; *from; from++) {
-		bool no_break_space = from[0] == '\xc2' && from[1] == '\xa0';
-
-		from += no_break_space || (from[0] == '\r' && from[1] == '\n');
-		*to++ = no_break_space ? ' ' : *from == '\r' ? '\n' : *from;
+	/* A list of guests keeps its quotes, which say where a name ends. */
+	if (setting->kind == VALUE_GUESTS) {
+		snprintf(bare, sizeof(bare), "%s", value);
+		*out = is_off(value_without_quotes(bare)) ? "" : value;
+		return NULL;
 	}
-	*to = '\0';
+
+	const bool is_quoted = *value && strchr("\"'", *value);
+
+	*out = value = value_without_quotes(value);
+	for (char *at = value; setting->kind == VALUE_WORD && *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	if (!*value && *setting->initial)
+		return error_new("there is no value; give one, or remove the line");
+	if (setting->kind == VALUE_TIME && *value && !value[strspn(value, "0123456789.")])
+		return error_new("'%s' has no unit; write it like 10min, 12h or 30d", value);
+	if (setting->kind == VALUE_PATH &&
+	    (is_off(value) || strchr("~$\"'\xe2", *value) ||
+	     (!is_quoted && (strchr(value, ';') || strstr(value, " //")))))
+		return error_new("'%s' is no folder; give a whole path, and start a comment with #",
+				 value);
+	return NULL;
 }
 
-/* The values point into text. */
+/* The values point into text. A link that leads nowhere is not the absence of settings. */
 static struct error *read_settings(const char *path, bool must_exist, struct buffer *text,
 				   const char **values)
 {
 	struct error *error = read_path(path, 1 << 20, text);
+	const char *names[ARRAY_LEN(settings)];
+	char *typed[ARRAY_LEN(settings)] = { 0 };
+	struct stat link;
 
-	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
+		names[i] = settings[i].name;
 		values[i] = settings[i].initial;
-	if (error && (must_exist || error->errnum != ENOENT))
+	}
+	if (error && (must_exist || error->errnum != ENOENT || lstat(path, &link) == 0))
 		return error_wrap(error, "%s", path);
 	error_destroy(error);
-	if (strlen(buffer_string(text)) != text->len)
-		return error_new("%s is not plain text; save it as UTF-8", path);
-
-	char *rest = (char *)text->data;
-
-	TRY_ALLOC(rest);
-	normalise(rest);
-	if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		rest += strlen(BYTE_ORDER_MARK);
-	for (unsigned int number = 1; rest; number++)
-		if ((error = parse_line(trim(strsep(&rest, "\n")), values)))
-			return error_wrap(error, "%s:%u", path, number);
+	TRY(settings_text_parse(text, path, names, ARRAY_LEN(names), typed));
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+		if (typed[i] && (error = clean_value(&settings[i], typed[i], &values[i])))
+			return error_wrap(error, "%s: %s", path, names[i]);
 	return NULL;
 }
 
@@ -154,35 +151,18 @@ static struct error *add_word(string_vec *words, const char *name, const char *v
 	return NULL;
 }
 
-static bool is_off(const char *value)
-{
-	return !*value || strcasecmp(value, "off") == 0 || strcasecmp(value, "none") == 0;
-}
-
 static struct error *add_guests(const char *const *values, string_vec *words)
 {
-	CLEANUP(string_vec_deinit) string_vec excluded = { 0 };
 	AUTO_BUFFER struct buffer list = { 0 };
 
-	buffer_printf(&list, "%s", values[SETTING_GUESTS]);
+	TRY(in_option("guests", guest_list_add(values[SETTING_GUESTS], GUESTS_TO_TAKE, &list)));
 	if (*values[SETTING_EXCLUDE_GUESTS]) {
-		if (strcmp(values[SETTING_GUESTS], "all") != 0)
+		if (strncmp(buffer_string(&list), "all,", strlen("all,")) != 0)
 			return error_new("exclude-guests goes with guests = all");
-		TRY(in_option("exclude-guests",
-			      parse_list(values[SETTING_EXCLUDE_GUESTS], &excluded)));
+		TRY(in_option("exclude-guests", guest_list_add(values[SETTING_EXCLUDE_GUESTS],
+							       GUESTS_TO_LEAVE_OUT, &list)));
 	}
-	vec_each(name, &excluded) {
-		char *rest;
-
-		/*
-		 * Names that only spaces divide are taken both ways: leaving out more does
-		 * no harm.
-		 */
-		buffer_printf(&list, ",-%s", *name);
-		for (char *word = strpbrk(*name, BLANKS) ? strtok_r(*name, BLANKS, &rest) : NULL;
-		     word; word = strtok_r(NULL, BLANKS, &rest))
-			buffer_printf(&list, ",-%s", word);
-	}
+	list.len--;
 	return add_word(words, "passive-domains", buffer_string(&list));
 }
 

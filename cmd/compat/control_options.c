@@ -7,6 +7,7 @@
 
 #include "cmd.h"
 #include "compat.h"
+#include "record/guest_list.h"
 #include "session.h"
 
 const char control_help[] =
@@ -35,7 +36,7 @@ const char control_help[] =
 	"                              names, or default; may be repeated\n"
 	"  -p, --separate=LIST         none, lib, kernel, thread, cpu or all\n"
 	"  -c, --callgraph=DEPTH       count this many callers; 0 for none\n"
-	"  -i, --image=LIST            report only these images; all for every one\n"
+	"  -i, --image=LIST            record only these images; all for every one\n"
 	"      --vmlinux=FILE          name the kernel from this file, if it is what runs\n"
 	"      --no-vmlinux            name it from kallsyms\n"
 	"      --xen=FILE              name Xen from this xen-syms, and sample it; or none\n"
@@ -171,11 +172,19 @@ static struct error *give_images(struct parser *parser, const char *list)
 	CLEANUP(string_vec_deinit) string_vec patterns = { 0 };
 	AUTO_BUFFER struct buffer joined = { 0 };
 
-	if (strcmp(list, "all") != 0)
+	if (strcasecmp(list, "all") != 0)
 		TRY(in_option("--image", image_patterns_add(&patterns, list)));
 	vec_each(pattern, &patterns)
 		buffer_printf(&joined, "%s%s", joined.len ? "," : "", *pattern);
 	return give(parser, SETTING_IMAGE, buffer_string(&joined));
+}
+
+static struct error *add_domains(const char *list, string_vec *domains)
+{
+	AUTO_BUFFER struct buffer joined = { 0 };
+
+	TRY(guest_list_add(list, GUESTS_IN_OPTION, &joined));
+	return parse_list(buffer_string(&joined), domains);
 }
 
 static struct error *take_session_name(struct control_options *options, const char *name)
@@ -244,7 +253,7 @@ static struct error *take(struct parser *parser, int option, char **argv)
 	case OPTION_SESSION_DIR:
 		return in_option("--session-dir", give_path(parser, SETTING_SESSION_DIR, value));
 	case OPTION_PASSIVE_DOMAINS:
-		return in_option("--passive-domains", parse_list(value, &parser->passive));
+		return in_option("--passive-domains", add_domains(value, &parser->passive));
 	case OPTION_PASSIVE_IMAGES:
 		return in_option("--passive-images",
 				 image_options_add_guests(&parser->images, value));
@@ -252,7 +261,7 @@ static struct error *take(struct parser *parser, int option, char **argv)
 		say("--active-domains: Linux no longer has the guest's driver, so these are "
 		    "profiled "
 		    "passively");
-		return in_option("--active-domains", parse_list(value, &parser->active));
+		return in_option("--active-domains", add_domains(value, &parser->active));
 	case OPTION_KERNEL_RANGE ... OPTION_NOTE_TABLE_SIZE:
 		say_no_effect(option);
 		parser->options->actions |= ACTION_SETUP;

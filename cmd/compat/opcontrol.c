@@ -68,8 +68,8 @@ static struct error *load_state(struct control *control)
 {
 	if (!read_line("/proc/sys/kernel/random/boot_id", control->boot, sizeof(control->boot)))
 		strcpy(control->boot, "unknown");
-	TRY(in_option(STATE_FILE, settings_read(&control->settings, control->daemon.state,
-						SETTING_BOOT, SETTING_COUNT)));
+	TRY(settings_read(&control->settings, control->daemon.state, STATE_FILE, SETTING_BOOT,
+			  SETTING_COUNT));
 	if (daemon_pid(&control->daemon) || !setting(control, SETTING_BOOT))
 		return NULL;
 	if (strcmp(setting(control, SETTING_BOOT), control->boot) != 0)

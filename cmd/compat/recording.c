@@ -31,6 +31,7 @@ struct error *recording_prepare(const struct words *words, struct op_setup setup
 	TRY_ALLOC(!words->failed);
 	optind = 0;
 	TRY(record_options_parse((int)words->list.len, words->list.data, options));
+	options->xen.prefers_xenoprof = true;
 	setup.mhz = (double)cpu_hertz() / 1e6;
 	op_setup_append(&setup, &options->command_line);
 	TRY_ALLOC(!options->command_line.failed);

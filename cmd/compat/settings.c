@@ -9,6 +9,8 @@
 
 #include <xprof/io.h>
 
+#include "settings_text.h"
+
 #define FOLDER ".oprofile"
 #define FILE_NAME "xprofrc" /* not daemonrc, which a real OProfile runs as a script */
 #define SETTINGS_MAX_BYTES (1 << 20)
@@ -37,8 +39,10 @@ struct error *settings_set(struct settings *settings, enum setting setting, cons
 {
 	char *copy = NULL;
 
-	if (value && strchr(value, '\n'))
-		return error_new("--%s: a line break cannot be part of a setting", names[setting]);
+	if (value && (strpbrk(value, "\r\n") || (strchr(value, '"') && strchr(value, '\''))))
+		return error_new(
+			"--%s: a line break, or both kinds of quote, cannot be part of a setting",
+			names[setting]);
 	if (value && *value)
 		TRY_ALLOC(copy = strdup(value));
 	free(settings->values[setting]);
@@ -46,22 +50,31 @@ struct error *settings_set(struct settings *settings, enum setting setting, cons
 	return NULL;
 }
 
-struct error *settings_read(struct settings *settings, int fd, enum setting first, enum setting end)
+struct error *settings_read(struct settings *settings, int fd, const char *path, enum setting first,
+			    enum setting end)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
+	char *values[SETTING_COUNT] = { 0 };
+	struct error *error = read_to_end(fd, SETTINGS_MAX_BYTES, &text);
 
-	TRY(read_to_end(fd, SETTINGS_MAX_BYTES, &text));
-	buffer_string(&text);
-	TRY_ALLOC(!text.failed);
-	for (char *rest = (char *)text.data; rest;) {
-		char *value = strsep(&rest, "\n");
-		const char *name = strsep(&value, "=");
-
-		for (enum setting setting = first; setting < end; setting++)
-			if (strcmp(name, names[setting]) == 0)
-				TRY(settings_set(settings, setting, value));
-	}
+	if (error)
+		return error_wrap(error, "%s", path);
+	TRY(settings_text_parse(&text, path, names + first, end - first, values + first));
+	for (enum setting setting = first; setting < end; setting++)
+		if (values[setting])
+			TRY(settings_set(
+				settings, setting,
+				value_without_quotes(value_without_comment(values[setting]))));
 	return NULL;
+}
+
+/* What a value needs around it to be read back as it is. */
+static const char *quote_for(const char *value)
+{
+	if (!strpbrk(value, "#\"'") && !strchr(" \t", *value) &&
+	    !strchr(" \t", value[strlen(value) - 1]))
+		return "";
+	return strchr(value, '"') ? "'" : "\"";
 }
 
 struct error *settings_write(const struct settings *settings, int fd, enum setting first,
@@ -69,9 +82,13 @@ struct error *settings_write(const struct settings *settings, int fd, enum setti
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 
-	for (enum setting setting = first; setting < end; setting++)
-		if (settings->values[setting])
-			buffer_printf(&text, "%s=%s\n", names[setting], settings->values[setting]);
+	for (enum setting setting = first; setting < end; setting++) {
+		const char *value = settings->values[setting];
+
+		if (value)
+			buffer_printf(&text, "%s=%s%s%s\n", names[setting], quote_for(value), value,
+				      quote_for(value));
+	}
 	TRY_ALLOC(!text.failed);
 	if (lseek(fd, 0, SEEK_SET) < 0 || ftruncate(fd, (off_t)text.len) < 0)
 		return error_system(errno, "cannot write");
@@ -120,8 +137,7 @@ struct error *settings_load(struct settings *settings)
 
 	if (error)
 		return error->errnum == ENOENT ? NULL : TAKE(error);
-	error = settings_read(settings, fd, 0, SETTING_BOOT);
-	return error ? error_wrap(TAKE(error), "%s", buffer_string(&path)) : NULL;
+	return settings_read(settings, fd, buffer_string(&path), 0, SETTING_BOOT);
 }
 
 struct error *settings_save(const struct settings *settings)

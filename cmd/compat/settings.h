@@ -33,8 +33,8 @@ MUST_CHECK struct error *settings_set(struct settings *settings, enum setting se
 				      const char *value);
 
 /* For the settings from first up to end. */
-MUST_CHECK struct error *settings_read(struct settings *settings, int fd, enum setting first,
-				       enum setting end);
+MUST_CHECK struct error *settings_read(struct settings *settings, int fd, const char *path,
+				       enum setting first, enum setting end);
 MUST_CHECK struct error *settings_write(const struct settings *settings, int fd, enum setting first,
 					enum setting end);
 

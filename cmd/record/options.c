@@ -1,17 +1,21 @@
 #include "options.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <xprof/parse.h>
 
 #include "cmd.h"
+#include "guest_list.h"
 
 #define MAX_GUEST_FREQUENCY 10000
 #define MIN_STACK_BYTES 256
 #define DEFAULT_ROTATION (600 * NS_PER_S)
 #define MIN_ROTATION (100 * NS_PER_MS)
 #define MIN_KEEP_BYTES (8U << 10)
+#define MIN_BARE_KEEP_BYTES (16U << 20)
+#define MIN_BARE_KEEP_TIME (3600 * NS_PER_S)
 #define MAX_STACK_BYTES 65528 /* a record's size is 16 bits; the kernel trims the copy to fit */
 
 void record_print_help(void)
@@ -50,8 +54,9 @@ void record_print_help(void)
 	      "Xen:\n"
 	      "      --passive-domains=LIST  guests by id or name, all, or all,-NAME; implies -a\n"
 	      "      --passive-images=LIST   their kernels' ELF files, in order or as DOMAIN:FILE\n"
-	      "      --xen=FILE              name Xen from this xen-syms instead of its own table\n"
-	      "      --xen-source=LIST       auto (default), xenoprof, vcpu, or xenoprof,vcpu\n"
+	      "      --xen=FILE              name Xen from this xen-syms; asks for xenoprof\n"
+	      "      --xen-source=LIST       vcpu, xenoprof, both, or auto (default): vcpu,\n"
+	      "                              unless -e or --xen needs xenoprof\n"
 	      "      --xen-trace             add Xen's time by VM exit, and counts of hypercalls\n"
 	      "      --guest-root=DOMAIN:DIR a guest's files, to name its programs' functions\n"
 	      "      --guest-freq HZ         default: up to 199, pausing a guest under 2% of its "
@@ -182,12 +187,75 @@ static struct error *parse_rotation(const char *text, uint64_t *rotation)
 	return *rotation >= MIN_ROTATION ? NULL : error_new("'%s' is under 100ms", text);
 }
 
-/* A slip such as 500 for 500M would delete nearly everything. */
+/* The last character that is not a blank. */
+static char last_of(const char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	return length ? text[length - 1] : '\0';
+}
+
+/* 1.500 is one and a half to some, and fifteen hundred to others. */
+static struct error *check_decimals(const char *text)
+{
+	const char *point = strchr(text, '.');
+
+	if (!point || strspn(point + 1, "0123456789") != 3 || strtod(text, NULL) < 1)
+		return NULL;
+	return error_new("'%s' can be read in two ways; write it without the point", text);
+}
+
+/* To systemd and others M is a month. */
+static struct error *parse_long_time(const char *text, uint64_t *ns)
+{
+	for (const char *at = text; (at = strchr(at, 'M')); at++)
+		if (!isalpha((unsigned char)at[1]))
+			return error_new(
+				"'%s' may be months or minutes; write it like 180d or 6min", text);
+	TRY(check_decimals(text));
+	return parse_time_limit(text, ns);
+}
+
+static struct error *parse_segment_time(const char *text, uint64_t *ns)
+{
+	TRY(parse_long_time(text, ns));
+	return parse_rotation(text, ns);
+}
+
+/* A slip such as 30 for 30d, or 500 for 500M, would delete nearly everything. */
+static struct error *parse_keep_time(const char *text, struct record_options *options)
+{
+	TRY(parse_long_time(text, &options->keep_ns));
+	options->keep_time_ends_in_m = last_of(text) == 'm';
+	if (isalpha((unsigned char)last_of(text)) || options->keep_ns >= MIN_BARE_KEEP_TIME)
+		return NULL;
+	return error_new("'%s' has no unit; write it like 12h or 30d", text);
+}
+
 static struct error *parse_keep_size(const char *text, uint64_t *bytes)
 {
+	TRY(check_decimals(text));
 	TRY(parse_size(text, bytes));
-	return *bytes >= MIN_KEEP_BYTES ? NULL
-					: error_new("'%s' is under 8K; write it like 500M", text);
+	if (*bytes < MIN_KEEP_BYTES)
+		return error_new("'%s' is under 8K; write it like 500M", text);
+	if (isalpha((unsigned char)last_of(text)) || *bytes >= MIN_BARE_KEEP_BYTES)
+		return NULL;
+	return error_new("'%s' has no unit; write it like 500M", text);
+}
+
+/* Such a limit leaves next to no history, and 12m is likelier to have meant a year. */
+static struct error *check_keep_time(const struct record_options *options)
+{
+	if (options->keep_ns && options->keep_ns < options->rotation)
+		return error_new(
+			"--keep-time is shorter than one segment; write it like 12h or 30d, "
+			"or give a shorter --rotate");
+	if (options->keep_time_ends_in_m && options->keep_ns / 3 < options->rotation)
+		return error_new("--keep-time: m may be months or minutes; write it like 365d or "
+				 "12min");
+	return NULL;
 }
 
 static struct error *parse_tasks(const char *text, u32_vec *tasks)
@@ -200,16 +268,6 @@ static struct error *parse_path(const char *text, const char **path)
 {
 	*path = text;
 	return *text ? NULL : error_new("the file name is empty");
-}
-
-static struct error *add_domains(const char *text, struct buffer *joined)
-{
-	CLEANUP(string_vec_deinit) string_vec items = { 0 };
-
-	TRY(parse_list(text, &items));
-	vec_each(item, &items)
-		buffer_printf(joined, "%s,", *item);
-	return joined->failed ? error_no_memory() : NULL;
 }
 
 static struct error *parse_option(int option, const char *text, struct record_options *options)
@@ -255,11 +313,11 @@ static struct error *parse_option(int option, const char *text, struct record_op
 	case OPTION_INTERVAL:
 		return in_option("--interval", parse_rotation(text, &options->interval));
 	case OPTION_ROTATE:
-		return in_option("--rotate", parse_rotation(text, &options->rotation));
+		return in_option("--rotate", parse_segment_time(text, &options->rotation));
 	case OPTION_KEEP_SIZE:
 		return in_option("--keep-size", parse_keep_size(text, &options->keep_bytes));
 	case OPTION_KEEP_TIME:
-		return in_option("--keep-time", parse_time_limit(text, &options->keep_ns));
+		return in_option("--keep-time", parse_keep_time(text, options));
 	case OPTION_ON_ROTATE:
 		options->hook = text;
 		return text[strspn(text, " \t")] ? NULL
@@ -267,7 +325,8 @@ static struct error *parse_option(int option, const char *text, struct record_op
 	case OPTION_DURATION:
 		return in_option("--duration", parse_time_limit(text, &options->duration));
 	case OPTION_PASSIVE_DOMAINS:
-		return in_option("--passive-domains", add_domains(text, &options->passive_domains));
+		return in_option("--passive-domains",
+				 guest_list_add(text, GUESTS_IN_OPTION, &options->passive_domains));
 	case OPTION_PASSIVE_IMAGES:
 		return in_option("--passive-images",
 				 image_options_add_guests(&options->images, text));
@@ -298,6 +357,7 @@ struct error *record_options_settle(struct record_options *options)
 		return error_new("-F and -c both set the rate; give one of them");
 	if (!options->rotation && (options->keep_bytes || options->keep_ns || options->hook))
 		options->rotation = DEFAULT_ROTATION;
+	TRY(check_keep_time(options));
 	if (perf->stack_bytes && (!perf->stacks || options->frame_pointers_only))
 		return error_new("--stack-size is for unwinding by DWARF; add -g");
 	if (perf->stacks && !options->frame_pointers_only && !perf->stack_bytes)

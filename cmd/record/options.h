@@ -12,6 +12,7 @@ struct record_options {
 	uint64_t duration;
 	uint64_t rotation; /* 0: one file */
 	uint64_t keep_bytes, keep_ns;
+	bool keep_time_ends_in_m;
 	const char *hook;
 	uint64_t interval; /* top's */
 	bool is_service;

@@ -97,6 +97,8 @@ static struct error *add_sources(struct recorder *recorder)
 	bool xenoprof = false;
 	struct source *source;
 
+	if (perf->system_wide)
+		TRY(xen_add_dom0_clock(&collector->feed, &collector->sources));
 	if (beside_xen)
 		TRY(xen_add_sources(recorder->xen, &collector->sources, &xenoprof));
 	vec_each(event, &options->events)
@@ -137,6 +139,7 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(record_put_xen_back());
 	raise_file_limit();
 	this_machine_init(&recorder->machine, buffer_string(&options->command_line));
+	recorder->machine.def.physical_cpus = xen_count_cpus();
 	/* A status line would tangle with a command's output. */
 	if (!options->is_quiet && (!options->command || strcmp(options->command[0], "sleep") == 0))
 		status_line_allow();

@@ -35,8 +35,11 @@ static struct error *sync_data(struct sink *sink)
 
 static struct error *flush(struct sink *sink)
 {
+	const struct held_samples held = resolver_held_samples(sink->resolver);
+
 	TRY(writer_flush(sink->writer));
 	sink->unwritten.len = 0;
+	TRY(add_count(&sink->unwritten, held.source, held.count));
 	return monotonic_ns() < sink->next_sync ? NULL : sync_data(sink);
 }
 
@@ -80,6 +83,7 @@ static struct error *end_file(struct sink *sink, uint64_t time, enum ending endi
 {
 	time = resolver_wall_time(sink->resolver, time);
 	sink->last = MAX(sink->last, time);
+	TRY(resolver_end_part(sink->resolver));
 	TRY(flush(sink));
 	TRY(writer_finish(sink->writer, time, ending));
 

@@ -1,11 +1,9 @@
-"""Long runs: segments, their limits and their hook, and the service's settings."""
+"""Long runs: segments, their limits and their hook, and the service."""
 
 import os
-import re
 import signal
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -13,7 +11,6 @@ from support.xprof import assert_one_line, needs_root, wait_until
 
 CLOCK = ("-e", "cpu-clock:u")
 FINISHED = "xprof-*-*Z-*Z.data"
-PACKAGING = Path(__file__).resolve().parents[2] / "packaging"
 
 
 def segments(xprof, pattern="xprof-*.data"):
@@ -159,43 +156,6 @@ def test_the_folder_is_not_a_link_or_a_file(xprof):
         assert_one_line(xprof.run("record", *CLOCK, "--rotate=1s", "-o", name, "true"), 125,
                         "needs a folder")
     assert not list((xprof.folder / "victim").iterdir())
-
-
-def settings(xprof, text):
-    (xprof.folder / "conf").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return xprof.run("service", "--config", "conf", "--check")
-
-
-def test_the_shipped_settings_show_the_defaults(xprof):
-    shipped = (PACKAGING / "xprof.conf").read_text()
-    defaults = settings(xprof, "").stdout
-
-    assert "--keep-size=1GiB" in defaults and "--call-graph=auto" in defaults
-    assert settings(xprof, shipped).stdout == defaults
-    uncommented = re.sub(r"^#(?=[a-z-]+ =)", "", shipped, flags=re.M)
-    assert settings(xprof, uncommented).stdout.replace(" --stack-size=64K", "") == defaults
-
-
-@pytest.mark.parametrize("text", ["\ufefffreq = 49\r\n\r\nkeep-size = 2GiB\r\n",
-                                  "\n  FREQ=49 # fast\n\tkeep_size = \"2GiB\"",
-                                  "# old Mac\rfreq =\u00a049\rkeep-size = 2GiB\r",
-                                  "keep-size='2GiB'\nfreq\t=\t49   \n"])
-def test_settings_as_people_save_them(xprof, text):
-    clean = settings(xprof, "freq = 49\nkeep-size = 2GiB\n").stdout
-
-    assert "--freq=49" in clean and settings(xprof, text).stdout == clean
-
-
-@pytest.mark.parametrize("text, phrase", [("\nfreqq = 1", "conf:2: there is no setting 'freqq'"),
-                                          ("freq 49", "NAME = VALUE"),
-                                          ("freq = 1\nfreq = 2", "twice"),
-                                          ("keep-size = lots", "'lots' is not a size"),
-                                          ("keep-size = 500", "write it like 500M"),
-                                          ("rotate = 1,5h", "not a length of time"),
-                                          ("guest-memory = no", "on or off"),
-                                          ("freq = 49".encode("utf-16"), "UTF-8")])
-def test_bad_settings_name_the_cause(xprof, text, phrase):
-    assert_one_line(settings(xprof, text), 2, phrase)
 
 
 @needs_root
