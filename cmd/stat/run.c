@@ -10,7 +10,7 @@
 
 #include "cmd.h"
 
-/* How soon the end of a task that is no child is noticed, and how much a guest's end can hide. */
+/* How soon a new CPU or the end of a task is noticed, and how much a guest's end can hide. */
 #define LOOK_INTERVAL (100 * NS_PER_MS)
 
 struct run {
@@ -168,7 +168,6 @@ static struct error *count_until_stopped(struct run *run)
 		options->duration ? saturating_add(run->read_at, options->duration) : UINT64_MAX;
 	uint64_t due =
 		options->interval ? saturating_add(run->read_at, options->interval) : UINT64_MAX;
-	bool must_look = run->times || (!collector->command.pid && options->counting.places.len);
 
 	for (uint64_t now = monotonic_ns(); now < end; now = monotonic_ns()) {
 		if (now >= due) {
@@ -177,11 +176,11 @@ static struct error *count_until_stopped(struct run *run)
 			due += ((now - due) / options->interval + 1) * options->interval;
 			continue;
 		}
-		TRY(collector_run(collector,
-				  MIN(MIN(due, end) - now, must_look ? LOOK_INTERVAL : NS_PER_S)));
+		TRY(collector_run(collector, MIN(MIN(due, end) - now, LOOK_INTERVAL)));
 		if (collector->reason != STOP_DURATION ||
 		    (!collector->command.pid && counting_has_ended(run->counting)))
 			return NULL;
+		TRY(counting_follow_cpus(run->counting));
 		if (run->times)
 			TRY(xen_times_look(run->times));
 	}

@@ -27,6 +27,9 @@ DEFINE_CLEANUP(counting)
 
 MUST_CHECK struct error *counting_switch(struct counting *counting, bool on);
 
+/* Call it several times a second while counting, for CPUs that come online. */
+MUST_CHECK struct error *counting_follow_cpus(struct counting *counting);
+
 /* Replaces the rows with what was counted since the last call. */
 MUST_CHECK struct error *counting_read(struct counting *counting, count_vec *rows);
 

@@ -65,6 +65,26 @@ struct event_plan {
 MUST_CHECK struct error *event_plan_init(struct event_plan *plan, const struct event *event);
 void event_plan_deinit(struct event_plan *plan);
 
+/* After CPUs came or went. A plan that would have nothing left stays as it is. */
+MUST_CHECK struct error *event_plan_renew(struct event_plan *plan, const struct event *event,
+					  const struct perf_event_attr *attr, bool whole_cpus);
+
+/* state is "online" or "present". */
+void read_cpu_list(const char *state, char *list, size_t size);
+
+struct cpu_watch {
+	char cpus[4096];
+	uint64_t next_list, next_check;
+};
+
+void cpu_watch_init(struct cpu_watch *watch);
+
+/*
+ * True if the CPUs have changed, and also once a second: one may have gone and come back unseen,
+ * which only its events show.
+ */
+bool cpu_watch_poll(struct cpu_watch *watch, bool *changed);
+
 /* NULL if the event is not counted on that CPU. */
 const struct event_part *event_plan_part(const struct event_plan *plan, uint32_t cpu);
 

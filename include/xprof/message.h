@@ -134,8 +134,9 @@ struct mapping_message {
 	uint32_t pid, tid;
 	uint64_t start, size, offset;
 	uint64_t device, inode;
-	uint64_t generation; /* of the inode; 0 if unknown */
-	uint64_t scan;	     /* not 0 if it was read from /proc: the same for all of one scan */
+	uint64_t generation;  /* of the inode; 0 if unknown */
+	uint64_t stamp_floor; /* a later write gives a file no earlier time than this; or 0 */
+	uint64_t scan;	      /* not 0 if it was read from /proc: the same for all of one scan */
 	struct build_id build_id;
 	char path[];
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <seccomp.h>
 
 /* Work on descriptors that are already open, memory, time, and leaving. */
@@ -52,6 +53,10 @@ struct error *sandbox_enter(void)
 	int result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
 				      SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0));
 
+	/* An inode's generation. */
+	if (!result)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1,
+					  SCMP_A1(SCMP_CMP_EQ, FS_IOC_GETVERSION, 0));
 	for (size_t i = 0; i < ARRAY_LEN(allowed_calls) && !result; i++)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
 	if (!result)

@@ -45,3 +45,11 @@ def two_cpus():
     if len(cpus) < 2:
         pytest.skip("two kinds of core take two CPUs")
     return cpus[:2]
+
+
+def take_small_cores_offline(env):
+    """Returns a function that brings them back."""
+    listed = Path(env["SYSFS_PATH"], DEVICES, "cpu_atom/cpus")
+    cpus = listed.read_text()
+    listed.write_text("\n")
+    return lambda: listed.write_text(cpus)

@@ -1,7 +1,9 @@
 """Recording without a PMU, with too few counters, and on two kinds of core."""
 
+import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -130,3 +132,67 @@ def test_more_events_than_a_real_pmu_has_counters(xprof, programs):
     totals = [table.total() for table in report.tables.values()]
     shares = re.findall(r"measured for (\d+)%", " ".join(report.warnings))
     assert len(shares) == 16 and min(totals) > 0.5 * max(totals)
+
+
+def opened_on_an_old_kernel(xprof, programs, *arguments):
+    """See test/programs/old_perf.c."""
+    env = pretend.pmu(xprof, programs, "share", 100) | {
+        "LD_PRELOAD": str(programs.build("old_perf", "-shared", "-fPIC")), "PERF_LOG": "log"}
+    xprof.record(*arguments, env=env)
+    return [json.loads(line) for line in (xprof.folder / "log").read_text().splitlines()]
+
+
+def test_the_highest_precision_survives_an_old_kernel(xprof, programs):
+    opened = opened_on_an_old_kernel(xprof, programs, "-e", "cycles:uP", "-c", PERIOD, "true")
+
+    assert {each["precise"] for each in opened if each["hardware"] and each["period"]} == {2}
+
+
+@needs_root
+@pytest.mark.parametrize("scope", [(), ("-a",)])
+def test_nothing_is_asked_for_that_leaks_into_others_records(xprof, programs, scope):
+    opened = opened_on_an_old_kernel(xprof, programs, *scope, "-e", "cpu-clock", "true")
+
+    assert not any(each["build_id"] for each in opened)
+    assert {each["sample_id_all"] for each in opened if each["ksymbol"]} == {0}
+
+
+@needs_root
+def test_one_long_task_puts_no_timer_on_other_programs_cpus(xprof, programs):
+    opened = opened_on_an_old_kernel(xprof, programs, "-e", "cpu-clock", "--",
+                                     programs.build("split"), 0.1)
+
+    assert min(each["task"] for each in opened if each["period"]) >= 0
+
+
+@pytest.mark.parametrize("scope", [(), pytest.param(("-a",), marks=needs_root)])
+def test_a_kind_of_core_that_comes_online_late_is_sampled(xprof, programs, scope):
+    large, small = pretend.two_cpus()
+    env = pretend.pmu(xprof, programs, "hybrid", large, small)
+    bring_online = pretend.take_small_cores_offline(env)
+    job = xprof.start_recording(*scope, "-e", "cycles:u", "-c", PERIOD, "--", "sh", "-c",
+                                f"read x; taskset -c {small} {programs.build('split')} 0.1",
+                                env=env, stdin=subprocess.PIPE,
+                                preexec_fn=lambda: os.sched_setaffinity(0, {large}))
+    bring_online()
+    assert any("CPUs came" in line for line in job.stderr)
+    job.communicate("\n")
+
+    table = xprof.report("--sort", "cpu,symbol").table
+    assert table.total("samples", cpu=small, symbol="spin_60") > 40
+
+
+@needs_root
+@pytest.mark.parametrize("rate", [(), ("-c", 1000), ("-c", 20000000), ("-F", 100)], ids=str)
+def test_a_tracepoint_that_carries_time_weighs_that(xprof, programs, rate):
+    mount = ("unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing && exec "$@"',
+             "-")
+    if subprocess.run([*mount, "true"], capture_output=True).returncode:
+        pytest.skip("tracefs cannot be mounted here")
+    job = xprof.spawn(*mount, xprof.path, "record", "-e", "sched:sched_stat_runtime", *rate, "--",
+                      programs.build("split"), 0.3)
+
+    assert job.wait(60) == 0
+    table = xprof.report("--sort", "comm").table
+    assert table.unit == "ns" and not table.lost
+    assert table.total() == pytest.approx(0.3e9, rel=0.2)

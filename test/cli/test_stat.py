@@ -11,7 +11,7 @@ import pytest
 
 import pretend
 from counted import count_threads, start_threads
-from support.xprof import assert_one_line, needs_root
+from support.xprof import assert_one_line, needs_root, wait_until
 
 PAGES = 5000
 
@@ -140,6 +140,31 @@ def test_two_kinds_of_core_are_added_and_not_scaled(xprof, programs):
     for name in ("cpu_core/cycles/u", "cpu_atom/cycles/u"):
         assert events[name]["percent_measured"] == pytest.approx(
             100 * events[name]["count"] / truth, abs=2)
+
+
+@pytest.mark.parametrize("scope", [(), pytest.param(("-a",), marks=needs_root)])
+def test_a_kind_of_core_that_comes_online_late_is_counted(xprof, programs, scope):
+    large, small = pretend.two_cpus()
+    env = pretend.pmu(xprof, programs, "hybrid", large, small)
+    bring_online = pretend.take_small_cores_offline(env)
+    job = xprof.spawn(xprof.path, "stat", *scope, "--format=json", "-e", "cycles:u", "--", "sh", "-c",
+                      f"echo; read x; taskset -c {small} {programs.build('split')} 0.1", env=env,
+                      stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                      preexec_fn=lambda: os.sched_setaffinity(0, {large}))
+
+    def counters():
+        return sum("perf_event" in os.path.realpath(fd)
+                   for fd in Path(f"/proc/{job.pid}/fd").iterdir())
+
+    job.stdout.readline()
+    before = counters()
+    bring_online()
+    wait_until(lambda: counters() > before, "a counter for the new core")
+    counts = json.loads(job.communicate("\n")[0])
+
+    (event,) = counts["events"]
+    assert event["status"] == "counted"
+    assert event["count"] > 0.09e9 + (0.95 * counts["elapsed_ns"] if scope else 0)
 
 
 @pretend.needs_pmu

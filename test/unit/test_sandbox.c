@@ -1,6 +1,7 @@
 /* What the resolver's confinement refuses, tried from inside it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -29,7 +30,9 @@ static int try_things(int open_fd)
 		return 6;
 	if (kill(getpid(), 0) >= 0 || errno != EPERM)
 		return 7;
-	return read(open_fd, &byte, 1) == 1 ? 0 : 8;
+	if (ioctl(open_fd, FIOCLEX) >= 0 || errno != EPERM)
+		return 8;
+	return read(open_fd, &byte, 1) == 1 ? 0 : 9;
 }
 
 static void it_cannot_open_run_or_connect(void **state UNUSED)

@@ -15,6 +15,8 @@
 #include <xprof/io.h>
 #include <xprof/tree.h>
 
+#include "perf/tasks.h"
+
 #define DELETED " (deleted)"
 #define MAX_DESCRIPTORS_SEARCHED 1024
 #define VDSO_MAX_BYTES (1U << 20)
@@ -77,6 +79,10 @@ static int locate_mapped(const struct request *request)
 {
 	char link[96];
 
+	if (request->route != ROUTE_OWN_ROOT && !proc_is_own()) {
+		errno = ENOENT;
+		return -1;
+	}
 	switch (request->route) {
 	case ROUTE_MAP_FILES:
 		snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
@@ -149,6 +155,9 @@ struct error *copy_vdso(const struct request *request, int *fd)
 	AUTO_BUFFER struct buffer maps = { 0 };
 	AUTO_BUFFER struct buffer copy = { 0 };
 	char path[32];
+
+	if (!proc_is_own())
+		return error_new(FOREIGN_PROC);
 
 	/* Opened first: after an exec it reads nothing, rather than the new program's memory. */
 	snprintf(path, sizeof(path), "/proc/%u/mem", request->task);

@@ -10,9 +10,9 @@
 #include <xprof/tree.h>
 
 #include "files.h"
+#include "perf/tasks.h"
 
 #define MAX_WATCHED 4096
-#define START_TIME_FIELD 22 /* of /proc/PID/stat */
 
 static struct watched *find(const struct watched_set *set, uint32_t pid)
 {
@@ -36,6 +36,8 @@ static bool read_status(uint32_t task, struct watched *process)
 	char path[32];
 	char *end;
 
+	if (!proc_is_own())
+		return false;
 	snprintf(path, sizeof(path), "/proc/%u/status", task);
 	error_destroy(read_path(path, 1 << 20, &text));
 
@@ -51,22 +53,12 @@ static bool read_status(uint32_t task, struct watched *process)
 	return true;
 }
 
-static void read_start_time(struct watched *process)
+static void note_start_time(struct watched *process)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	char path[32];
+	uint64_t start;
 
-	snprintf(path, sizeof(path), "/proc/%u/stat", process->pid);
-	error_destroy(read_path(path, 1 << 16, &text));
-
-	const char *at = strrchr(buffer_string(&text), ')');
-
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	if (at)
-		process->started =
-			clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
-			strtoull(at, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+	if (read_start_time(process->pid, &start))
+		process->started = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + start;
 }
 
 static int locate_private_tmp(uint32_t task)
@@ -103,7 +95,7 @@ struct error *watched_add(struct watched_set *set, const struct request *request
 
 	/* Either thread may have ended before the other. */
 	if (read_status(request->task, &process) || read_status(process.pid, &process)) {
-		read_start_time(&process);
+		note_start_time(&process);
 		process.born_by = 0;
 		process.tmp = locate_private_tmp(request->task);
 		if (process.tmp < 0)

@@ -38,6 +38,9 @@ bool is_plain_word(const char *word);
 /* The paths that match, sorted; none if a folder is unreadable. */
 MUST_CHECK struct error *sysfs_glob(const char *pattern, string_vec *paths);
 
+/* plan.c: the PMUs of a hybrid CPU. */
+extern const char *const core_kinds[MAX_EVENT_PARTS];
+
 /* pmu.c: PMU/TERM,TERM=VALUE/ */
 bool pmu_is_core(const char *pmu);
 MUST_CHECK struct error *pmu_parse(const char *pmu, const char *terms, struct event *event);

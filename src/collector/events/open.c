@@ -57,21 +57,36 @@ static int try_open(const struct perf_event_attr *attr, const struct event_part 
 	return fd < 0 ? errno : 0;
 }
 
-/* Whether attr has given up something that may be the cause. */
-static bool give_way(const struct event *event, struct perf_event_attr *attr, int errnum)
+/* Before Linux 6.0, the count of lost samples gets the same EINVAL as too high a precision. */
+static int try_formats(struct perf_event_attr *attr, const struct event_part *part, bool whole_cpus)
 {
-	if ((errnum == EINVAL || errnum == EOPNOTSUPP) && attr->precise_ip &&
-	    event->precision == MOST_PRECISE)
-		attr->precise_ip--;
-	else if (errnum == EINVAL && (attr->read_format & FORMAT_LOST))
-		attr->read_format &= ~(uint64_t)FORMAT_LOST;
-	else if (errnum == EINVAL && attr->build_id)
-		attr->build_id = 0;
-	else if (errnum == EINVAL && attr->ksymbol)
-		attr->ksymbol = 0;
-	else
-		return false;
-	return true;
+	struct perf_event_attr older = *attr;
+	int errnum = try_open(attr, part, whole_cpus);
+
+	if (errnum != EINVAL || !(attr->read_format & FORMAT_LOST))
+		return errnum;
+	older.read_format &= ~(uint64_t)FORMAT_LOST;
+	errnum = try_open(&older, part, whole_cpus);
+	if (!errnum)
+		*attr = older;
+	return errnum;
+}
+
+/* attr changes only if that helps. */
+static int try_precisions(const struct event *event, struct perf_event_attr *attr,
+			  const struct event_part *part, bool whole_cpus)
+{
+	struct perf_event_attr trial = *attr;
+	int errnum = try_formats(&trial, part, whole_cpus);
+
+	while ((errnum == EINVAL || errnum == EOPNOTSUPP) && trial.precise_ip &&
+	       event->precision == MOST_PRECISE) {
+		trial.precise_ip--;
+		errnum = try_formats(&trial, part, whole_cpus);
+	}
+	if (!errnum)
+		*attr = trial;
+	return errnum;
 }
 
 static int probe_parts(const struct event *event, struct perf_event_attr *attr,
@@ -79,10 +94,8 @@ static int probe_parts(const struct event *event, struct perf_event_attr *attr,
 {
 	for (size_t i = 0; i < plan->count;) {
 		struct event_part part = plan->parts[i];
-		int errnum = try_open(attr, &part, whole_cpus);
+		int errnum = try_precisions(event, attr, &part, whole_cpus);
 
-		if (errnum && give_way(event, attr, errnum))
-			continue;
 		if (errnum && (plan->count == 1 || !errno_means_unsupported(errnum)))
 			return errnum;
 		if (!errnum) {
@@ -192,7 +205,7 @@ struct error *event_explain(const struct event *event, const struct perf_event_a
 		return error_new("cannot %s %s: this machine has no PMU, as is usual under a "
 				 "hypervisor; use cpu-clock, or see xprof list",
 				 verb, name);
-	if (is_refused && attr->precise_ip)
+	if (is_refused && attr->precise_ip && event->precision != MOST_PRECISE)
 		return error_new("this PMU cannot %s %s; try it with fewer p, or with :P", verb,
 				 name);
 	if (is_refused && (event_is_hardware(event) || *event->pmu))

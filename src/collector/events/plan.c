@@ -1,6 +1,7 @@
 /* Which PMU counts an event on which CPU. */
 #include "names.h"
 
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
 
@@ -8,7 +9,7 @@
 
 #define PMU_TYPE_SHIFT 32 /* where a generic event's config says which PMU is meant */
 
-static const char *const core_kinds[MAX_EVENT_PARTS] = { "cpu_core", "cpu_atom", "cpu_lowpower" };
+const char *const core_kinds[MAX_EVENT_PARTS] = { "cpu_core", "cpu_atom", "cpu_lowpower" };
 
 bool machine_has_pmu(void)
 {
@@ -71,6 +72,24 @@ struct error *event_plan_init(struct event_plan *plan, const struct event *event
 	if (*event->pmu)
 		TRY(read_cpus(event->pmu, "cpumask", &plan->parts[0].cpus));
 	plan->is_per_chip = plan->parts[0].cpus.len;
+	return NULL;
+}
+
+struct error *event_plan_renew(struct event_plan *plan, const struct event *event,
+			       const struct perf_event_attr *attr, bool whole_cpus)
+{
+	CLEANUP(event_plan_deinit) struct event_plan other = { 0 };
+	struct perf_event_attr trial = *attr;
+	AUTO_ERROR struct error *error = event_plan_init(&other, event);
+
+	if (error && error->errnum == ENOMEM)
+		return TAKE(error);
+	if (!error && !event_probe(event, &trial, &other, whole_cpus)) {
+		const struct event_plan renewed = other;
+
+		other = *plan;
+		*plan = renewed;
+	}
 	return NULL;
 }
 

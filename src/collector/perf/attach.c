@@ -1,14 +1,10 @@
 #include "perf.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include <xprof/io.h>
-#include <xprof/map.h>
 #include <xprof/parse.h>
 
 #define ALL_TASKS UINT32_MAX /* perf_event_open's -1 */
@@ -16,7 +12,6 @@
 #define ATTACH_ATTEMPTS 5
 
 struct plan {
-	u32_vec online_cpus;
 	u32_vec watched;   /* every thread of the processes concerned: any of them may map a file */
 	u32_vec inherited; /* sampled with the threads and children that they start */
 	u32_vec alone;
@@ -24,7 +19,6 @@ struct plan {
 
 static void plan_deinit(struct plan *plan)
 {
-	vec_deinit(&plan->online_cpus);
 	vec_deinit(&plan->watched);
 	vec_deinit(&plan->inherited);
 	vec_deinit(&plan->alone);
@@ -59,10 +53,8 @@ static struct error *plan_tasks(struct perf_source *perf, struct plan *plan)
 	const struct perf_options *options = perf->options;
 
 	plan->watched.len = plan->inherited.len = plan->alone.len = perf->processes.len = 0;
-	if (options->system_wide) {
-		TRY_ALLOC(vec_push(&plan->watched, ALL_TASKS) && vec_push(&plan->alone, ALL_TASKS));
+	if (options->system_wide)
 		return NULL;
-	}
 	if (follows_command(options)) {
 		uint32_t pid = (uint32_t)options->command;
 
@@ -85,26 +77,48 @@ static struct error *plan_tasks(struct perf_source *perf, struct plan *plan)
 	return NULL;
 }
 
-void perf_list_cpus(const struct perf_options *options, char *list, size_t size)
+static struct error *plan_cpus(const struct perf_source *perf, bool whole_cpus, u32_vec *cpus)
 {
+	char list[4096];
+
 	/* A task's events can wait on a CPU that is offline, and outlast one that goes. */
-	if (!read_line(options->system_wide ? "/sys/devices/system/cpu/online"
-					    : "/sys/devices/system/cpu/present",
-		       list, size))
-		snprintf(list, size, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+	read_cpu_list(whole_cpus ? "online" : "present", list, sizeof(list));
+	TRY(parse_number_list(list, INT32_MAX, cpus));
+	vec_each(cpu, &perf->options->cpus)
+		if (!perf->is_running && !has_number(cpus, *cpu))
+			return error_new("CPU %u is not online; choose from %s", *cpu, list);
+	return NULL;
 }
 
-static struct error *plan_cpus(struct perf_source *perf, struct plan *plan)
+static struct error *map_ring(struct perf_ring *ring, int fd)
 {
-	bool first_time = !perf->cpu_list[0];
+	if (ring->control)
+		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0
+			       ? error_system(errno, "cannot share a perf ring")
+			       : NULL;
 
-	perf_list_cpus(perf->options, perf->cpu_list, sizeof(perf->cpu_list));
-	TRY(parse_number_list(perf->cpu_list, INT32_MAX, &plan->online_cpus));
-	vec_each(cpu, &perf->options->cpus)
-		if (first_time && !has_number(&plan->online_cpus, *cpu))
-			return error_new("CPU %u is not online; choose from %s", *cpu,
-					 perf->cpu_list);
+	size_t size = ring->counter->ring_pages * PAGE_BYTES;
+	void *mapped = mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (mapped == MAP_FAILED)
+		return error_system(errno == EPERM ? ENOMEM : errno, "cannot map a perf ring");
+	ring->control = mapped;
+	ring->size = size;
+	ring->fd = fd;
 	return NULL;
+}
+
+/* Takes the descriptor. */
+static struct error *keep_descriptor(struct perf_source *perf, struct perf_ring *ring,
+				     struct perf_descriptor descriptor)
+{
+	if (!vec_push(&perf->descriptors, descriptor)) {
+		close(descriptor.fd);
+		return error_no_memory();
+	}
+	ring->descriptor_count++;
+	perf->live_samplers += descriptor.samples_task;
+	return map_ring(ring, descriptor.fd);
 }
 
 static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *ring, uint32_t task,
@@ -125,67 +139,134 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 	 */
 	attr.wakeup_watermark = news ? 1 : (uint32_t)(counter->ring_pages * PAGE_BYTES / 4);
 	attr.inherit = inherit;
+	if (perf->is_running)
+		attr.disabled = attr.enable_on_exec = 0;
+	if (counter->coverage.cpu_wide_since && attr.type == PERF_TYPE_SOFTWARE)
+		attr.exclude_idle = 1;
 
-	AUTO_CLOSE int fd = perf_open(&attr, (pid_t)task, (int)ring->cpu);
+	int fd = perf_open(&attr, (pid_t)task, (int)ring->cpu);
 
 	if (fd < 0)
 		return errno == ESRCH || errno == ENODEV
 			       ? NULL
 			       : event_explain(&counter->event, &attr, "sample", (pid_t)task,
 					       errno);
-	if (!ring->control) {
-		size_t size = counter->ring_pages * PAGE_BYTES;
-		void *mapped =
-			mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-		if (mapped == MAP_FAILED)
-			return error_system(errno == EPERM ? ENOMEM : errno,
-					    "cannot map a perf ring");
-		ring->control = mapped;
-		ring->size = size;
-		ring->fd = fd;
-	} else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0) {
-		return error_system(errno, "cannot share a perf ring");
-	}
 
 	struct epoll_event watch = { EPOLLIN, { .u64 = perf->descriptors.len } };
 
+	TRY(keep_descriptor(
+		perf, ring,
+		(struct perf_descriptor){ .fd = fd, .samples_task = !news && !ring->is_cpu_wide }));
 	if (epoll_ctl(perf->epoll, EPOLL_CTL_ADD, fd, &watch) < 0)
 		return error_system(errno, "cannot watch a perf ring");
-	TRY_ALLOC(vec_push(&perf->descriptors, (struct perf_descriptor){ fd, counter }));
-	perf->live_samplers += !news;
-	fd = -1;
 	return NULL;
+}
+
+static bool samples_kernel(const struct perf_source *perf)
+{
+	vec_each(counter, &perf->counters)
+		if (!counter->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+/*
+ * Code that the kernel generates is told of by an event of its own, without sample_id_all: some
+ * kernels add the size of those fields to the records of every later listener, which breaks perf.
+ * Before Linux 5.1 there is no such event.
+ */
+static struct error *add_symbol_descriptors(struct perf_source *perf, struct perf_ring *ring,
+					    const u32_vec *watched)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.exclude_kernel = 1,
+					.ksymbol = 1,
+					.use_clockid = 1,
+					.clockid = CLOCK_MONOTONIC };
+	struct perf_descriptor descriptor = { .fd = perf_open(&attr, -1, (int)ring->cpu),
+					      .is_for_symbols = true };
+
+	if (descriptor.fd >= 0)
+		return keep_descriptor(perf, ring, descriptor);
+	attr.inherit = 1;
+	vec_each(task, watched) {
+		descriptor.fd = perf_open(&attr, (pid_t)*task, (int)ring->cpu);
+		if (descriptor.fd >= 0)
+			TRY(keep_descriptor(perf, ring, descriptor));
+	}
+	return NULL;
+}
+
+static struct error *fill_ring(struct perf_source *perf, const struct plan *plan,
+			       struct perf_ring *ring)
+{
+	bool news = is_news(perf, ring->counter);
+
+	if (ring->is_cpu_wide) {
+		TRY(add_descriptor(perf, ring, ALL_TASKS, false));
+	} else {
+		vec_each(task, news ? &plan->watched : &plan->inherited)
+			TRY(add_descriptor(perf, ring, *task, true));
+		for (size_t i = 0; !news && i < plan->alone.len; i++)
+			TRY(add_descriptor(perf, ring, plan->alone.data[i], false));
+	}
+	return news && ring->control && samples_kernel(perf)
+		       ? add_symbol_descriptors(perf, ring, &plan->watched)
+		       : NULL;
+}
+
+static bool is_cpu_wide(const struct perf_source *perf, const struct perf_counter *counter)
+{
+	return perf->options->system_wide || counter->coverage.cpu_wide_since;
 }
 
 static struct error *add_ring(struct perf_source *perf, const struct plan *plan,
 			      struct perf_counter *counter, uint32_t cpu)
 {
-	TRY_ALLOC(vec_push(&perf->rings, (struct perf_ring){ .counter = counter, .cpu = cpu }));
-	struct perf_ring *ring = &perf->rings.data[perf->rings.len - 1];
+	TRY_ALLOC(vec_reserve(&perf->heap, perf->rings.len + 1) &&
+		  vec_push(&perf->rings,
+			   (struct perf_ring){ .counter = counter,
+					       .cpu = cpu,
+					       .is_cpu_wide = is_cpu_wide(perf, counter),
+					       .time = monotonic_ns(),
+					       .first_descriptor = perf->descriptors.len }));
 
-	ring->first_descriptor = perf->descriptors.len;
-	if (is_news(perf, counter)) {
-		vec_each(task, &plan->watched)
-			TRY(add_descriptor(perf, ring, *task, *task != ALL_TASKS));
-	} else {
-		vec_each(task, &plan->inherited)
-			TRY(add_descriptor(perf, ring, *task, true));
-		vec_each(task, &plan->alone)
-			TRY(add_descriptor(perf, ring, *task, false));
+	struct perf_ring *ring = &perf->rings.data[perf->rings.len - 1];
+	struct error *error = fill_ring(perf, plan, ring);
+
+	if (error || !ring->control)
+		perf_drop_ring(perf, ring);
+	return error;
+}
+
+/* Adds those that it lacks. */
+static struct error *add_rings_of(struct perf_source *perf, const struct plan *plan,
+				  struct perf_counter *counter)
+{
+	const u32_vec *chosen = &perf->options->cpus;
+	CLEANUP(u32_vec_deinit) u32_vec cpus = { 0 };
+	CLEANUP(map_deinit) struct map has_ring = { 0 };
+
+	TRY(plan_cpus(perf, is_cpu_wide(perf, counter), &cpus));
+	for (size_t i = 0; perf->is_running && i < perf->rings.len; i++) {
+		const struct perf_ring *ring = &perf->rings.data[i];
+
+		if (ring->counter == counter && ring->is_cpu_wide == is_cpu_wide(perf, counter))
+			TRY_ALLOC(map_put(&has_ring, ring->cpu, 1));
 	}
-	ring->descriptor_count = perf->descriptors.len - ring->first_descriptor;
-	perf->rings.len -= !ring->control;
+	vec_each(cpu, &cpus)
+		if (!map_get(&has_ring, *cpu) &&
+		    (is_news(perf, counter) || !chosen->len || has_number(chosen, *cpu)))
+			TRY(add_ring(perf, plan, counter, *cpu));
 	return NULL;
 }
 
 static struct error *add_rings(struct perf_source *perf, const struct plan *plan)
 {
-	const u32_vec *chosen = &perf->options->cpus;
-
 	vec_each(counter, &perf->counters)
-		vec_each(cpu, is_news(perf, counter) || !chosen->len ? &plan->online_cpus : chosen)
-			TRY(add_ring(perf, plan, counter, *cpu));
+		TRY(add_rings_of(perf, plan, counter));
 	return NULL;
 }
 
@@ -248,9 +329,9 @@ struct error *perf_attach(struct perf_source *perf)
 	size_t new_threads = 0;
 	bool shrunk = false;
 
-	TRY(plan_cpus(perf, &plan));
 	for (int attempt = 0; !attempt || (new_threads && attempt < ATTACH_ATTEMPTS); attempt++) {
 		perf_detach(perf);
+		perf->opened_at = monotonic_ns();
 		TRY(plan_tasks(perf, &plan));
 		TRY(add_rings_that_fit(perf, &plan, &shrunk));
 		TRY(count_new_threads(perf, &plan, &new_threads));
@@ -266,18 +347,80 @@ struct error *perf_attach(struct perf_source *perf)
 		feed_warn(perf->feed,
 			  "the kernel's rings are smaller than usual, so samples are lost "
 			  "sooner; raise ulimit -l");
-	TRY_ALLOC(vec_reserve(&perf->heap, perf->rings.len));
+	vec_each(tid, &plan.watched)
+		perf_follow(perf, *tid, THREAD_WATCHED);
+	vec_each(tid, &plan.alone)
+		perf_follow(perf, *tid, THREAD_ALONE);
+	vec_each(tid, &plan.inherited)
+		perf_follow(perf, *tid, THREAD_INHERITED);
+	perf->threads_seen = plan.inherited.len;
 	return NULL;
+}
+
+struct error *perf_attach_whole_cpus(struct perf_source *perf, struct perf_counter *counter)
+{
+	const size_t earlier = perf->rings.len;
+
+	counter->coverage.cpu_wide_since = UINT64_MAX;
+
+	struct error *error = add_rings_of(perf, &(struct plan){ 0 }, counter);
+
+	while (error && perf->rings.len > earlier)
+		perf_drop_ring(perf, &perf->rings.data[perf->rings.len - 1]);
+	counter->coverage.cpu_wide_since = error ? 0 : monotonic_ns();
+	if (!error)
+		counter->share.total = (struct reading){ 0 };
+	return error;
+}
+
+struct error *perf_attach_late(struct perf_source *perf, size_t *added)
+{
+	CLEANUP(plan_deinit) struct plan plan = { 0 };
+	const size_t earlier = perf->rings.len;
+
+	TRY(perf_list_followed(perf, THREAD_ALONE, &plan.alone));
+	TRY(perf_list_followed(perf, THREAD_INHERITED, &plan.inherited));
+	for (enum thread_role role = THREAD_WATCHED; role <= THREAD_INHERITED; role++)
+		TRY(perf_list_followed(perf, role, &plan.watched));
+
+	struct error *error = add_rings(perf, &plan);
+
+	*added = perf->rings.len - earlier;
+	/* Files may have been mapped on that CPU before it had a ring. */
+	if (*added && is_news(perf, perf->rings.data[earlier].counter))
+		perf_lose_news(perf);
+	return error;
+}
+
+struct error *perf_control_ring(const struct perf_source *perf, const struct perf_ring *ring,
+				unsigned long request)
+{
+	for (size_t i = 0; i < ring->descriptor_count; i++)
+		if (ioctl(perf->descriptors.data[ring->first_descriptor + i].fd, request, 0) < 0)
+			return error_system(errno, "cannot switch %s on or off",
+					    ring->counter->event.name);
+	return NULL;
+}
+
+/* The other descriptors keep their places, by which epoll knows them. */
+void perf_drop_ring(struct perf_source *perf, struct perf_ring *ring)
+{
+	if (ring->control)
+		munmap(ring->control, PAGE_BYTES + ring->size);
+	for (size_t i = 0; i < ring->descriptor_count; i++) {
+		struct perf_descriptor *descriptor =
+			&perf->descriptors.data[ring->first_descriptor + i];
+
+		epoll_ctl(perf->epoll, EPOLL_CTL_DEL, descriptor->fd, NULL);
+		close_fd(&descriptor->fd);
+		perf->live_samplers -= descriptor->samples_task;
+	}
+	*ring = perf->rings.data[--perf->rings.len];
 }
 
 void perf_detach(struct perf_source *perf)
 {
-	vec_each(ring, &perf->rings)
-		if (ring->control)
-			munmap(ring->control, PAGE_BYTES + ring->size);
-	vec_each(descriptor, &perf->descriptors)
-		close(descriptor->fd);
-	vec_each(counter, &perf->counters)
-		counter->share = (struct perf_share){ 0 };
-	perf->rings.len = perf->descriptors.len = perf->live_samplers = 0;
+	while (perf->rings.len)
+		perf_drop_ring(perf, &perf->rings.data[perf->rings.len - 1]);
+	perf->descriptors.len = perf->live_samplers = 0;
 }

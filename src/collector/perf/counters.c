@@ -77,8 +77,8 @@ static struct error *add_news_counter(struct perf_source *perf)
 
 	counter->ring_pages = NEWS_RING_PAGES;
 	*attr = base_attr(perf->options, &dummy);
-	attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
-	attr->ksymbol = 1;
+	/* Not build_id: some kernels then flag other listeners' records as having one too. */
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	TRY(probe(perf, counter, &errnum));
 	return errnum ? explain(perf, counter, errnum) : NULL;
 }
@@ -97,6 +97,11 @@ static uint64_t shortest_true_period(void)
 	return strcmp(timer, "xen") == 0 ? MIN_XEN_CLOCK_PERIOD : MIN_CLOCK_PERIOD;
 }
 
+static bool carries_time(const struct event *event)
+{
+	return event->type == PERF_TYPE_TRACEPOINT && unit_is_time(event->unit);
+}
+
 static struct error *set_rate(struct perf_source *perf, struct rate rate,
 			      struct perf_counter *counter)
 {
@@ -108,7 +113,11 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 		return error_new("-F %" PRIu64 " is above this kernel's limit of %" PRIu64
 				 " Hz; lower it, or raise kernel.perf_event_max_sample_rate",
 				 frequency, most);
-	if (rate.count) {
+	if (carries_time(&counter->event)) {
+		/* The kernel would send a sample for each period in a hit, until it throttles. */
+		counter->quantum = rate.count ?: NS_PER_S / frequency;
+		attr->sample_period = 1;
+	} else if (rate.count) {
 		attr->sample_period = rate.count;
 	} else if (event_is_clock(&counter->event)) {
 		attr->sample_period = NS_PER_S / frequency;
@@ -117,6 +126,9 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 		attr->sample_freq = frequency;
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	}
+	/* With this, the kernel sends every hit once, whatever the period, with what it counted. */
+	if (counter->event.type == PERF_TYPE_TRACEPOINT && !attr->freq && attr->sample_period == 1)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (event_is_clock(&counter->event) && attr->sample_period < MIN_CLOCK_PERIOD)
 		return error_new("%s cannot be sampled every %llu ns; give -c %" PRIu64
 				 " or more, or use -F",
@@ -144,6 +156,13 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 	return NULL;
 }
 
+static bool runs_on_xen(void)
+{
+	char type[16];
+
+	return read_line("/sys/hypervisor/type", type, sizeof(type)) && strcmp(type, "xen") == 0;
+}
+
 static struct error *try_event(struct perf_source *perf, struct rate rate,
 			       struct perf_counter *counter, int *errnum)
 {
@@ -154,6 +173,18 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 		attr->sample_type |= PERF_SAMPLE_PERIOD; /* for sharing.c to scale */
 	if (perf->options->stacks)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* Linux makes all hypercalls from one function, so only its caller tells idling from work.
+	 */
+	if (!perf->options->stacks && !counter->event.exclude_kernel && runs_on_xen()) {
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->exclude_callchain_user = 1;
+		attr->sample_max_stack = 2;
+	}
+	/* A task outside the namespace has the idle task's pid, but it has user registers. */
+	if (perf->in_pid_namespace && perf->options->system_wide) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = 1;
+	}
 	if (perf->options->stack_bytes) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = PERF_UNWIND_REGISTERS;
@@ -208,6 +239,14 @@ static struct rate rate_of(const struct perf_source *perf, const struct event *e
 	return rate;
 }
 
+static uint32_t source_flags(const struct perf_options *options, struct rate rate)
+{
+	uint32_t walk = options->stack_bytes ? SOURCE_COPIES_STACKS : SOURCE_FRAME_POINTERS;
+
+	return (options->stacks ? SOURCE_HAS_STACKS | walk : 0U) |
+	       (rate.count ? SOURCE_FIXED_PERIOD : 0U);
+}
+
 static struct error *add_counter(struct perf_source *perf, const struct event *event)
 {
 	struct rate rate = rate_of(perf, event);
@@ -242,20 +281,28 @@ static struct error *add_counter(struct perf_source *perf, const struct event *e
 			"%s was sampled in user space only; to see the kernel too, run as root, or "
 			"sysctl kernel.perf_event_paranoid=1",
 			counter->event.name);
+	if (counter->event.precision == MOST_PRECISE && !counter->attr.precise_ip)
+		feed_warn(perf->feed,
+			  "this PMU has no precise sampling for %s, so its samples fall a little "
+			  "after their cause",
+			  event->name);
 	if (counter->plan.is_partial)
 		feed_warn(perf->feed,
 			  "%s is counted on only one kind of core, so work on the others is not in "
 			  "its table",
 			  event->name);
 
-	counter->source = feed_add_source(
-		perf->feed, &(struct source_def){
-				    .name = "perf",
-				    .event = counter->event.name,
-				    .unit = counter->event.unit,
-				    .period = counter->attr.freq ? 0 : counter->attr.sample_period,
-				    .flags = perf->options->stacks ? SOURCE_HAS_STACKS : 0,
-			    });
+	counter->source =
+		feed_add_source(perf->feed, &(struct source_def){
+						    .name = "perf",
+						    .event = counter->event.name,
+						    .unit = counter->event.unit,
+						    .period = counter->attr.freq || counter->quantum
+								      ? 0
+								      : counter->attr.sample_period,
+						    .flags = source_flags(perf->options, rate),
+						    .stack_bytes = perf->options->stack_bytes,
+					    });
 	return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "perf.h"
 
+#include <string.h>
+
 #include <xprof/perf_record.h>
 
 void perf_lose_news(struct perf_source *perf)
@@ -11,18 +13,81 @@ void perf_lose_news(struct perf_source *perf)
 	feed_loss(perf->feed, perf->counters.data[0].source, HOST_DOMAIN, LOSS_TASK_EVENTS, 1, 0);
 }
 
+static void set_word(uint8_t *message, size_t offset, uint64_t value)
+{
+	memcpy(message + offset, &value, sizeof(value));
+}
+
 /* From a loss until the next scan, news would build on what is missing, so none is sent. */
-static void decode_news(struct perf_source *perf, const struct perf_event_header *record,
-			uint64_t time, struct cursor body)
+static void decode_news(struct perf_source *perf, const struct perf_ring *ring,
+			struct perf_event_header header, struct cursor body)
 {
 	struct perf_news news;
 
-	if (!perf->needs_scan && perf_parse_news(record, time, body, &news) &&
-	    !feed_try(perf->feed, &news.header, news.size, news.text))
+	/* No event here asks for build ids, so the flag can only have leaked from another's. */
+	header.misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
+	if (!perf_parse_news(&header, ring->time, body, &news))
+		return;
+	if (news.header.type == MESSAGE_KERNEL_SYMBOL)
+		set_word(news.kernel_symbol, offsetof(struct kernel_symbol_message, latest),
+			 monotonic_ns());
+	else if (news.header.type == MESSAGE_MAPPING)
+		set_word(news.mapping, offsetof(struct mapping_message, stamp_floor),
+			 ring->time >= perf->file_clock.time ? perf->file_clock.stamp : 0);
+	else if (!perf->options->system_wide)
+		perf_follow_record(perf, &news.task);
+	if (!perf->needs_scan && !feed_try(perf->feed, &news.header, news.size, news.text))
 		perf_lose_news(perf);
 }
 
-static void decode_sample(struct perf_source *perf, const struct perf_ring *ring, uint16_t misc,
+/* From the moment that whole CPUs are sampled, their rings alone speak for the followed tasks. */
+static bool is_wanted(struct perf_source *perf, const struct perf_ring *ring,
+		      const struct perf_sample *sample)
+{
+	uint64_t since = ring->counter->coverage.cpu_wide_since;
+	bool in_kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+
+	if (!since)
+		return true;
+	if (!ring->is_cpu_wide)
+		return sample->time < since;
+	return sample->time >= since &&
+	       perf_follows_sample(perf, sample->tid, sample->time, in_kernel);
+}
+
+/* On whole CPUs, only a clock has a count for the followed tasks to compare with. */
+static bool adds_to_coverage(const struct perf_ring *ring)
+{
+	return !ring->is_cpu_wide || event_is_clock(&ring->counter->event);
+}
+
+static void add_to_coverage(const struct perf_ring *ring, uint64_t weight)
+{
+	struct perf_coverage *coverage = &ring->counter->coverage;
+
+	coverage->debt -= coverage->debt > 0;
+	if (!adds_to_coverage(ring))
+		return;
+	coverage->weight += weight;
+	coverage->samples++;
+}
+
+/* 0 if the sample is to be left out. */
+static uint64_t weigh(struct perf_ring *ring, uint64_t period)
+{
+	uint64_t quantum = ring->counter->quantum;
+	struct reading share = perf_recent_share(ring);
+
+	if (quantum) {
+		period += ring->remainder;
+		ring->remainder = period % quantum;
+		return period - ring->remainder;
+	}
+	share.count = period;
+	return reading_is_shared(share) ? reading_scaled(share) : period;
+}
+
+static void decode_sample(struct perf_source *perf, struct perf_ring *ring, uint16_t misc,
 			  struct cursor *body)
 {
 	const struct perf_counter *counter = ring->counter;
@@ -30,6 +95,17 @@ static void decode_sample(struct perf_source *perf, const struct perf_ring *ring
 
 	perf_parse_sample(&counter->attr, misc, body, &sample);
 	sample.cpu = ring->cpu;
+	sample.time = ring->time;
+	sample.in_namespace = perf->in_pid_namespace;
+	ring->seen++;
+	if (!is_wanted(perf, ring, &sample))
+		return;
+	ring->kept++;
+	if (!perf->options->system_wide)
+		add_to_coverage(ring, sample.period);
+	sample.period = weigh(ring, sample.period);
+	if (!sample.period)
+		return;
 
 	struct sample_message *room = feed_reserve_sample(perf->feed, counter->source, HOST_DOMAIN,
 							  perf_sample_room(&sample));
@@ -39,16 +115,37 @@ static void decode_sample(struct perf_source *perf, const struct perf_ring *ring
 							       perf->max_stack, room));
 }
 
-static void decode_lost(struct perf_source *perf, struct perf_counter *counter, struct cursor *body)
+/* Where other programs' samples are dropped, they are taken to have had their share of the loss. */
+void perf_lose_samples(struct perf_source *perf, const struct perf_ring *ring, uint64_t count)
+{
+	if (count && ring->is_cpu_wide && ring->kept < ring->seen)
+		count = 1 + (uint64_t)((unsigned __int128)count * ring->kept / ring->seen);
+	if (adds_to_coverage(ring))
+		ring->counter->coverage.lost += count;
+	feed_loss(perf->feed, ring->counter->source, HOST_DOMAIN, LOSS_SOURCE_FULL, count, 0);
+}
+
+void perf_account_lost(struct perf_source *perf, struct perf_ring *ring)
+{
+	uint64_t lost = 0;
+
+	if (is_news(perf, ring->counter))
+		return;
+	perf_read_ring(perf, ring, &lost);
+	if (lost > ring->lost)
+		perf_lose_samples(perf, ring, lost - ring->lost);
+}
+
+static void decode_lost(struct perf_source *perf, struct perf_ring *ring, struct cursor *body)
 {
 	cursor_u64(body); /* the event's id */
 	uint64_t count = cursor_u64(body);
 
 	/* Lost news was dealt with when its ring was found full, which is sooner. */
-	if (is_news(perf, counter))
+	if (is_news(perf, ring->counter))
 		return;
-	counter->lost += count;
-	feed_loss(perf->feed, counter->source, HOST_DOMAIN, LOSS_SOURCE_FULL, count, 0);
+	ring->lost += count;
+	perf_lose_samples(perf, ring, count);
 }
 
 void perf_decode(struct perf_source *perf, struct perf_ring *ring,
@@ -62,10 +159,10 @@ void perf_decode(struct perf_source *perf, struct perf_ring *ring,
 		decode_sample(perf, ring, record->misc, &body);
 		break;
 	case PERF_RECORD_LOST:
-		decode_lost(perf, ring->counter, &body);
+		decode_lost(perf, ring, &body);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		feed_loss(perf->feed, source, HOST_DOMAIN, LOSS_SOURCE_FULL, cursor_u64(&body), 0);
+		perf_lose_samples(perf, ring, cursor_u64(&body));
 		break;
 	case PERF_RECORD_THROTTLE:
 		ring->throttled_at = ring->time;
@@ -78,6 +175,6 @@ void perf_decode(struct perf_source *perf, struct perf_ring *ring,
 		ring->throttled_at = 0;
 		break;
 	default:
-		decode_news(perf, record, ring->time, body);
+		decode_news(perf, ring, *record, body);
 	}
 }

@@ -4,11 +4,24 @@
 #include <linux/perf_event.h>
 
 #include <xprof/collector.h>
+#include <xprof/map.h>
+
+#include "tasks.h"
 
 /* How much of the time a hardware event has had a counter. The counts are not used. */
 struct perf_share {
 	struct reading total;  /* at the last look */
 	struct reading recent; /* between the last two looks in which it ran */
+};
+
+/* How much of an event's count in the followed tasks its samples stand for. */
+struct perf_coverage {
+	uint64_t count; /* the kernel's, when it was last read */
+	uint64_t weight, samples, lost;
+	uint64_t reported;	 /* as unsampled */
+	uint64_t debt;		 /* grows with each task that ends, and shrinks with each sample */
+	uint64_t cpu_wide_since; /* 0 while each task has its own events */
+	bool was_widened, was_refused;
 };
 
 /* One event. The first of a source is a dummy that carries the news of tasks and mappings. */
@@ -18,7 +31,9 @@ struct perf_counter {
 	struct event_plan plan;
 	uint32_t source; /* its id in the feed */
 	size_t ring_pages;
-	uint64_t lost; /* as its loss records have said */
+	uint64_t quantum; /* if not 0, the kernel sends every hit, and a sample is kept for each so
+			     much */
+	struct perf_coverage coverage;
 	struct perf_share share;
 	uint64_t head_start_ns; /* what the tasks had run, by the news counter, when this one began
 				 */
@@ -29,21 +44,31 @@ struct perf_counter {
 struct perf_ring {
 	struct perf_counter *counter;
 	uint32_t cpu;
+	bool is_cpu_wide;
 	int fd;
 	struct perf_event_mmap_page *control;
 	size_t size;
 	uint64_t tail, head;
-	uint64_t time;	       /* of the record at tail */
+	uint64_t time;	       /* of the record at tail, or the earliest that it can have */
 	uint64_t overflow_at;  /* if not 0, news after this position may be missing */
 	uint64_t enabled_ns;   /* when it was last checked */
 	uint64_t throttled_at; /* 0 while it runs */
+	uint64_t lost;	       /* as its loss records have said */
+	uint64_t seen, kept;   /* samples */
+	uint64_t remainder;    /* of the counter's quantum */
 	size_t first_descriptor, descriptor_count;
 	struct perf_share share; /* only when whole CPUs are sampled */
 };
 
 struct perf_descriptor {
 	int fd;
-	struct perf_counter *counter;
+	bool samples_task;
+	bool is_for_symbols;
+};
+
+/* What the coarse clock that stamps files showed, no later than time. */
+struct file_clock {
+	uint64_t stamp, time;
 };
 
 struct perf_source {
@@ -59,12 +84,22 @@ struct perf_source {
 	int epoll;
 	size_t live_samplers; /* descriptors whose tasks have not all ended */
 	u32_vec processes;    /* those of -p and -t */
+	struct map followed;  /* threads, by tid; empty when the whole host is sampled */
+	size_t threads_seen, live_threads;
+	uint64_t next_count;
+	uint64_t created; /* by the wall clock */
+	uint64_t opened_at;
+	struct file_clock file_clock; /* when the last drain began */
+	uint64_t clock_offset; /* of our time namespace, which the kernel's records do not have */
+	bool in_pid_namespace;
+	bool is_running;
+	bool was_woken;
+	bool told_of_damage;
 	uint32_t max_stack;
 	bool needs_scan; /* the resolver has been told to forget, and /proc has not been read since
 			  */
 	uint64_t next_scan;
-	char cpu_list[1024]; /* those that it is attached to */
-	uint64_t next_cpu_check;
+	struct cpu_watch cpu_watch;
 	uint64_t next_share_look, share_interval;
 };
 
@@ -78,6 +113,13 @@ static inline bool follows_command(const struct perf_options *options)
 	return !options->system_wide && !options->pids.len && !options->tids.len;
 }
 
+static inline struct file_clock file_clock_read(void)
+{
+	uint64_t stamp = clock_ns(CLOCK_REALTIME_COARSE);
+
+	return (struct file_clock){ stamp, monotonic_ns() };
+}
+
 /* counters.c: works out what this kernel and this user can count, and announces the sources. */
 MUST_CHECK struct error *perf_choose_counters(struct perf_source *perf);
 void perf_counters_deinit(struct perf_source *perf);
@@ -87,32 +129,69 @@ void perf_begin_shares(struct perf_source *perf);
 void perf_look_at_shares(struct perf_source *perf);
 void perf_tell_of_shares(struct perf_source *perf);
 
-static inline struct reading perf_recent_share(const struct perf_source *perf,
-					       const struct perf_ring *ring)
-{
-	return perf->options->system_wide ? ring->share.recent : ring->counter->share.recent;
-}
+/* The sum of its descriptors' readings. lost may be NULL. */
+struct reading perf_read_ring(const struct perf_source *perf, const struct perf_ring *ring,
+			      uint64_t *lost);
 
-/* Gives a copy of the sample, in perf->unwrapped, whose period makes up for the turns missed. */
-const struct perf_event_header *perf_scale_sample(struct perf_source *perf,
-						  const struct perf_ring *ring,
-						  const struct perf_event_header *sample);
+/* How long the followed tasks have run, on the CPUs that the counter is for. */
+uint64_t perf_time_of_tasks(const struct perf_source *perf, const struct perf_counter *counter);
+
+static inline struct reading perf_recent_share(const struct perf_ring *ring)
+{
+	return ring->is_cpu_wide ? ring->share.recent : ring->counter->share.recent;
+}
 
 /* attach.c: opens every descriptor, disabled, and maps the rings. */
 MUST_CHECK struct error *perf_attach(struct perf_source *perf);
 void perf_detach(struct perf_source *perf);
-void perf_list_cpus(const struct perf_options *options, char *list, size_t size);
 
-/* tasks.c */
-bool has_number(const u32_vec *numbers, uint32_t wanted);
-MUST_CHECK struct error *find_process(uint32_t tid, uint32_t *pid);
+/* These two add rings that are enabled at once. The first adds all of its own, or none. */
+MUST_CHECK struct error *perf_attach_whole_cpus(struct perf_source *perf,
+						struct perf_counter *counter);
+MUST_CHECK struct error *perf_attach_late(struct perf_source *perf, size_t *added);
+void perf_drop_ring(struct perf_source *perf, struct perf_ring *ring);
+MUST_CHECK struct error *perf_control_ring(const struct perf_source *perf,
+					   const struct perf_ring *ring, unsigned long request);
+
+/* hotplug.c */
+MUST_CHECK struct error *perf_follow_cpus(struct perf_source *perf);
+
+/* rings.c */
+void perf_drain(struct perf_source *perf);
 
 /* decode.c */
 void perf_decode(struct perf_source *perf, struct perf_ring *ring,
 		 const struct perf_event_header *record);
 void perf_lose_news(struct perf_source *perf);
+void perf_lose_samples(struct perf_source *perf, const struct perf_ring *ring, uint64_t count);
+
+/* Reports the losses that no record has told of yet. */
+void perf_account_lost(struct perf_source *perf, struct perf_ring *ring);
+
+/* followed.c */
+enum thread_role {
+	THREAD_ENDED,
+	THREAD_WATCHED,	  /* not sampled, but it may map a file for a thread that is */
+	THREAD_ALONE,	  /* sampled */
+	THREAD_INHERITED, /* sampled, with the threads and children that it starts */
+};
+
+void perf_follow(struct perf_source *perf, uint32_t tid, enum thread_role role);
+void perf_follow_record(struct perf_source *perf, const struct task_message *task);
+bool perf_follows_sample(struct perf_source *perf, uint32_t tid, uint64_t time, bool in_kernel);
+MUST_CHECK struct error *perf_list_followed(const struct perf_source *perf, enum thread_role role,
+					    u32_vec *tids);
+
+/* Drops the threads that ended well before now, and returns how many are left. */
+size_t perf_expire_followed(struct perf_source *perf, uint64_t now);
+
+/* Makes up from /proc for sideband records that were lost, or not yet asked for. */
+MUST_CHECK struct error *perf_refresh_followed(struct perf_source *perf);
+
+/* short_tasks.c. Read the counts before a drain, and compare them with the samples after it. */
+void perf_count_exit(struct perf_source *perf);
+void perf_read_counts(struct perf_source *perf, bool is_last);
+void perf_cover_short_tasks(struct perf_source *perf, bool is_last);
 
 /* scan.c: describes the tasks that exist already. False if the feed had no room for it all. */
 bool perf_scan_tasks(struct perf_source *perf);
-MUST_CHECK struct error *list_numbered_entries(const char *folder, u32_vec *numbers);
-MUST_CHECK struct error *list_threads(uint32_t pid, u32_vec *tids);

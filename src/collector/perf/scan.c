@@ -1,37 +1,12 @@
 #include "perf.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #include <xprof/io.h>
-#include <xprof/parse.h>
 
 #define MAPS_MAX_BYTES (256U << 20)
-
-/* A folder that has gone is an empty one: tasks end at any time. */
-struct error *list_numbered_entries(const char *folder, u32_vec *numbers)
-{
-	DIR *entries = opendir(folder);
-	bool fits = true;
-
-	if (!entries)
-		return NULL;
-	for (const struct dirent *entry; fits && (entry = readdir(entries));)
-		if (is_decimal(entry->d_name))
-			fits = vec_push(numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
-	closedir(entries);
-	return fits ? NULL : error_no_memory();
-}
-
-struct error *list_threads(uint32_t pid, u32_vec *tids)
-{
-	char folder[32];
-
-	snprintf(folder, sizeof(folder), "/proc/%u/task", pid);
-	return list_numbered_entries(folder, tids);
-}
 
 /* "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". NULL unless it is executable. */
 static const char *parse_mapping(char *line, struct mapping_message *mapping)
@@ -99,6 +74,7 @@ static bool scan_process(struct feed *feed, uint32_t pid, uint64_t scan)
 		struct mapping_message mapping = { .header = { MESSAGE_MAPPING, 0, monotonic_ns() },
 						   .pid = pid,
 						   .tid = *tid,
+						   .stamp_floor = clock_ns(CLOCK_REALTIME_COARSE),
 						   .scan = scan };
 
 		if (!send_mappings(feed, mapping, &maps))
@@ -114,22 +90,8 @@ static struct error *add_descendants(u32_vec *pids)
 		CLEANUP(u32_vec_deinit) u32_vec tids = { 0 };
 
 		TRY(list_threads(pids->data[i], &tids));
-		vec_each(tid, &tids) {
-			AUTO_BUFFER struct buffer children = { 0 };
-			char path[64];
-			char *end;
-
-			snprintf(path, sizeof(path), "/proc/%u/task/%u/children", pids->data[i],
-				 *tid);
-			error_destroy(read_path(path, MAPS_MAX_BYTES, &children));
-			for (const char *at = buffer_string(&children);; at = end) {
-				uint32_t child = (uint32_t)strtoul(at, &end, 10);
-
-				if (end == at)
-					break;
-				TRY_ALLOC(vec_push(pids, child));
-			}
-		}
+		vec_each(tid, &tids)
+			TRY(list_children(*tid, pids));
 	}
 	return NULL;
 }
@@ -137,7 +99,7 @@ static struct error *add_descendants(u32_vec *pids)
 static struct error *list_watched(const struct perf_source *perf, u32_vec *pids)
 {
 	if (perf->options->system_wide)
-		return list_numbered_entries("/proc", pids);
+		return list_processes(pids);
 	vec_each(pid, &perf->processes)
 		TRY_ALLOC(vec_push(pids, *pid));
 	return add_descendants(pids);

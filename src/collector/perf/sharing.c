@@ -4,25 +4,27 @@
  */
 #include "perf.h"
 
-#include <string.h>
-
 #define FIRST_INTERVAL (10 * NS_PER_MS)
 #define LONGEST_INTERVAL (90 * NS_PER_MS) /* so that each regular drain has a look of its own */
 #define REST_FACTOR 200			  /* a look interrupts every CPU */
-#define PERIOD_WORD 4			  /* after the header, address, task and time */
 
-static struct reading read_ring(const struct perf_source *perf, const struct perf_ring *ring)
+struct reading perf_read_ring(const struct perf_source *perf, const struct perf_ring *ring,
+			      uint64_t *lost)
 {
 	struct reading sum = { 0 };
 
 	for (size_t i = 0; i < ring->descriptor_count; i++) {
-		uint64_t values[4];
+		const struct perf_descriptor *descriptor =
+			&perf->descriptors.data[ring->first_descriptor + i];
+		uint64_t values[4] = { 0 };
 
-		if (read(perf->descriptors.data[ring->first_descriptor + i].fd, values,
-			 sizeof(values)) <= 0)
+		if (descriptor->is_for_symbols || read(descriptor->fd, values, sizeof(values)) <= 0)
 			continue;
+		sum.count += values[0];
 		sum.enabled_ns += values[1];
 		sum.running_ns += values[2];
+		if (lost)
+			*lost += values[3];
 	}
 	return sum;
 }
@@ -46,13 +48,13 @@ static bool has_ring(const struct perf_source *perf, const struct perf_counter *
 }
 
 /* The news counter never waits for a turn, and follows the same tasks unless -t is given. */
-static uint64_t time_of_tasks(const struct perf_source *perf, const struct perf_counter *counter)
+uint64_t perf_time_of_tasks(const struct perf_source *perf, const struct perf_counter *counter)
 {
 	uint64_t ns = 0;
 
 	vec_each(ring, &perf->rings)
 		if (is_news(perf, ring->counter) && has_ring(perf, counter, ring->cpu))
-			ns += read_ring(perf, ring).running_ns;
+			ns += perf_read_ring(perf, ring, NULL).running_ns;
 	return ns;
 }
 
@@ -63,20 +65,21 @@ static uint64_t time_of_tasks(const struct perf_source *perf, const struct perf_
 static struct reading look_at(struct perf_source *perf, struct perf_counter *counter)
 {
 	const struct perf_options *options = perf->options;
-	const bool goes_by_news = !options->system_wide && !options->tids.len;
-	uint64_t tasks_ns = goes_by_news ? time_of_tasks(perf, counter) : 0;
+	const bool is_cpu_wide = options->system_wide || counter->coverage.cpu_wide_since;
+	const bool goes_by_news = !is_cpu_wide && !options->tids.len;
+	uint64_t tasks_ns = goes_by_news ? perf_time_of_tasks(perf, counter) : 0;
 	struct reading all = { 0 };
 
 	vec_each(ring, &perf->rings) {
-		if (ring->counter != counter)
+		if (ring->counter != counter || ring->is_cpu_wide != is_cpu_wide)
 			continue;
 
-		struct reading its = read_ring(perf, ring);
+		struct reading its = perf_read_ring(perf, ring, NULL);
 
 		advance(&ring->share, its);
 		all.running_ns += its.running_ns;
-		all.enabled_ns = options->system_wide ? all.enabled_ns + its.enabled_ns
-						      : MAX(all.enabled_ns, its.enabled_ns);
+		all.enabled_ns = is_cpu_wide ? all.enabled_ns + its.enabled_ns
+					     : MAX(all.enabled_ns, its.enabled_ns);
 	}
 	if (goes_by_news)
 		all.enabled_ns = tasks_ns - MIN(tasks_ns, counter->head_start_ns);
@@ -111,8 +114,9 @@ static struct reading update(struct perf_source *perf, struct perf_counter *coun
 void perf_begin_shares(struct perf_source *perf)
 {
 	vec_each(counter, &perf->counters)
-		if (event_is_hardware(&counter->event) && !perf->options->system_wide)
-			counter->head_start_ns = time_of_tasks(perf, counter);
+		if ((event_is_hardware(&counter->event) || event_is_clock(&counter->event)) &&
+		    !perf->options->system_wide)
+			counter->head_start_ns = perf_time_of_tasks(perf, counter);
 }
 
 void perf_look_at_shares(struct perf_source *perf)
@@ -177,16 +181,4 @@ void perf_tell_of_shares(struct perf_source *perf)
 				  "up from that: it shared the counters with %s",
 				  name, percent, counter_holders());
 	}
-}
-
-const struct perf_event_header *perf_scale_sample(struct perf_source *perf,
-						  const struct perf_ring *ring,
-						  const struct perf_event_header *sample)
-{
-	struct reading share = perf_recent_share(perf, ring);
-	uint64_t *words = memmove(perf->unwrapped, sample, sample->size);
-
-	share.count = words[PERIOD_WORD];
-	words[PERIOD_WORD] = reading_scaled(share);
-	return perf->unwrapped;
 }

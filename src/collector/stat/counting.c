@@ -6,24 +6,23 @@
 #include <sys/ioctl.h>
 
 #include <xprof/io.h>
+#include <xprof/parse.h>
 
-#include "perf/perf.h"
+#include "perf/tasks.h"
 
 #define ATTACH_ATTEMPTS 5
-#define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
 static struct error *list_cpus(struct counting *counting)
 {
 	const u32_vec *chosen = &counting->options->places;
 	CLEANUP(u32_vec_deinit) u32_vec online = { 0 };
+	char list[4096];
 
-	if (!read_line(ONLINE_CPUS, counting->online, sizeof(counting->online)))
-		return error_new("cannot tell which CPUs are online; mount sysfs on /sys");
-	TRY(parse_number_list(counting->online, INT32_MAX, &online));
+	read_cpu_list("online", list, sizeof(list));
+	TRY(parse_number_list(list, INT32_MAX, &online));
 	vec_each(cpu, chosen->len ? chosen : &online) {
 		if (!has_number(&online, *cpu))
-			return error_new("CPU %u is not online; choose from %s", *cpu,
-					 counting->online);
+			return error_new("CPU %u is not online; choose from %s", *cpu, list);
 		TRY_ALLOC(vec_push(&counting->places, *cpu));
 	}
 	return NULL;
@@ -54,51 +53,90 @@ static struct error *list_tasks(const struct counting_options *options, bool mus
 	return NULL;
 }
 
+/* *fd is -1 if the task has ended, or the CPU has gone. */
 static struct error *open_part(const struct counting *counting, const struct counted_event *counted,
-			       const struct event_part *part, struct cell *cell)
+			       const struct event_part *part, uint32_t place, int *fd)
 {
-	const pid_t task = counts_cpus(counting) ? -1 : (pid_t)cell->place;
+	const pid_t task = counts_cpus(counting) ? -1 : (pid_t)place;
 	struct perf_event_attr attr = counted->attr;
 
 	attr.type = part->type;
 	attr.config = part->config;
+	if (counting->is_running)
+		attr.disabled = attr.enable_on_exec = 0;
+	*fd = perf_open(&attr, task, counts_cpus(counting) ? (int)place : -1);
+	if (*fd >= 0 || errno == ESRCH || (errno == ENODEV && counting->is_running))
+		return NULL;
+	return event_explain(&counted->event, &attr, "count", task, errno);
+}
 
-	int fd = perf_open(&attr, task, counts_cpus(counting) ? (int)cell->place : -1);
+/* The parts of one event differ only in the PMU, which a generic event has in its config. */
+static uint64_t part_kind(const struct event_part *part)
+{
+	return part->config ^ part->type;
+}
 
-	if (fd < 0 && errno != ESRCH)
-		return event_explain(&counted->event, &attr, "count", task, errno);
-	if (fd >= 0)
-		cell->fds[cell->fd_count++] = fd;
+static bool has_part(const struct cell *cell, const struct event_part *part)
+{
+	for (size_t i = 0; i < cell->part_count; i++)
+		if (cell->kinds[i] == part_kind(part))
+			return true;
+	return false;
+}
+
+struct error *cell_open_parts(const struct counting *counting, const struct counted_event *counted,
+			      struct cell *cell)
+{
+	const struct event_plan *plan = &counted->plan;
+
+	for (const struct event_part *part = plan->parts; part < plan->parts + plan->count;
+	     part++) {
+		int fd;
+
+		if (has_part(cell, part) || cell->part_count == MAX_EVENT_PARTS ||
+		    (counts_cpus(counting) && event_plan_part(plan, cell->place) != part))
+			continue;
+		TRY(open_part(counting, counted, part, cell->place, &fd));
+		if (fd < 0)
+			continue;
+		cell->fds[cell->fd_count++] = cell->fds[cell->part_count];
+		cell->kinds[cell->part_count] = part_kind(part);
+		cell->fds[cell->part_count++] = fd;
+	}
 	return NULL;
 }
 
-static struct error *open_cell(const struct counting *counting, struct counted_event *counted,
-			       uint32_t place)
+struct error *cell_open(const struct counting *counting, struct counted_event *counted,
+			uint32_t place)
 {
 	static const struct event_part timekeeper = { PERF_TYPE_SOFTWARE,
 						      PERF_COUNT_SW_DUMMY,
 						      { 0 } };
-	const struct event_plan *plan = &counted->plan;
 
 	TRY_ALLOC(vec_push(&counted->cells, (struct cell){ .place = place }));
 
 	struct cell *cell = &counted->cells.data[counted->cells.len - 1];
 
-	for (size_t i = 0; i < plan->count; i++)
-		if (!counts_cpus(counting) || event_plan_part(plan, place) == &plan->parts[i])
-			TRY(open_part(counting, counted, &plan->parts[i], cell));
-	cell->part_count = cell->fd_count;
-	if (cell->fd_count && !counts_cpus(counting) && plan->parts[0].cpus.len)
-		TRY(open_part(counting, counted, &timekeeper, cell));
+	TRY(cell_open_parts(counting, counted, cell));
+	if (cell->fd_count && !counts_cpus(counting) && counted->plan.parts[0].cpus.len) {
+		TRY(open_part(counting, counted, &timekeeper, place, &cell->fds[cell->fd_count]));
+		cell->fd_count += cell->fds[cell->fd_count] >= 0;
+	}
 	counted->cells.len -= !cell->fd_count;
 	return NULL;
+}
+
+void cell_close(struct cell *cell)
+{
+	while (cell->fd_count)
+		close(cell->fds[--cell->fd_count]);
+	cell->part_count = 0;
 }
 
 static void close_cells(struct counted_event *counted)
 {
 	vec_each(cell, &counted->cells)
-		while (cell->fd_count)
-			close(cell->fds[--cell->fd_count]);
+		cell_close(cell);
 	vec_deinit(&counted->cells);
 }
 
@@ -107,7 +145,7 @@ static struct error *open_cells(struct counting *counting)
 	vec_each(counted, &counting->events) {
 		close_cells(counted);
 		for (size_t i = 0; counted->is_supported && i < counting->places.len; i++)
-			TRY(open_cell(counting, counted, counting->places.data[i]));
+			TRY(cell_open(counting, counted, counting->places.data[i]));
 	}
 	return NULL;
 }
@@ -143,6 +181,7 @@ struct error *counting_create(const struct counting_options *options, string_vec
 	TRY_ALLOC(counting);
 	counting->options = options;
 	counting->warnings = warnings;
+	cpu_watch_init(&counting->cpu_watch);
 	TRY(counting_choose_events(counting));
 	if (counts_cpus(counting)) {
 		TRY(list_cpus(counting));
@@ -169,6 +208,7 @@ void counting_destroy(struct counting *counting)
 
 struct error *counting_switch(struct counting *counting, bool on)
 {
+	counting->is_running = on;
 	if (on && counting->options->scope == SCOPE_COMMAND)
 		return NULL;
 	vec_each(counted, &counting->events)
@@ -187,22 +227,30 @@ static uint64_t growth(uint64_t now, uint64_t before)
 	return now > before ? now - before : 0;
 }
 
-/* False for a pinned event that has lost its counter, which reads as empty. */
-static bool read_cell(struct cell *cell, struct reading *since_last)
+bool cell_read(const struct cell *cell, struct reading *total)
 {
-	struct reading now = { 0 };
-
+	*total = cell->retired;
 	for (size_t i = 0; i < cell->fd_count; i++) {
 		struct reading part;
 
 		if (read(cell->fds[i], &part, sizeof(part)) != sizeof(part))
 			return false;
-		now.enabled_ns = MAX(now.enabled_ns, part.enabled_ns);
+		total->enabled_ns =
+			MAX(total->enabled_ns, cell->retired.enabled_ns + part.enabled_ns);
 		if (i == cell->part_count)
 			break;
-		now.count += part.count;
-		now.running_ns += part.running_ns;
+		total->count += part.count;
+		total->running_ns += part.running_ns;
 	}
+	return true;
+}
+
+static bool read_cell(struct cell *cell, struct reading *since_last)
+{
+	struct reading now;
+
+	if (!cell_read(cell, &now))
+		return false;
 	*since_last = (struct reading){ growth(now.count, cell->last.count),
 					growth(now.enabled_ns, cell->last.enabled_ns),
 					growth(now.running_ns, cell->last.running_ns) };
@@ -263,8 +311,6 @@ static struct error *add_row(struct counting *counting, struct counted_event *co
 
 struct error *counting_read(struct counting *counting, count_vec *rows)
 {
-	char online[sizeof(counting->online)];
-
 	rows->len = 0;
 	vec_each(counted, &counting->events) {
 		bool is_separate = counting->options->is_separate && counted->cells.len;
@@ -273,11 +319,6 @@ struct error *counting_read(struct counting *counting, count_vec *rows)
 			TRY(add_row(counting, counted, i, is_separate ? 1 : counted->cells.len,
 				    rows));
 	}
-	if (counts_cpus(counting) && read_line(ONLINE_CPUS, online, sizeof(online)) &&
-	    strcmp(online, counting->online) != 0)
-		return add_warning(counting->warnings,
-				   "CPUs came or went: only %s were counted, each until it went",
-				   counting->online);
 	return NULL;
 }
 

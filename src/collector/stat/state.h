@@ -13,8 +13,11 @@ struct cell {
 	uint32_t place;
 	int fds[MAX_EVENT_PARTS + 1];
 	size_t fd_count;
-	size_t part_count; /* the descriptors that count the event come first */
+	size_t part_count;		 /* the descriptors that count the event come first */
+	uint64_t kinds[MAX_EVENT_PARTS]; /* of those: see part_kind */
 	struct reading last;
+	struct reading retired; /* from descriptors that died with their CPU */
+	uint64_t checked_ns;	/* its time enabled, when it was last checked for that */
 };
 
 struct counted_event {
@@ -30,13 +33,24 @@ struct counting {
 	string_vec *warnings;
 	VEC(struct counted_event) events;
 	u32_vec places; /* the CPUs or threads */
-	char online[1024];
+	struct cpu_watch cpu_watch;
+	bool is_running;
 };
 
 static inline bool counts_cpus(const struct counting *counting)
 {
 	return counting->options->scope >= SCOPE_CPUS;
 }
+
+/* counting.c: opens those of the event's parts that the cell lacks, and that count there. */
+MUST_CHECK struct error *cell_open_parts(const struct counting *counting,
+					 const struct counted_event *counted, struct cell *cell);
+MUST_CHECK struct error *cell_open(const struct counting *counting, struct counted_event *counted,
+				   uint32_t place);
+void cell_close(struct cell *cell);
+
+/* Since it was opened. False for a pinned event that has lost its counter, which reads as empty. */
+bool cell_read(const struct cell *cell, struct reading *total);
 
 /* choose.c: finds out which of the events this machine and this user can count. */
 MUST_CHECK struct error *counting_choose_events(struct counting *counting);

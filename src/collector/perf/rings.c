@@ -1,0 +1,169 @@
+/* Takes the records out of the kernel's rings, in order of time. */
+#include "perf.h"
+
+#include <string.h>
+
+/* A mapping with the longest path, and a loss record before it. */
+#define LARGEST_NEWS (MESSAGE_PATH_BYTES + 256)
+/* How far the clock that the kernel reads in an NMI, or on another CPU, may be from ours. */
+#define CLOCK_TOLERANCE (100 * NS_PER_MS)
+#define SAMPLE_TIME_OFFSET 24 /* after the header, address and task */
+
+/* Records are multiples of eight bytes, so a word never wraps. */
+static const void *ring_at(const struct perf_ring *ring, uint64_t position)
+{
+	return (const uint8_t *)ring->control + PAGE_BYTES + (position & (ring->size - 1));
+}
+
+/* The event for kernel symbols asks for no timestamps, and may be the one to report a loss. */
+static bool has_timestamp(const struct perf_event_header *header)
+{
+	return header->type != PERF_RECORD_KSYMBOL && header->type != PERF_RECORD_LOST;
+}
+
+/* The record was complete when the head was read, so its time cannot be later than now. */
+static bool is_possible(const struct perf_source *perf, uint64_t time, uint64_t limit)
+{
+	return time + CLOCK_TOLERANCE >= perf->opened_at &&
+	       (time <= limit || time <= monotonic_ns() + CLOCK_TOLERANCE);
+}
+
+static void skip_damage(struct perf_source *perf, struct perf_ring *ring, uint64_t size)
+{
+	if (is_news(perf, ring->counter))
+		perf_lose_news(perf);
+	else
+		perf_lose_samples(perf, ring, 1);
+	ring->tail += size;
+	if (!perf->told_of_damage)
+		feed_warn(perf->feed, "the kernel wrote records with impossible times or sizes, "
+				      "which are counted as lost");
+	perf->told_of_damage = true;
+}
+
+/* Whether the ring has a record from no later than limit. Sets its time. */
+static bool load_next(struct perf_source *perf, struct perf_ring *ring, uint64_t limit)
+{
+	while (ring->tail < ring->head) {
+		const struct perf_event_header *header = ring_at(ring, ring->tail);
+		/* Any other record ends with its time. */
+		uint64_t at = header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET
+								 : header->size - sizeof(uint64_t);
+
+		if (header->size <= sizeof(*header) || header->size % sizeof(uint64_t) ||
+		    at >= header->size || header->size > ring->head - ring->tail) {
+			skip_damage(perf, ring, ring->head - ring->tail);
+			break;
+		}
+		/* It keeps the ring's time, which is the earliest that it can be from. */
+		if (!has_timestamp(header))
+			return true;
+
+		uint64_t time = *(const uint64_t *)ring_at(ring, ring->tail + at);
+
+		time += perf->clock_offset;
+		if (is_possible(perf, time, limit)) {
+			ring->time = time;
+			return time <= limit;
+		}
+		skip_damage(perf, ring, header->size);
+	}
+	return false;
+}
+
+static void check_overflow(struct perf_source *perf, struct perf_ring *ring)
+{
+	if (ring->overflow_at && ring->tail >= ring->overflow_at) {
+		ring->overflow_at = 0;
+		perf_lose_news(perf);
+	}
+}
+
+static void take_record(struct perf_source *perf, struct perf_ring *ring)
+{
+	const struct perf_event_header *record = ring_at(ring, ring->tail);
+	size_t size = record->size;
+	size_t before_wrap = ring->size - (ring->tail & (ring->size - 1));
+
+	if (size > before_wrap) {
+		memcpy(perf->unwrapped, record, before_wrap);
+		memcpy((uint8_t *)perf->unwrapped + before_wrap, ring_at(ring, 0),
+		       size - before_wrap);
+		record = (const struct perf_event_header *)perf->unwrapped;
+	}
+	perf_decode(perf, ring, record);
+	ring->tail += size;
+	check_overflow(perf, ring);
+}
+
+static void sift_down(struct perf_ring **heap, size_t count, size_t at)
+{
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		struct perf_ring *parent = heap[at];
+
+		child += child + 1 < count && heap[child + 1]->time < heap[child]->time;
+		if (parent->time <= heap[child]->time)
+			break;
+		heap[at] = heap[child];
+		heap[child] = parent;
+	}
+}
+
+/*
+ * The kernel tells of lost records only with the next one that fits, and by then samples would
+ * have been named from stale mappings. So a news ring that was ever too full counts as lossy.
+ */
+static void release_ring(struct perf_source *perf, struct perf_ring *ring)
+{
+	uint64_t old_tail = ring->control->data_tail;
+
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
+	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	if (!is_news(perf, ring->counter) || ring->head - old_tail + LARGEST_NEWS < ring->size)
+		return;
+	if (ring->head > ring->tail && !ring->overflow_at)
+		ring->overflow_at = ring->head;
+}
+
+/* If it is empty, whatever comes next was finished after the limit. */
+static void leave_ring(struct perf_source *perf, struct perf_ring *ring, uint64_t limit)
+{
+	check_overflow(perf, ring);
+	if (ring->tail == ring->head)
+		ring->time = limit;
+	if (ring->control->data_tail != ring->tail)
+		release_ring(perf, ring);
+}
+
+/*
+ * Merges the rings by time, up to a limit read before their heads. A mapping's record is complete
+ * before any code can run in it, so all the news that a sample up to the limit needs is in sight.
+ */
+void perf_drain(struct perf_source *perf)
+{
+	struct perf_ring **heap = perf->heap.data;
+	const struct file_clock now = file_clock_read();
+	const uint64_t limit = now.time;
+	size_t count = 0;
+
+	vec_each(ring, &perf->rings) {
+		release_ring(perf, ring);
+		if (load_next(perf, ring, limit))
+			heap[count++] = ring;
+		else
+			leave_ring(perf, ring, limit);
+	}
+	for (size_t i = count / 2; i-- > 0;)
+		sift_down(heap, count, i);
+	while (count) {
+		struct perf_ring *ring = heap[0];
+
+		take_record(perf, ring);
+		if (!load_next(perf, ring, limit)) {
+			leave_ring(perf, ring, limit);
+			heap[0] = heap[--count];
+		}
+		sift_down(heap, count, 0);
+	}
+	perf->file_clock = now;
+}
