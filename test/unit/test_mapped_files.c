@@ -3,9 +3,12 @@
  * could be kept waiting. It must get its own function's name or none.
  */
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <xprof/io.h>
@@ -18,8 +21,7 @@
 
 enum id_kind {
 	NO_ID,
-	UNREPORTED_ID,
-	REPORTED_ID,
+	WITH_ID,
 	ID_KINDS
 };
 
@@ -34,6 +36,7 @@ struct program {
 
 struct scene {
 	enum id_kind id_kind;
+	uint16_t machine;
 	char path[64];
 	int sockets[2];
 	pthread_t broker;
@@ -45,13 +48,16 @@ struct scene {
 	struct file_set files;
 };
 
-static bool whole_seconds;
+static bool whole_seconds, other_device;
+static time_t seconds_ahead;
 
 /* Stands in for libc's, to give the times that a file system with coarse stamps would. */
 int fstat(int fd, struct stat *buf)
 {
 	int result = fstatat(fd, "", buf, AT_EMPTY_PATH);
 
+	buf->st_ctim.tv_sec += seconds_ahead;
+	buf->st_dev += other_device;
 	if (whole_seconds)
 		buf->st_ctim.tv_nsec = buf->st_mtim.tv_nsec = 0;
 	return result;
@@ -69,7 +75,7 @@ static void overwrite(const struct scene *scene, const char *name)
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
 					 ELFDATA2LSB, EV_CURRENT },
 			    .e_type = ET_EXEC,
-			    .e_machine = EM_X86_64,
+			    .e_machine = scene->machine,
 			    .e_version = EV_CURRENT,
 			    .e_shoff = offsetof(struct program, sections),
 			    .e_shentsize = sizeof(Elf64_Shdr),
@@ -116,16 +122,23 @@ static void *serve(void *argument)
 			     (scene->is_running || request.route == ROUTE_OWN_ROOT);
 		AUTO_CLOSE int fd = found ? open(scene->path, O_RDONLY | O_CLOEXEC) : -1;
 
+		if (request.type == REQUEST_COPY_VDSO) {
+			fd = open(scene->path, O_RDONLY | O_CLOEXEC);
+			found = true;
+		}
 		if (--scene->answers_left == 0)
 			end_and_overwrite(scene);
-		broker_reply(scene->sockets[1], found ? NULL : error_new("cannot open"), fd);
+		broker_reply(scene->sockets[1], found ? NULL : error_system(ENOENT, "cannot open"),
+			     fd);
 	}
 	return NULL;
 }
 
 static void scene_init(struct scene *scene, enum id_kind id_kind)
 {
-	*scene = (struct scene){ .id_kind = id_kind, .path = "/tmp/xprof-mapped-XXXXXX" };
+	*scene = (struct scene){ .id_kind = id_kind,
+				 .machine = EM_X86_64,
+				 .path = "/tmp/xprof-mapped-XXXXXX" };
 	require(close(mkstemp(scene->path)) == 0);
 	require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, scene->sockets) == 0);
 	require(pthread_create(&scene->broker, NULL, serve, scene) == 0);
@@ -161,13 +174,8 @@ static void start(struct scene *scene, const char *name, struct run *run)
 	require(stat(scene->path, &status) == 0);
 	memset(run, 0, sizeof(*run));
 	run->sighting = (struct sighting){ .task = 1, .wall_time = clock_ns(CLOCK_REALTIME) };
-	if (scene->id_kind == REPORTED_ID) {
-		run->mapping.build_id.size = 8;
-		memcpy(run->mapping.build_id.bytes, name, 5);
-	} else {
-		run->mapping.device = status.st_dev;
-		run->mapping.inode = status.st_ino;
-	}
+	run->mapping.device = status.st_dev;
+	run->mapping.inode = status.st_ino;
 	snprintf(run->room + offsetof(struct mapping_message, path), 64, "%s", scene->path);
 	scene->is_running = true;
 }
@@ -186,7 +194,7 @@ static const char *name_of_sample(const struct scene *scene, const struct run *r
 	if (run->file->image.symbols &&
 	    symtab_find(run->file->image.symbols, FUNCTION_ADDRESS, &symbol))
 		return symbol.name;
-	assert_true(*run->file->image.def.unnamed);
+	assert_true(run->file->image.def.why_unnamed.code);
 	return "";
 }
 
@@ -260,6 +268,80 @@ static void each_of_many_quick_builds_has_its_own_names(void **state UNUSED)
 	}
 }
 
+static void an_inode_number_that_is_in_use_again(void **state UNUSED)
+{
+	struct scene scene;
+	struct run run;
+	long generation = 0;
+
+	scene_init(&scene, WITH_ID);
+
+	AUTO_CLOSE int fd = open(scene.path, O_RDONLY | O_CLOEXEC);
+	bool is_told = ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 && generation;
+
+	for (uint32_t later = 0; is_told && later < 2; later++) {
+		start(&scene, "first", &run);
+		run.mapping.generation = (uint32_t)generation + later;
+		see_mapping(&scene, &run);
+		assert_string_equal(name_of_sample(&scene, &run), later ? "" : "first");
+	}
+	scene_deinit(&scene);
+	if (!is_told)
+		skip();
+}
+
+static void a_file_server_whose_clock_is_ahead(void **state UNUSED)
+{
+	struct scene scene;
+	struct run run;
+
+	scene_init(&scene, WITH_ID);
+	seconds_ahead = 3600;
+	start(&scene, "first", &run);
+	see_mapping(&scene, &run);
+	assert_string_equal(name_of_sample(&scene, &run), "first");
+	seconds_ahead = 0;
+	scene_deinit(&scene);
+}
+
+/* As on btrfs or an overlay. */
+static void an_ended_process_on_a_device_with_two_numbers(void **state UNUSED)
+{
+	struct scene scene;
+	struct run run;
+
+	scene_init(&scene, WITH_ID);
+	other_device = true;
+	start(&scene, "first", &run);
+	see_mapping(&scene, &run);
+	start(&scene, "later", &run);
+	scene.is_running = false;
+	run.sighting.wall_time += 10 * NS_PER_S;
+	see_mapping(&scene, &run);
+	assert_string_equal(name_of_sample(&scene, &run), "later");
+	other_device = false;
+	scene_deinit(&scene);
+}
+
+static void the_vdsos_of_i386_and_x32_are_kept_apart(void **state UNUSED)
+{
+	struct scene scene;
+
+	scene_init(&scene, WITH_ID);
+	for (int turn = 0; turn < 4; turn++) {
+		const char *name = turn % 2 ? "ofx32" : "of386";
+		struct run run;
+
+		scene.machine = turn % 2 ? EM_X86_64 : EM_386;
+		start(&scene, name, &run);
+		run.mapping.start = run.sighting.start = 0xf7000000;
+		snprintf(run.room + offsetof(struct mapping_message, path), 64, "[vdso]");
+		see_mapping(&scene, &run);
+		assert_string_equal(name_of_sample(&scene, &run), name);
+	}
+	scene_deinit(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -267,6 +349,10 @@ int main(void)
 		cmocka_unit_test(overwritten_before_the_resolver_looks),
 		cmocka_unit_test(overwritten_before_the_first_sample),
 		cmocka_unit_test(each_of_many_quick_builds_has_its_own_names),
+		cmocka_unit_test(an_inode_number_that_is_in_use_again),
+		cmocka_unit_test(a_file_server_whose_clock_is_ahead),
+		cmocka_unit_test(an_ended_process_on_a_device_with_two_numbers),
+		cmocka_unit_test(the_vdsos_of_i386_and_x32_are_kept_apart),
 	};
 	int failed = cmocka_run_group_tests_name("fine stamps", tests, NULL, NULL);
 

@@ -8,10 +8,8 @@
 void bpf_code_init(struct bpf_code *code)
 {
 	*code = (struct bpf_code){ 0 };
-	image_init(&code->images[false], LAYER_KERNEL, HOST_DOMAIN, "[trampolines]", "");
-	image_init(
-		&code->images[true], LAYER_KERNEL, HOST_DOMAIN, "[bpf]",
-		"kallsyms does not list their programs; set the sysctl net.core.bpf_jit_kallsyms");
+	image_init(&code->images[false], LAYER_KERNEL, HOST_DOMAIN, "[trampolines]", REASON_NONE);
+	image_init(&code->images[true], LAYER_KERNEL, HOST_DOMAIN, "[bpf]", UNNAMED_BPF_UNLISTED);
 }
 
 void bpf_code_deinit(struct bpf_code *code)

@@ -14,7 +14,7 @@
 /* What tells files apart. The path follows it in a key. */
 struct identity {
 	struct build_id build_id;
-	uint64_t device, inode;
+	uint64_t device, inode, generation;
 	uint64_t version; /* see version_of; or the scan that saw it */
 };
 
@@ -37,10 +37,10 @@ static void file_destroyp(struct mapped_file **file)
 static void explain(struct mapped_file *file, const struct error *error)
 {
 	struct image *image = &file->image;
-	const char *cause = image_text(
-		image, "%s: %s", file->is_vdso ? "the vDSO" : image->def.path, error->message);
 
-	image->def.unnamed = file_finder_remedy(image, cause, "the file");
+	image->def.why_unnamed =
+		(struct reason){ .code = UNNAMED_FILE_UNUSABLE,
+				 .detail = image_text(image, "%s", error->message) };
 }
 
 /* On failure the file stays unopened, and its image says why. */
@@ -51,12 +51,12 @@ static void take_hold(const struct file_set *set, struct mapped_file *file,
 
 	if (!error) {
 		image_describe_file(&file->image, &file->elf);
-		file->image.def.unnamed = "";
+		file->image.def.why_unnamed = (struct reason){ 0 };
 		file->state = FILE_HELD;
 		return;
 	}
 	elf_file_deinit(&file->elf);
-	if (!*file->image.def.unnamed)
+	if (!file->image.def.why_unnamed.code)
 		explain(file, error);
 }
 
@@ -77,15 +77,11 @@ static void take_twin(const struct file_set *set, struct mapped_file *file, uint
 		elf_file_deinit(&file->elf);
 }
 
-static const char *explain_gaps(struct mapped_file *file, bool complete)
+static enum reason_code explain_gaps(const struct mapped_file *file, bool complete)
 {
 	if (complete)
-		return "no function of its symbol table covers their addresses";
-	if (file->is_vdso)
-		return "the vDSO names only its entry points; install the kernel's debug package";
-	return file_finder_remedy(&file->image, "it is stripped",
-				  file->image.def.build_id.size ? "its debug file"
-								: "its symbol table");
+		return UNNAMED_BETWEEN_SYMBOLS;
+	return file->is_vdso ? UNNAMED_VDSO : UNNAMED_STRIPPED;
 }
 
 static struct error *read_symbols(const struct file_set *set, struct mapped_file *file,
@@ -131,7 +127,7 @@ static void read_held(const struct file_set *set, struct mapped_file *file,
 	file->image.symbols = &file->symbols;
 	file->image.file = &file->elf;
 	file->image.cfi = set->wants_cfi ? &file->cfi : NULL;
-	file->image.def.unnamed = explain_gaps(file, complete);
+	file->image.def.why_unnamed = (struct reason){ .code = explain_gaps(file, complete) };
 }
 
 void file_set_settle(const struct file_set *set, struct mapped_file *file,
@@ -174,6 +170,11 @@ static bool is_file(const struct mapping_message *mapping)
 	return mapping->path[0] == '/' && strcmp(mapping->path, "//anon") != 0;
 }
 
+static bool is_vdso(const struct mapping_message *mapping)
+{
+	return strcmp(mapping->path, "[vdso]") == 0;
+}
+
 static struct mapped_file *file_create(const struct mapping_message *mapping)
 {
 	struct mapped_file *file = calloc(1, sizeof(*file));
@@ -184,9 +185,9 @@ static struct mapped_file *file_create(const struct mapping_message *mapping)
 
 	struct image *image = &file->image;
 
-	image_init(image, LAYER_USER, HOST_DOMAIN, "[anonymous]", "");
+	image_init(image, LAYER_USER, HOST_DOMAIN, "[anonymous]", REASON_NONE);
 	file->is_memory = is_memory(mapping->path);
-	file->is_vdso = strcmp(mapping->path, "[vdso]") == 0;
+	file->is_vdso = is_vdso(mapping);
 	if (mapping->path[0] == '[')
 		image->def.name = image_text(image, "%s", mapping->path);
 	if (file->is_vdso) {
@@ -198,9 +199,7 @@ static struct mapped_file *file_create(const struct mapping_message *mapping)
 	}
 	if (!is_file(mapping)) {
 		file->state = FILE_SETTLED;
-		image->def.unnamed =
-			"the code was generated at run time, and its perf map or jitdump "
-			"can be read only in the boot that it ran in; import it there";
+		image->def.why_unnamed.code = UNNAMED_JIT_OTHER_BOOT;
 		return file;
 	}
 
@@ -213,6 +212,7 @@ static struct mapped_file *file_create(const struct mapping_message *mapping)
 	image->def.build_id = mapping->build_id;
 	file->device = mapping->device;
 	file->inode = mapping->inode;
+	file->generation = mapping->generation;
 	return file;
 }
 
@@ -230,10 +230,9 @@ static uint32_t add_key(struct file_set *set, const struct mapping_message *mapp
 		memcpy(key.identity.build_id.bytes, build_id->bytes, build_id->size);
 		key.identity.device = mapping->device;
 		key.identity.inode = mapping->inode;
-		key.identity.version = version;
-	} else {
-		key.identity.version = mapping->start <= UINT32_MAX;
+		key.identity.generation = mapping->generation;
 	}
+	key.identity.version = version;
 	SET_TEXT(key.path, mapping->path);
 
 	uint32_t id = intern_add(&set->keys, &key, sizeof(key.identity) + strlen(key.path));
@@ -268,6 +267,8 @@ static struct error *drop_unused(struct file_set *set)
 
 	set->keys = (struct intern){ 0 };
 	set->files.len = 0;
+	set->i386_vdso = NULL;
+	map_deinit(&set->by_inode);
 	for (size_t i = 0; i < count; i++) {
 		struct mapped_file *file = set->files.data[i];
 		const struct intern_key *key = &old_keys.keys.data[i];
@@ -283,29 +284,110 @@ static struct error *drop_unused(struct file_set *set)
 	return fits ? NULL : error_no_memory();
 }
 
-/* A file that was gone when it was last sampled may be back. */
-static struct error *retry_failed(const struct file_set *set, const struct mapping_message *mapping,
-				  const struct sighting *sighting, struct mapped_file **slot)
-{
-	CLEANUP(file_destroyp) struct mapped_file *fresh = NULL;
-
-	if ((*slot)->state != FILE_SETTLED || (*slot)->image.symbols)
-		return NULL;
-	TRY_ALLOC(fresh = file_create(mapping));
-	take_hold(set, fresh, sighting);
-	if (fresh->state == FILE_HELD) {
-		file_destroy(*slot);
-		*slot = TAKE(fresh);
-	}
-	return NULL;
-}
-
 /* A change time tells contents apart only once the next change would get another. */
 static uint64_t version_of(struct file_set *set, const struct mapped_file *file)
 {
 	return file->hold.is_dated || file->elf.build_id.size
 		       ? timespec_ns(file->hold.status.st_ctim)
 		       : ++set->clock;
+}
+
+static uint64_t inode_key(const struct mapping_message *mapping)
+{
+	return hash_u64(mapping->inode) ^ mapping->device;
+}
+
+/* Spares a resolver that is behind from opening libc anew for each of many short processes. */
+static struct mapped_file *find_proven(const struct file_set *set,
+				       const struct mapping_message *mapping,
+				       const struct sighting *sighting)
+{
+	struct mapped_file *file = map_get_pointer(&set->by_inode, inode_key(mapping));
+
+	if (!file || file->device != mapping->device || file->inode != mapping->inode ||
+	    file->generation != mapping->generation ||
+	    strcmp(file->image.def.path, mapping->path) != 0)
+		return NULL;
+	return hold_covers(file, sighting) ? file : NULL;
+}
+
+/* Gives the file that has the key. If there is none it adds *fresh, or failing that a new one. */
+static struct error *find_or_add(struct file_set *set, const struct mapping_message *mapping,
+				 uint64_t version, struct mapped_file **fresh,
+				 struct mapped_file **out)
+{
+	uint32_t key = add_key(
+		set, mapping, *fresh ? &(*fresh)->image.def.build_id : &mapping->build_id, version);
+
+	TRY_ALLOC(key);
+	struct mapped_file **slot = &set->files.data[key - 1];
+
+	if (!*slot) {
+		TRY_ALLOC(*slot = *fresh ? TAKE(*fresh) : file_create(mapping));
+		set->unused++;
+	} else if (*fresh && (*fresh)->state == FILE_HELD && !(*slot)->mappings &&
+		   !(*slot)->image.symbols) {
+		/* It was closed, or was gone when it was last sampled. */
+		map_remove(&set->by_inode, inode_key(mapping));
+		file_destroy(*slot);
+		*slot = TAKE(*fresh);
+	}
+	*out = *slot;
+	return NULL;
+}
+
+/* An inode number alone does not say which contents were mapped: the file must be seen. */
+static struct error *get_by_inode(struct file_set *set, const struct mapping_message *mapping,
+				  const struct sighting *sighting, struct mapped_file **out)
+{
+	*out = find_proven(set, mapping, sighting);
+	if (*out)
+		return NULL;
+
+	CLEANUP(file_destroyp) struct mapped_file *fresh = file_create(mapping);
+	const uint64_t now = clock_ns(CLOCK_REALTIME);
+
+	TRY_ALLOC(fresh);
+	take_hold(set, fresh, sighting);
+	if (fresh->state != FILE_HELD) {
+		fresh->state = FILE_SETTLED;
+		return find_or_add(set, mapping, 0, &fresh, out);
+	}
+
+	const struct stat status = fresh->hold.status;
+
+	TRY(find_or_add(set, mapping, version_of(set, fresh), &fresh, out));
+	(*out)->changed = status.st_ctim;
+	(*out)->seen_at = now;
+	TRY_ALLOC(map_put_pointer(&set->by_inode, inode_key(mapping), *out));
+	if (status.st_dev != mapping->device)
+		TRY_ALLOC(map_put(&set->devices,
+				  pair_key((uint32_t)mapping->device, (uint32_t)status.st_dev), 1));
+	return NULL;
+}
+
+/*
+ * i386 and x32 programs have different ones, both low in memory, so its own bytes say which it is.
+ * Not every kernel gives a copy once the process has ended.
+ */
+static struct error *get_narrow_vdso(struct file_set *set, const struct mapping_message *mapping,
+				     const struct sighting *sighting, struct mapped_file **out)
+{
+	*out = sighting->in_i386_process ? set->i386_vdso : NULL;
+	if (*out)
+		return NULL;
+
+	CLEANUP(file_destroyp) struct mapped_file *fresh = file_create(mapping);
+
+	TRY_ALLOC(fresh);
+	take_hold(set, fresh, sighting);
+	if (fresh->state != FILE_HELD)
+		fresh->state = FILE_SETTLED;
+	TRY(find_or_add(set, mapping, 1 + pair_key(fresh->elf.machine, fresh->elf.word_size),
+			&fresh, out));
+	if ((*out)->image.def.machine == EM_386)
+		set->i386_vdso = *out;
+	return NULL;
 }
 
 struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
@@ -315,54 +397,32 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 	 * A file that a scan found belongs to a process that has lasted: there is time to
 	 * open it.
 	 */
-	bool urgent = is_file(mapping) && !mapping->scan && !set->finder->is_import;
-	CLEANUP(file_destroyp) struct mapped_file *fresh = NULL;
-	uint64_t version = mapping->scan;
+	bool urgent = is_file(mapping) && !mapping->scan;
+	struct mapped_file *none = NULL;
 
 	if (set->unused > MAX_UNUSED)
 		TRY(drop_unused(set));
+	if (urgent)
+		TRY(get_by_inode(set, mapping, sighting, out));
+	else if (is_vdso(mapping) && mapping->start <= UINT32_MAX)
+		TRY(get_narrow_vdso(set, mapping, sighting, out));
+	else
+		TRY(find_or_add(set, mapping, is_file(mapping) ? mapping->scan : 0, &none, out));
 
-	/* An inode number alone does not say which contents were mapped: the file must be seen. */
-	if (is_file(mapping) && !mapping->scan && !mapping->build_id.size) {
-		TRY_ALLOC(fresh = file_create(mapping));
-		take_hold(set, fresh, sighting);
-		if (fresh->state == FILE_HELD)
-			version = version_of(set, fresh);
-		else
-			fresh->state = FILE_SETTLED;
-	}
+	struct mapped_file *file = *out;
 
-	uint32_t key = add_key(set, mapping,
-			       fresh ? &fresh->image.def.build_id : &mapping->build_id, version);
-
-	TRY_ALLOC(key);
-	struct mapped_file **slot = &set->files.data[key - 1];
-
-	if (!*slot) {
-		TRY_ALLOC(*slot = fresh ? TAKE(fresh) : file_create(mapping));
-		set->unused++;
-	}
-	if (urgent && mapping->build_id.size && !(*slot)->mappings)
-		TRY(retry_failed(set, mapping, sighting, slot));
-	/* Not every kernel gives a 32-bit vDSO once its process has ended, so it is copied now. */
-	if ((urgent || ((*slot)->is_vdso && mapping->start <= UINT32_MAX)) &&
-	    (*slot)->state == FILE_UNOPENED)
-		take_hold(set, *slot, sighting);
+	if (urgent && file->state == FILE_UNOPENED)
+		take_hold(set, file, sighting);
 	/* Without a build id, nothing could show later that the contents are still these. */
-	if ((*slot)->state == FILE_HELD && !(*slot)->is_vdso && !(*slot)->elf.build_id.size)
-		file_set_settle(set, *slot, sighting);
-	file_set_hold(set, *slot);
-	*out = *slot;
+	if (file->state == FILE_HELD && !file->is_vdso && !file->elf.build_id.size)
+		file_set_settle(set, file, sighting);
+	file_set_hold(set, file);
 	return NULL;
 }
 
 void file_set_init(struct file_set *set, struct file_finder *finder, bool wants_cfi)
 {
 	*set = (struct file_set){ .finder = finder, .wants_cfi = wants_cfi };
-	if (finder->is_import)
-		return;
-	set->began_coarsely = clock_ns(CLOCK_REALTIME_COARSE);
-	set->began = clock_ns(CLOCK_REALTIME);
 }
 
 void file_set_deinit(struct file_set *set)
@@ -371,4 +431,6 @@ void file_set_deinit(struct file_set *set)
 		file_destroy(*file);
 	vec_deinit(&set->files);
 	intern_deinit(&set->keys);
+	map_deinit(&set->by_inode);
+	map_deinit(&set->devices);
 }

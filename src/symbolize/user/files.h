@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <xprof/intern.h>
+#include <xprof/map.h>
 #include <xprof/request.h>
 
 #include "debug/file_finder.h"
@@ -31,7 +32,9 @@ struct mapped_file {
 	struct hold hold;
 	struct symtab symbols;
 	struct cfi cfi;
-	uint64_t device, inode; /* as the kernel told them, if it gave no build id */
+	uint64_t device, inode, generation; /* as the kernel told them, if it gave no build id */
+	struct timespec changed;	    /* the inode's change time, as it was at seen_at */
+	uint64_t seen_at;
 	size_t mappings;
 	uint64_t last_used;
 };
@@ -42,6 +45,7 @@ struct sighting {
 	bool by_scan;
 	uint64_t start, size;
 	uint64_t wall_time;
+	uint64_t stamp_floor; /* as in the message */
 	bool in_i386_process; /* set only for a vDSO. x32 programs have another. */
 };
 
@@ -50,9 +54,11 @@ struct file_set {
 	bool wants_cfi;
 	struct intern keys;
 	VEC(struct mapped_file *) files; /* in the order of the keys */
+	struct map by_inode;		 /* the file that was last seen there */
+	struct map devices; /* pairs of the kernel's number for one and stat's, where they differ */
+	struct mapped_file *i386_vdso; /* or NULL */
 	size_t unused;
 	uint64_t clock;
-	uint64_t began, began_coarsely; /* by the wall clock, and the one that stamps files */
 };
 
 void file_set_init(struct file_set *set, struct file_finder *finder, bool wants_cfi);

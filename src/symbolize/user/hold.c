@@ -1,6 +1,7 @@
 #include "hold.h"
 
-#include <string.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 
 #include <xprof/io.h>
 
@@ -9,9 +10,9 @@
 #define COARSEST_STAMP (2 * NS_PER_S) /* FAT's; others keep whole seconds */
 
 /* The latest that the coarse clock can have shown when the inode last changed. */
-static uint64_t changed_by(const struct stat *status)
+static uint64_t changed_by(struct timespec stamp)
 {
-	return timespec_ns(status->st_ctim) + (status->st_ctim.tv_nsec ? 0 : COARSEST_STAMP);
+	return timespec_ns(stamp) + (stamp.tv_nsec ? 0 : COARSEST_STAMP);
 }
 
 static bool note_status(struct mapped_file *file)
@@ -20,7 +21,7 @@ static bool note_status(struct mapped_file *file)
 
 	if (fstat(file->elf.fd, &file->hold.status) < 0)
 		return false;
-	file->hold.is_dated = changed_by(&file->hold.status) < coarse_now;
+	file->hold.is_dated = changed_by(file->hold.status.st_ctim) < coarse_now;
 	return true;
 }
 
@@ -53,23 +54,42 @@ static bool task_still_has(const struct file_set *set, const struct mapped_file 
 	       now.st_ino == file->hold.status.st_ino;
 }
 
-static bool is_surely_older(const struct file_set *set, const struct stat *status, uint64_t time)
+static bool is_surely_older(struct timespec changed, const struct sighting *sighting)
 {
-	return changed_by(status) + FILE_TIME_LAG <= time ||
-	       (set->began && time >= set->began && changed_by(status) < set->began_coarsely);
+	return changed_by(changed) + FILE_TIME_LAG <= sighting->wall_time ||
+	       changed_by(changed) < sighting->stamp_floor;
 }
 
 /*
  * Deleting, renaming and linking move the change time too. A library that was mapped a moment ago
- * may instead have been unloaded, copied over and loaded at the same address.
+ * may instead have been unloaded, copied over and loaded at the same address. A time that is
+ * still to come is from another clock, and shows no write.
  */
 static bool seems_unwritten(const struct hold *hold, const struct sighting *sighting)
 {
 	bool pins_inode = hold->route != ROUTE_TASK_ROOT && hold->route != ROUTE_OWN_ROOT;
 
 	return timespec_ns(hold->status.st_ctim) <= sighting->wall_time ||
+	       timespec_ns(hold->status.st_ctim) > clock_ns(CLOCK_REALTIME) + FILE_TIME_LAG ||
 	       (pins_inode && timespec_ns(hold->status.st_mtim) <= sighting->wall_time &&
 		(hold->route == ROUTE_EXECUTABLE || !hold->status.st_nlink || sighting->by_scan));
+}
+
+/* An inode's number is used again, with another generation. Not every file system tells that. */
+static bool has_other_generation(const struct mapped_file *file)
+{
+	long generation = 0;
+
+	return file->generation && ioctl(file->elf.fd, FS_IOC_GETVERSION, &generation) == 0 &&
+	       (uint32_t)generation && (uint32_t)generation != (uint32_t)file->generation;
+}
+
+static bool is_on_device(const struct file_set *set, const struct mapped_file *file)
+{
+	uint64_t shown = file->hold.status.st_dev;
+
+	return shown == file->device ||
+	       map_get(&set->devices, pair_key((uint32_t)file->device, (uint32_t)shown));
 }
 
 static bool is_mapped_inode(const struct file_set *set, const struct mapped_file *file,
@@ -79,10 +99,10 @@ static bool is_mapped_inode(const struct file_set *set, const struct mapped_file
 	/* Overlays and btrfs show another device, so that is checked only where paths are weak. */
 	bool weak_route = hold->route != ROUTE_MAP_FILES && hold->route != ROUTE_TASK_ROOT;
 
-	if (hold->status.st_ino != file->inode ||
-	    (weak_route && hold->status.st_dev != file->device))
+	if (hold->status.st_ino != file->inode || has_other_generation(file) ||
+	    (weak_route && !is_on_device(set, file)))
 		return false;
-	return is_surely_older(set, &hold->status, sighting->wall_time) ||
+	return is_surely_older(hold->status.st_ctim, sighting) ||
 	       (seems_unwritten(hold, sighting) && task_still_has(set, file, sighting));
 }
 
@@ -100,17 +120,12 @@ static struct error *open_by_route(const struct file_set *set, struct mapped_fil
 					       : is_mapped_inode(set, file, sighting)))
 		return NULL;
 
-	bool differs = file->hold.status.st_ino != file->inode ||
+	bool differs = file->hold.status.st_ino != file->inode || has_other_generation(file) ||
 		       timespec_ns(file->hold.status.st_ctim) > sighting->wall_time;
 
 	return error_new(wanted->size || (file->inode && differs)
 				 ? "another file has taken its place"
 				 : "nothing shows that it is the same file");
-}
-
-static bool is_missing(const struct error *error)
-{
-	return strncmp(error->message, "cannot open", strlen("cannot open")) == 0;
 }
 
 struct error *hold_open(const struct file_set *set, struct mapped_file *file,
@@ -126,13 +141,21 @@ struct error *hold_open(const struct file_set *set, struct mapped_file *file,
 
 		if (!error)
 			return NULL;
-		/* The task's executable is merely another file, if this one is a library. */
-		if (route != ROUTE_EXECUTABLE && (!reason || is_missing(reason))) {
+		/*
+		 * The task's executable is merely another file, if this one is a library. What was
+		 * wrong with a file says more than a failure to open one.
+		 */
+		if (route != ROUTE_EXECUTABLE && (!reason || reason->errnum)) {
 			error_destroy(reason);
 			reason = TAKE(error);
 		}
 	}
 	return TAKE(reason);
+}
+
+bool hold_covers(const struct mapped_file *file, const struct sighting *sighting)
+{
+	return sighting->wall_time <= file->seen_at && is_surely_older(file->changed, sighting);
 }
 
 bool hold_renew(struct mapped_file *file)

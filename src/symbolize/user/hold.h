@@ -10,6 +10,9 @@
 MUST_CHECK struct error *hold_open(const struct file_set *set, struct mapped_file *file,
 				   const struct sighting *sighting);
 
+/* Whether the file was seen unchanged late enough to show that this mapping has it too. */
+bool hold_covers(const struct mapped_file *file, const struct sighting *sighting);
+
 /* Notes the state of an open file that its build id vouches for. False if that has changed. */
 bool hold_renew(struct mapped_file *file);
 

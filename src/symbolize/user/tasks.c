@@ -118,8 +118,8 @@ static void insert_mapping(struct tasks *tasks, struct process *process, struct 
 static bool is_i386(const struct process *process)
 {
 	vec_each(mapping, &process->mappings)
-		if (mapping->file->image.def.machine == EM_386)
-			return true;
+		if (mapping->file->image.def.machine)
+			return mapping->file->image.def.machine == EM_386;
 	return false;
 }
 
@@ -145,7 +145,8 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 			      .by_scan = message->scan != 0,
 			      .start = message->start,
 			      .size = message->size,
-			      .wall_time = wall_time },
+			      .wall_time = wall_time,
+			      .stamp_floor = message->stamp_floor },
 	};
 
 	TRY_ALLOC(process && vec_reserve(&process->mappings, process->mappings.len + 2));
