@@ -5,6 +5,8 @@
 
 #define SAMPLE_HAS_SNAPSHOT (1 << 4)
 
+#define PROGRAM_STACK_BYTES (32U << 10)
+
 #define REGISTER_BP 6
 #define REGISTER_SP 7
 #define REGISTER_IP 16
@@ -31,7 +33,7 @@ struct guest_snapshot {
 	uint32_t pid, tid;
 	char comm[COMM_BYTES]; /* it may lack a NUL */
 	uint64_t saved_sp;     /* as of when it was last switched away from */
-	uint64_t mm, mm_id, mm_code_pages;
+	uint64_t mm, mm_id, mm_flushes;
 
 	struct copied_stack stacks[STACK_COUNT];
 	uint8_t bytes[]; /* of each stack in turn */

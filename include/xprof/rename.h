@@ -35,6 +35,8 @@ MUST_CHECK struct error *renamer_find_source(struct renamer *renamer, const stru
 					     const struct frame_def *frame,
 					     struct source_chain *out);
 
+const struct image_options *renamer_options(const struct renamer *renamer);
+
 /* What is known of the images of the part that was last applied. */
 struct catalog *renamer_catalog(struct renamer *renamer);
 

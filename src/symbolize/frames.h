@@ -4,17 +4,25 @@
 #include "image.h"
 
 struct frames {
-	struct writer *writer;
+	struct writer *writer; /* NULL to learn only the innermost image */
+	const struct image_def *innermost;
 	size_t count;
-	bool cut;		       /* its outer frames are missing */
+	enum cut_reason cut;	       /* why its outer frames are missing */
 	uint32_t ids[STACK_DEPTH_MAX]; /* in the recording, innermost first */
 };
 
-static inline void frames_init(struct frames *frames, struct writer *writer, bool cut)
+static inline void frames_init(struct frames *frames, struct writer *writer, enum cut_reason cut)
 {
 	frames->writer = writer;
+	frames->innermost = NULL;
 	frames->count = 0;
 	frames->cut = cut;
+}
+
+/* The first reason stays. */
+static inline void frames_cut(struct frames *frames, enum cut_reason cut)
+{
+	frames->cut = frames->cut ?: cut;
 }
 
 static inline void frames_add_id(struct frames *frames, uint32_t id)
@@ -22,7 +30,7 @@ static inline void frames_add_id(struct frames *frames, uint32_t id)
 	if (frames->count < STACK_DEPTH_MAX)
 		frames->ids[frames->count++] = id;
 	else
-		frames->cut = true;
+		frames_cut(frames, CUT_OWN_DEPTH);
 }
 
 static inline void frames_add_ids(struct frames *frames, const uint32_t *ids, size_t count)
@@ -31,10 +39,16 @@ static inline void frames_add_ids(struct frames *frames, const uint32_t *ids, si
 
 	__builtin_memcpy(frames->ids + frames->count, ids, fitting * sizeof(*ids));
 	frames->count += fitting;
-	frames->cut |= fitting < count;
+	if (fitting < count)
+		frames_cut(frames, CUT_OWN_DEPTH);
 }
 
 static inline void frames_add(struct frames *frames, struct location location, bool is_return)
 {
-	frames_add_id(frames, image_record_frame(frames->writer, location, is_return));
+	if (frames->writer) {
+		frames_add_id(frames, image_record_frame(frames->writer, location, is_return));
+	} else if (!frames->count) {
+		frames->innermost = &location.image->def;
+		frames->count = 1;
+	}
 }

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include <xprof/kaslr.h>
+
 void(image_init)(struct image *image, enum layer layer, uint32_t domain, const char *name,
 		 enum reason_code why_unnamed)
 {
@@ -84,35 +86,62 @@ const struct unwind_rule *image_frame_rule(struct location *location, bool *is_r
 	return trampoline;
 }
 
-static bool find_symbol(const struct image *image, uint64_t offset, struct symbol_def *symbol)
+enum cut_reason image_why_cut(const struct image *image, const struct unwind_rule *rule)
 {
+	if (rule)
+		return CUT_UNWIND_FAILED;
+	if (image->def.why_unnamed.code == UNNAMED_GUEST_NOT_IN_ROOT)
+		return CUT_GUEST_NOT_IN_ROOT;
+	return image->def.why_unnamed.code == UNNAMED_FILE_UNUSABLE ? CUT_FILE_UNUSABLE
+								    : CUT_NO_UNWIND_TABLE;
+}
+
+bool image_find_symbol(struct location location, struct symbol_def *symbol)
+{
+	const struct image *image = location.image;
 	uint64_t address;
 
-	if (offset - image->located.start < image->located.size) {
+	if (location.offset - image->located.start < image->located.size) {
 		*symbol = image->located;
 		return true;
 	}
-	if (!image->symbols || !link_address(image, offset, &address) ||
+	if (!image->symbols || !link_address(image, location.offset, &address) ||
 	    !symtab_find(image->symbols, address, symbol))
 		return false;
-	symbol->start += offset - address;
+	symbol->start += location.offset - address;
 	return true;
+}
+
+static void define_image(struct writer *writer, struct image *image)
+{
+	struct image_def def = image->def;
+
+	if (def.placement != PLACED_IN_FILE)
+		def.base = 0;
+	image->recorded =
+		(struct recorded_id){ writer_part(writer), writer_define_image(writer, &def) };
+	image->evidence_written = 0;
+}
+
+static void define_evidence(struct writer *writer, struct image *image)
+{
+	struct evidence_def seen = image->evidence.data[image->evidence_written++];
+
+	seen.image = image->recorded.id;
+	seen.address -= image->def.base;
+	writer_define_evidence(writer, &seen);
 }
 
 uint32_t image_record_frame(struct writer *writer, struct location location, bool is_return)
 {
 	struct image *image = location.image;
-	uint32_t part = writer_part(writer);
 
-	if (image->recorded.part != part) {
-		image->recorded =
-			(struct recorded_id){ part, writer_define_image(writer, &image->def) };
-		image->evidence_written = 0;
-	}
-	for (; image->evidence_written < image->evidence.len; image->evidence_written++) {
-		image->evidence.data[image->evidence_written].image = image->recorded.id;
-		writer_define_evidence(writer, &image->evidence.data[image->evidence_written]);
-	}
+	if (image->recorded.part != writer_part(writer))
+		define_image(writer, image);
+	while (image->evidence_written < image->evidence.len)
+		define_evidence(writer, image);
+	if (kaslr_is_stray(&image->def, location.offset))
+		location.offset = 0;
 
 	uint32_t frame = writer_find_frame(writer, image->recorded.id, location.offset, is_return);
 	struct symbol_def symbol;
@@ -120,5 +149,5 @@ uint32_t image_record_frame(struct writer *writer, struct location location, boo
 	if (frame)
 		return frame;
 	return writer_define_frame(writer, image->recorded.id, location.offset, is_return,
-				   find_symbol(image, location.offset, &symbol) ? &symbol : NULL);
+				   image_find_symbol(location, &symbol) ? &symbol : NULL);
 }

@@ -19,7 +19,10 @@ struct recorded_id {
 
 typedef VEC(struct evidence_def) evidence_vec;
 
-/* Settle def before the first frame: that is when it is written. */
+/*
+ * Settle def before the first frame: that is when it is written. Its base and its evidence have
+ * run-time addresses here, and the recording gets only offsets.
+ */
 struct image {
 	struct image_def def;
 	struct arena strings;
@@ -44,7 +47,7 @@ void image_init(struct image *image, enum layer layer, uint32_t domain, const ch
 /* Until every caller gives a code. */
 void image_init_sentence(struct image *image, enum layer layer, uint32_t domain, const char *name,
 			 const char *unnamed);
-#define image_init(image, layer, domain, name, why)                                           \
+#define image_init(image, layer, domain, name, why) \
 	_Generic((why), const char *: image_init_sentence, char *: image_init_sentence,       \
 		default: image_init)(image, layer, domain, name, why)
 void image_deinit(struct image *image);
@@ -59,6 +62,9 @@ static inline struct location image_locate(struct image *image, uint64_t address
 	return (struct location){ image, address - image->def.base };
 }
 
+/* The symbol's start is an offset in the image. */
+bool image_find_symbol(struct location location, struct symbol_def *symbol);
+
 /* NULL if the image has none for that place. */
 const struct unwind_rule *image_unwind_rule(struct location location);
 
@@ -67,6 +73,9 @@ const struct unwind_rule *image_unwind_rule(struct location location);
  * trampoline, and not to after a call: for that frame, both arguments are corrected.
  */
 const struct unwind_rule *image_frame_rule(struct location *location, bool *is_return);
+
+/* Why a stack ends at a frame in this image whose caller was not found. rule may be NULL. */
+enum cut_reason image_why_cut(const struct image *image, const struct unwind_rule *rule);
 
 /* The id of the frame, defining it, its image and its symbol if the recording lacks them. */
 uint32_t image_record_frame(struct writer *writer, struct location location, bool is_return);

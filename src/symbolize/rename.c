@@ -31,9 +31,8 @@ struct renaming {
 	uint32_t image;
 	uint64_t bias; /* link-time address minus offset */
 	bool is_guest;
-	struct map symbols;  /* the new ones, by start */
-	uint32_t outside[2]; /* images for a guest's addresses that the file lacks; [1] for modules
-			      */
+	struct map symbols;	      /* the new ones, by start */
+	uint32_t outside[AREA_COUNT]; /* images for a guest's addresses that the file lacks */
 };
 
 struct error *renamer_create(const struct image_options *options, download_progress *progress,
@@ -77,24 +76,18 @@ void renamer_destroy(struct renamer *renamer)
 static struct error *move_outside(struct part *part, struct renaming *renaming,
 				  struct frame_def *frame)
 {
-	const struct image_def image = part->images.data[renaming->image];
-	uint64_t address = frame->offset + image.base;
-	bool module = renaming->file->is_linux && is_linux_module_address(address);
+	const uint32_t domain = part->images.data[renaming->image].domain;
+	const enum kernel_area area =
+		renaming->file->is_linux && is_linux_module_address(frame->offset + renaming->bias)
+			? AREA_MODULES
+			: AREA_ELSEWHERE;
 
-	if (!renaming->outside[module]) {
-		renaming->outside[module] = (uint32_t)part->images.len;
-		TRY_ALLOC(vec_push(
-			&part->images,
-			(struct image_def){
-				.layer = module ? LAYER_MODULE : LAYER_KERNEL,
-				.domain = image.domain,
-				.name = module ? GUEST_MODULES_NAME : "[unknown]",
-				.path = "",
-				.unnamed = module ? GUEST_MODULES_UNNAMED : GUEST_ELSEWHERE_UNNAMED,
-			}));
+	if (!renaming->outside[area]) {
+		renaming->outside[area] = (uint32_t)part->images.len;
+		TRY_ALLOC(vec_push(&part->images, kaslr_outside_image(area, domain)));
 	}
-	frame->image = renaming->outside[module];
-	frame->offset = address;
+	frame->image = renaming->outside[area];
+	frame->offset = 0;
 	return NULL;
 }
 
@@ -130,7 +123,7 @@ static struct error *rename_image(struct renamer *renamer, struct part *part,
 	if (renaming.is_guest)
 		image->name = kernel_file_name(renaming.file);
 	if (image->layer != LAYER_XEN)
-		image->unnamed = "";
+		image->why_unnamed = (struct reason){ .path = "", .detail = "" };
 	image->path = renaming.file->path;
 	image->build_id = renaming.file->elf.build_id;
 	vec_each(frame, &part->frames)
@@ -148,8 +141,9 @@ static struct error *rename_host_kernel(struct renamer *renamer, struct part *pa
 	TRY(kernel_file_check_build_id(file, &image->build_id, "the recorded kernel"));
 	if (image->placement != PLACED_AFTER_STEXT || !file->stext)
 		return error_new(
-			"%s cannot be placed, as the kernel's address was not recorded (%s)",
-			file->path, image->unnamed);
+			"%s cannot be placed, as the kernel's address was not known; record "
+			"as root, with the sysctl kernel.kptr_restrict at 0 or 1",
+			file->path);
 	return rename_image(renamer, part,
 			    (struct renaming){ .file = file, .image = id, .bias = file->stext });
 }
@@ -180,7 +174,7 @@ static struct error *rename_guest_kernel(struct renamer *renamer, const struct k
 	vec_each(seen, &part->evidence)
 		if (seen->image == id)
 			TRY_ALLOC(vec_push(&evidence, *seen));
-	TRY(check_guest_image(file, &evidence, who, &verdict));
+	TRY(check_guest_image(file, &evidence, image->placement, who, &verdict));
 	TRY(check_recorded_names(file, part, id, who, &verdict));
 	/* A list adds nothing to the names that the guest itself gave. */
 	if (is_symbol_list(file) && image->placement == PLACED_AFTER_STEXT)
@@ -193,18 +187,17 @@ static struct error *rename_guest_kernel(struct renamer *renamer, const struct k
 
 		TRY_ALLOC(note && vec_push(&part->notes, note));
 	}
-	return rename_image(renamer, part,
-			    (struct renaming){ .file = file,
-					       .image = id,
-					       .bias = image->base - verdict.slide,
-					       .is_guest = true });
+	return rename_image(
+		renamer, part,
+		(struct renaming){
+			.file = file, .image = id, .bias = -verdict.slide, .is_guest = true });
 }
 
 /* The other images of a kernel's layer stand for addresses that are known not to be in it. */
 static bool is_kernel_proper(const struct image_def *image)
 {
 	return image->name && image->layer == LAYER_KERNEL &&
-	       image->placement <= PLACED_AFTER_STEXT &&
+	       (image->placement <= PLACED_AFTER_STEXT || image->placement == PLACED_FROM_ORIGIN) &&
 	       (image->name[0] != '[' || strcmp(image->name, "[kernel]") == 0);
 }
 
@@ -216,7 +209,8 @@ static struct error *find_guest_kernel(struct renamer *renamer, struct part *par
 		const struct kernel_file *file;
 
 		if (image->domain != domain || !is_kernel_proper(image) ||
-		    image->placement != PLACED_AT_RUN_TIME)
+		    (image->placement != PLACED_AT_RUN_TIME &&
+		     image->placement != PLACED_FROM_ORIGIN))
 			continue;
 		TRY(guest_kernels_find(&renamer->found_kernels, &renamer->catalog.finder, part, id,
 				       &file));
@@ -243,19 +237,27 @@ static struct error *no_such_guest(const struct guest_image_option *option)
 			 option->domain, option->path);
 }
 
-/* Beside a Linux that was read, the kernel's other images are of firmware and boot loaders. */
+/* Beside the surest image of a kernel, the others are of firmware and boot loaders. */
+static int sureness(const struct kernel_file *file, const struct image_def *image)
+{
+	if (image->placement == PLACED_AFTER_STEXT)
+		return 2;
+	return file->is_linux && image->placement == PLACED_FROM_ORIGIN;
+}
+
 static struct error *rename_from_given(struct renamer *renamer, const struct kernel_file *file,
 				       struct part *part, uint32_t domain)
 {
-	bool was_read = false;
+	int surest = 0;
 
 	vec_each(image, &part->images)
-		was_read |= image->domain == domain && image->placement == PLACED_AFTER_STEXT;
+		if (image->domain == domain)
+			surest = MAX(surest, sureness(file, image));
 	for (uint32_t id = 1; id < part->images.len; id++) {
 		const struct image_def *image = &part->images.data[id];
 
 		if (image->domain == domain && is_kernel_proper(image) &&
-		    (!was_read || image->placement == PLACED_AFTER_STEXT))
+		    sureness(file, image) == surest)
 			TRY(rename_guest_kernel(renamer, file, part, id));
 	}
 	return NULL;
@@ -313,6 +315,11 @@ struct error *renamer_find_source(struct renamer *renamer, const struct part *pa
 				  const struct frame_def *frame, struct source_chain *out)
 {
 	return catalog_find_source(&renamer->catalog, part, frame, out);
+}
+
+const struct image_options *renamer_options(const struct renamer *renamer)
+{
+	return renamer->options;
 }
 
 struct catalog *renamer_catalog(struct renamer *renamer)

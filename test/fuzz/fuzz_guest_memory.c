@@ -42,7 +42,8 @@ static void walk_modules(void)
 	CLEANUP(guest_modules_deinit)
 	struct guest_modules modules = { .memory = &memory, .layout = &layout };
 
-	guest_modules_find(&modules, guest_memory_u64(&memory, SOMEWHERE + 32), NS_PER_S, NULL);
+	guest_modules_find(&modules, guest_memory_u64(&memory, SOMEWHERE + 32), UINT64_MAX,
+			   UINT64_MAX, NULL);
 }
 
 static void walk_mappings(bool maple)
@@ -50,7 +51,7 @@ static void walk_mappings(bool maple)
 	const struct mapping_layout at = {
 		.has_maple_tree = maple,
 		.users = 8,
-		.code_pages = 16,
+		.flushes = 16,
 		.tree = 24,
 		.leaf_slots = 128,
 		.branch_slots = 80,

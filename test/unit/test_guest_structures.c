@@ -65,7 +65,8 @@ static const char *function_at(struct guest_modules *modules, uint64_t address, 
 	struct guest_snapshot snapshot = { .has_modules_stamp = true,
 					   .modules_stamp = stamp,
 					   .wants_stack = true };
-	const struct guest_module *module = guest_modules_find(modules, address + 20, 0, &snapshot);
+	const struct guest_module *module =
+		guest_modules_find(modules, address + 20, 0, 0, &snapshot);
 	struct symbol_def symbol;
 
 	if (!module)
@@ -172,7 +173,7 @@ static struct mapping_layout one_process(bool maple)
 	return (struct mapping_layout){
 		.has_maple_tree = maple,
 		.users = 8,
-		.code_pages = 16,
+		.flushes = 16,
 		.tree = 24,
 		.vdso = 32,
 		.leaf_slots = 128,
@@ -223,8 +224,6 @@ static void both_kinds_of_tree_lead_to_the_file(UNUSED void **state)
 		assert_int_equal(find(&at, 0x6000, &other), MAPPING_NONE);
 		assert_null(mapping_path(&fake.memory, &at, &mapping, room, sizeof(room)));
 
-		poke(MM + 16, 1);
-		assert_int_equal(find(&at, 0x5000, &other), MAPPING_CHANGED);
 		poke(MM, 8);
 		assert_int_equal(find(&at, 0x5000, &other), MAPPING_GONE);
 	}

@@ -7,14 +7,17 @@
 #include "kernel/kernel_file.h"
 
 struct verdict {
-	uint64_t slide; /* run-time address minus link-time address */
+	uint64_t slide; /* an address of the evidence minus its link-time address */
 	bool checked;	/* otherwise nothing was seen that speaks for or against it */
 };
 
-/* An error names the file and says how it differs. who is, say, "domain 1". */
+/*
+ * The placement is that of the evidence's addresses. An error names the file and says how it
+ * differs. who is, say, "domain 1".
+ */
 MUST_CHECK struct error *check_guest_image(const struct kernel_file *file,
-					   const evidence_vec *evidence, const char *who,
-					   struct verdict *verdict);
+					   const evidence_vec *evidence, enum placement placement,
+					   const char *who, struct verdict *verdict);
 
 /*
  * A list of symbols has no build id, so it is held against the names that the recording has for
@@ -35,9 +38,3 @@ static inline bool is_symbol_list(const struct kernel_file *file)
 }
 
 uint32_t text_block_hash(const uint8_t *block);
-
-/* For a guest's kernel addresses that are not in its kernel's image. */
-#define GUEST_MODULES_NAME "[modules]"
-#define GUEST_MODULES_UNNAMED \
-	"no module of the guest was known at their addresses; they may be BPF programs"
-#define GUEST_ELSEWHERE_UNNAMED "they lie outside the guest kernel's image"

@@ -3,7 +3,6 @@
 #include "elf/notes.h"
 
 #define WINDOW_BYTES (WINDOW_PAGES * PAGE_BYTES)
-#define LINUX_KERNEL_END UINT64_C(0xffffffffc0000000)
 #define LINUX_MAX_WINDOWS 48
 #define OTHER_MAX_WINDOWS 8
 #define MAX_NOTES 8

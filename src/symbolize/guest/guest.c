@@ -1,6 +1,5 @@
 #include "guest.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +7,6 @@
 #include "image_file.h"
 #include "unwind/unwinder.h"
 
-#define GIVE_IMAGE "give the guest's kernel with --passive-images, to record or to report"
 #define FIRST_LOOK_INTERVAL (250 * NS_PER_MS)
 #define LAST_LOOK_INTERVAL (120 * NS_PER_S)
 #define REPLACEMENT_LOOK_INTERVAL NS_PER_S
@@ -27,27 +25,24 @@ struct error *guest_symbols_create(const struct broker_link *link,
 	TRY_ALLOC(guest);
 	guest->domain = *domain;
 
-	guest->witness = (struct witness){ link, id, &guest->kernel.evidence, false };
+	guest->witness = (struct witness){ link, id, &guest->evidence, false };
 	guest->keeps_frame_pointers = true;
 	guest_memory_init(&guest->memory, link, id);
 	guest->memory.root = image_options_find_root(images, domain->domid, domain->name);
 	for (uint32_t i = 0; i < images->guest_roots.len; i++)
 		if (images->guest_roots.data[i].path == guest->memory.root)
 			guest->memory.root_index = i;
-	image_init(&guest->kernel, LAYER_KERNEL, id, "[kernel]", "it has no image; " GIVE_IMAGE);
-	image_init(&guest->unplaced.modules, LAYER_MODULE, id, GUEST_MODULES_NAME,
-		   GUEST_MODULES_UNNAMED);
-	image_init(&guest->unplaced.elsewhere, LAYER_KERNEL, id, "[unknown]",
-		   GUEST_ELSEWHERE_UNNAMED);
+	image_init(&guest->kernel, LAYER_KERNEL, id, "[kernel]", UNNAMED_GUEST_NO_IMAGE);
+	guest->moved.def = guest->kernel.def;
+	guest->moved.def.placement = PLACED_FROM_ORIGIN;
+	guest->unplaced.modules.def = kaslr_outside_image(AREA_MODULES, id);
+	guest->unplaced.elsewhere.def = kaslr_outside_image(AREA_ELSEWHERE, id);
 	image_init(&guest->unplaced.programs, LAYER_USER, id, "[unknown]",
-		   "their program is not known: that takes the vcpu source, a Linux with BTF whose "
-		   "memory "
-		   "may be read, and a process that outlives the sample by a moment");
-	image_init(&guest->stale, LAYER_KERNEL, id, "[unplaced]",
-		   "on AMD, xenoprof does not see where an HVM or PVH guest is; use "
-		   "--xen-source=vcpu");
+		   UNNAMED_GUEST_NO_PROGRAM);
+	image_init(&guest->stale, LAYER_KERNEL, id, "[unplaced]", UNNAMED_GUEST_AMD_XENOPROF);
+	kaslr_classify(&guest->moved.def.base, domain->syscall_entry);
 	if (domain->syscall_entry)
-		TRY_ALLOC(vec_push(&guest->kernel.evidence,
+		TRY_ALLOC(vec_push(&guest->evidence,
 				   (struct evidence_def){ .kind = EVIDENCE_SYSCALL_ENTRY,
 							  .address = domain->syscall_entry }));
 	*out = TAKE(guest);
@@ -60,6 +55,8 @@ void guest_symbols_destroy(struct guest_symbols *guest)
 		return;
 	linux_kernel_destroy(guest->linux_kernel);
 	image_deinit(&guest->kernel);
+	image_deinit(&guest->moved);
+	vec_deinit(&guest->evidence);
 	cfi_deinit(&guest->cfi);
 	kernel_file_deinit(&guest->file);
 	intern_deinit(&guest->warnings);
@@ -96,8 +93,8 @@ static void write_warnings(struct guest_symbols *guest, struct writer *writer)
 static struct error *read_linux(struct guest_symbols *guest)
 {
 	TRY(linux_kernel_create(&guest->memory, &guest->linux_kernel));
-	guest_memory_post_plan(&guest->memory, &guest->linux_kernel->layout.plan);
-	guest->kernel.def.unnamed = "they ran before the guest's Linux could be read";
+	linux_kernel_post_plan(guest->linux_kernel);
+	guest->kernel.def.why_unnamed = (struct reason){ .code = UNNAMED_GUEST_NOT_YET_READ };
 	return NULL;
 }
 
@@ -108,9 +105,8 @@ static void tell_of_linux(struct guest_symbols *guest)
 	const struct linux_kernel *kernel = guest->linux_kernel;
 	const char *lacks = linux_kernel_lacks(kernel);
 
-	tell(guest, false,
-	     "domain %u (%s) runs Linux %s at %#" PRIx64 ", with %zu symbols and build id %s",
-	     domain->domid, domain->name, kernel->release, kernel->text.start, kernel->symbol_count,
+	tell(guest, false, "domain %u (%s) runs Linux %s, with %zu symbols and build id %s",
+	     domain->domid, domain->name, kernel->release, kernel->symbol_count,
 	     build_id_format(&kernel->image.def.build_id).text);
 	if (lacks)
 		tell(guest, true, "domain %u gives no %s", domain->domid, lacks);
@@ -124,9 +120,13 @@ static void adopt_file(struct guest_symbols *guest, uint64_t slide)
 	image_describe_file(kernel, &file->elf);
 	kernel->def.name = kernel_file_name(file);
 	kernel->def.path = file->path;
-	kernel->def.placement = PLACED_AS_LINKED;
-	kernel->def.base = slide;
-	kernel->def.unnamed = "";
+	/* The addresses of a copy of kallsyms are those of a boot, perhaps of this one. */
+	kernel->bias = file->is_linux ? file->stext : 0;
+	kernel->def.placement = kernel->bias ? PLACED_AFTER_STEXT : PLACED_AS_LINKED;
+	kernel->def.base = kernel->bias + slide;
+	kernel->def.why_unnamed = (struct reason){ 0 };
+	kernel->evidence.len = guest->offered_to_kernel = 0;
+	guest->slide = slide;
 	kernel->symbols = &file->symbols;
 	kernel->recorded = (struct recorded_id){ 0 };
 	guest->witness.saw_linux = file->is_linux;
@@ -152,7 +152,7 @@ static struct error *check_against_linux(struct guest_symbols *guest, const char
 	struct verdict verdict;
 	size_t differing = 0;
 
-	TRY(check_guest_image(file, &kernel->image.evidence, who, &verdict));
+	TRY(check_guest_image(file, &kernel->image.evidence, PLACED_AT_RUN_TIME, who, &verdict));
 	if (is_symbol_list(file))
 		TRY(check_listed_names(file, &kernel->functions, verdict.slide, who, &differing));
 	if (differing)
@@ -184,11 +184,11 @@ static struct error *check_file(struct guest_symbols *guest, const char **warnin
 					       ?: error_new("its own table was not found")
 				     : witness_for_file(&guest->witness, file);
 
-	if (unreadable && strcmp(unreadable->message, GUEST_IS_STARTING) == 0) {
+	if (unreadable && unreadable->errnum == GUEST_STARTING_ERRNUM) {
 		guest->file_state = GUEST_FILE_WAITING;
 		return NULL;
 	}
-	TRY(check_guest_image(file, &guest->kernel.evidence, who, &verdict));
+	TRY(check_guest_image(file, &guest->evidence, PLACED_AT_RUN_TIME, who, &verdict));
 	if (!verdict.checked && !unreadable)
 		return error_new(
 			"%s is not what %s runs: that guest has nothing at its addresses; give "
@@ -216,10 +216,11 @@ static struct error *settle_file(struct guest_symbols *guest, struct error *erro
 		return error;
 
 	/* The error's own remedy speaks of a file that the user gave. */
-	guest->kernel.def.unnamed =
-		image_text(&guest->kernel,
-			   "the file that it was booted from is no use (%.*s), and %s; " GIVE_IMAGE,
-			   (int)strcspn(error->message, ";"), error->message, guest->why_not_linux);
+	guest->kernel.def.why_unnamed =
+		(struct reason){ .code = UNNAMED_GUEST_IMAGE_UNUSABLE,
+				 .detail = image_text(&guest->kernel, "%.*s, and %s",
+						      (int)strcspn(error->message, ";"),
+						      error->message, guest->why_not_linux) };
 	error_destroy(error);
 	return NULL;
 }
@@ -242,8 +243,7 @@ struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **wa
 	*warning = NULL;
 	guest->why_not_linux = image_text(&guest->kernel, "%s", not_read ? not_read->message : "");
 	if (not_read)
-		guest->kernel.def.unnamed = image_text(
-			&guest->kernel, "it has no image, and %s; " GIVE_IMAGE, not_read->message);
+		guest->kernel.def.why_unnamed.detail = guest->why_not_linux;
 	if (domain->image_path[0] && (not_read || domain->image_is_given))
 		TRY(settle_file(guest, open_file(guest) ?: check_file(guest, warning)));
 	if (guest->linux_kernel)
@@ -272,7 +272,7 @@ static void watch_for_replacement(struct guest_symbols *guest, const struct samp
 	/* The old kernel's page table may linger, and show the old kernel. */
 	if (moved) {
 		guest->syscall_entry = snapshot->syscall_entry;
-		guest_memory_post_plan(&guest->memory, &guest->linux_kernel->layout.plan);
+		linux_kernel_post_plan(guest->linux_kernel);
 	}
 	guest->next_look = monotonic_ns() + REPLACEMENT_LOOK_INTERVAL;
 	if (!linux_kernel_was_replaced(guest->linux_kernel))
@@ -285,7 +285,7 @@ static void watch_for_replacement(struct guest_symbols *guest, const struct samp
 static bool is_in_unikernel(const struct guest_symbols *guest, uint64_t address)
 {
 	return guest->kernel.symbols && !guest->file.is_linux &&
-	       kernel_file_has_code(&guest->file, address - guest->kernel.def.base, 1);
+	       kernel_file_has_code(&guest->file, address - guest->slide, 1);
 }
 
 /* Linux's tables are in place from its first instruction at its own addresses. */
@@ -314,8 +314,11 @@ static void gather_evidence(struct guest_symbols *guest, uint64_t address)
 {
 	AUTO_ERROR struct error *error = NULL;
 
-	if (!guest->searched) {
-		guest->searched = true;
+	/* A boot loader's part of memory says nothing of the kernel that follows it. */
+	bool *searched = &guest->searched[address >= LINUX_WINDOW];
+
+	if (!*searched) {
+		*searched = true;
 		error = witness_notes(&guest->witness, address);
 		if (guest->witness.saw_linux) {
 			guest->kernel.def.name = "vmlinux";
@@ -324,30 +327,64 @@ static void gather_evidence(struct guest_symbols *guest, uint64_t address)
 	}
 	if (!error && !guest->witness.saw_linux)
 		error = witness_text(&guest->witness, address);
-	if (error && strcmp(error->message, GUEST_IS_STARTING) == 0)
-		guest->searched = false;
+	if (error && error->errnum == GUEST_STARTING_ERRNUM)
+		*searched = false;
 	else
 		guest->unreadable = error;
 }
 
+static struct image *image_of_area(struct guest_symbols *guest, uint64_t address)
+{
+	struct image *const images[AREA_COUNT] = {
+		[AREA_FIXED] = &guest->kernel,
+		[AREA_MOVED] = &guest->moved,
+		[AREA_MODULES] = &guest->unplaced.modules,
+		[AREA_ELSEWHERE] = &guest->unplaced.elsewhere,
+	};
+
+	return images[kaslr_classify(&guest->moved.def.base, address)];
+}
+
+/* Evidence from outside an image would give away where that lies. */
+static bool belongs_to(struct guest_symbols *guest, const struct evidence_def *seen,
+		       const struct image *image)
+{
+	/* Linux's code has its own addresses in it, which could be guessed from the hashes. */
+	if (seen->kind == EVIDENCE_TEXT && guest->witness.saw_linux)
+		return false;
+	if (!image->symbols)
+		return image_of_area(guest, seen->address) == image;
+	return seen->kind != EVIDENCE_SYSCALL_ENTRY ||
+	       kernel_file_has_code(&guest->file, seen->address - guest->slide, 1);
+}
+
+static struct image *with_evidence(struct guest_symbols *guest, struct image *image,
+				   size_t *offered)
+{
+	for (; *offered < guest->evidence.len; ++*offered)
+		if (belongs_to(guest, &guest->evidence.data[*offered], image) &&
+		    !vec_push(&image->evidence, guest->evidence.data[*offered]))
+			break;
+	return image;
+}
+
 static struct image *kernel_image_at(struct guest_symbols *guest, uint64_t address)
 {
-	bool has_file = guest->kernel.symbols;
+	struct image *image = &guest->kernel;
 
-	if (has_file && kernel_file_has_code(&guest->file, address - guest->kernel.def.base, 1))
-		return &guest->kernel;
-	if (has_file)
+	if (!image->symbols)
+		image = image_of_area(guest, address);
+	else if (!kernel_file_has_code(&guest->file, address - guest->slide, 1))
 		return guest->file.is_linux && is_linux_module_address(address)
 			       ? &guest->unplaced.modules
 			       : &guest->unplaced.elsewhere;
-	/*
-	 * Lower down, a kernel that has moved itself cannot be told from modules without
-	 * its image.
-	 */
-	if (guest->witness.saw_linux && address >= UINT64_C(0xffffffffc0000000) &&
-	    is_linux_module_address(address))
-		return &guest->unplaced.modules;
-	return &guest->kernel;
+	if (image == &guest->kernel)
+		return with_evidence(guest, image, &guest->offered_to_kernel);
+	if (image != &guest->moved)
+		return image;
+	image->def.name = guest->kernel.def.name;
+	image->def.why_unnamed = guest->kernel.def.why_unnamed;
+	return with_evidence(guest, image, &guest->offered_to_moved);
 }
 
 /* False, having added nothing, if the image does not describe the sampled place. */
@@ -355,26 +392,34 @@ static bool unwind_by_cfi(struct guest_symbols *guest, const struct guest_snapsh
 			  struct frames *frames)
 {
 	struct stack_copy header = { .word_size = 8 };
-	enum unwind_result result = UNWIND_CALLER;
+	enum cut_reason cut = CUT_NONE;
 	struct unwinder unwinder;
 
 	memcpy(header.registers, snapshot->registers, sizeof(header.registers));
 	unwinder_init(&unwinder, &header);
 	unwinder.stack = snapshot_stack_bytes(snapshot, STACK_IN_USE);
 	unwinder.stack_size = snapshot->stacks[STACK_IN_USE].size;
-	while (result == UNWIND_CALLER && frames->count < MAX_UNIKERNEL_FRAMES &&
-	       is_in_unikernel(guest, unwinder_address(&unwinder))) {
-		struct location location =
-			image_locate(&guest->kernel, unwinder_address(&unwinder));
+	for (enum unwind_result result = UNWIND_CALLER;
+	     result == UNWIND_CALLER && is_in_unikernel(guest, unwinder_address(&unwinder));) {
+		const uint64_t address = unwinder_address(&unwinder);
+		struct location location = image_locate(kernel_image_at(guest, address), address);
 		const struct unwind_rule *rule = image_unwind_rule(location);
 
 		if (!rule && !frames->count)
 			break;
+		if (frames->count == MAX_UNIKERNEL_FRAMES) {
+			cut = CUT_OWN_DEPTH;
+			break;
+		}
 		frames_add(frames, location, !unwinder.is_exact);
 		result = unwinder_step(&unwinder, rule);
+		cut = unwind_why_cut(result, image_why_cut(location.image, rule),
+				     unwinder.stack_size == UNIKERNEL_STACK_BYTES
+					     ? CUT_END_OF_COPY
+					     : CUT_GUEST_MEMORY);
 	}
 	if (frames->count)
-		frames->cut = result != UNWIND_OUTERMOST;
+		frames->cut = cut;
 	return frames->count;
 }
 
@@ -394,7 +439,8 @@ static void resolve_other_kernel(struct guest_symbols *guest, const struct sampl
 
 		/* From a place that no call returns to, the stack cannot be trusted. */
 		if (!guest->keeps_frame_pointers || image == &guest->unplaced.elsewhere) {
-			frames->cut = true;
+			frames->cut =
+				guest->keeps_frame_pointers ? CUT_FRAME_POINTER : CUT_GUEST_KERNEL;
 			return;
 		}
 		frames_add(frames, image_locate(image, address), true);
@@ -402,14 +448,15 @@ static void resolve_other_kernel(struct guest_symbols *guest, const struct sampl
 }
 
 static void resolve_linux(struct guest_symbols *guest, const struct sample_message *sample,
-			  struct frames *frames, struct context_def *context)
+			  uint64_t earliest, struct frames *frames, struct context_def *context)
 {
 	struct linux_kernel *kernel = guest->linux_kernel;
 
 	linux_resolve_task(kernel, sample, guest->comm, context);
-	linux_resolve_frames(kernel, &guest->unplaced, sample, frames);
+	linux_resolve_frames(kernel, &guest->unplaced, sample, earliest, frames);
 	if (kernel->orc_was_read && !linux_kernel_can_unwind(kernel) && !guest->told_of_no_stacks) {
 		guest->told_of_no_stacks = true;
+		linux_kernel_post_plan(kernel);
 		tell(guest, true, "domain %u gives no kernel stacks: %s", guest->domain.domid,
 		     kernel->orc_count ? "its ORC table is in a format that xprof does not know, "
 					 "or cannot be read"
@@ -418,8 +465,8 @@ static void resolve_linux(struct guest_symbols *guest, const struct sample_messa
 	}
 }
 
-void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
-			   struct frames *frames, struct context_def *context)
+static void resolve(struct guest_symbols *guest, const struct sample_message *sample,
+		    uint64_t earliest, struct frames *frames, struct context_def *context)
 {
 	struct image *programs = &guest->unplaced.programs;
 
@@ -434,10 +481,27 @@ void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_mess
 			   image_locate(sample->mode == MODE_USER ? programs : &guest->stale, 0),
 			   false);
 	else if (guest->linux_kernel)
-		resolve_linux(guest, sample, frames, context);
+		resolve_linux(guest, sample, earliest, frames, context);
 	else if (sample->mode == MODE_USER)
 		frames_add(frames, image_locate(programs, sample->addresses[0]), false);
 	else
 		resolve_other_kernel(guest, sample, frames);
+}
+
+void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
+			   uint64_t earliest, struct frames *frames, struct context_def *context)
+{
+	resolve(guest, sample, earliest, frames, context);
 	write_warnings(guest, frames->writer);
+}
+
+const struct image_def *guest_symbols_peek(struct guest_symbols *guest,
+					   const struct sample_message *sample)
+{
+	struct context_def context = { 0 };
+	struct frames frames;
+
+	frames_init(&frames, NULL, CUT_NONE);
+	resolve(guest, sample, sample->header.time, &frames, &context);
+	return frames.innermost;
 }

@@ -27,12 +27,16 @@ struct guest_symbols {
 	char comm[COMM_BYTES];
 
 	/* Any other kernel. */
-	struct image kernel;
+	struct image kernel; /* as its file has it; without one, for AREA_FIXED */
+	struct image moved;  /* for AREA_MOVED, with the origin as its base */
+	evidence_vec evidence;
+	size_t offered_to_kernel, offered_to_moved; /* how much of the evidence */
+	uint64_t slide;				    /* of the file */
 	const char *why_not_linux;
 	bool keeps_frame_pointers;
 	struct witness witness;
-	bool searched;	 /* for build id notes */
-	bool unreadable; /* its memory */
+	bool searched[2]; /* for build id notes: below Linux's window, and in it */
+	bool unreadable;  /* its memory */
 
 	struct kernel_file file;
 	enum guest_file_state file_state;
@@ -56,6 +60,13 @@ void guest_symbols_destroy(struct guest_symbols *guest);
  */
 MUST_CHECK struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning);
 
-/* Adds at least one frame, and sets in the context what it can tell of the task. */
+/*
+ * Adds at least one frame, and sets in the context what it can tell of the task. The sample was
+ * taken no sooner than earliest.
+ */
 void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
-			   struct frames *frames, struct context_def *context);
+			   uint64_t earliest, struct frames *frames, struct context_def *context);
+
+/* The image of the innermost frame, until the next call. Writes nothing to the recording. */
+const struct image_def *guest_symbols_peek(struct guest_symbols *guest,
+					   const struct sample_message *sample);

@@ -38,7 +38,7 @@ void guest_memory_post_plan(const struct guest_memory *memory, const struct gues
 
 bool guest_memory_can_afford(const struct guest_memory *memory, enum read_need need)
 {
-	return memory->rested_at + SAVINGS_NS / 2 <= monotonic_ns() + need * SAVINGS_NS / 2;
+	return memory->rested_at <= monotonic_ns() + need * SAVINGS_NS / 2;
 }
 
 static bool fetch_whole(struct guest_memory *memory, uint64_t address, size_t pages)

@@ -31,7 +31,6 @@ static inline void guest_memory_forget(struct guest_memory *memory)
 
 /* What gives way first when reading a guest takes too long. */
 enum read_need {
-	NEED_SECOND_LOOK,
 	NEED_PROGRAM,
 	NEED_KERNEL,
 };

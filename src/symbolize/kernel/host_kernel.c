@@ -13,11 +13,9 @@ void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder)
 {
 	*kernel = (struct host_kernel){ .finder = finder, .modules.finder = finder };
 	bpf_code_init(&kernel->bpf);
-	image_init(&kernel->image, LAYER_KERNEL, HOST_DOMAIN, "vmlinux", "");
+	image_init(&kernel->image, LAYER_KERNEL, HOST_DOMAIN, "vmlinux", REASON_NONE);
 	image_init(&kernel->elsewhere, LAYER_KERNEL, HOST_DOMAIN, "[unknown]",
-		   "no module or BPF program is known to have been at their addresses then: it "
-		   "came and went too quickly, or the kernel does not give its extent, as for "
-		   "seccomp filters and for trampolines from before the recording");
+		   UNNAMED_OUTSIDE_KERNEL);
 	kernel->image.def.machine = EM_X86_64;
 	kernel->image.def.word_size = 8;
 }
@@ -53,12 +51,21 @@ struct error *host_kernel_use_file(struct host_kernel *kernel, const char *path)
 								    : "the running kernel");
 }
 
+static struct error *add_core_line(struct host_kernel *kernel, const struct symbol_line *line)
+{
+	if (line->name[0] == '_' && strcmp(line->name, IDLE_SECTION_START) == 0)
+		kernel->idle.start = line->address;
+	if (line->name[0] == '_' && strcmp(line->name, IDLE_SECTION_END) == 0)
+		kernel->idle.end = line->address;
+	return core_symbols_add(&kernel->core, line);
+}
+
 static struct error *add_line(void *context, const struct symbol_line *line)
 {
 	struct host_kernel *kernel = context;
 
 	if (!line->module)
-		return kernel->loaded ? NULL : core_symbols_add(&kernel->core, line);
+		return kernel->loaded ? NULL : add_core_line(kernel, line);
 	if (strcmp(line->module, "bpf") == 0)
 		return bpf_code_name(&kernel->bpf, line->address, line->name);
 	return module_set_add_symbol(&kernel->modules, line);
@@ -93,14 +100,14 @@ static void find_vmlinux(struct host_kernel *kernel)
 		kernel->file.stext = 0;
 }
 
-static const char *explain_unplaced(struct host_kernel *kernel, const struct error *error)
+static struct reason explain_unplaced(struct host_kernel *kernel, const struct error *error)
 {
-	if (error && !kernel->finder->is_import)
-		return image_text(&kernel->image, KALLSYMS_PATH ": %s", error->message);
-	return image_text(&kernel->image,
-			  "%s; record as root, with the sysctl kernel.kptr_restrict at 0 or 1",
-			  kernel->finder->is_import ? "perf did not record where the kernel lay"
-						    : "the kernel hides its addresses");
+	if (kernel->finder->is_import)
+		return (struct reason){ .code = UNNAMED_KERNEL_NOT_RECORDED };
+	if (!error)
+		return (struct reason){ .code = UNNAMED_KERNEL_HIDDEN };
+	return (struct reason){ .code = UNNAMED_KALLSYMS_UNREADABLE,
+				.detail = image_text(&kernel->image, "%s", error->message) };
 }
 
 void host_kernel_load(struct host_kernel *kernel)
@@ -116,7 +123,7 @@ void host_kernel_load(struct host_kernel *kernel)
 
 	kernel->loaded = true;
 	if (error || !kernel->core.start || !kernel->core.end) {
-		kernel->elsewhere.def.unnamed = image->def.unnamed =
+		kernel->elsewhere.def.why_unnamed = image->def.why_unnamed =
 			explain_unplaced(kernel, error);
 		return;
 	}
@@ -136,8 +143,7 @@ void host_kernel_load(struct host_kernel *kernel)
 		symtab_finish(&kernel->core.table, true);
 		image->symbols = &kernel->core.table;
 	} else {
-		image->def.unnamed = file_finder_remedy(
-			image, "the recorded kernel is not the one that runs here", "its vmlinux");
+		image->def.why_unnamed.code = UNNAMED_OTHER_KERNEL;
 	}
 }
 
@@ -147,7 +153,7 @@ struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address,
 
 	host_kernel_load(kernel);
 	if (kernel->image.def.placement != PLACED_AFTER_STEXT) {
-		if (address >= LINUX_WINDOW && address < UINT64_C(0xffffffffc0000000) &&
+		if (address >= LINUX_WINDOW && address < LINUX_KERNEL_END &&
 		    !module_set_find(&kernel->modules, address, time))
 			return image_locate(&kernel->image, address);
 	} else if (address >= kernel->core.start && address < kernel->core.end) {
@@ -164,28 +170,23 @@ struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address,
 	return image_locate(&kernel->elsewhere, address);
 }
 
-bool host_kernel_is_idling(const struct host_kernel *kernel, uint64_t address)
+static enum idle_role role_at(struct host_kernel *kernel, uint64_t address, uint64_t time)
 {
-	static const char *const marks[] = { "idle", "halt", "mwait", "xen_hypercall",
-					     "poll_ioport" };
-	const struct image *image = &kernel->image;
-	const struct symtab *symbols = image->symbols;
-	struct symbol_def symbol;
-	const struct module *module =
-		address - kernel->core.start < kernel->core.end - kernel->core.start
-			? NULL
-			: module_set_find(&kernel->modules, address, kernel->modules.polled_at);
+	return idle_role_of(&kernel->idle, host_kernel_locate(kernel, address, time));
+}
 
-	/* Idle drivers can be modules. Without a name, the task's own word is all there is. */
-	if (module) {
-		image = &module->image;
-		symbols = image->symbols;
-	}
-	address += image->bias - image->def.base;
-	if (!symbols || !symtab_find(symbols, address, &symbol))
-		return !symbols;
-	for (size_t i = 0; i < ARRAY_LEN(marks); i++)
-		if (strstr(symbol.name, marks[i]))
-			return true;
-	return false;
+bool host_kernel_is_idling(struct host_kernel *kernel, const struct sample_message *sample)
+{
+	const uint64_t time = sample->header.time;
+	const enum idle_role innermost = role_at(kernel, sample->addresses[0], time);
+	enum idle_role caller = CODE_WORKS;
+
+	if (sample->pid != 0)
+		return innermost == CODE_IDLES;
+	/* Without names, the task is all there is to go by. */
+	if (!kernel->image.symbols)
+		return !(sample->flags & SAMPLE_OUTSIDE_NAMESPACE);
+	if (idle_needs_caller(innermost) && sample->inner_frames > 1)
+		caller = role_at(kernel, sample->addresses[1] - 1, time);
+	return is_idling(innermost, caller);
 }

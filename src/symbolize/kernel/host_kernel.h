@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf_code.h"
+#include "idle.h"
 #include "kernel_file.h"
 #include "modules.h"
 
@@ -10,6 +11,7 @@ struct host_kernel {
 	struct image image;
 	struct image elsewhere; /* kernel addresses in no known code */
 	struct core_symbols core;
+	struct idle_section idle;
 	struct kernel_file file;
 	struct module_set modules;
 	struct bpf_code bpf;
@@ -28,5 +30,5 @@ void host_kernel_load(struct host_kernel *kernel);
 /* The location holds until the next call. */
 struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address, uint64_t time);
 
-/* Whether a sample of the idle task at this address was the CPU doing nothing, not an interrupt. */
-bool host_kernel_is_idling(const struct host_kernel *kernel, uint64_t address);
+/* Whether the CPU had nothing to do. The sample is in the kernel, and may be of the idle task. */
+bool host_kernel_is_idling(struct host_kernel *kernel, const struct sample_message *sample);

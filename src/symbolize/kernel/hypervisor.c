@@ -5,8 +5,7 @@
 void hypervisor_init(struct hypervisor *xen, struct file_finder *finder)
 {
 	*xen = (struct hypervisor){ .finder = finder };
-	image_init(&xen->image, LAYER_XEN, HOST_DOMAIN, "xen",
-		   "they lie outside Xen's text, as its entry stubs and live patches do");
+	image_init(&xen->image, LAYER_XEN, HOST_DOMAIN, "xen", UNNAMED_OUTSIDE_XEN);
 	xen->image.def.placement = PLACED_AS_LINKED;
 	xen->image.def.machine = EM_X86_64;
 	xen->image.def.word_size = 8;
@@ -73,8 +72,10 @@ void hypervisor_load(struct hypervisor *xen)
 	if (file_finder_read_symbols(xen->finder, &xen->image, &xen->core.table))
 		xen->image.symbols = &xen->core.table;
 	else
-		xen->image.def.unnamed = image_text(
-			&xen->image, XENSYMS_PATH ": %s; give xen-syms with --xen", error->message);
+		xen->image.def.why_unnamed =
+			(struct reason){ .code = UNNAMED_XENSYMS_UNREADABLE,
+					 .path = XENSYMS_PATH,
+					 .detail = image_text(&xen->image, "%s", error->message) };
 }
 
 struct location hypervisor_locate(struct hypervisor *xen, uint64_t address)

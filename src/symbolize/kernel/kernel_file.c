@@ -98,5 +98,5 @@ struct error *kernel_file_check_build_id(const struct kernel_file *file,
 
 bool is_linux_module_address(uint64_t address)
 {
-	return address >= UINT64_C(0xffffffffa0000000) && address < UINT64_C(0xffffffffff000000);
+	return address >= UINT64_C(0xffffffffa0000000) && address < LINUX_MODULES_END;
 }

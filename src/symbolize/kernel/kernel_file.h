@@ -1,11 +1,10 @@
 /* A file given as the image of a kernel, a unikernel or Xen. */
 #pragma once
 
+#include <xprof/kaslr.h>
 #include <xprof/request.h>
 
 #include "elf/elf_file.h"
-
-#define LINUX_WINDOW UINT64_C(0xffffffff80000000) /* its kernel and modules lie above this */
 
 struct kernel_file {
 	const char *path;

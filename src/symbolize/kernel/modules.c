@@ -1,6 +1,9 @@
 #include "modules.h"
 
 #include <string.h>
+#include <sys/stat.h>
+
+#include <xprof/io.h>
 
 #include "elf/notes.h"
 #include "kernel_file.h"
@@ -34,7 +37,7 @@ static struct module *add_module(struct module_set *set, const char *name, uint6
 	    !(module = calloc(1, sizeof(*module))))
 		return NULL;
 	set->modules.data[set->modules.len++] = module;
-	image_init(&module->image, LAYER_MODULE, HOST_DOMAIN, "", "");
+	image_init(&module->image, LAYER_MODULE, HOST_DOMAIN, "", REASON_NONE);
 	module->image.def.name = image_text(&module->image, "%s", name);
 	module->image.def.placement = PLACED_IN_MODULE;
 	module->image.def.machine = EM_X86_64;
@@ -45,16 +48,25 @@ static struct module *add_module(struct module_set *set, const char *name, uint6
 	return module;
 }
 
-static struct build_id read_build_id(const struct module_set *set, const char *name)
+/* Leaves both as they are if the module has no note. */
+static void read_note(const struct module_set *set, const char *name, struct build_id *id,
+		      uint64_t *inode)
 {
 	struct request request = { .type = REQUEST_MODULE_NOTE };
 	AUTO_BUFFER struct buffer note = { 0 };
-	struct build_id id = { 0 };
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
 
 	SET_TEXT(request.path, name);
-	error_destroy(broker_read(set->finder->link, &request, PAGE_BYTES, &note));
-	note_read_build_id(cursor_over(note.data, note.len), &id);
-	return id;
+
+	AUTO_ERROR struct error *error =
+		broker_ask(set->finder->link, &request, &fd) ?: read_to_end(fd, PAGE_BYTES, &note);
+
+	if (error)
+		return;
+	note_read_build_id(cursor_over(note.data, note.len), id);
+	if (fstat(fd, &status) == 0)
+		*inode = status.st_ino;
 }
 
 /* 0 if it is not known. */
@@ -77,10 +89,20 @@ static struct module *find_present(const struct module_set *set, const char *nam
 /* What one poll found to have changed since the one before. */
 struct poll {
 	uint64_t began, ended;
-	bool had_events;
+	uint64_t events;
+	size_t lines;
 	size_t first_new; /* an index into the modules */
 	size_t loads, unloads;
 };
+
+/*
+ * A module can be unloaded and come back to the same place, with another there meanwhile. Without
+ * an inode to tell, that takes two events of its own, and one of each module listed before it.
+ */
+static bool has_stayed(const struct module *known, uint64_t inode, const struct poll *poll)
+{
+	return inode && known->inode ? inode == known->inode : poll->events <= poll->lines;
+}
 
 /* "NAME SIZE USERS DEPENDENTS STATE ADDRESS" */
 static void take_line(struct module_set *set, char *line, struct poll *poll)
@@ -95,19 +117,22 @@ static void take_line(struct module_set *set, char *line, struct poll *poll)
 	const bool is_loading = strcmp(words[4], "Loading") == 0;
 	struct module *known = find_present(set, words[0]);
 	struct build_id id = { 0 };
+	uint64_t inode = 0;
 
+	poll->lines++;
 	if (!base)
 		return;
 	/* Another build may have been loaded in the same place. The first poll must be quick. */
-	if (set->polled_at && (!known || known->is_loading || poll->had_events))
-		id = read_build_id(set, words[0]);
+	if (set->polled_at && (!known || known->is_loading || poll->events))
+		read_note(set, words[0], &id, &inode);
 
-	bool is_same = known && known->image.def.base == base &&
+	bool is_same = known && known->image.def.base == base && has_stayed(known, inode, poll) &&
 		       (!id.size || !known->image.def.build_id.size ||
 			build_id_equal(&id, &known->image.def.build_id));
 
 	if (is_same && known->is_loading == is_loading) {
 		known->is_listed = true;
+		known->inode = known->inode ?: inode;
 		return;
 	}
 
@@ -116,6 +141,7 @@ static void take_line(struct module_set *set, char *line, struct poll *poll)
 	if (!module)
 		return;
 	module->image.def.build_id = id;
+	module->inode = inode;
 	module->is_loading = is_loading;
 	module->is_listed = true;
 	module->from = set->polled_at ? poll->ended : 0;
@@ -186,7 +212,7 @@ void module_set_poll(struct module_set *set)
 
 	const uint64_t events = count_events(set);
 
-	poll.had_events = events != set->events;
+	poll.events = events - set->events;
 	vec_each(module, &set->modules)
 		(*module)->is_listed = false;
 	for (char *line = text.len ? strtok_r((char *)text.data, "\n", &rest) : NULL; line;
@@ -247,7 +273,8 @@ void module_set_begin_symbols(struct module_set *set)
 			continue;
 		module->state = SYMBOLS_BEING_READ;
 		if (!module->image.def.build_id.size)
-			module->image.def.build_id = read_build_id(set, module->image.def.name);
+			read_note(set, module->image.def.name, &module->image.def.build_id,
+				  &module->inode);
 	}
 }
 
@@ -284,7 +311,7 @@ static void bound_functions(struct module *module)
 	module->size = text_size ?: module->size;
 	module->image.bias = base;
 	module->image.symbols = &module->symbols;
-	module->image.def.unnamed = "kallsyms lists no function at their addresses";
+	module->image.def.why_unnamed.code = UNNAMED_NOT_IN_KALLSYMS;
 }
 
 void module_set_end_symbols(struct module_set *set, bool succeeded)
@@ -357,12 +384,8 @@ static void read_from_file(struct module_set *set, struct module *module)
 	if (file_finder_read_symbols(set->finder, image, &module->symbols))
 		image->symbols = &module->symbols;
 	else
-		image->def.unnamed = file_finder_remedy(
-			image,
-			module->until == FOREVER
-				? "kallsyms does not list the module"
-				: "the module was unloaded before its symbols were read",
-			"the module's file");
+		image->def.why_unnamed.code = module->until == FOREVER ? UNNAMED_MODULE_UNLISTED
+								       : UNNAMED_MODULE_UNLOADED;
 }
 
 bool module_set_locate(struct module_set *set, uint64_t address, uint64_t time,

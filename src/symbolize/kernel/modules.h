@@ -21,6 +21,7 @@ struct module {
 	enum module_symbols state;
 	uint64_t size;	      /* of its text at most */
 	uint64_t from, until; /* it is known to have been there, and nothing else */
+	uint64_t inode;	      /* of its note in sysfs, which is another at each load; or 0 */
 	bool is_loading; /* then it has code elsewhere too; once loaded, it counts as another */
 	bool is_listed;
 };

@@ -18,7 +18,7 @@ _Static_assert(STACK_DEPTH_MAX *(sizeof(uint64_t) + sizeof(uint32_t)) + PAGE_BYT
 struct postponed {
 	uint32_t sample_size, frame_count;
 	_Alignas(8) char comm[COMM_BYTES];
-	bool cut;
+	enum cut_reason cut;
 };
 
 static size_t size_of(const struct postponed *head)
@@ -45,6 +45,7 @@ struct error *resolver_postpone(struct resolver *resolver, const struct sample_m
 	SET_TEXT(head.comm, comm);
 	memcpy(room, &head, sizeof(head));
 	memcpy(room + sizeof(head), sample, head.sample_size);
+	((struct sample_message *)(room + sizeof(head)))->cut = (uint8_t)outer->cut;
 	memcpy(room + sizeof(head) + head.sample_size, outer->ids, outer->count * sizeof(uint32_t));
 	resolver->postponed_bytes += size_of(&head);
 	return resolver->postponed_bytes + LARGEST_BYTES <= POSTPONED_BYTES

@@ -1,16 +1,29 @@
 /* From a sample's addresses to its stack and context in the recording. */
 #include "state.h"
 
-/* What Xen keeps for itself in the address space of a PV domain. */
-#define XEN_RANGE_START UINT64_C(0xffff800000000000)
-#define XEN_RANGE_END UINT64_C(0xffff880000000000)
-
 #define PREFETCH_BYTES 2048
+
+/* perf leaves room for the rest of its record, whose size has 16 bits. */
+#define LARGEST_COPY_BYTES (60U << 10)
+
+static const struct source_message *source_of(const struct resolver *resolver,
+					      const struct sample_message *sample)
+{
+	return &resolver->sources.data[sample->source - 1];
+}
+
+/* A source without stacks may give a caller all the same, which only tells idle from work. */
+static bool has_stacks(const struct resolver *resolver, const struct sample_message *sample)
+{
+	return source_of(resolver, sample)->flags & SOURCE_HAS_STACKS;
+}
 
 static void add_kernel_frames(struct resolver *resolver, const struct sample_message *sample,
 			      struct frames *frames)
 {
-	for (size_t i = 0; i < sample->inner_frames; i++) {
+	const size_t count = has_stacks(resolver, sample) ? sample->inner_frames : 1;
+
+	for (size_t i = 0; i < count; i++) {
 		uint64_t address = sample->addresses[i] - (i > 0);
 
 		frames_add(frames,
@@ -35,18 +48,19 @@ static void add_user_frames(struct resolver *resolver, const struct process *pro
 		}
 		if (i == 0)
 			frames_add(frames, image_locate(&resolver->unmapped, addresses[0]), false);
-		frames->cut |= count > 1;
+		if (count > 1)
+			frames_cut(frames, i ? CUT_FRAME_POINTER : CUT_NO_MAPPING);
 		return;
 	}
 }
 
 /* False if it was to be quick, and a frame needs more than that. */
-__attribute__((always_inline)) static inline bool unwind(struct resolver *resolver,
-							 const struct site_walk *walk,
-							 const struct stack_copy *copy,
-							 bool quickly, struct frames *frames)
+__attribute__((always_inline)) static inline bool
+unwind(struct resolver *resolver, const struct site_walk *walk, const struct stack_copy *copy,
+       enum cut_reason beyond, bool quickly, struct frames *frames)
 {
 	enum unwind_result result = UNWIND_CALLER;
+	enum cut_reason lost = CUT_NO_MAPPING;
 	struct unwinder unwinder;
 
 	unwinder_init(&unwinder, copy);
@@ -73,6 +87,7 @@ __attribute__((always_inline)) static inline bool unwind(struct resolver *resolv
 		if (quickly && site->rule.kind == QUICK_UNFIT)
 			return false;
 		frames_add_id(frames, site->frame);
+		lost = site->why_cut;
 		result = quickly ? unwinder_step_quickly(&unwinder, site->rule)
 				 : unwinder_step(&unwinder, rule);
 
@@ -81,21 +96,28 @@ __attribute__((always_inline)) static inline bool unwind(struct resolver *resolv
 		if (result == UNWIND_OUTERMOST && !site->has_cfi)
 			result = UNWIND_LOST;
 	}
-	frames->cut |= result != UNWIND_OUTERMOST;
+	frames_cut(frames, result == UNWIND_CALLER && frames->count == STACK_DEPTH_MAX
+				   ? CUT_OWN_DEPTH
+				   : unwind_why_cut(result, lost, beyond));
 	return true;
 }
 
 static void unwind_user_frames(struct resolver *resolver, const struct process *process,
-			       uint64_t time, const struct stack_copy *copy, struct frames *frames)
+			       const struct sample_message *sample, struct frames *frames)
 {
-	const struct site_walk walk =
-		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, true);
+	const struct site_walk walk = site_walk_begin(&resolver->sites, &resolver->tasks, process,
+						      sample->header.time, true);
+	const struct stack_copy *copy = sample_stack_copy(sample);
+	const uint32_t asked_for =
+		MIN(source_of(resolver, sample)->stack_bytes, LARGEST_COPY_BYTES);
+	const enum cut_reason beyond =
+		copy->size && copy->size >= asked_for ? CUT_END_OF_COPY : CUT_STACK_NOT_COPIED;
 	size_t in_kernel = frames->count;
 
-	if (copy->word_size == 8 && unwind(resolver, &walk, copy, true, frames))
+	if (copy->word_size == 8 && unwind(resolver, &walk, copy, beyond, true, frames))
 		return;
 	frames->count = in_kernel;
-	unwind(resolver, &walk, copy, false, frames);
+	unwind(resolver, &walk, copy, beyond, false, frames);
 }
 
 static void add_host_frames(struct resolver *resolver, const struct sample_message *sample,
@@ -110,7 +132,7 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 	if (sample->mode == MODE_FOREIGN)
 		frames_add(frames, image_locate(&resolver->foreign, 0), false);
 	else if (copy)
-		unwind_user_frames(resolver, process, time, copy, frames);
+		unwind_user_frames(resolver, process, sample, frames);
 	else if (sample->mode == MODE_KERNEL)
 		add_user_frames(resolver, process, time, sample->addresses + sample->inner_frames,
 				sample->user_frames, frames);
@@ -130,9 +152,21 @@ static bool is_in_xen(const struct resolver *resolver, const struct sample_messa
 					    address >= XEN_RANGE_START && address < XEN_RANGE_END);
 }
 
-static bool is_of_idle_task(const struct sample_message *sample)
+/* Where the task is not known, as with xenoprof, the function alone may say so. */
+static bool may_be_idle(const struct resolver *resolver, const struct sample_message *sample)
 {
-	return sample->pid == 0 && sample->mode == MODE_KERNEL;
+	if (sample->mode != MODE_KERNEL || !resolver->can_tell_idle)
+		return false;
+	return sample->pid == 0 ||
+	       (sample->pid == NO_NUMBER && !(sample->flags & SAMPLE_OUTSIDE_NAMESPACE));
+}
+
+static enum cut_reason why_source_cut(const struct resolver *resolver,
+				      const struct sample_message *sample)
+{
+	if (!(sample->flags & SAMPLE_CUT) || !has_stacks(resolver, sample))
+		return CUT_NONE;
+	return sample->cut ?: CUT_KERNEL_DEPTH;
 }
 
 static struct context_def context_of(const struct sample_message *sample, const char *comm)
@@ -147,11 +181,16 @@ static struct context_def context_of(const struct sample_message *sample, const 
 static void record_of_host(struct resolver *resolver, const struct sample_message *sample,
 			   const struct frames *frames, const char *comm)
 {
-	struct context_def context = context_of(sample, is_of_idle_task(sample) ? "swapper" : comm);
+	struct context_def context = context_of(sample, comm);
+	const bool is_idle =
+		may_be_idle(resolver, sample) && host_kernel_is_idling(&resolver->kernel, sample);
 
-	if (is_of_idle_task(sample) && resolver->can_tell_idle &&
-	    host_kernel_is_idling(&resolver->kernel, sample->addresses[0]))
-		context.flags |= CONTEXT_IDLE;
+	context.flags = is_idle ? CONTEXT_IDLE : 0;
+	/* From inside a pid namespace, kernel threads have the idle task's number. */
+	if (sample->flags & SAMPLE_OUTSIDE_NAMESPACE && !is_idle)
+		context.pid = context.tid = NO_NUMBER;
+	else if (sample->pid == 0 && sample->mode == MODE_KERNEL)
+		context.comm = "swapper";
 	resolver_record(resolver, sample, frames, &context);
 }
 
@@ -167,11 +206,14 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 		domains_add_foreign(resolver, sample);
 		return NULL;
 	}
-	frames_init(&frames, resolver->writer, sample->flags & SAMPLE_CUT);
+	frames_init(&frames, resolver->writer, why_source_cut(resolver, sample));
 	if (is_in_xen(resolver, sample))
 		frames_add(&frames, hypervisor_locate(&resolver->xen, sample->addresses[0]), false);
 	else if (guest)
-		guest_symbols_resolve(guest, sample, &frames, &context);
+		guest_symbols_resolve(guest, sample,
+				      sample->header.time -
+					      source_of(resolver, sample)->drain_interval,
+				      &frames, &context);
 	else
 		add_host_frames(resolver, sample, process, &frames);
 
@@ -189,7 +231,7 @@ void resolver_add_postponed(struct resolver *resolver, const struct sample_messa
 {
 	struct frames frames;
 
-	frames_init(&frames, resolver->writer, cut);
+	frames_init(&frames, resolver->writer, cut ? sample->cut : CUT_NONE);
 	if (sample->mode == MODE_KERNEL)
 		add_kernel_frames(resolver, sample, &frames);
 	frames_add_ids(&frames, outer, count);
@@ -222,12 +264,7 @@ void resolver_record(struct resolver *resolver, const struct sample_message *sam
 {
 	context->source = sample->source;
 	context->domain = sample->domain;
-	context->flags |= frames->cut ? CONTEXT_CUT : 0U;
-	writer_add_sample_of(
-		resolver->writer,
-		&(struct sample){ .time = sample->header.time + resolver->wall_offset,
-				  .weight = sample->weight,
-				  .context = writer_intern_context(resolver->writer, context) },
-		frames->ids, frames->count);
+	context->cut = frames->cut;
+	resolver_write_sample(resolver, sample, frames, context);
 	resolver->totals.samples += !(context->flags & CONTEXT_IDLE);
 }

@@ -56,6 +56,7 @@ bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_ret
 		.frame = image_record_frame(walk->tasks->writer, location, is_return),
 		.rule = quick_rule_of(*rule, cfi ? cfi->word_size : 0),
 		.has_cfi = cfi != NULL,
+		.why_cut = (uint8_t)image_why_cut(location.image, *rule),
 	};
 	return true;
 }

@@ -15,7 +15,8 @@ struct site {
 	uint64_t key; /* that of the walk that met it; 0 if unused */
 	uint32_t frame;
 	struct quick_rule rule;
-	bool has_cfi; /* its image, if not the address itself */
+	bool has_cfi;	 /* its image, if not the address itself */
+	uint8_t why_cut; /* the cut_reason, should its caller not be found */
 };
 
 /* An address has two places, in one cache line. The newer comes first. */

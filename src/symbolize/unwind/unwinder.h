@@ -19,6 +19,23 @@ enum unwind_result {
 	UNWIND_LOST,
 };
 
+/*
+ * Why a stack ends after a step, if it is not whole; after UNWIND_CALLER, that no code is known
+ * at the caller's address. lost is the frame's own reason, and beyond says why the copy ended.
+ */
+static inline enum cut_reason unwind_why_cut(enum unwind_result result, enum cut_reason lost,
+					     enum cut_reason beyond)
+{
+	/* Without a rule, the frame pointer's register may have held anything. */
+	const bool had_rule = lost == CUT_UNWIND_FAILED;
+
+	if (result == UNWIND_OUTERMOST)
+		return CUT_NONE;
+	if (result == UNWIND_BEYOND_COPY && (had_rule || beyond == CUT_END_OF_COPY))
+		return beyond;
+	return result == UNWIND_CALLER && had_rule ? CUT_NO_MAPPING : lost;
+}
+
 void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy);
 
 /* The address to look up for this frame: a return address is moved back into its call. */

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define PROGRAM_STACK_BYTES (32U << 10)
+/* Enough to find the caller of a hypercall, which says whether the idle task waits or works. */
+#define IDLE_STACK_BYTES 256
 
 struct copier {
 	struct guest_pages *pages;
@@ -38,7 +39,7 @@ static void copy_task(struct copier *copier, uint64_t cpu_area)
 		       READ_FIELD(copier, task + plan->mm, to->mm);
 	if (!to->has_task || !plan->has_programs || !in_upper_half(to->mm) ||
 	    !READ_FIELD(copier, to->mm + plan->mm_id, to->mm_id) ||
-	    !READ_FIELD(copier, to->mm + plan->mm_code_pages, to->mm_code_pages))
+	    !READ_FIELD(copier, to->mm + plan->mm_flushes, to->mm_flushes))
 		to->mm_id = 0;
 }
 
@@ -117,6 +118,9 @@ void snapshot_append(struct guest_pages *pages, const struct registers *register
 		READ_FIELD(&copier, plan->modules_stamp, snapshot->modules_stamp);
 	if (order->stacks && registers->in_kernel)
 		copy_kernel_stacks(&copier, registers->general[REGISTER_SP]);
+	else if (registers->in_kernel && snapshot->has_task && !snapshot->tid)
+		copy_stack(&copier, STACK_IN_USE, registers->general[REGISTER_SP],
+			   MIN(IDLE_STACK_BYTES, plan->stack_bytes));
 	if (order->stacks && plan->has_program_files)
 		copy_program_stack(&copier, registers);
 	memcpy(room, snapshot, sizeof(*snapshot));

@@ -6,7 +6,6 @@
 #include "guest/evidence.h"
 
 #define WINDOW_BYTES (WINDOW_PAGES * PAGE_BYTES)
-#define KERNEL_END UINT64_C(0xffffffffc0000000)
 #define MAX_WINDOWS 64
 /* Enough for the offsets of a million symbols, which may follow the tokens. */
 #define WINDOWS_AFTER_TOKENS 2
@@ -45,7 +44,7 @@ static struct error *copy_next_window(struct kernel_copy *copy)
 	const struct guest_window *window = copy->memory->window;
 	uint64_t at = copy->address + copy->bytes.len;
 
-	copy->ended |= at >= KERNEL_END || copy->windows >= MAX_WINDOWS;
+	copy->ended |= at >= LINUX_KERNEL_END || copy->windows >= MAX_WINDOWS;
 	if (copy->ended)
 		return NULL;
 	TRY(copy->memory->fetch(copy->memory, at, WINDOW_PAGES));
@@ -211,10 +210,12 @@ struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kern
 	TRY_ALLOC(kernel);
 	kernel->memory = memory;
 	kernel->text = kallsyms_text(&symbols);
+	kernel->idle = (struct idle_section){ kallsyms_address(&symbols, IDLE_SECTION_START),
+					      kallsyms_address(&symbols, IDLE_SECTION_END) };
 	kernel->symbol_count = symbols.symbols.len;
 	kernel->modules = (struct guest_modules){ .memory = memory, .layout = &kernel->layout };
 	guest_programs_init(&kernel->programs, memory, &kernel->layout.mappings);
-	image_init(&kernel->image, LAYER_KERNEL, memory->domain, "vmlinux", "");
+	image_init(&kernel->image, LAYER_KERNEL, memory->domain, "vmlinux", REASON_NONE);
 	kernel->image.def.machine = EM_X86_64;
 	kernel->image.def.word_size = 8;
 	kernel->image.def.placement = PLACED_AFTER_STEXT;
@@ -226,6 +227,7 @@ struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kern
 	TRY(gather_evidence(kernel, &symbols));
 	read_banner(kernel, &copy, &symbols);
 	find_unwind_table(kernel, &symbols);
+	guest_modules_poll(&kernel->modules);
 	memory->rested_at = 0;
 	*out = TAKE(kernel);
 	return NULL;
@@ -241,6 +243,16 @@ void linux_kernel_destroy(struct linux_kernel *kernel)
 	symtab_deinit(&kernel->functions);
 	image_deinit(&kernel->image);
 	free(kernel);
+}
+
+void linux_kernel_post_plan(const struct linux_kernel *kernel)
+{
+	struct guest_plan plan = kernel->layout.plan;
+	const bool has_orc = kernel->orc_was_read ? kernel->orc.count : kernel->orc_count;
+
+	if (!plan.has_tasks && !has_orc && !kernel->keeps_frame_pointers)
+		plan.stack_bytes = 0;
+	guest_memory_post_plan(kernel->memory, &plan);
 }
 
 bool linux_kernel_was_replaced(struct linux_kernel *kernel)

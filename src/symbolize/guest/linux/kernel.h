@@ -1,6 +1,7 @@
 /* One boot of a guest's Linux, as read from its memory. */
 #pragma once
 
+#include "kernel/idle.h"
 #include "modules.h"
 #include "programs.h"
 
@@ -11,6 +12,7 @@ struct linux_kernel {
 	struct image image;
 	struct symtab functions;
 	struct text_ranges text;
+	struct idle_section idle;
 	size_t symbol_count;
 	char release[64]; /* printable */
 	uint64_t banner_address;
@@ -33,6 +35,9 @@ struct linux_kernel {
 MUST_CHECK struct error *linux_kernel_create(struct guest_memory *memory,
 					     struct linux_kernel **out);
 void linux_kernel_destroy(struct linux_kernel *kernel);
+
+/* Tells the collector what to copy. If nothing would be of use, the guest is not paused. */
+void linux_kernel_post_plan(const struct linux_kernel *kernel);
 
 /* Whether the guest has started another kernel in its place. */
 bool linux_kernel_was_replaced(struct linux_kernel *kernel);

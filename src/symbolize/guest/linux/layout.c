@@ -109,7 +109,8 @@ static void find_mappings(struct mapping_layout *at, const struct kallsyms *symb
 	} fields[] = {
 		{ "mm_struct.context.ctx_id", &at->id },
 		{ "mm_struct.context.vdso", &at->vdso },
-		{ "mm_struct.exec_vm", &at->code_pages },
+		{ "mm_struct.context.tlb_gen", &at->flushes },
+		{ "mm_struct.start_code", &at->start_code },
 		{ "mm_struct.mm_users", &at->users },
 		{ "vm_area_struct.vm_start", &at->start },
 		{ "vm_area_struct.vm_end", &at->end },
@@ -167,7 +168,7 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 	plan->has_tasks = find_tasks(plan, symbols, btf);
 	plan->has_programs = plan->has_tasks && layout->mappings.known;
 	plan->mm_id = layout->mappings.id;
-	plan->mm_code_pages = layout->mappings.code_pages;
+	plan->mm_flushes = layout->mappings.flushes;
 	plan->user_sp = plan->stack_bytes - SAVED_SP_BELOW_TOP -
 			(kallsyms_address(symbols, "asm_fred_entrypoint_user") ? FRED_PADDING : 0);
 }

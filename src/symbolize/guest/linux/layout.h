@@ -17,7 +17,7 @@ struct module_layout {
 
 struct mapping_layout {
 	bool known, has_maple_tree;
-	uint32_t id, code_pages, users, tree, vdso;		/* in an address space */
+	uint32_t id, flushes, users, tree, vdso, start_code;	/* in an address space */
 	uint32_t leaf_slots, branch_slots;			/* in a maple tree's nodes */
 	uint32_t node, start, end, owner, flags, page, file;	/* in a mapping */
 	uint32_t file_dentry, file_mount, file_inode, contents; /* in a file */

@@ -72,8 +72,6 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 	if (guest_memory_u64(memory, mm + at->id) != snapshot->mm_id ||
 	    !guest_memory_u32(memory, mm + at->users))
 		return MAPPING_GONE;
-	if (guest_memory_u64(memory, mm + at->code_pages) != snapshot->mm_code_pages)
-		return MAPPING_CHANGED;
 
 	uint64_t root = guest_memory_u64(memory, mm + at->tree);
 	uint64_t area = at->has_maple_tree ? search_maple_tree(memory, at, root, address)
@@ -96,11 +94,20 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 		mapping->is_vdso = mapping->start == guest_memory_u64(memory, mm + at->vdso);
 		return MAPPING_FOUND;
 	}
+	mapping->is_main_program = guest_memory_u64(memory, mm + at->start_code) - mapping->start <
+				   mapping->end - mapping->start;
 	mapping->inode = guest_memory_u64(memory, mapping->file + at->file_inode);
 	mapping->inode_number = guest_memory_u64(memory, mapping->inode + at->inode_number);
 	mapping->generation = guest_memory_u32(memory, mapping->inode + at->inode_generation);
 	mapping->size = guest_memory_u64(memory, mapping->inode + at->inode_size);
 	return MAPPING_FOUND;
+}
+
+uint64_t mapping_count_flushes(struct guest_memory *memory, const struct mapping_layout *at,
+			       const struct guest_snapshot *snapshot)
+{
+	guest_memory_forget(memory);
+	return guest_memory_u64(memory, snapshot->mm + at->flushes);
 }
 
 static char *prepend_name(struct guest_memory *memory, const struct mapping_layout *at,

@@ -10,20 +10,23 @@ struct guest_mapping {
 	uint64_t start, end, offset;
 	uint64_t file, inode; /* addresses; 0 for memory that no file backs */
 	uint64_t inode_number, generation, size;
-	uint64_t is_vdso;
+	uint64_t is_vdso, is_main_program;
 };
 
 enum mapping_result {
 	MAPPING_FOUND,
 	MAPPING_NONE,
-	MAPPING_CHANGED, /* the process has mapped or unmapped code since the sample */
-	MAPPING_GONE,	 /* it has ended, or runs another program */
+	MAPPING_GONE, /* it has ended, or runs another program */
 };
 
 /* As it is now, for the address space that a sample saw. Only code is found. */
 enum mapping_result mapping_find(struct guest_memory *memory, const struct mapping_layout *at,
 				 const struct guest_snapshot *snapshot, uint64_t address,
 				 struct guest_mapping *mapping);
+
+/* Linux counts an address space's TLB flushes. Code that has run cannot be unmapped without one. */
+uint64_t mapping_count_flushes(struct guest_memory *memory, const struct mapping_layout *at,
+			       const struct guest_snapshot *snapshot);
 
 /* From the root of the process's mounts. The result lies in room; NULL if it cannot be read. */
 const char *mapping_path(struct guest_memory *memory, const struct mapping_layout *at,

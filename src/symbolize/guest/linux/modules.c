@@ -10,8 +10,10 @@
 #define STATE_UNFORMED 3
 #define BUILD_ID_BYTES 20
 #define ORC_BYTES_EACH 10
-/* For samples that do not say which modules there were. */
-#define CHECK_INTERVAL (100 * NS_PER_MS)
+/* For a list that was changing when it was read. */
+#define RETRY_INTERVAL (100 * NS_PER_MS)
+/* The stamp counts each insertion into the kernel's tree of modules, and each removal, twice. */
+#define STAMP_STEP 2
 
 static void module_destroy(struct guest_modules *modules, struct guest_module *module)
 {
@@ -64,12 +66,23 @@ static bool is_same(const struct guest_module *known, const struct guest_module 
 	       (!seen->text.init_start || known->text.init_start == seen->text.init_start);
 }
 
+/*
+ * A module can be unloaded and come back to the same place, with another there meanwhile. That
+ * takes its own removal and insertion, and an insertion of each module ahead of it in the list.
+ */
+static bool may_have_left(uint32_t position, uint32_t stamp_before, uint32_t stamp_after)
+{
+	return stamp_after - stamp_before >= (position + 2) * STAMP_STEP;
+}
+
 static struct guest_module *take_or_create(struct guest_modules *modules,
-					   const struct guest_module *seen)
+					   const struct guest_module *seen, uint32_t stamp)
 {
 	vec_each(known, &modules->list) {
-		if (is_same(*known, seen)) {
+		if (is_same(*known, seen) &&
+		    !may_have_left(seen->position, modules->stamp, stamp)) {
 			(*known)->text = seen->text;
+			(*known)->position = seen->position;
 			return TAKE(*known);
 		}
 	}
@@ -79,9 +92,8 @@ static struct guest_module *take_or_create(struct guest_modules *modules,
 	if (!module)
 		return NULL;
 	*module = *seen;
-	module->since = modules->stamp;
 	image_init(&module->image, LAYER_MODULE, modules->memory->domain, module->name,
-		   "the module's own symbols do not cover them, or could not be read");
+		   UNNAMED_GUEST_MODULE_SYMBOLS);
 	module->image.def.placement = PLACED_IN_MODULE;
 	module->image.def.base = module->image.bias = module->text.start;
 	module->image.symbols = &module->symbols;
@@ -102,9 +114,9 @@ static void walk_list(struct guest_modules *modules)
 	uint64_t deadline = monotonic_ns() + MAX_READING_NS;
 	uint64_t before = at->head;
 	bool whole = true;
+	const uint32_t stamp = read_stamp(modules);
 
-	modules->stamp = read_stamp(modules);
-	for (size_t count = 0; count < MAX_MODULES && monotonic_ns() < deadline; count++) {
+	for (uint32_t count = 0; count < MAX_MODULES && monotonic_ns() < deadline; count++) {
 		uint64_t link = guest_memory_u64(modules->memory, before);
 		struct guest_module seen, *module = NULL;
 
@@ -112,8 +124,12 @@ static void walk_list(struct guest_modules *modules)
 			whole &= link == at->head;
 			break;
 		}
-		if (!describe(modules, link - at->list, &seen) ||
-		    !(module = take_or_create(modules, &seen)) || !vec_push(&found, module)) {
+
+		const bool is_described = describe(modules, link - at->list, &seen);
+
+		seen.position = count;
+		if (!is_described || !(module = take_or_create(modules, &seen, stamp)) ||
+		    !vec_push(&found, module)) {
 			module_destroy(modules, module);
 			whole = false;
 		}
@@ -122,14 +138,28 @@ static void walk_list(struct guest_modules *modules)
 	guest_modules_deinit(modules);
 	modules->list = found;
 
-	uint32_t after = read_stamp(modules);
+	const uint32_t after = read_stamp(modules);
 
 	/* One that came during the walk must not be taken for older than it is. */
-	vec_each(module, &modules->list)
-		if ((*module)->since == modules->stamp && !(*module)->is_read)
-			(*module)->since = after;
+	vec_each(item, &modules->list) {
+		struct guest_module *module = *item;
+
+		if (!module->seen_at) {
+			module->since = after;
+			module->seen_at = monotonic_ns();
+		}
+	}
+	modules->stamp = stamp;
 	modules->is_settled =
 		whole && after == modules->stamp && modules->layout->plan.modules_stamp;
+}
+
+void guest_modules_poll(struct guest_modules *modules)
+{
+	modules->checked_at = monotonic_ns();
+	if (modules->layout->modules.known &&
+	    (!modules->is_settled || read_stamp(modules) != modules->stamp))
+		walk_list(modules);
 }
 
 static bool add_function(struct guest_modules *modules, struct guest_module *module,
@@ -214,7 +244,8 @@ static void read_tables(struct guest_modules *modules, struct guest_module *modu
 	if (at->has_orc && with_orc)
 		read_orc(modules, module);
 	if (!read_symbols(modules, module) || !describe(modules, module->address, &now) ||
-	    !is_same(module, &now)) {
+	    !is_same(module, &now) ||
+	    may_have_left(module->position, modules->stamp, read_stamp(modules))) {
 		symtab_deinit(&module->symbols);
 		orc_table_deinit(&module->orc);
 		module->bytes = id->size = 0;
@@ -236,28 +267,30 @@ static struct guest_module *search(const struct guest_modules *modules, uint64_t
 }
 
 struct guest_module *guest_modules_find(struct guest_modules *modules, uint64_t address,
-					uint64_t time, const struct guest_snapshot *snapshot)
+					uint64_t earliest, uint64_t latest,
+					const struct guest_snapshot *snapshot)
 {
-	bool stamped = snapshot && snapshot->has_modules_stamp;
-	bool overdrawn = !guest_memory_can_afford(modules->memory, NEED_KERNEL);
-	bool due = time > modules->checked_at + CHECK_INTERVAL;
+	const bool stamped = snapshot && snapshot->has_modules_stamp;
+	const bool overdrawn = !guest_memory_can_afford(modules->memory, NEED_KERNEL);
+	const bool may_retry =
+		!modules->is_settled && latest > modules->checked_at + RETRY_INTERVAL;
 
 	if (!modules->layout->modules.known)
 		return NULL;
+	/* A module must have been seen both before the sample and after it. */
 	if (stamped ? !modules->checked_at || is_after(snapshot->modules_stamp, modules->stamp) ||
-			      (due && !modules->is_settled && !search(modules, address))
-		    : due) {
+			      (may_retry && !search(modules, address))
+		    : latest > modules->checked_at) {
 		if (overdrawn)
 			return NULL;
-		modules->checked_at = monotonic_ns();
-		if (!modules->is_settled || read_stamp(modules) != modules->stamp)
-			walk_list(modules);
+		guest_modules_poll(modules);
 	}
 
 	struct guest_module *module = search(modules, address);
 
-	if (!module || (stamped && is_after(module->since, snapshot->modules_stamp)) ||
-	    (!module->is_read && overdrawn))
+	if (!module || (!module->is_read && overdrawn) ||
+	    (stamped ? is_after(module->since, snapshot->modules_stamp)
+		     : module->seen_at > earliest))
 		return NULL;
 	if (!module->is_read)
 		read_tables(modules, module, !snapshot || snapshot->wants_stack);

@@ -11,9 +11,11 @@ struct guest_module {
 	uint64_t address; /* of its struct module */
 	char name[MODULE_NAME_BYTES];
 	struct text_ranges text;
-	uint32_t since; /* the stamp at which it was first seen */
-	bool is_read;	/* its tables are, or cannot be */
-	size_t bytes;	/* that they take */
+	uint32_t since;	   /* the stamp at which it was first seen, */
+	uint64_t seen_at;  /* and the time */
+	uint32_t position; /* in the kernel's list, which has the newest first */
+	bool is_read;	   /* its tables are, or cannot be */
+	size_t bytes;	   /* that they take */
 	struct image image;
 	struct symtab symbols;
 	struct orc_table orc;
@@ -29,10 +31,14 @@ struct guest_modules {
 	size_t bytes;
 };
 
+/* Reads the list if it has changed. A module names no sample from before it was first seen. */
+void guest_modules_poll(struct guest_modules *modules);
+
 /*
- * The module that had code at that address when a sample was taken, or NULL. The snapshot may be
- * NULL. The result lasts until the next call.
+ * The module that had code at that address when a sample was taken, between earliest and latest,
+ * or NULL. The snapshot may be NULL. The result lasts until the next call.
  */
 struct guest_module *guest_modules_find(struct guest_modules *modules, uint64_t address,
-					uint64_t time, const struct guest_snapshot *snapshot);
+					uint64_t earliest, uint64_t latest,
+					const struct guest_snapshot *snapshot);
 void guest_modules_deinit(struct guest_modules *modules);

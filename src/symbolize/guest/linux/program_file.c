@@ -21,13 +21,13 @@ void program_file_destroy(struct program_file *file)
 	free(file);
 }
 
-static struct program_file *create(uint32_t domain, const char *name, const char *unnamed)
+static struct program_file *create(uint32_t domain, const char *name, enum reason_code why_unnamed)
 {
 	struct program_file *file = calloc(1, sizeof(*file));
 
 	if (!file)
 		return NULL;
-	image_init(&file->image, LAYER_USER, domain, name, unnamed);
+	image_init(&file->image, LAYER_USER, domain, name, why_unnamed);
 	file->image.def.placement = PLACED_IN_FILE;
 	return file;
 }
@@ -129,9 +129,7 @@ static struct error *read_tables(struct program_file *file, bool *complete)
 struct program_file *program_file_create(const struct guest_memory *memory,
 					 const struct program_sighting *seen)
 {
-	struct program_file *file =
-		create(memory->domain, "",
-		       "it is a guest's file; give the guest's files with --guest-root=DOMAIN:DIR");
+	struct program_file *file = create(memory->domain, "", UNNAMED_GUEST_NO_ROOT);
 	bool complete = false;
 
 	if (!file)
@@ -152,24 +150,19 @@ struct program_file *program_file_create(const struct guest_memory *memory,
 
 	elf_file_close(&file->elf);
 	if (error)
-		image->def.unnamed = image_text(
-			image, "%s in %s: %s; give --guest-root a copy of the guest's files",
-			seen->path, memory->root, error->message);
-	else if (!complete)
-		image->def.unnamed = image_text(image,
-						"it is stripped; give report its debug file (build "
-						"id %s) with --image-path or DEBUGINFOD_URLS",
-						build_id_format(&image->def.build_id).text);
+		image->def.why_unnamed =
+			(struct reason){ .code = UNNAMED_GUEST_NOT_IN_ROOT,
+					 .path = memory->root,
+					 .detail = image_text(image, "%s", error->message) };
 	else
-		image->def.unnamed = "";
+		image->def.why_unnamed.code = complete ? UNNAMED_BETWEEN_SYMBOLS : UNNAMED_STRIPPED;
 	return file;
 }
 
 struct program_file *program_file_create_vdso(struct guest_memory *memory, uint64_t address,
 					      uint64_t size)
 {
-	struct program_file *file =
-		create(memory->domain, "[vdso]", "the vDSO has symbols for its entry points only");
+	struct program_file *file = create(memory->domain, "[vdso]", UNNAMED_VDSO);
 	void *bytes = file && size && size <= VDSO_MAX_BYTES
 			      ? arena_alloc(&file->image.strings, size)
 			      : NULL;

@@ -4,16 +4,19 @@
 #include <xxhash.h>
 
 #define MAX_SPACES 1024
-#define MAX_MAPPINGS 64 /* of one space */
+#define MAX_MAPPINGS 256 /* of one space */
 #define MAX_FILES 512
-/* One library can take another's place without changing the amount of code. */
-#define CHECK_INTERVAL (250 * NS_PER_MS)
 
+/*
+ * Mappings are read some time after a sample, and one library can take another's place at any
+ * moment. So a mapping names only samples whose count of TLB flushes lies between those at which it
+ * was seen; and where it has once been replaced, only those with the very count.
+ */
 struct known_mapping {
 	struct guest_mapping mapping;
 	struct image *image;
-	uint64_t code_pages; /* that its space had when it was checked */
-	uint64_t checked_at;
+	uint64_t first, last; /* counts of flushes; it names none if first is greater */
+	bool is_contested;
 };
 
 struct space {
@@ -26,7 +29,9 @@ void guest_programs_init(struct guest_programs *programs, struct guest_memory *m
 {
 	*programs = (struct guest_programs){ .memory = memory, .layout = layout };
 	image_init(&programs->anonymous, LAYER_USER, memory->domain, "[anonymous]",
-		   "the code was generated at run time, and no file describes it");
+		   UNNAMED_GUEST_JIT);
+	image_init(&programs->uncertain, LAYER_USER, memory->domain, "[unknown]",
+		   UNNAMED_GUEST_CODE_REPLACED);
 }
 
 static void forget_spaces(struct guest_programs *programs)
@@ -143,58 +148,95 @@ static struct known_mapping *known_at(const struct space *space, uint64_t addres
 	return NULL;
 }
 
-/* known is what was there at the last look, or NULL. */
-static struct known_mapping *look_up(struct guest_programs *programs,
-				     const struct guest_snapshot *snapshot, struct space *space,
-				     struct known_mapping *known, uint64_t address)
+static struct image *image_of(struct guest_programs *programs,
+			      const struct guest_snapshot *snapshot,
+			      const struct guest_mapping *mapping)
 {
-	struct known_mapping fresh = { .code_pages = snapshot->mm_code_pages,
-				       .checked_at = monotonic_ns() };
-	const struct guest_mapping *mapping = &fresh.mapping;
-	enum mapping_result result =
-		mapping_find(programs->memory, programs->layout, snapshot, address, &fresh.mapping);
+	if (mapping->file)
+		return file_image(programs, snapshot, mapping);
+	return mapping->is_vdso ? vdso_image(programs, mapping) : &programs->anonymous;
+}
 
-	space->gone = result == MAPPING_GONE;
-	if (result != MAPPING_FOUND)
-		return result == MAPPING_NONE ? NULL : known;
-	if (known && memcmp(mapping, &known->mapping, sizeof(*mapping)) == 0)
-		fresh.image = known->image;
-	else if (mapping->file)
-		fresh.image = file_image(programs, snapshot, mapping);
-	else
-		fresh.image =
-			mapping->is_vdso ? vdso_image(programs, mapping) : &programs->anonymous;
-	if (!fresh.image)
-		return NULL;
-	if (known) {
-		*known = fresh;
-		return known;
+/* A mapping may grow or be split, and stay what it was. */
+static bool is_same(const struct guest_mapping *a, const struct guest_mapping *b)
+{
+	return a->file == b->file && a->inode == b->inode && a->inode_number == b->inode_number &&
+	       a->generation == b->generation && a->size == b->size && a->is_vdso == b->is_vdso &&
+	       (!a->file || a->start - a->offset == b->start - b->offset);
+}
+
+/* Takes the place of all that were known at its addresses. */
+static struct known_mapping *remember(struct space *space, struct known_mapping fresh)
+{
+	size_t kept = 0;
+
+	vec_each(old, &space->mappings) {
+		if (old->mapping.end <= fresh.mapping.start ||
+		    old->mapping.start >= fresh.mapping.end)
+			space->mappings.data[kept++] = *old;
+		else
+			fresh.is_contested |=
+				old->is_contested || !is_same(&old->mapping, &fresh.mapping);
 	}
-	if (space->mappings.len == MAX_MAPPINGS)
-		space->mappings.len = 0;
+	space->mappings.len = kept < MAX_MAPPINGS ? kept : 0;
 	return vec_push(&space->mappings, fresh) ? &space->mappings.data[space->mappings.len - 1]
 						 : NULL;
 }
 
+/* known is what was there when it was last read, or NULL. */
+static struct known_mapping *look_up(struct guest_programs *programs,
+				     const struct guest_snapshot *snapshot, struct space *space,
+				     struct known_mapping *known, uint64_t address)
+{
+	struct guest_memory *memory = programs->memory;
+	struct known_mapping fresh = { .last = mapping_count_flushes(memory, programs->layout,
+								     snapshot) };
+	const struct guest_mapping *mapping = &fresh.mapping;
+	const enum mapping_result result =
+		mapping_find(memory, programs->layout, snapshot, address, &fresh.mapping);
+
+	space->gone = result == MAPPING_GONE;
+	if (known && result == MAPPING_NONE)
+		known->is_contested = true;
+	if (result != MAPPING_FOUND)
+		return known;
+
+	const bool has_stayed = known && is_same(&known->mapping, mapping);
+
+	/* The program itself and its vDSO are there from the exec on. */
+	if (mapping->is_main_program || mapping->is_vdso)
+		fresh.last = UINT64_MAX;
+	else if (has_stayed && !known->is_contested)
+		fresh.first = known->first;
+	else
+		fresh.first =
+			mapping_count_flushes(memory, programs->layout, snapshot) ?: UINT64_MAX;
+	fresh.image = has_stayed ? known->image : image_of(programs, snapshot, mapping);
+	return fresh.image ? remember(space, fresh) : NULL;
+}
+
 bool guest_programs_locate(struct guest_programs *programs, const struct guest_snapshot *snapshot,
-			   uint64_t time, uint64_t address, struct location *location)
+			   uint64_t address, struct location *location)
 {
 	struct space *space = snapshot->mm_id ? space_of(programs, snapshot->mm_id) : NULL;
 
 	if (!space)
 		return false;
 
+	const uint64_t flushes = snapshot->mm_flushes;
 	struct known_mapping *known = known_at(space, address);
-	bool agrees = known && known->code_pages == snapshot->mm_code_pages;
-	bool fresh = agrees && time < known->checked_at + CHECK_INTERVAL;
 
-	if (!fresh && !space->gone &&
-	    guest_memory_can_afford(programs->memory, agrees ? NEED_SECOND_LOOK : NEED_PROGRAM))
+	if ((!known || flushes > known->last) && !space->gone &&
+	    guest_memory_can_afford(programs->memory, NEED_PROGRAM))
 		known = look_up(programs, snapshot, space, known, address);
-	if (!known || known->code_pages != snapshot->mm_code_pages)
+	if (!known)
 		return false;
-	if (known->image != &programs->anonymous)
-		address += known->mapping.offset - known->mapping.start;
-	*location = (struct location){ known->image, address };
+	if (flushes < known->first || flushes > known->last)
+		*location = (struct location){ &programs->uncertain, address };
+	else if (known->image == &programs->anonymous)
+		*location = (struct location){ known->image, address };
+	else
+		*location = (struct location){ known->image, address + known->mapping.offset -
+								     known->mapping.start };
 	return true;
 }

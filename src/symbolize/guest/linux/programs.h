@@ -14,12 +14,13 @@ struct guest_programs {
 	VEC(struct program_file *) files; /* in the order of the keys */
 	struct program_file *vdso;
 	struct image anonymous;
+	struct image uncertain; /* for where another file may have been at the time */
 };
 
 void guest_programs_init(struct guest_programs *programs, struct guest_memory *memory,
 			 const struct mapping_layout *layout);
 void guest_programs_deinit(struct guest_programs *programs);
 
-/* The location lasts until the next call. False if what was there at that time is not known. */
+/* The location lasts until the next call. False if no code is known to have been there. */
 bool guest_programs_locate(struct guest_programs *programs, const struct guest_snapshot *snapshot,
-			   uint64_t time, uint64_t address, struct location *location);
+			   uint64_t address, struct location *location);

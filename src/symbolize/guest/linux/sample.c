@@ -11,39 +11,67 @@ struct walk {
 	struct linux_kernel *kernel;
 	struct unplaced_images *unplaced;
 	const struct guest_snapshot *snapshot; /* may be NULL */
-	uint64_t time;
+	uint64_t earliest, latest;	       /* when the sample was taken */
 	struct frames *frames;
 };
 
-/* The idle task also takes interrupts, and that is work. */
-static bool is_waiting(const struct linux_kernel *kernel, uint64_t address)
+static enum idle_role role_at(struct linux_kernel *kernel, uint64_t address)
 {
-	static const char *const marks[] = { "idle", "halt", "mwait", "xen_hypercall" };
-	struct symbol_def symbol;
-
-	if (!symtab_find(&kernel->functions, address, &symbol))
-		return false;
-	for (size_t i = 0; i < ARRAY_LEN(marks); i++)
-		if (strstr(symbol.name, marks[i]))
-			return true;
-	return false;
+	return idle_role_of(&kernel->idle, image_locate(&kernel->image, address));
 }
 
-void linux_resolve_task(const struct linux_kernel *kernel, const struct sample_message *sample,
+static struct orc_rule find_rule(const struct linux_kernel *kernel,
+				 const struct guest_snapshot *snapshot,
+				 const struct orc_table *table, uint64_t address)
+{
+	const uint64_t in_stubs = address - kernel->hypercall_page;
+
+	return snapshot->is_pv && in_stubs < PAGE_BYTES
+		       ? orc_for_pv_hypercall_page(in_stubs)
+		       : orc_find(table, kernel->orc_format, address);
+}
+
+static enum idle_role role_of_caller(struct linux_kernel *kernel,
+				     const struct guest_snapshot *snapshot)
+{
+	struct kernel_unwinder unwinder;
+
+	kernel_unwinder_init(&unwinder, snapshot);
+	if (!linux_kernel_can_unwind(kernel) ||
+	    !kernel_unwinder_step(&unwinder, find_rule(kernel, snapshot, &kernel->orc,
+						       unwinder.registers[REGISTER_IP])))
+		return CODE_WORKS;
+	return role_at(kernel, unwinder.registers[REGISTER_IP] - 1);
+}
+
+/* snapshot is NULL if the task is not known, and otherwise that of the idle task. */
+static bool is_idle(struct linux_kernel *kernel, const struct guest_snapshot *snapshot,
+		    uint64_t address)
+{
+	const enum idle_role innermost = role_at(kernel, address);
+
+	if (snapshot && idle_needs_caller(innermost))
+		return is_idling(innermost, role_of_caller(kernel, snapshot));
+	return innermost == CODE_IDLES;
+}
+
+void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message *sample,
 			char *comm, struct context_def *context)
 {
 	const struct guest_snapshot *snapshot = sample_snapshot(sample);
 
-	if (!snapshot || !snapshot->has_task || snapshot->pid > PID_LIMIT ||
-	    snapshot->tid > PID_LIMIT)
+	if (snapshot &&
+	    (!snapshot->has_task || snapshot->pid > PID_LIMIT || snapshot->tid > PID_LIMIT))
+		snapshot = NULL;
+	if (sample->mode == MODE_KERNEL && !(snapshot && snapshot->tid) &&
+	    is_idle(kernel, snapshot, sample->addresses[0]))
+		context->flags |= CONTEXT_IDLE;
+	if (!snapshot)
 		return;
 	set_text(comm, COMM_BYTES, snapshot->comm);
 	context->comm = comm;
 	context->pid = snapshot->pid;
 	context->tid = snapshot->tid;
-	if (!snapshot->tid && sample->mode == MODE_KERNEL &&
-	    is_waiting(kernel, sample->addresses[0]))
-		context->flags |= CONTEXT_IDLE;
 }
 
 /* Gives the table that describes that place, which is empty for generated code; or NULL. */
@@ -57,8 +85,8 @@ static const struct orc_table *add_kernel_frame(struct walk *walk, uint64_t addr
 		return &kernel->orc;
 	}
 	if (address > kernel->text.end && is_linux_module_address(address)) {
-		struct guest_module *module =
-			guest_modules_find(&kernel->modules, address, walk->time, walk->snapshot);
+		struct guest_module *module = guest_modules_find(
+			&kernel->modules, address, walk->earliest, walk->latest, walk->snapshot);
 
 		frames_add(
 			walk->frames,
@@ -77,8 +105,8 @@ static const struct orc_table *add_kernel_frame(struct walk *walk, uint64_t addr
 
 static bool locate_in_program(const struct walk *walk, uint64_t address, struct location *location)
 {
-	return walk->snapshot && guest_programs_locate(&walk->kernel->programs, walk->snapshot,
-						       walk->time, address, location);
+	return walk->snapshot &&
+	       guest_programs_locate(&walk->kernel->programs, walk->snapshot, address, location);
 }
 
 static void add_program_frame(struct walk *walk, uint64_t address)
@@ -106,18 +134,19 @@ static void begin_in_program(struct unwinder *unwinder, const struct guest_snaps
 	unwinder->stack_size = snapshot->stacks[STACK_OF_PROGRAM].size;
 }
 
-/* Returns whether the stack is whole. Without the guest's files, one frame stands for a program. */
-static bool unwind_program(struct walk *walk, const uint64_t *registers, uint32_t word_size)
+/* Without the guest's files, one frame stands for a program. */
+static enum cut_reason unwind_program(struct walk *walk, const uint64_t *registers,
+				      uint32_t word_size)
 {
-	enum unwind_result result = UNWIND_CALLER;
+	enum cut_reason cut = CUT_NO_MAPPING;
 	struct unwinder unwinder;
 
 	if (!walk->kernel->memory->root) {
 		add_program_frame(walk, registers[REGISTER_IP]);
-		return true;
+		return CUT_GUEST_NO_ROOT;
 	}
 	begin_in_program(&unwinder, walk->snapshot, registers, word_size);
-	for (size_t depth = 0; result == UNWIND_CALLER && depth < MAX_PROGRAM_FRAMES; depth++) {
+	for (size_t depth = 0; depth < MAX_PROGRAM_FRAMES; depth++) {
 		uint64_t address = unwinder_address(&unwinder);
 		struct location location;
 
@@ -125,18 +154,29 @@ static bool unwind_program(struct walk *walk, const uint64_t *registers, uint32_
 			if (!depth)
 				frames_add(walk->frames,
 					   image_locate(&walk->unplaced->programs, address), false);
-			return false;
+			return cut;
+		}
+		if (location.image == &walk->kernel->programs.uncertain) {
+			frames_add(walk->frames, location, depth);
+			return CUT_NO_MAPPING;
 		}
 
 		bool is_return = !unwinder.is_exact;
 		const struct unwind_rule *rule = image_frame_rule(&location, &is_return);
 
 		frames_add(walk->frames, location, is_return);
-		result = unwinder_step(&unwinder, rule);
+
+		enum unwind_result result = unwinder_step(&unwinder, rule);
+
 		if (result == UNWIND_OUTERMOST && !rule && !location.image->cfi)
-			return false;
+			result = UNWIND_LOST;
+		cut = unwind_why_cut(result, image_why_cut(location.image, rule),
+				     unwinder.stack_size == PROGRAM_STACK_BYTES ? CUT_END_OF_COPY
+										: CUT_GUEST_MEMORY);
+		if (result != UNWIND_CALLER)
+			return cut;
 	}
-	return result == UNWIND_OUTERMOST;
+	return CUT_OWN_DEPTH;
 }
 
 static bool is_in(const struct linux_kernel *kernel, uint64_t address, const char *prefix)
@@ -147,8 +187,19 @@ static bool is_in(const struct linux_kernel *kernel, uint64_t address, const cha
 	       strncmp(symbol.name, prefix, strlen(prefix)) == 0;
 }
 
-/* Returns whether the stack is whole. */
-static bool unwind_kernel(struct walk *walk)
+static enum cut_reason why_kernel_stack_ends(const struct walk *walk, struct orc_rule rule)
+{
+	/* A task that has a program did not begin in the kernel. */
+	if (rule.type == ORC_END)
+		return walk->snapshot->mm ? CUT_IN_TRANSITION : CUT_NONE;
+	if (rule.type == ORC_UNKNOWN)
+		return CUT_NO_UNWIND_TABLE;
+	if (rule.type == ORC_FRAME_POINTER)
+		return walk->kernel->keeps_frame_pointers ? CUT_FRAME_POINTER : CUT_NO_UNWIND_TABLE;
+	return walk->snapshot->stacks[STACK_IN_USE].size ? CUT_UNWIND_FAILED : CUT_GUEST_MEMORY;
+}
+
+static enum cut_reason unwind_kernel(struct walk *walk)
 {
 	const struct copied_stack *own = &walk->snapshot->stacks[STACK_OF_TASK];
 	const struct linux_layout *layout = &walk->kernel->layout;
@@ -161,49 +212,50 @@ static bool unwind_kernel(struct walk *walk)
 		const struct orc_table *table = add_kernel_frame(walk, address, !unwinder.is_exact);
 
 		if (!table)
-			return false;
+			return is_linux_module_address(address) ? CUT_NO_UNWIND_TABLE
+								: CUT_NO_MAPPING;
 		/* For a moment in a switch of tasks, the stack is already that of the next one. */
 		if (own->size && unwinder.registers[REGISTER_SP] - own->address > own->size &&
 		    is_in(walk->kernel, address, "__switch_to")) {
 			if (!kernel_unwinder_leave_switch(&unwinder, layout->switch_bp,
 							  layout->switch_return))
-				return false;
+				return CUT_IN_TRANSITION;
 			continue;
 		}
 		/* There the saved registers are still those of a program that has been unmapped. */
 		in_exec |= is_in(walk->kernel, address, "load_elf_binary");
 
-		uint64_t in_stubs = address - walk->kernel->hypercall_page;
-		struct orc_rule rule = walk->snapshot->is_pv && in_stubs < PAGE_BYTES
-					       ? orc_for_pv_hypercall_page(in_stubs)
-					       : orc_find(table, walk->kernel->orc_format, address);
+		const struct orc_rule rule =
+			find_rule(walk->kernel, walk->snapshot, table, address);
 
-		/* A task that has a program did not begin in the kernel. */
 		if (rule.type <= ORC_END ? !kernel_unwinder_leave_entry(&unwinder)
 					 : !kernel_unwinder_step(&unwinder, rule))
-			return rule.type == ORC_END && !walk->snapshot->mm;
+			return why_kernel_stack_ends(walk, rule);
 		if (unwinder.word_size)
-			return !in_exec &&
-			       unwind_program(walk, unwinder.registers, unwinder.word_size);
+			return in_exec ? CUT_IN_TRANSITION
+				       : unwind_program(walk, unwinder.registers,
+							unwinder.word_size);
 	}
-	return false;
+	return CUT_OWN_DEPTH;
 }
 
 void linux_resolve_frames(struct linux_kernel *kernel, struct unplaced_images *unplaced,
-			  const struct sample_message *sample, struct frames *frames)
+			  const struct sample_message *sample, uint64_t earliest,
+			  struct frames *frames)
 {
 	const struct guest_snapshot *snapshot = sample_snapshot(sample);
-	struct walk walk = { kernel, unplaced, snapshot, sample->header.time, frames };
-	bool wants_stack = snapshot && snapshot->wants_stack;
+	struct walk walk = { kernel, unplaced, snapshot, earliest, sample->header.time, frames };
+	bool wants_stack = snapshot && snapshot->wants_stack && frames->writer;
 
 	if (sample->mode == MODE_USER && wants_stack) {
-		frames->cut = !unwind_program(&walk, snapshot->registers, snapshot->word_size);
+		frames->cut = unwind_program(&walk, snapshot->registers, snapshot->word_size);
 	} else if (sample->mode == MODE_USER) {
 		add_program_frame(&walk, sample->addresses[0]);
 	} else if (wants_stack && linux_kernel_can_unwind(kernel)) {
-		frames->cut = !unwind_kernel(&walk);
+		frames->cut = unwind_kernel(&walk);
 	} else {
 		add_kernel_frame(&walk, sample->addresses[0], false);
-		frames->cut |= wants_stack || sample->inner_frames > 1;
+		if (wants_stack || sample->inner_frames > 1)
+			frames->cut = CUT_GUEST_KERNEL;
 	}
 }

@@ -10,8 +10,10 @@ struct unplaced_images {
 };
 
 /* comm has room for COMM_BYTES, and the context may point to it afterwards. */
-void linux_resolve_task(const struct linux_kernel *kernel, const struct sample_message *sample,
+void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message *sample,
 			char *comm, struct context_def *context);
 
+/* The sample was taken no sooner than earliest. */
 void linux_resolve_frames(struct linux_kernel *kernel, struct unplaced_images *unplaced,
-			  const struct sample_message *sample, struct frames *frames);
+			  const struct sample_message *sample, uint64_t earliest,
+			  struct frames *frames);
