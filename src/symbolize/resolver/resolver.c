@@ -40,6 +40,8 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	hypervisor_init(&resolver->xen, &resolver->finder);
 	image_init(&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_MAPPING);
 	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_TASK);
+	image_init(&resolver->outside, LAYER_USER, HOST_DOMAIN, "[outside]",
+		   UNNAMED_OUTSIDE_NAMESPACE);
 	image_init(&resolver->foreign, LAYER_KERNEL, HOST_DOMAIN, "[guest]",
 		   UNNAMED_VIRTUAL_MACHINE);
 	*out = TAKE(resolver);

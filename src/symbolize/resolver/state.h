@@ -26,7 +26,7 @@ struct resolver {
 	bool can_tell_idle; /* only names tell the idle task's waiting from its work */
 	uint8_t *postponed;
 	size_t postponed_bytes;
-	struct image unmapped, taskless, foreign;
+	struct image unmapped, taskless, outside, foreign;
 	struct sites sites;
 };
 
