@@ -15,6 +15,7 @@
 #include <xprof/reason_text.h>
 #include <xprof/xen.h>
 
+#include "record/options.h"
 #include "scratch.h"
 
 #define MAX_TRIAL_WORDS 16
@@ -24,7 +25,7 @@ static const char help[] =
 	"\n"
 	"Say what xprof can do on this host, and how to get the rest: privileges, the PMU,\n"
 	"kernel symbols, Xen's sources, and what can be seen of each guest. It makes a few\n"
-	"short recordings, and leaves a running one alone.\n"
+	"short recordings. It changes nothing in Xen, and pauses no guest.\n"
 	"\n"
 	"  -h, --help   show this\n";
 
@@ -93,6 +94,16 @@ static struct error *read_trial(const char *path, struct trial *trial)
 	}
 }
 
+static int record_trial(int count, char **words)
+{
+	CLEANUP(record_options_deinit) struct record_options options = { 0 };
+	struct error *error = privileges_limit_granted(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ)
+				      ?: record_options_parse(count, words, &options);
+
+	options.xen.is_trial = true;
+	return error ? fail(error, EXIT_FAILURE) : record_run(&options);
+}
+
 /* The command keeps a CPU busy, in the kernel for the most part. */
 static struct error *run_trial(const struct scratch *scratch, const char *options,
 			       struct trial *trial)
@@ -117,7 +128,7 @@ static struct error *run_trial(const struct scratch *scratch, const char *option
 	if (child == 0) {
 		optind = 0;
 		_exit(fchdir(scratch->fd) < 0 || dup2(said, STDERR_FILENO) < 0 ||
-		      record_main(count, words));
+		      record_trial(count, words));
 	}
 	if (child < 0 || waitpid(child, &status, 0) < 0 || lseek(said, 0, SEEK_SET) < 0)
 		return error_system(errno, "cannot make a trial recording");
@@ -203,10 +214,9 @@ static void describe_guest(const struct seen *guest)
 	else
 		buffer_printf(&detail, "tasks %s", guest->with_task ? "are seen" : "are not seen");
 	if (guest->kernel)
-		buffer_printf(&detail,
-			      "; of %" PRIu64 " kernel samples, %" PRIu64 " named and %" PRIu64
-			      " with whole stacks",
-			      guest->kernel, guest->named, guest->whole);
+		buffer_printf(&detail, "; of %" PRIu64 " kernel samples, %" PRIu64 " named; %s",
+			      guest->kernel, guest->named,
+			      guest->whole ? "stacks can be walked" : "no whole stack was seen");
 	else if (guest->samples)
 		buffer_printf(&detail, "; it ran only in user space");
 	if (guest->kernel && !guest->named)

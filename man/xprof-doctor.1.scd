@@ -16,9 +16,9 @@ CPU's own events and of tracepoints, Xen and its two sources, and each guest. A
 *no* comes with its cause and remedy. *PMU* is the kernel's: in dom0, xenoprof may
 have the counters though the kernel has not.
 
-In dom0 it samples every guest for two seconds, within the usual limit of 2% of
-the guest's time. It leaves a running recording alone: if that has xenoprof, the
-doctor says so and does not try it.
+It changes nothing in Xen. In dom0 it samples every guest for two seconds, and
+pauses none. It asks whether Xen offers xenoprof and whether that is safe now,
+but starts no session, so it cannot say whether the counters deliver samples.
 
 The exit status is 0 whatever it finds, and 1 if it could not look.
 

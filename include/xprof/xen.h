@@ -21,7 +21,8 @@ struct xen_options {
 	bool guest_memory;
 	bool stacks;
 	bool trace;
-	bool rotates; /* the recording is a long one, in segments */
+	bool is_trial; /* only shows what can be read: tasks and stacks are read without a pause */
+	bool rotates;  /* the recording is a long one, in segments */
 	const struct image_options *images;
 };
 

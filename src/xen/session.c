@@ -87,7 +87,7 @@ static void tell_of_xenoprof(const struct xen *xen)
 {
 	struct xenoprof_offer offer;
 
-	if (xen->options->rotates)
+	if (xen->options->rotates || (xen->watch.selection.all && !xen->guests.len))
 		return;
 
 	AUTO_ERROR struct error *absence = xenoprof_check_idle_host(&xen->handles, &offer);
