@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 
+from . import kaslr
 from .xprof import wait_until
 
 SPLIT = {"spin_60": 60, "spin_30": 30, "spin_10": 10}
@@ -80,7 +81,7 @@ def check_kernel(table, said, guest, image):
 
     own = [line.split() for line in guest.kallsyms().splitlines() if "\t" not in line]
     start = next(address for address, _, name in own if name == "_stext")
-    assert (f"runs Linux {image.vmlinuz.name.removeprefix('vmlinuz-')} at 0x{start}, with "
+    assert (f"runs Linux {image.vmlinuz.name.removeprefix('vmlinuz-')}, with "
             f"{len(own)} symbols and build id {build_id(image.vmlinux)}") in said
     assert table.symbols(**kernel) <= {name for _, _, name in own}
     return int(start, 16)
@@ -133,6 +134,8 @@ def check_everything(lab, dom0, guest, kernel):
     table = dom0.report("--domain", guest.name, "--sort", "comm,pid,tid,layer,image,symbol").table
 
     start = check_kernel(table, said, guest, lab.images.linux(kernel))
+    assert not kaslr.addresses_in(said.encode())
+    kaslr.assert_recording_hides_addresses(dom0.host)
     check_tasks_and_modules(table)
     table.assert_split(SPLIT, 5, layer="user")
     assert all(row["image"].endswith("libspin.so") for row in table.select(symbol="spin_30"))

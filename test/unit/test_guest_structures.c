@@ -1,7 +1,7 @@
 /* A guest's modules, mappings and stacks: sound ones are followed, and damaged ones end. */
 #include "fake_guest.h"
-#include "guest/linux/mappings.h"
 #include "guest/linux/modules.h"
+#include "guest/linux/programs.h"
 
 #define AT(offset) (FAKE_BASE + (offset))
 #define HEAD AT(0x10)
@@ -85,6 +85,38 @@ static void a_module_does_not_lend_its_names_to_another_in_its_place(UNUSED void
 	assert_string_equal(function_at(&modules, TEXT, 4), "third");
 	assert_string_equal(function_at(&modules, TEXT, 2), "no module");
 	assert_string_equal(function_at(&modules, TEXT + PAGE_BYTES, 2), "second");
+}
+
+static void a_module_that_came_back_names_nothing_from_while_it_was_away(UNUSED void **state)
+{
+	CLEANUP(guest_modules_deinit) struct guest_modules modules = two_modules();
+
+	assert_string_equal(function_at(&modules, TEXT, 0), "first");
+	poke(STAMP, 8);
+	assert_string_equal(function_at(&modules, TEXT, 4), "no module");
+	assert_string_equal(function_at(&modules, TEXT, 8), "first");
+}
+
+static const char *module_at_time(struct guest_modules *modules, uint64_t time)
+{
+	const struct guest_module *module = guest_modules_find(modules, TEXT, time, time, NULL);
+
+	return module ? module->name : "no module";
+}
+
+static void without_a_stamp_a_module_must_be_seen_before_and_after(UNUSED void **state)
+{
+	CLEANUP(guest_modules_deinit) struct guest_modules modules = two_modules();
+
+	guest_modules_poll(&modules);
+	assert_string_equal(module_at_time(&modules, monotonic_ns() + 1), "first");
+
+	const uint64_t meanwhile = monotonic_ns() + 1;
+
+	put_module(FIRST, "third", TEXT, HEAD, SECOND + 8);
+	poke(STAMP, 4);
+	assert_string_equal(module_at_time(&modules, meanwhile), "no module");
+	assert_string_equal(module_at_time(&modules, monotonic_ns() + 1), "third");
 }
 
 static void cycles_huge_counts_and_endless_names_of_modules_end(UNUSED void **state)
@@ -176,6 +208,7 @@ static struct mapping_layout one_process(bool maple)
 		.flushes = 16,
 		.tree = 24,
 		.vdso = 32,
+		.start_code = 40,
 		.leaf_slots = 128,
 		.branch_slots = 80,
 		.end = 8,
@@ -227,6 +260,49 @@ static void both_kinds_of_tree_lead_to_the_file(UNUSED void **state)
 		poke(MM, 8);
 		assert_int_equal(find(&at, 0x5000, &other), MAPPING_GONE);
 	}
+}
+
+static const char *file_at_count(struct guest_programs *programs, uint64_t flushes)
+{
+	const struct guest_snapshot snapshot = { .mm = MM, .mm_id = 7, .mm_flushes = flushes };
+	struct location location;
+
+	return guest_programs_locate(programs, &snapshot, 0x5000, &location)
+		       ? location.image->def.name
+		       : "nothing";
+}
+
+static void map_library(const char *name, uint64_t inode, uint64_t flushes)
+{
+	put_dentry(DENTRY(3), DENTRY(2), name);
+	poke(FILE_AT + 16, inode);
+	poke(MM + 16, flushes);
+}
+
+static void a_library_does_not_lend_its_names_to_another_in_its_place(UNUSED void **state)
+{
+	const struct mapping_layout at = one_process(true);
+	CLEANUP(guest_programs_deinit) struct guest_programs programs;
+
+	guest_programs_init(&programs, &fake.memory, &at);
+	map_library("old", AT(0x700), 2);
+	assert_string_equal(file_at_count(&programs, 1), "[unknown]");
+	assert_string_equal(file_at_count(&programs, 2), "old");
+	map_library("old", AT(0x700), 9);
+	assert_string_equal(file_at_count(&programs, 5), "old");
+
+	map_library("new", AT(0x740), 12);
+	assert_string_equal(file_at_count(&programs, 9), "old");
+	assert_string_equal(file_at_count(&programs, 10), "[unknown]");
+	assert_string_equal(file_at_count(&programs, 12), "new");
+
+	/* The old one may have been back in between. */
+	map_library("new", AT(0x740), 14);
+	assert_string_equal(file_at_count(&programs, 13), "[unknown]");
+	assert_string_equal(file_at_count(&programs, 14), "new");
+
+	poke(MM + 8, 0);
+	assert_string_equal(file_at_count(&programs, 15), "[unknown]");
 }
 
 static void damaged_mappings_cost_few_reads(UNUSED void **state)
@@ -371,9 +447,12 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_module_does_not_lend_its_names_to_another_in_its_place),
+		cmocka_unit_test(a_module_that_came_back_names_nothing_from_while_it_was_away),
+		cmocka_unit_test(without_a_stamp_a_module_must_be_seen_before_and_after),
 		cmocka_unit_test(cycles_huge_counts_and_endless_names_of_modules_end),
 		cmocka_unit_test(damaged_modules_cost_few_reads),
 		cmocka_unit_test(both_kinds_of_tree_lead_to_the_file),
+		cmocka_unit_test(a_library_does_not_lend_its_names_to_another_in_its_place),
 		cmocka_unit_test(damaged_mappings_cost_few_reads),
 		cmocka_unit_test(orc_leads_across_an_interrupt_to_the_program),
 		cmocka_unit_test(frame_pointers_lead_across_saved_registers),

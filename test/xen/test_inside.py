@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 from lab import programs as lab_programs
-from support import inside
+from support import inside, kaslr
 from support.inside import VCPU, record_until
 from support.xprof import Report
 
@@ -61,6 +61,38 @@ def check_xenoprof(lab, dom0, guest):
                      (5, "--symbol", "wp512_process_buffer", "--event", "cycles"))
     table = dom0.report("--domain", guest.name).tables["cycles"]
     assert table.share({"layer": "kernel"}, symbol=None) <= 1
+
+
+def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, programs):
+    files = [inside.into_dom0(dom0, programs.build("reloader"))]
+    for name in ("one", "two", "stays"):
+        shutil.copy(programs.build("plugin", "-shared", "-fPIC", f"-DNAME=in_{name}"),
+                    dom0.folder / name)
+        files.append(f"/share/{dom0.folder.name}/{name}")
+    boot = dom0.start_recording("--passive-domains=moved", "--xen-source=vcpu", "-F", 19)
+    guest = lab.linux_guest("grub", name="moved", files=files, kallsyms=True, workload="""
+        reloader /bin/one /bin/two & reloader -c /bin/stays &
+        dd if=/dev/urandom of=/dev/null bs=64k""")
+    inside.finish_when(dom0, boot, (1, "--domain", "moved", "--comm", "dd"))
+    kaslr.assert_recording_hides_addresses(dom0.host)
+
+    record_until(dom0, ["--passive-domains=moved", "-g", *VCPU], (150, "--comm", "stays"),
+                 (5, "--image", "one"), (5, "--image", "two"))
+    table = dom0.report("--domain", "moved", "--sort", "comm,layer,image").table
+    for name in ("one", "two"):
+        assert {row["comm"] for row in table.select(image=name)} == {name}
+    assert table.share({"comm": "stays", "layer": "user"}, image="stays") > 80
+    assert all("[cut]" in stack for stack in dom0.folded("--image", "stays"))
+
+    (dom0.folder / "kallsyms").write_text(guest.kallsyms())
+    for given in ([], ["--passive-images=kallsyms"]):
+        record_until(dom0, ["--passive-domains=moved", "--guest-memory=off", *VCPU, *given],
+                     (30, "--domain", "moved", "--layer", "kernel"))
+        assert not kaslr.addresses_in((dom0.folder / "xprof.data").read_bytes())
+        for image in ("kallsyms", lab.images.guest.vmlinuz):
+            table = dom0.report("--domain", "moved", f"--passive-images={image}").table
+            assert "chacha_permute" in table.symbols()
+        assert dom0.run("report", f"--passive-images={lab.images.dom0.vmlinuz}").status == 1
 
 
 def test_a_unikernel_is_unwound_without_frame_pointers(lab, dom0):

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from support import kaslr
+
 # Each module provides the hash of its name, in a function that is called as given.
 HASHES = {"md4": "md4_transform", "rmd160": "rmd160_transform"}
 
@@ -66,6 +68,29 @@ def test_modules_that_come_and_go_keep_their_own_names(lab, dom0, hashing):
         assert build_id_of(module_file(lab, name)) in info
     assert table.select(layer="kernel", image="[unknown]")
     assert dom0.report().warns("came and went")
+    kaslr.assert_recording_hides_addresses(dom0.host)
+
+
+def test_a_module_that_comes_back_does_not_name_the_one_between(lab, dom0, hashing):
+    md4, rmd160 = (module_file(lab, name) for name in HASHES)
+    (dom0.folder / "work").write_text(
+        "./md4 md4 0.5; sleep 0.5; resolver=$(pidof xprof-resolver); kill -STOP $resolver\n"
+        f"until rmmod md4; do :; done; insmod {rmd160}; ./rmd160 rmd160 0.5\n"
+        f"until rmmod rmd160; do :; done; insmod {md4}; kill -CONT $resolver\n")
+    check(dom0, f"insmod {md4}; xprof record -F 500 -- sh work")
+
+    table = dom0.report("--sort", "comm,image,symbol").table
+    assert {row["comm"] for row in table.select(image="md4")} == {"md4"}
+    assert table.share({"comm": "rmd160"}, image="[unknown]") > 20
+
+
+@pytest.mark.parametrize("stacks", [[], ["-g"]])
+def test_a_hypercall_of_the_idle_task_is_idle_only_if_it_blocks(lab, dom0, stacks):
+    dom0.record("-a", "-F", 500, *stacks, "--duration", "2s")
+
+    table = dom0.report("--sort", "comm,symbol").table
+    assert table.idle_samples > 5 * table.total("samples", comm="swapper") and table.idle_samples
+    assert stacks or all(len(stack) <= 2 for stack in dom0.folded())
 
 
 def test_bpf_programs_from_before_and_during_the_recording(lab, dom0, programs):
@@ -81,6 +106,7 @@ def test_bpf_programs_from_before_and_during_the_recording(lab, dom0, programs):
     assert {name: row["comm"] for name, row in rows.items()} == {
         "before": "early", "first": "late", "second": "late"}
     assert 1.5 < rows["second"]["samples"] / rows["first"]["samples"] < 6
+    assert not kaslr.addresses_in((dom0.folder / "xprof.data").read_bytes())
     assert dom0.report("-i", "one.data").table.symbols(image="[bpf]") == {rows["before"]["symbol"]}
 
 
