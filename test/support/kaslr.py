@@ -10,8 +10,10 @@ import zstandard
 SECRET = range(0xffffffff81000000, 0xffffffffff000000)
 OUTPUTS = (
     *(("report", f"--format={name}") for name in (
-        "text", "json", "html", "folded", "script", "pprof", "speedscope", "callgrind")),
-    ("info",), ("opreport", "-d", "-w"), ("opreport", "--xml", "-d"))
+        "text", "json", "html", "folded", "flamegraph", "script", "pprof", "speedscope",
+        "callgrind")),
+    ("info",), ("opreport", "-d", "-w", "archive:xprof.data"),
+    ("opreport", "--xml", "-d", "archive:xprof.data"))
 
 
 def unpacked(data):
@@ -35,12 +37,10 @@ def addresses_in(data):
     return {hex(number) for number in numbers if number in SECRET}
 
 
-def assert_outputs_hide_addresses(xprof, *arguments):
-    """xprof is one that runs on this machine. The arguments are for report."""
+def assert_outputs_hide_addresses(xprof):
+    """xprof is one that runs on this machine."""
     for output in OUTPUTS:
-        where = ["--session-dir=."] if output[0] == "opreport" else []
-        result = subprocess.run([xprof.path, *output, *where, *arguments * (output[0] == "report")],
-                                cwd=xprof.folder, capture_output=True)
+        result = subprocess.run([xprof.path, *output], cwd=xprof.folder, capture_output=True)
         assert result.returncode == 0 and result.stdout, (output, result.stderr)
         assert not addresses_in(result.stdout) | addresses_in(result.stderr), output
 

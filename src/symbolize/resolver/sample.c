@@ -120,6 +120,17 @@ static void unwind_user_frames(struct resolver *resolver, const struct process *
 	unwind(resolver, &walk, copy, beyond, false, frames);
 }
 
+/* The mappings of a task outside the pid namespace are not known, so one frame stands for it. */
+static void add_outside_frame(struct resolver *resolver, const struct sample_message *sample,
+			      struct frames *frames)
+{
+	if (sample->mode == MODE_KERNEL && !sample->user_frames && !sample_stack_copy(sample))
+		return;
+	frames_add(frames, image_locate(&resolver->outside, 0), false);
+	if (has_stacks(resolver, sample))
+		frames_cut(frames, CUT_NO_MAPPING);
+}
+
 static void add_host_frames(struct resolver *resolver, const struct sample_message *sample,
 			    const struct process *process, struct frames *frames)
 {
@@ -131,6 +142,8 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 
 	if (sample->mode == MODE_FOREIGN)
 		frames_add(frames, image_locate(&resolver->foreign, 0), false);
+	else if (sample->flags & SAMPLE_OUTSIDE_NAMESPACE)
+		add_outside_frame(resolver, sample, frames);
 	else if (copy)
 		unwind_user_frames(resolver, process, sample, frames);
 	else if (sample->mode == MODE_KERNEL)
