@@ -19,7 +19,7 @@
 
 #define LOOK_INTERVAL_MS 100
 #define PLAIN_ROWS 15
-#define ROWS_ABOUT_A_TABLE 8
+#define ROWS_ABOUT_A_TABLE 9
 
 static const char help[] =
 	"Usage: xprof top [--interval TIME] [options of record] [-- command [args]]\n"

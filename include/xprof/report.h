@@ -109,6 +109,7 @@ enum warning_topic {
 struct warning {
 	const char *text; /* one line, safe on a terminal */
 	bool urgent;	  /* to be said even if the report goes to a file or a program */
+	double percent;	  /* of its table that it affects; 0 if that is not known */
 	enum warning_topic topic;
 	const char *image; /* its label, if the warning is about one; or NULL */
 };

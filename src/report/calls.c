@@ -1,6 +1,10 @@
 #include "calls.h"
 
-#include <xprof/demangle.h>
+#include <string.h>
+
+#include "warnings.h"
+
+#define NAMESAKES_LISTED 4
 
 /* A node of the call tree, apart for each set of contexts that the sort keys tell apart. */
 struct call {
@@ -142,18 +146,41 @@ static struct error *sum_children(struct tree *tree, row_vec *rows)
 /* *out is indexed by function id. */
 static struct error *match_functions(const struct profile *profile, const char *symbol, bool **out)
 {
-	AUTO_BUFFER struct buffer pattern = { 0 };
+	AUTO_FREE bool *by_name = calloc(profile->names.keys.len + 1, sizeof(*by_name));
 
-	demangle(symbol, &pattern);
 	*out = calloc(profile->functions.keys.len + 1, sizeof(**out));
-	TRY_ALLOC(*out);
-	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
-		const char *name = profile_function(profile, id)->symbol;
+	TRY_ALLOC(by_name && *out);
+	for (uint32_t id = 1; id <= profile->names.keys.len; id++) {
+		const struct named *named = intern_get(&profile->names, id);
 
-		(*out)[id] = name && pattern_matches(buffer_string(&pattern), name);
+		by_name[id] = function_matches(symbol, &named->function) ||
+			      strcmp(symbol, *BY_ID(profile->name_labels, id)) == 0;
 	}
-	TRY_ALLOC(!pattern.failed);
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++)
+		(*out)[id] = by_name[profile_function(profile, id)->named];
 	return NULL;
+}
+
+/* A name without wildcards looks as if it chose one function. */
+static struct error *warn_of_namesakes(struct profile *profile, const char *symbol)
+{
+	CLEANUP(intern_deinit) struct intern labels = { 0 };
+	AUTO_BUFFER struct buffer list = { 0 };
+
+	for (uint32_t id = 1; id <= profile->names.keys.len; id++) {
+		const struct named *named = intern_get(&profile->names, id);
+
+		if (strcmp(symbol, named->function.name) == 0)
+			TRY_ALLOC(intern_add_string(&labels, *BY_ID(profile->name_labels, id)));
+	}
+	if (labels.keys.len < 2)
+		return NULL;
+	for (uint32_t id = 1; id <= MIN(labels.keys.len, NAMESAKES_LISTED); id++)
+		buffer_printf(&list, "%s'%s'", id > 1 ? " or " : "",
+			      (const char *)intern_get(&labels, id));
+	return warn(profile, URGENT, NULL,
+		    "%zu functions are named %s, and are summed here; choose one, such as %s",
+		    labels.keys.len, symbol, buffer_string(&list));
 }
 
 static struct error *sum_relatives(struct tree *tree, enum relation relation, const char *symbol,
@@ -193,6 +220,9 @@ struct error *sum_calls(struct row_maker *maker)
 {
 	const struct report_request *request = maker->profile->request;
 
+	for (enum relation relation = 0; relation < RELATION_COUNT; relation++)
+		if (request->relatives_of[relation])
+			TRY(warn_of_namesakes(maker->profile, request->relatives_of[relation]));
 	vec_each(id, &maker->profile->table_order) {
 		CLEANUP(tree_deinit) struct tree tree = { .maker = maker };
 		struct table *table = BY_ID(maker->profile->tables, *id);

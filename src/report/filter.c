@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <xprof/demangle.h>
 #include <xprof/message.h>
+#include <xprof/symbol_names.h>
 
 #include "moment.h"
 
@@ -183,6 +185,58 @@ bool pattern_matches(const char *pattern, const char *name)
 	return strcmp(pattern, name) == 0 || (!is_bracketed_name && fnmatch(pattern, name, 0) == 0);
 }
 
+static bool has_signature(const char *pattern, const char *linkage)
+{
+	AUTO_BUFFER struct buffer wanted = { 0 };
+	AUTO_BUFFER struct buffer signature = { 0 };
+
+	demangle_signature(pattern, &wanted);
+	demangle_signature(linkage, &signature);
+	return strcmp(buffer_string(&wanted), buffer_string(&signature)) == 0;
+}
+
+static bool name_matches(const char *pattern, const char *name, const char *linkage)
+{
+	return pattern_matches(pattern, name) ||
+	       (strcmp(name, linkage) != 0 &&
+		(pattern_matches(pattern, linkage) || has_signature(pattern, linkage)));
+}
+
+static bool any_name_matches(const char *pattern, const struct function_name *function)
+{
+	size_t length;
+
+	if (name_matches(pattern, function->name, function->linkage))
+		return true;
+	if (!name_is_list(function->linkage))
+		return false;
+	for (const char *at = function->linkage, *next; at; at = next) {
+		AUTO_BUFFER struct buffer linkage = { 0 };
+		AUTO_BUFFER struct buffer name = { 0 };
+
+		next = name_split(at, &length);
+		buffer_append(&linkage, at, length);
+		demangle(buffer_string(&linkage), &name);
+		if (name_matches(pattern, buffer_string(&name), buffer_string(&linkage)))
+			return true;
+	}
+	return false;
+}
+
+bool function_matches(const char *pattern, const struct function_name *function)
+{
+	const char *mark = strstr(pattern, ADDRESS_MARK);
+	AUTO_BUFFER struct buffer name = { 0 };
+	char *end;
+
+	if (any_name_matches(pattern, function))
+		return true;
+	if (!mark || strtoull(mark + strlen(ADDRESS_MARK), &end, 16) != function->address || *end)
+		return false;
+	buffer_append(&name, pattern, (size_t)(mark - pattern));
+	return any_name_matches(buffer_string(&name), function);
+}
+
 bool image_matches(const char *pattern, const char *name, const char *path)
 {
 	return pattern_matches(pattern, name) ||
@@ -276,22 +330,42 @@ uint32_t filter_test_context(const struct filter *filter, const struct context_d
 	       test_number(filter, FILTER_CPU, context->cpu);
 }
 
-static uint32_t test_unknown_symbol(const struct filter *filter)
+/* Only by the exact label: a glob such as "*own*" is after real names. */
+static uint32_t test_label(const struct filter *filter, enum filter_kind kind, const char *label)
 {
-	const struct filter_term *term = &filter->terms[FILTER_SYMBOL];
+	const struct filter_term *term = &filter->terms[kind];
 
-	/* Only by its exact label: a glob such as "*own*" is after real names. */
 	vec_each(pattern, &term->patterns)
-		if (strcmp(*pattern, UNKNOWN_NAME) == 0)
+		if (strcmp(*pattern, label) == 0)
 			return 0;
-	return term->typed ? FILTER_BIT(FILTER_SYMBOL) : 0;
+	return term->patterns.len ? FILTER_BIT(kind) : 0;
+}
+
+uint32_t filter_test_unsampled(const struct filter *filter)
+{
+	const uint32_t of_tasks = FILTER_BIT(FILTER_COMM) | FILTER_BIT(FILTER_PID) |
+				  FILTER_BIT(FILTER_TID) | FILTER_BIT(FILTER_CPU);
+
+	return (filter_kinds_in_use(filter) & of_tasks) |
+	       test_label(filter, FILTER_IMAGE, UNSAMPLED_NAME) |
+	       test_label(filter, FILTER_SYMBOL, UNSAMPLED_NAME);
+}
+
+static uint32_t test_symbol(const struct filter *filter, const struct function_name *function)
+{
+	const string_vec *patterns = &filter->terms[FILTER_SYMBOL].patterns;
+
+	vec_each(pattern, patterns)
+		if (function_matches(*pattern, function))
+			return 0;
+	return patterns->len ? FILTER_BIT(FILTER_SYMBOL) : 0;
 }
 
 uint32_t filter_test_function(const struct filter *filter, const struct image_def *image,
-			      const char *mangled, const char *demangled)
+			      const struct function_name *function)
 {
-	uint32_t rejected = mangled ? test_names(filter, FILTER_SYMBOL, mangled, demangled)
-				    : test_unknown_symbol(filter);
+	uint32_t rejected = function ? test_symbol(filter, function)
+				     : test_label(filter, FILTER_SYMBOL, UNKNOWN_NAME);
 	const struct filter_term *images = &filter->terms[FILTER_IMAGE];
 
 	vec_each(pattern, &images->excluded)

@@ -1,8 +1,8 @@
 #include "gaps.h"
 
 #include <string.h>
-#include <sys/utsname.h>
 
+#include "remedies.h"
 #include "warnings.h"
 #include "words.h"
 
@@ -21,11 +21,13 @@ enum gap_kind {
 struct gap {
 	struct gap_key {
 		const char *label;
-		const char *reason;
-		const char *domain; /* NULL if it goes without saying */
+		const struct reason *reason; /* NULL for a cut */
+		const char *domain;	     /* NULL if it goes without saying */
+		uint32_t cut, stream;	     /* for a cut */
 	} key;
 	uint32_t image; /* one of those with that label */
 	struct tally tally;
+	const struct entry *first_entry;
 };
 
 typedef VEC(struct gap) gap_vec;
@@ -42,36 +44,28 @@ static int compare_gaps(const void *left, const void *right)
 	if (a->tally.weight != b->tally.weight)
 		return COMPARE(b->tally.weight, a->tally.weight);
 	return strcmp(a->key.label, b->key.label)
-		       ?: strcmp(a->key.domain ?: "", b->key.domain ?: "")
-		       ?: strcmp(a->key.reason, b->key.reason);
+		       ?: strcmp(a->key.domain ?: "", b->key.domain ?: "") ?: COMPARE(a->first_entry, b->first_entry);
 }
 
-static const char *cut_remedy(const struct profile *profile, const struct image *image)
+/* Whether the entry lacks that. Then it says why, and in which image. */
+static bool find_gap(const struct profile *profile, const struct entry *entry, enum gap_kind kind,
+		     struct gap *gap)
 {
-	if (profile_domain(profile, image->domain)->is_guest || image->layer == LAYER_XEN)
-		return "the callers could not be followed; build that code with "
-		       "-fno-omit-frame-pointer";
-	if (image->layer != LAYER_USER)
-		return "the kernel gave no more frames; raise kernel.perf_event_max_stack";
-	return "the outer callers are missing; use -g instead of --call-graph=fp, or if the stack "
-	       "is deeper than -g copies (--stack-size, at most 64K) or the code lacks unwind "
-	       "tables, build with -fno-omit-frame-pointer and use --call-graph=fp";
-}
-
-/* Why the entry lacks that, and in which image; NULL if it does not. */
-static const char *find_reason(const struct profile *profile, const struct entry *entry,
-			       enum gap_kind kind, uint32_t *image)
-{
+	const struct context *context = profile_context(profile, entry->context);
 	const struct function *function = entry_function(profile, entry);
 
 	if (kind == GAP_CUT) {
-		*image = profile_context(profile, entry->context)->cut_in;
-		return *image ? cut_remedy(profile, profile_image(profile, *image)) : NULL;
+		gap->image = context->cut_in;
+		gap->key.cut = context->cut;
+		gap->key.stream = BY_ID(profile->streams, context->stream)->first_alike;
+		return gap->image;
 	}
-	*image = function->image;
+	gap->image = function->image;
 	if (kind == GAP_NO_LINE)
-		return function->no_line;
-	return function->symbol ? NULL : profile_image(profile, *image)->unnamed;
+		gap->key.reason = function->no_line;
+	else if (!function->symbol)
+		gap->key.reason = profile_image(profile, gap->image)->why_unnamed;
+	return gap->key.reason;
 }
 
 static struct error *group(const struct profile *profile, uint32_t table, enum gap_kind kind,
@@ -81,10 +75,9 @@ static struct error *group(const struct profile *profile, uint32_t table, enum g
 
 	vec_each(entry, &profile->entries) {
 		const struct context *context = profile_context(profile, entry->context);
-		struct gap gap = { 0 };
+		struct gap gap = { .first_entry = entry };
 
-		gap.key.reason = find_reason(profile, entry, kind, &gap.image);
-		if (context->table != table || !gap.key.reason)
+		if (context->table != table || !find_gap(profile, entry, kind, &gap))
 			continue;
 		gap.key.label = *BY_ID(profile->image_labels, gap.image);
 		if (profile->has_guests && profile_image(profile, gap.image)->layer != LAYER_XEN)
@@ -100,57 +93,6 @@ static struct error *group(const struct profile *profile, uint32_t table, enum g
 	}
 	vec_sort(gaps, compare_gaps);
 	return NULL;
-}
-
-/* Elsewhere, what happens to be installed must not make one recording's reports differ. */
-static bool is_this_host(const struct machine_def *machine)
-{
-	struct utsname names;
-
-	return uname(&names) == 0 && strcmp(names.nodename, machine->host) == 0;
-}
-
-/* Where the image's debug file is to be had. Without a build id, no file could be trusted. */
-static void append_sources(const struct profile *profile, const struct image *image,
-			   const char *reason, struct buffer *line)
-{
-	const struct machine_def *machine = &BY_ID(profile->recordings, image->recording)->machine;
-	bool is_guest = profile_domain(profile, image->domain)->is_guest;
-	bool has_build_id = strcmp(image->build_id, "none") != 0;
-	bool is_program = image->layer == LAYER_USER && *image->path == '/';
-	AUTO_BUFFER struct buffer package = { 0 };
-
-	if (is_program && !has_build_id && !strstr(reason, "build id"))
-		buffer_printf(line, "; it has no build id by which to check another file");
-	if (!has_build_id || (image->layer == LAYER_USER && !is_program))
-		return;
-
-	bool is_packaged = is_program && !is_guest && is_this_host(machine) &&
-			   find_debug_package(image->path, image->build_id, &package);
-	bool lacks_root = is_program && is_guest && !strstr(reason, "--guest-root");
-
-	/* The recorder may have said the rest already. */
-	if (strstr(reason, "--image-path")) {
-		if (is_packaged)
-			buffer_printf(line, "; the package to install is %s",
-				      buffer_string(&package));
-		return;
-	}
-	buffer_printf(line, strstr(reason, "; ") ? "; or " : "; ");
-	if (is_packaged)
-		buffer_printf(line, "install %s, ", buffer_string(&package));
-	else if (image->layer == LAYER_XEN)
-		buffer_printf(line, "install Xen's debug package, ");
-	else if (!is_program && !is_guest)
-		buffer_printf(line, "install linux-image-%s-dbg or kernel-debuginfo, ",
-			      machine->kernel_release);
-	else if (lacks_root)
-		buffer_printf(line, "give the guest's files with --guest-root, ");
-	buffer_printf(
-		line,
-		"report with --image-path to a folder that has build id %s unstripped, or set "
-		"DEBUGINFOD_URLS",
-		image->build_id);
 }
 
 static void append_count(const struct table *table, enum gap_kind kind, struct tally tally,
@@ -180,19 +122,19 @@ static struct error *warn_of_gap(struct profile *profile, const struct table *ta
 				 enum gap_kind kind, const struct gap *gap)
 {
 	const struct image *image = profile_image(profile, gap->image);
-	const char *reason = gap->key.reason;
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	append_count(table, kind, gap->tally, &line);
-	buffer_printf(&line, "%s%s%s: %s", gap->key.label, gap->key.domain ? " of domain " : "",
-		      gap->key.domain ?: "", *reason ? reason : "no symbol covers these addresses");
-
-	/* A reason for a lack of lines brings its own remedy if a debug file would not help. */
-	if (kind == GAP_NO_LINE ? !strstr(reason, "; ")
-				: kind == GAP_UNNAMED && *reason && image->layer == LAYER_USER)
-		append_sources(profile, image, reason, &line);
+	buffer_printf(&line, "%s%s%s: ", gap->key.label, gap->key.domain ? " of domain " : "",
+		      gap->key.domain ?: "");
+	if (kind == GAP_CUT)
+		explain_cut(profile, image, BY_ID(profile->streams, gap->key.stream), gap->key.cut,
+			    &line);
+	else
+		explain_reason(profile, image, gap->key.reason, &line);
 	TRY_ALLOC(!line.failed);
-	TRY(warn(profile, ORDINARY, table, "%s", buffer_string(&line)));
+	TRY(warn_of_share(profile, table, percent_of(gap->tally.weight, table->shown.weight), "%s",
+			  buffer_string(&line)));
 	describe_last_warning(profile, kind, gap->key.label);
 	return NULL;
 }
@@ -223,10 +165,10 @@ static struct error *warn_of_kind(struct profile *profile, uint32_t table_id, en
 	if (!lumped)
 		return NULL;
 	append_count(table, kind, rest, &line);
-	TRY(warn(profile, ORDINARY, table, "%s%s; %s", buffer_string(&line),
-		 plural_words(lumped, "other image").text,
-		 kind == GAP_CUT ? "--format=folded shows them under [cut]"
-				 : "pick one with --image to see why"));
+	TRY(warn_of_share(profile, table, percent_of(rest.weight, table->shown.weight), "%s%s; %s",
+			  buffer_string(&line), plural_words(lumped, "other image").text,
+			  kind == GAP_CUT ? "--format=folded shows them under [cut]"
+					  : "pick one with --image to see why"));
 	describe_last_warning(profile, kind, NULL);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "namesakes.h"
 #include "words.h"
 
 #define SHORT_BUILD_ID_DIGITS 12
@@ -74,13 +75,18 @@ struct error *label_images(struct profile *profile)
 {
 	CLEANUP(clashes_deinit) struct clashes names = { 0 };
 	CLEANUP(clashes_deinit) struct clashes paths = { 0 };
+	CLEANUP(clashes_deinit) struct clashes modules = { 0 };
 	size_t count = profile->images.keys.len;
 
 	TRY_ALLOC(vec_resize(&profile->image_labels, count));
 	for (uint32_t id = 1; id <= count; id++) {
 		const struct image *image = profile_image(profile, id);
 
-		/* Kernels and their modules are told apart by their domain. */
+		/* Kernels and their modules are told apart by their domain, but a module can be
+		 * replaced. */
+		if (image->layer == LAYER_MODULE && strcmp(image->build_id, "none") != 0)
+			TRY(clashes_add(&modules, pair_key(image->recording, image->domain),
+					image->name, image->build_id));
 		if (image->layer != LAYER_USER)
 			continue;
 		TRY(clashes_add(&names, image->recording, image->name, path_or_name(image)));
@@ -93,10 +99,72 @@ struct error *label_images(struct profile *profile)
 		AUTO_BUFFER struct buffer label = { 0 };
 
 		buffer_printf(&label, "%s", needs_path ? path_or_name(image) : image->name);
-		if (is_user && is_ambiguous(&paths, path_or_name(image)))
+		if (is_user ? is_ambiguous(&paths, path_or_name(image))
+			    : image->layer == LAYER_MODULE && is_ambiguous(&modules, image->name))
 			buffer_printf(&label, " (build id %.*s)", SHORT_BUILD_ID_DIGITS,
 				      image->build_id);
 		TRY(profile_keep_buffer(profile, &label, BY_ID(profile->image_labels, id)));
+	}
+	return NULL;
+}
+
+/* By image: a name for its code that is equal only where addresses can be compared. */
+static struct error *name_builds(const struct profile *profile, size_t index,
+				 struct intern *strings, u32_vec *builds)
+{
+	builds->len = 0;
+	for (uint32_t id = 1; id <= profile->images.keys.len; id++) {
+		const struct image *image = profile_image(profile, id);
+		AUTO_BUFFER struct buffer name = { 0 };
+
+		buffer_printf(&name, "%s %u", image->build_id, image->placement);
+		if (strcmp(image->build_id, "none") == 0)
+			buffer_printf(&name, " %zu %u %u %s", index, image->recording,
+				      image->domain, image->path);
+
+		const uint32_t build = intern_add_string(strings, buffer_string(&name));
+
+		TRY_ALLOC(build && !name.failed && vec_push(builds, build));
+	}
+	return NULL;
+}
+
+struct error *label_functions(struct profile *const *profiles, size_t count)
+{
+	CLEANUP(intern_deinit) struct intern build_names = { 0 };
+	CLEANUP(u32_vec_deinit) u32_vec builds = { 0 };
+	size_t total = 0;
+
+	for (size_t i = 0; i < count; i++)
+		total += profiles[i]->names.keys.len;
+
+	AUTO_FREE struct namesake *all = calloc(total + 1, sizeof(*all));
+	struct namesake *next = all;
+
+	TRY_ALLOC(all);
+	for (size_t i = 0; i < count; i++) {
+		const struct profile *profile = profiles[i];
+
+		TRY(name_builds(profile, i, &build_names, &builds));
+		for (uint32_t id = 1; id <= profile->names.keys.len; id++) {
+			const struct named *named = intern_get(&profile->names, id);
+			const struct domain *domain = profile_domain(
+				profile, profile_image(profile, (uint32_t)named->image)->domain);
+
+			*next++ = (struct namesake){
+				.function = named->function,
+				.domain = domain->is_guest ? domain->name : "",
+				.image = *BY_ID(profile->image_labels, named->image),
+				.build = intern_get(&build_names, *BY_ID(builds, named->image))
+			};
+		}
+	}
+	TRY(label_namesakes(all, total, &profiles[0]->strings));
+	next = all;
+	for (size_t i = 0; i < count; i++) {
+		TRY_ALLOC(vec_resize(&profiles[i]->name_labels, profiles[i]->names.keys.len));
+		vec_each(label, &profiles[i]->name_labels)
+			*label = next++->label;
 	}
 	return NULL;
 }
@@ -135,7 +203,8 @@ struct error *label_lines(struct profile *profile)
 void append_function_name(struct buffer *out, const struct profile *profile,
 			  const struct function *function)
 {
-	const char *name = function->symbol ?: *BY_ID(profile->image_labels, function->image);
+	const char *name =
+		function_label(profile, function) ?: *BY_ID(profile->image_labels, function->image);
 	bool is_bare = !function->symbol && (name[0] != '[' || name[strlen(name) - 1] != ']');
 
 	append_printable(out, is_bare ? "[" : "");

@@ -8,9 +8,15 @@ MUST_CHECK struct error *label_domains(struct profile *profile);
 
 /*
  * An image's name. Where one recording has two programs of that name, it is the path; where it has
- * two builds at that path, the build id follows. Rows with the same label merge.
+ * two builds at that path, or of a module, the build id follows. Rows with the same label merge.
  */
 MUST_CHECK struct error *label_images(struct profile *profile);
+
+/*
+ * Labels the functions of several profiles alike, by the labels of their images. The first profile
+ * keeps the strings.
+ */
+MUST_CHECK struct error *label_functions(struct profile *const *profiles, size_t count);
 
 /* "file.c:12", with the file's whole path where two files have one name. */
 MUST_CHECK struct error *label_lines(struct profile *profile);

@@ -8,6 +8,7 @@
 #include "inputs.h"
 #include "samples.h"
 #include "timeline.h"
+#include "unsampled.h"
 #include "warnings.h"
 #include "words.h"
 
@@ -35,21 +36,26 @@ static void loader_deinit(struct loader *loader)
 	map_deinit(&loader->vcpus);
 }
 
-static void add_loss(struct loader *loader, const struct loss *loss)
+static struct error *add_loss(struct loader *loader, const struct loss *loss)
 {
 	struct profile *profile = loader->profile;
 	struct translated source = loader->translator.sources.data[loss->source];
 	struct translated domain = loader->translator.domains.data[loss->domain];
-	struct table *table = BY_ID(profile->tables, BY_ID(profile->streams, source.id)->table);
-	struct account *account = BY_ID(profile->accounts, domain.id);
-	struct loss_sum *sum = &table->losses[MIN(loss->kind, LOSS_KIND_COUNT)];
+	struct stream *stream =
+		BY_ID(profile->streams, BY_ID(profile->streams, source.id)->first_alike);
+	struct table *table = BY_ID(profile->tables, stream->table);
+	struct loss_sum *sum = &stream->losses[MIN(loss->kind, LOSS_KIND_COUNT)];
 
+	if (loss->kind == LOSS_UNSAMPLED)
+		return unsampled_add(&loader->samples, loss);
 	if (source.rejected || domain.rejected || window_test(profile->window, loss->time))
-		return;
+		return NULL;
 	sum->count = saturating_add(sum->count, loss->count);
 	sum->ns = saturating_add(sum->ns, loss->ns);
-	if (loss->kind == LOSS_UNSAMPLED)
-		account->unsampled_ns = saturating_add(account->unsampled_ns, loss->ns);
+	if (loss->kind == LOSS_SOURCE_FULL || loss->kind == LOSS_RING_FULL ||
+	    loss->kind == LOSS_NOT_WRITTEN)
+		table->lost = saturating_add(table->lost, loss->count);
+	return NULL;
 }
 
 static void add_share(uint64_t *sum, uint64_t ns, uint64_t inside, uint64_t length)
@@ -83,6 +89,7 @@ static struct error *add_vcpu_time(struct loader *loader, const struct vcpu_time
 	add_share(&vcpu->waiting_ns, time->waiting_ns, inside, length);
 	add_share(&vcpu->blocked_ns, time->blocked_ns, inside, length);
 	account->has_untraced_times |= !time->traced;
+	account->clock_stepped_back |= time->clock_stepped_back;
 	if (loader->profile->request->format->times != TIMES_IN_BUCKETS || !account->passes_filter)
 		return NULL;
 
@@ -114,7 +121,7 @@ static struct error *load_batches(struct loader *loader, struct reader *reader,
 			return NULL;
 		TRY(sample_adder_add(&loader->samples, batch));
 		vec_each(loss, &batch->losses)
-			add_loss(loader, loss);
+			TRY(add_loss(loader, loss));
 		vec_each(time, &batch->vcpu_times)
 			TRY(add_vcpu_time(loader, time));
 		loader->samples_read += batch->samples.len;
@@ -169,6 +176,7 @@ static struct error *add_recording(struct profile *profile, struct machine_def m
 
 	for (size_t i = 0; i < ARRAY_LEN(strings); i++)
 		TRY(profile_keep(profile, strings[i]));
+	profile->is_on_xen |= *machine.xen_version != 0;
 	if (folder && last && last->folder == folder && is_same_machine(&last->machine, &machine)) {
 		last->machine.start_time = MIN(last->machine.start_time, machine.start_time);
 		last->end_time = MAX(last->end_time, machine.start_time);

@@ -5,10 +5,23 @@
 #include <xprof/records.h>
 
 #define UNKNOWN_NAME "[unknown]"
+#define UNSAMPLED_NAME "[unsampled]"
 #define FILTER_BIT(kind) (1U << (kind))
 
 /* Exactly, or as a glob. */
 bool pattern_matches(const char *pattern, const char *name);
+
+#define NO_ADDRESS UINT64_MAX
+#define ADDRESS_MARK "@0x"
+
+struct function_name {
+	const char *name;    /* demangled, without parameters */
+	const char *linkage; /* as the image has it */
+	uint64_t address;    /* as symbol_address gives it */
+};
+
+/* By either name, by any of those that were folded into it, or by what a label adds to it. */
+bool function_matches(const char *pattern, const struct function_name *function);
 
 /* Only a pattern with a slash is after a path: "*lib*" must not take all of /usr/lib. */
 bool image_matches(const char *pattern, const char *name, const char *path);
@@ -31,9 +44,12 @@ uint32_t filter_test_domain(const struct filter *filter, const struct domain_def
 /* Its command, process, thread and CPU; not its source or domain. */
 uint32_t filter_test_context(const struct filter *filter, const struct context_def *context);
 
-/* A symbol may be matched in either spelling. Both are NULL if it is unknown. */
+/* function is NULL if its name is unknown. */
 uint32_t filter_test_function(const struct filter *filter, const struct image_def *image,
-			      const char *mangled, const char *demangled);
+			      const struct function_name *function);
+
+/* Unsampled weight has no task or CPU, and is an image or a function only by its own label. */
+uint32_t filter_test_unsampled(const struct filter *filter);
 
 /* Includes its start but not its end, so that adjacent spans share no sample. */
 struct span {

@@ -28,6 +28,27 @@ struct error *profile_keep_buffer(struct profile *profile, struct buffer *text, 
 	return profile_keep(profile, out);
 }
 
+struct error *profile_keep_reason(struct profile *profile, const struct reason *reason,
+				  const struct reason **out)
+{
+	struct reason kept;
+
+	/* Its padding is compared too. */
+	memset(&kept, 0, sizeof(kept));
+	kept.code = reason->code;
+	kept.path = reason->path ?: "";
+	kept.detail = reason->detail ?: "";
+	kept.number = reason->number;
+	TRY(profile_keep(profile, &kept.path));
+	TRY(profile_keep(profile, &kept.detail));
+
+	uint32_t id = intern_add(&profile->reasons, &kept, sizeof(kept));
+
+	TRY_ALLOC(id);
+	*out = intern_get(&profile->reasons, id);
+	return NULL;
+}
+
 bool profile_sorts_by(const struct profile *profile, enum sort_key key)
 {
 	for (size_t i = 0; i < profile->sort.len; i++)
@@ -78,7 +99,18 @@ uint32_t profile_main_table(const struct profile *profile)
 	vec_each(id, &profile->table_order)
 		if (BY_ID(profile->tables, *id)->shown.samples)
 			return *id;
+	vec_each(id, &profile->table_order)
+		if (BY_ID(profile->tables, *id)->unsampled)
+			return *id;
 	return 0;
+}
+
+bool table_has_source(const struct table *table, const char *name)
+{
+	vec_each(source, &table->sources)
+		if (strcmp(*source, name) == 0)
+			return true;
+	return false;
 }
 
 bool table_is_trace(const struct table *table)
@@ -161,6 +193,7 @@ struct error *profile_load(const struct report_request *request, struct profile 
 	TRY(order_accounts(profile));
 	TRY(label_domains(profile));
 	TRY(label_images(profile));
+	TRY(label_functions(&profile, 1));
 	TRY(label_lines(profile));
 	if (!request->format->needs_stacks)
 		TRY(build_rows(profile));
@@ -190,6 +223,8 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->images);
 	vec_deinit(&profile->image_labels);
 	intern_deinit(&profile->functions);
+	intern_deinit(&profile->names);
+	vec_deinit(&profile->name_labels);
 	vec_deinit(&profile->line_labels);
 	vec_deinit(&profile->nodes);
 	intern_deinit(&profile->contexts);
@@ -199,6 +234,9 @@ void profile_destroy(struct profile *profile)
 	vec_deinit(&profile->table_order);
 	intern_deinit(&profile->row_cells);
 	timeline_deinit(&profile->timeline);
+	intern_deinit(&profile->reasons);
+	intern_deinit(&profile->unsampled_keys);
+	vec_deinit(&profile->unsampled_weights);
 	intern_deinit(&profile->notes);
 	vec_deinit(&profile->warnings);
 	free(profile);

@@ -11,6 +11,12 @@
 
 #include "match.h"
 
+/* Of unsampled weight, and in a flame graph of a domain, a command or the mark of a cut. */
+#define NO_LAYER LAYER_COUNT
+
+/* A figure from fewer samples than this is uncertain by a third or more, and is marked. */
+#define FEW_SAMPLES 10
+
 /* Sums stop at UINT64_MAX, and a warning says so. */
 struct tally {
 	uint64_t samples;
@@ -21,6 +27,12 @@ static inline void tally_add(struct tally *sum, struct tally more)
 {
 	sum->samples += more.samples;
 	sum->weight = saturating_add(sum->weight, more.weight);
+}
+
+/* Unsampled weight has no samples. */
+static inline bool tally_is_empty(struct tally tally)
+{
+	return !tally.samples && !tally.weight;
 }
 
 static inline double percent_of(uint64_t part, uint64_t whole)
@@ -56,8 +68,8 @@ struct account {
 	uint32_t kind;
 	bool passes_filter;
 	bool has_untraced_times;
+	bool clock_stepped_back;
 	VEC(struct vcpu_account) vcpus;
-	uint64_t unsampled_ns;
 };
 
 /* Interned. */
@@ -65,19 +77,28 @@ struct image {
 	const char *name;
 	const char *path;
 	const char *build_id;
-	const char *unnamed;
+	const struct reason *why_unnamed;
 	uint32_t layer;
 	uint32_t recording;
 	uint32_t domain;
 	uint32_t word_size;
+	uint32_t placement;
+	uint32_t flags;
+};
+
+/* Interned. A function has this apart, since it may be there once for each of its lines. */
+struct named {
+	struct function_name function;
+	uint64_t image;
 };
 
 /* Interned. */
 struct function {
-	const char *symbol;  /* demangled; NULL if unknown */
-	const char *file;    /* with line, only in a profile that is sorted by srcline; or NULL */
-	const char *no_line; /* why, if lines or inlines are wanted and there are none */
-	uint64_t offset;     /* in the image; only for a format with TIMES_OF_SAMPLES */
+	const char *symbol; /* demangled; NULL if unknown. What is shown is function_label. */
+	uint64_t named;	    /* 0 without a symbol from an image */
+	const char *file;   /* with line, only in a profile that is sorted by srcline; or NULL */
+	const struct reason *no_line; /* why, if lines or inlines are wanted and there are none */
+	uint64_t offset;	      /* in the image; only for a format with TIMES_OF_SAMPLES */
 	uint32_t line;
 	uint32_t is_inlined;
 	uint32_t image;
@@ -98,6 +119,8 @@ struct context {
 	uint32_t pid, tid, cpu, vcpu;
 	uint32_t stream;
 	uint32_t cut_in; /* the image of the outermost frame, if the stack is cut; or 0 */
+	uint32_t cut;	 /* a cut_reason */
+	uint32_t is_unsampled;
 };
 
 /* The samples that pass the filter and are not idle, for one context and stack. */
@@ -107,10 +130,22 @@ struct entry {
 	struct tally tally;
 };
 
+struct loss_sum {
+	uint64_t count;
+	uint64_t ns;
+};
+
 /* One source of one recording: it has one rate. Counts the samples that became entries. */
 struct stream {
 	uint32_t table;
+	uint32_t
+		first_alike; /* the first stream of any recording that was set up in the same way */
+	const char *source;
+	uint32_t flags, stack_bytes; /* the source's */
+	bool counts_time;
 	uint64_t period;
+	/* Of all that are alike, in the first of them. The last has kinds from later releases. */
+	struct loss_sum losses[LOSS_KIND_COUNT + 1];
 	struct tally tally;
 	uint64_t each; /* the weight of every sample, unless it is uneven */
 	bool is_uneven;
@@ -137,24 +172,26 @@ struct relatives {
 	row_vec rows;	     /* heaviest first */
 };
 
-struct loss_sum {
-	uint64_t count;
-	uint64_t ns;
-};
-
 struct table {
 	const char *event;
 	const char *unit;
 	VEC(const char *) sources;
 	bool passes_filter;
 	bool has_guest_samples;
-	struct tally shown; /* passes the filter and is not idle */
-	struct tally idle;  /* passes the filter */
-	struct tally whole; /* is not idle */
+	struct tally shown;	  /* passes the filter and is not idle */
+	struct tally idle;	  /* passes the filter */
+	struct tally whole;	  /* is not idle */
+	struct tally without_cpu; /* is kept out only by --cpu, and has no CPU */
+	uint64_t unsampled;	  /* the part of the shown weight that no sample stands for */
+	uint64_t lost;		  /* samples */
 	bool has_stacks;
-	struct loss_sum losses[LOSS_KIND_COUNT + 1]; /* the last has kinds from later releases */
-	row_vec rows;				     /* heaviest first */
+	row_vec rows; /* heaviest first */
 	struct relatives relatives[RELATION_COUNT];
+};
+
+/* Interned. */
+struct unsampled_key {
+	uint32_t stream, account, reason;
 };
 
 struct timed_sample {
@@ -184,6 +221,7 @@ struct profile {
 	struct span window;
 	uint32_t filters_matched; /* the kinds that some sample got past */
 	bool has_guests;
+	bool is_on_xen; /* then the CPUs of samples are dom0's vCPUs */
 	bool keeps_stacks;
 	bool is_damaged, is_unfinished;
 
@@ -196,6 +234,8 @@ struct profile {
 	struct intern images;
 	VEC(const char *) image_labels;
 	struct intern functions;
+	struct intern names; /* of struct named */
+	VEC(const char *) name_labels;
 	VEC(const char *) line_labels; /* by function; NULL if it has no line */
 	VEC(struct node) nodes;
 	struct intern contexts;
@@ -206,6 +246,9 @@ struct profile {
 	struct intern row_cells;
 	struct timeline timeline;
 
+	struct intern reasons;
+	struct intern unsampled_keys;
+	u64_vec unsampled_weights; /* by those keys */
 	struct intern notes;
 	warning_vec warnings;
 };
@@ -223,6 +266,13 @@ DEFINE_LOOKUP(image)
 DEFINE_LOOKUP(function)
 DEFINE_LOOKUP(context)
 
+/* Its name, with what tells it from others of that name; NULL if unknown. */
+static inline const char *function_label(const struct profile *profile,
+					 const struct function *function)
+{
+	return function->named ? *BY_ID(profile->name_labels, function->named) : function->symbol;
+}
+
 /* The innermost one. */
 static inline const struct function *entry_function(const struct profile *profile,
 						    const struct entry *entry)
@@ -235,21 +285,30 @@ static inline uint32_t context_domain(const struct profile *profile, const struc
 	return BY_ID(profile->accounts, context->account)->domain;
 }
 
-static inline uint64_t table_lost(const struct table *table)
-{
-	uint64_t in_buffers = saturating_add(table->losses[LOSS_SOURCE_FULL].count,
-					     table->losses[LOSS_RING_FULL].count);
-
-	return saturating_add(in_buffers, table->losses[LOSS_NOT_WRITTEN].count);
-}
+bool table_has_source(const struct table *table, const char *name);
 
 /* The trace's tables tell why a guest left its own code, and are no profile of that code. */
 bool table_is_trace(const struct table *table);
+
+/* A trace counts, and does not estimate. */
+static inline bool has_few_samples(const struct table *table, struct tally tally)
+{
+	return tally.samples && tally.samples < FEW_SAMPLES && !table_is_trace(table);
+}
+
+/* Xen counts all three states of dom0's vCPUs, and only the running time of a guest's. */
+static inline bool account_is_sampled(const struct account *account)
+{
+	return account->has_untraced_times && account->kind != DOMAIN_HOST;
+}
 
 /* Replaces *string with the profile's own copy. */
 MUST_CHECK struct error *profile_keep(struct profile *profile, const char **string);
 MUST_CHECK struct error *profile_keep_buffer(struct profile *profile, struct buffer *text,
 					     const char **out);
+
+MUST_CHECK struct error *profile_keep_reason(struct profile *profile, const struct reason *reason,
+					     const struct reason **out);
 
 bool profile_sorts_by(const struct profile *profile, enum sort_key key);
 

@@ -52,12 +52,13 @@ struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint
 	struct profile *profile = maker->profile;
 	const struct context *context = profile_context(profile, context_id);
 	const struct account *account = BY_ID(profile->accounts, context->account);
+	static const char unsampled[] = UNSAMPLED_NAME;
 	struct cell cells[SORT_KEY_COUNT];
 	struct cell all[SORT_KEY_COUNT] = {
 		[SORT_HOST] = { account->host, 0 },
 		[SORT_DOMAIN] = { *BY_ID(profile->domain_labels, account->domain),
 				  account->domain },
-		[SORT_COMM] = { context->comm, 0 },
+		[SORT_COMM] = { context->is_unsampled ? unsampled : context->comm, 0 },
 		[SORT_PID] = { NULL, context->pid },
 		[SORT_TID] = { NULL, context->tid },
 		[SORT_CPU] = { NULL, context->cpu },
@@ -69,7 +70,7 @@ struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint
 
 		all[SORT_LAYER] = (struct cell){ layer_name(function->layer), function->layer };
 		all[SORT_IMAGE].text = *BY_ID(profile->image_labels, function->image);
-		all[SORT_SYMBOL].text = function->symbol;
+		all[SORT_SYMBOL].text = function_label(profile, function);
 		all[SORT_SRCLINE].text = *BY_ID(profile->line_labels, function_id);
 	}
 	for (size_t i = 0; i < profile->sort.len; i++)

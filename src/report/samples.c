@@ -7,8 +7,8 @@
 /* With fewer, pools by frame save little, and stacks are often cut short. */
 #define STACKS_A_FRAME 2
 
-static struct error *find_entry(struct sample_adder *adder, uint32_t context, uint32_t node,
-				uint32_t *id)
+struct error *sample_adder_find_entry(struct sample_adder *adder, uint32_t context, uint32_t node,
+				      uint32_t *id)
 {
 	struct profile *profile = adder->translator->profile;
 
@@ -47,6 +47,8 @@ static struct error *enter(struct sample_adder *adder, struct pool pool, struct 
 	}
 	tally_add(&table->whole, tally);
 	profile->filters_matched |= ~rejected;
+	if (rejected == FILTER_BIT(FILTER_CPU) && def->cpu == NO_NUMBER)
+		tally_add(&table->without_cpu, tally);
 	if (rejected)
 		return NULL;
 
@@ -58,7 +60,7 @@ static struct error *enter(struct sample_adder *adder, struct pool pool, struct 
 	tally_add(&stream->tally, tally);
 	if (def->flags & CONTEXT_CUT)
 		TRY(translate_cut(translator, stack_id, &context_id));
-	TRY(find_entry(adder, context_id, stack.id, entry));
+	TRY(sample_adder_find_entry(adder, context_id, stack.id, entry));
 	tally_add(&BY_ID(profile->entries, *entry)->tally, tally);
 	return NULL;
 }
@@ -108,8 +110,8 @@ static struct error *find_pool_context(struct sample_adder *adder, uint32_t id)
 	TRY(translate_context(translator, id));
 
 	struct translated context = translator->contexts.data[id];
-	const uint32_t key[] = { context.id, context.rejected,
-				 translator->part->contexts.data[id].flags };
+	const struct context_def *def = &translator->part->contexts.data[id];
+	const uint32_t key[] = { context.id, context.rejected, def->flags, def->cpu == NO_NUMBER };
 	uint32_t kind = intern_add(&adder->kinds, key, sizeof(key));
 
 	TRY_ALLOC(kind &&

@@ -30,3 +30,7 @@ MUST_CHECK struct error *sample_adder_begin_part(struct sample_adder *adder);
 MUST_CHECK struct error *sample_adder_add(struct sample_adder *adder, const struct batch *batch);
 MUST_CHECK struct error *sample_adder_end_part(struct sample_adder *adder);
 void sample_adder_deinit(struct sample_adder *adder);
+
+/* Adds the profile's entry for that context and node, if it has none. */
+MUST_CHECK struct error *sample_adder_find_entry(struct sample_adder *adder, uint32_t context,
+						 uint32_t node, uint32_t *id);

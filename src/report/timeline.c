@@ -25,11 +25,9 @@ static uint32_t bucket_of(const struct timeline *timeline, uint64_t time)
 	return (uint32_t)MIN(bucket, BUCKETS_MAX - 1);
 }
 
-struct error *timeline_add_sample(struct timeline *timeline, uint32_t entry,
-				  const struct sample *sample)
+static struct error *add_cell(struct timeline *timeline, struct time_cell cell)
 {
-	struct time_cell cell = { entry, bucket_of(timeline, sample->time), { 1, sample->weight } };
-	uint64_t key = pair_key(entry, cell.bucket);
+	uint64_t key = pair_key(cell.entry, cell.bucket);
 	uint64_t id = map_get(&timeline->cell_ids, key);
 
 	if (id)
@@ -40,22 +38,55 @@ struct error *timeline_add_sample(struct timeline *timeline, uint32_t entry,
 	return NULL;
 }
 
+struct error *timeline_add_sample(struct timeline *timeline, uint32_t entry,
+				  const struct sample *sample)
+{
+	return add_cell(timeline, (struct time_cell){ entry,
+						      bucket_of(timeline, sample->time),
+						      { 1, sample->weight } });
+}
+
+/* Takes from a span, and from an amount that is spread evenly over it, their first bucket's part.
+ */
+static uint64_t take_share(const struct timeline *timeline, struct span *during, uint64_t *amount,
+			   uint32_t *bucket)
+{
+	uint32_t last = bucket_of(timeline, during->end - MIN(during->end, 1));
+	uint64_t share = *amount;
+
+	*bucket = MIN(bucket_of(timeline, during->start), last);
+	if (*bucket < last) {
+		uint64_t edge = timeline->start + (*bucket + 1) * timeline->bucket_ns;
+
+		share = (uint64_t)((__uint128_t)share * (edge - during->start) /
+				   (during->end - during->start));
+		during->start = edge;
+	}
+	*amount -= share;
+	return share;
+}
+
+struct error *timeline_add_unsampled(struct timeline *timeline, uint32_t entry, struct span during,
+				     uint64_t weight)
+{
+	while (weight) {
+		struct time_cell cell = { .entry = entry };
+
+		cell.tally.weight = take_share(timeline, &during, &weight, &cell.bucket);
+		if (cell.tally.weight)
+			TRY(add_cell(timeline, cell));
+	}
+	return NULL;
+}
+
 struct error *timeline_add_wait(struct timeline *timeline, uint32_t account, struct span during,
 				uint64_t ns)
 {
-	uint32_t last = bucket_of(timeline, during.end - MIN(during.end, 1));
+	while (ns) {
+		uint32_t bucket;
+		uint64_t share = take_share(timeline, &during, &ns, &bucket);
+		uint64_t key = pair_key(account, bucket);
 
-	for (uint32_t bucket = MIN(bucket_of(timeline, during.start), last); ns; bucket++) {
-		uint64_t key = pair_key(account, bucket), share = ns;
-
-		if (bucket < last) {
-			uint64_t edge = timeline->start + (bucket + 1) * timeline->bucket_ns;
-
-			share = (uint64_t)((__uint128_t)ns * (edge - during.start) /
-					   (during.end - during.start));
-			during.start = edge;
-		}
-		ns -= share;
 		if (share)
 			TRY_ALLOC(map_put(&timeline->waits, key,
 					  saturating_add(map_get(&timeline->waits, key), share)));

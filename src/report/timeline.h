@@ -14,6 +14,9 @@ MUST_CHECK struct error *timeline_add_wait(struct timeline *timeline, uint32_t a
 					   struct span during, uint64_t ns);
 
 /* Puts timeline->samples in order of time. */
+MUST_CHECK struct error *timeline_add_unsampled(struct timeline *timeline, uint32_t entry,
+						struct span during, uint64_t weight);
+
 void timeline_sort(struct timeline *timeline);
 
 void timeline_deinit(struct timeline *timeline);

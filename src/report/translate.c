@@ -3,6 +3,8 @@
 #include <xprof/demangle.h>
 #include <xprof/forks.h>
 
+#include "namesakes.h"
+
 #define RESET(vec, count) ((vec)->len = 0, vec_resize(vec, count))
 
 static const struct filter *filter_of(const struct translator *translator)
@@ -43,13 +45,23 @@ static struct error *translate_source(struct translator *translator, struct sour
 	TRY(profile_keep(profile, &source.unit));
 	TRY(find_table(translator, &source, &table));
 
-	const uint64_t key[] = { profile->recordings.len, table, (uintptr_t)source.name,
-				 source.period };
-	struct stream stream = { .table = table, .period = source.period };
+	const uint64_t setup_key[] = { table, (uintptr_t)source.name, source.period, source.flags,
+				       source.stack_bytes };
+	const uint32_t setup = intern_add(&translator->setups, setup_key, sizeof(setup_key));
+	const uint64_t key[] = { profile->recordings.len, setup };
+	struct stream stream = { .table = table,
+				 .source = source.name,
+				 .flags = source.flags,
+				 .stack_bytes = source.stack_bytes,
+				 .counts_time = unit_is_time(source.unit),
+				 .period = source.period };
 
 	out->rejected = filter_test_source(filter_of(translator), &source);
 	out->id = intern_add(&translator->stream_keys, key, sizeof(key));
-	TRY_ALLOC(out->id);
+	TRY_ALLOC(setup && out->id);
+	if (setup > translator->first_streams.len)
+		TRY_ALLOC(vec_push(&translator->first_streams, out->id));
+	stream.first_alike = *BY_ID(translator->first_streams, setup);
 	if (out->id > profile->streams.len)
 		TRY_ALLOC(vec_push(&profile->streams, stream));
 	return NULL;
@@ -89,18 +101,19 @@ static struct error *translate_image(struct translator *translator, const struct
 		.name = *def->name ? def->name : UNKNOWN_NAME,
 		.path = def->path,
 		.build_id = build_id.text,
-		.unnamed = def->unnamed,
 		.layer = def->layer,
 		.recording = (uint32_t)profile->recordings.len,
 		.domain =
 			BY_ID(profile->accounts, translator->domains.data[def->domain].id)->domain,
 		.word_size = def->word_size,
+		.placement = def->placement,
+		.flags = def->flags,
 	};
 
 	TRY(profile_keep(profile, &image.name));
 	TRY(profile_keep(profile, &image.path));
 	TRY(profile_keep(profile, &image.build_id));
-	TRY(profile_keep(profile, &image.unnamed));
+	TRY(profile_keep_reason(profile, &def->why_unnamed, &image.why_unnamed));
 	*id = intern_add(&profile->images, &image, sizeof(image));
 	TRY_ALLOC(*id);
 	return NULL;
@@ -163,6 +176,8 @@ void translator_deinit(struct translator *translator)
 	intern_deinit(&translator->table_keys);
 	intern_deinit(&translator->stream_keys);
 	intern_deinit(&translator->account_keys);
+	intern_deinit(&translator->setups);
+	vec_deinit(&translator->first_streams);
 	map_deinit(&translator->forks);
 	vec_deinit(&translator->path);
 	buffer_deinit(&translator->name);
@@ -184,6 +199,7 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 		.cpu = profile_sorts_by(profile, SORT_CPU) ? def->cpu : NO_NUMBER,
 		.vcpu = profile_sorts_by(profile, SORT_VCPU) ? def->vcpu : NO_NUMBER,
 		.stream = source.id,
+		.cut = def->cut,
 	};
 
 	if (context.comm)
@@ -237,30 +253,50 @@ struct error *translate_cut(struct translator *translator, uint32_t stack, uint3
 	return NULL;
 }
 
-/* Completes the function with its image and its name, which is mangled, or "" if unknown. */
+/* Completes the function with its image and its name, which is "" if unknown. */
 static struct error *add_function(struct translator *translator, uint32_t image_id,
-				  const char *name, struct function function,
+				  struct function_name name, struct function function,
 				  struct translated *out)
 {
+	struct profile *profile = translator->profile;
 	const struct image_def *image = &translator->part->images.data[image_id];
 
 	function.image = translator->images.data[image_id];
 	function.layer = image->layer;
-	if (*name) {
+	if (*name.linkage) {
 		translator->name.len = 0;
-		demangle(name, &translator->name);
-		TRY(profile_keep_buffer(translator->profile, &translator->name, &function.symbol));
+		demangle(name.linkage, &translator->name);
+		TRY(profile_keep_buffer(profile, &translator->name, &name.name));
+		TRY(profile_keep(profile, &name.linkage));
+		function.symbol = name.name;
+		function.named =
+			intern_add(&profile->names, &(struct named){ name, function.image },
+				   sizeof(struct named));
+		TRY_ALLOC(function.named);
 	}
-	out->rejected = filter_test_function(filter_of(translator), image, *name ? name : NULL,
-					     function.symbol);
-	out->id = intern_add(&translator->profile->functions, &function, sizeof(function));
+	out->rejected =
+		filter_test_function(filter_of(translator), image, function.named ? &name : NULL);
+	out->id = intern_add(&profile->functions, &function, sizeof(function));
 	TRY_ALLOC(out->id);
 	return NULL;
 }
 
-static const char *symbol_of(const struct translator *translator, const struct frame_def *frame)
+static struct function_name without_address(const char *linkage)
 {
-	return frame->symbol ? translator->part->symbols.data[frame->symbol].name : "";
+	return (struct function_name){ .linkage = linkage ?: "", .address = NO_ADDRESS };
+}
+
+static struct function_name symbol_of(const struct translator *translator,
+				      const struct frame_def *frame)
+{
+	const struct part *part = translator->part;
+	const struct symbol_def *symbol = &part->symbols.data[frame->symbol];
+
+	if (!frame->symbol)
+		return without_address(NULL);
+	return (struct function_name){ .linkage = symbol->name,
+				       .address = symbol_address(&part->images.data[frame->image],
+								 symbol) };
 }
 
 /* Without --inline, the physical function takes the address's own line. */
@@ -269,18 +305,24 @@ static struct error *translate_source_frame(struct translator *translator,
 {
 	struct profile *profile = translator->profile;
 	struct source_chain chain = { 0 };
+	const struct reason *no_line = NULL;
 
 	if (wants_source(profile))
 		TRY(renamer_find_source(profile->request->renamer, translator->part, frame,
 					&chain));
 	if (chain.missing)
-		TRY(profile_keep(profile, &chain.missing));
+		TRY(profile_keep_reason(profile,
+					&(struct reason){ .code = strchr(chain.missing, 59)
+									  ? REASON_SENTENCE
+									  : REASON_CAUSE,
+							  .detail = chain.missing },
+					&no_line));
 	run->first = translator->run_functions.len;
 	run->count = profile->request->inlines ? MAX(chain.count, 1) : 1;
 	TRY_ALLOC(vec_resize(&translator->run_functions, run->first + run->count));
 	for (size_t i = 0; i < run->count; i++) {
 		struct source_place place = { 0 };
-		struct function function = { .no_line = chain.missing, .is_inlined = i > 0 };
+		struct function function = { .no_line = no_line, .is_inlined = i > 0 };
 
 		if (wants_offsets(profile))
 			function.offset = frame->offset;
@@ -292,8 +334,8 @@ static struct error *translate_source_frame(struct translator *translator,
 			TRY(profile_keep(profile, &function.file));
 		}
 		TRY(add_function(translator, frame->image,
-				 i ? place.function ?: "" : symbol_of(translator, frame), function,
-				 &translator->run_functions.data[run->first + i]));
+				 i ? without_address(place.function) : symbol_of(translator, frame),
+				 function, &translator->run_functions.data[run->first + i]));
 	}
 	return NULL;
 }
@@ -354,6 +396,42 @@ static struct error *translate_node(struct translator *translator, uint32_t fram
 		TRY(descend(translator, functions[i].id, &node));
 	*out = (struct translated){ node, functions[count - 1].rejected };
 	return NULL;
+}
+
+struct error *translate_unsampled(struct translator *translator, uint32_t stream, uint32_t account,
+				  uint32_t *context, uint32_t *node)
+{
+	struct profile *profile = translator->profile;
+	const struct context unsampled = { .table = BY_ID(profile->streams, stream)->table,
+					   .account = account,
+					   .pid = NO_NUMBER,
+					   .tid = NO_NUMBER,
+					   .cpu = NO_NUMBER,
+					   .vcpu = NO_NUMBER,
+					   .stream = stream,
+					   .is_unsampled = true };
+	struct image image = { .name = UNSAMPLED_NAME,
+			       .path = "",
+			       .build_id = "none",
+			       .layer = NO_LAYER,
+			       .recording = (uint32_t)profile->recordings.len,
+			       .domain = BY_ID(profile->accounts, account)->domain };
+
+	TRY(profile_keep(profile, &image.name));
+	TRY(profile_keep(profile, &image.path));
+	TRY(profile_keep(profile, &image.build_id));
+	TRY(profile_keep_reason(profile, &(struct reason){ 0 }, &image.why_unnamed));
+
+	const struct function function = { .symbol = image.name,
+					   .image = intern_add(&profile->images, &image,
+							       sizeof(image)),
+					   .layer = NO_LAYER };
+	const uint32_t function_id = intern_add(&profile->functions, &function, sizeof(function));
+
+	*context = intern_add(&profile->contexts, &unsampled, sizeof(unsampled));
+	TRY_ALLOC(function.image && function_id && *context);
+	*node = 0;
+	return descend(translator, function_id, node);
 }
 
 struct error *translate_root(struct translator *translator, uint32_t frame, struct translated *out)

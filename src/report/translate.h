@@ -36,7 +36,9 @@ struct translator {
 
 	/* These find what earlier parts have added to the profile. */
 	struct intern table_keys, stream_keys, account_keys;
-	struct map forks; /* of its nodes */
+	struct intern setups;  /* of streams */
+	u32_vec first_streams; /* by setup */
+	struct map forks;      /* of its nodes */
 
 	u32_vec path;
 	struct buffer name;
@@ -57,6 +59,10 @@ MUST_CHECK struct error *translate_stack(struct translator *translator, uint32_t
 /* The same for a frame by itself, in a profile that keeps no stacks. */
 MUST_CHECK struct error *translate_root(struct translator *translator, uint32_t frame,
 					struct translated *out);
+
+/* Gives the context and the node for the unsampled weight of a stream and an account. */
+MUST_CHECK struct error *translate_unsampled(struct translator *translator, uint32_t stream,
+					     uint32_t account, uint32_t *context, uint32_t *node);
 
 /* Changes the profile's context to the one that says where that stack of the part was cut. */
 MUST_CHECK struct error *translate_cut(struct translator *translator, uint32_t stack,

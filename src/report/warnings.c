@@ -4,24 +4,20 @@
 #include <string.h>
 
 #include "gaps.h"
+#include "remedies.h"
+#include "unsampled.h"
 #include "words.h"
 
-#define UNSAMPLED_NOTABLE_PERCENT 1.0
 #define CHOICES_MAX 12
 
-struct error *warn(struct profile *profile, enum urgency urgency, const struct table *table,
-		   const char *format, ...)
+__attribute__((format(printf, 4, 0))) static struct error *
+add_warning(struct profile *profile, struct warning warning, const struct table *table,
+	    const char *format, va_list args)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
-	struct warning warning = { .urgent = urgency == URGENT };
-	va_list args;
 	char *text;
 
-	va_start(args, format);
-	int size = vasprintf(&text, format, args);
-
-	va_end(args);
-	TRY_ALLOC(size >= 0);
+	TRY_ALLOC(vasprintf(&text, format, args) >= 0);
 	if (table && profile->table_order.len > 1) {
 		append_printable(&line, table->event);
 		append_printable(&line, ": ");
@@ -31,6 +27,32 @@ struct error *warn(struct profile *profile, enum urgency urgency, const struct t
 	TRY(profile_keep_buffer(profile, &line, &warning.text));
 	TRY_ALLOC(vec_push(&profile->warnings, warning));
 	return NULL;
+}
+
+struct error *warn(struct profile *profile, enum urgency urgency, const struct table *table,
+		   const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	struct error *error = add_warning(profile, (struct warning){ .urgent = urgency == URGENT },
+					  table, format, args);
+
+	va_end(args);
+	return error;
+}
+
+struct error *warn_of_share(struct profile *profile, const struct table *table, double percent,
+			    const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	struct error *error =
+		add_warning(profile, (struct warning){ .percent = percent }, table, format, args);
+
+	va_end(args);
+	return error;
 }
 
 struct error *warn_of_damage(struct profile *profile, const char *path, const struct damage *damage)
@@ -97,17 +119,21 @@ static struct error *warn_if_empty(struct profile *profile)
 	uint32_t unmatched = filter_kinds_in_use(filter) & ~profile->filters_matched;
 	bool has_work = false, has_idle = false;
 
-	if (profile->entries.len)
-		return NULL;
 	vec_each(table, &profile->tables) {
+		if (table->shown.samples)
+			return NULL;
 		has_work |= table->whole.samples > 0;
 		has_idle |= table->idle.samples > 0;
 	}
-	if (!has_work && has_idle)
+	if (!has_work && has_idle && !profile->entries.len)
 		return warn(profile, URGENT, NULL, "every sample is idle; record while work runs");
 	if (!has_work)
 		return warn(profile, URGENT, NULL,
-			    "there are no samples; record for longer, or more often with -F");
+			    "there are no samples; record for longer, or with %s",
+			    profile->streams.len ? rate_remedy(profile->streams.data, true)
+						 : "a higher -F");
+	if (profile->entries.len)
+		return NULL;
 	if (!unmatched)
 		return warn(profile, URGENT, NULL,
 			    "no samples match all the filters at once; leave one out");
@@ -130,11 +156,12 @@ static struct error *warn_of_overflow(struct profile *profile)
 
 	vec_each(table, &profile->tables) {
 		largest = MAX(largest, MAX(table->whole.weight, table->idle.weight));
-		largest = MAX(largest, table_lost(table));
-		for (size_t kind = 0; kind < ARRAY_LEN(table->losses); kind++)
-			largest = MAX(largest,
-				      MAX(table->losses[kind].count, table->losses[kind].ns));
+		largest = MAX(largest, table->lost);
 	}
+	vec_each(stream, &profile->streams)
+		for (size_t kind = 0; kind < ARRAY_LEN(stream->losses); kind++)
+			largest = MAX(largest,
+				      MAX(stream->losses[kind].count, stream->losses[kind].ns));
 	vec_each(account, &profile->accounts)
 		vec_each(vcpu, &account->vcpus)
 			largest = MAX(MAX(largest, vcpu->running_ns),
@@ -146,36 +173,56 @@ static struct error *warn_of_overflow(struct profile *profile)
 		    "report on a shorter time with --since and --until");
 }
 
-static struct error *warn_of_losses(struct profile *profile, const struct table *table)
+static double percent_lost(const struct table *table, uint64_t samples)
 {
-	const struct loss_sum *losses = table->losses;
-	const struct loss_sum *unknown = &losses[LOSS_KIND_COUNT];
+	return percent_of(samples, saturating_add(table->shown.samples, table->lost));
+}
 
-	if (table_is_trace(table) && table_lost(table))
-		return warn(profile, ORDINARY, table,
-			    "%s of Xen's trace lost, so these sums are too low",
-			    plural_words(table_lost(table), "record").text);
-	if (losses[LOSS_SOURCE_FULL].count)
-		TRY(warn(profile, ORDINARY, table,
-			 "%s lost because the kernel's or Xen's buffer was full; "
-			 "sample less often, with a lower -F or a higher -c",
-			 plural_words(losses[LOSS_SOURCE_FULL].count, "sample").text));
-	if (losses[LOSS_RING_FULL].count)
-		TRY(warn(profile, ORDINARY, table,
-			 "%s lost because xprof could not name and write them fast enough; "
-			 "sample less often, or record to a faster disk",
-			 plural_words(losses[LOSS_RING_FULL].count, "sample").text));
-	if (losses[LOSS_NOT_WRITTEN].count)
-		TRY(warn(profile, ORDINARY, table,
-			 "%s lost because they could not be written, as the disk was full or "
-			 "failed; free space, or lower --keep-size",
-			 plural_words(losses[LOSS_NOT_WRITTEN].count, "sample").text));
-	if (losses[LOSS_THROTTLED].count || losses[LOSS_THROTTLED].ns)
-		TRY(warn(profile, ORDINARY, table,
-			 "the kernel throttled sampling %s, for %s in all; "
-			 "lower -F, or raise kernel.perf_event_max_sample_rate",
-			 plural_words(losses[LOSS_THROTTLED].count, "time").text,
-			 duration_words(losses[LOSS_THROTTLED].ns).text));
+static struct error *warn_of_losses(struct profile *profile, const struct stream *stream)
+{
+	const struct table *table = BY_ID(profile->tables, stream->table);
+	const struct loss_sum *losses = stream->losses;
+	const struct loss_sum *throttled = &losses[LOSS_THROTTLED],
+			      *unknown = &losses[LOSS_KIND_COUNT];
+	const uint64_t in_source = losses[LOSS_SOURCE_FULL].count,
+		       in_ring = losses[LOSS_RING_FULL].count;
+	const uint64_t not_written = losses[LOSS_NOT_WRITTEN].count;
+	const uint64_t lost = saturating_add(saturating_add(in_source, in_ring), not_written);
+	const struct span span = profile_span(profile);
+	const char *slower = rate_remedy(stream, false);
+
+	if (table_is_trace(table) && lost)
+		return warn_of_share(profile, table, percent_lost(table, lost),
+				     "%s of Xen's trace lost, so these sums are too low",
+				     plural_words(lost, "record").text);
+	if (in_source)
+		TRY(warn_of_share(profile, table, percent_lost(table, in_source),
+				  "%s lost because the kernel's or Xen's buffer was full; "
+				  "sample less often, with %s",
+				  plural_words(in_source, "sample").text, slower));
+	if (in_ring)
+		TRY(warn_of_share(
+			profile, table, percent_lost(table, in_ring),
+			"%s lost because xprof could not name and write them fast enough; "
+			"sample less often, with %s, or record to a faster disk",
+			plural_words(in_ring, "sample").text, slower));
+	if (not_written)
+		TRY(warn_of_share(
+			profile, table, percent_lost(table, not_written),
+			"%s lost because they could not be written, as the disk was full or "
+			"failed; free space, or lower --keep-size",
+			plural_words(not_written, "sample").text));
+	if (throttled->count || throttled->ns)
+		TRY(warn_of_share(
+			profile, table,
+			percent_of(throttled->ns,
+				   saturating_add(throttled->ns, stream->counts_time
+									 ? table->shown.weight
+									 : span.end - span.start)),
+			"the kernel throttled sampling %s, for %s in all; "
+			"record with %s, or raise kernel.perf_event_max_sample_rate",
+			plural_words(throttled->count, "time").text,
+			duration_words(throttled->ns).text, slower));
 	if (losses[LOSS_TASK_EVENTS].count)
 		TRY(warn(profile, ORDINARY, table,
 			 "news of processes and their mappings was lost %s, so some samples may "
@@ -188,38 +235,6 @@ static struct error *warn_of_losses(struct profile *profile, const struct table 
 	return NULL;
 }
 
-static struct error *warn_of_unsampled_time(struct profile *profile)
-{
-	AUTO_FREE uint64_t *sampled_ns = calloc(profile->accounts.len + 1, sizeof(*sampled_ns));
-
-	TRY_ALLOC(sampled_ns);
-	vec_each(entry, &profile->entries) {
-		const struct context *context = profile_context(profile, entry->context);
-		uint64_t *sum = &sampled_ns[context->account];
-
-		if (unit_is_time(BY_ID(profile->tables, context->table)->unit))
-			*sum = saturating_add(*sum, entry->tally.weight);
-	}
-	vec_each(id, &profile->account_order) {
-		const struct account *account = BY_ID(profile->accounts, *id);
-		uint64_t unsampled = account->unsampled_ns;
-		uint64_t running = 0;
-
-		vec_each(vcpu, &account->vcpus)
-			running = saturating_add(running, vcpu->running_ns);
-		running = running ? MAX(running, unsampled)
-				  : saturating_add(sampled_ns[*id], unsampled);
-		if (percent_of(unsampled, running) > UNSAMPLED_NOTABLE_PERCENT)
-			TRY(warn(profile, ORDINARY, NULL,
-				 "domain %s ran for %s (%s of its time) that no sample stands for: "
-				 "it ran in bursts between samples; raise --guest-freq",
-				 *BY_ID(profile->domain_labels, account->domain),
-				 duration_words(unsampled).text,
-				 share_words(unsampled, running).text));
-	}
-	return NULL;
-}
-
 static struct error *warn_of_calls(struct profile *profile)
 {
 	const struct report_request *request = profile->request;
@@ -229,8 +244,8 @@ static struct error *warn_of_calls(struct profile *profile)
 	vec_each(table, &profile->tables)
 		if (table->shown.samples && !table->has_stacks && !table_is_trace(table))
 			TRY(warn(profile, URGENT, table,
-				 "the samples have no stacks, so their callers are not known; "
-				 "record with -g"));
+				 "the samples have no stacks, so their callers are not known; %s",
+				 stacks_remedy(profile, table)));
 	for (enum relation relation = 0; relation < RELATION_COUNT; relation++) {
 		bool is_found = !request->relatives_of[relation];
 
@@ -259,18 +274,75 @@ static struct error *warn_of_tables_left_out(struct profile *profile)
 	return NULL;
 }
 
+static struct error *warn_of_cpus(struct profile *profile)
+{
+	const bool is_filtered = profile->request->filter.terms[FILTER_CPU].typed;
+
+	if (is_filtered && profile->is_on_xen)
+		TRY(warn(profile, URGENT, NULL,
+			 "--cpu picks dom0's vCPUs, and not the host's CPUs"));
+	vec_each(table, &profile->tables)
+		if (table->without_cpu.samples)
+			TRY(warn(profile, URGENT, table,
+				 "--cpu leaves out %s (%s) for which no CPU was recorded%s",
+				 plural_words(table->without_cpu.samples, "sample").text,
+				 share_words(table->without_cpu.weight, table->whole.weight).text,
+				 profile->has_guests ? "; for guests, use --domain and --sort vcpu"
+						     : ""));
+	return NULL;
+}
+
+static struct error *warn_of_clock(struct profile *profile)
+{
+	vec_each(id, &profile->account_order)
+		if (BY_ID(profile->accounts, *id)->clock_stepped_back)
+			return warn(profile, URGENT, NULL,
+				    "Xen's clock went backwards, so running times and weights are "
+				    "too low, and waiting times too high");
+	return NULL;
+}
+
+static int compare_warnings(const void *left, const void *right, void *opaque)
+{
+	const struct warning *warnings = opaque;
+	const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return COMPARE(warnings[b].urgent, warnings[a].urgent) ?: COMPARE(warnings[b].percent, warnings[a].percent) ?: COMPARE(a, b);
+}
+
+/* Equals keep their order. */
+static struct error *sort_warnings(warning_vec *warnings)
+{
+	CLEANUP(u32_vec_deinit) u32_vec order = { 0 };
+	warning_vec sorted = { 0 };
+
+	for (uint32_t i = 0; i < warnings->len; i++)
+		TRY_ALLOC(vec_push(&order, i));
+	if (!order.len)
+		return NULL;
+	qsort_r(order.data, order.len, sizeof(*order.data), compare_warnings, warnings->data);
+	TRY_ALLOC(vec_resize(&sorted, order.len));
+	for (size_t i = 0; i < order.len; i++)
+		sorted.data[i] = warnings->data[order.data[i]];
+	vec_deinit(warnings);
+	*warnings = sorted;
+	return NULL;
+}
+
 struct error *warn_of_what_is_missing(struct profile *profile)
 {
 	TRY(warn_of_overflow(profile));
 	TRY(warn_if_empty(profile));
 	TRY(warn_of_calls(profile));
+	TRY(warn_of_cpus(profile));
+	TRY(warn_of_clock(profile));
 	TRY(warn_of_tables_left_out(profile));
 	vec_each(note, &profile->notes.keys)
 		TRY(warn(profile, ORDINARY, NULL, "%s", note->bytes));
-	vec_each(table, &profile->tables)
-		TRY(warn_of_losses(profile, table));
-	TRY(warn_of_unsampled_time(profile));
+	vec_each(stream, &profile->streams)
+		TRY(warn_of_losses(profile, stream));
+	TRY(warn_of_unsampled(profile));
 	vec_each(id, &profile->table_order)
 		TRY(warn_of_gaps(profile, *id));
-	return NULL;
+	return sort_warnings(&profile->warnings);
 }

@@ -12,8 +12,12 @@ enum urgency {
 MUST_CHECK PRINTF(4) struct error *warn(struct profile *profile, enum urgency urgency,
 					const struct table *table, const char *format, ...);
 
+/* An ordinary warning about that percentage of the table. The larger come first. */
+MUST_CHECK PRINTF(4) struct error *warn_of_share(struct profile *profile, const struct table *table,
+						 double percent, const char *format, ...);
+
 MUST_CHECK struct error *warn_of_damage(struct profile *profile, const char *path,
 					const struct damage *damage);
 
-/* Everything else. Call it last. */
+/* Everything else. Call it last: it puts them all in order. */
 MUST_CHECK struct error *warn_of_what_is_missing(struct profile *profile);

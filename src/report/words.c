@@ -81,6 +81,16 @@ struct words share_words(uint64_t part, uint64_t whole)
 	return part && percent < 0.05 ? words_of("<0.1%%") : words_of("%.1f%%", percent);
 }
 
+struct words start_words(const struct machine_def *machine)
+{
+	struct words words;
+
+	snprintf(words.text, sizeof(words.text), "%s%.40s",
+		 machine->flags & MACHINE_START_ESTIMATED ? "about " : "",
+		 time_words(machine->start_time).text);
+	return words;
+}
+
 struct words cpu_words(const struct machine_def *machine)
 {
 	struct words words = { "" };

@@ -26,6 +26,9 @@ struct words share_words(uint64_t part, uint64_t whole);
 /* "2026-01-05 03:10:00 CET" */
 struct words time_words(uint64_t ns);
 
+/* With "about" if the time is an estimate. */
+struct words start_words(const struct machine_def *machine);
+
 /* "4 CPUs", or on Xen "4 CPUs, dom0 has 1 vCPU"; "" if nothing is known. */
 struct words cpu_words(const struct machine_def *machine);
 

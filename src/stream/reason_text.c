@@ -8,7 +8,7 @@ static const char *const causes[] = {
 	[REASON_SENTENCE] = "",
 	[REASON_CAUSE] = "",
 
-	[UNNAMED_FILE_UNUSABLE] = "its file was not read",
+	[UNNAMED_FILE_UNUSABLE] = "",
 	[UNNAMED_STRIPPED] = "it is stripped",
 	[UNNAMED_BETWEEN_SYMBOLS] = "no function of its symbol table covers their addresses",
 	[UNNAMED_VDSO] = "the vDSO names only its entry points",
@@ -84,9 +84,11 @@ void reason_cause(const struct reason *reason, struct buffer *out)
 			      reason->code);
 		return;
 	}
+	const size_t start = out->len;
+
 	buffer_printf(out, "%s", cause);
 	if (reason->path && *reason->path)
-		buffer_printf(out, " %s", reason->path);
+		buffer_printf(out, "%s%s", *cause ? " " : "", reason->path);
 	if (reason->detail && *reason->detail)
-		buffer_printf(out, "%s%s", *cause ? ": " : "", reason->detail);
+		buffer_printf(out, "%s%s", out->len > start ? ": " : "", reason->detail);
 }

@@ -21,5 +21,5 @@ const char *layer_name(enum layer layer)
 {
 	static const char *const names[LAYER_COUNT] = { "xen", "kernel", "module", "user" };
 
-	return names[layer];
+	return layer < LAYER_COUNT ? names[layer] : "unknown";
 }

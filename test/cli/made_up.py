@@ -1,10 +1,12 @@
 """Recordings of chosen addresses in real files, and what binutils says about those files."""
 
+import collections
 import os
 import re
 import subprocess
 
-from test_format import DATA, DEFINITIONS, END, MS, START_US, encode, end, fields, record, samples
+from test_format import (DATA, DEFINITIONS, END, MS, START_US, encode, end, fields, optional,
+                         record, samples)
 
 XEN, KERNEL, MODULE, USER = range(4)
 AT_RUN_TIME, IN_FILE, AS_LINKED, AFTER_STEXT, IN_MODULE = range(5)
@@ -62,3 +64,63 @@ def write_recording(folder, file, offsets, layer=USER, placement=AS_LINKED, path
 def column(report, key):
     """Of a report of such a recording that is sorted by pid, in the order of the offsets."""
     return [row[key] for row in sorted(report.table.rows, key=lambda row: row["pid"])]
+
+
+class Recording:
+    """Ten seconds of a host, and on Xen of the guest 7 (web). A sample weighs 1 ms."""
+
+    def __init__(self, command="xprof record", xen="", cpus=2, physical_cpus=0, imported=False):
+        self.ids = collections.Counter()
+        self.defined = [record(1, fields("rack4", "6.1.0", "x86_64", "", xen, command, "", cpus,
+                                         START_US * 1000, physical_cpus, int(imported)))]
+        self.accounts, self.rows, self.symbols = [], [], {}
+        self.define(3, 0, 0, "Domain-0", "")
+        if xen:
+            self.define(3, 7, 1, "web", "")
+        self.usual_source, self.usual_image = self.source(), self.image()
+
+    def define(self, kind, *values):
+        self.ids[kind] += 1
+        self.defined.append(record(kind, fields(self.ids[kind], *values)))
+        return self.ids[kind]
+
+    def source(self, name="perf", event="cpu-clock", unit="ns", flags=1, stack_bytes=0):
+        return self.define(2, name, event, unit, MS, 0, flags, stack_bytes)
+
+    def image(self, name="app", path=None, layer=USER, guest=False, build=b"\1",
+              placement=AS_LINKED, sentence="", reason=(0, "", ""), flags=0):
+        return self.define(4, layer, 1 + guest, name, f"/opt/{name}" if path is None else path,
+                           build, 62, 8, placement, 0, sentence, fields(*reason, 0), flags)
+
+    def frame(self, image, function):
+        """A function is None, a name, or a name and an address."""
+        if function is None:
+            return self.define(6, 0, image, 0)
+        if (image, function) not in self.symbols:
+            name, start = function if isinstance(function, tuple) else (
+                function, 0x10000 + len(self.symbols))
+            self.symbols[image, function] = self.define(5, image, start, 1, name)
+        return self.define(6, 2 * self.symbols[image, function], 0)
+
+    def add(self, stack, count=1, source=None, image=None, guest=False, cpu=None, comm="", cut=0):
+        node = 0
+        for function in stack:
+            node = self.define(7, node, 1, self.frame(image or self.usual_image, function))
+        context = self.define(8, source or self.usual_source, 1 + guest, 0, 0, optional(cpu), 0,
+                              2 if cut else 0, comm, cut)
+        self.rows += [(1000, context, node, 0)] * count
+
+    def lose(self, kind, source=None, guest=False, count=0, ns=0, reason=None):
+        """After five seconds. Without a reason, the record is as xprof 0.1.0 wrote it."""
+        self.accounts.append(record(33, fields(
+            START_US * 1000 + 5000 * MS, source or self.usual_source, 1 + guest, kind, count, ns,
+            *([] if reason is None else [reason]))))
+
+    def spend(self, guest=False, running=0, waiting=0, flags=0):
+        self.accounts.append(record(34, fields(
+            START_US * 1000 + 5000 * MS, 1 + guest, 0, running, waiting, 0, flags)))
+
+    def write(self, folder, name="xprof.data"):
+        data = b"".join(self.accounts) + samples(0, self.rows)
+        chunks = [(DEFINITIONS, b"".join(self.defined)), (DATA, data), (END, end(len(self.rows)))]
+        (folder / name).write_bytes(b"".join(encode(chunks)))

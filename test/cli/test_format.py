@@ -163,7 +163,8 @@ def test_every_record_is_read(report):
     assert (rows_of(result), result.stderr) == (ROWS, "")
     assert table.pop("rows")[0] == {
         "domain": 7, "domain_name": "web", "layer": "kernel", "image": "vmlinux",
-        "symbol": "chacha_permute", "samples": 2, "weight": 10 * MS, "percent": 55.5556}
+        "symbol": "chacha_permute", "samples": 2, "weight": 10 * MS, "percent": 55.5556,
+        "few_samples": True}
     assert table == {
         "event": "cpu-clock", "unit": "ns", "sources": ["perf", "vcpu"], "samples": 6, "lost": 11,
         "idle_samples": 1, "idle_weight": MS}
@@ -173,7 +174,7 @@ def test_every_record_is_read(report):
         "domain": 7, "domain_name": "web", "host": "rack4", "vcpu_times": "traced",
         "uuid": "0f0e0d0c-0000-4000-8000-000000000007",
         "vcpus": [{"vcpu": 1, "running_ns": 15 * MS, "waiting_ns": 20 * MS, "blocked_ns": 30 * MS}]}
-    note, lost, unnamed = document["warnings"]
+    lost, unnamed, note = document["warnings"]
     assert note == "a note from the recorder"
     assert lost.startswith("11 samples lost")
     assert unnamed.endswith("in vmlinux of domain 7 (web): pass --passive-images")

@@ -52,8 +52,10 @@ def assert_agreement(xprof, file, truth_file, reference="addr2line"):
         (innermost,) = (row for row in rows[index] if row["samples"])
         assert innermost["srcline"] == chain[0][1], where
         # Binutils gives the physical function's name to an inlined one with no linkage name.
-        assert {plain[name] for name, _ in chain[:-1] if name != chain[-1][0]
-                } <= {row["symbol"] for row in rows[index]}, where
+        for name in {plain[name] for name, _ in chain[:-1] if name != chain[-1][0]}:
+            # Overloads have their parameters too.
+            assert any(row["symbol"] == name or row["symbol"].startswith(name + "(")
+                       for row in rows[index] if row["symbol"]), where
 
 
 def test_every_instruction_agrees_with_addr2line(xprof, program):

@@ -12,8 +12,15 @@
 #define PARTS 3
 #define SYMBOL_BYTES 0x100
 
-static const struct machine_def machine = { "rack4",	    "6.1", "x86_64", "A CPU",	"4.17",
-					    "xprof record", "0.1", 2,	     START_TIME };
+static const struct machine_def machine = { .host = "rack4",
+					    .kernel_release = "6.1",
+					    .architecture = "x86_64",
+					    .cpu_model = "A CPU",
+					    .xen_version = "4.17",
+					    .command = "xprof record",
+					    .xprof_version = "0.1",
+					    .cpus = 2,
+					    .start_time = START_TIME };
 
 /* A recording, and a digest of each sample. Sample n has the time n microseconds. */
 struct original {
@@ -61,21 +68,24 @@ static const char *const image_names[] = { "app", "vmlinux" };
 
 static void define_basics(struct writer *writer)
 {
-	writer_define_source(writer,
-			     &(struct source_def){ "perf", "cpu-clock", "ns", PERIOD, 0, 0 });
+	writer_define_source(writer, &(struct source_def){ .name = "perf",
+							   .event = "cpu-clock",
+							   .unit = "ns",
+							   .period = PERIOD,
+							   .drain_interval = 0,
+							   .flags = 0 });
 	writer_define_domain(writer, &(struct domain_def){ 0, DOMAIN_HOST, "Domain-0", "" });
 	for (size_t i = 0; i < ARRAY_LEN(image_names); i++)
-		writer_define_image(writer, &(struct image_def){ .domain = 1,
-								 .name = image_names[i],
-								 .path = "",
-								 .unnamed = "" });
+		writer_define_image(
+			writer,
+			&(struct image_def){ .domain = 1, .name = image_names[i], .path = "" });
 }
 
 static uint32_t random_frame(struct writer *writer, uint64_t *seed, uint64_t *digest)
 {
 	uint32_t image = 1 + random_below(seed, ARRAY_LEN(image_names));
 	uint32_t function = random_below(seed, 12);
-	uint64_t start = UINT64_C(0xffffffff81000000) + (uint64_t)function * SYMBOL_BYTES;
+	uint64_t start = UINT64_C(0x7fffffff81000000) + (uint64_t)function * SYMBOL_BYTES;
 	uint64_t offset = start + random_below(seed, 3);
 	bool is_return = random_below(seed, 2);
 	char name[16] = "";
@@ -248,8 +258,19 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 	CLEANUP(writer_destroyp) struct writer *writer = NULL;
 	CLEANUP(reader_destroyp) struct reader *reader = NULL;
 	struct evidence_def text = { 2, EVIDENCE_TEXT, 0x4000, { 0 }, { 1, [63] = UINT32_MAX } };
-	struct image_def image = { LAYER_MODULE, 1, "ext4",	      "/ext4.ko", { 2, { 7, 9 } },
-				   62,		 8, PLACED_IN_MODULE, UINT64_MAX, "stripped" };
+	struct image_def image = {
+		.layer = LAYER_MODULE,
+		.domain = 1,
+		.name = "ext4",
+		.path = "/ext4.ko",
+		.build_id = { 2, { 7, 9 } },
+		.machine = 62,
+		.word_size = 8,
+		.placement = PLACED_IN_FILE,
+		.base = UINT64_MAX,
+		.why_unnamed = { .code = UNNAMED_GUEST_NOT_IN_ROOT, .path = "/mnt", .number = 5 },
+		.flags = IMAGE_IS_GO
+	};
 	const struct batch *batch;
 	struct part *part;
 
@@ -259,8 +280,22 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 	writer_define_evidence(writer, &text);
 	writer_intern_note(writer, "once");
 	writer_intern_note(writer, "once");
-	writer_add_loss(writer, &(struct loss){ 5, 1, 1, LOSS_THROTTLED, 6, 7 });
-	writer_add_vcpu_time(writer, &(struct vcpu_time){ 5, 1, 3, 10, 20, 30, true });
+	writer_add_loss(writer, &(struct loss){ .time = 5,
+						.source = 1,
+						.domain = 1,
+						.kind = LOSS_THROTTLED,
+						.count = 6,
+						.ns = 7,
+						.reason = UNSAMPLED_BURSTS });
+	writer_add_vcpu_time(writer, &(struct vcpu_time){ .time = 5,
+							  .domain = 1,
+							  .vcpu = 3,
+							  .running_ns = 10,
+							  .waiting_ns = 20,
+							  .blocked_ns = 30,
+							  .traced = true,
+							  .clock_stepped_back = true });
+	writer_add_damage(writer, &(struct damage){ .places = 1, .bytes = 2, .samples = 3 });
 	assert_ok(writer_finish(writer, 99, ENDING_FINISHED));
 
 	assert_ok(reader_open(file.path, &reader));
@@ -277,10 +312,18 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 	assert_int_equal(part->machine.start_time, START_TIME);
 	assert_int_equal(part->end_time, 99);
 	assert_true(got->layer == LAYER_MODULE && got->machine == 62 && got->word_size == 8 &&
-		    got->placement == PLACED_IN_MODULE && got->base == UINT64_MAX);
+		    got->placement == PLACED_IN_FILE && got->flags == IMAGE_IS_GO &&
+		    got->base == UINT64_MAX);
 	assert_true(build_id_equal(&got->build_id, &image.build_id));
 	assert_string_equal(got->path, image.path);
-	assert_string_equal(got->unnamed, image.unnamed);
+	assert_int_equal(got->why_unnamed.code, UNNAMED_GUEST_NOT_IN_ROOT);
+	assert_string_equal(got->why_unnamed.path, "/mnt");
+	assert_string_equal(got->why_unnamed.detail, "");
+	assert_int_equal(got->why_unnamed.number, 5);
+	assert_int_equal(loss->reason, UNSAMPLED_BURSTS);
+	assert_true(time->clock_stepped_back);
+	assert_true(reader_damage(reader)->places == 1 && reader_damage(reader)->bytes == 2 &&
+		    reader_damage(reader)->samples == 3);
 	assert_memory_equal(part->evidence.data[1].block_hashes, text.block_hashes,
 			    sizeof(text.block_hashes));
 	assert_string_equal(part->notes.data[1], "once");

@@ -53,7 +53,7 @@ static uint32_t define_image(struct writer *writer, enum layer layer, const char
 	struct image_def image = { .layer = layer, .domain = HOST, .name = name, .path = path };
 
 	image.build_id = (struct build_id){ 1, { build } };
-	image.unnamed = layer == LAYER_XEN ? "pass --xen" : "";
+	image.why_unnamed.code = layer == LAYER_XEN ? UNNAMED_OUTSIDE_XEN : REASON_NONE;
 	return writer_define_image(writer, &image);
 }
 
@@ -66,9 +66,24 @@ static void finish_recording(struct fixture *fixture)
 
 static void define_basics(struct writer *writer)
 {
-	writer_define_source(writer, &(struct source_def){ "perf", "cpu-clock", "ns", MS, 0, 0 });
-	writer_define_source(writer, &(struct source_def){ "vcpu", "cpu-clock", "ns", 0, 0, 0 });
-	writer_define_source(writer, &(struct source_def){ "perf", "cycles", "cycles", 0, 0, 0 });
+	writer_define_source(writer, &(struct source_def){ .name = "perf",
+							   .event = "cpu-clock",
+							   .unit = "ns",
+							   .period = MS,
+							   .drain_interval = 0,
+							   .flags = 0 });
+	writer_define_source(writer, &(struct source_def){ .name = "vcpu",
+							   .event = "cpu-clock",
+							   .unit = "ns",
+							   .period = 0,
+							   .drain_interval = 0,
+							   .flags = 0 });
+	writer_define_source(writer, &(struct source_def){ .name = "perf",
+							   .event = "cycles",
+							   .unit = "cycles",
+							   .period = 0,
+							   .drain_interval = 0,
+							   .flags = 0 });
 	writer_define_domain(writer, &(struct domain_def){ 0, DOMAIN_HOST, "Domain-0", "" });
 	define_image(writer, LAYER_USER, "app", "/bin/app", 1);
 	define_image(writer, LAYER_KERNEL, "vmlinux", "", 2);
@@ -78,7 +93,15 @@ static void define_basics(struct writer *writer)
 
 static void begin_recording(struct fixture *fixture, const char *host)
 {
-	struct machine_def machine = { host, "6.1", "", "", "", "xprof record", "", 2, START_TIME };
+	struct machine_def machine = { .host = host,
+				       .kernel_release = "6.1",
+				       .architecture = "",
+				       .cpu_model = "",
+				       .xen_version = "",
+				       .command = "xprof record",
+				       .xprof_version = "",
+				       .cpus = 2,
+				       .start_time = START_TIME };
 	struct scratch_file *file = &fixture->files[fixture->inputs++];
 
 	finish_recording(fixture);
@@ -95,16 +118,14 @@ static uint32_t add_guest(void **state, const char *uuid)
 
 static void add_samples(struct fixture *fixture, struct samples samples)
 {
-	struct context_def context = {
-		samples.source ?: PERF,
-		samples.domain ?: HOST,
-		samples.pid ?: NO_NUMBER,
-		NO_NUMBER,
-		samples.cpu,
-		NO_NUMBER,
-		samples.flags,
-		samples.comm ?: "",
-	};
+	struct context_def context = { .source = samples.source ?: PERF,
+				       .domain = samples.domain ?: HOST,
+				       .pid = samples.pid ?: NO_NUMBER,
+				       .tid = NO_NUMBER,
+				       .cpu = samples.cpu,
+				       .vcpu = NO_NUMBER,
+				       .flags = samples.flags,
+				       .comm = samples.comm ?: "" };
 	struct sample sample = { START_TIME + samples.at_ms * MS, samples.weight ?: MS,
 				 writer_intern_context(fixture->writer, &context), 0 };
 
@@ -192,17 +213,18 @@ static void text_has_the_matrix_then_the_rows_by_weight(void **state)
 	assert_contains(
 		report(state, "text", NULL),
 		"cpu-clock: 10.0 ms in 5 samples, from perf and vcpu\n"
+		"  ~ marks a figure that rests on fewer than 10 samples.\n"
 		"  Idle, and not counted: 90.0 ms in 90 samples.\n"
 		"\n"
-		"  Domain          xen  kernel  module   user   Total     Time\n"
-		"  7 (web)           -   60.0%       -      -   60.0%  6.00 ms\n"
-		"  0 (Domain-0)  10.0%       -       -  30.0%   40.0%  4.00 ms\n"
-		"  all           10.0%   60.0%       -  30.0%  100.0%  10.0 ms\n"
+		"  Domain          xen  kernel  module   user   Total      Time\n"
+		"  7 (web)           -   60.0%       -      -   60.0%  ~6.00 ms\n"
+		"  0 (Domain-0)  10.0%       -       -  30.0%   40.0%  ~4.00 ms\n"
+		"  all           10.0%   60.0%       -  30.0%  100.0%  ~10.0 ms\n"
 		"\n"
-		"  Percent  Samples     Time  Domain        Layer   Image    Function\n"
-		"   60.00%        1  6.00 ms  7 (web)       kernel  vmlinux  chacha\n"
-		"   30.00%        3  3.00 ms  0 (Domain-0)  user    app      work\n"
-		"   10.00%        1  1.00 ms  0 (Domain-0)  xen     xen      do_page_fault\n");
+		"  Percent  Samples      Time  Domain        Layer   Image    Function\n"
+		"   60.00%        1  ~6.00 ms  7 (web)       kernel  vmlinux  chacha\n"
+		"   30.00%        3  ~3.00 ms  0 (Domain-0)  user    app      work\n"
+		"   10.00%        1  ~1.00 ms  0 (Domain-0)  xen     xen      do_page_fault\n");
 	assert_lacks(report(state, "folded", NULL), "halt");
 }
 
@@ -213,10 +235,10 @@ static void without_guests_the_domain_is_left_out_and_ties_go_by_name(void **sta
 	ADD({ "a" });
 
 	assert_contains(report(state, "text", NULL),
-			"  Percent  Samples     Time  Layer  Image  Function\n"
-			"   33.33%        1  1.00 ms  user   app    a\n"
-			"   33.33%        1  1.00 ms  user   app    b\n"
-			"   33.33%        1  1.00 ms  user   app    [unknown]\n");
+			"  Percent  Samples      Time  Layer  Image  Function\n"
+			"   33.33%        1  ~1.00 ms  user   app    a\n"
+			"   33.33%        1  ~1.00 ms  user   app    b\n"
+			"   33.33%        1  ~1.00 ms  user   app    [unknown]\n");
 	assert_string_equal(report(state, "folded", NULL), "[app] 1\na 1\nb 1\n");
 }
 
@@ -229,8 +251,8 @@ static void unlike_units_are_never_added(void **state)
 	const char *json = report(state, "json", "symbol");
 
 	assert_contains(json, "\"tables\": [\n  {\"event\": \"cycles\", \"unit\": \"cycles\"");
-	assert_contains(json, "\"samples\": 1, \"weight\": 500, \"percent\": 100.0000}");
-	assert_contains(json, "\"samples\": 2, \"weight\": 2000000, \"percent\": 100.0000}");
+	assert_contains(json, "\"samples\": 1, \"weight\": 500, \"percent\": 100.0000,");
+	assert_contains(json, "\"samples\": 2, \"weight\": 2000000, \"percent\": 100.0000,");
 	assert_string_equal(report(state, "folded", NULL), "domain7;work 1\n");
 	assert_string_equal(FOLDED([FILTER_EVENT] = "cpu-clock"), "domain0;work 2\n");
 }
@@ -258,7 +280,7 @@ static void filters_pick_samples(void **state)
 	const char *text = filtered(state, "text", "comm", (filter_texts){ [FILTER_PID] = "20" });
 
 	assert_contains(text, "The filter keeps 37.5% of 8.00 ms in 8 samples");
-	assert_contains(text, "100.00%        3  3.00 ms  two\n");
+	assert_contains(text, "100.00%        3  ~3.00 ms  two\n");
 	assert_contains(filtered(state, "text", NULL,
 				 (filter_texts){ [FILTER_PID] = "20", [FILTER_CPU] = "1" }),
 			"no samples match all the filters at once");
@@ -314,9 +336,9 @@ static void lookalike_images_and_domains_stay_apart(void **state)
 	    .image = define_image(writer, LAYER_USER, "app", "/opt/app", 0xb2));
 
 	assert_contains(report(state, "text", "domain,image"),
-			"3  3.00 ms  0 (Domain-0)     /opt/app (build id b2)\n"
-			"   33.33%        2  2.00 ms  7 (web, second)  /opt/app (build id a1)\n"
-			"   16.67%        1  1.00 ms  7 (web, first)   /bin/app\n");
+			"3  ~3.00 ms  0 (Domain-0)     /opt/app (build id b2)\n"
+			"   33.33%        2  ~2.00 ms  7 (web, second)  /opt/app (build id a1)\n"
+			"   16.67%        1  ~1.00 ms  7 (web, first)   /bin/app\n");
 }
 
 static void hostile_names_stay_text(void **state)
@@ -353,19 +375,23 @@ static void what_is_missing_is_accounted_for(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(libraries); i++)
 		ADD({ "" }, .image = define_image(writer, LAYER_USER, libraries[i], "", 1));
 	for (uint32_t kind = LOSS_SOURCE_FULL; kind <= LOSS_TASK_EVENTS; kind++)
-		writer_add_loss(writer,
-				&(struct loss){ START_TIME, PERF, HOST, kind, kind + 2, MS });
+		writer_add_loss(writer, &(struct loss){ .time = START_TIME,
+							.source = PERF,
+							.domain = HOST,
+							.kind = kind,
+							.count = kind + 2,
+							.ns = MS });
 
 	static const char *const in_order[] = {
 		"\"samples\": 1000, \"lost\": 5,",
-		"2 samples lost because the kernel's",
+		"897 of 1,000 stacks cut short",
+		"70 samples (7.0%) unnamed in xen: they lie outside Xen's text",
+		"30 samples (3.0%) unnamed in app: no symbol covers these addresses",
 		"3 samples lost because xprof",
+		"2 samples (0.2%) unnamed in 2 other images",
+		"2 samples lost because the kernel's",
 		"throttled sampling 4 times, for 1.00 ms",
 		"mappings was lost 5 times",
-		"897 of 1,000 stacks cut short",
-		"70 samples (7.0%) unnamed in xen: pass --xen",
-		"30 samples (3.0%) unnamed in app: no symbol covers these addresses",
-		"2 samples (0.2%) unnamed in 2 other images",
 	};
 	const char *json = report(state, "json", NULL);
 
@@ -378,8 +404,12 @@ static void what_is_missing_is_accounted_for(void **state)
 static void what_was_not_written_is_lost(void **state)
 {
 	ADD({ "work" });
-	writer_add_loss(writer_of(state),
-			&(struct loss){ START_TIME, PERF, HOST, LOSS_NOT_WRITTEN, 3, 0 });
+	writer_add_loss(writer_of(state), &(struct loss){ .time = START_TIME,
+							  .source = PERF,
+							  .domain = HOST,
+							  .kind = LOSS_NOT_WRITTEN,
+							  .count = 3,
+							  .ns = 0 });
 
 	const char *json = report(state, "json", NULL);
 
@@ -389,14 +419,23 @@ static void what_was_not_written_is_lost(void **state)
 
 static void a_trace_is_not_the_main_table(void **state)
 {
-	uint32_t trace = writer_define_source(
-		writer_of(state), &(struct source_def){ "trace", "vm-exits", "ns", 0, 0, 0 });
+	uint32_t trace =
+		writer_define_source(writer_of(state), &(struct source_def){ .name = "trace",
+									     .event = "vm-exits",
+									     .unit = "ns",
+									     .period = 0,
+									     .drain_interval = 0,
+									     .flags = 0 });
 
 	add_guest(state, "");
 	ADD({ "hlt" }, .source = trace, .domain = GUEST);
 	ADD({ "work" });
-	writer_add_loss(writer_of(state),
-			&(struct loss){ START_TIME, trace, HOST, LOSS_SOURCE_FULL, 3, 0 });
+	writer_add_loss(writer_of(state), &(struct loss){ .time = START_TIME,
+							  .source = trace,
+							  .domain = HOST,
+							  .kind = LOSS_SOURCE_FULL,
+							  .count = 3,
+							  .ns = 0 });
 
 	assert_string_equal(report(state, "folded", NULL), "domain0;work 1\n");
 	assert_contains(report(state, "text", NULL), "3 records of Xen's trace lost");
@@ -405,7 +444,14 @@ static void a_trace_is_not_the_main_table(void **state)
 static void cut_stacks_go_by_their_outermost_image(void **state)
 {
 	struct writer *writer = writer_of(state);
-	struct context_def context = { PERF, HOST, 1, 1, 0, NO_NUMBER, CONTEXT_CUT, "" };
+	struct context_def context = { .source = PERF,
+				       .domain = HOST,
+				       .pid = 1,
+				       .tid = 1,
+				       .cpu = 0,
+				       .vcpu = NO_NUMBER,
+				       .flags = CONTEXT_CUT,
+				       .comm = "" };
 	uint32_t root =
 		writer_intern_stack(writer, 0, writer_define_frame(writer, APP, 0, true, NULL));
 	uint32_t leaf = writer_define_frame(writer, KERNEL, 0, false, NULL);
@@ -419,8 +465,7 @@ static void cut_stacks_go_by_their_outermost_image(void **state)
 	const char *text = report(state, "text", NULL);
 
 	assert_contains(text, "1 of 4 stacks cut short in app: the outer callers are missing");
-	assert_contains(text, "--stack-size");
-	assert_contains(text, "2 of 4 stacks cut short in vmlinux: the kernel gave no more");
+	assert_contains(text, "2 of 4 stacks cut short in vmlinux: the outer callers");
 }
 
 static void vcpu_times_are_summed_and_cut_to_the_window(void **state)
@@ -429,11 +474,20 @@ static void vcpu_times_are_summed_and_cut_to_the_window(void **state)
 	for (uint64_t second = 1; second <= 2; second++) {
 		uint64_t time = START_TIME + second * NS_PER_S;
 
-		writer_add_vcpu_time(
-			writer_of(state),
-			&(struct vcpu_time){ time, GUEST, 0, 500 * MS, 100 * MS, 400 * MS, false });
-		writer_add_loss(writer_of(state), &(struct loss){ time, VCPU, GUEST, LOSS_UNSAMPLED,
-								  0, second == 1 ? 50 * MS : MS });
+		writer_add_vcpu_time(writer_of(state), &(struct vcpu_time){ .time = time,
+									    .domain = GUEST,
+									    .vcpu = 0,
+									    .running_ns = 500 * MS,
+									    .waiting_ns = 100 * MS,
+									    .blocked_ns = 400 * MS,
+									    .traced = false });
+		writer_add_loss(writer_of(state),
+				&(struct loss){ .time = time,
+						.source = VCPU,
+						.domain = GUEST,
+						.kind = LOSS_UNSAMPLED,
+						.count = 0,
+						.ns = second == 1 ? 50 * MS : MS });
 	}
 
 	const char *json = report(state, "json", NULL);

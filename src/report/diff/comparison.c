@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "labels.h"
+
 void diff_destroy(struct diff *diff)
 {
 	if (!diff)
@@ -73,7 +75,8 @@ struct error *diff_identify(struct intern *strings, const struct profile *profil
 	const struct function *function = profile_function(profile, function_id);
 	const struct domain *domain =
 		profile_domain(profile, context_domain(profile, profile_context(profile, context)));
-	const char *image = profile_image(profile, function->image)->name;
+	const char *image = *BY_ID(profile->image_labels, function->image);
+	const char *label = function_label(profile, function);
 	char numbered[32];
 
 	snprintf(numbered, sizeof(numbered), "domain%u", domain->domid);
@@ -83,9 +86,42 @@ struct error *diff_identify(struct intern *strings, const struct profile *profil
 	*out = (struct identity){ .layer = layer_name(function->layer) };
 	TRY(keep(strings, name, strlen(name), &out->domain));
 	TRY(keep(strings, image, strlen(image), &out->image));
-	if (function->symbol)
-		TRY(keep(strings, function->symbol, stable_length(function->symbol), &out->symbol));
-	return NULL;
+	if (!label)
+		return NULL;
+
+	/* A label that says more than the name is needed whole. */
+	return keep(strings, label,
+		    strcmp(label, function->symbol) == 0 ? stable_length(label) : strlen(label),
+		    &out->symbol);
+}
+
+/* Images go by name, as builds may lie in different folders, unless a side has two of that name. */
+static struct error *label_alike(struct diff *diff)
+{
+	struct profile *const profiles[] = { diff->inputs[BEFORE].profile,
+					     diff->inputs[AFTER].profile };
+	CLEANUP(intern_deinit) struct intern ambiguous = { 0 };
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		for (uint32_t id = 1; id <= profiles[side]->images.keys.len; id++) {
+			const struct image *image = profile_image(profiles[side], id);
+			const char *label = *BY_ID(profiles[side]->image_labels, id);
+
+			if (*image->path == '/' && *label == '/')
+				TRY_ALLOC(intern_add_string(&ambiguous, image->name));
+		}
+	}
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		for (uint32_t id = 1; id <= profiles[side]->images.keys.len; id++) {
+			const struct image *image = profile_image(profiles[side], id);
+			const bool needs_path = *image->path && intern_find(&ambiguous, image->name,
+									    strlen(image->name));
+
+			*BY_ID(profiles[side]->image_labels, id) =
+				needs_path ? image->path : image->name;
+		}
+	}
+	return label_functions(profiles, SIDE_COUNT);
 }
 
 static uint32_t find_like_table(const struct profile *profile, const struct table *like)
@@ -109,7 +145,7 @@ static struct error *choose_tables(struct diff *diff)
 		const struct input *input = &diff->inputs[side];
 		uint32_t id = profile_main_table(input->profile);
 
-		if (!id)
+		if (!id || !BY_ID(input->profile->tables, id)->shown.samples)
 			return error_new("%s has no samples to compare; check the filters, and see "
 					 "xprof info",
 					 input->path);
@@ -130,11 +166,41 @@ static struct error *choose_tables(struct diff *diff)
 			 mains[AFTER]->event, mains[AFTER]->unit);
 }
 
+/* It comes from the same count as its domain's weights, so it is taken to be as noisy as they. */
+static struct error *add_unsampled_piles(struct input *input)
+{
+	const struct profile *profile = input->profile;
+	AUTO_FREE struct moments *sampled = calloc(profile->accounts.len + 1, sizeof(*sampled));
+
+	TRY_ALLOC(sampled);
+	vec_each(pile, &input->piles) {
+		const struct context *context = profile_context(profile, pile->context);
+
+		if (context->table == input->table)
+			moments_add(&sampled[context->account], pile->sum);
+	}
+	vec_each(entry, &profile->entries) {
+		const struct context *context = profile_context(profile, entry->context);
+		const struct moments *domain = &sampled[context->account];
+		const double weight = (double)entry->tally.weight;
+		const double grain =
+			domain->weight ? domain->squares / (double)domain->weight : weight;
+
+		if (context->is_unsampled)
+			TRY_ALLOC(vec_push(&input->piles, (struct pile){ entry->context,
+									 entry->node,
+									 { 0, entry->tally.weight,
+									   weight * grain } }));
+	}
+	return NULL;
+}
+
 static struct error *add_input(struct diff *diff, enum side side)
 {
-	const struct input *input = &diff->inputs[side];
+	struct input *input = &diff->inputs[side];
 	struct profile *profile = input->profile;
 
+	TRY(add_unsampled_piles(input));
 	vec_each(pile, &input->piles) {
 		struct identity identity;
 
@@ -204,6 +270,7 @@ struct error *diff_load(struct report_request *const requests[SIDE_COUNT],
 		TRY(profile_load(request, &diff->inputs[side].profile));
 	}
 	TRY(choose_tables(diff));
+	TRY(label_alike(diff));
 	TRY(add_input(diff, BEFORE));
 	TRY(add_input(diff, AFTER));
 	vec_each(change, &diff->changes)

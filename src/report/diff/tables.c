@@ -30,7 +30,7 @@ static void add_row(const struct diff *diff, const struct change *change, struct
 				? weight_words(sums[side].weight, diff->unit)
 				: share_words(sums[side].weight, diff->wholes[side].weight);
 
-		grid_cell(grid, sums[side].samples ? text.text : "-");
+		grid_cell(grid, sums[side].samples || sums[side].weight ? text.text : "-");
 	}
 	grid_cell(grid, *identity->domain ? identity->domain : "[host]");
 	grid_cell(grid, identity->layer);

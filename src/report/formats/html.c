@@ -48,7 +48,7 @@ static void put_facts(struct page *page)
 		put_string(page, ",\"xen\":", recording->machine.xen_version);
 		put_string(page, ",\"linux\":", recording->machine.kernel_release);
 		put_string(page, ",\"command\":", recording->public_command);
-		put_string(page, ",\"started\":", time_words(recording->machine.start_time).text);
+		put_string(page, ",\"started\":", start_words(&recording->machine).text);
 		put_string(page, ",\"cpus\":", cpu_words(&recording->machine).text);
 		fprintf(page->to, ",\"ns\":%" PRIu64 "}",
 			recording->end_time - recording->machine.start_time);
@@ -72,8 +72,10 @@ static void put_facts(struct page *page)
 		put_string(page, ",\"event\":", table->event);
 		put_string(page, ",\"unit\":", table->unit);
 		fprintf(page->to,
-			",\"samples\":%" PRIu64 ",\"idle\":%" PRIu64 ",\"lost\":%" PRIu64 "}",
-			table->shown.samples, table->idle.samples, table_lost(table));
+			",\"few\":%d,\"unsampled\":%" PRIu64 ",\"samples\":%" PRIu64
+			",\"idle\":%" PRIu64 ",\"lost\":%" PRIu64 "}",
+			table_is_trace(table) ? 0 : FEW_SAMPLES, table->unsampled,
+			table->shown.samples, table->idle.samples, table->lost);
 	}
 	fputs("],\n", page->to);
 }
@@ -91,9 +93,14 @@ static void put_names(struct page *page, const bool *used_functions, const bool 
 		}
 		put_string(page, ",{\"label\":", *BY_ID(profile->domain_labels, account->domain));
 		put_string(page, ",\"host\":", account->host);
-		fprintf(page->to, ",\"domid\":%u,\"sampled\":%d}",
+		fprintf(page->to, ",\"domid\":%u,\"sampled\":%d,\"tooLow\":%d,\"vcpus\":[",
 			profile_domain(profile, account->domain)->domid,
-			account->has_untraced_times);
+			account_is_sampled(account), account->clock_stepped_back);
+		vec_each(vcpu, &account->vcpus)
+			fprintf(page->to, "%s[%u,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]",
+				vcpu == account->vcpus.data ? "" : ",", vcpu->vcpu,
+				vcpu->running_ns, vcpu->waiting_ns, vcpu->blocked_ns);
+		fputs("]}", page->to);
 	}
 	fputs("],\n\"functions\":[null", page->to);
 	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {

@@ -41,6 +41,13 @@ static struct error *count_image_uses(const struct profile *profile, image_use_v
 		use->samples += entry->tally.samples;
 		use->unnamed += function->symbol ? 0 : entry->tally.samples;
 	}
+
+	size_t kept = 0;
+
+	vec_each(use, uses)
+		if (profile_image(profile, use->image)->layer != NO_LAYER)
+			uses->data[kept++] = *use;
+	uses->len = kept;
 	vec_sort(uses, compare_uses);
 	return NULL;
 }
@@ -80,7 +87,7 @@ static struct error *put_fact(const char *label, const char *value, FILE *to)
 static struct error *put_machine(const struct recording *recording, FILE *to)
 {
 	const struct machine_def *machine = &recording->machine;
-	struct words start = time_words(machine->start_time), cpus = count_words(machine->cpus);
+	struct words start = start_words(machine), cpus = count_words(machine->cpus);
 	struct words length = duration_words(recording->end_time - machine->start_time);
 	struct words segments = count_words(recording->segments);
 	struct words physical_cpus = count_words(machine->physical_cpus);
@@ -123,7 +130,7 @@ static struct error *put_events(const struct profile *profile, FILE *to)
 		grid_cell(&grid, table->unit);
 		grid_cell(&grid, count_words(table->shown.samples).text);
 		grid_cell(&grid, count_words(table->idle.samples).text);
-		grid_cell(&grid, count_words(table_lost(table)).text);
+		grid_cell(&grid, count_words(table->lost).text);
 		grid_cell(&grid, buffer_string(&sources));
 	}
 	fputc('\n', to);
@@ -202,6 +209,8 @@ static void put_json_recording(const struct recording *recording, FILE *to)
 		fprintf(to, "\"host_cpus\": %u, ", machine->physical_cpus ?: machine->cpus);
 	else
 		json_field("host_cpus", NULL, to);
+	fprintf(to, "\"start_is_estimated\": %s, ",
+		machine->flags & MACHINE_START_ESTIMATED ? "true" : "false");
 	fprintf(to, "\"cpus\": %u, \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64 "}",
 		machine->cpus, machine->start_time, recording->end_time);
 }
@@ -215,7 +224,7 @@ static void put_json_event(const struct table *table, FILE *to)
 			to);
 	fprintf(to,
 		"\"samples\": %" PRIu64 ", \"idle_samples\": %" PRIu64 ", \"lost\": %" PRIu64 "}",
-		table->shown.samples, table->idle.samples, table_lost(table));
+		table->shown.samples, table->idle.samples, table->lost);
 }
 
 static void put_json_domain(const struct profile *profile, const struct account *account, FILE *to)

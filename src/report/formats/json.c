@@ -48,6 +48,8 @@ static void put_rows(const struct profile *profile, const struct table *table, c
 			fputs(", ", to);
 			put_tally(table, "children_", row->with_callees, to);
 		}
+		if (has_few_samples(table, row->tally))
+			fputs(", \"few_samples\": true", to);
 		fputc('}', to);
 	}
 	fputc(']', to);
@@ -77,7 +79,9 @@ static void put_table(const struct profile *profile, const struct table *table, 
 	fprintf(to,
 		"\"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"idle_samples\": %" PRIu64
 		", \"idle_weight\": %" PRIu64,
-		table->shown.samples, table_lost(table), table->idle.samples, table->idle.weight);
+		table->shown.samples, table->lost, table->idle.samples, table->idle.weight);
+	if (table->unsampled)
+		fprintf(to, ", \"unsampled_weight\": %" PRIu64, table->unsampled);
 	put_rows(profile, table, &table->rows, to);
 	for (enum relation relation = 0; relation < RELATION_COUNT; relation++)
 		if (profile->request->relatives_of[relation])
@@ -88,13 +92,17 @@ static void put_table(const struct profile *profile, const struct table *table, 
 static void put_account(const struct profile *profile, const struct account *account, FILE *to)
 {
 	const struct domain *domain = profile_domain(profile, account->domain);
-	const char *method = account->has_untraced_times ? "sampled" : "traced";
+	const char *method = account_is_sampled(account)   ? "sampled"
+			     : account->has_untraced_times ? "counted"
+							   : "traced";
 
 	fputc('{', to);
 	put_domain_fields(domain, to);
 	json_field("host", account->host, to);
 	json_field("uuid", *domain->uuid ? domain->uuid : NULL, to);
 	json_field("vcpu_times", account->vcpus.len ? method : NULL, to);
+	if (account->clock_stepped_back)
+		fputs("\"clock_stepped_back\": true, ", to);
 	fputs("\"vcpus\": [", to);
 	for (size_t i = 0; i < account->vcpus.len; i++) {
 		const struct vcpu_account *vcpu = &account->vcpus.data[i];

@@ -39,7 +39,7 @@ static void append_frames(struct buffer *text, const struct profile *profile,
 		const struct image *image = profile_image(profile, function->image);
 
 		buffer_printf(text, "\t%16" PRIx64 " ", function->offset);
-		append_printable(text, function->symbol ?: UNKNOWN_NAME);
+		append_printable(text, function_label(profile, function) ?: UNKNOWN_NAME);
 		buffer_printf(text, " (");
 		append_printable(text, *image->path ? image->path : image->name);
 		buffer_printf(text, ")\n");

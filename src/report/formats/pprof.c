@@ -126,7 +126,9 @@ static void put_types(struct encoder *encoder, const struct table *table)
 
 	put_type(encoder, PROFILE_SAMPLE_TYPE, name, unit);
 	put_type(encoder, PROFILE_PERIOD_TYPE, name, unit);
-	put_number(&encoder->file, PROFILE_PERIOD, table->shown.weight / table->shown.samples);
+	put_number(&encoder->file, PROFILE_PERIOD,
+		   (table->shown.weight - MIN(table->unsampled, table->shown.weight)) /
+			   MAX(table->shown.samples, 1));
 }
 
 static void put_label(struct encoder *encoder, const char *key, const char *text)
@@ -170,7 +172,8 @@ static void put_sample(struct encoder *encoder, const struct entry *entry)
 	put_label(encoder, "domain_name", domain->name);
 	put_number_label(encoder, "vcpu", context->vcpu);
 	put_label(encoder, "comm", context->comm);
-	put_label(encoder, "layer", layer_name(entry_function(profile, entry)->layer));
+	if (!context->is_unsampled)
+		put_label(encoder, "layer", layer_name(entry_function(profile, entry)->layer));
 	put_message(&encoder->file, PROFILE_SAMPLE, &encoder->outer);
 }
 

@@ -14,7 +14,7 @@ static struct error *put_stacks(struct stack_tree *tree, FILE *to)
 	size_t count = 0;
 
 	vec_each(branch, &tree->branches) {
-		if (!branch->tally.samples)
+		if (tally_is_empty(branch->tally))
 			continue;
 		for (const struct branch *at = branch; at != branches; at = &branches[at->parent])
 			TRY_ALLOC(vec_push(path, at->label - 1));
@@ -38,7 +38,7 @@ static struct error *put_profile(struct stack_tree *tree, const struct table *ta
 	TRY(put_stacks(tree, to));
 	fputs("],\n  \"weights\": [", to);
 	vec_each(branch, &tree->branches)
-		if (branch->tally.samples)
+		if (!tally_is_empty(branch->tally))
 			fprintf(to, "%s%" PRIu64, count++ ? "," : "", branch->tally.weight);
 	fputs("]}", to);
 	return NULL;

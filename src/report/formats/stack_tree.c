@@ -13,6 +13,7 @@ void stack_tree_deinit(struct stack_tree *tree)
 	vec_deinit(&tree->branches);
 	map_deinit(&tree->forks);
 	vec_deinit(&tree->function_labels);
+	vec_deinit(&tree->uses);
 	vec_deinit(&tree->context_bases);
 	vec_deinit(&tree->hints);
 	vec_deinit(&tree->path);
@@ -31,7 +32,7 @@ static struct error *make_label(struct stack_tree *tree, uint32_t layer, uint32_
 		buffer_append(text, (uint8_t[]){ 0, (uint8_t)layer }, 2);
 	*label = text->failed ? 0 : intern_add(&tree->labels, text->data, text->len);
 	text->len = 0;
-	TRY_ALLOC(*label);
+	TRY_ALLOC(*label && vec_resize(&tree->uses, tree->labels.keys.len));
 	return NULL;
 }
 
@@ -63,16 +64,48 @@ static struct error *descend_by_name(struct stack_tree *tree, const char *name, 
 	return descend(tree, label, branch);
 }
 
+static const char *image_of(const struct stack_tree *tree, uint32_t function)
+{
+	return *BY_ID(tree->profile->image_labels,
+		      profile_function(tree->profile, function)->image);
+}
+
+static struct error *label_with_image(struct stack_tree *tree, uint32_t id, uint32_t *label)
+{
+	const struct function *function = profile_function(tree->profile, id);
+
+	append_function_name(&tree->text, tree->profile, function);
+	append_printable(&tree->text, " [");
+	append_printable(&tree->text, image_of(tree, id));
+	append_printable(&tree->text, "]");
+	return make_label(tree, function->layer, label);
+}
+
+static struct error *label_function(struct stack_tree *tree, uint32_t id, uint32_t *label)
+{
+	const struct function *function = profile_function(tree->profile, id);
+
+	append_function_name(&tree->text, tree->profile, function);
+	TRY(make_label(tree, function->layer, label));
+
+	const uint32_t plain = *label;
+	struct label_use *use = BY_ID(tree->uses, plain);
+
+	use->function = use->function ?: id;
+	if (image_of(tree, use->function) == image_of(tree, id))
+		return NULL;
+	use->plain = plain;
+	TRY(label_with_image(tree, id, label));
+	*BY_ID(tree->uses, *label) = (struct label_use){ id, plain };
+	return NULL;
+}
+
 static struct error *descend_by_function(struct stack_tree *tree, uint32_t id, uint32_t *branch)
 {
 	uint32_t *label = BY_ID(tree->function_labels, id);
 
-	if (!*label) {
-		const struct function *function = profile_function(tree->profile, id);
-
-		append_function_name(&tree->text, tree->profile, function);
-		TRY(make_label(tree, function->layer, label));
-	}
+	if (!*label)
+		TRY(label_function(tree, id, label));
 	return descend(tree, *label, branch);
 }
 
@@ -127,6 +160,31 @@ static struct error *add_entry(struct stack_tree *tree, const struct entry *entr
 		*BY_ID(tree->hints, node) = (struct placement_hint){ base, branch };
 	}
 	tally_add(&tree->branches.data[branch].tally, entry->tally);
+	return NULL;
+}
+
+/* A frame has its image in its label only if a sibling would otherwise read the same. */
+static struct error *settle_labels(struct stack_tree *tree)
+{
+	CLEANUP(map_deinit) struct map siblings = { 0 }; /* by parent and plain label */
+	struct branch *const end = tree->branches.data + tree->branches.len;
+
+	for (const struct branch *branch = tree->branches.data + 1; branch < end; branch++) {
+		const uint32_t plain = BY_ID(tree->uses, branch->label)->plain;
+		const uint64_t key = pair_key(branch->parent, plain);
+
+		if (plain)
+			TRY_ALLOC(map_put(&siblings, key, map_get(&siblings, key) + 1));
+	}
+	for (struct branch *branch = tree->branches.data + 1; siblings.len && branch < end;
+	     branch++) {
+		const struct label_use use = *BY_ID(tree->uses, branch->label);
+
+		if (use.plain && map_get(&siblings, pair_key(branch->parent, use.plain)) == 1)
+			branch->label = use.plain;
+		else if (use.plain == branch->label)
+			TRY(label_with_image(tree, use.function, &branch->label));
+	}
 	return NULL;
 }
 
@@ -203,5 +261,6 @@ struct error *stack_tree_build(struct stack_tree *tree)
 	vec_each(entry, &profile->entries)
 		if (profile_context(profile, entry->context)->table == table)
 			TRY(add_entry(tree, entry));
+	TRY(settle_labels(tree));
 	return link_children(tree);
 }

@@ -3,8 +3,6 @@
 
 #include "profile.h"
 
-#define NO_LAYER LAYER_COUNT /* a domain, a command or the mark of a cut */
-
 struct branch {
 	uint32_t parent; /* a lower id */
 	uint32_t label;
@@ -19,6 +17,12 @@ struct placement_hint {
 	uint32_t branch;
 };
 
+/* Only where two images have a function of one name is that not enough for a label. */
+struct label_use {
+	uint32_t function; /* the first that had the label */
+	uint32_t plain;	   /* if several images have the name: the label without an image */
+};
+
 /* Set the first two fields, and leave the rest zero. */
 struct stack_tree {
 	const struct profile *profile;
@@ -27,6 +31,7 @@ struct stack_tree {
 	VEC(struct branch) branches; /* indexed by id; 0 is the root, and has no label */
 	struct map forks;
 	u32_vec function_labels;
+	VEC(struct label_use) uses; /* by label */
 	u32_vec context_bases;
 	VEC(struct placement_hint) hints;
 	u32_vec path;

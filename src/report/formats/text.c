@@ -10,6 +10,7 @@
 
 #define RECORDINGS_DESCRIBED_MAX 3
 #define NOTHING "-"
+#define FEW_MARK "~"
 
 _Static_assert(4 + SORT_KEY_COUNT <= GRID_COLUMNS_MAX, "a row's columns fit a grid");
 
@@ -45,7 +46,7 @@ static struct error *put_recording(const struct recording *recording, FILE *to)
 		buffer_printf(&line, ", %s", cpu_words(machine).text);
 	TRY(put_line(&line, to));
 	if (machine->start_time)
-		fprintf(to, "Recorded  %s, for %s\n", time_words(machine->start_time).text,
+		fprintf(to, "Recorded  %s, for %s\n", start_words(machine).text,
 			duration_words(recording->end_time - machine->start_time).text);
 	if (recording->folder) {
 		buffer_printf(&line, "Segments  %s read from %s",
@@ -111,6 +112,28 @@ static void append_tally(struct buffer *line, const struct table *table, struct 
 	buffer_printf(line, " in %s", plural_words(tally.samples, "sample").text);
 }
 
+/* A domain with few samples has such rows, though they may not be among those shown. */
+static bool has_marks(const struct table *table)
+{
+	const row_vec *lists[] = { &table->rows, &table->relatives[CALLERS].rows,
+				   &table->relatives[CALLEES].rows };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		vec_each(row, lists[i])
+			if (has_few_samples(table, row->tally))
+				return true;
+	return false;
+}
+
+static void add_weight(struct grid *grid, const struct table *table, struct tally tally)
+{
+	char text[sizeof(FEW_MARK) + sizeof(struct words)];
+
+	snprintf(text, sizeof(text), "%s%s", has_few_samples(table, tally) ? FEW_MARK : "",
+		 weight_words(tally.weight, table->unit).text);
+	grid_cell(grid, text);
+}
+
 static struct error *put_totals(const struct table *table, FILE *to)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
@@ -128,13 +151,17 @@ static struct error *put_totals(const struct table *table, FILE *to)
 	}
 	fputc('\n', to);
 	TRY(put_line(&line, to));
-	if (table->shown.samples != table->whole.samples) {
+	if (table->shown.samples != table->whole.samples ||
+	    table->shown.weight != table->whole.weight) {
 		buffer_printf(&line, "  The filter keeps %s of ",
 			      share_words(table->shown.weight, table->whole.weight).text);
 		append_tally(&line, table, table->whole);
 		buffer_printf(&line, "; percentages are of what it keeps.");
 		TRY(put_line(&line, to));
 	}
+	if (has_marks(table))
+		fprintf(to, "  " FEW_MARK " marks a figure that rests on fewer than %d samples.\n",
+			FEW_SAMPLES);
 	if (table->idle.samples) {
 		buffer_printf(&line, "  Idle, and not counted: ");
 		append_tally(&line, table, table->idle);
@@ -146,7 +173,7 @@ static struct error *put_totals(const struct table *table, FILE *to)
 
 struct domain_split {
 	uint32_t domain;
-	struct tally layers[LAYER_COUNT];
+	struct tally layers[NO_LAYER + 1];
 	struct tally total;
 };
 
@@ -167,8 +194,14 @@ static void add_split(struct grid *grid, const struct table *table, const char *
 
 		grid_cell(grid, split->layers[layer].samples ? share.text : NOTHING);
 	}
+	if (table->unsampled)
+		grid_cell(grid,
+			  split->layers[NO_LAYER].weight
+				  ? share_words(split->layers[NO_LAYER].weight, table->shown.weight)
+					    .text
+				  : NOTHING);
 	grid_cell(grid, share_words(split->total.weight, table->shown.weight).text);
-	grid_cell(grid, weight_words(split->total.weight, table->unit).text);
+	add_weight(grid, table, split->total);
 }
 
 static struct error *put_matrix(const struct profile *profile, uint32_t table_id, FILE *to)
@@ -198,10 +231,12 @@ static struct error *put_matrix(const struct profile *profile, uint32_t table_id
 	grid_column(&grid, "Domain", ALIGN_LEFT);
 	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
 		grid_column(&grid, layer_name(layer), ALIGN_RIGHT);
+	if (table->unsampled)
+		grid_column(&grid, "unsampled", ALIGN_RIGHT);
 	grid_column(&grid, "Total", ALIGN_RIGHT);
 	grid_column(&grid, weight_heading(table), ALIGN_RIGHT);
 	for (const struct domain_split *split = splits; split < splits + count; split++) {
-		if (!split->total.samples)
+		if (tally_is_empty(split->total))
 			continue;
 		add_split(&grid, table, *BY_ID(profile->domain_labels, split->domain), split);
 		shown++;
@@ -257,7 +292,10 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 		const struct sort_key_info *key = &sort_keys[sort->keys[i]];
 
 		if (shows_key(profile, sort->keys[i]))
-			grid_column(&grid, key->heading, key->is_number ? ALIGN_RIGHT : ALIGN_LEFT);
+			grid_column(&grid,
+				    sort->keys[i] == SORT_CPU && profile->is_on_xen ? "dom0-vCPU"
+										    : key->heading,
+				    key->is_number ? ALIGN_RIGHT : ALIGN_LEFT);
 	}
 	for (size_t index = 0; index < shown; index++) {
 		const struct row *row = &rows->data[index];
@@ -266,7 +304,7 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 			add_percent(&grid, table, row->with_callees);
 		add_percent(&grid, table, row->tally);
 		grid_cell(&grid, count_words(row->tally.samples).text);
-		grid_cell(&grid, weight_words(row->tally.weight, table->unit).text);
+		add_weight(&grid, table, row->tally);
 		for (size_t i = 0; i < sort->len; i++)
 			if (shows_key(profile, sort->keys[i]))
 				add_cell(&grid, sort->keys[i], row->cells[i]);
@@ -320,7 +358,7 @@ static struct error *put_vcpus(const struct profile *profile, FILE *to)
 {
 	static const char *const states[] = { "Running", "Waiting", "Blocked" };
 	AUTO_GRID struct grid grid = new_grid(profile);
-	bool has_hosts = false, is_sampled = false;
+	bool has_hosts = false, is_sampled = false, is_too_low = false;
 
 	vec_each(account, &profile->accounts)
 		has_hosts |= account->host != profile->accounts.data[0].host;
@@ -335,7 +373,8 @@ static struct error *put_vcpus(const struct profile *profile, FILE *to)
 	vec_each(id, &profile->account_order) {
 		const struct account *account = BY_ID(profile->accounts, *id);
 
-		is_sampled |= account->has_untraced_times;
+		is_sampled |= account_is_sampled(account);
+		is_too_low |= account->clock_stepped_back;
 		vec_each(vcpu, &account->vcpus) {
 			if (has_hosts)
 				grid_cell(&grid, account->host);
@@ -347,7 +386,10 @@ static struct error *put_vcpus(const struct profile *profile, FILE *to)
 		return NULL;
 	fputs("\nvCPUs: running, waiting for a CPU, or blocked with nothing to do\n", to);
 	if (is_sampled)
-		fputs("  Running is exact; the split of the rest is sampled.\n", to);
+		fputs("  Running is Xen's count; for guests, the split of the rest is sampled.\n",
+		      to);
+	if (is_too_low)
+		fputs("  Running is too low, as Xen's clock went backwards.\n", to);
 	fputc('\n', to);
 	return grid_write(&grid, to);
 }

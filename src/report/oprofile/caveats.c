@@ -57,10 +57,10 @@ static struct error *pass_on_warnings(struct sheet *sheet, const struct profile 
 			TRY(sheet_warn(sheet, "%s has no samples here, and so no column",
 				       table->event));
 		else if (sheet->options->view == VIEW_CALLS && !table->has_stacks)
-			TRY(sheet_warn(sheet,
-				       "%s was recorded without callers; give opcontrol "
-				       "--callgraph=DEPTH, or operf -g",
-				       table->event));
+			TRY(sheet_warn(sheet, "%s was recorded without callers; %s", table->event,
+				       table_has_source(table, "xenoprof")
+					       ? "xenoprof takes none"
+					       : "give opcontrol --callgraph=DEPTH, or operf -g"));
 	}
 	return NULL;
 }

@@ -5,6 +5,8 @@
 
 #include <xprof/demangle.h>
 
+#include "namesakes.h"
+
 #define UNKNOWN_BASE UINT64_MAX
 
 /* In a file's own addresses where the recording has them. A kernel's are offsets. */
@@ -59,24 +61,26 @@ struct error *find_symbol(struct side_hits *side, const struct part *part,
 	const struct symbol_def *def = frame->symbol ? &part->symbols.data[frame->symbol] : NULL;
 	const struct frame_def start = { frame->image, frame->symbol, def ? def->start : 0, false };
 	struct symbol symbol = { .layer = image->layer, .mangled = def ? def->name : NULL };
-	/* The two sides of a difference are matched by name alone. */
-	const bool by_name = sheet->side_count > 1;
-	uint32_t build = 0;
+	struct build_id_text build = build_id_format(&image->build_id);
 
 	TRY(sheet_add_binary(sheet, *image->name ? image->name : UNKNOWN_NAME, image->path,
 			     &symbol.image));
 	if (symbol.mangled)
 		TRY(sheet_keep(sheet, &symbol.mangled));
-	if (!by_name && image->build_id.size)
-		TRY_ALLOC(build = intern_add(&sheet->strings, image->build_id.bytes,
-					     MIN(image->build_id.size, BUILD_ID_MAX)));
 
-	const uint64_t key[] = { symbol.image, symbol.layer, (uintptr_t)symbol.mangled, build,
-				 by_name ? 0 : start.offset };
+	/* Without a build id, only the addresses of one side can be compared. */
+	if (!image->build_id.size)
+		snprintf(build.text, sizeof(build.text), "side %td", side - sheet->sides);
+	symbol.build = build.text;
+	TRY(sheet_keep(sheet, &symbol.build));
+
+	const uint64_t key[] = { symbol.image, symbol.layer, (uintptr_t)symbol.mangled,
+				 (uintptr_t)symbol.build, start.offset };
 
 	TRY_ALLOC(*id = intern_add(&sheet->symbol_keys, key, sizeof(key)));
 	if (*id <= sheet->symbols.len)
 		return NULL;
+	symbol.namesake_address = def ? symbol_address(image, def) : NO_ADDRESS;
 	TRY(describe_symbol(side, part, start, &symbol));
 	TRY_ALLOC(vec_push(&sheet->symbols, symbol));
 	return NULL;

@@ -13,7 +13,7 @@ const char *binary_label(const struct sheet *sheet, uint32_t binary)
 
 const char *symbol_label(const struct sheet *sheet, const struct symbol *symbol)
 {
-	return (sheet->options->mangled ? symbol->mangled : symbol->demangled) ?: NO_SYMBOLS;
+	return (sheet->options->mangled ? symbol->mangled : symbol->label) ?: NO_SYMBOLS;
 }
 
 uint64_t item_address(const struct sheet *sheet, uint32_t item)

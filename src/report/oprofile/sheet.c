@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "namesakes.h"
 #include "words.h"
 
 struct error *sheet_keep(struct sheet *sheet, const char **string)
@@ -96,7 +97,7 @@ static struct error *match_by_name(struct sheet *sheet, uint32_t *app, uint32_t 
 	TRY(sheet_add_binary(sheet, sheet_binary(sheet, *app)->name, "", app));
 	TRY(sheet_add_binary(sheet, sheet_binary(sheet, named.image)->name, "", &named.image));
 
-	const uint64_t key[] = { named.image, (uintptr_t)named.mangled };
+	const uint64_t key[] = { named.image, (uintptr_t)named.label };
 
 	TRY_ALLOC(*symbol = intern_add(&sheet->symbol_keys, key, sizeof(key)));
 	if (*symbol > sheet->symbols.len)
@@ -230,14 +231,6 @@ static struct error *find_column(struct posting *posting)
 	return NULL;
 }
 
-static bool has_source(const struct table *table, const char *name)
-{
-	vec_each(source, &table->sources)
-		if (strcmp(*source, name) == 0)
-			return true;
-	return false;
-}
-
 /*
  * Beside xenoprof the recorder always samples dom0 by a timer. Nobody asked opcontrol for that, and
  * a second pair of columns would shift the fields that scripts read. Gives its table, or 0.
@@ -255,19 +248,49 @@ static uint32_t find_extra_timer(const struct side_hits *side)
 	vec_each(id, &profile->table_order) {
 		const struct table *table = BY_ID(profile->tables, *id);
 
-		has_xenoprof |= table->shown.samples && has_source(table, "xenoprof");
-		if (strcmp(table->event, "cpu-clock") == 0 && !has_source(table, "vcpu"))
+		has_xenoprof |= table->shown.samples && table_has_source(table, "xenoprof");
+		if (strcmp(table->event, "cpu-clock") == 0 && !table_has_source(table, "vcpu"))
 			timer = *id;
 	}
 	return has_xenoprof && !side->selection->request.filter.terms[FILTER_EVENT].typed ? timer
 											  : 0;
 }
 
+static struct function_name name_of(const struct symbol *symbol)
+{
+	return (struct function_name){ symbol->demangled, symbol->mangled,
+				       symbol->namesake_address };
+}
+
+static struct error *label_symbols(struct sheet *sheet)
+{
+	AUTO_FREE struct namesake *all = calloc(sheet->symbols.len + 1, sizeof(*all));
+	struct namesake *next = all;
+
+	TRY_ALLOC(all);
+	vec_each(symbol, &sheet->symbols)
+		if (symbol->mangled)
+			*next++ =
+				(struct namesake){ .function = name_of(symbol),
+						   .domain = "",
+						   .image =
+							   sheet_binary(sheet, symbol->image)->name,
+						   .build = symbol->build };
+	TRY(label_namesakes(all, (size_t)(next - all), &sheet->strings));
+	next = all;
+	vec_each(symbol, &sheet->symbols)
+		if (symbol->mangled)
+			symbol->label = next++->label;
+	return NULL;
+}
+
 static bool is_listed(const string_vec *patterns, const struct symbol *symbol)
 {
+	const struct function_name function = name_of(symbol);
+
 	vec_each(pattern, patterns)
-		if (pattern_matches(*pattern, symbol->mangled ?: NO_SYMBOLS) ||
-		    pattern_matches(*pattern, symbol->demangled ?: NO_SYMBOLS))
+		if (symbol->mangled ? function_matches(*pattern, &function)
+				    : pattern_matches(*pattern, NO_SYMBOLS))
 			return true;
 	return false;
 }
@@ -331,8 +354,10 @@ struct error *sheet_load(const struct op_options *options, struct op_selection *
 		sheet->sides[i] = (struct side_hits){ .sheet = sheet, .selection = &selections[i] };
 		TRY(gather_hits(&sheet->sides[i]));
 		TRY(find_programs(&sheet->sides[i]));
-		TRY(sum_side(sheet, i));
 	}
+	TRY(label_symbols(sheet));
+	for (size_t i = 0; i < count; i++)
+		TRY(sum_side(sheet, i));
 	sheet_sort(sheet);
 	TRY(sheet_check(sheet));
 	*out = TAKE(sheet);

@@ -28,7 +28,10 @@ struct symbol {
 	uint32_t image;
 	uint32_t layer;
 	const char *mangled, *demangled; /* NULL if it has no name */
-	uint64_t address;		 /* without a name, that of the image's offset 0 */
+	const char *label;		 /* tells it from others of its name */
+	const char *build;
+	uint64_t namesake_address; /* as symbol_address gives it */
+	uint64_t address;	   /* without a name, that of the image's offset 0 */
 	struct place place;
 };
 

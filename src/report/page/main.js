@@ -49,9 +49,9 @@ function showDomains() {
   fillTable($("domains"), [
     { heading: "Domain", style: "text", show: row => accountName(row.id) },
     { heading: "", style: "wide", show: split },
-    ...LAYERS.map((heading, i) => ({ heading, show: row => share(row.layers[i], whole) })),
+    ...shownLayers().map((heading, i) => ({ heading, show: row => share(row.layers[i], whole) })),
     { heading: "Total", show: row => share(row.total, whole) },
-    { heading: view.table.unit === "ns" ? "Time" : "Count", show: row => amount(row.total) },
+    { heading: view.table.unit === "ns" ? "Time" : "Count", show: row => marked(row.samples, amount(row.total)) },
     ...data.waits.length > 3 ? [{ heading: "Waiting", show: waited }] : [],
   ], rows, row => {
     view.account = view.account === row.id ? 0 : row.id;
@@ -62,9 +62,29 @@ function showDomains() {
     (view.range ? " in the selected range" : "");
 }
 
+function showVcpus() {
+  const rows = data.accounts.flatMap((account, id) =>
+    (account?.vcpus ?? []).map(([vcpu, ...states]) => ({ id, domid: account.domid, vcpu, states })))
+    .sort((a, b) => a.domid - b.domid);
+  const state = (heading, i) => ({ heading, show: ({ states }) => !states[i] ? "\u2013" :
+    `${duration(states[i])} (${share(states[i], states[0] + states[1] + states[2])})` });
+  $("vcpu-section").hidden = !rows.length;
+  $("vcpu-method").textContent = [
+    "For the whole page, whatever range is selected.",
+    data.accounts.some(account => account?.sampled) &&
+      "Running is Xen's count; for guests, the split of the rest is sampled.",
+    data.accounts.some(account => account?.tooLow) && "Running is too low, as Xen's clock went backwards.",
+  ].filter(Boolean).join(" ");
+  fillTable($("vcpus"), [
+    { heading: "Domain", style: "wide", show: row => accountName(row.id) },
+    { heading: "vCPU", show: row => String(row.vcpu) },
+    ...["Running", "Waiting", "Blocked"].map(state),
+  ], rows, () => {});
+}
+
 const nameCell = ({ frame }) => [swatch(frame.layer), frame.name];
 const FUNCTION_COLUMNS = [
-  { heading: "Self", key: row => row.self, show: row => share(row.self, sums.total) },
+  { heading: "Self", key: row => row.self, show: row => marked(row.samples, share(row.self, sums.total)) },
   { heading: "Total", key: row => row.total, show: row => share(row.total, sums.total) },
   { heading: "Samples", key: row => row.samples, show: row => count(row.samples) },
   { heading: "Function", style: "wide", key: row => row.frame.name, show: nameCell },
@@ -116,6 +136,8 @@ function refresh() {
   functionRows = sumFunctions(sums);
   flame.load(sums);
   showDomains();
+  $("few").textContent = [...functionRows, ...sums.accounts].some(row => isFew(row.samples)) ?
+    `~ marks a figure that rests on fewer than ${view.table.few} samples.` : "";
   chooseFunction(chosen);
   redraw();
 }
@@ -123,6 +145,8 @@ function refresh() {
 function showTable() {
   $("account").textContent = `In all, ${plural(view.table.lost, "sample")} lost, and ` +
     `${count(view.table.idle)} idle and not counted.`;
+  $("legend").replaceChildren(...[...shownLayers(), ...data.waits.length > 3 ? ["waiting"] : []]
+    .map(name => element("span", {}, swatch(name), name)));
   chosen = undefined;
   timeline.load();
   refresh();
@@ -140,8 +164,6 @@ function showFacts() {
   document.title = "xprof " + $("host").textContent;
   $("facts").append(...lines.map(line => element("div", {}, line)));
   $("event").append(...data.tables.map(table => element("option", { selected: table === view.table }, table.event)));
-  $("legend").append(...[...LAYERS, ...data.waits.length > 3 ? ["waiting"] : []]
-    .map(name => element("span", {}, swatch(name), name)));
   for (const warning of data.warnings) $("warnings").append(element("li", {}, warning));
   $("missing-link").textContent = data.warnings.length ? plural(data.warnings.length, "warning") : "";
 }
@@ -194,4 +216,5 @@ const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.onchange = () => setDark(prefersDark.matches);
 document.documentElement.classList.toggle("dark", prefersDark.matches);
 showFacts();
+showVcpus();
 showTable();

@@ -3,7 +3,7 @@
 
 const $ = id => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-const LAYERS = ["xen", "kernel", "module", "user"];
+const LAYERS = ["xen", "kernel", "module", "user", "unsampled"];
 const entryCount = data.entries.length / 2;
 const view = {
   table: data.tables.find(table => table.samples) ?? data.tables[0] ??
@@ -26,6 +26,9 @@ function findFrame(name, image, layer, account) {
   }
   return frameIds.get(key);
 }
+
+// The last layer is for weight that no sample stands for, which most tables do not have.
+const shownLayers = () => view.table.unsampled ? LAYERS : LAYERS.slice(0, -1);
 
 const hosts = new Set(data.recordings.map(recording => recording.host));
 function accountName(id) {
@@ -62,7 +65,8 @@ function sumView() {
   const sums = {
     samples: new Float64Array(entryCount), weights: new Float64Array(entryCount), entries: [],
     total: 0, count: 0,
-    accounts: data.accounts.map((_, id) => ({ id, layers: [0, 0, 0, 0], total: 0, waited: 0 })),
+    accounts: data.accounts.map((_, id) =>
+      ({ id, layers: LAYERS.map(() => 0), total: 0, samples: 0, waited: 0 })),
   };
   for (let i = 4; i < cells.length; i += 4) {
     if (cells[i + 1] < first || cells[i + 1] > last) continue;
@@ -73,9 +77,10 @@ function sumView() {
     if (waits[i + 1] >= first && waits[i + 1] <= last) sums.accounts[waits[i]].waited += waits[i + 2];
   for (let entry = 1; entry < entryCount; entry++) {
     const { table, account } = contextOf(entry), weight = sums.weights[entry];
-    if (table !== view.table.id || !sums.samples[entry]) continue;
+    if (table !== view.table.id || !(sums.samples[entry] || weight)) continue;
     sums.accounts[account].layers[layerOf(entry)] += weight;
     sums.accounts[account].total += weight;
+    sums.accounts[account].samples += sums.samples[entry];
     if (view.account && account !== view.account) continue;
     sums.entries.push(entry);
     sums.total += weight;
@@ -131,6 +136,8 @@ function duration(ns) {
 
 const amount = weight => view.table.unit === "ns" ? duration(weight) :
   `${scaled(weight, ["", " k", " M", " G", " T", " P"])} ${view.table.unit}`;
+const isFew = samples => samples > 0 && samples < view.table.few;
+const marked = (samples, text) => isFew(samples) ? "~" + text : text;
 const count = number => number.toLocaleString("en");
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const share = (part, whole) =>

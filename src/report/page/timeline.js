@@ -1,17 +1,17 @@
 // A lane for each domain: its samples by layer, and beneath them the time that its vCPUs waited.
 const timeline = (() => {
-  const LEFT = 150, AXIS = 22, RUN = 38, WAIT = 14, GAP = 8, WAITED = 4, LANES_MAX = 100;
+  const LEFT = 150, AXIS = 22, RUN = 38, WAIT = 14, GAP = 8, WAITED = 5, LANES_MAX = 100;
   const canvas = $("timeline");
   let lanes = [], hidden = 0, first = 0, last = 0, tallest = 1, longestWait = 1, anchor = null;
 
-  const ran = sums => sums[0] + sums[1] + sums[2] + sums[3];
+  const ran = sums => sums[0] + sums[1] + sums[2] + sums[3] + sums[4];
 
   function load() {
     const { cells, waits } = data, byAccount = [];
     const bucketOf = (account, bucket) => {
       first = Math.min(first, bucket);
       last = Math.max(last, bucket);
-      return (byAccount[account] ??= { account, buckets: [] }).buckets[bucket] ??= [0, 0, 0, 0, 0];
+      return (byAccount[account] ??= { account, buckets: [] }).buckets[bucket] ??= [0, 0, 0, 0, 0, 0];
     };
     first = Infinity;
     last = 0;

@@ -1,7 +1,10 @@
 #include "definitions.h"
 
+#include <xprof/kaslr.h>
+
 #include "format.h"
 #include "late_names.h"
+#include "old_reasons.h"
 
 #define MAX_HOLES (16U << 20)
 
@@ -36,8 +39,10 @@ static void get_reason(struct definitions *defs, struct cursor *body, struct rea
 	reason->path = get_string(defs, &values);
 	reason->detail = get_string(defs, &values);
 	reason->number = cursor_varint(&values);
+
+	/* It is only advice, and not worth the image's samples. */
 	if (values.failed)
-		cursor_fail(body);
+		reason->code = REASON_NONE;
 }
 
 static void get_build_id(struct cursor *body, struct build_id *id)
@@ -128,9 +133,10 @@ static void add_image(struct definitions *defs, struct cursor *body)
 	image.placement = get_u32(body);
 	image.base = cursor_varint(body);
 	image.unnamed = get_string(defs, body);
-	image.why_unnamed = (struct reason){ .path = "", .detail = "" };
 	if (body->left)
 		get_reason(defs, body, &image.why_unnamed);
+	if (!image.why_unnamed.code)
+		image.why_unnamed = reason_from_sentence(image.unnamed);
 	image.flags = get_added_field(body);
 	STORE(defs, body, images, MAX_IMAGES, id, image);
 }
@@ -287,6 +293,7 @@ struct error *definitions_link(struct definitions *defs)
 		    !IS_DEFINED(part->domains, context->domain, name))
 			*context = (struct context_def){ 0 };
 	TRY(late_names_apply(part));
+	TRY(kaslr_hide(part));
 	return link_stacks(defs);
 }
 

@@ -1,0 +1,8 @@
+/* xprof 0.1.0 stored why an image lacks names as a sentence, which is thereby part of the format.
+ */
+#pragma once
+
+#include <xprof/reasons.h>
+
+/* Borrows the sentence. */
+struct reason reason_from_sentence(const char *sentence);

@@ -1,0 +1,45 @@
+"""What is made to be passed on lacks the profiled command's arguments."""
+
+import gzip
+
+import pytest
+
+from made_up import Recording
+
+SETTINGS = "# oprofile: separate=0 depth=0 mhz=1 image="
+
+
+@pytest.mark.parametrize("recorded, shown", [
+    ("xprof record -a --duration 5s", "xprof record -a --duration 5s"),
+    ("xprof record -g -- mysql -psecret", "xprof record -g -- mysql ..."),
+    ("xprof record -agF 99 -ex env X=secret sh", "xprof record -agF 99 -ex env ..."),
+    ("xprof record -o 'a b' --dur 1 p -- secret", "xprof record -o 'a b' --dur 1 p ..."),
+    ("xprof record '-oit'\\''s p' p secret", "xprof record '-oit'\\''s p' p ..."),
+    ("xprof record --xen-trace p secret", "xprof record --xen-trace p ..."),
+    ("xprof record --on-rotate 'curl -u secret' -a", "xprof record --on-rotate=... -a"),
+    ("xprof record '--on=curl -u secret' -a", "xprof record --on=... -a"),
+    ("xprof record X=secret p", "xprof record ..."),
+    ("xprof record --unheard-of p secret", "xprof record ..."),
+    (f"xprof record -- p '#' secret {SETTINGS}", f"xprof record -- p ... {SETTINGS}"),
+    (f"xprof record -a {SETTINGS}", f"xprof record -a {SETTINGS}"),
+    ("/bin/perf record -g --call-graph dwarf p # secret",
+     "/bin/perf record -g --call-graph dwarf p ..."),
+    ("perf record -z p secret", "perf record ..."),
+    ("perf sched record p secret", "perf sched record ..."),
+    ("xprof record '", "xprof record '"),
+])
+def test_only_the_recorders_own_words_are_shown(xprof, recorded, shown):
+    for command in (recorded, shown):
+        Recording(command=command).write(xprof.folder)
+        assert f"Command   {shown}\n" in xprof.check("report").stdout
+
+
+def test_only_info_has_the_arguments(xprof):
+    xprof.record("-e", "cpu-clock:u", "env", "PASSWORD=hunter2", "sh", "-c", ":", "hunter2")
+
+    for name in ("text", "json", "html", "flamegraph", "folded", "pprof", "speedscope",
+                 "callgrind", "script"):
+        xprof.check("report", "--format", name, "-o", name)
+        output = (xprof.folder / name).read_bytes()
+        assert b"hunter2" not in (gzip.decompress(output) if name == "pprof" else output), name
+    assert "env PASSWORD=hunter2 sh -c : hunter2" in xprof.check("info").stdout
