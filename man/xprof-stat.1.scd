@@ -42,7 +42,8 @@ kernel, an event is counted in user space, and its name gains *:u*.
 	The whole host.
 
 *-C*, *--cpu* _cpus_
-	Only these CPUs, such as 0,2-3.
+	Only these CPUs, such as 0,2-3. With either option, a CPU that comes online
+	or returns is counted from then on.
 
 *-p*, *--pid* _pids_
 	Running processes, with the threads and children that they start.

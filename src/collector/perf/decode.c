@@ -8,7 +8,7 @@ void perf_lose_news(struct perf_source *perf)
 {
 	if (perf->needs_scan)
 		return;
-	perf->needs_scan = true;
+	perf->needs_scan = perf->has_lost_news = true;
 	feed_mark(perf->feed, MESSAGE_FORGET);
 	feed_loss(perf->feed, perf->counters.data[0].source, HOST_DOMAIN, LOSS_TASK_EVENTS, 1, 0);
 }

@@ -16,11 +16,12 @@ struct perf_share {
 
 /* How much of an event's count in the followed tasks its samples stand for. */
 struct perf_coverage {
-	uint64_t count; /* the kernel's, when it was last read */
+	uint64_t count; /* the kernel's, if it has just been read; or 0 */
 	uint64_t weight, samples, lost;
 	uint64_t reported;	 /* as unsampled */
 	uint64_t debt;		 /* grows with each task that ends, and shrinks with each sample */
 	uint64_t cpu_wide_since; /* 0 while each task has its own events */
+	size_t threads_before;
 	bool was_widened, was_refused;
 };
 
@@ -94,6 +95,7 @@ struct perf_source {
 	bool in_pid_namespace;
 	bool is_running;
 	bool was_woken;
+	bool has_lost_news;
 	bool told_of_damage;
 	uint32_t max_stack;
 	bool needs_scan; /* the resolver has been told to forget, and /proc has not been read since

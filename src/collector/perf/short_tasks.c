@@ -21,8 +21,10 @@ static bool can_miss(const struct perf_source *perf, const struct perf_counter *
 
 void perf_count_exit(struct perf_source *perf)
 {
+	/* With a frequency, the period is 1 until the event comes faster than that. */
 	vec_each(counter, &perf->counters)
-		counter->coverage.debt += SAMPLES_PER_EXIT;
+		if (!counter->attr.freq || counter->coverage.weight > counter->coverage.samples)
+			counter->coverage.debt += SAMPLES_PER_EXIT;
 }
 
 /* A clock counts in all modes, whichever it samples. */
@@ -53,6 +55,7 @@ static void sample_whole_cpus(struct perf_source *perf, struct perf_counter *cou
 				  counter->event.name);
 		return;
 	}
+	coverage->threads_before = perf->threads_seen;
 	/* They stay open, to tell when their tasks have ended. */
 	vec_each(ring, &perf->rings)
 		if (ring->counter == counter && !ring->is_cpu_wide)
@@ -98,6 +101,22 @@ static bool is_clearly_short(const struct perf_coverage *coverage, uint64_t miss
 		samples * samples > 9 * coverage->samples);
 }
 
+/*
+ * The most that can have been missed: a period for each task on each CPU. A clock also counts while
+ * a hypervisor has taken the CPU away, which is no time of the tasks'.
+ */
+static uint64_t most_missing(const struct perf_source *perf, const struct perf_counter *counter,
+			     uint64_t period)
+{
+	const struct perf_coverage *coverage = &counter->coverage;
+	size_t threads = coverage->cpu_wide_since ? coverage->threads_before : perf->threads_seen;
+	unsigned __int128 most = (unsigned __int128)period * threads;
+
+	if (!event_is_clock(&counter->event) || counter->attr.exclude_kernel || perf->has_lost_news)
+		return UINT64_MAX;
+	return (uint64_t)MIN(most * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), UINT64_MAX);
+}
+
 static enum unsampled_reason reason_for(const struct perf_counter *counter)
 {
 	if (!counter->coverage.was_refused)
@@ -116,7 +135,10 @@ static void report_missing(struct perf_source *perf, struct perf_counter *counte
 	uint64_t covered = coverage->weight + coverage->lost * period;
 	uint64_t missing = coverage->count - MIN(coverage->count, covered);
 
-	if (perf->threads_seen < FEW_TASKS || !is_clearly_short(coverage, missing, period))
+	if (perf->threads_seen < FEW_TASKS)
+		return;
+	missing = MIN(missing, most_missing(perf, counter, period));
+	if (!is_clearly_short(coverage, missing, period))
 		return;
 	if (!is_last) {
 		sample_whole_cpus(perf, counter);
@@ -140,6 +162,8 @@ void perf_cover_short_tasks(struct perf_source *perf, bool is_last)
 			continue;
 		if (counter->coverage.debt >= FEW_TASKS * SAMPLES_PER_EXIT)
 			sample_whole_cpus(perf, counter);
-		report_missing(perf, counter, is_last);
+		if (counter->coverage.count)
+			report_missing(perf, counter, is_last);
+		counter->coverage.count = 0;
 	}
 }
