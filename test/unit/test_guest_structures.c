@@ -209,6 +209,7 @@ static struct mapping_layout one_process(bool maple)
 		.tree = 24,
 		.vdso = 32,
 		.start_code = 40,
+		.lock_stamp = 72,
 		.leaf_slots = 128,
 		.branch_slots = 80,
 		.end = 8,
@@ -291,18 +292,23 @@ static void a_library_does_not_lend_its_names_to_another_in_its_place(UNUSED voi
 	map_library("old", AT(0x700), 9);
 	assert_string_equal(file_at_count(&programs, 5), "old");
 
-	map_library("new", AT(0x740), 12);
-	assert_string_equal(file_at_count(&programs, 9), "old");
+	/* It was loaded again, and only its stamp shows that. */
+	map_library("old", AT(0x700), 11);
+	poke(AREA(1) + 72, 1);
 	assert_string_equal(file_at_count(&programs, 10), "[unknown]");
-	assert_string_equal(file_at_count(&programs, 12), "new");
+
+	map_library("new", AT(0x740), 13);
+	assert_string_equal(file_at_count(&programs, 11), "old");
+	assert_string_equal(file_at_count(&programs, 12), "[unknown]");
+	assert_string_equal(file_at_count(&programs, 13), "new");
 
 	/* The old one may have been back in between. */
-	map_library("new", AT(0x740), 14);
-	assert_string_equal(file_at_count(&programs, 13), "[unknown]");
-	assert_string_equal(file_at_count(&programs, 14), "new");
+	map_library("new", AT(0x740), 15);
+	assert_string_equal(file_at_count(&programs, 14), "[unknown]");
+	assert_string_equal(file_at_count(&programs, 15), "new");
 
 	poke(MM + 8, 0);
-	assert_string_equal(file_at_count(&programs, 15), "[unknown]");
+	assert_string_equal(file_at_count(&programs, 16), "[unknown]");
 }
 
 static void damaged_mappings_cost_few_reads(UNUSED void **state)

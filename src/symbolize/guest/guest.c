@@ -447,6 +447,16 @@ static void resolve_other_kernel(struct guest_symbols *guest, const struct sampl
 	}
 }
 
+/* For a Linux that is known only by its file, and so has no tasks. */
+static bool is_idle_by_file(struct guest_symbols *guest, const struct sample_message *sample)
+{
+	const uint64_t address = sample->addresses[0];
+
+	return guest->kernel.symbols && guest->file.is_linux &&
+	       idle_role_of(&(struct idle_section){ 0 }, image_locate(&guest->kernel, address)) ==
+		       CODE_IDLES;
+}
+
 static void resolve_linux(struct guest_symbols *guest, const struct sample_message *sample,
 			  uint64_t earliest, struct frames *frames, struct context_def *context)
 {
@@ -476,16 +486,18 @@ static void resolve(struct guest_symbols *guest, const struct sample_message *sa
 	if (!guest->linux_kernel)
 		watch_for_kernel(guest, sample);
 
-	if (sample->flags & SAMPLE_STALE_ADDRESS)
+	if (sample->flags & SAMPLE_STALE_ADDRESS) {
 		frames_add(frames,
 			   image_locate(sample->mode == MODE_USER ? programs : &guest->stale, 0),
 			   false);
-	else if (guest->linux_kernel)
+	} else if (guest->linux_kernel) {
 		resolve_linux(guest, sample, earliest, frames, context);
-	else if (sample->mode == MODE_USER)
+	} else if (sample->mode == MODE_USER) {
 		frames_add(frames, image_locate(programs, sample->addresses[0]), false);
-	else
+	} else {
 		resolve_other_kernel(guest, sample, frames);
+		context->flags |= is_idle_by_file(guest, sample) ? CONTEXT_IDLE : 0U;
+	}
 }
 
 void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,

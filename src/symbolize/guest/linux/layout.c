@@ -140,6 +140,8 @@ static void find_mappings(struct mapping_layout *at, const struct kallsyms *symb
 		    at->page_bytes;
 	for (size_t i = 0; at->known && i < ARRAY_LEN(fields); i++)
 		at->known = btf_offset(btf, fields[i].path, fields[i].offset);
+	if (!btf_offset(btf, "vm_area_struct.vm_lock_seq", &at->lock_stamp))
+		at->lock_stamp = 0;
 	if (btf_offset(btf, "vdso_image.data", &at->vdso_data) &&
 	    btf_offset(btf, "vdso_image.size", &at->vdso_size))
 		at->vdso_image = kallsyms_address(symbols, "vdso_image_64")

@@ -20,6 +20,7 @@ struct mapping_layout {
 	uint32_t id, flushes, users, tree, vdso, start_code;	/* in an address space */
 	uint32_t leaf_slots, branch_slots;			/* in a maple tree's nodes */
 	uint32_t node, start, end, owner, flags, page, file;	/* in a mapping */
+	uint32_t lock_stamp;					/* too, from Linux 6.4; or 0 */
 	uint32_t file_dentry, file_mount, file_inode, contents; /* in a file */
 	uint32_t parent, name, name_length;			/* in a dentry */
 	uint32_t mount_public, mount_root, mount_parent, mount_point;

@@ -80,6 +80,8 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 	if (!area)
 		return MAPPING_NONE;
 	*mapping = (struct guest_mapping){
+		.area = area,
+		.stamp = at->lock_stamp ? guest_memory_u32(memory, area + at->lock_stamp) : 0,
 		.start = guest_memory_u64(memory, area + at->start),
 		.end = guest_memory_u64(memory, area + at->end),
 		.offset = guest_memory_u64(memory, area + at->page) << PAGE_BITS,

@@ -95,6 +95,20 @@ static struct image *vdso_image(struct guest_programs *programs,
 	return programs->vdso ? &programs->vdso->image : NULL;
 }
 
+/* A mapping may grow or be split, and stay what it was. */
+static bool is_same(const struct guest_mapping *a, const struct guest_mapping *b)
+{
+	return a->file == b->file && a->inode == b->inode && a->inode_number == b->inode_number &&
+	       a->generation == b->generation && a->size == b->size && a->is_vdso == b->is_vdso &&
+	       (!a->file || a->start - a->offset == b->start - b->offset);
+}
+
+/* A library that is unloaded and loaded again may well get the same struct file. */
+static bool is_untouched(const struct guest_mapping *a, const struct guest_mapping *b)
+{
+	return !a->file || (a->area == b->area && a->stamp == b->stamp);
+}
+
 static bool still_holds(struct guest_programs *programs, const struct guest_snapshot *snapshot,
 			const struct guest_mapping *mapping)
 {
@@ -102,7 +116,7 @@ static bool still_holds(struct guest_programs *programs, const struct guest_snap
 
 	return mapping_find(programs->memory, programs->layout, snapshot, mapping->start, &now) ==
 		       MAPPING_FOUND &&
-	       memcmp(&now, mapping, sizeof(now)) == 0;
+	       is_same(&now, mapping);
 }
 
 static struct image *file_image(struct guest_programs *programs,
@@ -157,14 +171,6 @@ static struct image *image_of(struct guest_programs *programs,
 	return mapping->is_vdso ? vdso_image(programs, mapping) : &programs->anonymous;
 }
 
-/* A mapping may grow or be split, and stay what it was. */
-static bool is_same(const struct guest_mapping *a, const struct guest_mapping *b)
-{
-	return a->file == b->file && a->inode == b->inode && a->inode_number == b->inode_number &&
-	       a->generation == b->generation && a->size == b->size && a->is_vdso == b->is_vdso &&
-	       (!a->file || a->start - a->offset == b->start - b->offset);
-}
-
 /* Takes the place of all that were known at its addresses. */
 static struct known_mapping *remember(struct space *space, struct known_mapping fresh)
 {
@@ -206,11 +212,11 @@ static struct known_mapping *look_up(struct guest_programs *programs,
 	/* The program itself and its vDSO are there from the exec on. */
 	if (mapping->is_main_program || mapping->is_vdso)
 		fresh.last = UINT64_MAX;
-	else if (has_stayed && !known->is_contested)
+	else if (has_stayed && !known->is_contested && is_untouched(&known->mapping, mapping))
 		fresh.first = known->first;
 	else
 		fresh.first =
-			mapping_count_flushes(memory, programs->layout, snapshot) ?: UINT64_MAX;
+			MAX(mapping_count_flushes(memory, programs->layout, snapshot), fresh.last);
 	fresh.image = has_stayed ? known->image : image_of(programs, snapshot, mapping);
 	return fresh.image ? remember(space, fresh) : NULL;
 }
