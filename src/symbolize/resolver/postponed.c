@@ -2,7 +2,7 @@
  * An import's kallsyms takes as long to read as tens of thousands of samples to unwind. Until it is
  * needed, samples wait here in order, with all but their kernel frames worked out.
  */
-#include "state.h"
+#include "sample.h"
 
 #include <string.h>
 
@@ -45,7 +45,6 @@ struct error *resolver_postpone(struct resolver *resolver, const struct sample_m
 	SET_TEXT(head.comm, comm);
 	memcpy(room, &head, sizeof(head));
 	memcpy(room + sizeof(head), sample, head.sample_size);
-	((struct sample_message *)(room + sizeof(head)))->cut = (uint8_t)outer->cut;
 	memcpy(room + sizeof(head) + head.sample_size, outer->ids, outer->count * sizeof(uint32_t));
 	resolver->postponed_bytes += size_of(&head);
 	return resolver->postponed_bytes + LARGEST_BYTES <= POSTPONED_BYTES
@@ -71,9 +70,9 @@ struct error *resolver_catch_up(struct resolver *resolver)
 		const struct postponed *head = (const void *)(resolver->postponed + at);
 		const uint8_t *sample = (const uint8_t *)(head + 1);
 
-		resolver_add_postponed(resolver, (const void *)sample, head->comm,
-				       (const void *)(sample + head->sample_size),
-				       head->frame_count, head->cut);
+		resolver_finish_postponed(resolver, (const void *)sample, head->comm,
+					  (const void *)(sample + head->sample_size),
+					  head->frame_count, head->cut);
 		at += size_of(head);
 	}
 	resolver_drop_postponed(resolver);

@@ -1,5 +1,5 @@
 /* From a sample's addresses to its stack and context in the recording. */
-#include "state.h"
+#include "sample.h"
 
 #define PREFETCH_BYTES 2048
 
@@ -156,8 +156,7 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 				frames);
 }
 
-/* With a vPMU, perf delivers Xen's addresses as if they were the host's own. */
-static bool is_in_xen(const struct resolver *resolver, const struct sample_message *sample)
+bool resolver_is_in_xen(const struct resolver *resolver, const struct sample_message *sample)
 {
 	uint64_t address = sample->addresses[0];
 
@@ -220,7 +219,7 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 		return NULL;
 	}
 	frames_init(&frames, resolver->writer, why_source_cut(resolver, sample));
-	if (is_in_xen(resolver, sample))
+	if (resolver_is_in_xen(resolver, sample))
 		frames_add(&frames, hypervisor_locate(&resolver->xen, sample->addresses[0]), false);
 	else if (guest)
 		guest_symbols_resolve(guest, sample,
@@ -239,12 +238,13 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 	return NULL;
 }
 
-void resolver_add_postponed(struct resolver *resolver, const struct sample_message *sample,
-			    const char *comm, const uint32_t *outer, size_t count, bool cut)
+void resolver_finish_postponed(struct resolver *resolver, const struct sample_message *sample,
+			       const char *comm, const uint32_t *outer, size_t count,
+			       enum cut_reason cut)
 {
 	struct frames frames;
 
-	frames_init(&frames, resolver->writer, cut ? sample->cut : CUT_NONE);
+	frames_init(&frames, resolver->writer, cut);
 	if (sample->mode == MODE_KERNEL)
 		add_kernel_frames(resolver, sample, &frames);
 	frames_add_ids(&frames, outer, count);
