@@ -1,8 +1,8 @@
 /* What the subcommands that read recordings share: filters, images, and a safe output. */
 #pragma once
 
+#include <xprof/archive.h>
 #include <xprof/output.h>
-#include <xprof/report.h>
 
 #include "cmd.h"
 
@@ -77,5 +77,5 @@ MUST_CHECK struct error *check_images_kept(const char *path, enum output_kind ki
 					   const struct image_options *images);
 
 /* Writes an archive, and says what is in it. */
-MUST_CHECK struct error *archive_save(struct report_request *request, const char *path,
-				      enum output_kind kind, bool with_source);
+MUST_CHECK struct error *archive_save(struct report_request *request, struct sample_test test,
+				      const char *path, enum output_kind kind, bool with_source);

@@ -3,9 +3,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/archive.h>
-#include <xprof/output.h>
-
 #include "analysis.h"
 
 #define DEFAULT_OUTPUT "xprof.archive"
@@ -14,8 +11,8 @@ static const char help[] =
 	"Usage: xprof archive [-i FILE]... [options]\n"
 	"\n"
 	"Make one file of a recording and its binaries, debug files and source, which\n"
-	"report, info, annotate and diff read on any machine. Filters choose whose files\n"
-	"go in; the recording always goes in whole.\n"
+	"report, info, annotate and diff read on any machine. What a filter rejects is\n"
+	"left out: its samples, names and files. So are the profiled command's arguments.\n"
 	"\n"
 	"  -i, --input FILE        a recording or a folder of segments (default " DEFAULT_RECORDING
 	")\n"
@@ -54,18 +51,16 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *ana
 	return filter_check(&analysis->request.filter);
 }
 
-struct error *archive_save(struct report_request *request, const char *path, enum output_kind kind,
-			   bool with_source)
+struct error *archive_save(struct report_request *request, struct sample_test test,
+			   const char *path, enum output_kind kind, bool with_source)
 {
 	CLEANUP(output_deinit) struct output output = { 0 };
 	CLEANUP(packer_deinit) struct packer packer = { .with_source = with_source };
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
 	struct stat status;
 
-	vec_each(input, &request->inputs)
-		TRY(output_check_input(path, kind, *input));
 	TRY(output_init(&output, path, kind, tell_user));
-	TRY(archive_write(request, output.fd, &packer, &profile));
+	TRY(archive_write(request, test, output.fd, &packer, &profile));
 	if (fstat(output.fd, &status) < 0 || (S_ISREG(status.st_mode) && fsync(output.fd) < 0))
 		return error_system(errno, "cannot write %s", path);
 	TRY(output_finish(&output, false));
@@ -84,7 +79,8 @@ static struct error *archive(struct analysis *analysis, bool with_source)
 	/* Any file may turn out to be an input: a binary, say, or a source file. */
 	analysis->output_kind = OUTPUT_NEW;
 	TRY(analysis_prepare(analysis));
-	return archive_save(&analysis->request, analysis->output, OUTPUT_NEW, with_source);
+	return archive_save(&analysis->request, (struct sample_test){ 0 }, analysis->output,
+			    OUTPUT_NEW, with_source);
 }
 
 int archive_main(int argc, char **argv)

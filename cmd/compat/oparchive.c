@@ -12,7 +12,7 @@ static const char help[] =
 	"Usage: oparchive -o DIR [options] [specification]\n"
 	"\n"
 	"Pack sessions with their binaries, debug files and source, for archive:DIR on any\n"
-	"machine. The specification chooses whose files go in; the samples go in whole.\n"
+	"machine. What the specification does not choose is left out: samples, names, files.\n"
 	"\n"
 	"  -o, --output-directory DIR    where the archive goes\n"
 	"  -l, --list-files              only list the recordings and the images\n" READING_HELP;
@@ -74,24 +74,31 @@ static struct error *list_files(const struct spec *spec, string_vec *images)
 	return NULL;
 }
 
-/* The callers' images go in too, so the kernel's samples must be only the chosen processes'. */
-static struct error *pack(struct reading_job *job, const struct sheet *sheet,
-			  const string_vec *images)
+static struct error *pack(struct reading_job *job, struct sheet *sheet)
 {
-	struct report_request *request = &job->analysis.request;
+	CLEANUP(sheet_test_deinit) struct sample_test test = { 0 };
 	const char *folder = oparchive_of(job)->folder;
+	CLEANUP(string_vec_deinit) string_vec paths = { 0 };
 	AUTO_BUFFER struct buffer path = { 0 };
 
-	TRY(filter_add_images(&request->filter, images, false));
-	TRY(sheet_filter_processes(sheet, &request->filter));
-	TRY(make_folders(folder));
-	for (size_t i = 0; i < job->specs->paths.len; i++) {
-		path.len = request->inputs.len = 0;
+	vec_each(name, &job->specs->names) {
+		path.len = 0;
 		buffer_printf(&path, "%s%s%s" ARCHIVE_SUFFIX, folder,
-			      folder[strlen(folder) - 1] == '/' ? "" : "/",
-			      job->specs->names.data[i]);
-		TRY_ALLOC(!path.failed && vec_push(&request->inputs, job->specs->paths.data[i]));
-		TRY(archive_save(request, buffer_string(&path), OUTPUT_ARCHIVE, true));
+			      folder[strlen(folder) - 1] == '/' ? "" : "/", *name);
+		TRY_ALLOC(!path.failed);
+		TRY(string_vec_add(&paths, buffer_string(&path)));
+		vec_each(input, &job->specs->paths)
+			TRY(output_check_input(buffer_string(&path), OUTPUT_ARCHIVE, *input));
+	}
+	TRY(sheet_test_init(&test, sheet));
+	TRY(make_folders(folder));
+	for (size_t i = 0; i < paths.len; i++) {
+		const char *input = job->specs->paths.data[i];
+		struct report_request request = job->selections->request;
+
+		request.inputs.data = &input;
+		request.inputs.len = 1;
+		TRY(archive_save(&request, test, paths.data[i], OUTPUT_ARCHIVE, true));
 	}
 	return NULL;
 }
@@ -105,7 +112,7 @@ static struct error *run(struct reading_job *job)
 	TRY(sheet_list_images(sheet, &images));
 	if (oparchive_of(job)->only_lists)
 		return analysis_finish_output(&job->analysis, list_files(job->specs, &images));
-	return pack(job, sheet, &images);
+	return pack(job, sheet);
 }
 
 int oparchive_main(int argc, char **argv)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <xprof/error.h>
-#include <xprof/records.h>
+#include <xprof/writer.h>
 
 #define ARCHIVED_MAX_BYTES (UINT64_C(4) << 30)
 
@@ -23,12 +23,11 @@ struct archived_file {
 
 struct archive_writer;
 
-MUST_CHECK struct error *archive_writer_create(int fd, struct archive_writer **out);
+/* The files follow a recording that has been written to fd. */
+MUST_CHECK struct error *archive_writer_create(int fd, struct chunk_position after,
+					       struct archive_writer **out);
 void archive_writer_destroy(struct archive_writer *writer);
 DEFINE_CLEANUP(archive_writer)
-
-/* Copies a recording, with any damage that it has. At least one must precede the first file. */
-MUST_CHECK struct error *archive_add_recording(struct archive_writer *writer, const char *path);
 
 /* The contents are read from fd, or if that is -1 from bytes. */
 MUST_CHECK struct error *archive_add_file(struct archive_writer *writer,

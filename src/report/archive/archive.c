@@ -1,62 +1,19 @@
 #include <xprof/archive.h>
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <xprof/segments.h>
-
 #include "profile.h"
+#include "rewrite.h"
 
 struct archiver {
 	struct packer *packer;
 	struct archive_writer *writer;
-	struct intern recordings; /* the files copied, by device and inode */
-	struct map nodes;	  /* of the profile, whose callers have been seen to */
+	struct sample_test test;
+	struct map nodes; /* of the profile, whose callers have been seen to */
 };
 
 static void archiver_deinit(struct archiver *archiver)
 {
 	archive_writer_destroy(archiver->writer);
-	intern_deinit(&archiver->recordings);
 	map_deinit(&archiver->nodes);
-}
-
-static struct error *copy_file(struct archiver *archiver, const char *path)
-{
-	const size_t before = archiver->recordings.keys.len;
-	struct stat status;
-
-	if (stat(path, &status) == 0) {
-		const uint64_t key[] = { status.st_dev, status.st_ino };
-
-		TRY_ALLOC(intern_add(&archiver->recordings, key, sizeof(key)));
-		if (archiver->recordings.keys.len == before)
-			return error_new("%s is given twice; give it once", path);
-	}
-
-	struct error *error = archive_add_recording(archiver->writer, path);
-
-	return error ? error_wrap(error, "while adding %s", path) : NULL;
-}
-
-static struct error *copy_input(struct archiver *archiver, const char *path)
-{
-	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
-	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO_BUFFER struct buffer name = { 0 };
-
-	if (folder < 0)
-		return copy_file(archiver, path);
-	TRY(segments_list(folder, &segments));
-	vec_each(segment, &segments) {
-		name.len = 0;
-		buffer_printf(&name, "%s/%s", path, segment->name);
-
-		/* A segment that has only just begun has nothing in it. */
-		if (segment->size)
-			TRY(copy_file(archiver, buffer_string(&name)));
-	}
-	return NULL;
 }
 
 static struct error *observe(void *opaque, const struct profile *profile, const struct part *part,
@@ -70,7 +27,7 @@ static struct error *observe(void *opaque, const struct profile *profile, const 
 
 	(void)profile;
 	(void)context;
-	if (map_get(&archiver->nodes, key))
+	if (map_get(&archiver->nodes, key) || !sample_test_passes(archiver->test, part, sample))
 		return NULL;
 	TRY_ALLOC(map_put(&archiver->nodes, key, true));
 	for (uint32_t id = sample->stack; id; id = part->stacks.data[id].caller)
@@ -80,17 +37,15 @@ static struct error *observe(void *opaque, const struct profile *profile, const 
 	return NULL;
 }
 
-struct error *archive_write(struct report_request *request, int fd, struct packer *packer,
-			    struct profile **profile)
+struct error *archive_write(struct report_request *request, struct sample_test test, int fd,
+			    struct packer *packer, struct profile **profile)
 {
 	static const struct report_format stacks = { .name = "archive", .needs_stacks = true };
-	CLEANUP(archiver_deinit) struct archiver archiver = { .packer = packer };
+	CLEANUP(archiver_deinit) struct archiver archiver = { .packer = packer, .test = test };
+	struct chunk_position end = { 0 };
 
-	TRY(archive_writer_create(fd, &archiver.writer));
-	vec_each(path, &request->inputs)
-		TRY(copy_input(&archiver, *path));
-	if (!archiver.recordings.keys.len)
-		return error_new("%s has no segments; give a recording", request->inputs.data[0]);
+	TRY(rewrite_inputs(request, test, fd, &end));
+	TRY(archive_writer_create(fd, end, &archiver.writer));
 	packer->renamer = request->renamer;
 	packer->writer = archiver.writer;
 	request->format = &stacks;

@@ -3,7 +3,6 @@
 #include <xprof/io.h>
 
 #include "archive_format.h"
-#include "chunk_reader.h"
 #include "chunk_writer.h"
 
 #define PIECE_BYTES (4U << 20)
@@ -15,12 +14,16 @@ struct archive_writer {
 	uint8_t piece[PIECE_BYTES];
 };
 
-struct error *archive_writer_create(int fd, struct archive_writer **out)
+struct error *archive_writer_create(int fd, struct chunk_position after,
+				    struct archive_writer **out)
 {
 	CLEANUP(archive_writer_destroyp) struct archive_writer *writer = calloc(1, sizeof(*writer));
 
 	TRY_ALLOC(writer);
 	TRY(chunk_writer_init(&writer->chunks, fd));
+	writer->chunks.recording_id = after.recording_id;
+	writer->chunks.part = after.part;
+	writer->chunks.sequence = after.sequence;
 	ZSTD_CCtx_setParameter(writer->chunks.zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
 	*out = TAKE(writer);
 	return NULL;
@@ -39,34 +42,6 @@ static struct error *read_piece(struct archive_writer *writer, int fd, uint64_t 
 
 	TRY(read_at(fd, at, writer->piece, size, &got));
 	return got == size ? NULL : error_new("it shrank while it was read; try again");
-}
-
-struct error *archive_add_recording(struct archive_writer *writer, const char *path)
-{
-	CLEANUP(chunk_reader_deinit) struct chunk_reader input = { .fd = -1 };
-	struct damage damage = { 0 };
-	struct chunk chunk;
-	uint64_t end = 0;
-
-	TRY(chunk_reader_init(&input, path, &damage));
-	for (bool found = true; found;) {
-		end = input.offset;
-		TRY(chunk_next(&input, &chunk, &found));
-	}
-
-	/* With more behind it, a chunk that was never completed would read as damage. */
-	if (!damage.unfinished)
-		end = input.size;
-	for (uint64_t at = 0; at < end; at += PIECE_BYTES) {
-		size_t size = MIN(end - at, PIECE_BYTES);
-
-		TRY(read_piece(writer, input.fd, at, size));
-		TRY(write_all(writer->chunks.fd, writer->piece, size));
-	}
-	writer->chunks.recording_id = input.previous.recording_id;
-	writer->chunks.part = input.previous.part;
-	writer->chunks.sequence = input.previous.sequence + 1;
-	return NULL;
 }
 
 static void put_bytes(struct buffer *out, const void *bytes, size_t size)

@@ -36,16 +36,21 @@ static struct error *note_gap(struct packer *packer, const char *name, const cha
 	return string_vec_add(&packer->gaps, buffer_string(&line));
 }
 
-/* What came from an archive is copied with its recording. */
+/* Without the label of the archive that it may have come from. */
+static const char *own_path(const struct found_file *found)
+{
+	return is_archived(found) ? strchr(found->path, ' ') + 1 : found->path;
+}
+
 static struct error *add_elf(struct packer *packer, const struct found_file *found, uint32_t roles,
 			     const struct build_id *id)
 {
-	struct archived_file file = { .roles = roles, .build_id = *id, .path = found->path };
+	struct archived_file file = { .roles = roles, .build_id = *id, .path = own_path(found) };
 	const char *bytes = NULL;
 	struct stat status;
 	bool is_first;
 
-	if (!found->elf.elf || is_archived(found))
+	if (!found->elf.elf)
 		return NULL;
 	TRY(first_sight(packer, "file", id, "", roles, &is_first));
 	if (!is_first)
@@ -71,6 +76,8 @@ static bool is_one_file(const struct found_file *a, const struct found_file *b)
 {
 	struct stat first, second;
 
+	if (a->elf.elf && b->elf.elf && is_archived(a))
+		return strcmp(a->path, b->path) == 0;
 	return a->elf.elf && b->elf.elf && stat(a->path, &first) == 0 &&
 	       stat(b->path, &second) == 0 && first.st_dev == second.st_dev &&
 	       first.st_ino == second.st_ino;
@@ -139,7 +146,7 @@ static struct error *add_sources(struct packer *packer, const struct part *part,
 		struct source_chain chain;
 
 		TRY(catalog_find_source(catalog, part, &frame, &chain));
-		if (!chain.count || catalog_lines_are_archived(catalog, symbol->image))
+		if (!chain.count)
 			break;
 		if (chain.missing || chain.places->file == latest)
 			continue;
