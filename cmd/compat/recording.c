@@ -4,6 +4,8 @@
 
 #include <xprof/events.h>
 
+#include "cmd.h"
+
 void words_add(struct words *words, const char *format, ...)
 {
 	string_vec *list = &words->list;
@@ -32,6 +34,9 @@ struct error *recording_prepare(const struct words *words, struct op_setup setup
 	optind = 0;
 	TRY(record_options_parse((int)words->list.len, words->list.data, options));
 	options->xen.prefers_xenoprof = true;
+	options->separate = setup.separate;
+	if (*setup.images)
+		TRY(in_option("--image", parse_list(setup.images, &options->only_images)));
 	setup.mhz = (double)cpu_hertz() / 1e6;
 	op_setup_append(&setup, &options->command_line);
 	TRY_ALLOC(!options->command_line.failed);

@@ -432,6 +432,7 @@ void record_options_deinit(struct record_options *options)
 	vec_deinit(&options->perf.pids);
 	vec_deinit(&options->perf.tids);
 	vec_deinit(&options->xen.events);
+	string_vec_deinit(&options->only_images);
 	buffer_deinit(&options->passive_domains);
 	buffer_deinit(&options->command_line);
 	image_options_deinit(&options->images);

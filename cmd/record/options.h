@@ -23,7 +23,9 @@ struct record_options {
 	struct xen_options xen;
 	struct buffer passive_domains; /* the lists, joined */
 	struct image_options images;
-	char **command; /* NULL if there is none */
+	string_vec only_images; /* opcontrol's --image; with none, every sample is taken */
+	unsigned int separate;	/* and its --separate */
+	char **command;		/* NULL if there is none */
 	struct buffer command_line;
 };
 

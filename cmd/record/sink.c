@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include <xprof/keeper.h>
+#include <xprof/peek.h>
 
 #include "cmd.h"
 
@@ -146,10 +147,28 @@ static struct error *take_samples(struct sink *sink, const struct message *messa
 	return resolver_handle(sink->resolver, message);
 }
 
+/* A domain's own times go too: the samples that are left must not be stretched to fill them. */
+static bool is_chosen(const struct sink *sink, const struct message *message)
+{
+	const struct record_options *options = sink->options;
+
+	if (message->type == MESSAGE_LOSS)
+		return ((const struct loss_message *)message)->loss.kind != LOSS_UNSAMPLED;
+	if (message->type != MESSAGE_SAMPLE)
+		return message->type != MESSAGE_VCPU_TIME;
+
+	const struct peek peek =
+		resolver_peek(sink->resolver, (const struct sample_message *)message);
+
+	return op_images_take(&options->only_images, options->separate, &peek);
+}
+
 struct error *sink_handle(struct sink *sink, const struct message *message)
 {
 	const struct loss *loss = &((const struct loss_message *)message)->loss;
 
+	if (sink->options->only_images.len && !is_chosen(sink, message))
+		return NULL;
 	switch (message->type) {
 	case MESSAGE_SAMPLE:
 		return take_samples(sink, message, ((const struct sample_message *)message)->source,

@@ -7,8 +7,8 @@ import shutil
 import pytest
 import zstandard
 
-from test_format import (DATA, DEFINITIONS, END, MS, START_US, chunks, encode, end, fields, record,
-                         samples)
+from test_annotate import chunks
+from test_format import DATA, DEFINITIONS, END, MS, START_US, encode, end, fields, record, samples
 
 FAULTS = ("-e", "page-faults:u", "-c", 1)
 

@@ -13,6 +13,7 @@ import pytest
 from made_up import addr2line, instructions, run
 from support.programs import SOURCES
 from support.xprof import HostXprof, assert_one_line, needs_root, wait_until
+from test_archive import inside
 
 # opcontrol samples the whole host, where other tests may be running the same program.
 OWN_NAME = f"faults{os.getpid()}"
@@ -133,6 +134,23 @@ def test_only_its_own_recorder_is_signalled_and_its_own_files_deleted(op):
     (op.folder / "session/xprof.state").unlink()
     (op.folder / "session/xprof.state").symlink_to(op.folder / "elsewhere" / lookalike.name)
     assert_one_line(op.run("opcontrol", "--status"), 1, "xprof.state")
+
+
+@needs_root
+@pytest.mark.parametrize("separate", ["none", "lib"])
+def test_only_the_chosen_image_reaches_the_disk(op, xprof, fault, programs, separate):
+    other = shutil.copy(programs.build("faults"), op.folder / "tenant")
+    op("opcontrol", "--start", "--event=page-faults:1:0:0:1", "--callgraph=4",
+       f"--separate={separate}", f"--image={op.folder / OWN_NAME}")
+    run(other, 10)
+    fault(1)
+    op("opcontrol", "--shutdown")
+
+    assert not any(b"tenant" in inside(path) for path in op.current.iterdir())
+    table = xprof.report("-i", op.current, "--sort=comm,image,symbol").table
+    assert table.total("samples", symbol="touch_pages") == op.counts()["touch_pages"] == 50
+    assert {row["comm"] for row in table.rows} == {OWN_NAME}
+    assert ("libc.so.6" in {row["image"] for row in table.rows}) == (separate == "lib")
 
 
 def test_settings_persist_and_those_without_a_meaning_say_so(op):
