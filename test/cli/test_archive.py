@@ -35,7 +35,7 @@ def write_host(folder, damaged=False):
                     record(8, fields(n, n, n + 1, 10 * n + 1, 10 * n + 2, n + 1, 1, 0, name)),
                     record(10, fields(n, f"{name}-guest has rebooted"))]
         at = (START_US + (n - 1) * 10**6) * 1000
-        data.append((DATA, samples(5 * (n - 1), [((n - 1) * 1000 + i, n, n, 0) for i in range(5)],
+        data.append((DATA, samples(5 * (n - 1), [((n - 1) * 10**6 + i, n, n, 0) for i in range(5)],
                                    b"")
                      + record(33, fields(at, n, n + 1, 0, 7 * n, 0))
                      + record(34, fields(at + 1000 * MS, n + 1, 0, 600 * MS, 400 * MS, 0, 0))))
@@ -118,7 +118,7 @@ def test_another_programs_files_stay_behind(xprof, programs, command, path):
     xprof.check(*command.split())
 
     held = inside(xprof.folder / path)
-    assert b"tenant" not in held and b"threads.c" not in held
+    assert b"tenant" not in held and b"programs/threads.c" not in held
     assert xprof.report("-i", path).table.total("samples", symbol="touch_pages") == 200
     assert "faults.c" in xprof.check("annotate", "-i", path, "touch_pages").stdout
 
