@@ -21,6 +21,9 @@ An archive is itself a recording. Give it to *report*, *info*, *annotate* or
 are matched by build id. Nothing is written at the paths in it, and source that
 its debug files name comes only from the archive.
 
+The profiled command's arguments, and the addresses at which kernels were
+loaded, are left out. Losses and damage are carried over, and still reported.
+
 It may hold private code, so it has mode 0600. It appears only once it is whole.
 
 # OPTIONS
@@ -34,7 +37,7 @@ It may hold private code, so it has mode 0600. It appears only once it is whole.
 	replaced.
 
 *--no-source*
-	Add no source files. An input that is an archive keeps those that it has.
+	Leave source files out.
 
 *-h*, *--help*
 	Show a summary of the options.
@@ -43,8 +46,18 @@ These filters are as in *xprof-report*(1): *--domain*, *--comm*, *--pid*, *--tid
 *--cpu*, *--image*, *--symbol*, *--event*, *--since* and *--until*. So are the
 options that say where images are: *--image-path*, *--guest-root*, *--xen*,
 *--vmlinux* and *--passive-images*.
-The filters choose whose files go in. *They remove no samples or names*: the
-recording always goes in whole.
+
+# FILTERS
+
+What a filter rejects is not in the archive: its samples, the tasks, functions,
+images, files and domains that only those had, and the recorder's notes that
+name one of them. A sample that passes keeps its whole stack, and a file goes in
+whole. A note in the archive says which kinds of filter were used.
+
+Any filter but *--event*, *--since* and *--until* also removes the recorder's
+options and the program's name. One that divides a domain's work, such as
+*--comm* or *--image*, removes vCPU times and the row *[unsampled]*, which belong
+to the whole domain. Counts of lost samples stay.
 
 # LIMITS
 

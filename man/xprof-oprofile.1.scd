@@ -80,7 +80,8 @@ They are kept only if they pass their checks, and hold from the next start.
 	Take stacks, and count this many callers. 0 takes none.
 
 *-i*, *--image*=_LIST_
-	Report only these images, as *image:* does; or *all*. All are recorded.
+	Record only these images, chosen as by *image:*; or *all*. Of other samples
+	nothing is written, and domains have no vCPU times.
 
 *--vmlinux*=_FILE_, *--no-vmlinux*
 	Name the kernel from this file, which must be the running build, or from
@@ -114,7 +115,8 @@ or the recorder's death.
 
 Records a command in the foreground, with libraries and the kernel charged to
 their application. The session before becomes *previous*, unless the recording
-cannot begin.
+cannot begin. What was *previous* is deleted, or after a failed run kept as
+*previous.1*, by the rule that *xprof-record*(1) has for _.old_.
 
 *-p*, *--pid* _PID_; *-s*, *--system-wide*
 	A running process, or the whole host, until Ctrl-C.
@@ -243,8 +245,8 @@ it. A guest's applications are *domain*_N_*-xen*, *-kernel*, *-modules* and *-ap
 
 *-o*, *--output-directory* _DIR_
 	Write _DIR/SESSION.archive_ for each session, as *xprof-archive*(1) does. An
-	earlier one is kept with _.old_ added. The specification chooses whose
-	binaries go in; the samples go in whole.
+	earlier one is kept with _.old_ added. What the specification or *-x*
+	leaves out is not in it: samples, names or files.
 
 *-l*, *--list-files*
 	Only list the recordings and the images.
@@ -274,7 +276,8 @@ Counts as *xprof-stat*(1) does, in OProfile's layout.
 # FILES
 
 _~/.oprofile/xprofrc_
-	opcontrol's settings. If *HOME* is not the user's own, as under sudo, the
+	opcontrol's settings, as lines of _name_=_value_. An unknown or repeated name
+	is an error. If *HOME* is not the user's own, as under sudo, the
 	account's home is used.
 
 _SESSION-DIR/xprof.state_

@@ -15,6 +15,10 @@ Samples the command, with its threads and children, into a recording. With *-a*,
 command runs. The command has exactly the caller's credentials, environment and
 descriptors.
 
+A task that runs for less than one period would get no sample. Once several have
+ended so, xprof samples whole CPUs, if it may, and keeps only the samples of the
+command or of *-p*. Otherwise the missing amount is the row *[unsampled]*.
+
 Recording ends when the command does, when the tasks of *-p* and *-t* and their
 children have, at *--duration*, or on SIGINT, SIGTERM, SIGQUIT or SIGHUP. Those
 signals are passed on to the command, and xprof waits for it. Samples reach the
@@ -23,7 +27,8 @@ file within a second, so a killed recorder leaves a readable one.
 # WHAT TO SAMPLE
 
 *-a*, *--all-cpus*
-	The whole host.
+	The whole host. In a pid namespace, tasks outside it are sampled without a
+	pid or names.
 
 *-C*, *--cpu* _cpus_
 	Only these CPUs, such as 0,2-3. Without *-p* or *-t* it implies *-a*.
@@ -42,7 +47,7 @@ file within a second, so a killed recorder leaves a readable one.
 
 *-o*, *--output* _file_
 	Default _xprof.data_, with mode 0600. An existing file becomes _file.old_
-	once recording has begun. A symbolic link is refused.
+	once recording has begun. See *THE OUTPUT*.
 
 *-e*, *--event* _events_
 	A comma-separated list; repeatable. Each event gets a table of its own.
@@ -62,13 +67,17 @@ file within a second, so a killed recorder leaves a readable one.
 *-c*, *--count* _n_
 	One sample every _n_ events instead. The clocks count nanoseconds, and take
 	10000 or more; on Xen's timer, less than 200000 is raised to that.
+	A tracepoint's default is every hit, weighed by what it counts: nanoseconds
+	for *sched:sched_stat\_\**, and otherwise 1.
 
 *-g*, *--call-graph*=auto|dwarf|fp
 	Take stacks. *auto* and *dwarf* copy a program's registers and stack, and
 	unwind them at once by *.eh_frame* or *.debug_frame*, or by frame pointer
 	where there is neither. No stack bytes reach the recording. *fp* has the
 	kernel follow frame pointers, which is cheaper but needs them everywhere. A
-	stack that lacks its outer frames is marked and counted.
+	stack that lacks its outer frames is marked and counted. A guest is paused
+	for its stacks only if they can be walked, and never if it has Viridian time,
+	as Windows guests do.
 
 *--stack-size* _size_
 	How much of a stack to copy. The default is the kernel's limit, 64K: only
@@ -83,6 +92,20 @@ file within a second, so a killed recorder leaves a readable one.
 	Name the kernel's functions from this file instead of _/proc/kallsyms_. It
 	must have the running kernel's build id.
 
+# THE OUTPUT
+
+*-o* is refused if it is a symbolic link, a binary, a script, an archive, a
+_perf.data_, an image that was given, or a file that another xprof is writing.
+
+The earlier _file.old_ is deleted when the run has succeeded. If the run or the
+one before it failed, it is kept as _file.old.1_, or under the next free number,
+and xprof says so; unless it is itself of a failed run, and not much larger than
+the new one. What is no recording is always kept.
+
+An output that is removed or renamed during the run, even with its folder, is
+restored at the end. If another file has taken its name, the recording becomes
+_file.1_ and xprof fails. It also fails if the file was written over.
+
 # LONG RUNS
 
 With any of these, *-o* is a folder of segments, each a whole recording, and
@@ -93,11 +116,14 @@ SIGHUP starts a new one. See also *xprof-service*(1).
 
 *--keep-size* _size_, *--keep-time* _time_
 	Delete xprof's own oldest segments beyond this much, as in 500M or 2GiB, or
-	older than this.
+	older than this, as in 12h or 30d. A likely slip is refused: a small number
+	without a unit, 6M, 1.500G, or a time shorter than one segment.
 
 *--on-rotate* _command_
 	Run this shell command with each finished segment's path as its last
-	argument. The recording does not wait for it.
+	argument. The recording does not wait for it. A segment for which it fails is
+	tried again after its next success, and at the next start. Until then it
+	outlasts *--keep-time*, and is the last that *--keep-size* deletes.
 
 # XEN
 
@@ -107,7 +133,8 @@ These need root, in dom0.
 	Guests by id or name; *all*; or *all,-*_name_ to leave some out. Implies
 	*-a*. dom0 is always profiled and is not listed. Names and *all* follow
 	guests that are created or reboot; a name that does not exist yet is waited
-	for, so that a boot can be profiled.
+	for, so that a boot can be profiled. A guest that is left out may be named in
+	any case, or by its UUID. Patterns are refused.
 
 *--passive-images*=_list_
 	The guests' kernels, as an ELF file, a vmlinuz, a System.map or a copy of
@@ -129,9 +156,13 @@ These need root, in dom0.
 	*vcpu* looks at the registers of each guest's busy vCPUs, on any Xen. Time
 	in Xen falls to the guest instruction that caused it.
 
-	*auto* takes xenoprof where Xen has it, a short probe shows that it
-	delivers, the listed guests all exist, no stacks or segments are wanted and, on AMD, all
-	guests are PV. Otherwise it takes vcpu, and says why.
+	*auto* takes vcpu. It takes xenoprof only when asked for what only that
+	gives, by a hardware event or *--xen*, and if the listed guests all exist,
+	no stacks or segments are wanted and, on AMD, all guests are PV. If it
+	cannot, it says why and takes vcpu.
+
+	xenoprof is refused while Xen's NMI watchdog is on, a physical CPU is
+	offline, or another program has a xenoprof session.
 
 *--xen-trace*
 	From Xen's trace buffers, add Xen's time by VM-exit reason, counts of

@@ -37,7 +37,10 @@ needs a restart.
 
 # SETTINGS
 
-Each line is _name_ = _value_. A comment starts with #.
+Each line is _name_ = _value_. A comment starts with a # that follows a blank or
+begins the line. A value may be in quotes. Times and sizes have units, as in
+10min, 30d and 500M. Whatever could be read in two ways is refused, by *--check*
+and at the start, before anything is deleted.
 
 *output*, *freq*, *call-graph*, *stack-size*, *rotate*, *keep-size*,
 *keep-time*, *on-rotate*, *guest-freq*, *guest-memory*
@@ -48,7 +51,11 @@ Each line is _name_ = _value_. A comment starts with #.
 	*all*, a list of names, or *off*. Ignored outside a dom0.
 
 *exclude-guests*
-	Names to leave out of *all*.
+	Names, ids or UUIDs to leave out of *all*.
+
+Commas or semicolons divide a list, which may be in square brackets. Put quotes
+around a name with spaces or punctuation in it. In *exclude-guests*, *db web*
+leaves out db, web, and a guest named "db web".
 
 # THE SANDBOX
 

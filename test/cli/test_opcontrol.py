@@ -140,7 +140,7 @@ def test_only_its_own_recorder_is_signalled_and_its_own_files_deleted(op):
 @pytest.mark.parametrize("separate", ["none", "lib"])
 def test_only_the_chosen_image_reaches_the_disk(op, xprof, fault, programs, separate):
     other = shutil.copy(programs.build("faults"), op.folder / "tenant")
-    op("opcontrol", "--start", "--event=page-faults:1:0:0:1", "--callgraph=4",
+    op("opcontrol", "--start", "--event=page-faults:1:0:0:1",
        f"--separate={separate}", f"--image={op.folder / OWN_NAME}")
     run(other, 10)
     fault(1)

@@ -8,6 +8,7 @@
 
 #include "copier.h"
 #include "inputs.h"
+#include "namesakes.h"
 
 #define BY_TIME (FILTER_BIT(FILTER_SINCE) | FILTER_BIT(FILTER_UNTIL))
 #define BY_FUNCTION (FILTER_BIT(FILTER_IMAGE) | FILTER_BIT(FILTER_SYMBOL))
@@ -126,16 +127,20 @@ static bool context_passes(struct rewriter *rewriter, const struct part *part, u
 static bool frame_passes(struct rewriter *rewriter, const struct part *part, uint32_t id)
 {
 	const struct frame_def *frame = &part->frames.data[id];
-	const char *name = frame->symbol ? part->symbols.data[frame->symbol].name : "";
+	const struct image_def *image = &part->images.data[frame->image];
+	const struct symbol_def *symbol = frame->symbol ? &part->symbols.data[frame->symbol] : NULL;
 	uint8_t *verdict = &rewriter->frames.data[id];
+	struct function_name name = { 0 };
 
 	if (*verdict != UNJUDGED)
 		return *verdict == PASSES;
-	rewriter->name.len = 0;
-	demangle(name, &rewriter->name);
-	*verdict = filter_test_function(&rewriter->request->filter,
-					&part->images.data[frame->image], *name ? name : NULL,
-					*name ? buffer_string(&rewriter->name) : NULL)
+	if (symbol && *symbol->name) {
+		rewriter->name.len = 0;
+		demangle(symbol->name, &rewriter->name);
+		name = (struct function_name){ buffer_string(&rewriter->name), symbol->name,
+					       symbol_address(image, symbol) };
+	}
+	*verdict = filter_test_function(&rewriter->request->filter, image, name.name ? &name : NULL)
 			   ? FAILS
 			   : PASSES;
 	return *verdict == PASSES;
