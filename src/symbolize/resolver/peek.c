@@ -1,7 +1,7 @@
 /* Where a sample was, found without defining anything in the recording. */
 #include <xprof/peek.h>
 
-#include "state.h"
+#include "sample.h"
 
 static const struct image_def *program_of(const struct process *process)
 {
@@ -38,7 +38,7 @@ struct peek resolver_peek(struct resolver *resolver, const struct sample_message
 			     .comm = process_comm(process, sample->tid),
 			     .domid = guest ? guest->domain.domid : NO_NUMBER };
 
-	if (sample->mode == MODE_XEN)
+	if (resolver_is_in_xen(resolver, sample))
 		peek.image = &hypervisor_locate(&resolver->xen, sample->addresses[0]).image->def;
 	else if (guest)
 		peek.image = guest_symbols_peek(guest, sample);
