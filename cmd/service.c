@@ -73,14 +73,20 @@ static bool is_off(const char *value)
 /* A comment would swallow the path that is appended, as is wanted only where $1 gives it. */
 static char *command_of(char *value)
 {
+	const char quote = strchr("\"'", *value) ? *value : '\0';
+	const char *closing = quote ? strchr(value + 1, quote) : NULL;
+
+	if (closing && strchr("#", closing[1 + strspn(closing + 1, " \t")]))
+		value = value_without_quotes(value_without_comment(value));
+
 	const char *argument = strstr(value, "$1") ?: strstr(value, "${1");
-	const size_t length = strlen(value);
+	const char *end_before = value + strlen(value);
 	char *command = value_without_comment(value);
 	char *end = command + strlen(command);
 
-	if (argument && argument < end && end + 1 < value + length && !strchr("\"'", *command))
-		memcpy(end, " #", strlen(" #") + 1);
-	return value_without_quotes(command);
+	if (argument && argument < end && end + 1 < end_before)
+		memcpy(end, " #", sizeof(" #"));
+	return command;
 }
 
 static struct error *clean_value(const struct setting *setting, char *typed, const char **out)

@@ -8,7 +8,7 @@
 #define SEPARATORS ",;"
 #define QUOTES "\"'"
 #define NEVER_IN_NAME "\"`*?$\\"
-#define ONLY_IF_QUOTED "'[]{}<>|/:=#&+!"
+#define ONLY_IF_QUOTED "'[]{}<>|/:=#&+!~%^"
 
 /* A word processor's quotes, dashes, commas and spaces, and bytes that are not UTF-8. */
 static bool has_typography(const char *name)
@@ -31,6 +31,14 @@ static bool is_name(const char *name)
 
 	return !strchr("-'[{(<#/!", *name) && !strchr("'.:", last) &&
 	       !strpbrk(name, NEVER_IN_NAME "\r\n") && !has_typography(name);
+}
+
+/* As in "Windows 10 (64-bit)", where the words before them are left out too. */
+static bool has_stray_brackets(const char *name)
+{
+	const char *opening = strchr(name, '(');
+
+	return opening ? opening[-1] != ' ' || !strchr(opening, ')') : strchr(name, ')') != NULL;
 }
 
 static void add_left_out(const char *name, struct buffer *joined)
@@ -77,7 +85,8 @@ static struct error *add_name(char *name, bool has_minus, bool is_quoted,
 		return error_new("'%s' is no guest's name; give whole names, ids or UUIDs, with "
 				 "plain commas between them",
 				 name);
-	if (!is_quoted && (strpbrk(name, ONLY_IF_QUOTED) || (!has_minus && strpbrk(name, BLANKS))))
+	if (!is_quoted && (strpbrk(name, ONLY_IF_QUOTED) || has_stray_brackets(name) ||
+			   (!has_minus && strpbrk(name, BLANKS))))
 		return error_new("'%s' may be one name or more; put commas between names, or "
 				 "quotes around one",
 				 name);

@@ -258,6 +258,19 @@ static struct error *check_keep_time(const struct record_options *options)
 	return NULL;
 }
 
+static struct error *parse_hook(const char *text, const char **hook)
+{
+	const char last = last_of(text);
+
+	*hook = text;
+	if (!last)
+		return error_new("the command is empty");
+	if (strchr(";&|", last) && !strchr(text, '#') && !strchr(text, '\\'))
+		return error_new("the segment's path would be run as a command; remove the last %c",
+				 last);
+	return NULL;
+}
+
 static struct error *parse_tasks(const char *text, u32_vec *tasks)
 {
 	TRY(parse_number_list(text, INT32_MAX, tasks));
@@ -319,9 +332,7 @@ static struct error *parse_option(int option, const char *text, struct record_op
 	case OPTION_KEEP_TIME:
 		return in_option("--keep-time", parse_keep_time(text, options));
 	case OPTION_ON_ROTATE:
-		options->hook = text;
-		return text[strspn(text, " \t")] ? NULL
-						 : error_new("--on-rotate: the command is empty");
+		return in_option("--on-rotate", parse_hook(text, &options->hook));
 	case OPTION_DURATION:
 		return in_option("--duration", parse_time_limit(text, &options->duration));
 	case OPTION_PASSIVE_DOMAINS:

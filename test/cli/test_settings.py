@@ -56,6 +56,7 @@ def test_bad_settings_name_the_cause(xprof, text, phrase):
     ("output = /srv/o'neil # isn't ours", "--output=/srv/o'neil"),
     ("on-rotate = ship --to 'a #1' # nightly", "--on-rotate=ship --to 'a #1'"),
     ('on-rotate = "ship -q" # nightly', "--on-rotate=ship -q"),
+    ('on-rotate = "ship # nightly"', "--on-rotate=ship"),
     ('on-rotate = cp "$1" /srv # no more', '--on-rotate=cp "$1" /srv #'),
 ])
 def test_comments_and_quotes_are_no_part_of_a_value(xprof, text, option):
@@ -79,10 +80,11 @@ def test_a_limit_that_is_likely_a_slip_deletes_nothing(xprof, name, value, phras
 
 @pytest.mark.parametrize("text", [
     "output =", "output = off", "output = ~/log", "output = /log ; ours", "keep-size =",
+    "on-rotate = ship;",
     "rotate = 10", "guests = web db", "guests = all except db", "guests = all, db",
     *(f"exclude-guests = {value}" for value in (
         "db*", "all", '"db', "db#tenant", "db|web", "(db, web)", "[db, web", "\u201cdb\u201d",
-        "db\uff0cweb", "db\u200b", "db,,web", "db.", "db 'web'", "$TENANT"))])
+        "db\uff0cweb", "db\u200b", "db,,web", "db.", "db(old)", "db 'web'", "$TENANT"))])
 def test_a_doubtful_value_is_refused(xprof, text):
     assert_one_line(settings(xprof, text), 2, text.split()[0])
 
