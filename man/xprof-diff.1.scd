@@ -19,6 +19,12 @@ function's name, so they survive new domain ids, rebuilds and KASLR. The host
 matches the host, and a guest without a name goes by its id. A compiler's copies
 of a function, such as _f.isra.0_ and _f.cold_, count as the function.
 
+Functions that share a name have the labels that *xprof-report*(1) describes.
+Static functions of one name are paired in order of address if both sides have
+samples in equally many, so do not change the order of linking between the
+builds. Otherwise they are not paired. Where a side has two images of one name,
+those go by path. *[unsampled]* is a row like any other.
+
 One event is compared: the first of _BEFORE_, in the report's order, that
 _AFTER_ also has, with the same unit. If there is none, that is an error.
 

@@ -15,6 +15,9 @@ its events, its domains, and its images with their build ids. It opens no other
 file. An image's samples are those whose innermost frame is in it, of all
 events; one that only ever called others has none.
 
+The command is shown whole, with the profiled program's arguments, which reports
+leave out. Look at it before passing this output on.
+
 The state is *complete*, *unfinished* if the recorder was killed or is still
 running, or *damaged* if bytes are bad or missing before the end.
 
@@ -42,7 +45,8 @@ running, or *damaged* if bytes are bad or missing before the end.
  "recordings": [
   {"host": "rack4", "kernel_release": "6.1.0", "xen_version": null,
    "architecture": "x86_64", "cpu_model": "...", "command": "...",
-   "xprof_version": "0.1.0", "cpus": 8, "start_ns": 1, "end_ns": 2}],
+   "xprof_version": "0.1.0", "host_cpus": 8, "start_is_estimated": false,
+   "cpus": 8, "start_ns": 1, "end_ns": 2}],
  "events": [
   {"event": "cpu-clock", "unit": "ns", "sources": ["perf"],
    "samples": 9120, "idle_samples": 0, "lost": 0}],
@@ -54,6 +58,10 @@ running, or *damaged* if bytes are bad or missing before the end.
    "layer": "user", "domain": 0, "samples": 9120, "unnamed_samples": 0}],
  "warnings": ["..."]}
 ```
+
+*cpus* is what the kernel sees: on Xen, dom0's vCPUs. *host_cpus* is the host's
+own number, or null if it was not recorded. *start_is_estimated* is true for an
+import whose times of day rest on its file's date.
 
 Times are nanoseconds since 1970. *kind* is *host*, *pv* or *hvm*, which
 includes PVH. *xen_version*, *uuid*, *path* and *build_id* are null where there

@@ -19,13 +19,24 @@ added. A sample's _weight_ is how much of the event it stands for, and rows and
 percentages go by weight. Idle samples are counted apart, and are in no row,
 percentage or stack.
 
+Time that Xen or the kernel counted and that no sample stands for is the row
+*[unsampled]*. It has a weight but no samples, its layer is *unknown*, and it is
+in its domain's total and in every format. A *~* marks a figure that rests on
+fewer than 10 samples.
+
 The text report has, for each table, the time by domain and layer (xen, kernel,
 module, user) and then the hottest functions. The table with guests comes first,
 and those from Xen's trace last.
 How each vCPU spent its time follows. The report ends with what is missing and
 why: damage, lost and throttled samples, and by image the cut stacks and the
-samples without names or lines. Each has its remedy, such as, on the recorded
-host, the Debian or RPM package to install. A cut stack goes by the image of its outermost frame.
+samples without names or lines. Urgent notes come first, then the others by the
+share of their table that they affect, then those of unknown size. A note has a
+remedy where one can help with that recording, such as, on the recorded host,
+the Debian or RPM package to install. A cut stack goes by the image of its
+outermost frame.
+
+No format has the profiled command's arguments or the command of *--on-rotate*,
+which may hold secrets. *xprof-info*(1) shows them.
 
 On a terminal the text goes through a pager, names lose their middles so that
 tables fit, and long work shows its progress. A pipe or a file gets whole names.
@@ -60,6 +71,16 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	its build id if the paths are the same too. C++ and Rust names are demangled,
 	without their parameters.
 
+	Functions of one image that share a name have labels that tell them apart:
+	_parse(int)_ for an overload, and _helper@0x1139_, with its address, for one
+	of several static functions. A label is as short as the functions with samples
+	allow. Between builds, static functions are paired in order of address if each
+	build has equally many, and are otherwise kept apart. Functions that the
+	linker folded into one are shown as _a | b_.
+
+	On Xen, *cpu* is a vCPU of dom0, and only dom0's own samples have one. *vcpu*
+	is of the sample's domain. The physical CPU is not recorded.
+
 	*srcline* is _FILE_:_LINE_ of the address, as *addr2line*(1) gives it. The
 	file has its whole path only where two files have one name. Lines are not in
 	a recording: see *Better names*.
@@ -75,7 +96,8 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 *--callers* _SYMBOL_, *--callees* _SYMBOL_
 	Show the direct callers or callees of a function, given by its name, mangled
-	or not, or by a glob. A row has the samples whose stack holds that call, so
+	or not, by its label, or by a glob. A name that several functions share takes
+	them all, with a warning. A row has the samples whose stack holds that call, so
 	under recursion the rows may add up to more than the function's total.
 	Percentages are of the whole table. In text, these rows replace the usual
 	ones unless *--children* is given.
@@ -103,15 +125,16 @@ the whole that is. A filter that matches nothing gives a warning.
 	Command names.
 
 *--pid* _LIST_, *--tid* _LIST_, *--cpu* _LIST_
-	Process ids, thread ids, or the host's CPUs, as numbers and ranges: *0,2-5*.
+	Process ids, thread ids, or CPUs, as numbers and ranges: *0,2-5*. On Xen the
+	CPUs are dom0's vCPUs, and a warning says how much is left out for having none.
 
 *--image* _LIST_
 	The image of the innermost frame, by name or, if the item has a slash, by
 	path.
 
 *--symbol* _LIST_
-	The function of the innermost frame, mangled or not. *[unknown]* takes the
-	samples that have no name. A comma inside <> or () is part of the name.
+	The function of the innermost frame, mangled or not, or its label.
+	*[unknown]* takes the samples that have no name. A comma inside <> or () is part of the name.
 
 *--event* _LIST_
 	The tables of these events.
@@ -120,7 +143,8 @@ the whole that is. A filter that matches nothing gives a warning.
 	Samples from the first time on, and before the second. See *TIMES*.
 
 Lost samples are narrowed only by domain, event and time, and vCPU times only by
-domain and time.
+domain and time. *[unsampled]* passes *--domain*, *--event* and the times, and
+*--image* and *--symbol* only by that label; the other filters leave it out.
 
 ## Profile specifications
 
@@ -209,8 +233,14 @@ A row has one field for each sort key, and *domain_name* beside *domain*.
 *symbol*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *srcline* and *uuid* are null when
 unknown.
 *domains* has every domain that passes *--domain*. *vcpu_times* is *traced* if
-all three states are exact, *sampled* if only running is, and null if there are
-none. *warnings* are the lines that end the text report.
+all three states come from Xen's trace, *counted* if from Xen's counters, as for
+dom0, *sampled* if only running does, and null if there are none. *warnings* are
+the lines that end the text report.
+
+Three fields are there only where they apply. A row of 1 to 9 samples has
+*few_samples*, which is true. A table with *[unsampled]* rows has their sum as
+*unsampled_weight*. A domain whose running time is too low, because Xen's clock
+went backwards, has *clock_stepped_back*, which is true.
 
 *--children* adds *children_samples*, *children_weight* and *children_percent* to
 each row, and adds rows for what was only ever a caller. *--callers* and
@@ -228,7 +258,9 @@ samples. Warnings go to standard error.
 
 The first frames are *domainN* if the recording has guests, the command if it
 is known, and *[cut]* if the stack lacks its outer frames. A frame without a
-name is its image's name in brackets. A semicolon in a name becomes a colon.
+name is its image's name in brackets. Where one caller has two callees of one
+name in different images, the image follows in brackets. A semicolon in a name
+becomes a colon.
 
 If all samples were taken at one rate, counts are samples. Otherwise they are
 weights in units of the finest rate, so that widths stay true. Fractions are
@@ -239,7 +271,7 @@ a stack that weighs less than one count may have no line.
 
 One page that works offline: the time by domain and layer, a timeline with each
 domain's samples and waiting, a flame graph, the functions with their callers
-and callees, and what is missing. Drag on the timeline to select a range, and
+and callees, the vCPUs' times, and what is missing. Drag on the timeline to select a range, and
 click a domain to see it alone. */* searches, *i* inverts the flame graph, *t*
 changes the theme, and *Esc* backs out. The graphs and tables take the arrow keys
 and *Enter*.

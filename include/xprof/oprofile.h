@@ -99,9 +99,6 @@ const warning_vec *sheet_warnings(const struct sheet *sheet);
 /* Appends the path, or without one the name, of each image with samples. */
 MUST_CHECK struct error *sheet_list_images(const struct sheet *sheet, string_vec *paths);
 
-/* Narrows a filter to the processes that the sheet shows, if it left some out and knows them. */
-MUST_CHECK struct error *sheet_filter_processes(const struct sheet *sheet, struct filter *filter);
-
 /* For VIEW_IMAGES, VIEW_SYMBOLS and VIEW_CALLS; XML for the last two. */
 MUST_CHECK struct error *sheet_write_text(const struct sheet *sheet, FILE *to);
 MUST_CHECK struct error *sheet_write_xml(const struct sheet *sheet, FILE *to);

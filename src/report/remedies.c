@@ -25,19 +25,15 @@ static bool is_of_guest(const struct profile *profile, const struct image *image
 	return profile_domain(profile, image->domain)->is_guest;
 }
 
-static const struct image_options *given_to_report(const struct profile *profile)
-{
-	static const struct image_options none;
-
-	return profile->request->renamer ? renamer_options(profile->request->renamer) : &none;
-}
-
 /* NULL if none was given to the report. */
 static const char *root_of(const struct profile *profile, const struct image *image)
 {
 	const struct domain *domain = profile_domain(profile, image->domain);
+	struct renamer *renamer = profile->request->renamer;
 
-	return image_options_find_root(given_to_report(profile), domain->domid, domain->name);
+	return renamer ? image_options_find_root(renamer_options(renamer), domain->domid,
+						 domain->name)
+		       : NULL;
 }
 
 /* Elsewhere, what happens to be installed must not make one recording's reports differ. */
@@ -86,17 +82,14 @@ static void append_sources(const struct profile *profile, const struct image *im
 		return;
 	if (!has_build_id(image)) {
 		buffer_printf(line,
-			      "; it has no build id by which to check another file, so record "
-			      "again with %s in place",
+			      ", and without a build id no other file can stand in; record again "
+			      "with %s in place",
 			      what);
 		return;
 	}
 	buffer_printf(line, "; ");
 	append_package(profile, image, line);
-	buffer_printf(line,
-		      given_to_report(profile)->search_folders.len
-			      ? "put %s (build id %s) in a folder of --image-path"
-			      : "give report a folder that has %s (build id %s) with --image-path",
+	buffer_printf(line, "give report a folder that has %s (build id %s) with --image-path",
 		      what, image->build_id);
 	if (!servers || !*servers)
 		buffer_printf(line, ", or set DEBUGINFOD_URLS");
@@ -178,7 +171,9 @@ void explain_reason(const struct profile *profile, const struct image *image,
 	reason_cause(&cause, line);
 	switch (reason->code) {
 	case REASON_CAUSE:
-		if (is_program(image))
+		if (is_program(image) && is_of_guest(profile, image))
+			append_guest_file_remedy(profile, image, line);
+		else if (is_program(image))
 			append_sources(profile, image, "the file", line);
 		break;
 	case UNNAMED_FILE_UNUSABLE:
@@ -228,6 +223,19 @@ static bool takes_compiler_flags(const struct image *image)
 	return *image->path && *image->name != '[' && !(image->flags & IMAGE_IS_GO);
 }
 
+static void explain_largest_copy(const struct profile *profile, const struct image *image,
+				 struct buffer *line)
+{
+	buffer_printf(line, ", the most that %s allows",
+		      is_imported(profile, image) ? "perf" : "--stack-size");
+	if (image->flags & IMAGE_IS_GO)
+		buffer_printf(line, "; Go keeps frame pointers, so record with --call-graph=fp");
+	else if (takes_compiler_flags(image))
+		buffer_printf(
+			line,
+			"; build with -fno-omit-frame-pointer, and record with --call-graph=fp");
+}
+
 static void explain_end_of_copy(const struct profile *profile, const struct image *image,
 				const struct stream *stream, struct buffer *line)
 {
@@ -242,11 +250,8 @@ static void explain_end_of_copy(const struct profile *profile, const struct imag
 		buffer_printf(line, "; give perf record --call-graph=dwarf,%u", LARGEST_COPY_BYTES);
 	else if (stream->stack_bytes < LARGEST_COPY_BYTES)
 		buffer_printf(line, "; raise --stack-size, to at most 64K");
-	else if (image->flags & IMAGE_IS_GO)
-		buffer_printf(line, "; Go keeps frame pointers, so record with --call-graph=fp");
-	else if (takes_compiler_flags(image))
-		buffer_printf(line, ", which is the most that can be; build with "
-				    "-fno-omit-frame-pointer, and record with --call-graph=fp");
+	else
+		explain_largest_copy(profile, image, line);
 }
 
 static void explain_frame_pointer(const struct profile *profile, const struct image *image,

@@ -8,7 +8,7 @@ END_OF_COPY, NO_TABLE, FRAME_POINTER, NO_MAPPING, NO_ROOT, NOT_IN_ROOT = 2, 3, 5
 STACKS, COPIES, FRAME_POINTERS, FIXED_PERIOD = 1, 4, 8, 16
 UNNAMED_NO_ROOT, UNNAMED_NOT_IN_ROOT = 61, 62
 BUFFER_FULL, UNSAMPLED = 0, 4
-OPTIONS = ["use -g", "--stack-size", "-fno-omit-frame-pointer", "--call-graph=fp",
+OPTIONS = ["use -g", "raise --stack-size", "-fno-omit-frame-pointer", "--call-graph=fp",
            "--call-graph=dwarf", "-fasynchronous-unwind-tables"]
 GO, NO_FILE = {"flags": 1}, {"name": "[unknown]", "path": ""}
 
@@ -20,7 +20,7 @@ def only_note(xprof, recording, *options):
 
 
 @pytest.mark.parametrize("cut, how, size, image, imported, advised", [
-    (END_OF_COPY, COPIES, 8192, {}, False, ["--stack-size"]),
+    (END_OF_COPY, COPIES, 8192, {}, False, ["raise --stack-size"]),
     (END_OF_COPY, COPIES, 8192, {}, True, ["--call-graph=dwarf"]),
     (END_OF_COPY, COPIES, 65528, {}, False, ["-fno-omit-frame-pointer", "--call-graph=fp"]),
     (END_OF_COPY, COPIES, 65528, GO, False, ["--call-graph=fp"]),

@@ -11,6 +11,7 @@ from browser import SHIFT, Browser
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
 import test_format as made  # noqa: E402
+from made_up import MS, Recording  # noqa: E402
 from test_exports import HOSTILE, SHOWN, write_recording  # noqa: E402
 
 
@@ -34,9 +35,9 @@ def test_totals_range_and_calls(xprof, browser):
     assert browser.events.count("Network.requestWillBeSent") == 1
     assert browser.text("#total") == "18.0 ms in 6 samples"
     assert browser.rows("#domains") == [
-        ["7 (web)", "", "–", "83.3%", "–", "–", "83.3%", "15.0 ms", "20.0 ms"],
-        ["0 (Domain-0)", "", "–", "–", "–", "16.7%", "16.7%", "3.00 ms", "–"]]
-    assert browser.rows("#functions")[0][:4] == ["55.6%", "83.3%", "2", "chacha_permute"]
+        ["7 (web)", "", "–", "83.3%", "–", "–", "83.3%", "~15.0 ms", "20.0 ms"],
+        ["0 (Domain-0)", "", "–", "–", "–", "16.7%", "16.7%", "~3.00 ms", "–"]]
+    assert browser.rows("#functions")[0][:4] == ["~55.6%", "83.3%", "2", "chacha_permute"]
     assert browser.rows("#callees") == [["[vmlinux]", "27.8%"]]
     assert "11 samples lost" in browser.text("#warnings")
 
@@ -105,3 +106,19 @@ def test_a_million_samples(xprof, browser):
     browser.drag("#timeline", 0.5, y=40)
     browser.press("ArrowRight")
     assert "35,000 samples in the selected range" in browser.text("#total")
+
+
+def test_unsampled_time_and_dom0s_vcpus(xprof, browser):
+    recording = Recording(xen="4.17", cpus=1, physical_cpus=4)
+    recording.add(["work"], count=30)
+    recording.lose(4, ns=20 * MS)
+    recording.spend(running=50 * MS, waiting=50 * MS)
+    recording.write(xprof.folder)
+    show(xprof, browser)
+
+    assert "4 CPUs, dom0 has 1 vCPU" in browser.text("#facts")
+    assert browser.rows("#domains") == [
+        ["0 (Domain-0)", "", "–", "–", "–", "60.0%", "40.0%", "100.0%", "50.0 ms", "50.0 ms"]]
+    assert browser.rows("#functions")[1][:4] == ["40.0%", "40.0%", "0", "[unsampled]"]
+    assert browser.rows("#vcpus") == [
+        ["0 (Domain-0)", "0", "50.0 ms (50.0%)", "50.0 ms (50.0%)", "–"]]

@@ -92,7 +92,10 @@ static struct error *label_function(struct stack_tree *tree, uint32_t id, uint32
 	struct label_use *use = BY_ID(tree->uses, plain);
 
 	use->function = use->function ?: id;
-	if (image_of(tree, use->function) == image_of(tree, id))
+
+	/* A program and its loader both begin there, and their callees tell them apart. */
+	if (image_of(tree, use->function) == image_of(tree, id) ||
+	    (function->symbol && strcmp(function->symbol, "_start") == 0))
 		return NULL;
 	use->plain = plain;
 	TRY(label_with_image(tree, id, label));

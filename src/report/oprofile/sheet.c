@@ -321,7 +321,6 @@ static struct error *sum_side(struct sheet *sheet, size_t index)
 		    (options->no_dependents && app != symbol.image && !task->domain->is_guest) ||
 		    (options->view != VIEW_CALLS && !symbol_is_wanted(options, &symbol)))
 			continue;
-		task->is_shown = true;
 		posting.hit = hit;
 		posting.task = task;
 		posting.separate = run->setup.separate & ~options->merged;
@@ -413,20 +412,4 @@ struct error *sheet_list_images(const struct sheet *sheet, string_vec *paths)
 		TRY(string_vec_add(paths, strchr(image->path, '/') ? image->path : image->name));
 	}
 	return NULL;
-}
-
-struct error *sheet_filter_processes(const struct sheet *sheet, struct filter *filter)
-{
-	AUTO_BUFFER struct buffer list = { 0 };
-	bool shows_all = true;
-
-	vec_each(task, &sheet->sides->tasks) {
-		if (task->is_shown && task->context.pid > INT32_MAX)
-			return NULL;
-		if (task->is_shown)
-			buffer_printf(&list, "%u,", task->context.pid);
-		shows_all &= task->is_shown || !task->run;
-	}
-	TRY_ALLOC(!list.failed);
-	return shows_all ? NULL : filter_add(filter, FILTER_PID, buffer_string(&list));
 }

@@ -41,7 +41,6 @@ struct task {
 	uint32_t run;
 	const struct domain *domain;
 	uint32_t program; /* a binary, or 0 */
-	bool is_shown;
 };
 
 /* What is the same for all samples of a recording. */
