@@ -75,7 +75,8 @@ kernel, an event is counted in user space, and its name gains *:u*.
 	The default is text.
 
 *-o*, *--output* _file_
-	Write here, and not among the command's own output.
+	Write here, and not among the command's own output. A recording or a binary
+	is never overwritten.
 
 *-h*, *--help*
 	Show a summary.

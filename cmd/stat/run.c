@@ -1,11 +1,10 @@
 #include "run.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include <xprof/collector.h>
+#include <xprof/output.h>
 #include <xprof/xen.h>
 
 #include "cmd.h"
@@ -21,6 +20,7 @@ struct run {
 	struct xen_times *times;
 	struct counts counts;
 	struct buffer command_line;
+	struct output output;
 	FILE *to;
 	size_t warnings_said;
 	uint64_t read_at;
@@ -62,26 +62,14 @@ static void run_deinit(struct run *run)
 	vec_deinit(&run->counts.domains);
 	string_vec_deinit(&run->counts.warnings);
 	buffer_deinit(&run->command_line);
-	if (run->to && run->to != stdout)
-		fclose(run->to);
+	output_deinit(&run->output);
 }
 
-/* It keeps its contents until the command has started. */
 static struct error *open_output(struct run *run)
 {
-	const char *path = run->options->output;
-
-	run->to = path ? fopen(path, "ae") : stdout;
-	return run->to ? NULL : error_system(errno, "cannot create %s", path);
-}
-
-static struct error *empty_output(struct run *run)
-{
-	struct stat file;
-
-	if (run->to != stdout && fstat(fileno(run->to), &file) == 0 && S_ISREG(file.st_mode) &&
-	    ftruncate(fileno(run->to), 0) < 0)
-		return error_system(errno, "cannot write %s", run->options->output);
+	if (run->options->output)
+		TRY(output_init(&run->output, run->options->output, OUTPUT_REPORT, tell_user));
+	run->to = run->output.stream ?: stdout;
 	return NULL;
 }
 
@@ -139,6 +127,9 @@ static struct error *write_counts(struct run *run)
 	TRY(run->options->write(&run->counts, run->to));
 	if (fflush(run->to) != 0 || ferror(run->to))
 		return error_system(errno, "cannot write the counts");
+	/* So that intervals can be followed. */
+	if (run->output.stream && run->options->interval)
+		TRY(output_publish(&run->output));
 	while (run->warnings_said < warnings->len)
 		say("%s", warnings->data[run->warnings_said++]);
 	return NULL;
@@ -154,9 +145,7 @@ static struct error *start(struct run *run)
 		TRY(xen_times_read(run->times, &run->counts.domains));
 	run->read_at = monotonic_ns();
 	TRY(counting_switch(run->counting, true));
-	if (command->pid)
-		TRY(command_start(command));
-	return empty_output(run);
+	return command->pid ? command_start(command) : NULL;
 }
 
 /* It leaves the last stretch to be taken. */
@@ -225,6 +214,8 @@ int stat_run(struct stat_options *options)
 	if (timed_out)
 		kill(command->pid, SIGTERM);
 	collector_await_command(&run.collector);
+	if (!error && run.output.stream && (error = output_finish(&run.output, false)))
+		say("%s", error->message);
 	error_destroy(error);
 	if (error)
 		return EXIT_FAILURE;

@@ -211,7 +211,7 @@ def test_the_debug_file_of_another_build_is_not_used(xprof, programs, build_id):
     shell(xprof, DETACH.format("w.debug") + "; objcopy --only-keep-debug other w.debug")
     known = re.findall(r"Build ID: (\w+)", shell(xprof, "readelf -n w 2>&1"))
 
-    assert_unnamed(record(xprof, "./w 0.1"), "stripped", *(known or ["without a build id"]))
+    assert_unnamed(record(xprof, "./w 0.1"), "stripped", *(known or ["no build id"]))
 
 
 def faults_in_stubs(xprof, programs, flags, function):

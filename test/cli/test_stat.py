@@ -147,9 +147,9 @@ def test_a_kind_of_core_that_comes_online_late_is_counted(xprof, programs, scope
     large, small = pretend.two_cpus()
     env = pretend.pmu(xprof, programs, "hybrid", large, small)
     bring_online = pretend.take_small_cores_offline(env)
-    job = xprof.spawn(xprof.path, "stat", *scope, "--format=json", "-e", "cycles:u", "--", "sh", "-c",
-                      f"echo; read x; taskset -c {small} {programs.build('split')} 0.1", env=env,
-                      stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+    job = xprof.spawn(xprof.path, "stat", *scope, "--format=json", "-e", "cycles:u", "--",
+                      "sh", "-c", f"echo; read x; taskset -c {small} {programs.build('split')} 0.1",
+                      env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                       preexec_fn=lambda: os.sched_setaffinity(0, {large}))
 
     def counters():
@@ -165,6 +165,17 @@ def test_a_kind_of_core_that_comes_online_late_is_counted(xprof, programs, scope
     (event,) = counts["events"]
     assert event["status"] == "counted"
     assert event["count"] > 0.09e9 + (0.95 * counts["elapsed_ns"] if scope else 0)
+
+
+def test_counts_never_replace_a_recording_or_a_program(xprof, programs):
+    xprof.record("true")
+    (xprof.folder / "program").write_bytes(programs.build("split").read_bytes())
+
+    for name in ("xprof.data", "program"):
+        before = (xprof.folder / name).read_bytes()
+        assert_one_line(xprof.run("stat", "-e", "task-clock", "-o", name, "touch", "ran"), 1, name)
+        assert (xprof.folder / name).read_bytes() == before
+    assert not (xprof.folder / "ran").exists()
 
 
 @pretend.needs_pmu
