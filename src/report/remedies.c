@@ -114,6 +114,14 @@ static void append_guest_file_remedy(const struct profile *profile, const struct
 			      root);
 }
 
+static bool has_source(const struct profile *profile, const char *name)
+{
+	vec_each(table, &profile->tables)
+		if (table_has_source(table, name))
+			return true;
+	return false;
+}
+
 /* Those that are the same for every recording. */
 static const char *plain_remedy(uint32_t code)
 {
@@ -141,13 +149,9 @@ static const char *plain_remedy(uint32_t code)
 		return "set the sysctl net.core.bpf_jit_kallsyms";
 	case UNNAMED_XENSYMS_UNREADABLE:
 		return "give xen-syms with --xen";
-	case UNNAMED_VPMU_GUEST:
-		return "use --passive-domains";
 	case UNNAMED_GUEST_NO_IMAGE:
 	case UNNAMED_GUEST_IMAGE_UNUSABLE:
 		return "give the guest's kernel with --passive-images, to record or to report";
-	case UNNAMED_GUEST_AMD_XENOPROF:
-		return "use --xen-source=vcpu";
 	case UNNAMED_GUEST_NOT_IN_ROOT:
 		return "put a copy of the guest's file there";
 	case NO_LINE_DWZ_NOT_FOUND:
@@ -193,6 +197,14 @@ void explain_reason(const struct profile *profile, const struct image *image,
 	case UNNAMED_MODULE_UNLISTED:
 	case UNNAMED_MODULE_UNLOADED:
 		append_sources(profile, image, "the module's file", line);
+		break;
+	case UNNAMED_VPMU_GUEST:
+	case UNNAMED_GUEST_AMD_XENOPROF:
+		buffer_printf(line, "; %s",
+			      has_source(profile, "vcpu")
+				      ? "the table from the vcpu source has the guests"
+			      : reason->code == UNNAMED_VPMU_GUEST ? "use --passive-domains"
+								   : "use --xen-source=vcpu");
 		break;
 	case UNNAMED_GUEST_NO_ROOT:
 		append_guest_file_remedy(profile, image, line);

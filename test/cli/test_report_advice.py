@@ -61,9 +61,13 @@ def test_a_root_that_the_report_was_given_is_not_asked_for(xprof, reason):
     assert ["--guest-root" in note for note in given] == [False, False]
 
 
-def test_a_root_that_the_recorder_was_given_is_not_asked_for(xprof):
+@pytest.mark.parametrize("reason", [
+    {"reason": (UNNAMED_NOT_IN_ROOT, "/mnt/web", "another build")},
+    {"sentence": "/a in /mnt/web: another build; give --guest-root a copy of the guest's files"},
+])
+def test_a_root_that_the_recorder_was_given_is_not_asked_for(xprof, reason):
     recording = Recording(xen="4.17")
-    image = recording.image(guest=True, reason=(UNNAMED_NOT_IN_ROOT, "/mnt/web", "another build"))
+    image = recording.image(guest=True, **reason)
     recording.add([None], guest=True, image=image, cut=NOT_IN_ROOT)
     recording.write(xprof.folder)
     report = xprof.report()

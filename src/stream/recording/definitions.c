@@ -136,7 +136,7 @@ static void add_image(struct definitions *defs, struct cursor *body)
 	if (body->left)
 		get_reason(defs, body, &image.why_unnamed);
 	if (!image.why_unnamed.code)
-		image.why_unnamed = reason_from_sentence(image.unnamed);
+		image.why_unnamed = reason_from_sentence(image.unnamed, &defs->strings);
 	image.flags = get_added_field(body);
 	STORE(defs, body, images, MAX_IMAGES, id, image);
 }

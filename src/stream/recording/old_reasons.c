@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define ROOT_REMEDY "; give --guest-root a copy of the guest's files"
+
 static const struct {
 	const char *start;
 	enum reason_code code;
@@ -12,7 +14,7 @@ static const struct {
 	{ "no function of its symbol table covers their addresses", UNNAMED_BETWEEN_SYMBOLS },
 };
 
-struct reason reason_from_sentence(const char *sentence)
+struct reason reason_from_sentence(const char *sentence, struct arena *strings)
 {
 	struct reason reason = { .path = "", .detail = "" };
 
@@ -23,5 +25,12 @@ struct reason reason_from_sentence(const char *sentence)
 		reason.code = strstr(sentence, "; ") ? REASON_SENTENCE : REASON_CAUSE;
 		reason.detail = sentence;
 	}
+
+	/* This was said where a root had been given. */
+	const char *remedy = strstr(sentence, ROOT_REMEDY);
+
+	if (remedy)
+		reason.detail =
+			arena_copy(strings, sentence, (size_t)(remedy - sentence)) ?: sentence;
 	return reason;
 }

@@ -2,7 +2,8 @@
  */
 #pragma once
 
+#include <xprof/arena.h>
 #include <xprof/reasons.h>
 
-/* Borrows the sentence. */
-struct reason reason_from_sentence(const char *sentence);
+/* Borrows the sentence, and may put a part of it in the arena. */
+struct reason reason_from_sentence(const char *sentence, struct arena *strings);
