@@ -283,12 +283,19 @@ static void explain_frame_pointer(const struct profile *profile, const struct im
 		buffer_printf(line, "%sbuild it with -fno-omit-frame-pointer", separator);
 }
 
+/* xprof 0.1.0 recorded how stacks were taken only in its command line. */
+static bool asked_for_frame_pointers(const struct profile *profile, const struct image *image)
+{
+	const char *command = BY_ID(profile->recordings, image->recording)->public_command;
+
+	return strncmp(command, "xprof ", strlen("xprof ")) == 0 &&
+	       (strstr(command, " --call-graph=fp") || strstr(command, " --call-graph fp"));
+}
+
 void explain_cut(const struct profile *profile, const struct image *image,
 		 const struct stream *stream, uint32_t cut, struct buffer *line)
 {
 	static const char *const plain[] = {
-		[CUT_UNEXPLAINED] =
-			"the outer callers are missing, and the recording does not say why",
 		[CUT_UNWIND_FAILED] = "its unwind tables led to no caller",
 		[CUT_KERNEL_DEPTH] =
 			"the kernel gave no more frames; raise kernel.perf_event_max_stack",
@@ -309,6 +316,13 @@ void explain_cut(const struct profile *profile, const struct image *image,
 	};
 
 	switch (cut) {
+	case CUT_UNEXPLAINED:
+		buffer_printf(line,
+			      "the outer callers are missing, and the recording does not say why");
+		if (image->layer == LAYER_USER && !is_of_guest(profile, image) &&
+		    asked_for_frame_pointers(profile, image))
+			buffer_printf(line, "; use -g instead of --call-graph=fp");
+		break;
 	case CUT_END_OF_COPY:
 		explain_end_of_copy(profile, image, stream, line);
 		break;

@@ -46,6 +46,16 @@ def test_a_cut_stack_gets_only_remedies_that_can_help(xprof, cut, how, size, ima
     assert [option for option in OPTIONS if option in note] == advised
 
 
+@pytest.mark.parametrize("command, advised", [
+    ("xprof record --call-graph=fp app", True), ("xprof record -g app --call-graph=fp", False),
+    ("perf record --call-graph=fp app", False)])
+def test_an_old_recordings_command_tells_how_it_took_stacks(xprof, command, advised):
+    recording = Recording(command=command)
+    recording.add(["f"], cut=1)
+
+    assert ("use -g" in only_note(xprof, recording)) == advised
+
+
 @pytest.mark.parametrize("reason", [
     {"reason": (UNNAMED_NO_ROOT, "", "")},
     {"sentence": "it is a guest's file; give the guest's files with --guest-root=DOMAIN:DIR"},
