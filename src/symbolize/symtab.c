@@ -1,7 +1,8 @@
 #include "symtab.h"
 
-#include <fnmatch.h>
 #include <string.h>
+
+#include "aliases.h"
 
 #define NAMES_MAX_BYTES (1U << 30)
 /* How many functions that lie inside another are stepped over to find the outer one. */
@@ -22,35 +23,6 @@ struct error *symtab_add(struct symtab *table, struct symtab_entry entry, const 
 static const char *name_of(const struct symtab *table, const struct symtab_entry *entry)
 {
 	return (const char *)table->names.data + entry->name;
-}
-
-/* The linker's marks of where a section or a range lies share addresses with real functions. */
-static bool is_marker(const char *name)
-{
-	return !fnmatch("_text", name, 0) || !fnmatch("_[se]text*", name, 0) ||
-	       !fnmatch("__*_+(start|begin|end)", name, FNM_EXTMATCH);
-}
-
-/* Markers aside, this is perf's order, so that the two tools agree on a function's name. */
-static bool is_better_alias(const struct symtab *table, const struct symtab_entry *a,
-			    const struct symtab_entry *b)
-{
-	const char *a_name = name_of(table, a);
-	const char *b_name = name_of(table, b);
-
-	if (!*a_name || !*b_name)
-		return *a_name;
-	if (a->sized != b->sized)
-		return a->sized;
-	if (!a->sized && is_marker(a_name) != is_marker(b_name))
-		return is_marker(b_name);
-	if (a->binding != b->binding)
-		return a->binding > b->binding;
-	if (strspn(a_name, "_") != strspn(b_name, "_"))
-		return strspn(a_name, "_") < strspn(b_name, "_");
-	if (strlen(a_name) != strlen(b_name))
-		return strlen(a_name) > strlen(b_name);
-	return strcmp(a_name, b_name) < 0;
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -75,25 +47,26 @@ void symtab_finish(struct symtab *table, bool labels_divide)
 
 	if (!is_sorted(table))
 		vec_sort(&table->entries, compare_starts);
-	for (size_t i = 0; i < table->entries.len; i++) {
+	for (size_t i = 0, next; i < table->entries.len; i = next) {
 		struct symtab_entry entry = entries[i];
 		struct symtab_entry *last = kept ? &entries[kept - 1] : NULL;
+		const bool is_inside = entry.start < covered;
 
-		if (last && last->start == entry.start) {
-			if (is_better_alias(table, &entry, last))
-				*last = entry;
-		} else if (entry.sized || labels_divide || entry.start >= covered) {
+		for (next = i; next < table->entries.len && entries[next].start == entry.start; next++)
+			if (entries[next].sized)
+				covered = MAX(covered, entries[next].end);
+		if (next > i + 1)
+			entry = aliases_merge(&table->names, entries + i, next - i);
+		if (entry.sized || labels_divide || !is_inside) {
 			if (last && !last->sized)
 				last->end = MIN(last->end, entry.start);
 			entries[kept++] = entry;
 		}
-		if (entry.sized)
-			covered = MAX(covered, entry.end);
 	}
 	table->entries.len = kept;
 }
 
-bool symtab_find(const struct symtab *table, uint64_t address, struct symbol_def *symbol)
+static const struct symtab_entry *find_entry(const struct symtab *table, uint64_t address)
 {
 	const struct symtab_entry *entries = table->entries.data;
 	size_t after = 0;
@@ -109,14 +82,29 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct symbol_def
 	for (size_t back = 1; back <= MIN(after, NESTING_LOOKBACK); back++) {
 		const struct symtab_entry *entry = &entries[after - back];
 
-		if (address < entry->end && *name_of(table, entry)) {
-			*symbol = (struct symbol_def){ .start = entry->start,
-						       .size = entry->end - entry->start,
-						       .name = name_of(table, entry) };
-			return true;
-		}
+		if (address < entry->end && *name_of(table, entry))
+			return entry;
 	}
-	return false;
+	return NULL;
+}
+
+bool symtab_find(const struct symtab *table, uint64_t address, struct symbol_def *symbol)
+{
+	const struct symtab_entry *entry = find_entry(table, address);
+
+	if (entry)
+		*symbol = (struct symbol_def){ .start = entry->start,
+					       .size = entry->end - entry->start,
+					       .name = name_of(table, entry) };
+	return entry;
+}
+
+bool symtab_may_start(const struct symtab *table, uint64_t address, const char *name)
+{
+	const struct symtab_entry *entry = find_entry(table, address);
+
+	return entry && entry->start == address &&
+	       (entry->has_aliases || strcmp(name_of(table, entry), name) == 0);
 }
 
 void symtab_deinit(struct symtab *table)

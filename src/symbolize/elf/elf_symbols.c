@@ -4,11 +4,13 @@
 #include <string.h>
 
 #define NOT_PLACED UINT64_MAX
+#define VERSION_HIDDEN 0x8000
 
 struct symbol_section {
 	Elf_Data *symbols;
 	Elf_Data *section_numbers; /* for a file with more sections than a symbol's field holds */
 	Elf_Data *strings;
+	Elf_Data *versions; /* of .dynsym */
 };
 
 static bool find_symbol_section(const struct elf_file *file, uint32_t type,
@@ -24,6 +26,8 @@ static bool find_symbol_section(const struct elf_file *file, uint32_t type,
 				elf_file_section_data(file, elf_getscn(file->elf, header.sh_link));
 		} else if (header.sh_type == SHT_SYMTAB_SHNDX && type == SHT_SYMTAB) {
 			found->section_numbers = elf_file_section_data(file, at);
+		} else if (header.sh_type == SHT_GNU_versym && type == SHT_DYNSYM) {
+			found->versions = elf_file_section_data(file, at);
 		}
 	}
 	return found->symbols;
@@ -34,6 +38,60 @@ static uint8_t binding_of(const GElf_Sym *symbol)
 	if (GELF_ST_BIND(symbol->st_info) == STB_WEAK)
 		return BINDING_WEAK;
 	return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? BINDING_LOCAL : BINDING_GLOBAL;
+}
+
+static bool has_hash_table_first(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);)
+		if (header.sh_type == SHT_GNU_HASH || header.sh_type == SHT_HASH ||
+		    header.sh_type == SHT_DYNSYM)
+			return header.sh_type != SHT_DYNSYM;
+	return false;
+}
+
+/* Of the linkers, GNU ld cannot. The others sign .comment, and order the sections differently. */
+static bool linker_may_fold(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	const Elf_Data *comment =
+		elf_file_section_data(file, elf_file_section(file, ".comment", &header));
+
+	if (file->is_relocatable)
+		return false;
+	if (elf_file_has_section(file, ".note.gnu.gold-version"))
+		return true;
+	if (comment)
+		return memmem(comment->d_buf, comment->d_size, "Linker: ", strlen("Linker: ")) ||
+		       memmem(comment->d_buf, comment->d_size, "mold ", strlen("mold "));
+	return elf_file_has_code(file) && elf_file_has_section(file, ".dynsym") &&
+	       (!has_hash_table_first(file) || elf_file_has_section(file, ".relro_padding"));
+}
+
+/* GNU ld lists the symbols that it made local last, under a file without a name. */
+static int first_made_local(const struct symbol_section *source)
+{
+	int first = INT32_MAX;
+	GElf_Sym symbol;
+
+	for (int i = 1; i < INT32_MAX && gelf_getsym(source->symbols, i, &symbol) &&
+			GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+	     i++)
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+			first = *elf_file_string(source->strings, symbol.st_name) ? INT32_MAX : i;
+	return first;
+}
+
+/* In .symtab, the default version follows two @, and any other one. */
+static bool is_obsolete(const struct symbol_section *source, int index, const char *name)
+{
+	const char *at = strchr(name, '@');
+	GElf_Versym version;
+
+	if (source->versions && gelf_getversym(source->versions, index, &version))
+		return version & VERSION_HIDDEN;
+	return at && at[1] != '@';
 }
 
 /* Linux puts a module's code sections end to end, but for those that it frees after loading. */
@@ -70,6 +128,10 @@ static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 
 	if (!find_symbol_section(file, kind, &source))
 		return NULL;
+
+	const bool may_fold = linker_may_fold(file);
+	const int made_local = first_made_local(&source);
+
 	for (int i = 1; i < INT32_MAX && gelf_getsymshndx(source.symbols, source.section_numbers, i,
 							  &symbol, &far_section);
 	     i++) {
@@ -94,6 +156,10 @@ static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 					      : saturating_add(place, section.sh_size),
 			.binding = binding_of(&symbol),
 			.sized = symbol.st_size,
+			.is_obsolete = is_obsolete(&source, i, name),
+			.was_global = i > made_local && !file->is_relocatable,
+			.is_indirect = type == STT_GNU_IFUNC,
+			.linker_may_fold = may_fold && type == STT_FUNC && symbol.st_size,
 		};
 
 		/* The annobin plugin's marks of ranges are no functions. After an @ comes a

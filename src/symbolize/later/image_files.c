@@ -68,8 +68,8 @@ static bool has_recorded_symbols(const struct image_files *files, const struct p
 		if (recorded->image != id)
 			continue;
 		if (!image_files_address(files, image, recorded->start, &address) ||
-		    !symtab_find(&table, address, &own) || own.start != address ||
-		    own.size != recorded->size || strcmp(own.name, recorded->name) != 0)
+		    !symtab_find(&table, address, &own) || own.size != recorded->size ||
+		    !symtab_may_start(&table, address, recorded->name))
 			return false;
 		has_any = true;
 	}

@@ -1,0 +1,276 @@
+/*
+ * A symbol table does not say why two symbols have one address. They count as two functions unless
+ * their names are forms of one name, or no tool that made the file could have folded them.
+ */
+#include "aliases.h"
+
+#include <fnmatch.h>
+#include <libiberty/demangle.h>
+#include <xxhash.h>
+
+#include <xprof/symbol_names.h>
+
+#define LIST_MAX_BYTES (32U << 10) /* half of what a recording's string holds */
+#define PARSED_MAX_BYTES 2048	   /* libiberty's parser takes stack in proportion */
+#define VARIANT_TRIES 8
+
+struct alias {
+	struct symtab_entry entry;
+	const char *name;
+	uint64_t stem; /* the same for all forms of a name */
+	/* Once the forms are merged, these hold if they do for any. */
+	bool may_be_folded, is_strong, is_shared;
+};
+
+typedef VEC(struct alias) alias_vec;
+
+static void alias_vec_deinit(alias_vec *aliases)
+{
+	vec_deinit(aliases);
+}
+
+/* The linker's marks of where a section or a range lies share addresses with real functions. */
+static bool is_marker(const struct alias *alias)
+{
+	return !alias->entry.sized &&
+	       !fnmatch("@(?(__pi_)_text|_[se]?(init)text*|__*_@(start|begin|end))", alias->name,
+			FNM_EXTMATCH);
+}
+
+static bool is_mangled(const char *name)
+{
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+/* Linux gives these to every module's own functions. */
+static bool is_module_hook(const char *name)
+{
+	return strcmp(name, "init_module") == 0 || strcmp(name, "cleanup_module") == 0;
+}
+
+static bool is_made_up(const char *name)
+{
+	return strncmp(name, "__GI_", strlen("__GI_")) == 0 || strstr(name, ".localalias");
+}
+
+/* The first is the name that programs call. Among local ones, it is the one that perf shows. */
+static int compare_merits(const struct alias *a, const struct alias *b)
+{
+	return COMPARE(!*a->name, !*b->name)
+		       ?: COMPARE(!a->entry.sized, !b->entry.sized)
+		       ?: COMPARE(is_marker(a), is_marker(b))
+		       ?: COMPARE(is_module_hook(a->name), is_module_hook(b->name))
+		       ?: COMPARE(a->entry.binding == BINDING_LOCAL,
+				  b->entry.binding == BINDING_LOCAL)
+		       ?: COMPARE((bool)a->entry.is_obsolete, (bool)b->entry.is_obsolete)
+		       ?: COMPARE(is_made_up(a->name), is_made_up(b->name))
+		       ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))
+		       ?: COMPARE(b->entry.binding, a->entry.binding)
+		       ?: COMPARE(strlen(a->name), strlen(b->name)) *
+ (a->entry.binding == BINDING_LOCAL ? -1 : 1)
+		       ?: strcmp(a->name, b->name);
+}
+
+/* Without what glibc and Linux put before a name to make an alias of it. */
+static const char *skip_prefixes(const char *name)
+{
+	static const char *const prefixes[] = { "GI_",	"EI_", "libc_", "IO_",	"new_", "pi_", "pfx_",
+						"cfi_", "do_", "se_",	"x64_", "x32_", "ia32_" };
+
+	for (bool is_reserved = *name == '_'; is_reserved;) {
+		is_reserved = false;
+		name += strspn(name, "_");
+		for (size_t i = 0; i < ARRAY_LEN(prefixes) && !is_reserved; i++) {
+			is_reserved = strncmp(name, prefixes[i], strlen(prefixes[i])) == 0;
+			name += is_reserved ? strlen(prefixes[i]) : 0;
+		}
+	}
+	return name;
+}
+
+static int variant_of(const char *name, char letter)
+{
+	return letter == 'C' ? (int)is_gnu_v3_mangled_ctor(name) : (int)is_gnu_v3_mangled_dtor(name);
+}
+
+/* Turns a constructor's C2 into C1, and a destructor's D2 into D1, but no such text in a name. */
+static void unify_variant(char *name)
+{
+	int tries = 0;
+
+	for (char *at = name; tries < VARIANT_TRIES && (at = strpbrk(at, "CD")); at++) {
+		char *digit = at + 1 + (at[0] == 'C' && at[1] == 'I');
+
+		if (*digit != '2' || !digit[1] || (digit == at + 1 && !strchr("EIB", digit[1])))
+			continue;
+
+		int before = variant_of(name, *at);
+
+		*digit = '1';
+		if (variant_of(name, *at) != before)
+			return;
+		*digit = '2';
+		tries++;
+	}
+}
+
+/* A compiler adds suffixes, as in f.localalias. Only Rust, which also has $, has dots in names. */
+static uint64_t stem_of(const char *name)
+{
+	char copy[PARSED_MAX_BYTES];
+
+	if (!is_mangled(name)) {
+		name = skip_prefixes(name);
+
+		const char *suffix = strstr(name, ".localalias");
+
+		return XXH3_64bits(name, suffix ? (size_t)(suffix - name) : strlen(name));
+	}
+
+	size_t length = strchr(name, '$') ? strlen(name) : strcspn(name, ".");
+
+	if (length >= sizeof(copy))
+		return XXH3_64bits(name, length);
+	memcpy(copy, name, length);
+	copy[length] = '\0';
+	unify_variant(copy);
+	return XXH3_64bits(copy, length);
+}
+
+static int compare_stems(const void *left, const void *right)
+{
+	const struct alias *a = left, *b = right;
+
+	return COMPARE(a->stem, b->stem) ?: compare_merits(a, b);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct alias *)a)->name, ((const struct alias *)b)->name);
+}
+
+static struct alias alias_of(const struct buffer *names, const struct symtab_entry *entry)
+{
+	return (struct alias){ .entry = *entry, .name = (const char *)names->data + entry->name };
+}
+
+/* Compilers fold static functions, and those of C++ and Rust, whatever the linker. */
+static void describe(struct alias *alias)
+{
+	const struct symtab_entry *entry = &alias->entry;
+	bool is_static = entry->binding == BINDING_LOCAL && !entry->was_global;
+
+	alias->stem = stem_of(alias->name);
+	alias->may_be_folded = !entry->is_obsolete && !is_module_hook(alias->name) &&
+			       (entry->linker_may_fold || is_static || is_mangled(alias->name));
+	alias->is_strong = entry->binding != BINDING_WEAK && !entry->is_obsolete &&
+			   !is_module_hook(alias->name);
+	alias->is_shared = !is_static;
+}
+
+/* Keeps the best form of each name. */
+static void merge_forms(alias_vec *aliases)
+{
+	size_t kept = 0;
+
+	vec_sort(aliases, compare_stems);
+	vec_each(alias, aliases) {
+		struct alias *last = kept ? &aliases->data[kept - 1] : NULL;
+
+		if (!last || last->stem != alias->stem) {
+			aliases->data[kept++] = *alias;
+			continue;
+		}
+		last->may_be_folded |= alias->may_be_folded;
+		last->is_strong |= alias->is_strong;
+		last->is_shared |= alias->is_shared;
+	}
+	aliases->len = kept;
+}
+
+/*
+ * The names that cannot have been folded are aliases. They stand for a function of their own only
+ * if one is strong, and all the others are static functions that a compiler folded into it.
+ */
+static void merge_unfolded(alias_vec *aliases)
+{
+	struct alias best = { 0 };
+	bool is_apart = false, has_shared = false;
+	size_t kept = 0;
+
+	vec_each(alias, aliases) {
+		if (alias->may_be_folded) {
+			has_shared |= alias->is_shared;
+			aliases->data[kept++] = *alias;
+			continue;
+		}
+		is_apart |= alias->is_strong;
+		if (!best.name || compare_merits(alias, &best) < 0)
+			best = *alias;
+	}
+	if (is_apart && !has_shared)
+		aliases->data[kept++] = best;
+	aliases->len = kept;
+}
+
+static bool add_list(struct buffer *names, alias_vec *aliases, uint32_t *name)
+{
+	AUTO_BUFFER struct buffer list = { 0 };
+	size_t left_out = 0;
+
+	vec_sort(aliases, compare_names);
+	vec_each(alias, aliases) {
+		if (list.len + strlen(alias->name) > LIST_MAX_BYTES)
+			left_out++;
+		else
+			buffer_printf(&list, "%s%s", list.len ? NAME_SEPARATOR : "", alias->name);
+	}
+	if (left_out)
+		buffer_printf(&list, "%s[%zu more]", list.len ? NAME_SEPARATOR : "", left_out);
+	buffer_append(&list, "", 1);
+	if (list.failed || names->len + list.len > UINT32_MAX)
+		return false;
+	*name = (uint32_t)names->len;
+	buffer_append(names, list.data, list.len);
+	return !names->failed;
+}
+
+struct symtab_entry aliases_merge(struct buffer *names, const struct symtab_entry *entries,
+				  size_t count)
+{
+	CLEANUP(alias_vec_deinit) alias_vec aliases = { 0 };
+	struct alias best = alias_of(names, entries);
+	bool differ = false, has_failed = false, is_indirect = entries->is_indirect;
+
+	for (size_t i = 1; i < count; i++) {
+		struct alias alias = alias_of(names, &entries[i]);
+
+		differ |= strcmp(alias.name, best.name) != 0;
+		is_indirect |= alias.entry.is_indirect;
+		if (compare_merits(&alias, &best) < 0)
+			best = alias;
+	}
+	if (!differ)
+		return best.entry;
+
+	/* Folded functions are of one size. An indirect function is an alias of its resolver. */
+	for (size_t i = 0; i < count && !is_indirect; i++) {
+		struct alias alias = alias_of(names, &entries[i]);
+
+		if (!*alias.name || is_marker(&alias) || alias.entry.sized != best.entry.sized ||
+		    (best.entry.sized && alias.entry.end != best.entry.end))
+			continue;
+		describe(&alias);
+		has_failed |= !vec_push(&aliases, alias);
+	}
+	merge_forms(&aliases);
+	merge_unfolded(&aliases);
+
+	struct symtab_entry merged = best.entry;
+	const uint32_t no_name = merged.name + (uint32_t)strlen(best.name);
+
+	merged.has_aliases = true;
+	if (has_failed || (aliases.len > 1 && !add_list(names, &aliases, &merged.name)))
+		merged.name = no_name;
+	return merged;
+}
