@@ -2,46 +2,14 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 /* A file without rounds is sorted in pieces of this size. */
 #define QUEUE_MAX_BYTES (256U << 20)
 #define START_ERROR NS_PER_S /* perf's own clock drifts from the others */
 
-static uint64_t written_at(const struct importer *importer)
-{
-	struct stat status;
-
-	if (fstat(importer->request->input, &status) == 0 && S_ISREG(status.st_mode))
-		return timespec_ns(status.st_mtim);
-	return clock_ns(CLOCK_REALTIME);
-}
-
-/* Whether an inode number, or a kernel address, means here what it meant to perf. */
-static bool is_from_this_boot(const struct importer *importer, uint64_t booted_at)
-{
-	const struct perf_header *header = &importer->file.header;
-	struct utsname names;
-
-	return uname(&names) == 0 && header->host && strcmp(header->host, names.nodename) == 0 &&
-	       header->release && strcmp(header->release, names.release) == 0 &&
-	       written_at(importer) > booted_at &&
-	       importer->queue.latest < clock_ns(CLOCK_BOOTTIME) + 60 * NS_PER_S;
-}
-
-/* perf's clock counts from the boot, and only some files say when that was. */
-static uint64_t find_wall_offset(const struct importer *importer, uint64_t booted_at)
-{
-	const struct perf_header *header = &importer->file.header;
-	uint64_t by_file =
-		written_at(importer) - (header->last_sample_time ?: importer->queue.latest);
-
-	return header->wall_offset ?: importer->is_local ? MIN(booted_at, by_file) : by_file;
-}
-
 static enum code_files choose_code_files(const struct importer *importer)
 {
-	if (!importer->is_local)
+	if (!importer->time.is_this_boot)
 		return CODE_FILES_FOREIGN;
 	vec_each(event, &importer->file.header.events)
 		if (!event->attr.use_clockid || event->attr.clockid != CLOCK_MONOTONIC)
@@ -49,16 +17,14 @@ static enum code_files choose_code_files(const struct importer *importer)
 	return CODE_FILES_TIMED;
 }
 
-/* A pipe's run may still be going on. */
 static struct past_run describe_run(const struct importer *importer)
 {
-	struct past_run run = { geteuid(), importer->machine.start_time - START_ERROR, UINT64_MAX };
+	struct past_run run = { geteuid(), importer->machine.start_time - START_ERROR,
+				importer->time.ended };
 	struct stat status;
 
-	if (fstat(importer->request->input, &status) == 0 && S_ISREG(status.st_mode)) {
+	if (fstat(importer->request->input, &status) == 0 && S_ISREG(status.st_mode))
 		run.user = status.st_uid;
-		run.ended = timespec_ns(status.st_mtim);
-	}
 	return run;
 }
 
@@ -68,10 +34,10 @@ static struct error *start_broker(struct importer *importer)
 
 	TRY(broker_create(&importer->broker, &importer->link));
 	broker_leave_this_boot(importer->broker);
-	if (importer->is_local)
+	if (importer->time.is_this_boot)
 		broker_offer_code_files(importer->broker, describe_run(importer));
-	TRY(recorded_kernel_close(&importer->kernel, &importer->file.header, importer->is_local,
-				  importer->broker));
+	TRY(recorded_kernel_close(&importer->kernel, &importer->file.header,
+				  importer->time.is_this_boot, importer->broker));
 	if (images->vmlinux)
 		TRY(broker_allow(importer->broker, images->vmlinux));
 	vec_each(folder, &images->search_folders)
@@ -82,13 +48,10 @@ static struct error *start_broker(struct importer *importer)
 static struct error *start_resolver(struct importer *importer)
 {
 	const struct perf_header *header = &importer->file.header;
-	uint64_t booted_at = clock_ns(CLOCK_REALTIME) - monotonic_ns();
 	struct domain_message host = { .header = { MESSAGE_DOMAIN, sizeof(host), 0 } };
 
-	importer->is_local = is_from_this_boot(importer, booted_at);
-
-	uint64_t wall_offset = find_wall_offset(importer, booted_at);
-
+	importer->time = wall_time_find(header, importer->request->input, importer->queue.earliest,
+					importer->queue.latest);
 	importer->machine = (struct machine_def){
 		.host = header->host ?: "",
 		.kernel_release = header->release ?: "",
@@ -98,7 +61,8 @@ static struct error *start_resolver(struct importer *importer)
 		.command = header->command ?: "perf record",
 		.xprof_version = XPROF_VERSION,
 		.cpus = header->cpus,
-		.start_time = importer->queue.earliest + wall_offset,
+		.start_time = importer->queue.earliest + importer->time.offset,
+		.flags = MACHINE_IMPORTED,
 	};
 	TRY(start_broker(importer));
 	TRY(writer_create(importer->request->output, &importer->machine, &importer->writer));
@@ -106,7 +70,7 @@ static struct error *start_resolver(struct importer *importer)
 							.writer = importer->writer,
 							.images = importer->request->images,
 							.is_import = true,
-							.wall_offset = wall_offset,
+							.wall_offset = importer->time.offset,
 							.unwinds = importer->has_stack_copies,
 							.code_files = choose_code_files(importer),
 							.awaited_kernel = { recorded_kernel_offer,
@@ -130,12 +94,16 @@ static struct error *resolve(void *context, struct message *message)
 		if (!mapping->build_id.size)
 			mapping->build_id =
 				perf_header_build_id(&importer->file.header, mapping->path);
-		if (!importer->is_local)
+		if (!importer->time.is_this_boot)
 			mapping->device = mapping->inode = 0;
 	}
 	if (message->type == MESSAGE_SAMPLE) {
-		const struct stack_copy *copy = sample_stack_copy((struct sample_message *)message);
+		struct sample_message *sample = (struct sample_message *)message;
+		const struct stack_copy *copy = sample_stack_copy(sample);
 
+		/* Here, and not as it is read, so that all of its round has been seen. */
+		if (importer->in_namespace && !sample->pid && sample->mode == MODE_KERNEL)
+			sample->flags |= SAMPLE_OUTSIDE_NAMESPACE;
 		if (copy && copy->borrowed)
 			perf_file_release(&importer->file, copy->borrowed);
 	}
@@ -214,10 +182,19 @@ static void warn_of_what_is_left_out(struct importer *importer)
 			      importer->unreadable);
 		warn(importer, buffer_string(&line));
 	}
-	vec_each(event, &importer->file.header.events)
-		if (event->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK))
+	if (importer->time.is_estimate)
+		warn(importer,
+		     "times of day are estimates, as the perf.data does not have them, and its own "
+		     "date may be that of a copy; run perf record with -k mono");
+	vec_each(event, &importer->file.header.events) {
+		const struct perf_event_attr *attr = &event->attr;
+
+		if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+			return warn(importer, "the branch stacks in perf's samples are left out");
+		if (attr->sample_type & PERF_SAMPLE_READ && !(attr->read_format & PERF_FORMAT_ID))
 			return warn(importer,
-				    "the counts and branch stacks in perf's samples are left out");
+				    "the counts in perf's samples name no event, and are left out");
+	}
 }
 
 static void importer_deinit(struct importer *importer)
@@ -230,6 +207,7 @@ static void importer_deinit(struct importer *importer)
 	broker_destroy(importer->broker);
 	recorded_kernel_deinit(&importer->kernel);
 	intern_deinit(&importer->source_names);
+	count_history_deinit(&importer->counts);
 	queue_deinit(&importer->queue);
 	perf_file_deinit(&importer->file);
 }

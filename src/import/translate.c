@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #define USUAL_MAX_CHAIN 127
+#define SYMBOL_TIME_ERROR (60 * NS_PER_S)
 
 /* Of perf's modifiers, only those that change what is counted stay in a name. */
 static void name_event(const struct perf_file_event *event, const struct event *generic,
@@ -33,13 +34,22 @@ struct error *importer_announce(struct importer *importer, struct perf_file_even
 
 	event_describe(attr->type, attr->config, &generic);
 	name_event(event, &generic, &source);
-	SET_TEXT(source.unit, generic.unit);
+	SET_TEXT(source.unit, attr->type == PERF_TYPE_TRACEPOINT && event->name
+				      ? tracepoint_unit(source.event)
+				      : generic.unit);
 	if (!attr->freq)
+		source.flags |= SOURCE_FIXED_PERIOD;
+	/* A tracepoint that carries a time weighs that, whatever its period. */
+	if (!attr->freq && (unit_is_time(generic.unit) || !unit_is_time(source.unit)))
 		source.period = attr->sample_period;
-	else if (unit_is_time(source.unit) && attr->sample_freq)
+	else if (unit_is_time(generic.unit) && attr->sample_freq)
 		source.period = NS_PER_S / attr->sample_freq;
-	if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
-		source.flags = SOURCE_HAS_STACKS;
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER) {
+		source.flags |= SOURCE_HAS_STACKS | SOURCE_COPIES_STACKS;
+		source.stack_bytes = attr->sample_stack_user;
+	} else if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
+		source.flags |= SOURCE_HAS_STACKS | SOURCE_FRAME_POINTERS;
+	}
 	importer->has_stack_copies |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
 
 	/* Two events of one name would be added up. */
@@ -54,6 +64,19 @@ static bool is_x86(const char *architecture)
 {
 	return !architecture || strcmp(architecture, "x86_64") == 0 ||
 	       (architecture[0] == 'i' && strstr(architecture, "86"));
+}
+
+static struct error *queue_sample(struct importer *importer, struct perf_file_event *event,
+				  const struct perf_sample *sample, uint32_t max_chain)
+{
+	TRY(importer_announce(importer, event));
+
+	struct sample_message *room = queue_room(&importer->queue, perf_sample_room(sample));
+
+	TRY_ALLOC(room);
+	perf_sample_to_message(sample, event->source, max_chain, room);
+	importer->in_namespace |= !!(room->flags & SAMPLE_OUTSIDE_NAMESPACE);
+	return queue_commit(&importer->queue);
 }
 
 static struct error *add_sample(struct importer *importer, struct perf_file_event *event,
@@ -71,23 +94,43 @@ static struct error *add_sample(struct importer *importer, struct perf_file_even
 	if (sample.register_mask && !is_x86(importer->file.header.architecture))
 		sample.register_mask = 0;
 	sample.lends_stack = perf_file_lends(&importer->file, sample.stack.at);
-	TRY(importer_announce(importer, event));
 
-	struct sample_message *room = queue_room(&importer->queue, perf_sample_room(&sample));
+	const struct perf_header *header = &importer->file.header;
+	const uint32_t max_chain = event->attr.sample_max_stack ?: USUAL_MAX_CHAIN;
+	struct count_reader counts;
+	struct count count;
 
-	TRY_ALLOC(room);
-	perf_sample_to_message(&sample, event->source,
-			       event->attr.sample_max_stack ?: USUAL_MAX_CHAIN, room);
-	return queue_commit(&importer->queue);
+	if (!count_reader_init(&counts, &event->attr, &sample))
+		return queue_sample(importer, event, &sample, max_chain);
+
+	/* As in perf, each event of the group that has moved gets the sample, and weighs that much.
+	 */
+	for (size_t i = 0; i < header->events.len && count_reader_next(&counts, &count); i++) {
+		struct perf_file_event *member = perf_header_event_by_id(header, count.id);
+
+		if (!member) {
+			importer->unreadable++;
+			continue;
+		}
+		TRY(count_history_advance(&importer->counts, count,
+					  event->attr.inherit ? sample.tid : 0, &sample.period));
+		if (sample.period)
+			TRY(queue_sample(importer, member, &sample, max_chain));
+	}
+	return NULL;
 }
 
 /* A dummy event has no table, so what it loses is charged to the first that has. */
 static struct error *add_loss(struct importer *importer, const struct perf_file_event *event,
 			      uint64_t time, enum loss_kind kind, uint64_t count, uint64_t ns)
 {
-	struct loss_message message = { { MESSAGE_LOSS, 0, time },
-					{ time, event->source ?: 1, HOST_DOMAIN, kind, count,
-					  ns } };
+	struct loss_message message = { .header = { MESSAGE_LOSS, 0, time },
+					.loss = { .time = time,
+						  .source = event->source ?: 1,
+						  .domain = HOST_DOMAIN,
+						  .kind = kind,
+						  .count = count,
+						  .ns = ns } };
 
 	if ((!count && !ns) || !importer->source_names.keys.len)
 		return NULL;
@@ -123,6 +166,7 @@ static struct error *add_mapping(struct importer *importer, const struct perf_ev
 	memcpy(mapping->path, news->text, strlen(news->text) + 1);
 	mapping->header.size = (uint32_t)size;
 	mapping->scan = 1;
+	importer->in_namespace |= mode == PERF_RECORD_MISC_USER && !mapping->pid;
 	if (mode == PERF_RECORD_MISC_KERNEL) {
 		mapping->pid = NO_NUMBER;
 		TRY(recorded_kernel_add(&importer->kernel, &importer->file.header, mapping));
@@ -142,6 +186,9 @@ static struct error *add_news(struct importer *importer, const struct perf_event
 	if (news.header.type == MESSAGE_MAPPING)
 		return add_mapping(importer, record, &news);
 
+	if (news.header.type == MESSAGE_EXEC || news.header.type == MESSAGE_EXIT)
+		importer->in_namespace |= !news.task.pid;
+
 	/* perf describes a process that was running already as a fork, whose mappings follow. */
 	if (news.header.type == MESSAGE_FORK && (record->misc & PERF_RECORD_MISC_FORK_EXEC) &&
 	    news.task.pid != news.task.parent_pid)
@@ -149,12 +196,35 @@ static struct error *add_news(struct importer *importer, const struct perf_event
 	return queue_add(&importer->queue, &news.header, news.size, news.text);
 }
 
-struct error *importer_translate(struct importer *importer, const struct perf_event_header *record,
+/* The event that asked for records of that type, or else the first. */
+static const struct perf_event_attr *asking_event(const struct perf_header *header, uint32_t type)
+{
+	vec_each(event, &header->events)
+		if (type == PERF_RECORD_KSYMBOL ? event->attr.ksymbol : event->attr.mmap2)
+			return &event->attr;
+	return &header->events.data->attr;
+}
+
+/* Stale bytes in place of a symbol's time must not become the recording's start or end. */
+static uint64_t believable_time(const struct queue *queue, uint64_t time)
+{
+	bool is_near = time + SYMBOL_TIME_ERROR - queue->latest <= 2 * SYMBOL_TIME_ERROR;
+
+	return !time || (queue->latest && is_near) ? time : queue->latest;
+}
+
+struct error *importer_translate(struct importer *importer, const struct perf_event_header *as_read,
 				 struct cursor body)
 {
+	const struct perf_header *header = &importer->file.header;
+	struct perf_event_header repaired = *as_read;
+	const struct perf_event_header *record = &repaired;
+
+	if (record->type != PERF_RECORD_SAMPLE && header->events.len)
+		perf_repair_record(asking_event(header, record->type), &repaired, &body);
+
 	uint64_t time, since;
-	struct perf_file_event *event =
-		perf_header_identify(&importer->file.header, record, body, &time);
+	struct perf_file_event *event = perf_header_identify(header, record, body, &time);
 
 	if (!event) {
 		importer->unreadable++;
@@ -166,6 +236,8 @@ struct error *importer_translate(struct importer *importer, const struct perf_ev
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		return add_sample(importer, event, record->misc, body);
+	case PERF_RECORD_KSYMBOL:
+		return add_news(importer, record, believable_time(&importer->queue, time), body);
 	case PERF_RECORD_LOST:
 		cursor_u64(&body); /* the event's id */
 		since = event->lost;
