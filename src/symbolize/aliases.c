@@ -74,8 +74,9 @@ static int compare_merits(const struct alias *a, const struct alias *b)
 /* Without what glibc and Linux put before a name to make an alias of it. */
 static const char *skip_prefixes(const char *name)
 {
-	static const char *const prefixes[] = { "GI_",	"EI_", "libc_", "IO_",	"new_", "pi_", "pfx_",
-						"cfi_", "do_", "se_",	"x64_", "x32_", "ia32_" };
+	static const char *const prefixes[] = { "GI_",	"EI_",	"libc_", "IO_", "new_",
+						"pi_",	"pfx_", "cfi_",	 "do_", "se_",
+						"x64_", "x32_", "ia32_" };
 
 	for (bool is_reserved = *name == '_'; is_reserved;) {
 		is_reserved = false;
@@ -90,7 +91,8 @@ static const char *skip_prefixes(const char *name)
 
 static int variant_of(const char *name, char letter)
 {
-	return letter == 'C' ? (int)is_gnu_v3_mangled_ctor(name) : (int)is_gnu_v3_mangled_dtor(name);
+	return letter == 'C' ? (int)is_gnu_v3_mangled_ctor(name)
+			     : (int)is_gnu_v3_mangled_dtor(name);
 }
 
 /* Turns a constructor's C2 into C1, and a destructor's D2 into D1, but no such text in a name. */

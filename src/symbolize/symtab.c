@@ -52,7 +52,8 @@ void symtab_finish(struct symtab *table, bool labels_divide)
 		struct symtab_entry *last = kept ? &entries[kept - 1] : NULL;
 		const bool is_inside = entry.start < covered;
 
-		for (next = i; next < table->entries.len && entries[next].start == entry.start; next++)
+		for (next = i; next < table->entries.len && entries[next].start == entry.start;
+		     next++)
 			if (entries[next].sized)
 				covered = MAX(covered, entries[next].end);
 		if (next > i + 1)

@@ -18,7 +18,7 @@ struct symtab_entry {
 	uint8_t binding;
 	bool sized; /* otherwise end is only a bound, and the next symbol may come sooner */
 	bool is_obsolete : 1;	  /* a version that only old programs call */
-	bool is_indirect : 1; /* STT_GNU_IFUNC */
+	bool is_indirect : 1;	  /* STT_GNU_IFUNC */
 	bool was_global : 1;	  /* the linker made it local */
 	bool linker_may_fold : 1; /* the linker may have put an equal function in its place */
 	bool has_aliases : 1;	  /* set by symtab_finish */

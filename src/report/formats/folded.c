@@ -5,12 +5,21 @@
 
 #include "stack_tree.h"
 
-/* The weight that counts as one: that of the finest rate. 0 if counts are simply samples. */
+static bool has_unsampled_time(const struct profile *profile, uint32_t table)
+{
+	vec_each(entry, &profile->entries)
+		if (!entry->tally.samples &&
+		    profile_context(profile, entry->context)->table == table)
+			return true;
+	return false;
+}
+
+/* The weight that counts as one. 0 if counts are simply samples. */
 static uint64_t weight_per_count(const struct profile *profile, uint32_t table)
 {
 	uint64_t finest = UINT64_MAX, each = 0;
 	size_t streams = 0;
-	bool has_period = false, is_uneven = false;
+	bool is_uneven = false;
 
 	vec_each(stream, &profile->streams) {
 		if (stream->table != table || !stream->tally.samples)
@@ -18,16 +27,12 @@ static uint64_t weight_per_count(const struct profile *profile, uint32_t table)
 		is_uneven |= stream->is_uneven || (streams && stream->each != each);
 		each = stream->each;
 		streams++;
-		has_period |= stream->period != 0;
-		finest =
-			MIN(finest, stream->period ?: stream->tally.weight / stream->tally.samples);
+		/* Under -F the kernel varies a counter's period, and no rate is the usual one. */
+		finest = MIN(finest, stream->period ?: stream->is_uneven ? 1 : stream->each);
 	}
-
-	/* Under -F, the kernel varies a counter's period in order to keep its rate the same. */
-	bool is_one_frequency =
-		streams == 1 && !has_period && !unit_is_time(BY_ID(profile->tables, table)->unit);
-
-	return !is_uneven || is_one_frequency ? 0 : MAX(finest, 1);
+	if (is_uneven)
+		return MAX(finest, 1);
+	return has_unsampled_time(profile, table) ? MAX(each, 1) : 0;
 }
 
 /*
@@ -70,9 +75,8 @@ static struct error *put_lines(struct stack_tree *tree, uint64_t per_count, FILE
 	for (uint32_t id = branches[0].first_child; id;) {
 		const struct intern_key *label = BY_ID(tree->labels.keys, branches[id].label);
 		struct tally tally = branches[id].tally;
-		uint64_t count = per_count && tally.samples
-					 ? scaled_count(tally.weight, per_count, &carry)
-					 : tally.samples;
+		uint64_t count =
+			per_count ? scaled_count(tally.weight, per_count, &carry) : tally.samples;
 		uint8_t *room = buffer_room(line, label->size + sizeof(";18446744073709551615\n"));
 
 		TRY_ALLOC(room);

@@ -167,7 +167,10 @@ struct error *plt_add_stubs(const struct elf_file *file, struct symtab *table)
 			TRY(name_stubs(&stubs, at, &header, table));
 
 	vec_each(stub, &stubs.all) {
-		struct symtab_entry entry = { .start = stub->start, .end = stub->end, .binding = BINDING_GLOBAL, .sized = true };
+		struct symtab_entry entry = { .start = stub->start,
+					      .end = stub->end,
+					      .binding = BINDING_GLOBAL,
+					      .sized = true };
 
 		if (!stub->name)
 			continue;
