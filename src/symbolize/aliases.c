@@ -48,6 +48,12 @@ static bool is_module_hook(const char *name)
 	return strcmp(name, "init_module") == 0 || strcmp(name, "cleanup_module") == 0;
 }
 
+/* Its other name is that of the C library's function that calls it. */
+static bool is_in_vdso(const char *name)
+{
+	return strncmp(name, "__vdso_", strlen("__vdso_")) == 0;
+}
+
 static bool is_made_up(const char *name)
 {
 	return strncmp(name, "__GI_", strlen("__GI_")) == 0 || strstr(name, ".localalias");
@@ -63,7 +69,8 @@ static int compare_merits(const struct alias *a, const struct alias *b)
 		       ?: COMPARE(a->entry.binding == BINDING_LOCAL,
 				  b->entry.binding == BINDING_LOCAL)
 		       ?: COMPARE((bool)a->entry.is_obsolete, (bool)b->entry.is_obsolete)
-		       ?: COMPARE(is_made_up(a->name), is_made_up(b->name))
+		       ?: COMPARE(is_in_vdso(b->name), is_in_vdso(a->name))
+?: COMPARE(is_made_up(a->name), is_made_up(b->name))
 		       ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))
 		       ?: COMPARE(b->entry.binding, a->entry.binding)
 		       ?: COMPARE(strlen(a->name), strlen(b->name)) *

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <string.h>
 
 #include "symbolize/symtab.h"
@@ -73,12 +74,46 @@ static void the_best_alias_is_kept(void **state UNUSED)
 	assert_string_equal(name_at(&table, 0x300), "malloc");
 }
 
+/* As kallsyms lists them: a capital for a global name, and W for a weak one. */
+static void assert_named(const char *expected, const char *symbols)
+{
+	CLEANUP(symtab_deinit) struct symtab table = { 0 };
+	char kind, name[64];
+
+	for (int used; sscanf(symbols, " %c:%63s%n", &kind, name, &used) == 2; symbols += used)
+		add(&table, name, 0x100, UINT64_MAX, false,
+		    kind == 'T'	  ? BINDING_GLOBAL
+		    : kind == 't' ? BINDING_LOCAL
+				  : BINDING_WEAK);
+	symtab_finish(&table, true);
+	assert_string_equal(name_at(&table, 0x100), expected);
+	assert_true(symtab_may_start(&table, 0x100, name));
+}
+
+static void aliases_have_one_name_and_folded_functions_all(void **state UNUSED)
+{
+	assert_named("__x64_sys_getpid",
+		     "t:__do_sys_getpid T:__ia32_sys_getpid T:__x64_sys_getpid");
+	assert_named("calloc", "T:__libc_calloc W:calloc t:__GI___libc_calloc");
+	assert_named("lseek", "W:lseek64 W:lseek t:__lseek");
+	assert_named("__vdso_time", "W:time T:__vdso_time");
+	assert_named("work", "t:work.localalias T:work");
+	assert_named("loop_init", "T:init_module t:loop_init");
+	assert_named("_ZN1AC1Ev", "T:_ZN1AC2Ev T:_ZN1AC1Ev");
+	assert_named("_ZN1AD1Ev", "W:_ZN1AD2Ev W:_ZN1AD1Ev");
+	assert_named("_ZN1A2C1Ev | _ZN1A2C2Ev", "T:_ZN1A2C2Ev T:_ZN1A2C1Ev");
+	assert_named("_ZN1AC1Ev | _ZN1BC1Ev", "W:_ZN1BC2Ev W:_ZN1BC1Ev W:_ZN1AC1Ev W:_ZN1AC2Ev");
+	assert_named("enter | leave", "t:leave t:enter T:__noinstr_text_start");
+	assert_named("helper | open", "T:open t:helper T:open64");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_gap_has_no_name),
 		cmocka_unit_test(labels_and_nested_functions),
 		cmocka_unit_test(the_best_alias_is_kept),
+		cmocka_unit_test(aliases_have_one_name_and_folded_functions_all),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
