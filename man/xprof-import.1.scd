@@ -21,8 +21,15 @@ machine, and the binary must be the same inode, unchanged since.
 Generated code is named by its perf map or jitdump, also only in that boot.
 
 A damaged or unfinished file is read as far as it goes, with a warning. Branch
-stacks, counts read with samples and hardware traces are left out. A big-endian
-file, or a folder made with *--threads*, is refused.
+stacks and hardware traces are left out. A big-endian file, or a folder made
+with *--threads*, is refused.
+
+In a group that only its leader samples, as with *-e '{A,B}:S'*, each event has
+a table. A sample weighs what that event counted since the one before.
+
+Times of day are exact if perf ran with *-k*, or if it ran in this boot and the
+file still bears the time at which it was made or finished. Otherwise they are
+estimated from the file's date, and every report says so.
 
 # OPTIONS
 
@@ -48,11 +55,10 @@ file, or a folder made with *--threads*, is refused.
   to the symbol before it.
 - Generated code whose address had several names gets none, unless perf ran with
   *-k mono* and a jitdump's times decide.
-- A kernel function with several names may go by another of them.
+- A function with aliases may go by another of them, and functions that were
+  folded into one have all their names.
 - With *-z* or *--buildid-mmap*, perf notes no build id for the vDSO, so its
   functions get no names.
-- Unless perf ran with *-k*, times of day are estimated from when the file was
-  written.
 
 # EXAMPLES
 

@@ -62,7 +62,8 @@ static struct error *start_resolver(struct importer *importer)
 		.xprof_version = XPROF_VERSION,
 		.cpus = header->cpus,
 		.start_time = importer->queue.earliest + importer->time.offset,
-		.flags = MACHINE_IMPORTED,
+		.flags = MACHINE_IMPORTED |
+			 (importer->time.is_estimate ? MACHINE_START_ESTIMATED : 0),
 	};
 	TRY(start_broker(importer));
 	TRY(writer_create(importer->request->output, &importer->machine, &importer->writer));

@@ -1,14 +1,18 @@
 """xprof import, against perf's own answers and against real files from other machines."""
 
+import json
+import os
 import random
 import re
 import shutil
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from made_up import build_id, run
 from support.perf import perf, perf_counts, perf_record
 from support.xprof import assert_one_line, needs_root
 
@@ -61,13 +65,25 @@ def test_losses_and_hybrid_events_are_kept_apart(xprof):
 
 
 def without_aliases(counts):
-    """A kernel function with several names goes by its first: the two tools may prefer others."""
-    first, canonical = {}, {}
-    for address, _, name, *_ in map(str.split, Path("/proc/kallsyms").read_text().splitlines()):
-        canonical[name] = first.setdefault(address, name)
+    """A function with several names goes by one of them: the two tools may prefer others."""
+    listings = [Path("/proc/kallsyms").read_text()]
+    for width in "-m64", "-m32":
+        libc = run("gcc", width, "-print-file-name=libc.so.6").strip()
+        debug = Path("/usr/lib/debug/.build-id", build_id(libc)[:2], f"{build_id(libc)[2:]}.debug")
+        listings.append(run("nm", debug) if debug.exists() else run("nm", "-D", libc))
+    first, leads_to = {}, {}
+
+    def canonical(name):
+        return canonical(leads_to[name]) if name in leads_to else name
+
+    for index, listing in enumerate(listings):
+        for address, name in re.findall(r"^(\w+) [tTwW] ([^@\s]+)", listing, re.M):
+            own, other = canonical(name), canonical(first.setdefault((index, address), name))
+            if own != other:
+                leads_to[own] = other
     merged = Counter()
     for name, count in counts.items():
-        merged[canonical.get(name, name)] += count
+        merged[canonical(name and name.split(" | ")[0])] += count
     return merged
 
 
@@ -98,7 +114,7 @@ def test_dwarf_stacks_are_unwound(xprof, programs, flags):
     xprof.check("import", "perf.data", "-o", "imported")
 
     (stack,) = (stack for stack in xprof.folded("-i", "imported") if stack[-1] == "leaf")
-    assert stack[1] == "_start"
+    assert stack[1].split()[0] == "_start"
     assert [frame for frame in stack if frame != "spin_for"][-8:] == [
         "main", *["descend"] * 5, "spin", "leaf"]
 
@@ -144,6 +160,40 @@ def test_a_program_rebuilt_since_gives_no_names(xprof, programs, build_id):
     assert table.total(image="w") and not table.symbols(image="w")
 
 
+def test_each_event_of_a_group_has_perfs_counts_and_weights(xprof):
+    perf(xprof, "record", "-N", "--no-bpf-event", "-e", "{cpu-clock,page-faults}:uS", "-o",
+         "perf.data", "--", "/usr/bin/python3", "-c", "[[0] * 9999 for _ in range(300)]")
+    xprof.check("import")
+
+    theirs = perf(xprof, "script", "-F", "event,period", "-i", "perf.data", text=True)
+    tables = xprof.report().tables
+    for event in "cpu-clock", "page-faults":
+        periods = [int(period) for period in re.findall(rf"(\d+) +{event}", theirs)]
+        table = tables[f"{event}:u"]
+        assert periods and (table.samples, table.total()) == (len(periods), sum(periods))
+
+
+@pytest.mark.parametrize("options, is_foreign, is_estimate",
+                         [((), False, False), (("-k", "mono"), True, False), ((), True, True)])
+def test_times_of_day_are_true_or_called_estimates(xprof, programs, options, is_foreign,
+                                                   is_estimate):
+    program, data = programs.build("split"), xprof.folder / "perf.data"
+    before = time.time_ns()
+    perf_record(xprof, *options, "--", program, 0.05)
+    after = time.time_ns()
+    if is_foreign:
+        release = os.uname().release.encode()
+        data.write_bytes(data.read_bytes().replace(release, b"0" + release[1:]))
+    elif run("stat", "-c", "%W", data).strip() == "0":
+        pytest.skip("this file system does not keep when a file was made")
+    os.utime(data, (1_500_000_000,) * 2)
+    xprof.check("import")
+
+    (recording,) = json.loads(xprof.check("info", "--format=json").stdout)["recordings"]
+    assert xprof.report().warns("estimates") == recording["start_is_estimated"] == is_estimate
+    assert (before < recording["start_ns"] < after) != is_estimate
+
+
 def test_a_cut_file_is_read_as_far_as_it_goes(xprof, programs):
     piped = perf_record(xprof, "-o", "-", "--", programs.build("split"), 0.3)
     (xprof.folder / "perf.data").write_bytes(piped[:-5003])
@@ -180,6 +230,6 @@ def test_bad_input_gets_one_line_and_destroys_nothing(xprof, content, phrase):
     (xprof.folder / "xprof.data").write_text("precious")
 
     assert_one_line(xprof.run("import"), 1, "perf.data: ", phrase)
-    assert_one_line(xprof.run("import", "-o", "perf.data"), 1, "would replace the input")
+    assert_one_line(xprof.run("import", "-o", "perf.data"), 1, "is an input")
     assert_one_line(xprof.run("import", "missing"), 1, "missing", "No such file")
     assert (xprof.folder / "xprof.data").read_text() == "precious"

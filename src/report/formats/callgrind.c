@@ -165,7 +165,7 @@ static struct error *sum_costs(struct graph *graph, uint32_t table)
 	for (uint32_t node = (uint32_t)profile->nodes.len; node; node--) {
 		struct call *caller = &calls[BY_ID(profile->nodes, node)->caller];
 
-		if (!calls[node].total.samples && !calls[node].total.weight)
+		if (tally_is_empty(calls[node].total))
 			continue;
 		tally_add(&caller->total, calls[node].total);
 		calls[node].next_sibling = caller->first_child;

@@ -5,15 +5,6 @@
 
 #include "stack_tree.h"
 
-static bool has_unsampled_time(const struct profile *profile, uint32_t table)
-{
-	vec_each(entry, &profile->entries)
-		if (!entry->tally.samples &&
-		    profile_context(profile, entry->context)->table == table)
-			return true;
-	return false;
-}
-
 /* The weight that counts as one. 0 if counts are simply samples. */
 static uint64_t weight_per_count(const struct profile *profile, uint32_t table)
 {
@@ -32,7 +23,7 @@ static uint64_t weight_per_count(const struct profile *profile, uint32_t table)
 	}
 	if (is_uneven)
 		return MAX(finest, 1);
-	return has_unsampled_time(profile, table) ? MAX(each, 1) : 0;
+	return BY_ID(profile->tables, table)->unsampled ? MAX(each, 1) : 0;
 }
 
 /*
