@@ -54,9 +54,28 @@ def test_a_perf_map_that_is_deleted_at_the_end(run):
 @pytest.mark.parametrize("between", [(), ("shell=: >$MAP",), ("shell=rm $MAP",)],
                          ids=["appended", "rewritten", "replaced"])
 def test_a_perf_map_gives_an_address_to_another_function(run, between):
-    table = run(line("old"), "run=0.2", "pause", *between, line("new"), "run=0.6").table
+    # The line between shows that the runtime's buffer did not yet hold the new one.
+    table = run(line("old"), "run=0.2", "shell=sleep 0.1", "map=10 1 other\n", "pause", *between,
+                line("new"), "run=0.6").table
 
     table.assert_split({"old": 25, "new": 75}, 8, image=JIT)
+
+
+@pytest.mark.parametrize("steps", [
+    (line("old"), "run=0.1", line("new")),
+    (line("old"), "map=%lx %zx n", "run=0.1", "map=ew\n"),
+    ("run=0.1", "pause", line("old"), "pause", line("new")),
+    ("dump=old", "hold=new", "run=0.1", "flush"),
+], ids=["buffered", "split", "two writes", "jitdump"])
+def test_a_name_is_withdrawn_if_the_next_may_have_been_in_a_buffer(run, steps):
+    report = run(*steps)
+
+    assert "old" not in report.table.symbols(image=JIT)
+    assert report.table.total("samples", image=JIT) > 50
+
+
+def test_a_name_that_the_end_of_a_buffer_cut_is_marked(run):
+    assert_all_in(run("map=%0497lx %zx half_of_name", "run=0.1"), "half_of_name...")
 
 
 def test_a_late_perf_map_cannot_say_which_of_two_it_was(run):

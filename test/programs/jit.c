@@ -3,6 +3,8 @@
  *
  *	map=FORMAT	a line for the perf map, from the code's address and size; \n is not added
  *	dump=NAME	a jitdump record
+ *	hold=NAME	the same, which stays in a buffer
+ *	flush		writes that
  *	move		moves the code, and says so in the jitdump
  *	run=SECONDS	runs the code
  *	shell=COMMAND	with $MAP set
@@ -50,11 +52,11 @@ static int jitdump(void)
 	return fd;
 }
 
-static void dump_load(uintptr_t code, const char *name)
+static void dump_load(uintptr_t code, const char *name, uint64_t time)
 {
 	int fd = jitdump();
 	const uint64_t record[] = {
-		(56 + strlen(name) + 1 + sizeof(loop)) << 32, now(), 0, code, code, sizeof(loop), 0
+		(56 + strlen(name) + 1 + sizeof(loop)) << 32, time, 0, code, code, sizeof(loop), 0
 	};
 
 	put(fd, record, sizeof(record));
@@ -83,6 +85,8 @@ int main(int argc, char **argv)
 {
 	uint8_t *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const char *held = "";
+	uint64_t held_at = 0;
 	char map[32];
 
 	snprintf(map, sizeof(map), "/tmp/perf-%d.map", getpid());
@@ -96,7 +100,12 @@ int main(int argc, char **argv)
 		if (strncmp(argv[i], "map=", 4) == 0) {
 			write_map(map, value, (uintptr_t)code);
 		} else if (strncmp(argv[i], "dump=", 5) == 0) {
-			dump_load((uintptr_t)code, value);
+			dump_load((uintptr_t)code, value, now());
+		} else if (strncmp(argv[i], "hold=", 5) == 0) {
+			held = value;
+			held_at = now();
+		} else if (strcmp(argv[i], "flush") == 0) {
+			dump_load((uintptr_t)code, held, held_at);
 		} else if (strcmp(argv[i], "move") == 0) {
 			dump_move((uintptr_t)code, (uintptr_t)code + 64);
 			code = memcpy(code + 64, loop, sizeof(loop));

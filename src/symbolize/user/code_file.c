@@ -10,6 +10,8 @@
 
 #define PERF_MAP_MAX_BYTES (UINT64_C(1) << 30)
 #define BLOCK_BYTES (64U << 10)
+#define BUFFER_UNIT 512 /* writers' buffers are multiples of it */
+#define CUT_MARK "..."
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 #define JITDUMP_MAGIC 0x4a695444
@@ -22,11 +24,11 @@ enum jitdump_record {
 	JITDUMP_MOVE,
 };
 
-/* When the bytes that are new were written. */
+/* When the entries that are new were announced. */
 struct growth {
 	uint64_t size;
 	uint64_t not_before, known_by;
-	uint64_t last_not_before; /* for the last of them */
+	uint64_t written; /* the last of their bytes, at the earliest */
 	uint64_t now;
 	bool was_modified;
 };
@@ -39,7 +41,6 @@ void code_file_deinit(struct code_file *file)
 
 static struct error *measure(struct code_file *file, struct growth *growth)
 {
-	uint64_t before = monotonic_ns();
 	struct stat status;
 
 	if (fstat(file->fd, &status) < 0)
@@ -50,12 +51,11 @@ static struct error *measure(struct code_file *file, struct growth *growth)
 	uint64_t written = now - MIN(now, wall - MIN(wall, modified));
 
 	*growth = (struct growth){ .size = (uint64_t)status.st_size,
-				   .not_before = MIN(file->read_at, written),
+				   .not_before = MIN(file->settled_at, written),
 				   .known_by = MIN(now, written + FILE_TIME_LAG) + 1,
-				   .last_not_before = written,
+				   .written = written,
 				   .now = now,
 				   .was_modified = modified != file->modified };
-	file->read_at = before;
 	file->modified = modified;
 	return NULL;
 }
@@ -101,17 +101,17 @@ static struct error *read_lines(struct code_file *file, const struct growth *gro
 
 	TRY(read_at(file->fd, file->offset, block, MIN(growth->size - file->offset, BLOCK_BYTES),
 		    &got));
-	if (got && is_last && file->offset + got == growth->size && block[got - 1] != '\n')
-		block[got++] = '\n';
-	for (char *end; (end = memchr(line, '\n', got - (size_t)(line - block))); line = end + 1) {
-		bool ends_file = file->offset + (size_t)(end + 1 - block) >= growth->size;
+	if (got && is_last && file->offset + got == growth->size && block[got - 1] != '\n') {
+		/* The rest of the name may be in a buffer that was never written. */
+		const char *ending = growth->size % BUFFER_UNIT ? "\n" : CUT_MARK "\n";
 
+		got = (size_t)(stpcpy(block + got, ending) - block);
+	}
+	for (char *end; (end = memchr(line, '\n', got - (size_t)(line - block))); line = end + 1) {
 		*end = '\0';
 		TRY(add_line(file, line,
-			     (struct generated_function){
-				     .not_before = ends_file ? growth->last_not_before
-							     : growth->not_before,
-				     .known_by = growth->known_by }));
+			     (struct generated_function){ .not_before = growth->not_before,
+							  .known_by = growth->known_by }));
 	}
 	if (line == block && got == BLOCK_BYTES)
 		return error_new("it has a line of more than %u bytes", BLOCK_BYTES);
@@ -133,12 +133,14 @@ struct error *perf_map_read(struct code_file *file, bool is_last)
 	if (growth.size == file->offset)
 		return NULL;
 
-	AUTO_FREE char *block = malloc(BLOCK_BYTES + 1);
+	AUTO_FREE char *block = malloc(BLOCK_BYTES + sizeof(CUT_MARK "\n"));
 
 	TRY_ALLOC(block);
 	for (bool more = true; more;)
 		TRY(read_lines(file, &growth, is_last, block, &more));
 	file->tail_hash = hash_tail(file);
+	if (file->offset >= growth.size)
+		file->settled_at = growth.written;
 	return NULL;
 }
 
@@ -217,6 +219,8 @@ struct error *jitdump_read(struct code_file *file)
 			break;
 		TRY(add_record(file, &growth, type, cursor_slice(&record, MIN(size, got) - 8)));
 		file->offset += size;
+		if (file->offset == growth.size)
+			file->settled_at = growth.written;
 	}
 	return NULL;
 }

@@ -6,7 +6,11 @@
 struct code_file {
 	int fd; /* -1 until there is one */
 	uint64_t offset;
-	uint64_t read_at; /* when it was last read to its end, or found missing */
+	/*
+	 * What is still to be read was announced after this: the last write that ended with a whole
+	 * entry, and so emptied the runtime's buffer.
+	 */
+	uint64_t settled_at;
 	uint64_t modified;
 	uint64_t tail_hash; /* of the bytes before offset, to notice a rewrite */
 	bool has_times;	    /* that can be used; a jitdump's header may clear it */

@@ -82,6 +82,21 @@ struct generated_function *code_table_find(const struct code_table *table, uint6
 	return *unsure ? NULL : later;
 }
 
+bool code_table_has_rival(const struct code_table *table, size_t first, const char *name,
+			  uint64_t lowest, uint64_t highest, uint64_t time)
+{
+	for (uint64_t page = lowest >> PAGE_BITS; page <= highest >> PAGE_BITS; page++) {
+		uint64_t link = map_get(&table->newest, page);
+
+		for (const struct generated_function *at;
+		     (at = step(table, &link)) && at >= table->functions.data + first;)
+			if (at->start <= highest && lowest < at->start + at->size &&
+			    at->not_before <= time && strcmp(at->name, name) != 0)
+				return true;
+	}
+	return false;
+}
+
 uint32_t code_table_generation(const struct code_table *table, struct generated_function *function)
 {
 	uint32_t highest = 0;

@@ -36,5 +36,9 @@ void code_table_deinit(struct code_table *table);
 struct generated_function *code_table_find(const struct code_table *table, uint64_t address,
 					   uint64_t time, bool *unsure);
 
+/* Whether one from that index on has another name, and may have been in the range by that time. */
+bool code_table_has_rival(const struct code_table *table, size_t first, const char *name,
+			  uint64_t lowest, uint64_t highest, uint64_t time);
+
 /* From 1. Functions that overlap get different ones, so each generation can be one image. */
 uint32_t code_table_generation(const struct code_table *table, struct generated_function *function);

@@ -1,7 +1,10 @@
 #include "generated.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
+
+#include "jit_claims.h"
 
 #define IMAGE_NAME "[jit]"
 #define BEFORE_ANY_FILE 1 /* at that time, any of an address's names may be the one */
@@ -18,6 +21,7 @@ struct code_source {
 	struct error *trouble;
 	bool is_broken;
 	VEC(struct image) generations;
+	struct jit_claims claims;
 };
 
 /* A frame that was recorded without a name, and when it was sampled. */
@@ -44,6 +48,11 @@ static struct error *ask(const struct generated_code *code, struct request reque
 	return broker_ask(code->link, &request, fd);
 }
 
+static void init_image(struct image *image, enum reason_code why_unnamed)
+{
+	image_init(image, LAYER_USER, HOST_DOMAIN, IMAGE_NAME, why_unnamed);
+}
+
 struct generated_code *generated_code_create(const struct broker_link *link, struct writer *writer,
 					     uint32_t pid, uint32_t task, bool is_timed)
 {
@@ -56,14 +65,8 @@ struct generated_code *generated_code_create(const struct broker_link *link, str
 	};
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		code->sources[i].file = (struct code_file){ .fd = -1, .has_times = is_timed };
-	image_init(&code->unnamed, LAYER_USER, HOST_DOMAIN, IMAGE_NAME, "");
-	image_init(
-		&code->unsure, LAYER_USER, HOST_DOMAIN, IMAGE_NAME,
-		is_timed
-			? "the perf map gives their addresses to several functions, and has no "
-			  "times; have the program write a jitdump"
-			: "their addresses were given to several functions; have the program write "
-			  "a jitdump, and run perf record with -k mono");
+	init_image(&code->unnamed, UNNAMED_JIT_UNLISTED);
+	init_image(&code->unsure, is_timed ? UNNAMED_JIT_MAP_AMBIGUOUS : UNNAMED_JIT_NO_CLOCK);
 	error_destroy(
 		ask(code, (struct request){ .type = REQUEST_WATCH_PROCESS, .task = task }, NULL));
 	return code;
@@ -78,6 +81,7 @@ void generated_code_destroy(struct generated_code *code)
 		code_file_deinit(&code->sources[i].file);
 		error_destroy(code->sources[i].trouble);
 		vec_deinit(&code->sources[i].generations);
+		jit_claims_deinit(&code->sources[i].claims);
 	}
 	image_deinit(&code->unnamed);
 	vec_deinit(&code->awaited);
@@ -119,7 +123,6 @@ void generated_code_add_jitdump(struct generated_code *code, const struct mappin
 static void open_perf_map(struct generated_code *code)
 {
 	struct code_source *source = &code->sources[PERF_MAP];
-	uint64_t now = monotonic_ns();
 	struct stat status;
 	int fd = -1;
 
@@ -135,10 +138,8 @@ static void open_perf_map(struct generated_code *code)
 		source->file.fd = fd;
 		source->file.offset = 0;
 		set_trouble(source, NULL);
-	} else if (strcmp(error->message, NO_PERF_MAP) != 0) {
+	} else if (error->errnum != ENOENT && strcmp(error->message, "there is none") != 0) {
 		set_trouble(source, TAKE(error));
-	} else if (source->file.fd < 0) {
-		source->file.read_at = now;
 	}
 }
 
@@ -159,14 +160,66 @@ static void forget_earlier_parts(struct generated_code *code)
 {
 	if (code->unnamed.recorded.part == writer_part(code->writer))
 		return;
+	for (size_t i = 0; i < SOURCE_COUNT && code->awaited.len; i++)
+		jit_claims_drop_late(&code->sources[i].claims);
 	code->awaited.len = 0;
 	map_deinit(&code->awaited_index);
+}
+
+/* False if memory ran out: then the name could not be withdrawn, and must not be given. */
+static bool claim(const struct generated_code *code, struct code_source *source,
+		  const struct generated_function *function, uint64_t address, uint64_t time,
+		  bool is_late)
+{
+	return jit_claims_add(
+		&source->claims,
+		(struct jit_claim){
+			.function = (uint32_t)(function - source->file.table.functions.data),
+			.part = writer_part(code->writer),
+			.lowest = address,
+			.highest = address,
+			.sampled_at = code->is_timed && !is_late ? time : UINT64_MAX,
+			.is_late = is_late });
+}
+
+struct withdrawal {
+	const struct generated_code *code;
+	const struct code_source *source;
+};
+
+static void withdraw(void *context, const struct jit_claim *claim)
+{
+	const struct withdrawal *from = context;
+	struct writer *writer = from->code->writer;
+	const struct generated_function *function =
+		&from->source->file.table.functions.data[claim->function];
+	const struct image *image =
+		claim->is_late ? &from->code->unnamed
+			       : &from->source->generations.data[function->generation - 1];
+
+	if (image->recorded.part == writer_part(writer))
+		writer_withdraw_symbol(writer, image->recorded.id,
+				       claim->is_late ? claim->lowest : function->start);
+	if (claim->part != writer_part(writer))
+		writer_intern_note(
+			writer, "a runtime told late that it had used an address again, so just "
+				"before this segment some JIT code may have an earlier function's "
+				"name; have it write each entry at once");
+}
+
+/* What it goes on to say could replace any of what it has said. */
+static void give_up(struct withdrawal *from, struct code_source *source)
+{
+	vec_each(claim, &source->claims.all)
+		withdraw(from, claim);
+	jit_claims_deinit(&source->claims);
+	code_table_deinit(&source->file.table);
+	source->is_broken = true;
 }
 
 /* A reader gives a frame without a symbol the one that starts at its very address. */
 static void name_awaited(struct generated_code *code)
 {
-	forget_earlier_parts(code);
 	for (size_t i = 0; i < code->awaited.len; i++) {
 		struct awaited *frame = &code->awaited.data[i];
 		struct code_source *source;
@@ -176,7 +229,8 @@ static void name_awaited(struct generated_code *code)
 				     : NULL;
 
 		if (!function ||
-		    function != find(code, frame->address, frame->last, &source, &unsure))
+		    function != find(code, frame->address, frame->last, &source, &unsure) ||
+		    !claim(code, source, function, frame->address, frame->last, true))
 			continue;
 		writer_define_frame(code->writer, code->unnamed.recorded.id, frame->address, false,
 				    &(struct symbol_def){ 0, frame->address, 1, function->name });
@@ -189,21 +243,25 @@ static void read_files(struct generated_code *code, bool is_last)
 	bool grew = false;
 
 	code->updated_at = monotonic_ns();
+	forget_earlier_parts(code);
 	if (!code->sources[PERF_MAP].is_broken)
 		open_perf_map(code);
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
 		struct code_source *source = &code->sources[i];
+		struct withdrawal from = { code, source };
 		size_t known = source->file.table.functions.len;
 
 		if (source->file.fd < 0 || source->is_broken)
 			continue;
 		set_trouble(source, i == JITDUMP ? jitdump_read(&source->file)
 						 : perf_map_read(&source->file, is_last));
-		source->is_broken = source->trouble;
-		/* What it goes on to say could replace any of what it has said. */
-		if (source->is_broken)
-			code_table_deinit(&source->file.table);
-		grew |= source->file.table.functions.len > known;
+		if (source->trouble)
+			give_up(&from, source);
+		if (source->file.table.functions.len <= known)
+			continue;
+		jit_claims_review(&source->claims, &source->file.table, known,
+				  source->file.settled_at, withdraw, &from);
+		grew = true;
 	}
 	if (grew)
 		name_awaited(code);
@@ -219,32 +277,29 @@ void generated_code_update(struct generated_code *code)
 
 void generated_code_finish(struct generated_code *code)
 {
-	if (code->awaited.len)
+	if (code->awaited.len || code->sources[JITDUMP].claims.all.len ||
+	    code->sources[PERF_MAP].claims.all.len)
 		read_files(code, true);
 }
 
-static const char *explain(struct generated_code *code)
+static struct reason explain(struct generated_code *code)
 {
 	const struct error *jitdump = code->sources[JITDUMP].trouble;
 	const struct error *map = code->sources[PERF_MAP].trouble;
 
-	if (jitdump || map)
-		return image_text(
-			&code->unnamed,
-			"the code was generated at run time, and the %s was not used: %s; "
-			"have the program write a new one",
-			jitdump ? "jitdump" : "perf map", (jitdump ?: map)->message);
-	return "the code was generated at run time, and no /tmp/perf-PID.map or jitdump lists it; "
-	       "have the program write one (node --perf-basic-prof, java "
-	       "-XX:+UnlockDiagnosticVMOptions "
-	       "-XX:+DumpPerfMapAtExit, python -X perf)";
+	if (!jitdump && !map)
+		return (struct reason){ .code = UNNAMED_JIT_UNLISTED };
+	return (struct reason){
+		.code = jitdump ? UNNAMED_JIT_DUMP_UNUSABLE : UNNAMED_JIT_MAP_UNUSABLE,
+		.detail = image_text(&code->unnamed, "%s", (jitdump ?: map)->message),
+	};
 }
 
 static struct image *await_name(struct generated_code *code, uint64_t address, uint64_t time)
 {
 	forget_earlier_parts(code);
 	if (!code->awaited.len)
-		code->unnamed.def.unnamed = explain(code);
+		code->unnamed.def.why_unnamed = explain(code);
 
 	uint64_t index = map_get(&code->awaited_index, address);
 
@@ -261,7 +316,8 @@ static struct image *await_name(struct generated_code *code, uint64_t address, u
 		       : &code->unsure;
 }
 
-static struct image *image_of(struct code_source *source, struct generated_function *function)
+static struct image *image_of(const struct generated_code *code, struct code_source *source,
+			      struct generated_function *function)
 {
 	uint32_t generation = code_table_generation(&source->file.table, function);
 
@@ -270,8 +326,9 @@ static struct image *image_of(struct code_source *source, struct generated_funct
 
 	struct image *image = &source->generations.data[generation - 1];
 
+	/* Its frames lack names only where those were withdrawn. */
 	if (!image->def.name)
-		image_init(image, LAYER_USER, HOST_DOMAIN, IMAGE_NAME, "");
+		init_image(image, code->unsure.def.why_unnamed.code);
 	image->located = (struct symbol_def){ 0, function->start, function->size, function->name };
 	return image;
 }
@@ -288,8 +345,10 @@ bool generated_code_locate(struct generated_code *code, uint64_t address, uint64
 		read_files(code, false);
 
 	struct generated_function *function = find(code, address, time, &source, &unsure);
-	struct image *image = function ? image_of(source, function) : NULL;
+	struct image *image = function ? image_of(code, source, function) : NULL;
 
+	if (image && !claim(code, source, function, address, time, false))
+		image = NULL;
 	if (!image && has_no_file)
 		image = unsure ? &code->unsure : await_name(code, address, time);
 	*location = (struct location){ image, address };
