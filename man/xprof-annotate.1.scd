@@ -13,6 +13,7 @@ xprof-annotate - show a function's samples by source line and by instruction
 Shows the sampled lines of a function, heaviest first, then its instructions in
 order. _SYMBOL_ is the whole name, mangled or as *xprof report* shows it. If no
 sampled function has that name, or several do, the error lists the candidates.
+Functions that were folded into one go by any of their names, and have no lines.
 Shares are of the function's own samples. Inlined code counts for its own line.
 
 The function may be in a program, a library, a kernel, a module or Xen, of the
@@ -37,8 +38,12 @@ is given. A file that is not readable by all is shown only if it has the same
 owner as the debug file.
 
 Where the compiler left an MD5 of the file, as clang does in DWARF 5, a file
-that does not match is not shown. Otherwise one that is newer than the debug
-file is shown with a warning.
+that does not match is not shown. Otherwise the file is compared with the debug
+information, and is not shown if a line with code is missing or blank or, in C
+and C++, if a function is not on its line or no token starts at a column that
+has code. A file that fits is shown. If it was written or copied after the
+debug file, whatever date it bears, a warning says so: a change within a line
+cannot be seen. *opannotate* checks source in the same way.
 
 # OPTIONS
 

@@ -19,3 +19,7 @@ MUST_CHECK struct error *annotation_write_text(const struct annotation *annotati
 MUST_CHECK struct error *annotation_write_json(const struct annotation *annotation, FILE *to);
 
 const warning_vec *annotation_warnings(const struct annotation *annotation);
+
+/* Appends the path of each source file of the function. */
+MUST_CHECK struct error *annotation_list_sources(const struct annotation *annotation,
+						 string_vec *paths);

@@ -51,6 +51,14 @@ void function_code_deinit(struct function_code *code);
 MUST_CHECK struct error *function_code_disassemble(struct function_code *code,
 						   const u32_vec *starts);
 
+/*
+ * Empties the text unless it is the file that was built. The path must be the one that
+ * renamer_find_source has just given for the frame.
+ */
+void source_file_check(struct source_file *file, struct renamer *renamer, const struct part *part,
+		       const struct frame_def *frame);
+void source_file_deinit(struct source_file *file);
+
 /* Appends a line without its end. False if the file is not shown, or is shorter. */
 bool source_file_line(const struct source_file *file, uint32_t line, struct buffer *out);
 

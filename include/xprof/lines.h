@@ -1,7 +1,7 @@
 /* Where in the source an address comes from. */
 #pragma once
 
-#include <xprof/base.h>
+#include <xprof/reasons.h>
 
 struct source_place {
 	const char *function; /* as the debug information has it, not demangled; NULL if unknown */
@@ -16,5 +16,6 @@ struct source_place {
 struct source_chain {
 	const struct source_place *places;
 	size_t count;
-	const char *missing; /* why the address has no line, or NULL if it has one */
+	const char *missing;	   /* why the address has no line, or NULL if it has one */
+	struct reason why_missing; /* why the address has no line; its code is 0 if it has one */
 };

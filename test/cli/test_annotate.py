@@ -130,6 +130,63 @@ def test_changed_source_is_noticed(xprof, compiler, phrase, is_shown):
     assert "\x1b" not in result.stdout and (r"\x1b[2J \xff" in result.stdout) == is_shown
 
 
+@pytest.mark.parametrize("change", [
+    lambda text: "/* Another release. */\n" + text,
+    lambda text: text.replace("\tuint64_t few", "\tcount++;\n\tuint64_t few"),
+    lambda text: text[:text.index("__attribute__")],
+    lambda text: text.replace("two_loops", "never_ran").replace("main", "more"),
+], ids=["moved", "inserted", "shorter", "renamed"])
+@pytest.mark.parametrize("flags", [(), ("-gdwarf-4", "-gno-column-info")], ids=["usual", "plain"])
+def test_other_source_is_not_shown_whatever_its_date(xprof, change, flags):
+    source = xprof.folder / "hot_line.c"
+    make_up(xprof, build(xprof.folder, *flags))
+    source.write_text(change(source.read_text()))
+    os.utime(source, (1e9, 1e9))
+
+    answer = annotate(xprof, "two_loops")
+    assert answer["lines"][0]["line"] and not answer["lines"][0]["source"]
+    assert any("does not match the build" in warning for warning in answer["warnings"])
+
+
+def test_opannotate_shows_no_other_source(xprof):
+    source = xprof.folder / "hot_line.c"
+    xprof.check("operf", build(xprof.folder), 0.1)
+    assert "/* hot */" in xprof.check("opannotate", "--source").stdout
+    source.write_text("int never_ran;\n" + source.read_text())
+    os.utime(source, (1e9, 1e9))
+
+    shutil.copytree(xprof.folder, xprof.folder / "copy", ignore=shutil.ignore_patterns("*_data"))
+    elsewhere = "--source", "--search-dirs=copy", f"--base-dirs={xprof.folder}"
+    for options in ("--source",), ("--source", "--assembly"), elsewhere:
+        result = xprof.run("opannotate", *options)
+        assert "does not match the build" in result.stderr and "never_ran" not in result.stdout
+        assert "/* cold */" not in result.stdout
+    shutil.copy(SOURCES / "hot_line.c", xprof.folder / "copy")
+    assert "/* hot */" in xprof.check("opannotate", *elsewhere).stdout
+
+
+def test_an_older_folder_that_takes_the_builds_place_is_not_shown(xprof):
+    old, new = xprof.folder / "old", xprof.folder / "new"
+    old.mkdir()
+    new.mkdir()
+    (old / "hot_line.c").write_text("int never_ran;\n" * 50)
+    make_up(xprof, build(new).rename(xprof.folder / "hot"))
+    shutil.rmtree(new)
+    old.rename(new)
+
+    assert not annotate(xprof, "two_loops")["lines"][0]["source"]
+
+
+@pytest.mark.parametrize("flags", [("-O0",), ("-O2", "-flto"), ("-gsplit-dwarf",)])
+def test_a_fresh_copy_of_the_source_is_shown(xprof, flags):
+    make_up(xprof, build(xprof.folder, *flags), "main")
+    answer = annotate(xprof, "main")
+    for name in "hot_line.c", "spin.h":
+        shutil.copy(SOURCES / name, xprof.folder)
+
+    assert answer["lines"][0]["source"] and annotate(xprof, "main")["lines"] == answer["lines"]
+
+
 @pytest.mark.parametrize("layer, placement, guest", [(XEN, AS_LINKED, False),
                                                      (KERNEL, AFTER_STEXT, False),
                                                      (KERNEL, AFTER_STEXT, True)])
@@ -170,8 +227,9 @@ def test_an_archive_annotates_after_the_files_are_gone(xprof):
     assert (xprof.folder / "xprof.archive").stat().st_mode & 0o777 == 0o600
     assert answer["lines"][0]["line"] == HOT and answer["lines"][0]["source"]
     for archive in "xprof.archive", "again":
-        assert annotate(xprof, "-i", archive, "two_loops") == answer
-        assert xprof.report("-i", archive, "--image=hot", "--sort=srcline").json == lines.json
+        assert annotate(xprof, "-i", archive, "two_loops") == {
+            **answer, "warnings": ["this archive has only the samples chosen by --image"]}
+        assert xprof.report("-i", archive, "--sort=srcline").table.rows == lines.table.rows
         info = json.loads(xprof.check("info", "--verify", "--format=json", archive).stdout)
         assert info["state"] == "complete" and len(info["recordings"]) == 1
 
@@ -207,7 +265,7 @@ def test_a_folder_with_an_unfinished_segment(recorded, xprof):
     torn = (xprof.folder / "xprof.data").read_bytes()[:-5]
     (folder / "xprof-000002-20260105T032000Z.data").write_bytes(torn)
     xprof.check("archive", "-i", folder, "--image=hot,image")
-    tables = xprof.report("-i", folder).json["tables"]
+    tables = xprof.report("-i", folder, "--image=hot,image").json["tables"]
     assert xprof.report("-i", "xprof.archive").json["tables"] == tables
     info = json.loads(xprof.check("info", "--format=json", "xprof.archive").stdout)
     assert info["state"] == "unfinished"

@@ -3,16 +3,23 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "namesakes.h"
 #include "warnings.h"
 #include "words.h"
 
 #define CANDIDATES_SHOWN 10
+
+enum verdict {
+	UNWANTED = 1,
+	WANTED,
+};
 
 void annotation_destroy(struct annotation *annotation)
 {
 	if (!annotation)
 		return;
 	profile_destroy(annotation->profile);
+	map_deinit(&annotation->verdicts);
 	intern_deinit(&annotation->candidate_keys);
 	vec_deinit(&annotation->candidates);
 	map_deinit(&annotation->hit_ids);
@@ -26,6 +33,43 @@ void annotation_destroy(struct annotation *annotation)
 const warning_vec *annotation_warnings(const struct annotation *annotation)
 {
 	return profile_warnings(annotation->profile);
+}
+
+struct error *annotation_list_sources(const struct annotation *annotation, string_vec *paths)
+{
+	vec_each(file, &annotation->code.files)
+		TRY(string_vec_add(paths, file->path));
+	return NULL;
+}
+
+/* A name is no glob. But C++ parameters, which may have a star, are matched as they stand. */
+static struct error *is_wanted(struct annotation *annotation, const struct function_name *name,
+			       bool *out)
+{
+	AUTO_BUFFER struct buffer literal = { 0 };
+
+	for (const char *at = annotation->symbol; *at; at++)
+		buffer_printf(&literal, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+	*out = function_matches(buffer_string(&literal), name) ||
+	       (strncmp(name->linkage, "_Z", 2) == 0 && strchr(annotation->symbol, '(') &&
+		function_matches(annotation->symbol, name));
+	TRY_ALLOC(!literal.failed);
+	return NULL;
+}
+
+static struct error *judge_function(struct annotation *annotation, const struct profile *profile,
+				    const struct part *part, const struct symbol_def *symbol,
+				    uint32_t function)
+{
+	const struct function_name name = {
+		profile_function(profile, function)->symbol ?: "", symbol->name,
+		symbol_address(&part->images.data[symbol->image], symbol)
+	};
+	bool matches;
+
+	TRY(is_wanted(annotation, &name, &matches));
+	TRY_ALLOC(map_put(&annotation->verdicts, function, matches ? WANTED : UNWANTED));
+	return NULL;
 }
 
 /* One build is the same code in any domain or recording. Other images are each their own. */
@@ -66,9 +110,9 @@ static struct error *observe(void *opaque, const struct profile *profile, const 
 	const uint32_t function = BY_ID(profile->nodes, node)->function;
 	uint32_t id;
 
-	if (!symbol ||
-	    (strcmp(symbol->name, annotation->symbol) != 0 &&
-	     strcmp(profile_function(profile, function)->symbol ?: "", annotation->symbol) != 0))
+	if (symbol && !map_get(&annotation->verdicts, function))
+		TRY(judge_function(annotation, profile, part, symbol, function));
+	if (!symbol || map_get(&annotation->verdicts, function) != WANTED)
 		return NULL;
 	TRY(find_candidate(annotation, profile, part, frame, function, &id));
 	BY_ID(annotation->candidates, id)->samples++;

@@ -36,6 +36,7 @@ struct annotation {
 	const char *symbol;
 	uint64_t pick;
 	struct profile *profile;
+	struct map verdicts; /* by function: whether it has the wanted name */
 	struct intern candidate_keys;
 	VEC(struct candidate) candidates;
 	struct map hit_ids;

@@ -77,7 +77,9 @@ struct error *annotation_write_text(const struct annotation *annotation, FILE *t
 {
 	const struct image *image = profile_image(annotation->profile, annotation->function->image);
 
-	put_printable(annotation->function->symbol ?: annotation->symbol, to);
+	put_printable(function_label(annotation->profile, annotation->function)
+			      ?: annotation->symbol,
+		      to);
 	fputs(" in ", to);
 	put_printable(*image->path ? image->path : image->name, to);
 	fprintf(to, " (build %s)\n%s, %s of ", image->build_id,
@@ -115,7 +117,7 @@ struct error *annotation_write_json(const struct annotation *annotation, FILE *t
 	AUTO_BUFFER struct buffer text = { 0 };
 
 	fputs("{\"version\": 1, ", to);
-	json_field("symbol", annotation->function->symbol, to);
+	json_field("symbol", function_label(annotation->profile, annotation->function), to);
 	json_field("image", image->name, to);
 	json_field("build_id", strcmp(image->build_id, "none") != 0 ? image->build_id : NULL, to);
 	json_field("event", annotation->table->event, to);

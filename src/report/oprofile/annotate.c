@@ -276,6 +276,19 @@ struct error *sheet_list_sources(const struct sheet *sheet, op_source_vec *sourc
 	return NULL;
 }
 
+static struct error *check_source(struct visit *visit, const struct part *part,
+				  const struct frame_def *frame, const char *path,
+				  struct op_source *source)
+{
+	CLEANUP(source_file_deinit)
+	struct source_file file = { .path = path, .text = source->text };
+
+	source_file_check(&file, renamer_of(visit), part, frame);
+	source->text = file.text;
+	file.text = (struct buffer){ 0 };
+	return file.misgiving ? sheet_warn(visit->sheet, "%s", file.misgiving->message) : NULL;
+}
+
 static struct error *read_source(struct visit *visit, const struct part *part,
 				 const struct frame_def *frame, uint32_t item)
 {
@@ -284,7 +297,7 @@ static struct error *read_source(struct visit *visit, const struct part *part,
 
 	(void)item;
 	TRY(renamer_find_source(renamer_of(visit), part, frame, &chain));
-	if (!chain.count || chain.missing || !chain.places->file)
+	if (!chain.count || chain.why_missing.code || !chain.places->file)
 		return NULL;
 
 	const char *path = chain.places->file;
@@ -295,6 +308,12 @@ static struct error *read_source(struct visit *visit, const struct part *part,
 
 	if (!source)
 		return NULL;
+	if (source->text.len)
+		TRY(check_source(visit, part, frame, chain.places->file, source));
+	if (source->text.len) {
+		map_remove(&visit->wanted, (uintptr_t)path);
+		return NULL;
+	}
 	TRY(function_code_read(&code, renamer_of(visit), part, frame));
 	vec_each(file, &code.files) {
 		if (strcmp(file->path, path) != 0 || source->text.len)
@@ -313,8 +332,7 @@ struct error *sheet_read_sources(struct sheet *sheet, op_source_vec *sources)
 	CLEANUP(visit_deinit) struct visit visit = { .sheet = sheet, .at = read_source };
 
 	vec_each(source, sources)
-		if (!source->text.len)
-			TRY_ALLOC(map_put_pointer(&visit.wanted, (uintptr_t)source->path, source));
+		TRY_ALLOC(map_put_pointer(&visit.wanted, (uintptr_t)source->path, source));
 	return visit.wanted.len ? visit_samples(&visit) : NULL;
 }
 

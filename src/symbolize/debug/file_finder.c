@@ -88,17 +88,3 @@ bool file_finder_read_symbols(struct file_finder *finder, const struct image *im
 		symtab_deinit(table);
 	return table->entries.len;
 }
-
-const char *file_finder_remedy(struct image *image, const char *cause, const char *what)
-{
-	if (!image->def.build_id.size)
-		return image_text(image,
-				  "%s, and without a build id no other file can stand in; record "
-				  "again with %s in place",
-				  cause, what);
-	return image_text(
-		image,
-		"%s; give report a folder that has %s (build id %s) with --image-path, or "
-		"set DEBUGINFOD_URLS",
-		cause, what, build_id_format(&image->def.build_id).text);
-}

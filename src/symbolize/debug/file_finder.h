@@ -28,6 +28,3 @@ struct wanted file_finder_describe(struct file_finder *finder, const struct imag
 /* The symbols of an image that is known only by its build id. False if no file has any. */
 bool file_finder_read_symbols(struct file_finder *finder, const struct image *image,
 			      struct symtab *table);
-
-/* How to supply the image's symbols later; what is the file to look for. */
-const char *file_finder_remedy(struct image *image, const char *cause, const char *what);

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include <xprof/map.h>
+#include <xprof/reason_text.h>
+#include <xprof/symbol_names.h>
 
 #include "debug/symbols.h"
 #include "line_index.h"
@@ -14,7 +16,8 @@ struct build {
 	struct symtab symbols;
 	bool is_complete;
 	struct line_index *lines;
-	struct error *no_lines;
+	struct reason no_lines;
+	struct error *line_error; /* which has the detail of that */
 };
 
 struct image_state {
@@ -46,7 +49,7 @@ void catalog_deinit(struct catalog *catalog)
 		struct build *build = *item;
 
 		line_index_destroy(build->lines);
-		error_destroy(build->no_lines);
+		error_destroy(build->line_error);
 		symtab_deinit(&build->symbols);
 		files_destroy(build->symbol_files);
 		files_destroy(build->line_files);
@@ -55,6 +58,7 @@ void catalog_deinit(struct catalog *catalog)
 	vec_deinit(&catalog->builds);
 	vec_deinit(&catalog->images);
 	intern_deinit(&catalog->keys);
+	intern_deinit(&catalog->causes);
 	finder_deinit(&catalog->finder);
 }
 
@@ -160,7 +164,7 @@ static struct error *name_frame(struct image_state *state, struct part *part,
 	    !image_files_address(build->symbol_files, image, frame->offset, &address))
 		return NULL;
 	if (build->is_complete && image->layer != LAYER_XEN)
-		image->unnamed = "";
+		image->why_unnamed = (struct reason){ 0 };
 	if (!symtab_find(&build->symbols, address, &symbol))
 		return NULL;
 	frame->symbol = (uint32_t)map_get(&state->symbols, symbol.start);
@@ -198,6 +202,15 @@ struct error *catalog_name_frames(struct catalog *catalog, struct part *part, bo
 	return NULL;
 }
 
+static void give_up_lines(struct build *build, struct error *error)
+{
+	build->line_error = error;
+	if (error)
+		build->no_lines =
+			(struct reason){ .code = NO_LINE_DWARF_UNUSABLE, .detail = error->message };
+}
+
+/* Sets the build's no_lines if a file is missing. */
 static struct error *read_lines(struct catalog *catalog, const struct part *part, uint32_t id)
 {
 	const struct image_state *state = &catalog->images.data[id];
@@ -212,27 +225,29 @@ static struct error *read_lines(struct catalog *catalog, const struct part *part
 	elf_file_close(&files->binary.elf);
 	if (!has_dwarf(&files->debug.elf)) {
 		image_files_close(files);
-		return error_new(has_binary ? "it has no debug information (-g)"
-					    : "no file of that build was found");
+		state->build->no_lines.code =
+			has_binary ? NO_LINE_NO_DEBUG_INFO : NO_LINE_BUILD_NOT_FOUND;
+		return NULL;
 	}
 
 	/* Left to itself, libdw would take whatever lies at the link's path. */
-	if (!alt->elf && elf_file_has_section(&files->debug.elf, ".gnu_debugaltlink"))
-		return error_new("the file that dwz shares with %s was not found; give its folder "
-				 "with --image-path",
-				 files->debug.path);
+	if (!alt->elf && elf_file_has_section(&files->debug.elf, ".gnu_debugaltlink")) {
+		state->build->no_lines =
+			(struct reason){ .code = NO_LINE_DWZ_NOT_FOUND, .path = files->debug.path };
+		return NULL;
+	}
 	return line_index_create(&files->debug.elf, alt->elf ? alt : NULL,
 				 is_hosts && !is_archived(&files->debug), &state->build->lines);
 }
 
-struct error *catalog_find_source(struct catalog *catalog, const struct part *part,
-				  const struct frame_def *frame, struct source_chain *out)
+static struct error *find_source(struct catalog *catalog, const struct part *part,
+				 const struct frame_def *frame, struct source_chain *out)
 {
 	const struct image_def *image = &part->images.data[frame->image];
 	const struct image_state *state = &catalog->images.data[frame->image];
 	uint64_t address = frame->offset + state->given_bias;
 
-	*out = (struct source_chain){ .missing = "the recording ties these addresses to no file" };
+	*out = (struct source_chain){ .why_missing.code = NO_LINE_NO_FILE };
 	if (!state->given && !is_from_a_file(image))
 		return NULL;
 	TRY(find_build(catalog, part, frame->image));
@@ -241,32 +256,39 @@ struct error *catalog_find_source(struct catalog *catalog, const struct part *pa
 
 	if (!build->line_files) {
 		TRY_ALLOC(build->line_files = calloc(1, sizeof(*build->line_files)));
-		build->no_lines = read_lines(catalog, part, frame->image);
+		give_up_lines(build, read_lines(catalog, part, frame->image));
 	}
-	if (build->no_lines) {
-		out->missing = build->no_lines->message;
-		return NULL;
+	if (!build->no_lines.code)
+		TRY(check_placement(catalog, part, frame->image));
+	if (build->no_lines.code) {
+		out->why_missing = build->no_lines;
+	} else if (frame->symbol && name_is_list(part->symbols.data[frame->symbol].name)) {
+		/* The line table has one function's rows, or those of all mixed together. */
+		out->why_missing.code = NO_LINE_FOLDED;
+	} else if (state->is_misplaced) {
+		out->why_missing.code = NO_LINE_UNKNOWN_LAYOUT;
+	} else if (!state->given &&
+		   !image_files_address(build->line_files, image, frame->offset, &address)) {
+		out->why_missing.code = NO_LINE_NEEDS_BINARY;
+	} else {
+		give_up_lines(build, line_index_find(build->lines, address, out));
+		if (build->no_lines.code)
+			*out = (struct source_chain){ .why_missing = build->no_lines };
 	}
-	TRY(check_placement(catalog, part, frame->image));
-	if (state->is_misplaced) {
-		out->missing =
-			"the kernel laid it out in a way that xprof does not know; do without "
-			"its lines";
-		return NULL;
-	}
-	if (!state->given &&
-	    !image_files_address(build->line_files, image, frame->offset, &address)) {
-		out->missing = "its debug file does not say where these addresses lie; give the "
-			       "binary too, with --image-path";
-		return NULL;
-	}
+	return NULL;
+}
 
-	struct error *error = line_index_find(build->lines, address, out);
+struct error *catalog_find_source(struct catalog *catalog, const struct part *part,
+				  const struct frame_def *frame, struct source_chain *out)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
 
-	if (error) {
-		build->no_lines = error;
-		*out = (struct source_chain){ .missing = error->message };
-	}
+	TRY(find_source(catalog, part, frame, out));
+	if (!out->why_missing.code)
+		return NULL;
+	reason_cause(&out->why_missing, &text);
+	out->missing = intern_get(&catalog->causes,
+				  intern_add_string(&catalog->causes, buffer_string(&text)));
 	return NULL;
 }
 
@@ -317,9 +339,15 @@ void catalog_read_source(struct catalog *catalog, const struct part *part,
 	if (!state->given)
 		image_files_address(files, image, frame->offset, &address);
 
-	bool has_digest = line_index_digest(state->build->lines, &files->debug.elf, address,
-					    file->path, digest);
+	struct line_index *lines = state->build->lines;
+	struct source_evidence evidence = { 0 };
 
-	source_text_read(&catalog->finder, part, image, &files->debug, has_digest ? digest : NULL,
-			 file, modified);
+	if (line_index_digest(lines, &files->debug.elf, address, file->path, digest))
+		evidence.digest = digest;
+	else
+		file->misgiving = line_index_marks(lines, address, file->path, &evidence.marks);
+	if (!file->misgiving)
+		source_text_read(&catalog->finder, part, image, &files->debug, &evidence, file,
+				 modified);
+	vec_deinit(&evidence.marks);
 }

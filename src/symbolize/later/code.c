@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include <xprof/reason_text.h>
+
 #include "catalog.h"
 #include "code_names.h"
 #include "debug/symbols.h"
@@ -135,20 +137,44 @@ static struct error *read_bytes(struct function_code *code, struct catalog *cata
 	return NULL;
 }
 
+static struct error *explain_no_lines(const struct reason *reason)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	reason_cause(reason, &text);
+
+	struct error *error = error_new("%s", buffer_string(&text));
+
+	switch (reason->code) {
+	case NO_LINE_DWZ_NOT_FOUND:
+	case NO_LINE_NEEDS_BINARY:
+		return error_advise(error, "give that file's folder with --image-path");
+	case NO_LINE_NOT_COVERED:
+		return error_advise(error, "build all of it with -g");
+	case NO_LINE_FOLDED:
+		return error_advise(error, "build with -fno-ipa-icf, and link without --icf");
+	default:
+		return error;
+	}
+}
+
 static struct error *read_places(struct function_code *code, struct catalog *catalog,
-				 const struct part *part, const struct symbol_def *symbol)
+				 const struct part *part, uint32_t id)
 {
 	CLEANUP(map_deinit) struct map files = { 0 };
-	const char *missing = "the function has no size";
+	const struct symbol_def *symbol = &part->symbols.data[id];
+	struct reason missing = { .code = NO_LINE_NOT_COVERED };
 
 	for (size_t at = 0; at < code->places.len; at++) {
-		struct frame_def frame = { .image = symbol->image, .offset = symbol->start + at };
+		struct frame_def frame = { .image = symbol->image,
+					   .symbol = id,
+					   .offset = symbol->start + at };
 		struct source_chain chain;
 		uint64_t modified;
 
 		TRY(catalog_find_source(catalog, part, &frame, &chain));
-		if (chain.missing) {
-			missing = chain.missing;
+		if (chain.why_missing.code) {
+			missing = chain.why_missing;
 			continue;
 		}
 
@@ -167,7 +193,7 @@ static struct error *read_places(struct function_code *code, struct catalog *cat
 					     chain.places->line };
 	}
 	if (!code->files.len)
-		code->no_lines = error_new("%s", missing);
+		code->no_lines = explain_no_lines(&missing);
 	return NULL;
 }
 
@@ -181,5 +207,13 @@ struct error *function_code_read(struct function_code *code, struct renamer *ren
 	code->names = calloc(1, sizeof(*code->names));
 	TRY_ALLOC(code->names && vec_resize(&code->places, MIN(symbol->size, FUNCTION_MAX_BYTES)));
 	code->no_code = read_bytes(code, catalog, part, symbol);
-	return code->no_lines ? NULL : read_places(code, catalog, part, symbol);
+	return code->no_lines ? NULL : read_places(code, catalog, part, frame->symbol);
+}
+
+void source_file_check(struct source_file *file, struct renamer *renamer, const struct part *part,
+		       const struct frame_def *frame)
+{
+	uint64_t modified;
+
+	catalog_read_source(renamer_catalog(renamer), part, frame, file, &modified);
 }

@@ -278,11 +278,10 @@ struct error *line_index_find(struct line_index *index, uint64_t address, struct
 		TRY_ALLOC(index->places.len < UINT32_MAX &&
 			  map_put(&index->chains, address, chain));
 	}
-	*out = (struct source_chain){ &index->places.data[chain >> 32], (uint32_t)chain, NULL };
+	*out = (struct source_chain){ .places = &index->places.data[chain >> 32],
+				      .count = (uint32_t)chain };
 	if (!out->places->file)
-		out->missing =
-			"its debug information has no line for these addresses; build all of "
-			"it with -g";
+		out->why_missing.code = NO_LINE_NOT_COVERED;
 	return NULL;
 }
 
@@ -315,4 +314,67 @@ bool line_index_digest(struct line_index *index, const struct elf_file *debug, u
 			return line_table_digest(table, i, digest);
 	}
 	return false;
+}
+
+struct mark_search {
+	struct line_index *index;
+	struct unit *unit;
+	const char *path;
+	struct map paths; /* the index's, by libdw's */
+	source_mark_vec *marks;
+};
+
+static void mark_search_deinit(struct mark_search *search)
+{
+	map_deinit(&search->paths);
+}
+
+static struct error *add_mark(struct mark_search *search, const char *file, int line, int column,
+			      const char *function)
+{
+	if (!file || !*file || line <= 0 || column < 0)
+		return NULL;
+
+	struct source_place place = { .file = map_get_pointer(&search->paths, (uintptr_t)file) };
+
+	if (!place.file) {
+		TRY(set_line(search->index, search->unit, file, 1, &place));
+		TRY_ALLOC(map_put_pointer(&search->paths, (uintptr_t)file, place.file));
+	}
+	if (place.file == search->path)
+		TRY_ALLOC(vec_push(
+			search->marks,
+			(struct source_mark){ (uint32_t)line, (uint32_t)column, function }));
+	return NULL;
+}
+
+struct error *line_index_marks(struct line_index *index, uint64_t address, const char *path,
+			       source_mark_vec *marks)
+{
+	uint32_t id = ranges_find(&index->ranges, address + index->bias);
+	struct unit *unit = id ? &index->units.data[id - 1] : NULL;
+	CLEANUP(mark_search_deinit)
+	struct mark_search search = { .index = index, .unit = unit, .path = path, .marks = marks };
+	Dwarf_Lines *rows;
+	size_t count;
+	int line, column;
+
+	if (!unit || dwarf_getsrclines(&unit->die, &rows, &count) != 0)
+		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		bool is_end;
+
+		if (dwarf_lineendsequence(row, &is_end) == 0 && !is_end &&
+		    dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0)
+			TRY(add_mark(&search, dwarf_linesrc(row, NULL, NULL), line, column, NULL));
+	}
+	/* libdw cannot give the file of a declaration in split DWARF. */
+	vec_each(scope, &unit->scopes)
+		if (scope->die.cu == unit->die.cu &&
+		    !dwarf_hasattr_integrate(&scope->die, DW_AT_artificial) &&
+		    dwarf_decl_line(&scope->die, &line) == 0)
+			TRY(add_mark(&search, dwarf_decl_file(&scope->die), line, 0,
+				     dwarf_diename(&scope->die)));
+	return NULL;
 }

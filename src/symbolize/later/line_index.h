@@ -9,6 +9,7 @@
 
 #include "elf/elf_file.h"
 #include "line_digest.h"
+#include "source_fit.h"
 
 struct line_index;
 
@@ -28,3 +29,7 @@ MUST_CHECK struct error *line_index_find(struct line_index *index, uint64_t addr
 /* The digest of a file that line_index_find gave for that address, if the compiler left one. */
 bool line_index_digest(struct line_index *index, const struct elf_file *debug, uint64_t address,
 		       const char *path, uint8_t digest[DIGEST_BYTES]);
+
+/* What the unit with that address says of the same file: where it has code, and functions. */
+MUST_CHECK struct error *line_index_marks(struct line_index *index, uint64_t address,
+					  const char *path, source_mark_vec *marks);

@@ -35,14 +35,49 @@ static struct error *index_lines(struct source_file *file)
 	return NULL;
 }
 
+static struct error *check_digest(const struct source_file *file, const uint8_t *digest)
+{
+	uint32_t actual[DIGEST_BYTES / 4];
+
+	md5_buffer(file->text.len ? (const char *)file->text.data : "", file->text.len, actual);
+	if (memcmp(actual, digest, DIGEST_BYTES) == 0)
+		return NULL;
+	return error_new(
+		"it does not match the build, by its MD5; restore the version that was built");
+}
+
+/* doubt is NULL for a file older than the build. That may still be another, in a renamed folder. */
+static struct error *check_marks(struct source_file *file, const source_mark_vec *marks,
+				 const char *doubt)
+{
+	const struct source_misfits misfits = source_find_misfits(file, marks);
+
+	if (misfits.line || (misfits.column && doubt))
+		return error_new(
+			"it does not match the build, which had different code on line %u; "
+			"restore the version that was built",
+			misfits.line ?: misfits.column);
+	if (misfits.column)
+		file->misgiving =
+			error_new("%s may differ from the file that was built: line %u has "
+				  "its code in other columns",
+				  file->path, misfits.column);
+	else if (doubt)
+		file->misgiving = error_new("%s %s; its layout fits, but without an MD5 a change "
+					    "within a line cannot be ruled out",
+					    file->path, doubt);
+	return NULL;
+}
+
 static struct error *read_text(struct finder *finder, const struct part *part,
 			       const struct image_def *image, const struct found_file *debug,
-			       const uint8_t *digest, struct source_file *file, uint64_t *modified)
+			       const struct source_evidence *evidence, struct source_file *file,
+			       uint64_t *modified)
 {
 	AUTO_CLOSE int fd = archived_source(&finder->archived, part, &image->build_id, file->path);
 	const char *root = image->layer == LAYER_USER ? finder_root(finder, part, image) : NULL;
 	struct stat built = { 0 }, status;
-	uint32_t actual[DIGEST_BYTES / 4];
+	const bool is_local = fd < 0;
 
 	if (fstat(debug->elf.fd, &built) < 0 && stat(debug->path, &built) < 0)
 		return error_system(errno, "cannot tell when it was built");
@@ -53,30 +88,44 @@ static struct error *read_text(struct finder *finder, const struct part *part,
 	if (fstat(fd, &status) < 0)
 		return error_system(errno, "cannot read");
 	TRY(read_to_end(fd, SOURCE_MAX_BYTES, &file->text));
+	TRY(index_lines(file));
+
+	/* tar and rsync set a file's time back, but no one can set its change time. */
 	*modified = timespec_ns(status.st_mtim);
-	if (digest) {
-		md5_buffer(buffer_string(&file->text), file->text.len, actual);
-		if (memcmp(actual, digest, DIGEST_BYTES) != 0)
-			return error_new("it does not match the build, by its MD5; restore the "
-					 "version that was built");
-	} else if (*modified > timespec_ns(built.st_mtim)) {
-		file->misgiving = error_new("%s is newer than the build, so its lines may have "
-					    "changed or moved",
-					    file->path);
-	}
-	return index_lines(file);
+	if (is_local && timespec_ns(status.st_ctim) > timespec_ns(built.st_mtim))
+		*modified = MAX(*modified, timespec_ns(status.st_ctim));
+	if (evidence->digest)
+		return check_digest(file, evidence->digest);
+	return check_marks(file, &evidence->marks,
+			   *modified > timespec_ns(built.st_mtim) ? "is newer than the build"
+								  : NULL);
+}
+
+/* Nothing is known of its dates. */
+static struct error *check_given(struct source_file *file, const struct source_evidence *evidence)
+{
+	TRY(index_lines(file));
+	if (evidence->digest)
+		return check_digest(file, evidence->digest);
+	return check_marks(file, &evidence->marks, "was found in another folder");
 }
 
 void source_text_read(struct finder *finder, const struct part *part, const struct image_def *image,
-		      const struct found_file *debug, const uint8_t *digest,
+		      const struct found_file *debug, const struct source_evidence *evidence,
 		      struct source_file *file, uint64_t *modified)
 {
-	struct error *error = read_text(finder, part, image, debug, digest, file, modified);
+	const bool is_given = file->text.len;
+	struct error *error =
+		is_given ? check_given(file, evidence)
+			 : read_text(finder, part, image, debug, evidence, file, modified);
 
 	if (!error)
 		return;
 	source_file_deinit(file);
-	file->misgiving = error_wrap(error, "no source from %s", file->path);
+	file->misgiving = error_wrap(error,
+				     is_given ? "the file that was found for %s is not shown"
+					      : "no source from %s",
+				     file->path);
 }
 
 void source_file_deinit(struct source_file *file)
