@@ -21,7 +21,7 @@ struct guest_plan {
 	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
 
 	uint32_t has_programs, has_program_files;
-	uint32_t mm_id, mm_flushes, mm_code_pages; /* in an address space */
+	uint32_t mm_id, mm_flushes; /* in an address space */
 	uint32_t user_sp; /* in a task's kernel stack, once it has left its program */
 };
 
@@ -31,9 +31,8 @@ enum guest_request_type {
 	GUEST_OPEN, /* root, and the request's path: an ELF file under that --guest-root */
 };
 
-/* The answer to GUEST_READ for a guest that is likely to be readable soon. */
+/* The errnum of GUEST_READ for a guest that is likely to be readable soon. */
 #define GUEST_STARTING_ERRNUM EAGAIN
-#define GUEST_IS_STARTING "it is not running a 64-bit kernel yet"
 
 struct guest_request {
 	uint32_t domain;

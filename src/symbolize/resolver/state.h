@@ -43,7 +43,5 @@ void resolver_drop_postponed(struct resolver *resolver);
 /* sample.c. The last writes a sample whose frames and task are known. */
 MUST_CHECK struct error *resolver_add_sample(struct resolver *resolver,
 					     const struct sample_message *sample);
-void resolver_add_postponed(struct resolver *resolver, const struct sample_message *sample,
-			    const char *comm, const uint32_t *outer, size_t count, bool cut);
 void resolver_record(struct resolver *resolver, const struct sample_message *sample,
 		     const struct frames *frames, struct context_def *context);

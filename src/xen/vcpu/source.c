@@ -9,7 +9,7 @@
 
 #define TIMING_FREQUENCY 49
 #define HOUSEKEEPING_INTERVAL NS_PER_S
-/* A look this late, as after Ctrl-Z, says nothing of what ran before it. */
+/* A look this late, as after Ctrl-Z, stands for no more than a timely one would. */
 #define MAX_LATENESS (500 * NS_PER_MS)
 
 struct watched_vcpu {
@@ -191,9 +191,11 @@ static void look(struct vcpu_source *source, struct watched_guest *watched,
 
 	bool busy = read_clocks(source, watched, info, now);
 
-	if (!watched->capture || now - watched->due > MAX_LATENESS)
-		write_off_owed_time(source, watched, UNSAMPLED_SLOW_POLLS);
-	else if (busy)
+	if (now - watched->due > MAX_LATENESS)
+		vec_each(vcpu, &watched->vcpus)
+			write_off(source, watched, vcpu, pace_usual_weight(&watched->pace),
+				  UNSAMPLED_SLOW_POLLS);
+	if (busy && watched->capture)
 		pause = sample_busy_vcpus(source, watched);
 	watched->looks++;
 	watched->paused += pause;
