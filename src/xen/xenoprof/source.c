@@ -405,7 +405,7 @@ static struct error *set_up(struct xenoprof_source *xenoprof)
 	TRY(begin_session(xenoprof));
 	if (is_worth_a_probe(xenoprof))
 		return await_first_sample(xenoprof);
-	if (xen->options->stacks)
+	if (xen->options->stacks && !(xen->options->sources & XEN_SOURCE_VCPU))
 		feed_warn(xen->feed,
 			  "xenoprof gives no stacks; for those of guests, use --xen-source=vcpu");
 	return NULL;
