@@ -99,7 +99,8 @@ def test_an_old_recording_of_the_host(xprof):
         xprof.folder,
         [(KERNEL, 1, "vmlinux", image_id, AFTER_STEXT, BASE),
          (MODULE, 1, "md4", b"", IN_MODULE, MODULES), (KERNEL, 1, "[bpf]", b"", AT_RUN_TIME, 0),
-         (KERNEL, 1, "[unknown]", b"", AT_RUN_TIME, 0), (USER, 1, "[unknown]", b"", AT_RUN_TIME, 0)],
+         (KERNEL, 1, "[unknown]", b"", AT_RUN_TIME, 0),
+         (USER, 1, "[unknown]", b"", AT_RUN_TIME, 0)],
         [(0, 1, FIRST), (2, 4), (4, 4), (6, 4), (0, 4, MODULES + 0x9000), (0, 5, BASE + FIRST)],
         [(2, 0, 16, "md4_update"), (3, MODULES + 0x5000, 16, "one"),
          (3, MODULES + 0x6000, 16, "two")])

@@ -9,11 +9,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-static void unmap_a_page(void)
+static _Noreturn void churn(void (*work)(double))
 {
-	char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-
-	munmap(page, 1);
+	for (;;) {
+		work(0.01);
+		munmap(mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+		       1);
+	}
 }
 
 int main(int argc, char **argv)
@@ -31,10 +33,9 @@ int main(int argc, char **argv)
 		void (*work)(double) = (void (*)(double))dlsym(library, "work");
 
 		prctl(PR_SET_NAME, basename(path));
-		do {
-			work(churns || turn % 7 ? 0.01 : 0.3);
-			unmap_a_page();
-		} while (churns);
+		if (churns)
+			churn(work);
+		work(turn % 7 ? 0.01 : 0.3);
 		dlclose(library);
 	}
 	return 2;
