@@ -5,21 +5,14 @@
 
 #include <xprof/kaslr.h>
 
-void(image_init)(struct image *image, enum layer layer, uint32_t domain, const char *name,
-		 enum reason_code why_unnamed)
-{
-	image_init_sentence(image, layer, domain, name, "");
-	image->def.why_unnamed.code = why_unnamed;
-}
-
-void image_init_sentence(struct image *image, enum layer layer, uint32_t domain, const char *name,
-			 const char *unnamed)
+void image_init(struct image *image, enum layer layer, uint32_t domain, const char *name,
+		enum reason_code why_unnamed)
 {
 	*image = (struct image){ .def = { .layer = layer,
 					  .domain = domain,
 					  .name = name,
 					  .path = "",
-					  .unnamed = unnamed } };
+					  .why_unnamed.code = why_unnamed } };
 }
 
 void image_deinit(struct image *image)

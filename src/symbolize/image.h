@@ -44,12 +44,6 @@ struct location {
 /* The name must outlive the image. Its offsets are the addresses as sampled. */
 void image_init(struct image *image, enum layer layer, uint32_t domain, const char *name,
 		enum reason_code why_unnamed);
-/* Until every caller gives a code. */
-void image_init_sentence(struct image *image, enum layer layer, uint32_t domain, const char *name,
-			 const char *unnamed);
-#define image_init(image, layer, domain, name, why) \
-	_Generic((why), const char *: image_init_sentence, char *: image_init_sentence,       \
-		default: image_init)(image, layer, domain, name, why)
 void image_deinit(struct image *image);
 
 /* A string that lasts as long as the image. If memory ran out, it says that instead. */

@@ -69,7 +69,8 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
         shutil.copy(programs.build("plugin", "-shared", "-fPIC", f"-DNAME=in_{name}"),
                     dom0.folder / name)
         files.append(f"/share/{dom0.folder.name}/{name}")
-    boot = dom0.start_recording("--passive-domains=moved", "--xen-source=vcpu", "-F", 19)
+    boot = dom0.start_recording("--passive-domains=moved", "--xen-source=vcpu", "--guest-freq=50",
+                                "-F", 19)
     guest = lab.linux_guest("grub", name="moved", files=files, kallsyms=True, workload="""
         reloader /bin/one /bin/two & reloader -c /bin/stays &
         dd if=/dev/urandom of=/dev/null bs=64k""")

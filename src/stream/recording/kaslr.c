@@ -30,7 +30,6 @@ struct image_def kaslr_outside_image(enum kernel_area area, uint32_t domain)
 		.domain = domain,
 		.name = is_module ? GUEST_MODULES_NAME : "[unknown]",
 		.path = "",
-		.unnamed = "",
 		.why_unnamed = { is_module ? UNNAMED_GUEST_NO_MODULE : UNNAMED_GUEST_OUTSIDE_KERNEL,
 				 "", "", 0 },
 	};

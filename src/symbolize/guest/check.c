@@ -204,14 +204,6 @@ struct error *check_guest_image(const struct kernel_file *file, const evidence_v
 	return is_moved ? place_by_entry(file, evidence, who, verdict) : NULL;
 }
 
-static bool has_function(const struct symtab *table, uint64_t address, const char *name)
-{
-	struct symbol_def symbol;
-
-	return symtab_find(table, address, &symbol) && symbol.start == address &&
-	       strcmp(symbol.name, name) == 0;
-}
-
 static struct error *judge_names(const struct kernel_file *file, const char *who, size_t differing,
 				 size_t compared)
 {
@@ -233,8 +225,8 @@ struct error *check_recorded_names(const struct kernel_file *file, const struct 
 		if (symbol->image != image || !symbol->name)
 			continue;
 		compared++;
-		differing +=
-			!has_function(&file->symbols, symbol->start - verdict->slide, symbol->name);
+		differing += !symtab_may_start(&file->symbols, symbol->start - verdict->slide,
+					       symbol->name);
 	}
 	verdict->checked = compared > differing;
 	return judge_names(file, who, differing, compared);
@@ -247,7 +239,7 @@ static size_t count_lacking(const struct symtab *table, const struct symtab *oth
 	vec_each(entry, &table->entries) {
 		const char *name = (const char *)table->names.data + entry->name;
 
-		count += *name && !has_function(other, entry->start + shift, name);
+		count += *name && !symtab_may_start(other, entry->start + shift, name);
 	}
 	return count;
 }
