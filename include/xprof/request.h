@@ -17,7 +17,6 @@
 #define UEVENT_COUNT_PATH "/sys/kernel/uevent_seqnum"
 
 #define JITDUMP_PATTERN "jit-*.dump"
-#define NO_PERF_MAP "there is none" /* the answer, if no file was even found */
 
 enum request_type {
 	REQUEST_OPEN_LISTED, /* path: one of the above, or one that the collector has announced */
@@ -31,7 +30,7 @@ enum request_type {
 
 	/* For a process that generates code. Its files may appear only as it ends. */
 	REQUEST_WATCH_PROCESS,	 /* process, task */
-	REQUEST_OPEN_PERF_MAP,	 /* process */
+	REQUEST_OPEN_PERF_MAP,	 /* process; fails with ENOENT if it has none */
 	REQUEST_OPEN_JITDUMP,	 /* process, and as for REQUEST_OPEN_MAPPED */
 	REQUEST_UNWATCH_PROCESS, /* process */
 };

@@ -197,7 +197,7 @@ struct error *watched_open_perf_map(const struct watched_set *set, const struct 
 		error_keep_first(&error, open_map(process, -1, process->pid, fd));
 	if (*fd >= 0)
 		return NULL;
-	return error ? TAKE(error) : error_new(NO_PERF_MAP);
+	return error ? TAKE(error) : error_system(ENOENT, "cannot open");
 }
 
 struct error *watched_open_jitdump(const struct watched_set *set, const struct request *request,

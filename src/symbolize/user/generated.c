@@ -138,7 +138,7 @@ static void open_perf_map(struct generated_code *code)
 		source->file.fd = fd;
 		source->file.offset = 0;
 		set_trouble(source, NULL);
-	} else if (error->errnum != ENOENT && strcmp(error->message, "there is none") != 0) {
+	} else if (error->errnum != ENOENT) {
 		set_trouble(source, TAKE(error));
 	}
 }
