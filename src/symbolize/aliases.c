@@ -13,6 +13,7 @@
 #define LIST_MAX_BYTES (32U << 10) /* half of what a recording's string holds */
 #define PARSED_MAX_BYTES 2048	   /* libiberty's parser takes stack in proportion */
 #define VARIANT_TRIES 8
+#define RUST_HASH_DIGITS 16
 
 struct alias {
 	struct symtab_entry entry;
@@ -123,7 +124,17 @@ static void unify_variant(char *name)
 	}
 }
 
-/* A compiler adds suffixes, as in f.localalias. Only Rust, which also has $, has dots in names. */
+/* Rust's older names end in a hash, which alone tells the instances of a generic function apart. */
+static const char *find_rust_hash(const char *name)
+{
+	for (const char *at = name; (at = strstr(at, "17h")); at++)
+		if (strspn(at + 3, "0123456789abcdef") == RUST_HASH_DIGITS &&
+		    at[3 + RUST_HASH_DIGITS] == 'E')
+			return at;
+	return NULL;
+}
+
+/* Without the suffixes that a compiler adds, as in f.localalias. */
 static uint64_t stem_of(const char *name)
 {
 	char copy[PARSED_MAX_BYTES];
@@ -136,7 +147,8 @@ static uint64_t stem_of(const char *name)
 		return XXH3_64bits(name, suffix ? (size_t)(suffix - name) : strlen(name));
 	}
 
-	size_t length = strchr(name, '$') ? strlen(name) : strcspn(name, ".");
+	const char *hash = find_rust_hash(name);
+	size_t length = hash ? (size_t)(hash - name) : strcspn(name, ".");
 
 	if (length >= sizeof(copy))
 		return XXH3_64bits(name, length);

@@ -103,6 +103,8 @@ static void aliases_have_one_name_and_folded_functions_all(void **state UNUSED)
 	assert_named("_ZN1AD1Ev", "W:_ZN1AD2Ev W:_ZN1AD1Ev");
 	assert_named("_ZN1A2C1Ev | _ZN1A2C2Ev", "T:_ZN1A2C2Ev T:_ZN1A2C1Ev");
 	assert_named("_ZN1AC1Ev | _ZN1BC1Ev", "W:_ZN1BC2Ev W:_ZN1BC1Ev W:_ZN1AC1Ev W:_ZN1AC2Ev");
+	assert_named("_ZN4a..b1f17h0123456789abcdefE",
+		     "t:_ZN4a..b1f17hfedcba9876543210E t:_ZN4a..b1f17h0123456789abcdefE");
 	assert_named("enter | leave", "t:leave t:enter T:__noinstr_text_start");
 	assert_named("helper | open", "T:open t:helper T:open64");
 }

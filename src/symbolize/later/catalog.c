@@ -321,11 +321,6 @@ struct error *catalog_code_address(struct catalog *catalog, const struct part *p
 	return NULL;
 }
 
-bool catalog_lines_are_archived(const struct catalog *catalog, uint32_t image)
-{
-	return is_archived(&catalog->images.data[image].build->line_files->debug);
-}
-
 void catalog_read_source(struct catalog *catalog, const struct part *part,
 			 const struct frame_def *frame, struct source_file *file,
 			 uint64_t *modified)

@@ -46,6 +46,3 @@ MUST_CHECK struct error *catalog_code_address(struct catalog *catalog, const str
 void catalog_read_source(struct catalog *catalog, const struct part *part,
 			 const struct frame_def *frame, struct source_file *file,
 			 uint64_t *modified);
-
-/* Whether the lines that catalog_find_source gave for the image came from an archive. */
-bool catalog_lines_are_archived(const struct catalog *catalog, uint32_t image);
