@@ -29,7 +29,8 @@ def write_host(folder, damaged=False):
     for n, name in enumerate(("public", "tenant"), 1):
         defined += [record(2, fields(n, "vcpu", f"{name}-event", "ns", MS, 0, 3)),
                     record(3, fields(n + 1, n, 1, f"{name}-guest", f"{name}-uuid")),
-                    record(4, fields(n, 3, n + 1, f"{name}-image", f"/{name}", b"", 0, 8, 1, 0, "")),
+                    record(4, fields(n, 3, n + 1, f"{name}-image", f"/{name}", b"", 0, 8, 1, 0,
+                                     "")),
                     record(5, fields(n, n, 16, 16, f"{name}_function")),
                     record(6, fields(n, 2 * n, 4)), record(7, fields(n, 0, 1, n)),
                     record(8, fields(n, n, n + 1, 10 * n + 1, 10 * n + 2, n + 1, 1, 0, name)),
@@ -90,7 +91,8 @@ def test_vcpu_times_are_cut_with_the_window(xprof):
 
     (guest,) = [domain for domain in xprof.report("-i", "xprof.archive").json["domains"]
                 if domain["vcpus"]]
-    assert (guest["vcpus"][0]["running_ns"], guest["vcpus"][0]["waiting_ns"]) == (150 * MS, 100 * MS)
+    (vcpu,) = guest["vcpus"]
+    assert (vcpu["running_ns"], vcpu["waiting_ns"]) == (150 * MS, 100 * MS)
 
 
 def test_damage_is_not_laundered(xprof):

@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-int open(const char *path, int flags, ...)
+int pretend_open(const char *path, int flags) __asm__("open");
+
+int pretend_open(const char *path, int flags)
 {
 	return openat(AT_FDCWD, strcmp(path, "/sys/hypervisor/type") ? path : "hypervisor", flags,
 		      0600);
