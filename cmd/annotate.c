@@ -57,6 +57,16 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *ana
 	return filter_check(&analysis->request.filter);
 }
 
+static struct error *check_sources_kept(const struct annotation *annotation, const char *output)
+{
+	CLEANUP(string_vec_deinit) string_vec paths = { 0 };
+
+	TRY(annotation_list_sources(annotation, &paths));
+	vec_each(path, &paths)
+		TRY(output_check_input(output, OUTPUT_REPORT, *path));
+	return NULL;
+}
+
 static struct error *annotate(struct analysis *analysis, const struct arguments *args)
 {
 	CLEANUP(annotation_destroyp) struct annotation *annotation = NULL;
@@ -64,6 +74,8 @@ static struct error *annotate(struct analysis *analysis, const struct arguments 
 
 	TRY(analysis_prepare(analysis));
 	TRY(annotation_load(&analysis->request, args->symbol, args->pick, &annotation));
+	if (analysis->output)
+		TRY(check_sources_kept(annotation, analysis->output));
 	TRY(analysis_open_output(analysis, &to));
 	TRY(analysis_finish_output(analysis, args->as_json
 						     ? annotation_write_json(annotation, to)

@@ -35,7 +35,7 @@ static const char help[] =
 	"      --comm LIST         command names\n"
 	"      --pid LIST          process ids\n"
 	"      --tid LIST          thread ids\n"
-	"      --cpu LIST          the host's CPUs, such as 0,2-5\n"
+	"      --cpu LIST          CPUs, such as 0,2-5; on Xen, dom0's vCPUs\n"
 	"      --image LIST        the innermost frame's image, by name or path\n"
 	"      --symbol LIST       the innermost frame's function\n"
 	"      --event LIST        the tables of these events\n"

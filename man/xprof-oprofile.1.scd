@@ -236,7 +236,7 @@ it. A guest's applications are *domain*_N_*-xen*, *-kernel*, *-modules* and *-ap
 
 *-d*, *--search-dirs* _LIST_; *-b*, *--base-dirs* _LIST_
 	Look first in these folders, for the file's path less any of those prefixes.
-	Such a file cannot be checked against the build.
+	Such a file is checked against the build like any other.
 
 *--include-file* _LIST_, *--exclude-file* _LIST_
 	Source files by path, name or folder.

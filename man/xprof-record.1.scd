@@ -31,7 +31,8 @@ file within a second, so a killed recorder leaves a readable one.
 	pid or names.
 
 *-C*, *--cpu* _cpus_
-	Only these CPUs, such as 0,2-3. Without *-p* or *-t* it implies *-a*.
+	Only these CPUs, such as 0,2-3. Without *-p* or *-t* it implies *-a*. On Xen
+	these are dom0's vCPUs.
 
 *-p*, *--pid* _pids_
 	Running processes, with the threads and children that they start.

@@ -148,11 +148,8 @@ static void search_source(const struct opannotate *args, struct op_source *sourc
 			open_regular(buffer_string(&path), &fd)
 				?: read_to_end(fd, SOURCE_MAX_BYTES, &source->text);
 
-		if (!error) {
-			say("warning: %s is taken on trust for %s", buffer_string(&path),
-			    source->path);
+		if (!error)
 			return;
-		}
 		source->text.len = 0;
 	}
 }

@@ -27,7 +27,7 @@ void record_print_help(void)
 	      "\n"
 	      "What to sample (the command, if none of these is given):\n"
 	      "  -a, --all-cpus            the whole host\n"
-	      "  -C, --cpu CPUS            only these CPUs, such as 0,2-3\n"
+	      "  -C, --cpu CPUS            only these CPUs, such as 0,2-3; on Xen, dom0's vCPUs\n"
 	      "  -p, --pid PIDS            running processes, with the threads and children they "
 	      "start\n"
 	      "  -t, --tid TIDS            running threads\n"

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from support.programs import SOURCES
 from support.xprof import assert_one_line, needs_root
 
 CLOCK = ("-e", "cpu-clock:u")
@@ -137,6 +138,16 @@ def test_no_command_writes_over_a_recording_or_a_binary(recorded, command):
         result = recorded.run(*command.split(), "-o", victim)
         assert result.status and victim in result.stderr and "-o" in result.stderr
     assert contents(folder) == before
+
+
+def test_annotate_does_not_write_over_the_source_that_it_shows(xprof):
+    source = shutil.copy(SOURCES / "faults.c", xprof.folder)
+    subprocess.run(["gcc", "-g", "-D_GNU_SOURCE", "-o", "faults", source], cwd=xprof.folder,
+                   check=True)
+    xprof.record(*FAULTS, "--", "./faults", 100)
+
+    assert_one_line(xprof.run("annotate", "touch_pages", "-o", "faults.c"), 1, "an input")
+    assert (xprof.folder / "faults.c").read_text() == (SOURCES / "faults.c").read_text()
 
 
 @pytest.mark.parametrize("is_linked", [False, True])

@@ -83,6 +83,11 @@ struct error *file_classify(const char *path, enum file_class *class)
 
 	struct error *error = open_regular(path, &fd) ?: read_at(fd, 0, start, sizeof(start), &got);
 
+	if (error && error->errnum == EACCES) {
+		error_destroy(error);
+		*class = FILE_UNREADABLE;
+		return NULL;
+	}
 	if (error)
 		return error_advise(error_wrap(error, "%s", path), "choose another name with -o");
 	if (!lock_file(fd, LOCK_SH))
@@ -102,6 +107,11 @@ struct error *file_classify(const char *path, enum file_class *class)
 	return NULL;
 }
 
+static bool keeps_old(enum output_kind kind)
+{
+	return kind == OUTPUT_RECORDING || kind == OUTPUT_ARCHIVE;
+}
+
 static const char *objection(enum file_class class, enum output_kind kind)
 {
 	switch (class) {
@@ -118,15 +128,12 @@ static const char *objection(enum file_class class, enum output_kind kind)
 	case FILE_ARCHIVE:
 		return kind == OUTPUT_ARCHIVE ? NULL : "is an archive";
 	case FILE_RECORDING:
-		return kind == OUTPUT_RECORDING || kind == OUTPUT_ARCHIVE ? NULL : "is a recording";
+		return keeps_old(kind) ? NULL : "is a recording";
+	case FILE_UNREADABLE: /* such as root's recording, which is only renamed */
+		return keeps_old(kind) ? NULL : "cannot be read, so it may be a recording,";
 	default:
 		return kind == OUTPUT_NEW ? "exists" : NULL;
 	}
-}
-
-static bool keeps_old(enum output_kind kind)
-{
-	return kind == OUTPUT_RECORDING || kind == OUTPUT_ARCHIVE;
 }
 
 struct error *check_target(const char *path, const char *target, enum output_kind kind,

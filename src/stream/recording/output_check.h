@@ -11,6 +11,7 @@ enum file_class {
 	FILE_EMPTY,
 	FILE_FOLDER,
 	FILE_BUSY, /* its writer holds a lock on it */
+	FILE_UNREADABLE,
 	FILE_BINARY,
 	FILE_OF_PERF,
 	FILE_ARCHIVE,

@@ -148,7 +148,7 @@ static struct error *add_sources(struct packer *packer, const struct part *part,
 		TRY(catalog_find_source(catalog, part, &frame, &chain));
 		if (!chain.count)
 			break;
-		if (chain.missing || chain.places->file == latest)
+		if (chain.why_missing.code || chain.places->file == latest)
 			continue;
 		latest = chain.places->file;
 		TRY(add_source(packer, part, &frame, latest));
