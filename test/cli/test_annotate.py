@@ -269,3 +269,19 @@ def test_a_folder_with_an_unfinished_segment(recorded, xprof):
     assert xprof.report("-i", "xprof.archive").json["tables"] == tables
     info = json.loads(xprof.check("info", "--format=json", "xprof.archive").stdout)
     assert info["state"] == "unfinished"
+
+
+def test_namesakes_are_chosen_as_the_report_shows_them(xprof):
+    (xprof.folder / "a.cc").write_text("int parse(int x) { return x; }\n"
+                                       "int parse(const char *x) { return *x; }\n"
+                                       "int main() {}\n")
+    program = xprof.folder / "a"
+    run("g++", "-g", "-Wl,--build-id", "-o", program, xprof.folder / "a.cc")
+    starts = re.findall(r"^(\w+) T _Z5parse", run("nm", program), re.M)
+    write_recording(xprof.folder, program, [int(start, 16) for start in starts], path=str(program))
+
+    lines = {name: annotate(xprof, name)["lines"][0]["line"]
+             for name in xprof.report().table.symbols()}
+    assert lines == {"parse(int)": 1, "parse(char const*)": 2}
+    assert_one_line(xprof.run("annotate", "parse"), 1, "2 functions")
+    assert_one_line(xprof.run("annotate", "pars*"), 1, "no samples")

@@ -10,8 +10,8 @@ from made_up import instructions, run, write_recording
 from support.programs import SOURCES
 
 BUILDS = {
-    "lld": ("-O1", "-DLINKAGE=", "-fuse-ld=lld", "-Wl,--icf=all"),
-    "gold": ("-O1", "-DLINKAGE=", "-fuse-ld=gold", "-Wl,--icf=all"),
+    "lld": ("-O1", "-fuse-ld=lld", "-Wl,--icf=all"),
+    "gold": ("-O1", "-fuse-ld=gold", "-Wl,--icf=all"),
     "gcc": ("-O1", "-DLINKAGE=static", "-fipa-icf"),
 }
 

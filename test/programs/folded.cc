@@ -1,6 +1,10 @@
 /* folded SECONDS: equal functions, of which only one runs, beside true aliases. */
 #include "spin.h"
 
+#ifndef LINKAGE
+#define LINKAGE
+#endif
+
 #define EQUAL(name)                                                      \
 	__attribute__((noinline)) void name(uint64_t count)              \
 	{                                                                \
