@@ -35,7 +35,7 @@ int main(int argc, char **argv)
 		prctl(PR_SET_NAME, basename(path));
 		if (churns)
 			churn(work);
-		work(turn % 7 ? 0.01 : 0.3);
+		work(turn % 3 ? 0.01 : 0.5);
 		dlclose(library);
 	}
 	return 2;

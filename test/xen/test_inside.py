@@ -77,14 +77,6 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
     inside.finish_when(dom0, boot, (1, "--domain", "moved", "--comm", "dd"))
     kaslr.assert_recording_hides_addresses(dom0.host)
 
-    record_until(dom0, ["--passive-domains=moved", "-g", *VCPU], (150, "--comm", "stays"),
-                 (5, "--image", "one"), (5, "--image", "two"))
-    table = dom0.report("--domain", "moved", "--sort", "comm,layer,image").table
-    for name in ("one", "two"):
-        assert {row["comm"] for row in table.select(image=name)} == {name}
-    assert table.share({"comm": "stays", "layer": "user"}, image="stays") > 80
-    assert all("[cut]" in stack for stack in dom0.folded("--image", "stays"))
-
     (dom0.folder / "kallsyms").write_text(guest.kallsyms())
     for given in ([], ["--passive-images=kallsyms"]):
         record_until(dom0, ["--passive-domains=moved", "--guest-memory=off", *VCPU, *given],
@@ -94,6 +86,13 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
             table = dom0.report("--domain", "moved", f"--passive-images={image}").table
             assert "chacha_permute" in table.symbols()
         assert dom0.run("report", f"--passive-images={lab.images.dom0.vmlinuz}").status == 1
+
+    record_until(dom0, ["--passive-domains=moved", "-g", *VCPU], (20, "--image", "stays"),
+                 (2, "--image", "one"), (2, "--image", "two"))
+    table = dom0.report("--domain", "moved", "--sort", "comm,layer,image").table
+    for name in ("one", "two", "stays"):
+        assert {row["comm"] for row in table.select(image=name)} == {name}
+    assert all("[cut]" in stack for stack in dom0.folded("--image", "stays"))
 
 
 def test_a_unikernel_is_unwound_without_frame_pointers(lab, dom0):

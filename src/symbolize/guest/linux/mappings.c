@@ -73,6 +73,7 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 	    !guest_memory_u32(memory, mm + at->users))
 		return MAPPING_GONE;
 
+	uint64_t flushes = guest_memory_u64(memory, mm + at->flushes);
 	uint64_t root = guest_memory_u64(memory, mm + at->tree);
 	uint64_t area = at->has_maple_tree ? search_maple_tree(memory, at, root, address)
 					   : search_red_black_tree(memory, at, root, address);
@@ -80,6 +81,7 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 	if (!area)
 		return MAPPING_NONE;
 	*mapping = (struct guest_mapping){
+		.flushes = flushes,
 		.area = area,
 		.stamp = at->lock_stamp ? guest_memory_u32(memory, area + at->lock_stamp) : 0,
 		.start = guest_memory_u64(memory, area + at->start),

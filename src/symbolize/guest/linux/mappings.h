@@ -7,8 +7,9 @@
 #include "layout.h"
 
 struct guest_mapping {
-	uint64_t area;	/* the address of its vm_area_struct */
-	uint64_t stamp; /* of its creation or last change; 0 if the kernel keeps none */
+	uint64_t flushes; /* the count of its address space, just before it was read */
+	uint64_t area;	  /* the address of its vm_area_struct */
+	uint64_t stamp;	  /* of its creation or last change; 0 if the kernel keeps none */
 	uint64_t start, end, offset;
 	uint64_t file, inode; /* addresses; 0 for memory that no file backs */
 	uint64_t inode_number, generation, size;

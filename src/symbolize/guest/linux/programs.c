@@ -195,8 +195,13 @@ static struct known_mapping *look_up(struct guest_programs *programs,
 				     struct known_mapping *known, uint64_t address)
 {
 	struct guest_memory *memory = programs->memory;
-	struct known_mapping fresh = { .last = mapping_count_flushes(memory, programs->layout,
-								     snapshot) };
+	struct known_mapping fresh = { 0 };
+
+	/* Reading on would cost much, and could not name this sample. */
+	if (known && known->is_contested &&
+	    mapping_count_flushes(memory, programs->layout, snapshot) != snapshot->mm_flushes)
+		return known;
+
 	const struct guest_mapping *mapping = &fresh.mapping;
 	const enum mapping_result result =
 		mapping_find(memory, programs->layout, snapshot, address, &fresh.mapping);
@@ -209,6 +214,7 @@ static struct known_mapping *look_up(struct guest_programs *programs,
 
 	const bool has_stayed = known && is_same(&known->mapping, mapping);
 
+	fresh.last = mapping->flushes;
 	/* The program itself and its vDSO are there from the exec on. */
 	if (mapping->is_main_program || mapping->is_vdso)
 		fresh.last = UINT64_MAX;
