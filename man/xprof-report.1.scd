@@ -262,8 +262,10 @@ name is its image's name in brackets. Where one caller has two callees of one
 name in different images, the image follows in brackets. A semicolon in a name
 becomes a colon.
 
-If all samples were taken at one rate, counts are samples. Otherwise they are
-weights in units of the finest rate, so that widths stay true. Fractions are
+If all samples weigh the same, counts are samples. Otherwise they follow the
+weights: in units of the finest period, or as they are where the period varies,
+as a counter's does under *-F*. *[unsampled]* time is in the same unit.
+Fractions are
 carried from line to line: every frame's width is right to within one count, and
 a stack that weighs less than one count may have no line.
 
@@ -293,7 +295,7 @@ Each holds one table, chosen as for *folded*, and warns of the others.
 
 *callgrind*
 	For KCachegrind and *callgrind_annotate*, by function. The count of a call is
-	its samples, and recursion counts again in inclusive costs.
+	its samples, and a recursion counts once in inclusive costs.
 
 *script*
 	Every sample in order of time, as *perf script* prints it. An unknown process

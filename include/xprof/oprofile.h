@@ -119,7 +119,7 @@ void op_source_vec_deinit(op_source_vec *sources);
 /* The files that reach the threshold, heaviest first, with no text yet. */
 MUST_CHECK struct error *sheet_list_sources(const struct sheet *sheet, op_source_vec *sources);
 
-/* Gives those without text the one that was built, or adds a warning. */
+/* Checks the text that they have, and gives the others the file that was built, or warns. */
 MUST_CHECK struct error *sheet_read_sources(struct sheet *sheet, op_source_vec *sources);
 
 #define ANNOTATION_MARK " * Command line: "

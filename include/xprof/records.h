@@ -10,9 +10,6 @@
 #include <xprof/base.h>
 #include <xprof/reasons.h>
 
-/* Until the initializers of these records name their fields. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
 #define BUILD_ID_MAX 64
 #define STACK_DEPTH_MAX 4096
 #define NO_NUMBER UINT32_MAX /* a pid, tid, cpu or vcpu that the source cannot tell */
@@ -124,7 +121,6 @@ struct image_def {
 	uint32_t word_size; /* in bytes, or 0 */
 	uint32_t placement;
 	uint64_t base;		   /* run-time address minus offset, unless PLACED_IN_FILE */
-	const char *unnamed;	   /* why its addresses may lack names, and the remedy; or "" */
 	struct reason why_unnamed; /* why its addresses may lack names */
 	uint32_t flags;
 };

@@ -112,7 +112,7 @@ struct error *label_images(struct profile *profile)
 static struct error *name_builds(const struct profile *profile, size_t index,
 				 struct intern *strings, u32_vec *builds)
 {
-	builds->len = 0;
+	TRY_ALLOC(vec_resize(builds, profile->images.keys.len + 1));
 	for (uint32_t id = 1; id <= profile->images.keys.len; id++) {
 		const struct image *image = profile_image(profile, id);
 		AUTO_BUFFER struct buffer name = { 0 };
@@ -124,7 +124,8 @@ static struct error *name_builds(const struct profile *profile, size_t index,
 
 		const uint32_t build = intern_add_string(strings, buffer_string(&name));
 
-		TRY_ALLOC(build && !name.failed && vec_push(builds, build));
+		TRY_ALLOC(build && !name.failed);
+		builds->data[id] = build;
 	}
 	return NULL;
 }
@@ -155,7 +156,7 @@ struct error *label_functions(struct profile *const *profiles, size_t count)
 				.function = named->function,
 				.domain = domain->is_guest ? domain->name : "",
 				.image = *BY_ID(profile->image_labels, named->image),
-				.build = intern_get(&build_names, *BY_ID(builds, named->image))
+				.build = intern_get(&build_names, builds.data[named->image])
 			};
 		}
 	}

@@ -295,6 +295,7 @@ static bool asked_for_frame_pointers(const struct profile *profile, const struct
 void explain_cut(const struct profile *profile, const struct image *image,
 		 const struct stream *stream, uint32_t cut, struct buffer *line)
 {
+	/* NOLINTBEGIN(bugprone-suspicious-missing-comma): each has its index */
 	static const char *const plain[] = {
 		[CUT_UNWIND_FAILED] = "its unwind tables led to no caller",
 		[CUT_KERNEL_DEPTH] =
@@ -314,6 +315,7 @@ void explain_cut(const struct profile *profile, const struct image *image,
 			"the kernel could not copy the rest of the stack, as when a "
 			"page of it is not in memory",
 	};
+	/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 	switch (cut) {
 	case CUT_UNEXPLAINED:

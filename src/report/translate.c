@@ -310,13 +310,8 @@ static struct error *translate_source_frame(struct translator *translator,
 	if (wants_source(profile))
 		TRY(renamer_find_source(profile->request->renamer, translator->part, frame,
 					&chain));
-	if (chain.missing)
-		TRY(profile_keep_reason(profile,
-					&(struct reason){ .code = strchr(chain.missing, 59)
-									  ? REASON_SENTENCE
-									  : REASON_CAUSE,
-							  .detail = chain.missing },
-					&no_line));
+	if (chain.why_missing.code)
+		TRY(profile_keep_reason(profile, &chain.why_missing, &no_line));
 	run->first = translator->run_functions.len;
 	run->count = profile->request->inlines ? MAX(chain.count, 1) : 1;
 	TRY_ALLOC(vec_resize(&translator->run_functions, run->first + run->count));

@@ -3,6 +3,7 @@
 
 #define JIT "the code was generated at run time, and "
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): each has its index */
 static const char *const causes[] = {
 	[REASON_NONE] = "no symbol covers these addresses",
 	[REASON_SENTENCE] = "",
@@ -74,6 +75,7 @@ static const char *const causes[] = {
 	[NO_LINE_FOLDED] = "several functions were folded into one copy of code, whose lines "
 			   "cannot be told apart",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 void reason_cause(const struct reason *reason, struct buffer *out)
 {

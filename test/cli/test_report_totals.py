@@ -72,6 +72,7 @@ def test_exports_have_all_the_time(xprof, recording):
     assert page["accounts"][1]["vcpus"] == [[0, 50 * MS, 10 * MS, 0]]
     assert sum(json.loads(export("speedscope"))["profiles"][0]["weights"]) == 150 * MS
     assert sum(map(int, re.findall(rb": (\d+) cpu-clock:", export("script")))) == 150 * MS
+    assert sum(xprof.folded().values()) == 150
     assert b"[unsampled]" in gzip.decompress(export("pprof"))
     assert b"[unsampled]" not in xprof.check("info").stdout.encode()
 
@@ -85,7 +86,7 @@ def test_a_diff_has_all_the_time(xprof, recording):
 
 
 @pytest.mark.parametrize("name", ["text", "json", "html", "pprof", "speedscope", "script",
-                                  "flamegraph", "callgrind"])
+                                  "folded", "flamegraph", "callgrind"])
 def test_a_table_may_have_nothing_but_unsampled_time(xprof, name):
     recording = Recording()
     recording.lose(UNSAMPLED, ns=20 * MS)

@@ -40,7 +40,15 @@ static void add_domain(struct bench *bench, uint32_t domid)
 static int set_up(void **state)
 {
 	static const struct machine_def machine = {
-		"host", "", "x86_64", "", "4.17", "", "", 1, 1
+		.host = "host",
+		.kernel_release = "",
+		.architecture = "x86_64",
+		.cpu_model = "",
+		.xen_version = "4.17",
+		.command = "",
+		.xprof_version = "",
+		.cpus = 1,
+		.start_time = 1,
 	};
 	static const char xensyms[] = "ffff82d040200000 T _stext\n"
 				      "ffff82d040200100 T do_softirq\n"

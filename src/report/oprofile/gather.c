@@ -29,7 +29,7 @@ static struct error *find_place(struct side_hits *side, const struct part *part,
 
 	if (wants_lines(side->sheet->options))
 		TRY(renamer_find_source(side->selection->request.renamer, part, frame, &chain));
-	if (!chain.count || chain.missing)
+	if (!chain.count || chain.why_missing.code)
 		return NULL;
 
 	const struct source_place *found = &chain.places[outermost ? chain.count - 1 : 0];

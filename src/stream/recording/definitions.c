@@ -132,11 +132,13 @@ static void add_image(struct definitions *defs, struct cursor *body)
 	image.word_size = get_u32(body);
 	image.placement = get_u32(body);
 	image.base = cursor_varint(body);
-	image.unnamed = get_string(defs, body);
+
+	const char *sentence = get_string(defs, body);
+
 	if (body->left)
 		get_reason(defs, body, &image.why_unnamed);
 	if (!image.why_unnamed.code)
-		image.why_unnamed = reason_from_sentence(image.unnamed, &defs->strings);
+		image.why_unnamed = reason_from_sentence(sentence, &defs->strings);
 	image.flags = get_added_field(body);
 	STORE(defs, body, images, MAX_IMAGES, id, image);
 }

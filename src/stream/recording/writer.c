@@ -375,7 +375,7 @@ uint32_t writer_define_image(struct writer *writer, const struct image_def *imag
 	put(writer, image->word_size);
 	put(writer, image->placement);
 	put(writer, image->base);
-	put_string(writer, image->unnamed ?: "");
+	put_string(writer, ""); /* where xprof 0.1.0 had a sentence for the reason */
 	put_reason(writer, &image->why_unnamed);
 	put(writer, image->flags);
 	end_definition(writer, RECORD_IMAGE);
