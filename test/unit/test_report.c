@@ -286,7 +286,7 @@ static void filters_pick_samples(void **state)
 			"no samples match all the filters at once");
 }
 
-static void one_rate_gives_counts_of_samples(void **state)
+static void counts_are_samples_only_where_all_weigh_the_same(void **state)
 {
 	add_guest(state, "");
 	ADD({ "a" }, .source = VCPU, .domain = GUEST, .weight = 5 * MS, .count = 2);
@@ -295,7 +295,7 @@ static void one_rate_gives_counts_of_samples(void **state)
 
 	assert_string_equal(report(state, "folded", NULL), "domain7;a 2\n");
 	assert_string_equal(FOLDED([FILTER_EVENT] = "cycles"),
-			    "domain0;ramp_up 3\ndomain0;sh;[cut];steady 1\n");
+			    "domain0;ramp_up 3\ndomain0;sh;[cut];steady 900000\n");
 }
 
 static void mixed_rates_keep_widths_true(void **state)
@@ -510,7 +510,7 @@ int main(void)
 		REPORT_TEST(without_guests_the_domain_is_left_out_and_ties_go_by_name),
 		REPORT_TEST(unlike_units_are_never_added),
 		REPORT_TEST(filters_pick_samples),
-		REPORT_TEST(one_rate_gives_counts_of_samples),
+		REPORT_TEST(counts_are_samples_only_where_all_weigh_the_same),
 		REPORT_TEST(mixed_rates_keep_widths_true),
 		REPORT_TEST(parts_and_inputs_merge_by_name),
 		REPORT_TEST(lookalike_images_and_domains_stay_apart),
