@@ -110,9 +110,8 @@ struct error *label_images(struct profile *profile)
 
 /* By image: a name for its code that is equal only where addresses can be compared. */
 static struct error *name_builds(const struct profile *profile, size_t index,
-				 struct intern *strings, u32_vec *builds)
+				 struct intern *strings, uint32_t *builds)
 {
-	TRY_ALLOC(vec_resize(builds, profile->images.keys.len + 1));
 	for (uint32_t id = 1; id <= profile->images.keys.len; id++) {
 		const struct image *image = profile_image(profile, id);
 		AUTO_BUFFER struct buffer name = { 0 };
@@ -125,7 +124,7 @@ static struct error *name_builds(const struct profile *profile, size_t index,
 		const uint32_t build = intern_add_string(strings, buffer_string(&name));
 
 		TRY_ALLOC(build && !name.failed);
-		builds->data[id] = build;
+		builds[id] = build;
 	}
 	return NULL;
 }
@@ -133,7 +132,6 @@ static struct error *name_builds(const struct profile *profile, size_t index,
 struct error *label_functions(struct profile *const *profiles, size_t count)
 {
 	CLEANUP(intern_deinit) struct intern build_names = { 0 };
-	CLEANUP(u32_vec_deinit) u32_vec builds = { 0 };
 	size_t total = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -145,8 +143,10 @@ struct error *label_functions(struct profile *const *profiles, size_t count)
 	TRY_ALLOC(all);
 	for (size_t i = 0; i < count; i++) {
 		const struct profile *profile = profiles[i];
+		AUTO_FREE uint32_t *builds = calloc(profile->images.keys.len + 1, sizeof(*builds));
 
-		TRY(name_builds(profile, i, &build_names, &builds));
+		TRY_ALLOC(builds);
+		TRY(name_builds(profile, i, &build_names, builds));
 		for (uint32_t id = 1; id <= profile->names.keys.len; id++) {
 			const struct named *named = intern_get(&profile->names, id);
 			const struct domain *domain = profile_domain(
@@ -156,7 +156,7 @@ struct error *label_functions(struct profile *const *profiles, size_t count)
 				.function = named->function,
 				.domain = domain->is_guest ? domain->name : "",
 				.image = *BY_ID(profile->image_labels, named->image),
-				.build = intern_get(&build_names, builds.data[named->image])
+				.build = intern_get(&build_names, builds[named->image])
 			};
 		}
 	}
