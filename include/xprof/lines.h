@@ -16,6 +16,5 @@ struct source_place {
 struct source_chain {
 	const struct source_place *places;
 	size_t count;
-	const char *missing;	   /* why the address has no line, or NULL if it has one */
 	struct reason why_missing; /* why the address has no line; its code is 0 if it has one */
 };

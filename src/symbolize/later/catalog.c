@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include <xprof/map.h>
-#include <xprof/reason_text.h>
 #include <xprof/symbol_names.h>
 
 #include "debug/symbols.h"
@@ -58,7 +57,6 @@ void catalog_deinit(struct catalog *catalog)
 	vec_deinit(&catalog->builds);
 	vec_deinit(&catalog->images);
 	intern_deinit(&catalog->keys);
-	intern_deinit(&catalog->causes);
 	finder_deinit(&catalog->finder);
 }
 
@@ -240,8 +238,8 @@ static struct error *read_lines(struct catalog *catalog, const struct part *part
 				 is_hosts && !is_archived(&files->debug), &state->build->lines);
 }
 
-static struct error *find_source(struct catalog *catalog, const struct part *part,
-				 const struct frame_def *frame, struct source_chain *out)
+struct error *catalog_find_source(struct catalog *catalog, const struct part *part,
+				  const struct frame_def *frame, struct source_chain *out)
 {
 	const struct image_def *image = &part->images.data[frame->image];
 	const struct image_state *state = &catalog->images.data[frame->image];
@@ -275,20 +273,6 @@ static struct error *find_source(struct catalog *catalog, const struct part *par
 		if (build->no_lines.code)
 			*out = (struct source_chain){ .why_missing = build->no_lines };
 	}
-	return NULL;
-}
-
-struct error *catalog_find_source(struct catalog *catalog, const struct part *part,
-				  const struct frame_def *frame, struct source_chain *out)
-{
-	AUTO_BUFFER struct buffer text = { 0 };
-
-	TRY(find_source(catalog, part, frame, out));
-	if (!out->why_missing.code)
-		return NULL;
-	reason_cause(&out->why_missing, &text);
-	out->missing = intern_get(&catalog->causes,
-				  intern_add_string(&catalog->causes, buffer_string(&text)));
 	return NULL;
 }
 

@@ -9,7 +9,6 @@
 /* All zeroes, but for the finder's options, is a new one. */
 struct catalog {
 	struct finder finder;
-	struct intern causes;
 	struct intern keys;
 	VEC(struct build *) builds;	/* key id - 1 is the index */
 	VEC(struct image_state) images; /* by the id in the part at hand */
