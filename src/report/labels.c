@@ -110,7 +110,7 @@ struct error *label_images(struct profile *profile)
 
 /* By image: a name for its code that is equal only where addresses can be compared. */
 static struct error *name_builds(const struct profile *profile, size_t index,
-				 struct intern *strings, uint32_t *builds)
+				 struct intern *strings, const char **builds)
 {
 	for (uint32_t id = 1; id <= profile->images.keys.len; id++) {
 		const struct image *image = profile_image(profile, id);
@@ -124,7 +124,7 @@ static struct error *name_builds(const struct profile *profile, size_t index,
 		const uint32_t build = intern_add_string(strings, buffer_string(&name));
 
 		TRY_ALLOC(build && !name.failed);
-		builds[id] = build;
+		builds[id] = intern_get(strings, build);
 	}
 	return NULL;
 }
@@ -143,7 +143,8 @@ struct error *label_functions(struct profile *const *profiles, size_t count)
 	TRY_ALLOC(all);
 	for (size_t i = 0; i < count; i++) {
 		const struct profile *profile = profiles[i];
-		AUTO_FREE uint32_t *builds = calloc(profile->images.keys.len + 1, sizeof(*builds));
+		AUTO_FREE const char **builds =
+			calloc(profile->images.keys.len + 1, sizeof(*builds));
 
 		TRY_ALLOC(builds);
 		TRY(name_builds(profile, i, &build_names, builds));
@@ -152,12 +153,11 @@ struct error *label_functions(struct profile *const *profiles, size_t count)
 			const struct domain *domain = profile_domain(
 				profile, profile_image(profile, (uint32_t)named->image)->domain);
 
-			*next++ = (struct namesake){
-				.function = named->function,
-				.domain = domain->is_guest ? domain->name : "",
-				.image = *BY_ID(profile->image_labels, named->image),
-				.build = intern_get(&build_names, builds[named->image])
-			};
+			*next++ = (struct namesake){ .function = named->function,
+						     .domain = domain->is_guest ? domain->name : "",
+						     .image = *BY_ID(profile->image_labels,
+								     named->image),
+						     .build = builds[named->image] };
 		}
 	}
 	TRY(label_namesakes(all, total, &profiles[0]->strings));
