@@ -114,7 +114,7 @@ def test_dwarf_stacks_are_unwound(xprof, programs, flags):
     xprof.check("import", "perf.data", "-o", "imported")
 
     (stack,) = (stack for stack in xprof.folded("-i", "imported") if stack[-1] == "leaf")
-    assert stack[1].split()[0] == "_start"
+    assert stack[1] == "_start"
     assert [frame for frame in stack if frame != "spin_for"][-8:] == [
         "main", *["descend"] * 5, "spin", "leaf"]
 
