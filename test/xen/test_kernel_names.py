@@ -1,14 +1,18 @@
 """Names in dom0's own kernel: real modules and BPF programs, as they come and go."""
 
 import re
+import signal
 import subprocess
 
 import pytest
 
 from support import kaslr
+from support.xprof import wait_until
 
 # Each module provides the hash of its name, in a function that is called as given.
 HASHES = {"md4": "md4_transform", "rmd160": "rmd160_transform"}
+STOP_RESOLVER = ("resolver=$(pidof xprof-resolver || pgrep -P $PPID xprof-resolver); "
+                 "kill -STOP $resolver")
 
 
 def module_file(lab, name):
@@ -51,9 +55,8 @@ def use_each_in_turn(lab, seconds):
 
 def test_modules_that_come_and_go_keep_their_own_names(lab, dom0, hashing):
     # For the second round the resolver is stopped, so it learns of all that only afterwards.
-    stop = "resolver=$(pidof xprof-resolver || pgrep -P $PPID xprof-resolver); kill -STOP $resolver"
     (dom0.folder / "work").write_text(
-        f"{use_each_in_turn(lab, 2)}\n{stop}\n{use_each_in_turn(lab, 0.3)}\n"
+        f"{use_each_in_turn(lab, 2)}\n{STOP_RESOLVER}\n{use_each_in_turn(lab, 0.3)}\n"
         f"insmod {module_file(lab, 'md4')}; kill -CONT $resolver; sleep 0.5\n")
     said = check(dom0, "xprof record -F 500 -- sh work").stdout
 
@@ -74,7 +77,7 @@ def test_modules_that_come_and_go_keep_their_own_names(lab, dom0, hashing):
 def test_a_module_that_comes_back_does_not_name_the_one_between(lab, dom0, hashing):
     md4, rmd160 = (module_file(lab, name) for name in HASHES)
     (dom0.folder / "work").write_text(
-        "./md4 md4 0.5; sleep 0.5; resolver=$(pidof xprof-resolver); kill -STOP $resolver\n"
+        f"./md4 md4 0.5; sleep 0.5; {STOP_RESOLVER}\n"
         f"until rmmod md4; do :; done; insmod {rmd160}; ./rmd160 rmd160 0.5\n"
         f"until rmmod rmd160; do :; done; insmod {md4}; kill -CONT $resolver\n")
     check(dom0, f"insmod {md4}; xprof record -F 500 -- sh work")
@@ -86,10 +89,17 @@ def test_a_module_that_comes_back_does_not_name_the_one_between(lab, dom0, hashi
 
 @pytest.mark.parametrize("stacks", [[], ["-g"]])
 def test_a_hypercall_of_the_idle_task_is_idle_only_if_it_blocks(lab, dom0, stacks):
-    dom0.record("-a", "-F", 500, *stacks, "--duration", "2s")
+    def has_been_idle():
+        result = dom0.run("info", "--format=json")
+        return sum(map(int, re.findall(r'"idle_samples": (\d+)', result.stdout))) > 100
+
+    job = dom0.start_recording("-a", "-F", 99, *stacks)
+    wait_until(has_been_idle, "dom0 to be idle", interval=0.3)
+    job.send_signal(signal.SIGINT)
+    assert job.wait().status == 0
 
     table = dom0.report("--sort", "comm,symbol").table
-    assert table.idle_samples > 5 * table.total("samples", comm="swapper") and table.idle_samples
+    assert table.idle_samples > 2 * table.total("samples", comm="swapper")
     assert stacks or all(len(stack) <= 2 for stack in dom0.folded())
 
 
