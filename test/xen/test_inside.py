@@ -80,7 +80,7 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
     (dom0.folder / "kallsyms").write_text(guest.kallsyms())
     for given in ([], ["--passive-images=kallsyms"]):
         record_until(dom0, ["--passive-domains=moved", "--guest-memory=off", *VCPU, *given],
-                     (30, "--domain", "moved", "--layer", "kernel"))
+                     (150, "--domain", "moved"))
         assert not kaslr.addresses_in((dom0.folder / "xprof.data").read_bytes())
         for image in ("kallsyms", lab.images.guest.vmlinuz):
             table = dom0.report("--domain", "moved", f"--passive-images={image}").table
