@@ -60,6 +60,25 @@ static void a_late_look_is_shared_among_samples_and_no_time_is_lost(void **state
 	assert_int_equal(owed, gap);
 }
 
+static void a_sample_stands_for_a_planned_gap_but_never_for_many_seconds(void **state UNUSED)
+{
+	uint64_t now = 100 * NS_PER_S, next;
+	struct pace pace;
+
+	pace_init(&pace, 0, now, 42);
+	next = pace_next(&pace, now, now, 50 * NS_PER_MS);
+	assert_int_equal(pace_weight(&pace, next - now), next - now);
+	assert_false(pace_can_afford(&pace, next));
+	assert_int_equal(pace_shortfall(&pace), UNSAMPLED_PAUSE_BUDGET);
+
+	for (int i = 0; i < 10; i++) {
+		now = next;
+		next = pace_next(&pace, now, now, 300 * NS_PER_MS);
+	}
+	assert_true(next - now > 5 * NS_PER_S);
+	assert_int_equal(pace_weight(&pace, next - now), 2 * NS_PER_S);
+}
+
 static void an_outlier_leaves_no_long_gap(void **state UNUSED)
 {
 	assert_true(simulate(0, 100 * NS_PER_US, 200).longest_gap < 500 * NS_PER_MS);
@@ -123,6 +142,7 @@ int main(void)
 		cmocka_unit_test(cheap_pauses_get_the_full_rate),
 		cmocka_unit_test(dear_pauses_stay_within_the_budget),
 		cmocka_unit_test(a_late_look_is_shared_among_samples_and_no_time_is_lost),
+		cmocka_unit_test(a_sample_stands_for_a_planned_gap_but_never_for_many_seconds),
 		cmocka_unit_test(an_outlier_leaves_no_long_gap),
 		cmocka_unit_test(a_given_rate_is_kept_whatever_it_costs),
 		cmocka_unit_test(cycles_on_both_vendors),

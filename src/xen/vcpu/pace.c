@@ -7,6 +7,8 @@
 #define MAX_SAVED NS_PER_S
 #define OUTLIER (2 * NS_PER_MS)
 #define CATCH_UP_SAMPLES 8
+/* However rare the budget makes polls, a function is not charged for more on one sight of it. */
+#define MAX_WEIGHT (2 * NS_PER_S)
 
 void pace_init(struct pace *pace, uint64_t frequency, uint64_t now, uint64_t seed)
 {
@@ -37,14 +39,14 @@ uint64_t pace_usual_weight(const struct pace *pace)
 {
 	uint64_t usual = MAX(usual_interval(pace), pace->typical_gap);
 
-	return MAX(3 * usual, pace->planned_gap + usual);
+	return MIN(MAX(3 * usual, pace->planned_gap + usual), MAX_WEIGHT);
 }
 
 uint64_t pace_weight(const struct pace *pace, uint64_t owed)
 {
 	uint64_t ordinary = MIN(owed, pace_usual_weight(pace));
 
-	return ordinary + (owed - ordinary) / CATCH_UP_SAMPLES;
+	return MIN(ordinary + (owed - ordinary) / CATCH_UP_SAMPLES, MAX_WEIGHT);
 }
 
 bool pace_can_afford(const struct pace *pace, uint64_t now)
