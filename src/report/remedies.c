@@ -82,7 +82,7 @@ static void append_sources(const struct profile *profile, const struct image *im
 		return;
 	if (!has_build_id(image)) {
 		buffer_printf(line,
-			      ", and without a build id no other file can stand in; record again "
+			      ", and has no build id by which to check another file; record again "
 			      "with %s in place",
 			      what);
 		return;

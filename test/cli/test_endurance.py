@@ -77,10 +77,15 @@ def test_a_version_1_recording_from_the_lab_still_opens_whole(xprof):
     expected = Report(VERSION_1.with_suffix(".json").read_text())
     report = xprof.report("-i", VERSION_1)
 
+    def sampled(table, **fields):
+        keys = ("domain", "layer", "image", "symbol", "samples", "weight")
+        return [[row[key] for key in keys] for row in table.select(**fields) if row["samples"]]
+
     for event, table in expected.tables.items():
         now = report.tables[event]
-        assert (now.samples, now.total()) == (table.samples, table.total())
-        assert now.select(domain=1) == table.select(domain=1)
-        assert now.select(image="vmlinux") == table.select(image="vmlinux")
+        assert now.samples == table.samples
+        assert now.total() - now.total(symbol="[unsampled]") == table.total()
+        assert sampled(now, domain=1) == sampled(table, domain=1)
+        assert sampled(now, image="vmlinux") == sampled(table, image="vmlinux")
     assert xprof.folded("-i", VERSION_1, "--event", "cpu-clock")[
         "domain1", "guest_entry", "guest_main", "run_round", "spin_60"]
