@@ -13,50 +13,54 @@ from .machine import FAMILIES, Lab
 
 _TIME_LIMIT = 2400
 
+Boot = tuple[int, str]  # The CPU family, and more options for Xen.
+
 
 class SharedLab:
-    """Keeps one lab up for as long as tests want its family and leave it in working order."""
+    """Keeps one lab up for as long as tests want its kind and leave it in working order."""
 
     def __init__(self, shares: list[Path]) -> None:
         self._shares = shares
         self._stack = ExitStack()
         self._lab: Lab | None = None
         self.spinner: Guest | None = None
-        self._boot_errors: dict[int, str] = {}
+        self._boot_errors: dict[Boot, str] = {}
 
-    def get(self, family: int) -> Lab:
-        if self._lab and self._lab.family == family:
+    def get(self, boot: Boot) -> Lab:
+        if self._lab and (self._lab.family, self._lab.xen_options) == boot:
             return self._lab
         self.stop()
         # One attempt only, or each test would wait for the same failure.
-        if family not in self._boot_errors:
+        if boot not in self._boot_errors:
             try:
                 self._lab = self._stack.enter_context(
-                    Lab(family=family, time_limit=_TIME_LIMIT, shares=self._shares,
-                        shares_change=False))
+                    Lab(family=boot[0], xen_options=boot[1], time_limit=_TIME_LIMIT,
+                        shares=self._shares, shares_change=False))
                 return self._lab
             except LabError as error:
-                self._boot_errors[family] = str(error)
-        pytest.fail(f"the lab cannot run: {self._boot_errors[family]}", pytrace=False)
+                self._boot_errors[boot] = str(error)
+        pytest.fail(f"the lab cannot run: {self._boot_errors[boot]}", pytrace=False)
 
     def stop(self) -> None:
         self._lab = self.spinner = None
         self._stack.close()
 
 
-def _family(item: pytest.Item) -> int:
-    marker = item.get_closest_marker("lab_family")
-    return marker.args[0] if marker else FAMILIES[0]
+def _boot(item: pytest.Item) -> Boot:
+    family, options = map(item.get_closest_marker, ("lab_family", "xen_options"))
+    return family.args[0] if family else FAMILIES[0], options.args[0] if options else ""
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "lab_family(n): the CPU family of the lab, 16 or 25")
+    config.addinivalue_line("markers", "xen_options(words): more boot options for the lab's Xen")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Run the host's tests first, then those of each family together, so each boots once."""
-    items.sort(key=lambda item: _family(item) if "lab" in getattr(item, "fixturenames", ()) else 0)
+    """Run the host's tests first, then those of each kind of lab together, so each boots once."""
+    items.sort(
+        key=lambda item: _boot(item) if "lab" in getattr(item, "fixturenames", ()) else (0, ""))
 
 
 @pytest.fixture(scope="session")
@@ -70,7 +74,7 @@ def shared_lab() -> Iterator[SharedLab]:
 @pytest.fixture
 def lab(request: pytest.FixtureRequest, shared_lab: SharedLab) -> Iterator[Lab]:
     """A running lab with no guests. A test that leaves it broken fails, and the next boots anew."""
-    running = shared_lab.get(_family(request.node))
+    running = shared_lab.get(_boot(request.node))
     if shared_lab.spinner and "spinner" not in request.fixturenames:
         shared_lab.spinner = None
         running.reset()

@@ -34,14 +34,17 @@ class Lab:
     `shares` appear read-only in dom0, at the same paths. `share` is the writable folder that dom0
     sees as /share; by default it is temporary. `on_next_debian` takes Xen and dom0's programs from
     the root in which next_debian.build() has run. Unless `shares_change`, dom0 caches them.
+    `xen_options` go after the lab's own on Xen's command line.
     """
 
     def __init__(self, *, family: int = 16, time_limit: float = 900,
                  shares: Iterable[str | Path] = (), share: str | Path | None = None,
-                 shares_change: bool = True, on_next_debian: bool = False) -> None:
+                 shares_change: bool = True, on_next_debian: bool = False,
+                 xen_options: str = "") -> None:
         if family not in FAMILIES:
             raise LabError(f"the CPU family must be one of {FAMILIES}")
         self.family = family
+        self.xen_options = xen_options
         self._time_limit = time_limit
         self._shares_change = shares_change
         self._shares = {_folder(name) for name in shares}
@@ -73,8 +76,8 @@ class Lab:
             self.share.mkdir(exist_ok=True)
             exports = self._exports()
             self._qemu = Qemu(self.images, initramfs.dom0(self.images, exports), exports,
-                              folder=folder, family=self.family, time_limit=self._time_limit,
-                              lock=held)
+                              folder=folder, family=self.family, xen_options=self.xen_options,
+                              time_limit=self._time_limit, lock=held)
             stack.callback(self._qemu.stop)
             self._channel = Channel(self._qemu)
             self._channel.wait_for_boot(_BOOT_TIMEOUT)

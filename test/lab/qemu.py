@@ -47,7 +47,7 @@ class Qemu:
     """Runs from construction until stop(), the time limit or the death of this process."""
 
     def __init__(self, images: Images, initramfs: bytes, exports: list[Export], *, folder: Path,
-                 family: int, time_limit: float, lock: int) -> None:
+                 family: int, xen_options: str, time_limit: float, lock: int) -> None:
         if not shutil.which(_QEMU):
             raise LabError(f"{_QEMU} is not installed; run scripts/deps")
         self._folder = folder
@@ -64,7 +64,8 @@ class Qemu:
             "-cpu", f"{_CPU},family={family}",
             "-smp", "3", "-m", "2560", "-nodefaults", "-display", "none", "-nic", "none",
             "-name", "lab,debug-threads=on",
-            "-no-reboot", "-serial", "stdio", "-kernel", "xen", "-append", _XEN_OPTIONS,
+            "-no-reboot", "-serial", "stdio", "-kernel", "xen",
+            "-append", f"{_XEN_OPTIONS} {xen_options}",
             "-initrd", f"vmlinux {_DOM0_OPTIONS.replace(',', ',,')},initramfs",
             "-mon", "chardev=monitor,mode=control", "-device", "virtio-serial-pci,max_ports=3",
             "-device", "virtserialport,chardev=agent,nr=1",

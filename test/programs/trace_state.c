@@ -1,5 +1,6 @@
 /*
  * trace_state [MASK ENABLED]   sets Xen's trace settings if given, and prints them
+ * trace_state allocated        prints whether Xen has trace buffers, touching nothing
  * trace_state mask|full        prints the mask, or whether CPU 0's buffer is full, touching nothing
  */
 #include <xenctrl.h>
@@ -38,7 +39,12 @@ static void *map(xen_pfn_t frame, int protection)
 int main(int argc, char **argv)
 {
 	xen = xc_interface_open(NULL, NULL, 0);
-	if (!control(XEN_SYSCTL_TBUFOP_get_info, 0).buffer_mfn)
+
+	int is_allocated = control(XEN_SYSCTL_TBUFOP_get_info, 0).buffer_mfn != 0;
+
+	if (argc == 2 && strcmp(argv[1], "allocated") == 0)
+		return printf("%d\n", is_allocated) < 0;
+	if (!is_allocated)
 		xc_tbuf_set_size(xen, 128);
 	if (argc == 3) {
 		control(XEN_SYSCTL_TBUFOP_set_evt_mask, (uint32_t)strtoul(argv[1], NULL, 0));

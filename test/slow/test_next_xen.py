@@ -59,7 +59,8 @@ def dom0(build, lab, xprof):
 
 def test_auto_takes_vcpu_as_this_xen_has_no_xenoprof(lab, dom0):
     guest = lab.tiny_guest("other")
-    said = dom0.record(f"--passive-domains={guest.name}", "--duration", "1s").stderr
+    said = dom0.record(f"--passive-domains={guest.name}", "-e", "cycles",
+                       "--duration", "1s").stderr
 
     assert lab.check("cat /sys/hypervisor/version/minor") == "20\n"
     assert "using the vcpu source" in said and "xenoprof" in said

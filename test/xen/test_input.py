@@ -39,7 +39,7 @@ def test_bad_input_gets_one_line_and_destroys_nothing(lab, dom0, programs):
         ([one, f"--passive-images={images.xen.syms}"], ["is not what domain"]),
         ([one, f"--xen={rebuilt}"], [build_id(rebuilt), build_id(images.xen.syms)]),
         ([f"--vmlinux={rebuilt}"], [build_id(rebuilt), build_id(images.dom0.vmlinux)]),
-        ([one, "-c", "1000"], ["storm", "-c 100000"]),
+        ([one, "-e", "cycles", "-c", "1000"], ["storm", "-c 100000"]),
         ([one, "--xen-source=xenoprof", "-F", "90000"], ["storm"]),
         ([one, "-e", "LLC-loads"], ["xenoprof cannot count LLC-loads"]),
     ]:

@@ -59,7 +59,7 @@ def test_a_name_is_waited_for_and_followed_through_a_reboot(lab, dom0, programs,
 
     report = dom0.report()
     assert "no domain web yet; waiting" in said
-    assert ("using the vcpu source" in said) == (source == "auto")
+    assert ("xenoprof" in report.tables[event].sources) == (source == "xenoprof")
     assert [(each["domain"], each["domain_name"]) for each in report.json["domains"]] == [
         (0, "Domain-0"), (first.domid, "web"), (second, "web")]
     for domid in (first.domid, second):

@@ -35,7 +35,8 @@ def record_until(dom0, arguments, event, wanted, count):
 def test_xenoprof_names_the_guest_xen_and_dom0_in_one_report(lab, dom0):
     guest = lab.tiny_guest("hypercalls")
     with lab.inject_nmis(500):
-        said = record_until(dom0, [domains(guest)], "cycles", ["--symbol", "spin_*"], ENOUGH).stderr
+        said = record_until(dom0, [domains(guest), "-e", "cycles"], "cycles",
+                            ["--symbol", "spin_*"], ENOUGH).stderr
 
     report = dom0.report()
     cycles, clock = report.tables["cycles"], report.tables["cpu-clock"]
@@ -136,8 +137,9 @@ def test_a_clock_that_goes_backwards_is_reported(lab, dom0, programs, spinner):
     result = dom0.shell(f"LD_PRELOAD=/share/skewed.so xprof record {domains(spinner)} "
                         "--xen-source=vcpu -F 99 --duration 0.5s")
 
-    assert result.status == 0 and result.stderr.count("clock went backwards") == 1
-    assert dom0.report().warns("clock went backwards")
+    assert result.status == 0
+    text = dom0.check("report").stdout
+    assert text.count("clock went backwards") == 1 and "exact" not in text
 
 
 @pytest.mark.parametrize("kind", ["pv", "pvh"])
@@ -155,7 +157,7 @@ def test_a_linux_guest_is_named_from_its_image(lab, dom0, kind):
     # On this AMD, xenoprof would be wrong about a PVH guest, and auto must know that.
     with lab.inject_nmis(200):
         said = record_until(dom0, [domains(guest), f"--passive-images={image}", "-F", 99,
-                                   "--guest-freq=200"],
+                                   "--guest-freq=200", "-e", "cycles"],
                             "cycles" if kind == "pv" else "cpu-clock", wanted, 300).stderr
     assert ("wrong addresses" in said) == (kind == "pvh")
     assert_named(dom0.report())
@@ -190,8 +192,9 @@ def test_both_sources_at_once_are_not_added(lab, dom0, spinner):
 
 
 def test_a_silent_xenoprof_is_passed_over(lab, dom0, spinner):
+    said = dom0.record(domains(spinner), "-e", "cycles", "--", "sleep", 1).stderr
 
-    assert "gives no samples" in dom0.record(domains(spinner), "--", "sleep", 1).stderr
+    assert "gives no samples" in said
     assert "spin_other" in dom0.report().table.symbols(domain=spinner.domid)
     assert not lab.counters_run()
 
@@ -202,7 +205,7 @@ def test_the_plain_commands_work_without_xenoprof(lab, dom0):
     said = dom0.record(domains(guest), "--", "sleep", 8).stderr
     text = dom0.run_in_dom0("report").stdout
 
-    assert "using the vcpu source: xenoprof does not support this CPU" in said
+    assert "xenoprof" not in said
     assert re.search(rf"{guest.name}\) +kernel +tiny-pv +spin_60", text)
     assert re.search(r"Domain-0\) +kernel +vmlinux +\w+", text)
     rate, cost = re.search(r"polled at (\d+) Hz.*paused for ([\d.]+)%", said).groups()

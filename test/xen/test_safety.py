@@ -75,15 +75,18 @@ def test_after_all_are_killed_the_next_start_stops_xenoprof(lab, dom0, spinner):
             assert_all_is_well(lab, spinner)
 
 
-def test_xenoprof_left_running_without_a_trace_is_reset_too(lab, dom0, spinner):
+def test_a_session_that_xprof_has_no_note_of_is_not_its_own(lab, dom0, spinner):
     with lab.inject_nmis(300):
         job, collector, resolver, guardian = start(dom0, spinner, SOURCES["xenoprof"])
         lab.check(f"kill -STOP {collector}; kill -9 {guardian} {resolver} {collector}; "
-                  "rm -r /run/xprof")
+                  "mv /run/xprof /run/aside")
         job.wait()
-        assert lab.counters_run()
 
-        assert_records(dom0, spinner, "xenoprof")
+        assert_one_line(dom0.run("record", "--xen-source=xenoprof", "true"), 125,
+                        "has a xenoprof session")
+        assert lab.counters_run()
+        lab.check("mv /run/aside/recorder-* /run/xprof; rm -r /run/aside")
+        assert PUT_BACK in assert_records(dom0, spinner, "xenoprof")
     assert_all_is_well(lab, spinner)
 
 
@@ -167,7 +170,8 @@ def test_a_second_xenoprof_recorder_is_refused(lab, dom0, spinner):
     with lab.inject_nmis(200):
         job, *_ = start(dom0, spinner, SOURCES["xenoprof"])
         assert_one_line(dom0.run(*second, "--xen-source=xenoprof", "true"), 125, "another xprof")
-        assert "using the vcpu source: another xprof" in dom0.check(*second, "true").stderr
+        assert "using the vcpu source: another xprof" in dom0.check(
+            *second, "-e", "cycles", "true").stderr
         assert lab.counters_run()
         job.send_signal(signal.SIGINT)
         assert job.wait().status == 0

@@ -1,10 +1,11 @@
 """The times of vCPUs, sampled and traced, and the rest of what Xen's trace gives."""
 
-import shutil
+import functools
 import signal
 
 import pytest
 
+from support import xen
 from support.xprof import wait_until
 
 VCPU = ("--xen-source=vcpu", "--guest-freq=50", "-F", 19)
@@ -12,10 +13,7 @@ VCPU = ("--xen-source=vcpu", "--guest-freq=50", "-F", 19)
 
 @pytest.fixture
 def trace_state(lab, programs):
-    """Xen's event mask and whether it traces; with arguments, after setting them."""
-    program = programs.build("trace_state", "-lxenctrl", "-lxenforeignmemory")
-    shutil.copy(program, lab.share)
-    return lambda arguments="": lab.check(f"/share/trace_state {arguments}").strip()
+    return functools.partial(xen.trace_state, lab, programs)
 
 
 def times_of(report, guest):
@@ -45,7 +43,7 @@ def test_two_busy_guests_on_one_cpu_each_wait_half_the_time(lab, dom0):
             assert ending - begun - 0.15 < vcpu["running_ns"] / 1e9 < after - before + 0.15
             assert vcpu["waiting_ns"] == pytest.approx(vcpu["running_ns"], rel=0.25)
             assert vcpu["blocked_ns"] < 0.1 * vcpu["running_ns"]
-            if options != "--xen-source=xenoprof" and not report.warns("no sample stands for"):
+            if options != "--xen-source=xenoprof":
                 assert report.tables["cpu-clock"].total(domain=guest.domid) == pytest.approx(
                     vcpu["running_ns"], rel=0.05)
         assert times_of(report, idle)["blocked_ns"] > 1.9e9
