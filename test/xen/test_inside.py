@@ -1,5 +1,6 @@
 """Kernels, modules, tasks, stacks and programs of stock Linux guests, with no image given."""
 
+import re
 import shutil
 import subprocess
 
@@ -78,6 +79,8 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
     kaslr.assert_recording_hides_addresses(dom0.host)
 
     (dom0.folder / "kallsyms").write_text(guest.kallsyms())
+    (dom0.folder / "other").write_text(
+        re.sub(r"\w( T entry_SYSCALL_64\n)", r"1\1", guest.kallsyms()))
     for given in ([], ["--passive-images=kallsyms"]):
         record_until(dom0, ["--passive-domains=moved", "--guest-memory=off", *VCPU, *given],
                      (150, "--domain", "moved"))
@@ -85,7 +88,7 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
         for image in ("kallsyms", lab.images.guest.vmlinuz):
             table = dom0.report("--domain", "moved", f"--passive-images={image}").table
             assert "chacha_permute" in table.symbols()
-        assert dom0.run("report", f"--passive-images={lab.images.dom0.vmlinuz}").status == 1
+        assert "entries differ" in dom0.run("report", "--passive-images=other").stderr
 
     record_until(dom0, ["--passive-domains=moved", "-g", *VCPU], (20, "--image", "stays"),
                  (2, "--image", "one"), (2, "--image", "two"))
