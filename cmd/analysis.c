@@ -10,7 +10,7 @@ void analysis_deinit(struct analysis *analysis)
 {
 	vec_deinit(&analysis->request.inputs);
 	filter_deinit(&analysis->request.filter);
-	renamer_destroy(analysis->request.renamer);
+	symbolizer_destroy(analysis->request.symbolizer);
 	image_options_deinit(&analysis->images);
 	output_deinit(&analysis->file);
 }
@@ -101,8 +101,8 @@ struct error *analysis_prepare(struct analysis *analysis)
 	if (!analysis->request.inputs.len)
 		TRY_ALLOC(vec_push(&analysis->request.inputs, DEFAULT_RECORDING));
 	TRY(check_output(analysis));
-	return renamer_create(&analysis->images, isatty(STDERR_FILENO) ? show_download : NULL,
-			      &analysis->request.renamer);
+	return symbolizer_create(&analysis->images, isatty(STDERR_FILENO) ? show_download : NULL,
+				 &analysis->request.symbolizer);
 }
 
 struct error *analysis_open_output(struct analysis *analysis, FILE **to)

@@ -1,8 +1,8 @@
 /* What the subcommands that read recordings share: filters, images, and a safe output. */
 #pragma once
 
-#include <xprof/archive.h>
-#include <xprof/output.h>
+#include <xprof/report/archive.h>
+#include <xprof/stream/output.h>
 
 #include "cmd.h"
 

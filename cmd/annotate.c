@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include <xprof/annotate.h>
+#include <xprof/report/annotate.h>
 
 #include "analysis.h"
 

@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 #define EXIT_USAGE 2
 

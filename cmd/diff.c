@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include <xprof/diff.h>
+#include <xprof/report/diff.h>
 
 #include "analysis.h"
 

@@ -8,12 +8,12 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include <xprof/events.h>
-#include <xprof/io.h>
-#include <xprof/machine.h>
-#include <xprof/reader.h>
-#include <xprof/reason_text.h>
-#include <xprof/xen.h>
+#include <xprof/base/io.h>
+#include <xprof/collector/events.h>
+#include <xprof/collector/machine.h>
+#include <xprof/stream/reader.h>
+#include <xprof/stream/reason_text.h>
+#include <xprof/xen/xen.h>
 
 #include "record/options.h"
 #include "scratch.h"

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/import.h>
-#include <xprof/io.h>
-#include <xprof/output.h>
+#include <xprof/base/io.h>
+#include <xprof/import/import.h>
+#include <xprof/stream/output.h>
 
 static const char help[] =
 	"Usage: xprof import [PERF.DATA] [options]\n"

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include <xprof/report.h>
+#include <xprof/report/report.h>
 
 #include "terminal.h"
 

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/events.h>
-#include <xprof/xen.h>
+#include <xprof/collector/events.h>
+#include <xprof/xen/xen.h>
 
 static const char help[] =
 	"Usage: xprof list [options] [WORD]...\n"

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/collector.h>
-#include <xprof/suggest.h>
+#include <xprof/base/suggest.h>
+#include <xprof/collector/collector.h>
 
 #include "compat/compat.h"
 

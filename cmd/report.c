@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include <xprof/parse.h>
-#include <xprof/report.h>
+#include <xprof/base/parse.h>
+#include <xprof/report/report.h>
 
 #include "compat/spec.h"
 #include "terminal.h"

@@ -1,7 +1,7 @@
 /* A private folder for recordings that last no longer than one subcommand. */
 #pragma once
 
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 struct scratch {
 	char *path;

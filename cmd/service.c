@@ -8,9 +8,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
-#include <xprof/parse.h>
-#include <xprof/xen.h>
+#include <xprof/base/io.h>
+#include <xprof/base/parse.h>
+#include <xprof/xen/xen.h>
 
 #include "record/guest_list.h"
 #include "record/options.h"

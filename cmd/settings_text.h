@@ -1,8 +1,8 @@
 /* Lines of NAME = VALUE, as people type them and editors save them. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/error.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/error.h>
 
 /*
  * Sets values[i] for each of the names that the text has; they must be NULL before. A value points

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 /* Of standard output; 0 if unknown. */
 size_t terminal_columns(void);

@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include <xprof/base.h>
+#include <xprof/base/base.h>
 
 struct compat_command {
 	const char *name;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include <xprof/oprofile.h>
+#include <xprof/report/oprofile.h>
 
 #include "cmd.h"
 #include "compat.h"

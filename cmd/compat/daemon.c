@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "cmd.h"
 #include "settings.h"

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "compat.h"
 #include "reading.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "cmd.h"
 #include "compat.h"

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include <xprof/output.h>
+#include <xprof/stream/output.h>
 
 #include "cmd.h"
 #include "compat.h"

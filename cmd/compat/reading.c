@@ -167,7 +167,7 @@ static struct error *prepare(struct reading_job *job)
 	}
 	TRY(analysis_prepare(&job->analysis));
 	for (size_t i = 0; i < job->count; i++)
-		job->selections[i].request.renamer = all->renamer;
+		job->selections[i].request.symbolizer = all->symbolizer;
 	return NULL;
 }
 

@@ -59,7 +59,7 @@ enum {
 
 /* All zeroes is a new one. */
 struct reading_job {
-	struct analysis analysis; /* for its images, renamer and output */
+	struct analysis analysis; /* for its images, symbolizer and output */
 	struct op_options options;
 	struct buffer command;
 	bool is_verbose, wants_version;

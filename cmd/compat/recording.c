@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include <xprof/events.h>
+#include <xprof/collector/events.h>
 
 #include "cmd.h"
 

@@ -1,7 +1,7 @@
 /* Builds the xprof record that opcontrol or operf stands for. */
 #pragma once
 
-#include <xprof/oprofile.h>
+#include <xprof/report/oprofile.h>
 
 #include "record/options.h"
 

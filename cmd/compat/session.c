@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 static int open_below(int parent, const char *name)
 {

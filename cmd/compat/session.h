@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include <xprof/error.h>
-#include <xprof/segments.h>
+#include <xprof/base/error.h>
+#include <xprof/stream/segments.h>
 
 #define SYSTEM_SESSION_DIR "/var/lib/oprofile"
 #define LOCAL_SESSION_DIR "oprofile_data"

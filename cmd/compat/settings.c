@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "settings_text.h"
 

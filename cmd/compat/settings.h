@@ -1,7 +1,7 @@
 /* What opcontrol remembers, as lines of NAME=VALUE. */
 #pragma once
 
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 enum setting {
 	/* These persist, in the user's home. */

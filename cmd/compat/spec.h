@@ -1,7 +1,7 @@
 /* OProfile's profile specifications, such as session:old or image:/bin/dd. */
 #pragma once
 
-#include <xprof/oprofile.h>
+#include <xprof/report/oprofile.h>
 
 #define SPEC_HELP                                                                             \
 	"  archive:DIR  session:LIST  session-exclude:LIST  image:LIST  image-exclude:LIST\n" \

@@ -1,6 +1,6 @@
 #include "finisher.h"
 
-#include <xprof/collector.h>
+#include <xprof/collector/collector.h>
 
 static void *wait_and_finish(void *argument)
 {

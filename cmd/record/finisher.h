@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include <xprof/output.h>
+#include <xprof/stream/output.h>
 
 struct finisher {
 	struct output *output; /* NULL until it is started */

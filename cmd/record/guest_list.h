@@ -1,8 +1,8 @@
 /* Lists of guests as people type them. A doubtful name is refused: it would leave no guest out. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/error.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/error.h>
 
 enum guest_list_place {
 	GUESTS_IN_OPTION,    /* the shell has taken the quotes, so any name counts as quoted */

@@ -1,5 +1,5 @@
 /* Joins the guests to their images, and both to the broker. */
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "recorder.h"
 

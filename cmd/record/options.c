@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/parse.h>
+#include <xprof/base/parse.h>
 
 #include "cmd.h"
 #include "guest_list.h"

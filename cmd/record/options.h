@@ -1,10 +1,10 @@
 /* The command line of xprof record. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/collector.h>
-#include <xprof/image_options.h>
-#include <xprof/xen.h>
+#include <xprof/base/buffer.h>
+#include <xprof/collector/collector.h>
+#include <xprof/symbolize/image_options.h>
+#include <xprof/xen/xen.h>
 
 struct record_options {
 	bool wants_help;

@@ -15,7 +15,7 @@
 #define RING_BYTES (8U << 20)
 #define STACK_COPY_RING_BYTES (32U << 20)
 
-static struct error *open_output(struct recorder *recorder, int *keeper_link)
+static struct error *open_output(struct recorder *recorder, int *segment_store_link)
 {
 	const struct record_options *options = &recorder->options;
 
@@ -23,9 +23,10 @@ static struct error *open_output(struct recorder *recorder, int *keeper_link)
 		TRY(check_images_kept(options->output, OUTPUT_RECORDING, &options->images));
 		return output_init(&recorder->output, options->output, OUTPUT_RECORDING, tell_user);
 	}
-	return keeper_create(&(struct keeper_options){ options->output, options->keep_bytes,
-						       options->keep_ns, options->hook, tell_user },
-			     &recorder->keeper, keeper_link);
+	return segment_store_create(
+		&(struct segment_store_options){ options->output, options->keep_bytes,
+						 options->keep_ns, options->hook, tell_user },
+		&recorder->segment_store, segment_store_link);
 }
 
 static struct error *start_resolver(struct recorder *recorder)
@@ -33,15 +34,15 @@ static struct error *start_resolver(struct recorder *recorder)
 	struct resolver_process process = { .options = &recorder->options,
 					    .machine = &recorder->machine,
 					    .ring = &recorder->ring };
-	AUTO_CLOSE int keeper_link = -1;
+	AUTO_CLOSE int segment_store_link = -1;
 	int ends[2];
 
-	TRY(open_output(recorder, &keeper_link));
+	TRY(open_output(recorder, &segment_store_link));
 	process.totals = mmap(NULL, sizeof(*process.totals), PROT_READ | PROT_WRITE,
 			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	TRY_ALLOC(process.totals != MAP_FAILED);
 	recorder->totals = process.totals;
-	process.output = recorder->keeper ? keeper_link : recorder->output.fd;
+	process.output = recorder->segment_store ? segment_store_link : recorder->output.fd;
 	TRY(ring_init(&recorder->ring,
 		      recorder->options.perf.stack_bytes ? STACK_COPY_RING_BYTES : RING_BYTES));
 	TRY(broker_create(&recorder->broker, &process.link));
@@ -148,8 +149,8 @@ static struct error *set_up(struct recorder *recorder)
 	announce_host(recorder);
 	TRY(recorder_open_xen(recorder));
 	TRY(start_broker(recorder));
-	if (recorder->keeper)
-		TRY(keeper_start(recorder->keeper));
+	if (recorder->segment_store)
+		TRY(segment_store_start(recorder->segment_store));
 	feed_mark(&collector->feed, MESSAGE_PREPARE);
 	return NULL;
 }
@@ -174,7 +175,7 @@ static struct error *record(struct recorder *recorder)
 
 	recorder->command_failed = error;
 	TRY(error);
-	if (!recorder->keeper)
+	if (!recorder->segment_store)
 		TRY(output_publish(&recorder->output)
 			    ?: finisher_start(&recorder->finisher, &recorder->output));
 	TRY(privileges_keep(PRIVILEGES_TO_SAMPLE));
@@ -238,8 +239,8 @@ static struct error *finish_output(struct recorder *recorder, bool is_written, b
 {
 	struct error *error = NULL;
 
-	if (recorder->keeper)
-		return keeper_finish(TAKE(recorder->keeper));
+	if (recorder->segment_store)
+		return segment_store_finish(TAKE(recorder->segment_store));
 	if (!recorder->finisher.output)
 		return NULL;
 	if (is_written)

@@ -1,9 +1,9 @@
 /* All that one run of xprof record holds. */
 #pragma once
 
-#include <xprof/keeper.h>
-#include <xprof/machine.h>
-#include <xprof/output.h>
+#include <xprof/collector/machine.h>
+#include <xprof/collector/segment_store.h>
+#include <xprof/stream/output.h>
 
 #include "finisher.h"
 #include "options.h"
@@ -17,7 +17,7 @@ struct recorder {
 	struct ring ring;
 	struct collector collector;
 	struct broker *broker;
-	struct keeper *keeper; /* with rotation, instead of output */
+	struct segment_store *segment_store; /* with rotation, instead of output */
 	struct xen *xen;
 	pid_t resolver;
 	bool begun;

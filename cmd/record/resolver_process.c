@@ -6,14 +6,14 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "cmd.h"
 #include "sink.h"
 
 #define TICK_INTERVAL_MS 250
 /* Longer than a sample can wait in the kernel's ring, short of the collector being stopped. */
-#define NEWS_DELAY (500 * NS_PER_MS)
+#define SIDEBAND_DELAY (500 * NS_PER_MS)
 #define MESSAGES_BETWEEN_CLOCKS 256
 
 static struct error *tick(struct sink *sink, uint64_t time)
@@ -44,7 +44,7 @@ static struct error *drain_ring(const struct resolver_process *process, struct s
 			TRY(tick(sink, message->time));
 		ring_release(process->ring, message);
 	}
-	return tick(sink, monotonic_ns() - NEWS_DELAY);
+	return tick(sink, monotonic_ns() - SIDEBAND_DELAY);
 }
 
 /* False once the collector has gone. */

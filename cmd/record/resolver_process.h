@@ -1,7 +1,7 @@
 /* The second process of a recording: confined, it reads the ring and writes the file. */
 #pragma once
 
-#include <xprof/machine.h>
+#include <xprof/collector/machine.h>
 
 #include "options.h"
 
@@ -16,7 +16,7 @@ struct resolver_process {
 	struct written_totals *totals; /* set before MESSAGE_END is answered */
 	struct broker_link link;
 	int doorbell; /* it answers MESSAGE_PREPARE and MESSAGE_END here, with one byte */
-	int output;   /* the file, or with rotation the link to the keeper */
+	int output;   /* the file, or with rotation the link to the segment store */
 };
 
 /* Call in the child. It says its own errors, and then exits with a failure. */

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include <xprof/keeper.h>
-#include <xprof/peek.h>
+#include <xprof/collector/segment_store.h>
+#include <xprof/symbolize/peek.h>
 
 #include "cmd.h"
 
@@ -54,14 +54,14 @@ static struct error *close_segment(struct sink *sink)
 	writer_begin_file(sink->writer, -1, 0);
 	sink->earlier_bytes += size;
 	sink->segments += size > 0;
-	return keeper_end_segment(sink->output, sink->first, sink->last, size);
+	return segment_store_end_segment(sink->output, sink->first, sink->last, size);
 }
 
 static struct error *open_segment(struct sink *sink, uint64_t time)
 {
 	sink->first = sink->last = resolver_wall_time(sink->resolver, time);
 	sink->next_rotation = time + sink->options->rotation;
-	TRY(keeper_begin_segment(sink->output, sink->first, &sink->segment));
+	TRY(segment_store_begin_segment(sink->output, sink->first, &sink->segment));
 	writer_begin_file(sink->writer, sink->segment, sink->first);
 	resolver_begin_part(sink->resolver);
 	for (uint32_t source = 1; source < sink->dropped.len; source++)

@@ -1,13 +1,13 @@
 /* Where the resolver's output goes, and when: one file, or a run of segments. */
 #pragma once
 
-#include <xprof/resolver.h>
+#include <xprof/symbolize/resolver.h>
 
 #include "options.h"
 
 struct sink {
 	const struct record_options *options;
-	int output; /* the file, or with rotation the link to the keeper */
+	int output; /* the file, or with rotation the link to the segment store */
 	struct writer *writer;
 	struct resolver *resolver;
 	int segment;	      /* -1 if none is open */

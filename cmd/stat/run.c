@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-#include <xprof/collector.h>
-#include <xprof/output.h>
-#include <xprof/xen.h>
+#include <xprof/collector/collector.h>
+#include <xprof/stream/output.h>
+#include <xprof/xen/xen.h>
 
 #include "cmd.h"
 

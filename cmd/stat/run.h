@@ -1,7 +1,7 @@
 /* One run of counting, as xprof stat and ocount both ask for it. */
 #pragma once
 
-#include <xprof/counting.h>
+#include <xprof/collector/counting.h>
 
 struct stat_options {
 	struct counting_options counting;

@@ -3,7 +3,7 @@
 
 #include <termios.h>
 
-#include <xprof/base.h>
+#include <xprof/base/base.h>
 
 struct screen {
 	bool is_open;

@@ -7,10 +7,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <xprof/intern.h>
-#include <xprof/parse.h>
-#include <xprof/report.h>
-#include <xprof/segments.h>
+#include <xprof/base/intern.h>
+#include <xprof/base/parse.h>
+#include <xprof/report/report.h>
+#include <xprof/stream/segments.h>
 
 #include "cmd.h"
 #include "record/options.h"

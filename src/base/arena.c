@@ -1,4 +1,4 @@
-#include <xprof/arena.h>
+#include <xprof/base/arena.h>
 
 #include <string.h>
 

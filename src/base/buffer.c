@@ -1,4 +1,4 @@
-#include <xprof/buffer.h>
+#include <xprof/base/buffer.h>
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 #include <errno.h>
 #include <stdarg.h>

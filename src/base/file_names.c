@@ -1,5 +1,5 @@
 /* Gives files names, and folders, without ever replacing what has one. */
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
-#include <xprof/intern.h>
+#include <xprof/base/intern.h>
 
 #include <string.h>
 #include <xxhash.h>
 
-#include <xprof/map.h>
+#include <xprof/base/map.h>
 
 static uint32_t hash_bytes(const void *bytes, size_t size)
 {

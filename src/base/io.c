@@ -1,4 +1,4 @@
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include <xprof/map.h>
+#include <xprof/base/map.h>
 
 #include <sys/auxv.h>
 #include <xxhash.h>

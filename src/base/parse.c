@@ -1,4 +1,4 @@
-#include <xprof/parse.h>
+#include <xprof/base/parse.h>
 
 #include <ctype.h>
 #include <errno.h>

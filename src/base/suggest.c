@@ -1,4 +1,4 @@
-#include <xprof/suggest.h>
+#include <xprof/base/suggest.h>
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include <xprof/tree.h>
+#include <xprof/base/tree.h>
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define MAX_ENTRIES 200000
 

@@ -1,4 +1,4 @@
-#include <xprof/vec.h>
+#include <xprof/base/vec.h>
 
 #include <string.h>
 

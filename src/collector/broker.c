@@ -1,4 +1,4 @@
-#include <xprof/collector.h>
+#include <xprof/collector/collector.h>
 
 #include <errno.h>
 #include <pthread.h>
@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include <xprof/io.h>
-#include <xprof/tree.h>
+#include <xprof/base/io.h>
+#include <xprof/base/tree.h>
 
 #include "broker/files.h"
 #include "broker/i386_vdso.h"

@@ -1,4 +1,4 @@
-#include <xprof/collector.h>
+#include <xprof/collector/collector.h>
 
 #include <errno.h>
 #include <poll.h>

@@ -1,10 +1,10 @@
-#include <xprof/machine.h>
+#include <xprof/collector/machine.h>
 
 #include <cpuid.h>
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define BRAND_LEAF 0x80000002
 

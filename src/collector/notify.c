@@ -1,6 +1,6 @@
 /* Tells systemd that recording has begun and goes on. As a source, it is silent if the loop is
  * stuck. */
-#include <xprof/collector.h>
+#include <xprof/collector/collector.h>
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include <xprof/collector.h>
+#include <xprof/collector/collector.h>
 
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/capability.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include <xprof/buffer.h>
-#include <xprof/resolver.h>
+#include <xprof/base/buffer.h>
+#include <xprof/symbolize/resolver.h>
 
 #define HANDOVER_BATCHES 4
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xprof/import.h>
+#include <xprof/import/import.h>
 
 #include "counts.h"
 #include "handover.h"

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define READ_BYTES (256U << 10)
 #define KEPT_BYTES (64U << 20)

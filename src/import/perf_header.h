@@ -1,11 +1,11 @@
 /* What a perf.data says of its machine, events and binaries. Every byte of it is untrusted. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/error.h>
-#include <xprof/intern.h>
-#include <xprof/map.h>
-#include <xprof/perf_record.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/error.h>
+#include <xprof/base/intern.h>
+#include <xprof/base/map.h>
+#include <xprof/stream/perf_record.h>
 
 struct perf_file_event {
 	struct perf_event_attr attr;

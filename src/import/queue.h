@@ -1,9 +1,9 @@
 /* Puts messages in time order. perf writes each CPU's records in turn, a round at a time. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/error.h>
-#include <xprof/message.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/error.h>
+#include <xprof/stream/message.h>
 
 struct queued {
 	uint64_t time;

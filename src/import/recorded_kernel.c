@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define KALLSYMS_MAX_BYTES (256U << 20)

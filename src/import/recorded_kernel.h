@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include <xprof/collector.h>
+#include <xprof/collector/collector.h>
 
 #include "perf_header.h"
 

@@ -153,17 +153,17 @@ static struct error *add_lost_samples(struct importer *importer, struct perf_fil
 }
 
 static struct error *add_mapping(struct importer *importer, const struct perf_event_header *record,
-				 const struct perf_news *news)
+				 const struct perf_sideband *sideband)
 {
 	uint16_t mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	size_t size = (sizeof(struct mapping_message) + strlen(news->text) + 8) & ~(size_t)7;
+	size_t size = (sizeof(struct mapping_message) + strlen(sideband->text) + 8) & ~(size_t)7;
 	struct mapping_message *mapping = queue_room(&importer->queue, size);
 
 	TRY_ALLOC(mapping);
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
-	memcpy(mapping, news->mapping, news->size);
-	memcpy(mapping->path, news->text, strlen(news->text) + 1);
+	memcpy(mapping, sideband->mapping, sideband->size);
+	memcpy(mapping->path, sideband->text, strlen(sideband->text) + 1);
 	mapping->header.size = (uint32_t)size;
 	mapping->scan = 1;
 	importer->in_namespace |= mode == PERF_RECORD_MISC_USER && !mapping->pid;
@@ -176,24 +176,24 @@ static struct error *add_mapping(struct importer *importer, const struct perf_ev
 	return queue_commit(&importer->queue);
 }
 
-static struct error *add_news(struct importer *importer, const struct perf_event_header *record,
-			      uint64_t time, struct cursor body)
+static struct error *add_sideband(struct importer *importer, const struct perf_event_header *record,
+				  uint64_t time, struct cursor body)
 {
-	struct perf_news news;
+	struct perf_sideband sideband;
 
-	if (!perf_parse_news(record, time, body, &news))
+	if (!perf_parse_sideband(record, time, body, &sideband))
 		return NULL;
-	if (news.header.type == MESSAGE_MAPPING)
-		return add_mapping(importer, record, &news);
+	if (sideband.header.type == MESSAGE_MAPPING)
+		return add_mapping(importer, record, &sideband);
 
-	if (news.header.type == MESSAGE_EXEC || news.header.type == MESSAGE_EXIT)
-		importer->in_namespace |= !news.task.pid;
+	if (sideband.header.type == MESSAGE_EXEC || sideband.header.type == MESSAGE_EXIT)
+		importer->in_namespace |= !sideband.task.pid;
 
 	/* perf describes a process that was running already as a fork, whose mappings follow. */
-	if (news.header.type == MESSAGE_FORK && (record->misc & PERF_RECORD_MISC_FORK_EXEC) &&
-	    news.task.pid != news.task.parent_pid)
-		news.task.parent_pid = NO_NUMBER;
-	return queue_add(&importer->queue, &news.header, news.size, news.text);
+	if (sideband.header.type == MESSAGE_FORK && (record->misc & PERF_RECORD_MISC_FORK_EXEC) &&
+	    sideband.task.pid != sideband.task.parent_pid)
+		sideband.task.parent_pid = NO_NUMBER;
+	return queue_add(&importer->queue, &sideband.header, sideband.size, sideband.text);
 }
 
 /* The event that asked for records of that type, or else the first. */
@@ -237,7 +237,8 @@ struct error *importer_translate(struct importer *importer, const struct perf_ev
 	case PERF_RECORD_SAMPLE:
 		return add_sample(importer, event, record->misc, body);
 	case PERF_RECORD_KSYMBOL:
-		return add_news(importer, record, believable_time(&importer->queue, time), body);
+		return add_sideband(importer, record, believable_time(&importer->queue, time),
+				    body);
 	case PERF_RECORD_LOST:
 		cursor_u64(&body); /* the event's id */
 		since = event->lost;
@@ -254,6 +255,6 @@ struct error *importer_translate(struct importer *importer, const struct perf_ev
 		return add_loss(importer, event, time, LOSS_THROTTLED, 0,
 				since && time > since ? time - since : 0);
 	default:
-		return add_news(importer, record, time, body);
+		return add_sideband(importer, record, time, body);
 	}
 }

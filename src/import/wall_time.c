@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define CLOCK_ERROR NS_PER_S
 #define PERF_DELAY (10 * NS_PER_S) /* to start sampling, or to finish its file */

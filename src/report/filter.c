@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/demangle.h>
-#include <xprof/message.h>
-#include <xprof/symbol_names.h>
+#include <xprof/stream/message.h>
+#include <xprof/stream/symbol_names.h>
+#include <xprof/symbolize/demangle.h>
 
 #include "moment.h"
 

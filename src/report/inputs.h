@@ -1,7 +1,7 @@
 /* A request's inputs, each a recording or a folder of segments, and the time that they cover. */
 #pragma once
 
-#include <xprof/segments.h>
+#include <xprof/stream/segments.h>
 
 #include "profile.h"
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include <xprof/command_line.h>
+#include <xprof/stream/command_line.h>
 
 #include "inputs.h"
 #include "samples.h"
@@ -136,8 +136,8 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 {
 	struct profile *profile = loader->profile;
 
-	if (profile->request->renamer)
-		TRY(renamer_apply(profile->request->renamer, part, profile->keeps_stacks));
+	if (profile->request->symbolizer)
+		TRY(symbolizer_apply(profile->request->symbolizer, part, profile->keeps_stacks));
 	TRY(translator_begin_part(&loader->translator, part));
 	TRY(sample_adder_begin_part(&loader->samples));
 	vec_each(note, &part->notes)
@@ -333,9 +333,9 @@ struct error *load_inputs(struct profile *profile)
 				      : load_folder(&loader, input, &nothing));
 	if (nothing && !profile->recordings.len)
 		return TAKE(nothing);
-	if (!request->renamer)
+	if (!request->symbolizer)
 		return NULL;
-	if (renamer_trouble(request->renamer))
-		TRY(warn(profile, URGENT, NULL, "%s", renamer_trouble(request->renamer)));
-	return renamer_finish(request->renamer);
+	if (symbolizer_trouble(request->symbolizer))
+		TRY(warn(profile, URGENT, NULL, "%s", symbolizer_trouble(request->symbolizer)));
+	return symbolizer_finish(request->symbolizer);
 }

@@ -1,4 +1,4 @@
-/* Reads the request's inputs through the renamer and the filter, and sums them. */
+/* Reads the request's inputs through the symbolizer and the filter, and sums them. */
 #pragma once
 
 #include "profile.h"

@@ -1,8 +1,8 @@
 /* Applies a filter. Each test gives the set of filter kinds that reject the thing: 0 is a pass. */
 #pragma once
 
-#include <xprof/filter.h>
-#include <xprof/records.h>
+#include <xprof/report/filter.h>
+#include <xprof/stream/records.h>
 
 #define UNKNOWN_NAME "[unknown]"
 #define UNSAMPLED_NAME "[unsampled]"

@@ -1,7 +1,7 @@
 /* The times of --since and --until. */
 #pragma once
 
-#include <xprof/filter.h>
+#include <xprof/report/filter.h>
 
 /* "03:10[:SS]", "2026-01-05[ 03:10[:SS]]", ISO 8601 with or without a zone, or "-15m". */
 MUST_CHECK struct error *moment_parse(const char *text, uint64_t now, struct moment *out);

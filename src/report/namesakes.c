@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <xprof/demangle.h>
-#include <xprof/map.h>
+#include <xprof/base/map.h>
+#include <xprof/symbolize/demangle.h>
 
 /* A kernel moves by a multiple of this, so the rest of an address is the same in every boot. */
 #define KERNEL_ALIGNMENT (UINT64_C(2) << 20)

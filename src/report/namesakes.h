@@ -1,8 +1,8 @@
 /* Labels that tell apart the functions that share a name. */
 #pragma once
 
-#include <xprof/error.h>
-#include <xprof/intern.h>
+#include <xprof/base/error.h>
+#include <xprof/base/intern.h>
 
 #include "match.h"
 

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include <xprof/intern.h>
-#include <xprof/map.h>
-#include <xprof/report.h>
+#include <xprof/base/intern.h>
+#include <xprof/base/map.h>
+#include <xprof/report/report.h>
 
 #include "match.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include <xprof/reason_text.h>
+#include <xprof/stream/reason_text.h>
 
 /* The most that perf_events copies of a stack. */
 #define LARGEST_COPY_BYTES 65528
@@ -29,11 +29,11 @@ static bool is_of_guest(const struct profile *profile, const struct image *image
 static const char *root_of(const struct profile *profile, const struct image *image)
 {
 	const struct domain *domain = profile_domain(profile, image->domain);
-	struct renamer *renamer = profile->request->renamer;
+	struct symbolizer *symbolizer = profile->request->symbolizer;
 
-	return renamer ? image_options_find_root(renamer_options(renamer), domain->domid,
-						 domain->name)
-		       : NULL;
+	return symbolizer ? image_options_find_root(symbolizer_options(symbolizer), domain->domid,
+						    domain->name)
+			  : NULL;
 }
 
 /* Elsewhere, what happens to be installed must not make one recording's reports differ. */

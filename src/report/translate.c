@@ -1,7 +1,7 @@
 #include "translate.h"
 
-#include <xprof/demangle.h>
-#include <xprof/forks.h>
+#include <xprof/base/forks.h>
+#include <xprof/symbolize/demangle.h>
 
 #include "namesakes.h"
 
@@ -121,7 +121,7 @@ static struct error *translate_image(struct translator *translator, const struct
 
 static bool wants_source(const struct profile *profile)
 {
-	return profile->request->renamer &&
+	return profile->request->symbolizer &&
 	       (profile->request->inlines || profile_sorts_by(profile, SORT_SRCLINE));
 }
 
@@ -308,8 +308,8 @@ static struct error *translate_source_frame(struct translator *translator,
 	const struct reason *no_line = NULL;
 
 	if (wants_source(profile))
-		TRY(renamer_find_source(profile->request->renamer, translator->part, frame,
-					&chain));
+		TRY(symbolizer_find_source(profile->request->symbolizer, translator->part, frame,
+					   &chain));
 	if (chain.why_missing.code)
 		TRY(profile_keep_reason(profile, &chain.why_missing, &no_line));
 	run->first = translator->run_functions.len;

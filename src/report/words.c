@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/records.h>
+#include <xprof/stream/records.h>
 
 PRINTF(1) static struct words words_of(const char *format, ...)
 {

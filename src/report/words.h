@@ -1,8 +1,8 @@
 /* Numbers and untrusted names as text for people. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/records.h>
+#include <xprof/base/buffer.h>
+#include <xprof/stream/records.h>
 
 struct words {
 	char text[48];

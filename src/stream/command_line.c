@@ -1,5 +1,5 @@
 /* Leaves out of a recorded command line whatever is not known to be the recorder's own. */
-#include <xprof/command_line.h>
+#include <xprof/stream/command_line.h>
 
 #include <string.h>
 

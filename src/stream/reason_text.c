@@ -1,5 +1,5 @@
 /* The words for each reason's cause. */
-#include <xprof/reason_text.h>
+#include <xprof/stream/reason_text.h>
 
 #define JIT "the code was generated at run time, and "
 

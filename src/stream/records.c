@@ -1,4 +1,4 @@
-#include <xprof/records.h>
+#include <xprof/stream/records.h>
 
 #include <stdio.h>
 #include <string.h>

@@ -8,7 +8,7 @@
 #include <libiberty/demangle.h>
 #include <xxhash.h>
 
-#include <xprof/symbol_names.h>
+#include <xprof/stream/symbol_names.h>
 
 #define LIST_MAX_BYTES (32U << 10) /* half of what a recording's string holds */
 #define PARSED_MAX_BYTES 2048	   /* libiberty's parser takes stack in proportion */

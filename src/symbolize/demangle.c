@@ -1,11 +1,11 @@
-#include <xprof/demangle.h>
+#include <xprof/symbolize/demangle.h>
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
 
-#include <xprof/intern.h>
-#include <xprof/symbol_names.h>
+#include <xprof/base/intern.h>
+#include <xprof/stream/symbol_names.h>
 
 #define MANGLED_MAX_BYTES 4096
 #define NAMES_SHOWN 4

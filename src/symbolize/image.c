@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include <xprof/kaslr.h>
+#include <xprof/stream/kaslr.h>
 
 void image_init(struct image *image, enum layer layer, uint32_t domain, const char *name,
 		enum reason_code why_unnamed)

@@ -1,8 +1,8 @@
 /* Something that code runs from, as the resolver knows it. */
 #pragma once
 
-#include <xprof/arena.h>
-#include <xprof/writer.h>
+#include <xprof/base/arena.h>
+#include <xprof/stream/writer.h>
 
 #include "unwind/cfi.h"
 

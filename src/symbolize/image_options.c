@@ -1,10 +1,10 @@
-#include <xprof/image_options.h>
+#include <xprof/symbolize/image_options.h>
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/parse.h>
+#include <xprof/base/parse.h>
 
 /* A path may hold a colon too, but then a slash comes first, or the file exists as typed. */
 static char *find_domain_end(char *item)

@@ -1,9 +1,9 @@
 /* Functions by address. All zeroes is an empty table. Add, finish, then find. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/error.h>
-#include <xprof/records.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/error.h>
+#include <xprof/stream/records.h>
 
 enum binding {
 	BINDING_WEAK,

@@ -1,4 +1,4 @@
-#include <xprof/unpack.h>
+#include <xprof/symbolize/unpack.h>
 
 #define ZLIB_CONST
 #include <lz4.h>
@@ -7,7 +7,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include <xprof/cursor.h>
+#include <xprof/base/cursor.h>
 
 #define STEP_BYTES (1U << 20)
 #define LZMA_MEMORY_LIMIT (512U << 20)

@@ -1,5 +1,5 @@
 /* Stands in for the rest of this folder in a build without Xen's libraries. */
-#include <xprof/xen.h>
+#include <xprof/xen/xen.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */

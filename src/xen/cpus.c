@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include <xprof/xen.h>
+#include <xprof/xen/xen.h>
 
 #include "handles.h"
 

@@ -3,7 +3,7 @@
 
 #include <xencall.h>
 
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 struct physical_cpus {
 	uint32_t online;

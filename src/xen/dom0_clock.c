@@ -2,8 +2,8 @@
  * Xen's counts of how dom0's vCPUs spent their time, by which the resolver weighs dom0's samples.
  * A domain may ask for its own without a lock, whatever the release of Xen.
  */
-#include <xprof/domain_message.h>
-#include <xprof/xen.h>
+#include <xprof/stream/domain_message.h>
+#include <xprof/xen/xen.h>
 
 #include "handles.h"
 

@@ -15,8 +15,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include <xprof/io.h>
-#include <xprof/xen.h>
+#include <xprof/base/io.h>
+#include <xprof/xen/xen.h>
 
 #include "xenoprof/hypercall.h"
 

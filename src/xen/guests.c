@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "vcpu/registers.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <xentoollog.h>
 
-#include <xprof/io.h>
-#include <xprof/xen.h>
+#include <xprof/base/io.h>
+#include <xprof/xen/xen.h>
 
 static void log_nothing(struct xentoollog_logger *logger, xentoollog_level level, int errnum,
 			const char *context, const char *format, va_list args)

@@ -5,9 +5,9 @@
 #include <xenctrl.h>
 #include <xenforeignmemory.h>
 
-#include <xprof/error.h>
-#include <xprof/records.h>
-#include <xprof/vec.h>
+#include <xprof/base/error.h>
+#include <xprof/base/vec.h>
+#include <xprof/stream/records.h>
 
 /* Give this to Xen's libraries, which print their failures otherwise. */
 extern xentoollog_logger xen_silence;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include <xprof/records.h>
+#include <xprof/stream/records.h>
 
 static bool is_dom0(const char *word)
 {

@@ -1,7 +1,7 @@
 /* A --passive-domains list, as a rule for guests that exist and for those to come. */
 #pragma once
 
-#include <xprof/parse.h>
+#include <xprof/base/parse.h>
 
 struct selection {
 	bool all;

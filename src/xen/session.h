@@ -1,7 +1,7 @@
 /* One recorder's dealings with Xen, shared by the files of this folder. */
 #pragma once
 
-#include <xprof/xen.h>
+#include <xprof/xen/xen.h>
 
 #include "guard.h"
 #include "handles.h"

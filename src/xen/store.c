@@ -6,7 +6,7 @@
 #include <string.h>
 #include <xenstore.h>
 
-#include <xprof/message.h>
+#include <xprof/stream/message.h>
 
 #define PATIENCE (3 * NS_PER_S)
 

@@ -1,7 +1,7 @@
 /* Reads xenstore without hanging on it: xenstored may be stopped, or kept busy by a guest. */
 #pragma once
 
-#include <xprof/base.h>
+#include <xprof/base/base.h>
 
 struct store {
 	struct store_reading *reading; /* NULL until the first read */

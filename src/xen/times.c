@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/xen.h>
+#include <xprof/xen/xen.h>
 
 #include "handles.h"
 #include "store.h"

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include <xprof/domain_message.h>
+#include <xprof/stream/domain_message.h>
 
 #include "session.h"
 

@@ -1,7 +1,7 @@
 /* Keeps the list of guests in step with the domains that Xen has. */
 #pragma once
 
-#include <xprof/xen.h>
+#include <xprof/xen/xen.h>
 
 #include "handles.h"
 #include "selection.h"

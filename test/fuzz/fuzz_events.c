@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include <xprof/events.h>
+#include <xprof/collector/events.h>
 
 #include "fuzzing.h"
 

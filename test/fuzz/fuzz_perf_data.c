@@ -1,6 +1,6 @@
 #include <fcntl.h>
 
-#include <xprof/import.h>
+#include <xprof/import/import.h>
 
 #include "fuzzing.h"
 

@@ -1,7 +1,7 @@
 /* The reader and the report. Checksums would stop nearly every input, so most are framed here. */
-#include <xprof/archive_file.h>
-#include <xprof/cursor.h>
-#include <xprof/report.h>
+#include <xprof/base/cursor.h>
+#include <xprof/report/report.h>
+#include <xprof/stream/archive_file.h>
 
 #include "fuzzing.h"
 #include "stream/recording/chunk_writer.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/buffer.h>
+#include <xprof/base/buffer.h>
 
 #define FAKE_TEXT UINT64_C(0xffffffffb5000000)
 #define SYMBOLS 1501U

@@ -1,10 +1,10 @@
 #include "testing.h"
 
-#include <xprof/buffer.h>
-#include <xprof/cursor.h>
-#include <xprof/intern.h>
-#include <xprof/map.h>
-#include <xprof/parse.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/cursor.h>
+#include <xprof/base/intern.h>
+#include <xprof/base/map.h>
+#include <xprof/base/parse.h>
 
 /* Few keys make a small table, where runs often wrap around its end. */
 static void check_map_against_an_array(uint32_t keys)

@@ -1,5 +1,5 @@
 /* The scaling of counts, on readings that no machine here could give. */
-#include <xprof/counting.h>
+#include <xprof/collector/counting.h>
 
 #include "testing.h"
 

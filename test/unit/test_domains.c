@@ -1,12 +1,12 @@
 /* The resolver's domains, from constructed messages: weeks of guests, and what a vPMU delivers. */
 #include <malloc.h>
 
-#include <xprof/collector.h>
-#include <xprof/domain_message.h>
-#include <xprof/io.h>
-#include <xprof/perf_record.h>
-#include <xprof/reader.h>
-#include <xprof/resolver.h>
+#include <xprof/base/io.h>
+#include <xprof/collector/collector.h>
+#include <xprof/stream/domain_message.h>
+#include <xprof/stream/perf_record.h>
+#include <xprof/stream/reader.h>
+#include <xprof/symbolize/resolver.h>
 
 #include "testing.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include <xprof/feed.h>
+#include <xprof/stream/feed.h>
 
 #include "testing.h"
 
@@ -100,18 +100,18 @@ static void they_do_so_with_a_backlog_too(void **state)
 	}
 }
 
-static void a_full_ring_counts_samples_and_keeps_room_for_news(void **state)
+static void a_full_ring_counts_samples_and_keeps_room_for_sideband(void **state)
 {
 	struct pair *pair = *state;
-	struct task_message news = { .header.type = MESSAGE_EXEC };
+	struct task_message sideband = { .header.type = MESSAGE_EXEC };
 	uint64_t arrived = 0, lost = 0;
 
 	for (uint64_t number = 0; number < 1000; number++) {
 		send_sample(pair, number);
 		feed_flush(&pair->feed);
 	}
-	assert_true(feed_try(&pair->feed, &news, sizeof(news), NULL));
-	while (feed_try(&pair->feed, &news, sizeof(news), NULL))
+	assert_true(feed_try(&pair->feed, &sideband, sizeof(sideband), NULL));
+	while (feed_try(&pair->feed, &sideband, sizeof(sideband), NULL))
 		;
 	feed_mark(&pair->feed, MESSAGE_END);
 	assert_null(pair->feed.error);
@@ -140,7 +140,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_RING(messages_stay_whole_as_the_ring_wraps),
 		WITH_RING(they_do_so_with_a_backlog_too),
-		WITH_RING(a_full_ring_counts_samples_and_keeps_room_for_news),
+		WITH_RING(a_full_ring_counts_samples_and_keeps_room_for_sideband),
 		WITH_RING(a_false_tail_frees_nothing),
 	};
 

@@ -11,7 +11,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "symbolize/user/files.h"
 #include "testing.h"

@@ -1,7 +1,7 @@
 /* Constructed records, as kernels with faults write them, through the perf source's rings. */
 #include <sys/sysmacros.h>
 
-#include <xprof/perf_record.h>
+#include <xprof/stream/perf_record.h>
 
 #include "collector/perf/perf.h"
 #include "symbolize/kernel/bpf_code.h"

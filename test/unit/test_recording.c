@@ -1,9 +1,9 @@
 #include "testing.h"
 
-#include <xprof/io.h>
-#include <xprof/map.h>
-#include <xprof/reader.h>
-#include <xprof/writer.h>
+#include <xprof/base/io.h>
+#include <xprof/base/map.h>
+#include <xprof/stream/reader.h>
+#include <xprof/stream/writer.h>
 
 #include "stream/recording/chunk_writer.h"
 

@@ -1,7 +1,7 @@
 #include "testing.h"
 
-#include <xprof/report.h>
-#include <xprof/writer.h>
+#include <xprof/report/report.h>
+#include <xprof/stream/writer.h>
 
 #define START_TIME (UINT64_C(1767582600) * NS_PER_S) /* 2026-01-05 03:10 UTC */
 #define MS NS_PER_MS

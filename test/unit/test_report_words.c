@@ -1,7 +1,7 @@
 /* Times as they are typed, and names and numbers as they are shown. */
 #include "testing.h"
 
-#include <xprof/demangle.h>
+#include <xprof/symbolize/demangle.h>
 
 #include "report/match.h"
 #include "report/moment.h"

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <xprof/collector.h>
+#include <xprof/collector/collector.h>
 
 #include "testing.h"
 

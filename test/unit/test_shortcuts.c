@@ -1,7 +1,7 @@
 /* Each shortcut gives the answer of the plain way that it stands for. */
-#include <xprof/buffer.h>
-#include <xprof/cursor.h>
-#include <xprof/forks.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/cursor.h>
+#include <xprof/base/forks.h>
 
 #include "stream/recording/stack_table.h"
 #include "symbolize/unwind/quick.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include <xprof/events.h>
+#include <xprof/collector/events.h>
 
 #include "testing.h"
 #include "xen/xenoprof/counters.h"

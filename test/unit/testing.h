@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 #define UNUSED __attribute__((unused))
 

@@ -12,8 +12,8 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
-#include <xprof/io.h>
-#include <xprof/tree.h>
+#include <xprof/base/io.h>
+#include <xprof/base/tree.h>
 
 #include "perf/tasks.h"
 

@@ -1,8 +1,8 @@
 /* Files that tasks have mapped. Their paths come from other users, and the broker may be root. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/request.h>
+#include <xprof/base/buffer.h>
+#include <xprof/stream/request.h>
 
 /* Follows the request's route to a regular file. The caller must check what it is. */
 MUST_CHECK struct error *open_mapped(const struct request *request, int *fd);

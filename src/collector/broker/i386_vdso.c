@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define MAPS_BYTES (8U << 20)
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "files.h"
 

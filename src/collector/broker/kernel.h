@@ -1,7 +1,7 @@
 /* What the running kernel tells of its modules and BPF programs. */
 #pragma once
 
-#include <xprof/request.h>
+#include <xprof/stream/request.h>
 
 MUST_CHECK struct error *open_module_note(const char *name, int *fd);
 

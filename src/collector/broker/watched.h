@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include <xprof/collector.h>
-#include <xprof/request.h>
-#include <xprof/vec.h>
+#include <xprof/base/vec.h>
+#include <xprof/collector/collector.h>
+#include <xprof/stream/request.h>
 
 struct watched {
 	uint32_t pid;

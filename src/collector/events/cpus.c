@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define LIST_INTERVAL (90 * NS_PER_MS)
 #define CHECK_INTERVAL NS_PER_S

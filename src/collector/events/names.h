@@ -1,9 +1,9 @@
 /* The kinds of event name, one file each, as parse.c tries them. */
 #pragma once
 
-#include <xprof/events.h>
-#include <xprof/parse.h>
-#include <xprof/suggest.h>
+#include <xprof/base/parse.h>
+#include <xprof/base/suggest.h>
+#include <xprof/collector/events.h>
 
 /* generic.c */
 bool generic_find(struct suggestion *search, struct event *event);

@@ -1,5 +1,5 @@
 /* Asks the kernel for an event, and puts its refusals into words. */
-#include <xprof/events.h>
+#include <xprof/collector/events.h>
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,8 +7,8 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include <xprof/io.h>
-#include <xprof/perf_record.h>
+#include <xprof/base/io.h>
+#include <xprof/stream/perf_record.h>
 
 #define HIGHEST_PRECISION 3
 /* The kernel gives the next event a turn every tick, so this outwaits a queue of 25 or more. */

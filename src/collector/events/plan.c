@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define PMU_TYPE_SHIFT 32 /* where a generic event's config says which PMU is meant */
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 /*
  * Every x86 CPU's layout. Xen hides the PMU from dom0's kernel, and xenoprof counts all the

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define USUAL_HERTZ UINT64_C(2500000000)
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 static struct error *find_tracefs(struct sysfs_path *events)
 {

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include <xprof/parse.h>
+#include <xprof/base/parse.h>
 
 #define ALL_TASKS UINT32_MAX /* perf_event_open's -1 */
 #define MIN_RING_PAGES 4
@@ -126,7 +126,7 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 {
 	struct perf_counter *counter = ring->counter;
 	struct perf_event_attr attr = counter->attr;
-	bool news = is_news(perf, counter);
+	bool sideband = is_sideband(perf, counter);
 	const struct event_part *part = event_plan_part(&counter->plan, ring->cpu);
 
 	if (!part)
@@ -134,10 +134,10 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 	attr.type = part->type;
 	attr.config = part->config;
 	/*
-	 * News wakes the collector at once, so that a mapped file is opened while it still
+	 * Sideband wakes the collector at once, so that a mapped file is opened while it still
 	 * exists.
 	 */
-	attr.wakeup_watermark = news ? 1 : (uint32_t)(counter->ring_pages * PAGE_BYTES / 4);
+	attr.wakeup_watermark = sideband ? 1 : (uint32_t)(counter->ring_pages * PAGE_BYTES / 4);
 	attr.inherit = inherit;
 	if (perf->is_running)
 		attr.disabled = attr.enable_on_exec = 0;
@@ -154,9 +154,9 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 
 	struct epoll_event watch = { EPOLLIN, { .u64 = perf->descriptors.len } };
 
-	TRY(keep_descriptor(
-		perf, ring,
-		(struct perf_descriptor){ .fd = fd, .samples_task = !news && !ring->is_cpu_wide }));
+	TRY(keep_descriptor(perf, ring,
+			    (struct perf_descriptor){
+				    .fd = fd, .samples_task = !sideband && !ring->is_cpu_wide }));
 	if (epoll_ctl(perf->epoll, EPOLL_CTL_ADD, fd, &watch) < 0)
 		return error_system(errno, "cannot watch a perf ring");
 	return NULL;
@@ -202,17 +202,17 @@ static struct error *add_symbol_descriptors(struct perf_source *perf, struct per
 static struct error *fill_ring(struct perf_source *perf, const struct plan *plan,
 			       struct perf_ring *ring)
 {
-	bool news = is_news(perf, ring->counter);
+	bool sideband = is_sideband(perf, ring->counter);
 
 	if (ring->is_cpu_wide) {
 		TRY(add_descriptor(perf, ring, ALL_TASKS, false));
 	} else {
-		vec_each(task, news ? &plan->watched : &plan->inherited)
+		vec_each(task, sideband ? &plan->watched : &plan->inherited)
 			TRY(add_descriptor(perf, ring, *task, true));
-		for (size_t i = 0; !news && i < plan->alone.len; i++)
+		for (size_t i = 0; !sideband && i < plan->alone.len; i++)
 			TRY(add_descriptor(perf, ring, plan->alone.data[i], false));
 	}
-	return news && ring->control && samples_kernel(perf)
+	return sideband && ring->control && samples_kernel(perf)
 		       ? add_symbol_descriptors(perf, ring, &plan->watched)
 		       : NULL;
 }
@@ -258,7 +258,7 @@ static struct error *add_rings_of(struct perf_source *perf, const struct plan *p
 	}
 	vec_each(cpu, &cpus)
 		if (!map_get(&has_ring, *cpu) &&
-		    (is_news(perf, counter) || !chosen->len || has_number(chosen, *cpu)))
+		    (is_sideband(perf, counter) || !chosen->len || has_number(chosen, *cpu)))
 			TRY(add_ring(perf, plan, counter, *cpu));
 	return NULL;
 }
@@ -387,8 +387,8 @@ struct error *perf_attach_late(struct perf_source *perf, size_t *added)
 
 	*added = perf->rings.len - earlier;
 	/* Files may have been mapped on that CPU before it had a ring. */
-	if (*added && is_news(perf, perf->rings.data[earlier].counter))
-		perf_lose_news(perf);
+	if (*added && is_sideband(perf, perf->rings.data[earlier].counter))
+		perf_lose_sideband(perf);
 	return error;
 }
 

@@ -4,15 +4,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <xprof/io.h>
-#include <xprof/perf_record.h>
+#include <xprof/base/io.h>
+#include <xprof/stream/perf_record.h>
 
 #define SYSCTL(name) "/proc/sys/kernel/perf_event_" name
 /* The kernel stretches a shorter timer period without saying so, which would falsify weights. */
 #define MIN_CLOCK_PERIOD UINT64_C(10000)
 /* Xen's timer is never set under 100 us ahead, so it misses ticks that are not well apart. */
 #define MIN_XEN_CLOCK_PERIOD UINT64_C(200000)
-#define NEWS_RING_PAGES 64
+#define SIDEBAND_RING_PAGES 64
 #define ALL_RINGS_PAGES 32768 /* of one event, unless the CPUs are very many */
 
 static struct perf_event_attr base_attr(const struct perf_options *options,
@@ -61,7 +61,7 @@ static struct error *new_counter(struct perf_source *perf, const struct event *e
 	return NULL;
 }
 
-static struct error *add_news_counter(struct perf_source *perf)
+static struct error *add_sideband_counter(struct perf_source *perf)
 {
 	static const struct event dummy = { .name = "dummy",
 					    .unit = "events",
@@ -75,7 +75,7 @@ static struct error *add_news_counter(struct perf_source *perf)
 
 	struct perf_event_attr *attr = &counter->attr;
 
-	counter->ring_pages = NEWS_RING_PAGES;
+	counter->ring_pages = SIDEBAND_RING_PAGES;
 	*attr = base_attr(perf->options, &dummy);
 	/* Not build_id: some kernels then flag other listeners' records as having one too. */
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
@@ -309,10 +309,10 @@ static struct error *add_counter(struct perf_source *perf, const struct event *e
 struct error *perf_choose_counters(struct perf_source *perf)
 {
 	perf->max_stack = (uint32_t)read_number(SYSCTL("max_stack"), PERF_MAX_STACK_DEPTH);
-	TRY(add_news_counter(perf));
+	TRY(add_sideband_counter(perf));
 	vec_each(event, &perf->options->events)
 		TRY(add_counter(perf, event));
-	/* Lost news is charged to the first table. */
+	/* Lost sideband is charged to the first table. */
 	perf->counters.data[0].source = perf->counters.data[1].source;
 	return NULL;
 }

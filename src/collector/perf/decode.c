@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include <xprof/perf_record.h>
+#include <xprof/stream/perf_record.h>
 
-void perf_lose_news(struct perf_source *perf)
+void perf_lose_sideband(struct perf_source *perf)
 {
 	if (perf->needs_scan)
 		return;
-	perf->needs_scan = perf->has_lost_news = true;
+	perf->needs_scan = perf->has_lost_sideband = true;
 	feed_mark(perf->feed, MESSAGE_FORGET);
 	feed_loss(perf->feed, perf->counters.data[0].source, HOST_DOMAIN, LOSS_TASK_EVENTS, 1, 0);
 }
@@ -18,26 +18,27 @@ static void set_word(uint8_t *message, size_t offset, uint64_t value)
 	memcpy(message + offset, &value, sizeof(value));
 }
 
-/* From a loss until the next scan, news would build on what is missing, so none is sent. */
-static void decode_news(struct perf_source *perf, const struct perf_ring *ring,
-			struct perf_event_header header, struct cursor body)
+/* From a loss until the next scan, sideband would build on what is missing, so none is sent. */
+static void decode_sideband(struct perf_source *perf, const struct perf_ring *ring,
+			    struct perf_event_header header, struct cursor body)
 {
-	struct perf_news news;
+	struct perf_sideband sideband;
 
 	/* No event here asks for build ids, so the flag can only have leaked from another's. */
 	header.misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
-	if (!perf_parse_news(&header, ring->time, body, &news))
+	if (!perf_parse_sideband(&header, ring->time, body, &sideband))
 		return;
-	if (news.header.type == MESSAGE_KERNEL_SYMBOL)
-		set_word(news.kernel_symbol, offsetof(struct kernel_symbol_message, latest),
+	if (sideband.header.type == MESSAGE_KERNEL_SYMBOL)
+		set_word(sideband.kernel_symbol, offsetof(struct kernel_symbol_message, latest),
 			 monotonic_ns());
-	else if (news.header.type == MESSAGE_MAPPING)
-		set_word(news.mapping, offsetof(struct mapping_message, stamp_floor),
+	else if (sideband.header.type == MESSAGE_MAPPING)
+		set_word(sideband.mapping, offsetof(struct mapping_message, stamp_floor),
 			 ring->time >= perf->file_clock.time ? perf->file_clock.stamp : 0);
 	else if (!perf->options->system_wide)
-		perf_follow_record(perf, &news.task);
-	if (!perf->needs_scan && !feed_try(perf->feed, &news.header, news.size, news.text))
-		perf_lose_news(perf);
+		perf_follow_record(perf, &sideband.task);
+	if (!perf->needs_scan &&
+	    !feed_try(perf->feed, &sideband.header, sideband.size, sideband.text))
+		perf_lose_sideband(perf);
 }
 
 /* From the moment that whole CPUs are sampled, their rings alone speak for the followed tasks. */
@@ -129,7 +130,7 @@ void perf_account_lost(struct perf_source *perf, struct perf_ring *ring)
 {
 	uint64_t lost = 0;
 
-	if (is_news(perf, ring->counter))
+	if (is_sideband(perf, ring->counter))
 		return;
 	perf_read_ring(perf, ring, &lost);
 	if (lost > ring->lost)
@@ -141,8 +142,8 @@ static void decode_lost(struct perf_source *perf, struct perf_ring *ring, struct
 	cursor_u64(body); /* the event's id */
 	uint64_t count = cursor_u64(body);
 
-	/* Lost news was dealt with when its ring was found full, which is sooner. */
-	if (is_news(perf, ring->counter))
+	/* Lost sideband was dealt with when its ring was found full, which is sooner. */
+	if (is_sideband(perf, ring->counter))
 		return;
 	ring->lost += count;
 	perf_lose_samples(perf, ring, count);
@@ -175,6 +176,6 @@ void perf_decode(struct perf_source *perf, struct perf_ring *ring,
 		ring->throttled_at = 0;
 		break;
 	default:
-		decode_news(perf, ring, *record, body);
+		decode_sideband(perf, ring, *record, body);
 	}
 }

@@ -3,8 +3,8 @@
 
 #include <linux/perf_event.h>
 
-#include <xprof/collector.h>
-#include <xprof/map.h>
+#include <xprof/base/map.h>
+#include <xprof/collector/collector.h>
 
 #include "tasks.h"
 
@@ -25,7 +25,7 @@ struct perf_coverage {
 	bool was_widened, was_refused;
 };
 
-/* One event. The first of a source is a dummy that carries the news of tasks and mappings. */
+/* One event. The first of a source is a dummy that carries the sideband of tasks and mappings. */
 struct perf_counter {
 	struct event event;
 	struct perf_event_attr attr;
@@ -36,7 +36,8 @@ struct perf_counter {
 			     much */
 	struct perf_coverage coverage;
 	struct perf_share share;
-	uint64_t head_start_ns; /* what the tasks had run, by the news counter, when this one began
+	uint64_t head_start_ns; /* what the tasks had run, by the sideband counter, when this one
+				 * began
 				 */
 	bool told_of_sharing;
 };
@@ -51,7 +52,7 @@ struct perf_ring {
 	size_t size;
 	uint64_t tail, head;
 	uint64_t time;	       /* of the record at tail, or the earliest that it can have */
-	uint64_t overflow_at;  /* if not 0, news after this position may be missing */
+	uint64_t overflow_at;  /* if not 0, sideband after this position may be missing */
 	uint64_t enabled_ns;   /* when it was last checked */
 	uint64_t throttled_at; /* 0 while it runs */
 	uint64_t lost;	       /* as its loss records have said */
@@ -95,7 +96,7 @@ struct perf_source {
 	bool in_pid_namespace;
 	bool is_running;
 	bool was_woken;
-	bool has_lost_news;
+	bool has_lost_sideband;
 	bool told_of_damage;
 	uint32_t max_stack;
 	bool needs_scan; /* the resolver has been told to forget, and /proc has not been read since
@@ -105,7 +106,7 @@ struct perf_source {
 	uint64_t next_share_look, share_interval;
 };
 
-static inline bool is_news(const struct perf_source *perf, const struct perf_counter *counter)
+static inline bool is_sideband(const struct perf_source *perf, const struct perf_counter *counter)
 {
 	return counter == perf->counters.data;
 }
@@ -164,7 +165,7 @@ void perf_drain(struct perf_source *perf);
 /* decode.c */
 void perf_decode(struct perf_source *perf, struct perf_ring *ring,
 		 const struct perf_event_header *record);
-void perf_lose_news(struct perf_source *perf);
+void perf_lose_sideband(struct perf_source *perf);
 void perf_lose_samples(struct perf_source *perf, const struct perf_ring *ring, uint64_t count);
 
 /* Reports the losses that no record has told of yet. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A mapping with the longest path, and a loss record before it. */
-#define LARGEST_NEWS (MESSAGE_PATH_BYTES + 256)
+#define LARGEST_SIDEBAND (MESSAGE_PATH_BYTES + 256)
 /* How far the clock that the kernel reads in an NMI, or on another CPU, may be from ours. */
 #define CLOCK_TOLERANCE (100 * NS_PER_MS)
 #define SAMPLE_TIME_OFFSET 24 /* after the header, address and task */
@@ -30,8 +30,8 @@ static bool is_possible(const struct perf_source *perf, uint64_t time, uint64_t 
 
 static void skip_damage(struct perf_source *perf, struct perf_ring *ring, uint64_t size)
 {
-	if (is_news(perf, ring->counter))
-		perf_lose_news(perf);
+	if (is_sideband(perf, ring->counter))
+		perf_lose_sideband(perf);
 	else
 		perf_lose_samples(perf, ring, 1);
 	ring->tail += size;
@@ -75,7 +75,7 @@ static void check_overflow(struct perf_source *perf, struct perf_ring *ring)
 {
 	if (ring->overflow_at && ring->tail >= ring->overflow_at) {
 		ring->overflow_at = 0;
-		perf_lose_news(perf);
+		perf_lose_sideband(perf);
 	}
 }
 
@@ -111,7 +111,7 @@ static void sift_down(struct perf_ring **heap, size_t count, size_t at)
 
 /*
  * The kernel tells of lost records only with the next one that fits, and by then samples would
- * have been named from stale mappings. So a news ring that was ever too full counts as lossy.
+ * have been named from stale mappings. So a sideband ring that was ever too full counts as lossy.
  */
 static void release_ring(struct perf_source *perf, struct perf_ring *ring)
 {
@@ -119,7 +119,8 @@ static void release_ring(struct perf_source *perf, struct perf_ring *ring)
 
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-	if (!is_news(perf, ring->counter) || ring->head - old_tail + LARGEST_NEWS < ring->size)
+	if (!is_sideband(perf, ring->counter) ||
+	    ring->head - old_tail + LARGEST_SIDEBAND < ring->size)
 		return;
 	if (ring->head > ring->tail && !ring->overflow_at)
 		ring->overflow_at = ring->head;
@@ -137,7 +138,8 @@ static void leave_ring(struct perf_source *perf, struct perf_ring *ring, uint64_
 
 /*
  * Merges the rings by time, up to a limit read before their heads. A mapping's record is complete
- * before any code can run in it, so all the news that a sample up to the limit needs is in sight.
+ * before any code can run in it, so all the sideband that a sample up to the limit needs is in
+ * sight.
  */
 void perf_drain(struct perf_source *perf)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define MAPS_MAX_BYTES (256U << 20)
 

@@ -47,13 +47,13 @@ static bool has_ring(const struct perf_source *perf, const struct perf_counter *
 	return (!chosen->len || has_number(chosen, cpu)) && event_plan_part(&counter->plan, cpu);
 }
 
-/* The news counter never waits for a turn, and follows the same tasks unless -t is given. */
+/* The sideband counter never waits for a turn, and follows the same tasks unless -t is given. */
 uint64_t perf_time_of_tasks(const struct perf_source *perf, const struct perf_counter *counter)
 {
 	uint64_t ns = 0;
 
 	vec_each(ring, &perf->rings)
-		if (is_news(perf, ring->counter) && has_ring(perf, counter, ring->cpu))
+		if (is_sideband(perf, ring->counter) && has_ring(perf, counter, ring->cpu))
 			ns += perf_read_ring(perf, ring, NULL).running_ns;
 	return ns;
 }
@@ -66,8 +66,8 @@ static struct reading look_at(struct perf_source *perf, struct perf_counter *cou
 {
 	const struct perf_options *options = perf->options;
 	const bool is_cpu_wide = options->system_wide || counter->coverage.cpu_wide_since;
-	const bool goes_by_news = !is_cpu_wide && !options->tids.len;
-	uint64_t tasks_ns = goes_by_news ? perf_time_of_tasks(perf, counter) : 0;
+	const bool goes_by_sideband = !is_cpu_wide && !options->tids.len;
+	uint64_t tasks_ns = goes_by_sideband ? perf_time_of_tasks(perf, counter) : 0;
 	struct reading all = { 0 };
 
 	vec_each(ring, &perf->rings) {
@@ -81,7 +81,7 @@ static struct reading look_at(struct perf_source *perf, struct perf_counter *cou
 		all.enabled_ns = is_cpu_wide ? all.enabled_ns + its.enabled_ns
 					     : MAX(all.enabled_ns, its.enabled_ns);
 	}
-	if (goes_by_news)
+	if (goes_by_sideband)
 		all.enabled_ns = tasks_ns - MIN(tasks_ns, counter->head_start_ns);
 	return all;
 }

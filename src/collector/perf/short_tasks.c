@@ -15,7 +15,8 @@
 
 static bool can_miss(const struct perf_source *perf, const struct perf_counter *counter)
 {
-	return !perf->options->system_wide && !perf->options->tids.len && !is_news(perf, counter) &&
+	return !perf->options->system_wide && !perf->options->tids.len &&
+	       !is_sideband(perf, counter) &&
 	       (counter->attr.freq || counter->attr.sample_period > 1);
 }
 
@@ -112,7 +113,8 @@ static uint64_t most_missing(const struct perf_source *perf, const struct perf_c
 	size_t threads = coverage->cpu_wide_since ? coverage->threads_before : perf->threads_seen;
 	unsigned __int128 most = (unsigned __int128)period * threads;
 
-	if (!event_is_clock(&counter->event) || counter->attr.exclude_kernel || perf->has_lost_news)
+	if (!event_is_clock(&counter->event) || counter->attr.exclude_kernel ||
+	    perf->has_lost_sideband)
 		return UINT64_MAX;
 	return (uint64_t)MIN(most * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), UINT64_MAX);
 }

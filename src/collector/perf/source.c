@@ -4,10 +4,10 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define DRAIN_INTERVAL (100 * NS_PER_MS)
-/* News wakes the loop record by record; a burst of it is taken in batches this far apart. */
+/* Sideband wakes the loop record by record; a burst of it is taken in batches this far apart. */
 #define REST_AFTER_WAKE (2 * NS_PER_MS)
 /* The drain after a burst reads a clock for files that has passed what its tasks wrote. */
 #define LONGEST_TICK (10 * NS_PER_MS)
@@ -51,10 +51,10 @@ static bool take_wakeups(struct perf_source *perf)
 	return count > 0;
 }
 
-static struct error *control(struct perf_source *perf, bool news, unsigned long request)
+static struct error *control(struct perf_source *perf, bool sideband, unsigned long request)
 {
 	vec_each(ring, &perf->rings)
-		if (is_news(perf, ring->counter) == news)
+		if (is_sideband(perf, ring->counter) == sideband)
 			TRY(perf_control_ring(perf, ring, request));
 	return NULL;
 }
@@ -91,7 +91,7 @@ static struct error *start(struct source *source)
 	TRY(control(perf, true, PERF_EVENT_IOC_ENABLE));
 	TRY(perf_refresh_followed(perf));
 	if (!perf_scan_tasks(perf))
-		perf_lose_news(perf);
+		perf_lose_sideband(perf);
 	TRY(control(perf, false, PERF_EVENT_IOC_ENABLE));
 	perf_begin_shares(perf);
 	return NULL;

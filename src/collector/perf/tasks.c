@@ -7,9 +7,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <xprof/collector.h>
-#include <xprof/io.h>
-#include <xprof/parse.h>
+#include <xprof/base/io.h>
+#include <xprof/base/parse.h>
+#include <xprof/collector/collector.h>
 
 #define FIRST_PID_NAMESPACE 0xeffffffc /* its inode number */
 #define START_TIME_FIELD 22	       /* of /proc/PID/stat */

@@ -1,8 +1,8 @@
 /* What /proc says of running tasks, and of xprof's own namespaces. */
 #pragma once
 
-#include <xprof/error.h>
-#include <xprof/vec.h>
+#include <xprof/base/error.h>
+#include <xprof/base/vec.h>
 
 #define FOREIGN_PROC \
 	"/proc is that of another pid namespace; mount this one's, as unshare --mount-proc does"

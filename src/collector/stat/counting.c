@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include <xprof/io.h>
-#include <xprof/parse.h>
+#include <xprof/base/io.h>
+#include <xprof/base/parse.h>
 
 #include "perf/tasks.h"
 

@@ -1,4 +1,4 @@
-#include <xprof/counting.h>
+#include <xprof/collector/counting.h>
 
 #include <stdarg.h>
 #include <string.h>

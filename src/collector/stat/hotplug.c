@@ -1,8 +1,8 @@
 /* Keeps a counter on every CPU, and on every kind of core, as CPUs come and go. */
 #include "state.h"
 
-#include <xprof/map.h>
-#include <xprof/parse.h>
+#include <xprof/base/map.h>
+#include <xprof/base/parse.h>
 
 #include "perf/tasks.h"
 

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include <xprof/counting.h>
+#include <xprof/collector/counting.h>
 
 /*
  * One event on one CPU or thread. A thread needs a descriptor for each kind of core, and one more

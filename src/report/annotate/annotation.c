@@ -98,7 +98,7 @@ static struct error *find_candidate(struct annotation *annotation, const struct 
 				      (struct candidate){ function, mangled, symbol->start, 0 }));
 	if (*id != MAX(annotation->pick, 1))
 		return NULL;
-	return function_code_read(&annotation->code, profile->request->renamer, part, frame);
+	return function_code_read(&annotation->code, profile->request->symbolizer, part, frame);
 }
 
 static struct error *observe(void *opaque, const struct profile *profile, const struct part *part,

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <xprof/annotate.h>
-#include <xprof/code.h>
+#include <xprof/report/annotate.h>
+#include <xprof/symbolize/code.h>
 
 #include "profile.h"
 

@@ -1,4 +1,4 @@
-#include <xprof/archive.h>
+#include <xprof/report/archive.h>
 
 #include "profile.h"
 #include "rewrite.h"
@@ -46,7 +46,7 @@ struct error *archive_write(struct report_request *request, struct sample_test t
 
 	TRY(rewrite_inputs(request, test, fd, &end));
 	TRY(archive_writer_create(fd, end, &archiver.writer));
-	packer->renamer = request->renamer;
+	packer->symbolizer = request->symbolizer;
 	packer->writer = archiver.writer;
 	request->format = &stacks;
 	request->observe = observe;

@@ -1,15 +1,15 @@
 /* Defines in a new part what is used of an old one, and nothing else. */
 #pragma once
 
-#include <xprof/reader.h>
-#include <xprof/writer.h>
+#include <xprof/stream/reader.h>
+#include <xprof/stream/writer.h>
 
 /* All zeroes is a new one. */
 struct copier {
 	struct writer *writer;
 	const struct part *part;
 
-	/* As they were recorded, since a renamer changes the part's. */
+	/* As they were recorded, since a symbolizer changes the part's. */
 	VEC(struct image_def) image_defs;
 	VEC(struct symbol_def) symbol_defs;
 	VEC(struct frame_def) frame_defs;

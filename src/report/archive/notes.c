@@ -1,7 +1,7 @@
 /* A note is free text, so it goes if it has a word that only what was left out has in its name. */
 #include "copier.h"
 
-#include <xprof/intern.h>
+#include <xprof/base/intern.h>
 
 #define BETWEEN_WORDS " \t\n,;:.='\"()[]/"
 

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include <xprof/command_line.h>
-#include <xprof/demangle.h>
-#include <xprof/oprofile.h>
+#include <xprof/report/oprofile.h>
+#include <xprof/stream/command_line.h>
+#include <xprof/symbolize/demangle.h>
 
 #include "copier.h"
 #include "inputs.h"
@@ -238,7 +238,7 @@ static struct error *rewrite_part(struct rewriter *rewriter, struct reader *read
 
 	TRY(copier_begin_part(copier, rewriter->writer, part));
 	if (rewriter->kinds & BY_FUNCTION)
-		TRY(renamer_apply(rewriter->request->renamer, part, false));
+		TRY(symbolizer_apply(rewriter->request->symbolizer, part, false));
 	rewriter->contexts.len = rewriter->frames.len = 0;
 	TRY_ALLOC(vec_resize(&rewriter->contexts, part->contexts.len) &&
 		  vec_resize(&rewriter->frames, part->frames.len));

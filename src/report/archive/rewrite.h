@@ -1,8 +1,8 @@
 /* Writes recordings anew with only the chosen samples, and only the names that those use. */
 #pragma once
 
-#include <xprof/archive.h>
-#include <xprof/writer.h>
+#include <xprof/report/archive.h>
+#include <xprof/stream/writer.h>
 
 /* *end is where the last recording's numbering stopped. */
 MUST_CHECK struct error *rewrite_inputs(const struct report_request *request,

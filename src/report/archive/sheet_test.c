@@ -1,5 +1,5 @@
 /* OProfile's specifications choose by application, which only a whole sheet can tell. */
-#include <xprof/archive.h>
+#include <xprof/report/archive.h>
 
 #include "oprofile/sheet.h"
 

@@ -1,7 +1,7 @@
 /* What the layouts of counts have in common. */
 #pragma once
 
-#include <xprof/counts.h>
+#include <xprof/report/counts.h>
 
 #include "words.h"
 

@@ -1,5 +1,5 @@
 /* xprof stat's table. */
-#include <xprof/counts.h>
+#include <xprof/report/counts.h>
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <xprof/diff.h>
+#include <xprof/report/diff.h>
 
 struct moments {
 	uint64_t samples, weight;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include <xprof/error.h>
+#include <xprof/base/error.h>
 
 /* The strings may be untrusted. */
 struct flame_box {

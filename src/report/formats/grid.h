@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include <xprof/buffer.h>
-#include <xprof/error.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/error.h>
 
 #define GRID_COLUMNS_MAX 16
 

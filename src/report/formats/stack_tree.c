@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include <xprof/forks.h>
+#include <xprof/base/forks.h>
 
 #include "labels.h"
 #include "words.h"

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <xprof/code.h>
+#include <xprof/symbolize/code.h>
 
 #define COUNT_WIDTH 6
 
@@ -140,9 +140,9 @@ static struct error *visit_samples(struct visit *visit)
 	return error;
 }
 
-static struct renamer *renamer_of(const struct visit *visit)
+static struct symbolizer *symbolizer_of(const struct visit *visit)
 {
-	return visit->sheet->sides->selection->request.renamer;
+	return visit->sheet->sides->selection->request.symbolizer;
 }
 
 static struct error *put_instructions(const struct sheet *sheet, const struct function_code *code,
@@ -211,7 +211,7 @@ static struct error *list_function(struct visit *visit, const struct part *part,
 		return NULL;
 	vec_each(id, &sheet_item(sheet, item)->children)
 		TRY_ALLOC(vec_push(&starts, (uint32_t)sheet_item(sheet, *id)->key.number));
-	TRY(function_code_read(&code, renamer_of(visit), part, frame));
+	TRY(function_code_read(&code, symbolizer_of(visit), part, frame));
 	TRY(function_code_disassemble(&code, &starts));
 	if (code.no_code) {
 		TRY_ALLOC(map_put(&visit->no_code, image, true));
@@ -283,7 +283,7 @@ static struct error *check_source(struct visit *visit, const struct part *part,
 	CLEANUP(source_file_deinit)
 	struct source_file file = { .path = path, .text = source->text };
 
-	source_file_check(&file, renamer_of(visit), part, frame);
+	source_file_check(&file, symbolizer_of(visit), part, frame);
 	source->text = file.text;
 	file.text = (struct buffer){ 0 };
 	return file.misgiving ? sheet_warn(visit->sheet, "%s", file.misgiving->message) : NULL;
@@ -296,7 +296,7 @@ static struct error *read_source(struct visit *visit, const struct part *part,
 	struct source_chain chain;
 
 	(void)item;
-	TRY(renamer_find_source(renamer_of(visit), part, frame, &chain));
+	TRY(symbolizer_find_source(symbolizer_of(visit), part, frame, &chain));
 	if (!chain.count || chain.why_missing.code || !chain.places->file)
 		return NULL;
 
@@ -314,7 +314,7 @@ static struct error *read_source(struct visit *visit, const struct part *part,
 		map_remove(&visit->wanted, (uintptr_t)path);
 		return NULL;
 	}
-	TRY(function_code_read(&code, renamer_of(visit), part, frame));
+	TRY(function_code_read(&code, symbolizer_of(visit), part, frame));
 	vec_each(file, &code.files) {
 		if (strcmp(file->path, path) != 0 || source->text.len)
 			continue;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include <xprof/demangle.h>
+#include <xprof/symbolize/demangle.h>
 
 #include "namesakes.h"
 
@@ -28,7 +28,8 @@ static struct error *find_place(struct side_hits *side, const struct part *part,
 	struct source_chain chain = { 0 };
 
 	if (wants_lines(side->sheet->options))
-		TRY(renamer_find_source(side->selection->request.renamer, part, frame, &chain));
+		TRY(symbolizer_find_source(side->selection->request.symbolizer, part, frame,
+					   &chain));
 	if (!chain.count || chain.why_missing.code)
 		return NULL;
 

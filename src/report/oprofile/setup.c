@@ -1,4 +1,4 @@
-#include <xprof/oprofile.h>
+#include <xprof/report/oprofile.h>
 
 #include <string.h>
 

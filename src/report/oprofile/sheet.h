@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include <xprof/diff.h>
-#include <xprof/oprofile.h>
+#include <xprof/report/diff.h>
+#include <xprof/report/oprofile.h>
 
 #include "profile.h"
 

@@ -1,6 +1,6 @@
 /* opcontrol's --image, as the recorder applies it. programs.c does the same for a report. */
-#include <xprof/oprofile.h>
-#include <xprof/peek.h>
+#include <xprof/report/oprofile.h>
+#include <xprof/symbolize/peek.h>
 
 #include "match.h"
 

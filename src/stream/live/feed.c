@@ -1,4 +1,4 @@
-#include <xprof/feed.h>
+#include <xprof/stream/feed.h>
 
 #include <poll.h>
 #include <stdarg.h>
@@ -10,11 +10,11 @@
 #define LINE_BYTES 1024
 
 /*
- * Samples give way first, then news of tasks, whose loss costs names. The rest is for messages
+ * Samples give way first, then sideband of tasks, whose loss costs names. The rest is for messages
  * that nothing can replace.
  */
 #define SPARE_AFTER_SAMPLE(ring) ((ring)->size / 4)
-#define SPARE_AFTER_NEWS(ring) ((ring)->size / 16)
+#define SPARE_AFTER_SIDEBAND(ring) ((ring)->size / 16)
 
 void set_text(char *to, size_t size, const char *text)
 {
@@ -78,7 +78,7 @@ static bool put(struct feed *feed, struct message header, const void *message, s
 bool feed_try(struct feed *feed, const void *message, size_t size, const char *text)
 {
 	return put(feed, *(const struct message *)message, message, size, text,
-		   text ? strlen(text) + 1 : 0, SPARE_AFTER_NEWS(feed->ring));
+		   text ? strlen(text) + 1 : 0, SPARE_AFTER_SIDEBAND(feed->ring));
 }
 
 static void send_with_text(struct feed *feed, enum message_type type, const void *message,

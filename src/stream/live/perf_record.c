@@ -1,4 +1,4 @@
-#include <xprof/perf_record.h>
+#include <xprof/stream/perf_record.h>
 
 #include <asm/perf_regs.h>
 #include <sys/sysmacros.h>
@@ -281,9 +281,9 @@ void perf_repair_record(const struct perf_event_attr *attr, struct perf_event_he
 }
 
 static bool parse_mapping(const struct perf_event_header *record, struct cursor *body,
-			  struct perf_news *news)
+			  struct perf_sideband *sideband)
 {
-	struct mapping_message mapping = { .header = news->header };
+	struct mapping_message mapping = { .header = sideband->header };
 	bool executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 
 	mapping.header.type = MESSAGE_MAPPING;
@@ -305,39 +305,39 @@ static bool parse_mapping(const struct perf_event_header *record, struct cursor 
 		mapping.generation = cursor_u64(body);
 	}
 	word_if(body, record->type == PERF_RECORD_MMAP2, 0); /* protection and flags */
-	news->text = cursor_string(body);
-	news->size = sizeof(news->mapping);
-	memcpy(news->mapping, &mapping, news->size);
-	return executable && strlen(news->text) < MESSAGE_PATH_BYTES;
+	sideband->text = cursor_string(body);
+	sideband->size = sizeof(sideband->mapping);
+	memcpy(sideband->mapping, &mapping, sideband->size);
+	return executable && strlen(sideband->text) < MESSAGE_PATH_BYTES;
 }
 
-static void parse_kernel_symbol(struct cursor *body, struct perf_news *news)
+static void parse_kernel_symbol(struct cursor *body, struct perf_sideband *sideband)
 {
-	struct kernel_symbol_message symbol = { .header = news->header,
-						.latest = news->header.time };
+	struct kernel_symbol_message symbol = { .header = sideband->header,
+						.latest = sideband->header.time };
 
 	symbol.header.type = MESSAGE_KERNEL_SYMBOL;
 	symbol.address = cursor_u64(body);
 	symbol.size = cursor_u32(body);
 	symbol.is_bpf = cursor_u16(body) == PERF_RECORD_KSYMBOL_TYPE_BPF;
 	symbol.is_removed = cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
-	news->text = cursor_string(body);
-	news->size = sizeof(news->kernel_symbol);
-	memcpy(news->kernel_symbol, &symbol, news->size);
+	sideband->text = cursor_string(body);
+	sideband->size = sizeof(sideband->kernel_symbol);
+	memcpy(sideband->kernel_symbol, &symbol, sideband->size);
 }
 
-bool perf_parse_news(const struct perf_event_header *record, uint64_t time, struct cursor body,
-		     struct perf_news *news)
+bool perf_parse_sideband(const struct perf_event_header *record, uint64_t time, struct cursor body,
+			 struct perf_sideband *sideband)
 {
-	struct task_message *task = &news->task;
+	struct task_message *task = &sideband->task;
 
-	*news = (struct perf_news){ .task.header.time = time, .size = sizeof(*task) };
+	*sideband = (struct perf_sideband){ .task.header.time = time, .size = sizeof(*task) };
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return parse_mapping(record, &body, news) && !body.failed;
+		return parse_mapping(record, &body, sideband) && !body.failed;
 	case PERF_RECORD_KSYMBOL:
-		parse_kernel_symbol(&body, news);
+		parse_kernel_symbol(&body, sideband);
 		return !body.failed;
 	case PERF_RECORD_COMM:
 		task->header.type =

@@ -1,10 +1,10 @@
-#include <xprof/request.h>
+#include <xprof/stream/request.h>
 
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 union descriptor_control {
 	struct cmsghdr header;

@@ -1,4 +1,4 @@
-#include <xprof/ring.h>
+#include <xprof/stream/ring.h>
 
 #include <errno.h>
 #include <stdalign.h>

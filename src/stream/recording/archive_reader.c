@@ -1,11 +1,11 @@
-#include <xprof/archive_file.h>
+#include <xprof/stream/archive_file.h>
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <xprof/arena.h>
-#include <xprof/io.h>
+#include <xprof/base/arena.h>
+#include <xprof/base/io.h>
 
 #include "archive_format.h"
 #include "chunk_reader.h"

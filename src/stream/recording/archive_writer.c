@@ -1,6 +1,6 @@
-#include <xprof/archive_file.h>
+#include <xprof/stream/archive_file.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "archive_format.h"
 #include "chunk_writer.h"

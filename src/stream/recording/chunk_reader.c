@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #define SCAN_BYTES (64U << 10)
 #define PERF_MAGIC "PERFILE2"

@@ -3,9 +3,9 @@
 
 #include <zstd.h>
 
-#include <xprof/buffer.h>
-#include <xprof/cursor.h>
-#include <xprof/reader.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/cursor.h>
+#include <xprof/stream/reader.h>
 
 #include "format.h"
 

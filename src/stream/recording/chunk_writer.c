@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 /* Far enough that one bad sector or block does not take both copies. */
 #define COPY_DISTANCE (64U << 10)

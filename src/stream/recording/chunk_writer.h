@@ -3,8 +3,8 @@
 
 #include <zstd.h>
 
-#include <xprof/buffer.h>
-#include <xprof/error.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/error.h>
 
 #include "format.h"
 

@@ -1,6 +1,6 @@
 #include "definitions.h"
 
-#include <xprof/kaslr.h>
+#include <xprof/stream/kaslr.h>
 
 #include "format.h"
 #include "late_names.h"

@@ -1,9 +1,9 @@
 /* Decodes definition records into the tables of a part. */
 #pragma once
 
-#include <xprof/arena.h>
-#include <xprof/cursor.h>
-#include <xprof/reader.h>
+#include <xprof/base/arena.h>
+#include <xprof/base/cursor.h>
+#include <xprof/stream/reader.h>
 
 struct definitions {
 	struct part part;

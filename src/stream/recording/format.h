@@ -1,7 +1,7 @@
 /* The constants of docs/format.md, and the chunk header. */
 #pragma once
 
-#include <xprof/base.h>
+#include <xprof/base/base.h>
 
 #define FORMAT_VERSION 1
 #define CHUNK_MAGIC "XPROF\r\n\x1a"

@@ -1,5 +1,5 @@
 /* Sorts a kernel's addresses by what they would give away, and takes them out of old recordings. */
-#include <xprof/kaslr.h>
+#include <xprof/stream/kaslr.h>
 
 /* The origin lies this far below the code, so that offsets are positive. */
 #define ORIGIN_MARGIN (UINT64_C(1) << 30)

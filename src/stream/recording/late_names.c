@@ -1,6 +1,6 @@
 #include "late_names.h"
 
-#include <xprof/intern.h>
+#include <xprof/base/intern.h>
 
 static bool may_be_late(const struct part *part, uint32_t image)
 {

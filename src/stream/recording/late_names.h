@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xprof/reader.h>
+#include <xprof/stream/reader.h>
 
 /*
  * A program may tell the name of generated code only after it was sampled. So a frame without a

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include <xprof/arena.h>
-#include <xprof/reasons.h>
+#include <xprof/base/arena.h>
+#include <xprof/stream/reasons.h>
 
 /* Borrows the sentence, and may put a part of it in the arena. */
 struct reason reason_from_sentence(const char *sentence, struct arena *strings);

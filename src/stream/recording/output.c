@@ -1,4 +1,4 @@
-#include <xprof/output.h>
+#include <xprof/stream/output.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "output_check.h"
 #include "output_old.h"

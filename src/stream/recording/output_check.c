@@ -1,5 +1,5 @@
 /* What a file is, and so whether an output may take its place. */
-#include <xprof/output.h>
+#include <xprof/stream/output.h>
 
 #include <elf.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "archive_format.h"
 #include "output_check.h"

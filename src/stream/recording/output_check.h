@@ -1,8 +1,8 @@
 /* What a file is, and so whether an output may take its place. */
 #pragma once
 
-#include <xprof/output.h>
-#include <xprof/reader.h>
+#include <xprof/stream/output.h>
+#include <xprof/stream/reader.h>
 
 #define OLD_SUFFIX ".old"
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "output_check.h"
 

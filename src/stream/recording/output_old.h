@@ -1,7 +1,7 @@
 /* Keeps the recording that a new one replaces, and the one before that until it may go. */
 #pragma once
 
-#include <xprof/output.h>
+#include <xprof/stream/output.h>
 
 /* Renames the target to TARGET.old, and what had that name to the output's spare. */
 MUST_CHECK struct error *old_make_room(struct output *output);

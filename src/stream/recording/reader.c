@@ -1,4 +1,4 @@
-#include <xprof/reader.h>
+#include <xprof/stream/reader.h>
 
 #include "chunk_reader.h"
 #include "definitions.h"

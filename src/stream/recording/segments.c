@@ -1,4 +1,4 @@
-#include <xprof/segments.h>
+#include <xprof/stream/segments.h>
 
 #include <dirent.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/reader.h>
+#include <xprof/stream/reader.h>
 
 #define PREFIX "xprof-"
 #define TIME_FORMAT "-%Y%m%dT%H%M%SZ"

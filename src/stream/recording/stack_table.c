@@ -1,6 +1,6 @@
 #include "stack_table.h"
 
-#include <xprof/forks.h>
+#include <xprof/base/forks.h>
 
 #define NODES_IN_LINE (CACHE_LINE_BYTES / sizeof(struct stack_def))
 #define LINES_AHEAD 4

@@ -1,9 +1,9 @@
 /* The writer's tree of stacks, and the encoding of the nodes that are new in it. */
 #pragma once
 
-#include <xprof/buffer.h>
-#include <xprof/map.h>
-#include <xprof/records.h>
+#include <xprof/base/buffer.h>
+#include <xprof/base/map.h>
+#include <xprof/stream/records.h>
 
 #define RECENT_DEPTH 128
 

@@ -1,8 +1,8 @@
-#include <xprof/writer.h>
+#include <xprof/stream/writer.h>
 
 #include <string.h>
 
-#include <xprof/intern.h>
+#include <xprof/base/intern.h>
 
 #include "chunk_writer.h"
 #include "stack_table.h"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include <xprof/io.h>
-#include <xprof/tree.h>
+#include <xprof/base/io.h>
+#include <xprof/base/tree.h>
 
 #include "symbols.h"
 

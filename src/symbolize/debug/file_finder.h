@@ -1,7 +1,7 @@
 /* The search for files, as the resolver must make it: through the broker. */
 #pragma once
 
-#include <xprof/request.h>
+#include <xprof/stream/request.h>
 
 #include "image.h"
 #include "search.h"

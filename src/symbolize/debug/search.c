@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#include <xprof/cursor.h>
-#include <xprof/io.h>
-#include <xprof/tree.h>
+#include <xprof/base/cursor.h>
+#include <xprof/base/io.h>
+#include <xprof/base/tree.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define CRC_MAX_BYTES (UINT64_C(8) << 30)

@@ -2,8 +2,8 @@
 
 #include <zstd.h>
 
-#include <xprof/io.h>
-#include <xprof/unpack.h>
+#include <xprof/base/io.h>
+#include <xprof/symbolize/unpack.h>
 
 #include "notes.h"
 

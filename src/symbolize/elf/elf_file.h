@@ -3,7 +3,7 @@
 
 #include <gelf.h>
 
-#include <xprof/arena.h>
+#include <xprof/base/arena.h>
 
 #include "symtab.h"
 

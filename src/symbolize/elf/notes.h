@@ -1,7 +1,7 @@
 #pragma once
 
-#include <xprof/cursor.h>
-#include <xprof/records.h>
+#include <xprof/base/cursor.h>
+#include <xprof/stream/records.h>
 
 /* Whether a GNU build id note starts at the cursor. */
 bool note_read_build_id(struct cursor note, struct build_id *id);

@@ -4,8 +4,8 @@
  */
 #include "plt.h"
 
-#include <xprof/cursor.h>
-#include <xprof/map.h>
+#include <xprof/base/cursor.h>
+#include <xprof/base/map.h>
 
 #define STUB_ALIGNMENT 8
 #define STUB_MAX_BYTES 16

@@ -1,7 +1,7 @@
 /* Whether a file is the kernel that a guest runs, judged by what was seen of the guest. */
 #pragma once
 
-#include <xprof/reader.h>
+#include <xprof/stream/reader.h>
 
 #include "image.h"
 #include "kernel/kernel_file.h"

@@ -1,7 +1,7 @@
 /* Names the addresses of one guest. */
 #pragma once
 
-#include <xprof/image_options.h>
+#include <xprof/symbolize/image_options.h>
 
 #include "evidence.h"
 #include "linux/sample.h"

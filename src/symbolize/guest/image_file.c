@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "linux/kallsyms.h"
 

@@ -1,7 +1,7 @@
 /* A guest kernel's virtual memory, which is untrusted and changes while it is read. */
 #pragma once
 
-#include <xprof/request.h>
+#include <xprof/stream/request.h>
 
 #define REMEMBERED_PAGES 16
 

@@ -1,6 +1,6 @@
 #include "bpf_code.h"
 
-#include <xprof/cursor.h>
+#include <xprof/base/cursor.h>
 
 #define MAX_FUNCTIONS (1U << 18)
 #define LIST_INTERVAL (100 * NS_PER_MS)
@@ -107,7 +107,7 @@ struct error *bpf_code_list(struct bpf_code *code, const struct broker_link *lin
 
 		struct bpf_function *old;
 
-		while ((old = find(code, extent.address, extent.size)) && !code->has_all_news &&
+		while ((old = find(code, extent.address, extent.size)) && !code->has_all_sideband &&
 		       old->loaded_by + NS_PER_MS < extent.loaded_at)
 			drop(code, old);
 		if (!old)
@@ -133,7 +133,7 @@ struct error *bpf_code_name(struct bpf_code *code, uint64_t address, const char 
 bool bpf_code_lacks_name(struct bpf_code *code, const struct broker_link *link, uint64_t address,
 			 uint64_t time)
 {
-	if (!code->has_all_news && time > code->listed_at + LIST_INTERVAL)
+	if (!code->has_all_sideband && time > code->listed_at + LIST_INTERVAL)
 		error_destroy(bpf_code_list(code, link));
 
 	const struct bpf_function *function = find(code, address, 1);

@@ -1,7 +1,7 @@
 /* Code that the kernel generates: BPF programs, and trampolines. */
 #pragma once
 
-#include <xprof/request.h>
+#include <xprof/stream/request.h>
 
 #include "image.h"
 
@@ -21,14 +21,14 @@ struct bpf_code {
 	struct image images[2];		    /* by is_bpf */
 	size_t unloaded;		    /* about how many of the functions */
 	uint64_t listed_at;
-	uint64_t next_offset; /* functions are laid end to end, as their addresses are secret */
-	bool has_all_news;    /* otherwise only that of the profiled tasks' own programs */
+	uint64_t next_offset;  /* functions are laid end to end, as their addresses are secret */
+	bool has_all_sideband; /* otherwise only that of the profiled tasks' own programs */
 };
 
 void bpf_code_init(struct bpf_code *code);
 void bpf_code_deinit(struct bpf_code *code);
 
-/* For programs that no news tells of: the first finds their extents, the second names each. */
+/* For programs that no sideband tells of: the first finds their extents, the second names each. */
 MUST_CHECK struct error *bpf_code_list(struct bpf_code *code, const struct broker_link *link);
 MUST_CHECK struct error *bpf_code_name(struct bpf_code *code, uint64_t address, const char *name);
 
@@ -39,7 +39,7 @@ bool bpf_code_lacks_name(struct bpf_code *code, const struct broker_link *link, 
 MUST_CHECK struct error *bpf_code_update(struct bpf_code *code,
 					 const struct kernel_symbol_message *message);
 
-/* News was lost, so any of them may have been replaced. */
+/* Sideband was lost, so any of them may have been replaced. */
 void bpf_code_forget(struct bpf_code *code);
 
 /* The location holds until the next call. */

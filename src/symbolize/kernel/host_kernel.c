@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "elf/notes.h"
 

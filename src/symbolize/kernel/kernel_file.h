@@ -1,8 +1,8 @@
 /* A file given as the image of a kernel, a unikernel or Xen. */
 #pragma once
 
-#include <xprof/kaslr.h>
-#include <xprof/request.h>
+#include <xprof/stream/kaslr.h>
+#include <xprof/stream/request.h>
 
 #include "elf/elf_file.h"
 

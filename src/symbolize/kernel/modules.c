@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "elf/notes.h"
 #include "kernel_file.h"

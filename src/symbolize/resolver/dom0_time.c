@@ -1,6 +1,6 @@
 #include "dom0_time.h"
 
-#include <xprof/message.h>
+#include <xprof/stream/message.h>
 
 /* A tick stands for the ones that were missed beside it, but not for more than this in all. */
 #define MAX_STRETCH 4

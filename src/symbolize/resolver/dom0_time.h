@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include <xprof/vec.h>
-#include <xprof/writer.h>
+#include <xprof/base/vec.h>
+#include <xprof/stream/writer.h>
 
 enum activity {
 	ACTIVITY_BUSY,

@@ -1,7 +1,7 @@
 /* The domains of a recording, and the messages about guests. */
 #pragma once
 
-#include <xprof/domain_message.h>
+#include <xprof/stream/domain_message.h>
 
 #include "guest/guest.h"
 

@@ -1,5 +1,5 @@
 /* Where a sample was, found without defining anything in the recording. */
-#include <xprof/peek.h>
+#include <xprof/symbolize/peek.h>
 
 #include "sample.h"
 

@@ -1,6 +1,6 @@
 #include "state.h"
 
-#include <xprof/domain_message.h>
+#include <xprof/stream/domain_message.h>
 
 /* Less than this is the time between reading the two clocks, not a step of one. */
 #define CLOCK_STEP (5 * NS_PER_MS)
@@ -36,7 +36,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
 	follow_wall_clock(resolver);
 	host_kernel_init(&resolver->kernel, &resolver->finder);
-	resolver->kernel.bpf.has_all_news = options->sees_whole_host || options->is_import;
+	resolver->kernel.bpf.has_all_sideband = options->sees_whole_host || options->is_import;
 	hypervisor_init(&resolver->xen, &resolver->finder);
 	image_init(&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_MAPPING);
 	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_TASK);
@@ -219,7 +219,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	case MESSAGE_FORGET:
 		tasks_forget(&resolver->tasks);
 		bpf_code_forget(&resolver->kernel.bpf);
-		resolver->kernel.bpf.has_all_news = resolver->options.is_import;
+		resolver->kernel.bpf.has_all_sideband = resolver->options.is_import;
 		return NULL;
 	case MESSAGE_SOURCE:
 		return add_source(resolver, MESSAGE_AS(source_message, message));

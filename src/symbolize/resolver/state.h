@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xprof/resolver.h>
+#include <xprof/symbolize/resolver.h>
 
 #include "dom0_time.h"
 #include "domains.h"

@@ -3,9 +3,9 @@
 
 #include <elfutils/libdw.h>
 
-#include <xprof/arena.h>
-#include <xprof/map.h>
-#include <xprof/message.h>
+#include <xprof/base/arena.h>
+#include <xprof/base/map.h>
+#include <xprof/stream/message.h>
 
 #include "elf/elf_file.h"
 

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include <xprof/cursor.h>
-#include <xprof/io.h>
+#include <xprof/base/cursor.h>
+#include <xprof/base/io.h>
 
 #define PERF_MAP_MAX_BYTES (UINT64_C(1) << 30)
 #define BLOCK_BYTES (64U << 10)

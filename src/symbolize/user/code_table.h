@@ -1,10 +1,10 @@
 /* The functions that a process has generated, over time: one may take another's place. */
 #pragma once
 
-#include <xprof/arena.h>
-#include <xprof/error.h>
-#include <xprof/map.h>
-#include <xprof/vec.h>
+#include <xprof/base/arena.h>
+#include <xprof/base/error.h>
+#include <xprof/base/map.h>
+#include <xprof/base/vec.h>
 
 struct generated_function {
 	uint64_t start, size;

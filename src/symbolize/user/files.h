@@ -3,9 +3,9 @@
 
 #include <sys/stat.h>
 
-#include <xprof/intern.h>
-#include <xprof/map.h>
-#include <xprof/request.h>
+#include <xprof/base/intern.h>
+#include <xprof/base/map.h>
+#include <xprof/stream/request.h>
 
 #include "debug/file_finder.h"
 #include "image.h"

@@ -3,7 +3,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "vdso.h"
 

@@ -1,8 +1,8 @@
 /* The host's processes and threads, and what each has mapped, kept up to date by messages. */
 #pragma once
 
-#include <xprof/map.h>
-#include <xprof/resolver.h>
+#include <xprof/base/map.h>
+#include <xprof/symbolize/resolver.h>
 
 #include "generated.h"
 

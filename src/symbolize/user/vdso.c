@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <sys/auxv.h>
 
-#include <xprof/cursor.h>
+#include <xprof/base/cursor.h>
 
 #define VDSO_MAX_BYTES (1U << 20)
 #define MAX_ENTRIES 64

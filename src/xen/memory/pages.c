@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include <xprof/map.h>
+#include <xprof/base/map.h>
 
 /*
  * Even a read-only mapping populates a populate-on-demand page, and Xen kills a guest whose pool

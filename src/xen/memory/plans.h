@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include <xprof/guest_request.h>
+#include <xprof/stream/guest_request.h>
 
 struct posted_plan {
 	struct guest_plan plan;

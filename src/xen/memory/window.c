@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include <xprof/io.h>
-#include <xprof/tree.h>
+#include <xprof/base/io.h>
+#include <xprof/base/tree.h>
 
 #include "vcpu/registers.h"
 

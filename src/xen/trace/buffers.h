@@ -1,7 +1,7 @@
 /* Reads Xen's trace buffers, one for each physical CPU, as a single run in the order of time. */
 #pragma once
 
-#include <xprof/vec.h>
+#include <xprof/base/vec.h>
 
 #include "handles.h"
 

@@ -1,7 +1,7 @@
 /* VM exits and hypercalls, by small numbers that index a table. A guest picks its hypercalls. */
 #pragma once
 
-#include <xprof/base.h>
+#include <xprof/base/base.h>
 
 /* The last of each stands for all that are out of range. */
 #define EXIT_CODES 264

@@ -1,7 +1,7 @@
 /* Adds up trace records for chosen vCPUs. Times are in ticks of the TSC. */
 #pragma once
 
-#include <xprof/map.h>
+#include <xprof/base/map.h>
 
 #include "buffers.h"
 #include "codes.h"

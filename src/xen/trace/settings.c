@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 /* A dying process closes its descriptors one by one. */
 #define CLAIM_PATIENCE NS_PER_S

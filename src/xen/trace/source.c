@@ -6,8 +6,8 @@
 #include <string.h>
 #include <xen/trace.h>
 
-#include <xprof/domain_message.h>
-#include <xprof/io.h>
+#include <xprof/base/io.h>
+#include <xprof/stream/domain_message.h>
 
 #include "ledger.h"
 #include "session.h"

@@ -1,7 +1,7 @@
 /* Copies a paused vCPU's task and stacks, following its guest's plan without understanding it. */
 #pragma once
 
-#include <xprof/buffer.h>
+#include <xprof/base/buffer.h>
 
 #include "registers.h"
 

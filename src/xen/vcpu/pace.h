@@ -1,7 +1,7 @@
 /* When to sample a guest next, so that the pauses stay within their share of its time. */
 #pragma once
 
-#include <xprof/reasons.h>
+#include <xprof/stream/reasons.h>
 
 #define PACED_FREQUENCY 199
 #define PAUSE_BUDGET_PERCENT 2

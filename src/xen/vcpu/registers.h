@@ -1,7 +1,7 @@
 /* A vCPU's registers, the same for every kind of guest. */
 #pragma once
 
-#include <xprof/guest_snapshot.h>
+#include <xprof/stream/guest_snapshot.h>
 
 #include "memory/page_tables.h"
 #include "session.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <xprof/map.h>
+#include <xprof/base/map.h>
 
 #include "capture.h"
 #include "pace.h"

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include <xprof/source.h>
+#include <xprof/stream/source.h>
 
 #include "hypercall.h"
 

@@ -1,7 +1,7 @@
 /* Whether xenoprof is here and safe to use, and what it could count. Nothing here changes Xen. */
 #pragma once
 
-#include <xprof/xen.h>
+#include <xprof/xen/xen.h>
 
 #include "handles.h"
 

@@ -1,8 +1,8 @@
 /* As much of BTF, the kernel's description of its own types, as it takes to find a field. */
 #pragma once
 
-#include <xprof/cursor.h>
-#include <xprof/vec.h>
+#include <xprof/base/cursor.h>
+#include <xprof/base/vec.h>
 
 #define BTF_MAX_BYTES (32U << 20)
 

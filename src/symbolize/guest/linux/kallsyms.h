@@ -1,7 +1,7 @@
 /* Linux's own table of symbols, found by its shape in the bytes of a kernel. */
 #pragma once
 
-#include <xprof/cursor.h>
+#include <xprof/base/cursor.h>
 
 #include "symtab.h"
 

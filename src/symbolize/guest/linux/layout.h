@@ -1,7 +1,7 @@
 /* Where one build of Linux keeps the fields that are read. */
 #pragma once
 
-#include <xprof/guest_request.h>
+#include <xprof/stream/guest_request.h>
 
 #include "btf.h"
 #include "kallsyms.h"

@@ -1,7 +1,7 @@
 /* What a guest's process has mapped at an address, from its kernel's structures. */
 #pragma once
 
-#include <xprof/guest_snapshot.h>
+#include <xprof/stream/guest_snapshot.h>
 
 #include "guest/memory.h"
 #include "layout.h"

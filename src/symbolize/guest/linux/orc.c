@@ -1,6 +1,6 @@
 #include "orc.h"
 
-#include <xprof/cursor.h>
+#include <xprof/base/cursor.h>
 
 #define ENTRY_BYTES 6
 #define MAX_ENTRIES (1U << 22)

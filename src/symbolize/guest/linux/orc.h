@@ -1,7 +1,7 @@
 /* Linux's own unwind tables, and the steps that they prescribe through a copied stack. */
 #pragma once
 
-#include <xprof/guest_snapshot.h>
+#include <xprof/stream/guest_snapshot.h>
 
 #include "guest/memory.h"
 

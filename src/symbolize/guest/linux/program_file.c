@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include <xprof/io.h>
+#include <xprof/base/io.h>
 
 #include "debug/symbols.h"
 #include "elf/notes.h"

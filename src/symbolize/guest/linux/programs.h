@@ -1,7 +1,7 @@
 /* Places the addresses of a guest's programs in their files. */
 #pragma once
 
-#include <xprof/intern.h>
+#include <xprof/base/intern.h>
 
 #include "mappings.h"
 #include "program_file.h"

@@ -1,0 +1,67 @@
+/*
+ * A fallible function returns NULL on success, or an error that the caller owns. The message is
+ * one line: the cause, then "; " and the remedy where there is one.
+ */
+#pragma once
+
+#include <xprof/base/base.h>
+
+struct error {
+	int errnum; /* the system's error, or 0 */
+	const char *message;
+};
+
+#define RETURNS_ERROR MUST_CHECK __attribute__((returns_nonnull))
+
+RETURNS_ERROR PRINTF(1) struct error *error_new(const char *format, ...);
+
+/* Appends ": " and the system's text for errnum. */
+RETURNS_ERROR PRINTF(2) struct error *error_system(int errnum, const char *format, ...);
+
+/*
+ * Both consume cause. The first puts "CONTEXT: " before its message, the second "; REMEDY"
+ * after.
+ */
+RETURNS_ERROR PRINTF(2) struct error *error_wrap(struct error *cause, const char *format, ...);
+RETURNS_ERROR PRINTF(2) struct error *error_advise(struct error *cause, const char *format, ...);
+
+RETURNS_ERROR struct error *error_no_memory(void);
+
+#ifdef __clang_analyzer__
+/*
+ * The analyser does not read returns_nonnull, and would follow a failure as if it were a
+ * success.
+ */
+static inline struct error *error_certain(struct error *error)
+{
+	if (!error)
+		__builtin_unreachable();
+	return error;
+}
+#define error_new(...) error_certain(error_new(__VA_ARGS__))
+#define error_system(...) error_certain(error_system(__VA_ARGS__))
+#define error_wrap(...) error_certain(error_wrap(__VA_ARGS__))
+#define error_advise(...) error_certain(error_advise(__VA_ARGS__))
+#define error_no_memory() error_certain(error_no_memory())
+#endif
+
+void error_destroy(struct error *error);
+DEFINE_CLEANUP(error)
+#define AUTO_ERROR CLEANUP(error_destroyp)
+
+/* Keeps the first of several errors in *first. */
+void error_keep_first(struct error **first, struct error *next);
+
+#define TRY(call)                              \
+	do {                                   \
+		struct error *error_ = (call); \
+		if (error_)                    \
+			return error_;         \
+	} while (0)
+
+/* For an expression that is false or NULL when memory ran out. */
+#define TRY_ALLOC(succeeded)                      \
+	do {                                      \
+		if (!(succeeded))                 \
+			return error_no_memory(); \
+	} while (0)

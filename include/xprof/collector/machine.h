@@ -1,0 +1,17 @@
+/* Describes the machine that xprof runs on. */
+#pragma once
+
+#include <sys/utsname.h>
+
+#include <xprof/stream/records.h>
+
+/* def points into the structure, so it must not be copied. */
+struct this_machine {
+	struct machine_def def;
+	struct utsname names;
+	char cpu_model[49];
+	char xen_version[128];
+};
+
+/* The command line must outlive it. */
+void this_machine_init(struct this_machine *machine, const char *command_line);

@@ -1,0 +1,39 @@
+/* Messages about the life of guests, and about what Xen did for them. See message.h. */
+#pragma once
+
+#include <xprof/stream/message.h>
+
+enum {
+	MESSAGE_DOMAIN_GONE = MESSAGE_GUEST_FIRST,
+	MESSAGE_TALLY,
+	MESSAGE_DOM0_TIME,
+};
+
+/* The last message that has this id. Ids are not used again. */
+struct domain_gone_message {
+	struct message header;
+	uint32_t domain;
+};
+
+/* One of dom0's vCPUs, by Xen's counts. It may come before the samples of its interval. */
+struct dom0_time_message {
+	struct message header;
+	struct vcpu_time time;
+};
+
+enum tally_kind {
+	TALLY_VM_EXITS,
+	TALLY_HYPERCALLS,
+	TALLY_KIND_COUNT,
+};
+
+/* Events of one code, since the last tally of it. */
+struct tally_message {
+	struct message header;
+	uint64_t weight; /* of them all */
+	uint32_t count;
+	uint32_t source, domain, vcpu;
+	uint32_t kind;
+	uint32_t code;
+	char name[32];
+};

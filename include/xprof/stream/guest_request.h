@@ -1,0 +1,54 @@
+/* What the resolver may ask about a guest. The broker passes it to the Xen folder, unread. */
+#pragma once
+
+#include <errno.h>
+
+#include <xprof/base/base.h>
+
+#define PLAN_STACK_MAX_BYTES (64U << 10)
+
+/*
+ * Where the collector finds what it copies with each sample. It follows these numbers blindly, and
+ * all zeroes asks for nothing.
+ */
+struct guest_plan {
+	uint64_t kernel_root;	/* the address of a page table that lasts as long as the kernel */
+	uint64_t modules_stamp; /* the address of a count of module loads and unloads */
+	uint32_t stack_bytes;	/* the size of a kernel stack */
+
+	uint32_t has_tasks;
+	uint64_t current_task;			      /* from the CPU's own area */
+	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
+
+	uint32_t has_programs, has_program_files;
+	uint32_t mm_id, mm_flushes; /* in an address space */
+	uint32_t user_sp;	    /* in a task's kernel stack, once it has left its program */
+};
+
+enum guest_request_type {
+	GUEST_READ, /* pages, address: whole pages of the kernel's memory, in the window */
+	GUEST_PLAN, /* plan */
+	GUEST_OPEN, /* root, and the request's path: an ELF file under that --guest-root */
+};
+
+/* The errnum of GUEST_READ for a guest that is likely to be readable soon. */
+#define GUEST_STARTING_ERRNUM EAGAIN
+
+struct guest_request {
+	uint32_t domain;
+	uint32_t pages;
+	uint64_t address;
+	uint32_t type;
+	uint32_t root; /* an index into the options */
+	struct guest_plan plan;
+};
+
+#define WINDOW_PAGES 512
+
+/* Whole pages of a guest kernel's virtual memory. The collector only ever writes it. */
+struct guest_window {
+	uint8_t pages[WINDOW_PAGES][PAGE_BYTES];
+	bool present[WINDOW_PAGES];
+	uint64_t resume; /* nothing is mapped from the end of the request up to here; 0: to the top
+			  */
+};

@@ -1,0 +1,63 @@
+/* The records of perf_events as messages, whether they come from the kernel or from a perf.data. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <xprof/base/cursor.h>
+#include <xprof/stream/message.h>
+
+#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
+
+/* The general registers and the instruction pointer. */
+#define PERF_UNWIND_REGISTERS UINT64_C(0xff01ff)
+
+/* The cursors are into the record. */
+struct perf_sample {
+	uint64_t ip, time, id, period;
+	uint32_t pid, tid, cpu; /* NO_NUMBER if the record lacks them */
+	uint16_t misc;
+	struct cursor counts; /* all of PERF_SAMPLE_READ */
+	struct cursor chain;
+	uint64_t register_abi, register_mask;
+	struct cursor registers, stack;
+	bool lends_stack;  /* set it if the record outlasts its message, in the same process */
+	bool in_namespace; /* set it if the recorder had a pid namespace of its own */
+};
+
+/* The body fails if it is too short for what the attribute promises. */
+void perf_parse_sample(const struct perf_event_attr *attr, uint16_t misc, struct cursor *body,
+		       struct perf_sample *sample);
+
+/* The most that its message can take. */
+size_t perf_sample_room(const struct perf_sample *sample);
+
+/* Returns the message's size, and only ever writes to it. A chain of max_chain frames was cut. */
+size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source, uint32_t max_chain,
+			      struct sample_message *out);
+
+/*
+ * Some kernels leave in a record's header what they set for an earlier listener: a larger size, and
+ * so stale bytes after the time, or the flag for a build id. This undoes both, given the attribute
+ * of the event that asked for the record. Call it before anything else reads either.
+ */
+void perf_repair_record(const struct perf_event_attr *attr, struct perf_event_header *header,
+			struct cursor *body);
+
+/* A message of sideband, and the text that follows it, if any. */
+struct perf_sideband {
+	union {
+		struct message header;
+		struct task_message task;
+		uint8_t mapping[offsetof(struct mapping_message, path)];
+		uint8_t kernel_symbol[offsetof(struct kernel_symbol_message, name)];
+	};
+	size_t size;
+	const char *text;
+};
+
+/*
+ * False if the record is no sideband of tasks, executable mappings or kernel symbols, or is
+ * malformed.
+ */
+bool perf_parse_sideband(const struct perf_event_header *record, uint64_t time, struct cursor body,
+			 struct perf_sideband *sideband);

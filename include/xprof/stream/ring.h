@@ -1,0 +1,31 @@
+/*
+ * The mapped ring that carries messages from the collector to the resolver. Create it, then fork:
+ * each process uses its own copy of the structure, and one side's functions.
+ */
+#pragma once
+
+#include <xprof/base/error.h>
+#include <xprof/stream/message.h>
+
+struct ring {
+	struct ring_indexes *shared;
+	uint8_t *data; /* mapped twice in a row, so that no message wraps */
+	size_t size;
+	uint64_t position; /* this side's own index, which it never reads back from shared memory */
+	uint64_t origin;   /* a position that lies at the first byte */
+	uint64_t seen;	   /* the other side's, when last looked at */
+};
+
+/* size is a power of two, of at least a page. */
+MUST_CHECK struct error *ring_init(struct ring *ring, size_t size);
+void ring_deinit(struct ring *ring);
+
+/* Room for size bytes, if that leaves spare more free; otherwise NULL. Never waits. */
+void *ring_reserve(struct ring *ring, size_t size, size_t spare);
+void ring_commit(struct ring *ring, size_t size);
+
+/* The oldest message, or NULL. It stays valid until ring_release. */
+const struct message *ring_peek(struct ring *ring);
+/* The message after the oldest, if it is known to be there already; or NULL. */
+const struct message *ring_peek_next(const struct ring *ring, const struct message *oldest);
+void ring_release(struct ring *ring, const struct message *message);

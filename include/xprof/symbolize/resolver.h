@@ -1,0 +1,75 @@
+/* Turns the collector's messages into a recording: follows address spaces, names and interns. */
+#pragma once
+
+#include <xprof/stream/request.h>
+#include <xprof/stream/writer.h>
+#include <xprof/symbolize/image_options.h>
+
+/* A kernel whose files the broker has only once await has returned. It is called once at most. */
+struct awaited_kernel {
+	struct error *(*await)(void *context, bool *has_names);
+	void *context;
+};
+
+/* What the perf maps and jitdumps on this machine can say of the samples' processes. */
+enum code_files {
+	CODE_FILES_TIMED,   /* the samples' times are CLOCK_MONOTONIC's, like those of the files */
+	CODE_FILES_UNTIMED, /* only which addresses have had a single name */
+	CODE_FILES_FOREIGN, /* nothing: a file of the same number is some other program's */
+};
+
+/* All of it must outlive the resolver. */
+struct resolver_options {
+	const struct broker_link *link;
+	struct writer *writer;
+	const struct image_options *images; /* the broker offers these files */
+	bool is_import;	      /* the samples are not from this boot, and not from now; */
+	uint64_t wall_offset; /* then this turns their times into wall-clock times */
+	bool unwinds;	      /* samples come with copies of their stacks */
+	bool sees_whole_host; /* then kernel symbols are read first, to keep that out of the profile
+			       */
+	enum code_files code_files;
+	struct awaited_kernel awaited_kernel; /* all zeroes for the running one */
+	void (*tell_user)(const char *line);
+};
+
+struct resolver_totals {
+	uint64_t samples; /* without the idle ones */
+	uint64_t lost;
+};
+
+struct resolver;
+
+MUST_CHECK struct error *resolver_create(const struct resolver_options *options,
+					 struct resolver **out);
+void resolver_destroy(struct resolver *resolver);
+DEFINE_CLEANUP(resolver)
+
+/* An error for MESSAGE_PREPARE says which of the user's images is wrong. */
+MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct message *message);
+
+/* Writes the samples that wait for an awaited kernel. Call it after the last message. */
+MUST_CHECK struct error *resolver_catch_up(struct resolver *resolver);
+
+/* Only for speed: this message comes after the next, so what it needs is fetched from memory. */
+void resolver_expect(const struct resolver *resolver, const struct message *message);
+
+/* Writes all that is held back. Call it before the writer's file ends. */
+MUST_CHECK struct error *resolver_end_part(struct resolver *resolver);
+
+/* Samples that have been handled, and that the writer has not had yet. */
+struct held_samples {
+	uint32_t source;
+	uint64_t count;
+};
+
+struct held_samples resolver_held_samples(const struct resolver *resolver);
+
+/* Call after the writer has begun a new part or file by itself. */
+void resolver_begin_part(struct resolver *resolver);
+
+/* Call several times a second, with a time up to which all messages have been handled. */
+void resolver_tick(struct resolver *resolver, uint64_t time);
+
+uint64_t resolver_wall_time(const struct resolver *resolver, uint64_t message_time);
+struct resolver_totals resolver_totals(const struct resolver *resolver);

@@ -1,0 +1,188 @@
+#include "hook.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include <xprof/base/buffer.h>
+#include <xprof/stream/segments.h>
+
+#define MAX_WAITING 10000
+
+void segment_store_tell(const struct segment_store_options *options, const char *format, ...)
+{
+	char line[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	options->tell_user(line);
+}
+
+struct mark {
+	char name[128];
+};
+
+static struct mark mark_of(const char *name)
+{
+	struct mark mark;
+
+	snprintf(mark.name, sizeof(mark.name), ".%s.unshipped", name);
+	return mark;
+}
+
+bool hook_is_owed(const struct hook *hook, const char *name)
+{
+	return faccessat(hook->folder, mark_of(name).name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static void drop(struct hook *hook, size_t index)
+{
+	char **paths = hook->paths.data;
+
+	hook->retries -= index < hook->retries;
+	free(paths[index]);
+	memmove(paths + index, paths + index + 1, (--hook->paths.len - index) * sizeof(*paths));
+}
+
+static void enqueue(struct hook *hook, const char *name)
+{
+	char *path;
+
+	if (asprintf(&path, "%s/%s", hook->options->folder, name) < 0)
+		path = NULL;
+	if (!path || hook->paths.len >= MAX_WAITING || !vec_push(&hook->paths, path)) {
+		hook->has_failed = true;
+		free(path);
+	}
+}
+
+void hook_add(struct hook *hook, const char *name)
+{
+	if (!hook->options->hook)
+		return;
+
+	AUTO_CLOSE int mark = openat(hook->folder, mark_of(name).name,
+				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (mark < 0 && errno != EEXIST)
+		segment_store_tell(hook->options, "%s may be deleted even if --on-rotate fails: %s",
+				   name, strerror(errno));
+	enqueue(hook, name);
+}
+
+void hook_add_unshipped(struct hook *hook)
+{
+	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
+
+	if (!hook->options->hook)
+		return;
+	hook->has_failed = hook->works = false;
+	error_destroy(segments_list(hook->folder, &segments));
+	vec_each(segment, &segments)
+		if (segment->finished && hook_is_owed(hook, segment->name))
+			enqueue(hook, segment->name);
+	hook->retries = hook->paths.len;
+}
+
+/* In a group of its own, so that the Ctrl-C which ends a recording does not end its shipping. */
+static int spawn(struct hook *hook)
+{
+	AUTO_BUFFER struct buffer script = { 0 };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none, all;
+
+	buffer_printf(&script, "%s \"$1\"", hook->options->hook);
+
+	const char *argv[] = {
+		"sh", "-c", buffer_string(&script), "sh", hook->paths.data[0], NULL
+	};
+
+	sigemptyset(&none);
+	sigfillset(&all);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigdefault(&attributes, &all);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+						      POSIX_SPAWN_SETPGROUP);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+
+	int errnum = posix_spawn(&hook->pid, "/bin/sh", &actions, &attributes, (char *const *)argv,
+				 environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return errnum;
+}
+
+static void collect(struct hook *hook, int status)
+{
+	const char *name = basename(hook->paths.data[0]);
+
+	if (status)
+		segment_store_tell(hook->options,
+				   "--on-rotate failed (%s %d) for %s, which stays where it is",
+				   WIFSIGNALED(status) ? "signal" : "status",
+				   WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
+				   hook->paths.data[0]);
+	if (!status || faccessat(hook->folder, name, F_OK, 0) < 0)
+		unlinkat(hook->folder, mark_of(name).name, 0);
+	hook->has_failed |= status != 0;
+	if (!hook->retries)
+		hook->works = !status;
+	hook->pid = 0;
+	drop(hook, 0);
+}
+
+void hook_advance(struct hook *hook)
+{
+	int status = 0;
+
+	if (hook->pid) {
+		if (waitpid(hook->pid, &status, WNOHANG) == 0)
+			return;
+		collect(hook, status);
+	}
+
+	/* Only a new segment's success starts a round, so one that always fails causes no loop. */
+	if (!hook->paths.len && hook->has_failed && hook->works)
+		hook_add_unshipped(hook);
+	for (int errnum; hook->paths.len && (errnum = spawn(hook)); drop(hook, 0)) {
+		hook->pid = 0;
+		hook->has_failed = true;
+		hook->works = false;
+		segment_store_tell(hook->options, "--on-rotate cannot be started for %s: %s",
+				   hook->paths.data[0], strerror(errnum));
+	}
+}
+
+bool hook_is_running_on(const struct hook *hook, const char *name)
+{
+	return hook->pid && strcmp(basename(hook->paths.data[0]), name) == 0;
+}
+
+void hook_forget(struct hook *hook, const char *name)
+{
+	unlinkat(hook->folder, mark_of(name).name, 0);
+	for (size_t i = 0; i < hook->paths.len; i++)
+		if (strcmp(basename(hook->paths.data[i]), name) == 0)
+			drop(hook, i);
+}
+
+void hook_deinit(struct hook *hook)
+{
+	for (size_t i = hook->pid != 0; i < hook->paths.len; i++)
+		segment_store_tell(
+			hook->options,
+			"--on-rotate has not been given %s, and gets it at the next start",
+			hook->paths.data[i]);
+	string_vec_deinit(&hook->paths);
+}

@@ -1,0 +1,24 @@
+/* Files from the servers in DEBUGINFOD_URLS. The library is loaded when one is first wanted. */
+#pragma once
+
+#include <xprof/symbolize/symbolizer.h>
+
+#include "debug/search.h"
+
+/* All zeroes is a new one. */
+struct debuginfod {
+	download_progress *progress; /* may be NULL */
+	struct error *trouble;	     /* why it stopped asking */
+	struct client *client;
+};
+
+enum download {
+	DOWNLOAD_DEBUG_FILE,
+	DOWNLOAD_BINARY,
+};
+
+/* If a server has a file with that build id, it replaces *found. name is for the progress. */
+bool debuginfod_fetch(struct debuginfod *debuginfod, enum download what, const struct build_id *id,
+		      const char *name, struct found_file *found);
+
+void debuginfod_deinit(struct debuginfod *debuginfod);

@@ -1,0 +1,138 @@
+/* Capstone is megabytes of tables to relocate, so it is loaded only when it is wanted. */
+#include <xprof/symbolize/code.h>
+
+#if __has_include(<capstone/capstone.h>)
+
+#include <capstone/capstone.h>
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include <xprof/symbolize/demangle.h>
+
+#include "code_names.h"
+
+#define TEXT_OF(number) #number
+/* An instruction's layout changes with the major version. */
+#define LIBRARY(major) "libcapstone.so." TEXT_OF(major)
+
+struct capstone {
+	csh handle;
+	typeof(cs_disasm) *disassemble;
+	typeof(cs_free) *free;
+	typeof(cs_close) *close;
+};
+
+static void capstone_deinit(struct capstone *capstone)
+{
+	if (capstone->handle)
+		capstone->close(&capstone->handle);
+}
+
+static struct error *capstone_init(struct capstone *capstone, uint32_t word_size)
+{
+	void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_LOCAL);
+
+	if (!library)
+		return error_new("%s; install Capstone (Debian: libcapstone%d)", dlerror(),
+				 CS_API_MAJOR);
+
+	typeof(cs_open) *open = dlsym(library, "cs_open");
+	typeof(cs_option) *set = dlsym(library, "cs_option");
+
+	capstone->disassemble = dlsym(library, "cs_disasm");
+	capstone->free = dlsym(library, "cs_free");
+	capstone->close = dlsym(library, "cs_close");
+	if (!open || !set || !capstone->disassemble || !capstone->free || !capstone->close ||
+	    open(CS_ARCH_X86, word_size == 4 ? CS_MODE_32 : CS_MODE_64, &capstone->handle) != 0)
+		return error_new(LIBRARY(CS_API_MAJOR) " did not start; install Capstone again");
+	set(capstone->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	return NULL;
+}
+
+static void describe(const struct function_code *code, const cs_insn *decoded, uint32_t offset,
+		     struct buffer *text)
+{
+	const bool is_branch = decoded->mnemonic[0] == 'j' || strstr(decoded->mnemonic, "call");
+	const bool is_direct = is_branch && strncmp(decoded->op_str, "0x", 2) == 0;
+	const uint64_t target = strtoull(decoded->op_str, NULL, 16);
+	const char *relocation = NULL;
+	struct symbol_def symbol;
+
+	for (uint32_t i = 0; !relocation && i < decoded->size; i++)
+		relocation = map_get_pointer(&code->names->relocations, offset + i);
+	if (*decoded->op_str)
+		buffer_printf(text, "%-7s %s", decoded->mnemonic,
+			      relocation && is_direct ? relocation : decoded->op_str);
+	else
+		buffer_printf(text, "%s", decoded->mnemonic);
+	if (relocation && !is_direct)
+		buffer_printf(text, "  # relocated to %s", relocation);
+	if (relocation || !is_direct || !symtab_find(&code->names->functions, target, &symbol))
+		return;
+	buffer_printf(text, " <");
+	if (symbol.start != code->address || target == symbol.start)
+		demangle(symbol.name, text);
+	if (target != symbol.start)
+		buffer_printf(text, "+%#" PRIx64, target - symbol.start);
+	buffer_printf(text, ">");
+}
+
+/* Decoding from the very next byte would show instructions that are not there. */
+static uint32_t resume_at(const struct function_code *code, const u32_vec *starts, size_t *next,
+			  uint32_t offset)
+{
+	const struct code_place *places = code->places.data;
+	uint32_t end = offset + 1;
+
+	while (*next < starts->len && starts->data[*next] <= offset)
+		++*next;
+	while (end < code->bytes.len && (*next == starts->len || end < starts->data[*next]) &&
+	       places[end].line == places[offset].line)
+		end++;
+	return end;
+}
+
+struct error *function_code_disassemble(struct function_code *code, const u32_vec *starts)
+{
+	CLEANUP(capstone_deinit) struct capstone capstone = { 0 };
+	AUTO_BUFFER struct buffer text = { 0 };
+	size_t next = 0;
+
+	if (code->no_code || (code->no_code = capstone_init(&capstone, code->word_size)))
+		return NULL;
+	for (uint32_t at = 0, size; at < code->bytes.len; at += size) {
+		cs_insn *decoded;
+
+		text.len = 0;
+		if (capstone.disassemble(capstone.handle, code->bytes.data + at,
+					 code->bytes.len - at, code->address + at, 1, &decoded)) {
+			size = decoded->size;
+			describe(code, decoded, at, &text);
+			capstone.free(decoded, 1);
+		} else {
+			size = resume_at(code, starts, &next, at) - at;
+			buffer_printf(&text, "(not decoded: %u bytes)", size);
+		}
+
+		const char *kept =
+			text.failed ? NULL : arena_copy(&code->strings, text.data, text.len);
+
+		TRY_ALLOC(kept &&
+			  vec_push(&code->instructions, (struct instruction){ at, size, kept }));
+	}
+	return NULL;
+}
+
+#else
+
+struct error *function_code_disassemble(struct function_code *code, const u32_vec *starts)
+{
+	(void)starts;
+	if (!code->no_code)
+		code->no_code = error_new("xprof was built without Capstone; install "
+					  "libcapstone-dev, and build it again");
+	return NULL;
+}
+
+#endif
