@@ -1,3 +1,4 @@
+/* Asks Xen which physical CPUs are online. */
 #include "cpus.h"
 
 #include <errno.h>

@@ -18,7 +18,7 @@ struct dom0_clock {
 	struct source source;
 	struct feed *feed;
 	xencall_handle *call;
-	runstate *answer; /* in memory that Xen may write */
+	runstate *answer; /* in memory that Xen may write; NULL if Xen cannot be asked */
 	VEC(runstate) sent;
 };
 
@@ -81,7 +81,11 @@ static struct error *start(struct source *source)
 {
 	struct dom0_clock *clock = clock_of(source);
 
-	while (ask(clock, clock->sent.len))
+	if (!clock->answer)
+		feed_warn(clock->feed,
+			  "dom0's times are by its own timer, as Xen could not be asked "
+			  "for its counts; run as root, with xen-privcmd loaded");
+	while (clock->answer && ask(clock, clock->sent.len))
 		TRY_ALLOC(vec_push(&clock->sent, *clock->answer));
 	return poll_vcpus(source);
 }
@@ -112,10 +116,5 @@ struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources)
 				      .call = xencall_open(&xen_silence, 0) };
 	if (clock->call)
 		clock->answer = xencall_alloc_buffer(clock->call, sizeof(*clock->answer));
-	if (clock->answer)
-		return source_vec_adopt(sources, &clock->source);
-	destroy(&clock->source);
-	feed_warn(feed, "dom0's times are by its own timer, as Xen could not be asked for its "
-			"counts; run as root, with xen-privcmd loaded");
-	return NULL;
+	return source_vec_adopt(sources, &clock->source);
 }

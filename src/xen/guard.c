@@ -1,3 +1,4 @@
+/* The guardian process, and the undo log that it shares with the collector. */
 #include "guard.h"
 
 #include <dirent.h>
@@ -23,7 +24,7 @@
 #define STATE_FOLDER "/run/xprof"
 #define STATE_PREFIX "recorder-"
 #define WATCH_INTERVAL_MS 50
-#define OVERSTAY_LOOKS 4
+#define CHECKS_BEFORE_UNPAUSE 4
 /* Long enough for a killed process to finish dying, or a guardian to finish its work. */
 #define LOCK_PATIENCE NS_PER_S
 
@@ -39,7 +40,7 @@ enum pause_step {
 #define WITH_STEP(pause, step) (((pause) & ~UINT64_C(3)) | (step))
 
 /* A later release may find this file, so fields are only ever added at the end. */
-struct intentions {
+struct undo_log {
 	_Atomic uint64_t pause; /* a serial number, and the step in its two lowest bits */
 	struct incarnation paused;
 	_Atomic uint32_t xenoprof_in_use;
@@ -47,38 +48,38 @@ struct intentions {
 	struct trace_settings trace;
 };
 
-static bool advance(struct intentions *intentions, uint64_t pause, enum pause_step step)
+static bool advance(struct undo_log *undo_log, uint64_t pause, enum pause_step step)
 {
-	return atomic_compare_exchange_strong(&intentions->pause, &pause, WITH_STEP(pause, step));
+	return atomic_compare_exchange_strong(&undo_log->pause, &pause, WITH_STEP(pause, step));
 }
 
 bool guard_pause(struct guard *guard, const struct xen_handles *handles,
 		 const struct incarnation *domain)
 {
-	struct intentions *intentions = guard->intentions;
-	uint64_t pause = intentions->pause;
+	struct undo_log *undo_log = guard->undo_log;
+	uint64_t pause = undo_log->pause;
 
 	if (STEP_OF(pause) != PAUSE_NONE)
 		return false;
-	intentions->paused = *domain;
-	intentions->pause = pause = pause + 4 + PAUSE_TAKEN;
+	undo_log->paused = *domain;
+	undo_log->pause = pause = pause + 4 + PAUSE_TAKEN;
 	if (xc_domain_pause(handles->control, domain->domid) == 0)
 		return true;
-	advance(intentions, pause, PAUSE_NONE);
+	advance(undo_log, pause, PAUSE_NONE);
 	return false;
 }
 
 bool guard_unpause(struct guard *guard, const struct xen_handles *handles)
 {
-	struct intentions *intentions = guard->intentions;
-	uint64_t pause = intentions->pause;
+	struct undo_log *undo_log = guard->undo_log;
+	uint64_t pause = undo_log->pause;
 
-	if (!advance(intentions, WITH_STEP(pause, PAUSE_TAKEN), PAUSE_RELEASING))
+	if (!advance(undo_log, WITH_STEP(pause, PAUSE_TAKEN), PAUSE_RELEASING))
 		return false;
 	/* After any other failure the note stays, and the guardian tries in its turn. */
-	if (xc_domain_unpause(handles->control, intentions->paused.domid) == 0 || errno == ESRCH ||
+	if (xc_domain_unpause(handles->control, undo_log->paused.domid) == 0 || errno == ESRCH ||
 	    errno == EINVAL)
-		advance(intentions, WITH_STEP(pause, PAUSE_RELEASING), PAUSE_NONE);
+		advance(undo_log, WITH_STEP(pause, PAUSE_RELEASING), PAUSE_NONE);
 	return true;
 }
 
@@ -115,14 +116,14 @@ struct error *guard_await_xenoprof(const struct xen_handles *handles, int *lock)
 
 void guard_note_xenoprof(struct guard *guard, bool in_use)
 {
-	guard->intentions->xenoprof_in_use = in_use;
+	guard->undo_log->xenoprof_in_use = in_use;
 }
 
 void guard_note_trace(struct guard *guard, const struct trace_settings *settings)
 {
 	if (settings)
-		guard->intentions->trace = *settings;
-	guard->intentions->trace_in_use = settings != NULL;
+		guard->undo_log->trace = *settings;
+	guard->undo_log->trace_in_use = settings != NULL;
 }
 
 static bool is_paused(const struct xen_handles *handles, const struct incarnation *domain,
@@ -131,48 +132,47 @@ static bool is_paused(const struct xen_handles *handles, const struct incarnatio
 	return incarnation_info(handles, domain, info) && (info->flags & XEN_DOMINF_paused);
 }
 
-static bool needs_undoing(const struct intentions *intentions)
+static bool needs_undoing(const struct undo_log *undo_log)
 {
-	return STEP_OF(intentions->pause) != PAUSE_NONE || intentions->xenoprof_in_use ||
-	       intentions->trace_in_use;
+	return STEP_OF(undo_log->pause) != PAUSE_NONE || undo_log->xenoprof_in_use ||
+	       undo_log->trace_in_use;
 }
 
 /* For a collector that is dead. A guest that is paused, and noted, is taken to be paused by it. */
-static void undo(const struct xen_handles *handles, struct intentions *intentions)
+static void undo(const struct xen_handles *handles, struct undo_log *undo_log)
 {
 	xc_domaininfo_t info;
 
-	if (STEP_OF(intentions->pause) != PAUSE_NONE &&
-	    is_paused(handles, &intentions->paused, &info))
-		xc_domain_unpause(handles->control, intentions->paused.domid);
-	intentions->pause = PAUSE_NONE;
+	if (STEP_OF(undo_log->pause) != PAUSE_NONE && is_paused(handles, &undo_log->paused, &info))
+		xc_domain_unpause(handles->control, undo_log->paused.domid);
+	undo_log->pause = PAUSE_NONE;
 
-	if (intentions->xenoprof_in_use) {
+	if (undo_log->xenoprof_in_use) {
 		AUTO_CLOSE int lock = -1;
 		AUTO_ERROR struct error *taken = lock_xenoprof(&lock);
 
 		/* Whoever keeps the lock instead found no session, and has begun its own. */
 		if (!taken)
 			xenoprof_reset(handles);
-		intentions->xenoprof_in_use = false;
+		undo_log->xenoprof_in_use = false;
 	}
-	if (intentions->trace_in_use)
-		trace_put_back(handles, intentions->trace);
-	intentions->trace_in_use = false;
+	if (undo_log->trace_in_use)
+		trace_restore(handles, undo_log->trace);
+	undo_log->trace_in_use = false;
 }
 
-struct vigil {
+struct pause_watch {
 	uint64_t pause;
 	uint64_t cpu_time;
-	unsigned int looks; /* in a row that found this pause noted and its guest standing still */
+	unsigned int checks; /* in a row that found this pause noted and its guest standing still */
 };
 
 /* For a collector that lives but may be stopped, frozen or starved. */
-static void look_at_pause(const struct xen_handles *handles, struct intentions *intentions,
-			  struct vigil *vigil)
+static void check_pause(const struct xen_handles *handles, struct undo_log *undo_log,
+			struct pause_watch *watch)
 {
-	uint64_t pause = intentions->pause;
-	struct incarnation domain = intentions->paused;
+	uint64_t pause = undo_log->pause;
+	struct incarnation domain = undo_log->paused;
 	xc_domaininfo_t info;
 
 	if (STEP_OF(pause) == PAUSE_NONE)
@@ -180,20 +180,20 @@ static void look_at_pause(const struct xen_handles *handles, struct intentions *
 	if (!is_paused(handles, &domain, &info)) {
 		/* The release went through, so a pause from now on is someone else's. */
 		if (STEP_OF(pause) == PAUSE_RELEASING)
-			advance(intentions, pause, PAUSE_NONE);
-		vigil->looks = 0;
+			advance(undo_log, pause, PAUSE_NONE);
+		watch->checks = 0;
 		return;
 	}
-	if (pause != vigil->pause || info.cpu_time != vigil->cpu_time)
-		*vigil = (struct vigil){ pause, info.cpu_time, 0 };
-	if (++vigil->looks < OVERSTAY_LOOKS || !advance(intentions, pause, PAUSE_REVOKING))
+	if (pause != watch->pause || info.cpu_time != watch->cpu_time)
+		*watch = (struct pause_watch){ pause, info.cpu_time, 0 };
+	if (++watch->checks < CHECKS_BEFORE_UNPAUSE || !advance(undo_log, pause, PAUSE_REVOKING))
 		return;
 	xc_domain_unpause(handles->control, domain.domid);
-	intentions->pause = WITH_STEP(pause, PAUSE_NONE);
+	undo_log->pause = WITH_STEP(pause, PAUSE_NONE);
 }
 
 /* Out of reach of the terminal, of signals to the collector's group, and of the OOM killer. */
-static void take_shelter(const struct guard *guard, int lifeline)
+static void detach(const struct guard *guard, int lifeline)
 {
 	AUTO_CLOSE int score = -1;
 	sigset_t all;
@@ -211,19 +211,19 @@ static int run_guardian(const struct guard *guard, int lifeline, bool will_pause
 {
 	struct pollfd collector = { .fd = lifeline, .events = POLLIN };
 	struct xen_handles handles;
-	struct vigil vigil = { 0 };
+	struct pause_watch watch = { 0 };
 
-	take_shelter(guard, lifeline);
+	detach(guard, lifeline);
 	if (xen_handles_init(&handles) || send(lifeline, "", 1, MSG_NOSIGNAL) < 0)
 		return EXIT_FAILURE;
 	while (poll(&collector, 1, will_pause ? WATCH_INTERVAL_MS : -1) <= 0)
-		look_at_pause(&handles, guard->intentions, &vigil);
-	undo(&handles, guard->intentions);
+		check_pause(&handles, guard->undo_log, &watch);
+	undo(&handles, guard->undo_log);
 	unlink(guard->path);
 	return EXIT_SUCCESS;
 }
 
-static struct intentions *map_intentions(int fd)
+static struct undo_log *map_undo_log(int fd)
 {
 	void *mapped = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
@@ -244,7 +244,7 @@ static struct error *create_state(struct guard *guard)
 		 strrchr(draft, '-') + 1);
 	if (flock(guard->file, LOCK_EX) < 0 ||
 	    (errno = posix_fallocate(guard->file, 0, PAGE_BYTES)) ||
-	    rename(draft, guard->path) < 0 || !(guard->intentions = map_intentions(guard->file))) {
+	    rename(draft, guard->path) < 0 || !(guard->undo_log = map_undo_log(guard->file))) {
 		struct error *error = error_system(errno, "cannot set up %s", guard->path);
 
 		unlink(draft);
@@ -286,24 +286,24 @@ struct error *guard_check(const struct guard *guard)
 
 void guard_deinit(struct guard *guard)
 {
-	if (!guard->intentions)
+	if (!guard->undo_log)
 		return;
 	close_fd(&guard->lifeline);
 	if (guard->guardian > 0)
 		waitpid(guard->guardian, NULL, 0);
-	if (!needs_undoing(guard->intentions))
+	if (!needs_undoing(guard->undo_log))
 		unlink(guard->path);
-	munmap(TAKE(guard->intentions), PAGE_BYTES);
+	munmap(TAKE(guard->undo_log), PAGE_BYTES);
 	close_fd(&guard->file);
 }
 
 /* A recorder killed a moment ago still holds its lock. A live one moves on from a pause. */
-static bool is_abandoned(int fd, const struct intentions *intentions)
+static bool is_abandoned(int fd, const struct undo_log *undo_log)
 {
-	uint64_t pause = intentions->pause;
+	uint64_t pause = undo_log->pause;
 
 	for (uint64_t end = monotonic_ns() + LOCK_PATIENCE; !lock_within(fd, 0);) {
-		if (STEP_OF(pause) == PAUSE_NONE || pause != intentions->pause ||
+		if (STEP_OF(pause) == PAUSE_NONE || pause != undo_log->pause ||
 		    monotonic_ns() > end)
 			return false;
 		sleep_ns(5 * NS_PER_MS);
@@ -311,26 +311,26 @@ static bool is_abandoned(int fd, const struct intentions *intentions)
 	return true;
 }
 
-static struct error *put_back_one(int folder, const char *name, size_t *recorders)
+static struct error *recover_one(int folder, const char *name, size_t *recorders)
 {
 	CLEANUP(xen_handles_deinit) struct xen_handles handles = { 0 };
 	AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-	struct intentions *intentions;
+	struct undo_log *undo_log;
 	struct error *error = NULL;
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0 || status.st_size < (off_t)sizeof(*intentions) ||
-	    !(intentions = map_intentions(fd)))
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_size < (off_t)sizeof(*undo_log) ||
+	    !(undo_log = map_undo_log(fd)))
 		return NULL;
-	if (is_abandoned(fd, intentions)) {
-		if (needs_undoing(intentions) && !(error = xen_handles_init(&handles))) {
-			undo(&handles, intentions);
+	if (is_abandoned(fd, undo_log)) {
+		if (needs_undoing(undo_log) && !(error = xen_handles_init(&handles))) {
+			undo(&handles, undo_log);
 			++*recorders;
 		}
 		if (!error)
 			unlinkat(folder, name, 0);
 	}
-	munmap(intentions, PAGE_BYTES);
+	munmap(undo_log, PAGE_BYTES);
 	return error;
 }
 
@@ -345,7 +345,7 @@ struct error *xen_put_back(size_t *recorders)
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (strncmp(entry->d_name, STATE_PREFIX, strlen(STATE_PREFIX)) == 0)
 			error_keep_first(&error,
-					 put_back_one(dirfd(folder), entry->d_name, recorders));
+					 recover_one(dirfd(folder), entry->d_name, recorders));
 	closedir(folder);
 	return error;
 }

@@ -1,7 +1,8 @@
 /*
- * Puts Xen back. A paused guest and a running xenoprof outlive the process that caused them, so the
- * collector notes each in a file before it acts. A guardian process undoes what is noted when the
- * collector dies or a pause overstays; if it died too, the next xprof finds the file.
+ * The guardian: restores Xen's state. A paused guest and a running xenoprof outlive the process
+ * that caused them, so the collector notes each in a file before it acts. A guardian process undoes
+ * what is noted when the collector dies or a pause overstays; if it died too, the next xprof finds
+ * the file.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 #include "trace/settings.h"
 
 struct guard {
-	struct intentions *intentions; /* the file, mapped */
+	struct undo_log *undo_log; /* the file, mapped */
 	char path[64];
 	int file;     /* locked for as long as the collector or the guardian lives */
 	int lifeline; /* a socket to the guardian: each sees the other's end */
@@ -39,5 +40,5 @@ bool guard_unpause(struct guard *guard, const struct xen_handles *handles);
 MUST_CHECK struct error *guard_await_xenoprof(const struct xen_handles *handles, int *lock);
 void guard_note_xenoprof(struct guard *guard, bool in_use);
 
-/* What Xen's trace settings must be put back to; NULL once they have been. */
+/* What Xen's trace settings must be restored to; NULL once they have been. */
 void guard_note_trace(struct guard *guard, const struct trace_settings *settings);

@@ -1,3 +1,4 @@
+/* Opens Xen's interfaces, and asks about domains. */
 #include "handles.h"
 
 #include <errno.h>
@@ -157,16 +158,17 @@ bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
 	       memcmp(domain->uuid, info->handle, sizeof(info->handle)) == 0;
 }
 
-const xc_domaininfo_t *roster_find(struct roster *roster, const struct xen_handles *handles,
-				   const struct incarnation *domain)
+const xc_domaininfo_t *domain_batch_find(struct domain_batch *batch,
+					 const struct xen_handles *handles,
+					 const struct incarnation *domain)
 {
-	if (roster->count <= 0 || domain->domid < roster->domains[0].domain ||
-	    domain->domid > roster->domains[roster->count - 1].domain)
-		roster->count = xc_domain_getinfolist(handles->control, domain->domid,
-						      ARRAY_LEN(roster->domains), roster->domains);
-	for (int i = 0; i < roster->count; i++)
-		if (describes(&roster->domains[i], domain))
-			return &roster->domains[i];
+	if (batch->count <= 0 || domain->domid < batch->domains[0].domain ||
+	    domain->domid > batch->domains[batch->count - 1].domain)
+		batch->count = xc_domain_getinfolist(handles->control, domain->domid,
+						     ARRAY_LEN(batch->domains), batch->domains);
+	for (int i = 0; i < batch->count; i++)
+		if (describes(&batch->domains[i], domain))
+			return &batch->domains[i];
 	return NULL;
 }
 

@@ -55,13 +55,14 @@ bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
 			   const xc_domaininfo_t *info);
 
 /* Neighbouring domains, from one hypercall. Past a page, libxenctrl would map memory for each. */
-struct roster {
+struct domain_batch {
 	int count;
 	xc_domaininfo_t domains[PAGE_BYTES / sizeof(xc_domaininfo_t)];
 };
 
-/* Like incarnation_info, but asks Xen only if the id is outside the roster. NULL if it is gone. */
-const xc_domaininfo_t *roster_find(struct roster *roster, const struct xen_handles *handles,
-				   const struct incarnation *domain);
+/* Like incarnation_info, but asks Xen only if the id is outside the batch. NULL if it is gone. */
+const xc_domaininfo_t *domain_batch_find(struct domain_batch *batch,
+					 const struct xen_handles *handles,
+					 const struct incarnation *domain);
 
 void hypervisor_build_id(const struct xen_handles *handles, struct build_id *id);

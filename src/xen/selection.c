@@ -1,3 +1,4 @@
+/* Parses a --passive-domains list, and matches guests against it. */
 #include "selection.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Opens Xen for a recording, and chooses its sources. */
 #include "session.h"
 
 #include <errno.h>
@@ -169,7 +170,7 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 	struct source *watch;
 
 	TRY(add_samplers(xen, sources, takes_events));
-	if (!xen->watch.censuses)
+	if (!xen->watch.listings)
 		return NULL;
 	if (xen->options->trace)
 		TRY(add_trace(xen, sources));

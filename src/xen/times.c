@@ -11,13 +11,13 @@ struct timed_domain {
 	struct incarnation incarnation;
 	struct domain_time time;
 	uint64_t counted_to, clock; /* on Xen's clock of the domain's time */
-	bool was_seen;		    /* at the last look */
+	bool was_seen;		    /* at the last poll */
 };
 
 struct xen_times {
 	struct xen_handles handles;
 	struct store store;
-	domain_info_vec census;
+	domain_info_vec listed;
 	VEC(struct timed_domain) domains;
 };
 
@@ -65,10 +65,10 @@ static struct error *note(struct xen_times *times, const xc_domaininfo_t *info)
 
 struct error *xen_times_look(struct xen_times *times)
 {
-	TRY(domains_list(&times->handles, 0, &times->census));
+	TRY(domains_list(&times->handles, 0, &times->listed));
 	vec_each(domain, &times->domains)
 		domain->was_seen = false;
-	vec_each(info, &times->census)
+	vec_each(info, &times->listed)
 		TRY(note(times, info));
 	vec_each(domain, &times->domains)
 		domain->time.has_ended = !domain->was_seen;
@@ -110,7 +110,7 @@ void xen_times_destroy(struct xen_times *times)
 		return;
 	store_deinit(&times->store);
 	xen_handles_deinit(&times->handles);
-	vec_deinit(&times->census);
+	vec_deinit(&times->listed);
 	vec_deinit(&times->domains);
 	free(times);
 }

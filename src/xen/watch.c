@@ -8,7 +8,7 @@
 
 #include "session.h"
 
-#define CENSUS_INTERVAL (100 * NS_PER_MS)
+#define LIST_INTERVAL (100 * NS_PER_MS)
 #define BIRTH_INTERVAL (20 * NS_PER_MS)
 #define RENAME_INTERVAL (2 * NS_PER_S)
 
@@ -17,18 +17,18 @@ struct watch_source {
 	struct xen *xen;
 };
 
-static struct error *take_census(struct xen *xen)
+static struct error *list_domains(struct xen *xen)
 {
 	struct watch *watch = &xen->watch;
 	size_t kept = 0;
 
-	watch->censuses++;
-	TRY(domains_list(&xen->handles, 1, &watch->census));
-	vec_each(info, &watch->census)
+	watch->listings++;
+	TRY(domains_list(&xen->handles, 1, &watch->listed));
+	vec_each(info, &watch->listed)
 		if (!(info->flags & XEN_DOMINF_dying) &&
 		    info->max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
-			watch->census.data[kept++] = *info;
-	watch->census.len = kept;
+			watch->listed.data[kept++] = *info;
+	watch->listed.len = kept;
 	return NULL;
 }
 
@@ -52,7 +52,7 @@ static struct known_domain *note_domain(struct watch *watch, const xc_domaininfo
 		memcpy(known->incarnation.uuid, info->handle, sizeof(info->handle));
 	}
 	known->cpu_time = info->cpu_time;
-	known->seen_at = watch->censuses;
+	known->seen_at = watch->listings;
 	return known;
 }
 
@@ -64,9 +64,9 @@ static struct error *follow(struct xen *xen, const xc_domaininfo_t *info, const 
 
 	if (!watch->selection.all)
 		watch->came.data[position] = true;
-	known->standing = STANDING_PASSED_OVER;
+	known->state = WATCH_PASSED_OVER;
 	TRY(guest_add(xen, info, name, position, &known->guest));
-	known->standing = STANDING_FOLLOWED;
+	known->state = WATCH_FOLLOWED;
 	return NULL;
 }
 
@@ -75,7 +75,7 @@ static struct error *follow_word(struct xen *xen, size_t position)
 	struct watch *watch = &xen->watch;
 	const char *word = watch->selection.words.data[position];
 
-	vec_each(info, &watch->census) {
+	vec_each(info, &watch->listed) {
 		struct domain_name name = domain_name(xen, info->domain);
 
 		if (!word_names_guest(word, info->domain, name.text))
@@ -95,12 +95,12 @@ static bool must_await_name(struct xen *xen, const xc_domaininfo_t *info,
 
 	if (name->is_known || !selection_leaves_out_names(&xen->watch.selection))
 		return false;
-	if (known->standing != STANDING_UNNAMED)
+	if (known->state != WATCH_UNNAMED)
 		feed_warn(
 			xen->feed,
 			"domain %u is not profiled until xenstore gives its name; check xenstored",
 			info->domain);
-	known->standing = STANDING_UNNAMED;
+	known->state = WATCH_UNNAMED;
 	return true;
 }
 
@@ -108,20 +108,20 @@ static struct error *follow_all(struct xen *xen)
 {
 	struct watch *watch = &xen->watch;
 
-	vec_each(info, &watch->census) {
+	vec_each(info, &watch->listed) {
 		struct domain_name name = domain_name(xen, info->domain);
 		struct uuid_text uuid = uuid_format(info->handle);
 		size_t position;
 
 		if (selection_takes(&watch->selection, info->domain, name.text, uuid.text,
 				    &position)) {
-			if (find_known(watch, info)->standing != STANDING_UNBORN &&
+			if (find_known(watch, info)->state != WATCH_UNBORN &&
 			    !must_await_name(xen, info, &name))
 				TRY(follow(xen, info, name.text, xen->guests.len));
 		} else {
 			if (position < watch->came.len)
 				watch->came.data[position] = true;
-			find_known(watch, info)->standing = STANDING_LEFT_OUT;
+			find_known(watch, info)->state = WATCH_LEFT_OUT;
 			TRY(selection_remember(&watch->selection, uuid.text));
 		}
 	}
@@ -141,12 +141,12 @@ struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_
 	domain_name(xen, 0); /* connects to xenstored before privileges are dropped */
 	TRY(selection_parse(&watch->selection, list));
 	TRY_ALLOC(vec_resize(&watch->came, watch->selection.words.len));
-	TRY(take_census(xen));
-	vec_each(info, &watch->census) {
+	TRY(list_domains(xen));
+	vec_each(info, &watch->listed) {
 		struct known_domain *known = note_domain(watch, info);
 
 		TRY_ALLOC(known);
-		known->standing = info->cpu_time ? STANDING_PASSED_OVER : STANDING_UNBORN;
+		known->state = info->cpu_time ? WATCH_PASSED_OVER : WATCH_UNBORN;
 	}
 	if (watch->selection.all)
 		TRY(follow_all(xen));
@@ -179,7 +179,7 @@ void watch_deinit(struct watch *watch)
 {
 	store_deinit(&watch->store);
 	selection_deinit(&watch->selection);
-	vec_deinit(&watch->census);
+	vec_deinit(&watch->listed);
 	vec_deinit(&watch->known);
 	vec_deinit(&watch->came);
 	vec_deinit(&watch->departed);
@@ -194,7 +194,7 @@ static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newbo
 
 	if (must_await_name(xen, info, &name))
 		return;
-	known->standing = STANDING_PASSED_OVER;
+	known->state = WATCH_PASSED_OVER;
 	if (!selection_takes(&watch->selection, NO_NUMBER, name.text,
 			     uuid_format(info->handle).text, &position))
 		return;
@@ -202,7 +202,7 @@ static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newbo
 	AUTO_ERROR struct error *error = follow(xen, info, name.text, position);
 
 	if (error) {
-		known->standing = STANDING_LEFT_OUT;
+		known->state = WATCH_LEFT_OUT;
 		feed_warn(xen->feed, "domain %u (%s) is not profiled: %s", info->domain, name.text,
 			  error->message);
 		return;
@@ -212,7 +212,7 @@ static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newbo
 		listener->arrive(listener->source, known->guest, is_newborn);
 }
 
-static struct error *let_go(struct xen *xen, struct guest *guest)
+static struct error *release_guest(struct xen *xen, struct guest *guest)
 {
 	uint32_t id = guest->id;
 
@@ -249,18 +249,18 @@ static void tell_of_departures(struct xen *xen)
 	}
 }
 
-static struct error *forget_the_gone(struct xen *xen)
+static struct error *forget_ended_domains(struct xen *xen)
 {
 	struct watch *watch = &xen->watch;
 
 	for (size_t i = watch->known.len; i-- > 0;) {
 		struct known_domain known = watch->known.data[i];
 
-		if (known.seen_at == watch->censuses)
+		if (known.seen_at == watch->listings)
 			continue;
 		watch->known.data[i] = watch->known.data[--watch->known.len];
 		if (known.guest)
-			TRY(let_go(xen, known.guest));
+			TRY(release_guest(xen, known.guest));
 	}
 	return NULL;
 }
@@ -278,22 +278,21 @@ static struct error *poll_domains(struct source *source)
 	bool reads_names = now - watch->names_read_at >= RENAME_INTERVAL;
 	bool renames = reads_names && lacks_a_named_guest(xen);
 
-	source->due = now + CENSUS_INTERVAL;
+	source->due = now + LIST_INTERVAL;
 	if (reads_names)
 		watch->names_read_at = now;
-	TRY(take_census(xen));
-	vec_each(info, &watch->census)
+	TRY(list_domains(xen));
+	vec_each(info, &watch->listed)
 		TRY_ALLOC(note_domain(watch, info));
-	TRY(forget_the_gone(xen));
-	vec_each(info, &watch->census) {
-		enum standing standing = find_known(watch, info)->standing;
+	TRY(forget_ended_domains(xen));
+	vec_each(info, &watch->listed) {
+		enum watch_state state = find_known(watch, info)->state;
 
-		if (standing == STANDING_UNBORN && !info->cpu_time)
+		if (state == WATCH_UNBORN && !info->cpu_time)
 			source->due = now + BIRTH_INTERVAL;
-		else if (standing == STANDING_UNBORN ||
-			 (standing == STANDING_UNNAMED && reads_names) ||
-			 (standing == STANDING_PASSED_OVER && renames))
-			consider(xen, info, standing == STANDING_UNBORN);
+		else if (state == WATCH_UNBORN || (state == WATCH_UNNAMED && reads_names) ||
+			 (state == WATCH_PASSED_OVER && renames))
+			consider(xen, info, state == WATCH_UNBORN);
 	}
 	tell_of_departures(xen);
 	return NULL;

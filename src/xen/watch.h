@@ -7,19 +7,19 @@
 #include "selection.h"
 #include "store.h"
 
-enum standing {
-	STANDING_UNBORN,  /* being built or restored: its name and kernel may yet change */
-	STANDING_UNNAMED, /* it may be one that is left out, but xenstore does not say */
-	STANDING_PASSED_OVER,
-	STANDING_FOLLOWED,
-	STANDING_LEFT_OUT, /* for good */
+enum watch_state {
+	WATCH_UNBORN,  /* being built or restored: its name and kernel may yet change */
+	WATCH_UNNAMED, /* it may be one that is left out, but xenstore does not say */
+	WATCH_PASSED_OVER,
+	WATCH_FOLLOWED,
+	WATCH_LEFT_OUT, /* for good */
 };
 
 struct known_domain {
 	struct incarnation incarnation;
-	enum standing standing;
+	enum watch_state state;
 	uint64_t cpu_time;
-	uint64_t seen_at;    /* the number of the last census that had it */
+	uint64_t seen_at;    /* the number of the last listing that had it */
 	struct guest *guest; /* if it is followed */
 };
 
@@ -27,8 +27,8 @@ struct watch {
 	struct selection selection;
 	struct guest_hooks hooks;
 	struct store store;
-	domain_info_vec census;
-	uint64_t censuses;
+	domain_info_vec listed;
+	uint64_t listings;
 	VEC(struct known_domain) known;
 	VEC(bool) came;	  /* for each word of the selection */
 	u32_vec departed; /* feed ids whose end the resolver has yet to be told of */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "testing.h"
-#include "xen/vcpu/pace.h"
+#include "xen/vcpu/poll_timer.h"
 #include "xen/xenoprof/counters.h"
 
 #define CPU_HZ UINT64_C(3000000000)
@@ -17,25 +17,25 @@ struct outcome {
 static struct outcome simulate(uint64_t frequency, uint64_t pause, uint64_t outlier)
 {
 	const uint64_t start = 100 * NS_PER_S, length = 60 * NS_PER_S;
-	uint64_t looks = 0, paused = 0, longest_gap = 0;
-	struct pace pace;
+	uint64_t polls = 0, paused = 0, longest_gap = 0;
+	struct poll_timer timer;
 
-	pace_init(&pace, frequency, start, 42);
-	for (uint64_t now = start; now < start + length; looks++) {
-		uint64_t this_pause = looks % 100 == 0 ? pause * outlier : pause;
-		uint64_t next = pace_next(&pace, now, now, this_pause);
+	poll_timer_init(&timer, frequency, start, 42);
+	for (uint64_t now = start; now < start + length; polls++) {
+		uint64_t this_pause = polls % 100 == 0 ? pause * outlier : pause;
+		uint64_t next = poll_timer_next(&timer, now, now, this_pause);
 
 		paused += this_pause;
 		longest_gap = MAX(longest_gap, next - now);
 		now = next;
 	}
-	return (struct outcome){ (double)looks / 60, 100 * (double)paused / (double)length,
+	return (struct outcome){ (double)polls / 60, 100 * (double)paused / (double)length,
 				 longest_gap };
 }
 
 static void cheap_pauses_get_the_full_rate(void **state UNUSED)
 {
-	assert_float_equal(simulate(0, 20 * NS_PER_US, 1).frequency, PACED_FREQUENCY, 3);
+	assert_float_equal(simulate(0, 20 * NS_PER_US, 1).frequency, DEFAULT_POLL_FREQUENCY, 3);
 }
 
 static void dear_pauses_stay_within_the_budget(void **state UNUSED)
@@ -46,37 +46,37 @@ static void dear_pauses_stay_within_the_budget(void **state UNUSED)
 	}
 }
 
-static void a_late_look_is_shared_among_samples_and_no_time_is_lost(void **state UNUSED)
+static void a_late_poll_is_shared_among_samples_and_no_time_is_lost(void **state UNUSED)
 {
 	const uint64_t gap = 5 * NS_PER_MS;
-	uint64_t owed = 400 * NS_PER_MS;
-	struct pace pace;
+	uint64_t unsampled = 400 * NS_PER_MS;
+	struct poll_timer timer;
 
-	pace_init(&pace, NS_PER_S / gap, 0, 42);
-	assert_int_equal(pace_weight(&pace, 3 * gap / 2), 3 * gap / 2);
-	assert_in_range(pace_weight(&pace, owed), gap, owed / 6);
-	for (int look = 0; look < 20; look++)
-		owed += gap - pace_weight(&pace, owed);
-	assert_int_equal(owed, gap);
+	poll_timer_init(&timer, NS_PER_S / gap, 0, 42);
+	assert_int_equal(poll_timer_weight(&timer, 3 * gap / 2), 3 * gap / 2);
+	assert_in_range(poll_timer_weight(&timer, unsampled), gap, unsampled / 6);
+	for (int poll = 0; poll < 20; poll++)
+		unsampled += gap - poll_timer_weight(&timer, unsampled);
+	assert_int_equal(unsampled, gap);
 }
 
 static void a_sample_stands_for_a_planned_gap_but_never_for_many_seconds(void **state UNUSED)
 {
 	uint64_t now = 100 * NS_PER_S, next;
-	struct pace pace;
+	struct poll_timer timer;
 
-	pace_init(&pace, 0, now, 42);
-	next = pace_next(&pace, now, now, 50 * NS_PER_MS);
-	assert_int_equal(pace_weight(&pace, next - now), next - now);
-	assert_false(pace_can_afford(&pace, next));
-	assert_int_equal(pace_shortfall(&pace), UNSAMPLED_PAUSE_BUDGET);
+	poll_timer_init(&timer, 0, now, 42);
+	next = poll_timer_next(&timer, now, now, 50 * NS_PER_MS);
+	assert_int_equal(poll_timer_weight(&timer, next - now), next - now);
+	assert_false(poll_timer_can_afford(&timer, next));
+	assert_int_equal(poll_timer_shortfall(&timer), UNSAMPLED_PAUSE_BUDGET);
 
 	for (int i = 0; i < 10; i++) {
 		now = next;
-		next = pace_next(&pace, now, now, 300 * NS_PER_MS);
+		next = poll_timer_next(&timer, now, now, 300 * NS_PER_MS);
 	}
 	assert_true(next - now > 5 * NS_PER_S);
-	assert_int_equal(pace_weight(&pace, next - now), 2 * NS_PER_S);
+	assert_int_equal(poll_timer_weight(&timer, next - now), 2 * NS_PER_S);
 }
 
 static void an_outlier_leaves_no_long_gap(void **state UNUSED)
@@ -141,7 +141,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cheap_pauses_get_the_full_rate),
 		cmocka_unit_test(dear_pauses_stay_within_the_budget),
-		cmocka_unit_test(a_late_look_is_shared_among_samples_and_no_time_is_lost),
+		cmocka_unit_test(a_late_poll_is_shared_among_samples_and_no_time_is_lost),
 		cmocka_unit_test(a_sample_stands_for_a_planned_gap_but_never_for_many_seconds),
 		cmocka_unit_test(an_outlier_leaves_no_long_gap),
 		cmocka_unit_test(a_given_rate_is_kept_whatever_it_costs),

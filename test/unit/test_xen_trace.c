@@ -1,6 +1,6 @@
 /* Xen's trace, from constructed buffers: Intel's exits, many CPUs and exact times. */
 #include "testing.h"
-#include "xen/trace/ledger.h"
+#include "xen/trace/accounting.h"
 
 #include <xen/trace.h>
 
@@ -87,29 +87,29 @@ static void any_bytes_and_indexes_end_within_the_buffer(void **state UNUSED)
 }
 
 struct books {
-	struct ledger ledger;
-	struct account guest;
+	struct accounting accounting;
+	struct vcpu_totals guest;
 };
 
 static void enter(struct books *books, uint64_t tsc, uint32_t cpu, uint32_t event, uint32_t word)
 {
-	ledger_enter(&books->ledger, &(struct trace_record){ tsc, cpu, event, { word } });
+	accounting_enter(&books->accounting, &(struct trace_record){ tsc, cpu, event, { word } });
 }
 
 static int open_books(void **state)
 {
 	struct books *books = *state = malloc(sizeof(*books));
 
-	require(books && ledger_init(&books->ledger, 2, false));
+	require(books && accounting_init(&books->accounting, 2, false));
 	enter(books, 1000, 1, TRC_SCHED_CONTINUE_RUNNING, DOM0);
-	require(ledger_open(&books->ledger, GUEST, &books->guest));
-	ledger_seed(&books->ledger, GUEST, STATE_RUNNING, 0);
+	require(accounting_open(&books->accounting, GUEST, &books->guest));
+	accounting_seed(&books->accounting, GUEST, STATE_RUNNING, 0);
 	return 0;
 }
 
 static int close_books(void **state)
 {
-	ledger_deinit(&((struct books *)*state)->ledger);
+	accounting_deinit(&((struct books *)*state)->accounting);
 	free(*state);
 	return 0;
 }
@@ -128,7 +128,7 @@ static void an_exit_costs_only_its_time_on_a_cpu(void **state)
 	enter(books, 1600, 1, CHANGE(STATE_WAITING, STATE_RUNNING), GUEST);
 	enter(books, 1605, 1, TRC_HVM_VMENTRY, 0);
 	enter(books, 1700, 1, TRC_HVM_VMMCALL, UINT32_MAX);
-	ledger_settle(&books->ledger);
+	accounting_settle(&books->accounting);
 
 	assert_int_equal(books->guest.times[STATE_RUNNING], 110 + 100);
 	assert_int_equal(books->guest.times[STATE_BLOCKED], 390);
@@ -146,15 +146,15 @@ static void a_gap_is_left_out_rather_than_guessed(void **state)
 	struct books *books = *state;
 
 	enter(books, 1100, 0, EXIT, 1);
-	ledger_settle(&books->ledger);
-	ledger_enter(&books->ledger,
-		     &(struct trace_record){ 9000, 0, TRC_LOST_RECORDS, { 42, 0x10007 } });
+	accounting_settle(&books->accounting);
+	accounting_enter(&books->accounting,
+			 &(struct trace_record){ 9000, 0, TRC_LOST_RECORDS, { 42, 0x10007 } });
 	enter(books, 9010, 0, TRC_HVM_VMENTRY, 0);
 	enter(books, 9020, 0, TRC_HVM_VMMCALL, 17);
 	enter(books, 9030, 0, CHANGE(STATE_RUNNING, STATE_WAITING), GUEST);
-	ledger_settle(&books->ledger);
+	accounting_settle(&books->accounting);
 
-	assert_int_equal(books->ledger.lost, 42);
+	assert_int_equal(books->accounting.lost, 42);
 	assert_int_equal(books->guest.times[STATE_RUNNING], 100 + 30);
 	assert_int_equal(books->guest.exits[1].count, 0);
 	assert_int_equal(books->guest.hypercalls[17], 1);
@@ -168,7 +168,7 @@ static void an_overtaken_record_does_not_set_the_state(void **state)
 	enter(books, 1300, 0, CHANGE(STATE_WAITING, STATE_RUNNING), GUEST);
 	enter(books, 1299, 1, CHANGE(STATE_BLOCKED, STATE_WAITING), GUEST);
 	enter(books, 2300, 1, TRC_SCHED_CONTINUE_RUNNING, DOM0);
-	ledger_settle(&books->ledger);
+	accounting_settle(&books->accounting);
 
 	assert_int_equal(books->guest.times[STATE_RUNNING], 100 + 1000);
 }

@@ -1,3 +1,4 @@
+/* Maps Xen's trace buffers, and merges their records by time. */
 #include "buffers.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* The names of VM exits and hypercalls. */
 #include "codes.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Claims Xen's trace, and sets or restores its event mask. */
 #include "settings.h"
 
 #include <errno.h>
@@ -46,7 +47,7 @@ bool trace_apply(const struct xen_handles *handles, struct trace_settings settin
 	       (!settings.enabled || trace_control(handles, &enable));
 }
 
-void trace_put_back(const struct xen_handles *handles, struct trace_settings settings)
+void trace_restore(const struct xen_handles *handles, struct trace_settings settings)
 {
 	for (uint64_t end = monotonic_ns() + CLAIM_PATIENCE; monotonic_ns() < end;
 	     sleep_ns(5 * NS_PER_MS)) {

@@ -25,4 +25,4 @@ bool trace_control(const struct xen_handles *handles, struct xen_sysctl_tbuf_op 
 bool trace_apply(const struct xen_handles *handles, struct trace_settings settings);
 
 /* For a consumer that has died. One that has taken its place is left alone. */
-void trace_put_back(const struct xen_handles *handles, struct trace_settings settings);
+void trace_restore(const struct xen_handles *handles, struct trace_settings settings);

@@ -9,7 +9,7 @@
 #include <xprof/base/io.h>
 #include <xprof/stream/domain_message.h>
 
-#include "ledger.h"
+#include "accounting.h"
 #include "session.h"
 
 #define DRAIN_INTERVAL (20 * NS_PER_MS)
@@ -23,7 +23,7 @@ struct traced_vcpu {
 	bool was_online;
 	enum run_state seed;
 	uint32_t seed_cpu;
-	struct account account;
+	struct vcpu_totals account;
 };
 
 struct trace_source {
@@ -33,7 +33,7 @@ struct trace_source {
 	struct trace_buffers buffers;
 	struct trace_settings found;
 	bool must_restore;
-	struct ledger ledger;
+	struct accounting accounting;
 	VEC(struct traced_vcpu *) vcpus;
 	uint32_t ids[TALLY_KIND_COUNT];
 	uint32_t tsc_khz;
@@ -77,11 +77,11 @@ static void ask_state(const struct xen_handles *handles, struct traced_vcpu *vcp
 
 static void drain(struct trace_source *trace)
 {
-	struct ledger *ledger = &trace->ledger;
-	bool seeds = ledger->has_gaps;
+	struct accounting *accounting = &trace->accounting;
+	bool seeds = accounting->has_gaps;
 	struct trace_record record;
 
-	ledger->has_gaps = false;
+	accounting->has_gaps = false;
 	vec_each(vcpu, &trace->vcpus)
 		if (seeds)
 			ask_state(&trace->xen->handles, *vcpu);
@@ -89,13 +89,14 @@ static void drain(struct trace_source *trace)
 	bool full = trace_buffers_begin(&trace->buffers);
 
 	while (trace_buffers_next(&trace->buffers, &record))
-		ledger_enter(ledger, &record);
+		accounting_enter(accounting, &record);
 	if (full)
-		ledger_forget(ledger);
+		accounting_forget(accounting);
 	vec_each(vcpu, &trace->vcpus)
-		if (seeds && !ledger->has_gaps)
-			ledger_seed(ledger, key_of(*vcpu), (*vcpu)->seed, (*vcpu)->seed_cpu);
-	ledger_settle(ledger);
+		if (seeds && !accounting->has_gaps)
+			accounting_seed(accounting, key_of(*vcpu), (*vcpu)->seed,
+					(*vcpu)->seed_cpu);
+	accounting_settle(accounting);
 }
 
 /* What does not fit in the ring stays in the account, and goes with the next. */
@@ -107,7 +108,7 @@ static bool send_tally(struct trace_source *trace, const struct traced_vcpu *vcp
 	tally.domain = vcpu->guest->id;
 	tally.vcpu = vcpu->index;
 	if (tally.kind == TALLY_VM_EXITS)
-		exit_name(tally.code, trace->ledger.is_svm, tally.name, sizeof(tally.name));
+		exit_name(tally.code, trace->accounting.is_svm, tally.name, sizeof(tally.name));
 	else
 		hypercall_name(tally.code, tally.name, sizeof(tally.name));
 	return feed_try(trace->xen->feed, &tally, sizeof(tally), NULL);
@@ -135,7 +136,7 @@ static void send_times(struct trace_source *trace, struct traced_vcpu *vcpu)
 
 static void send_account(struct trace_source *trace, struct traced_vcpu *vcpu)
 {
-	struct account *account = &vcpu->account;
+	struct vcpu_totals *account = &vcpu->account;
 
 	send_times(trace, vcpu);
 	for (uint32_t code = 0; code < EXIT_CODES; code++) {
@@ -168,15 +169,15 @@ static void send_all(struct trace_source *trace)
 	trace->sent_at = monotonic_ns();
 	vec_each(vcpu, &trace->vcpus)
 		send_account(trace, *vcpu);
-	if (trace->ledger.lost && !trace->told_of_loss) {
+	if (trace->accounting.lost && !trace->told_of_loss) {
 		trace->told_of_loss = true;
 		feed_warn(feed, "Xen's trace buffers overflowed, so VM exits, hypercalls and the "
 				"times of vCPUs have gaps; the lost records are counted under "
 				"hypercalls; boot Xen with a larger tbuf_size");
 	}
 	feed_loss(feed, trace->ids[TALLY_HYPERCALLS], HOST_DOMAIN, LOSS_SOURCE_FULL,
-		  trace->ledger.lost, 0);
-	trace->ledger.lost = 0;
+		  trace->accounting.lost, 0);
+	trace->accounting.lost = 0;
 }
 
 /* A xentrace that starts later sets its own mask before it finds the buffers taken. */
@@ -190,7 +191,7 @@ static void keep_settings(struct trace_source *trace)
 				    "second of the trace is incomplete");
 	trace_apply(&trace->xen->handles, (struct trace_settings){ EVENTS, true });
 	trace_buffers_discard(&trace->buffers);
-	ledger_forget(&trace->ledger);
+	accounting_forget(&trace->accounting);
 	vec_each(vcpu, &trace->vcpus) {
 		memset((*vcpu)->account.times, 0, sizeof((*vcpu)->account.times));
 		(*vcpu)->account.counted_to = 0;
@@ -222,7 +223,7 @@ static bool open_account(struct trace_source *trace, const struct guest *guest, 
 	if (!vcpu || !vec_reserve(&trace->vcpus, trace->vcpus.len + 1))
 		return false;
 	*vcpu = (struct traced_vcpu){ .guest = guest, .index = index };
-	if (!ledger_open(&trace->ledger, key_of(vcpu), &vcpu->account))
+	if (!accounting_open(&trace->accounting, key_of(vcpu), &vcpu->account))
 		return false;
 	trace->vcpus.data[trace->vcpus.len++] = TAKE(vcpu);
 	return true;
@@ -254,7 +255,7 @@ static void leave(struct source *source, const struct guest *guest)
 		if (vcpu->guest != guest)
 			continue;
 		send_account(trace, vcpu);
-		ledger_close(&trace->ledger, key_of(vcpu));
+		accounting_close(&trace->accounting, key_of(vcpu));
 		trace->vcpus.data[i] = trace->vcpus.data[--trace->vcpus.len];
 		free(vcpu);
 	}
@@ -313,7 +314,7 @@ static void destroy(struct source *source)
 	trace_buffers_unmap(&trace->buffers, &xen->handles);
 	if (trace->claim)
 		xenevtchn_close(trace->claim);
-	ledger_deinit(&trace->ledger);
+	accounting_deinit(&trace->accounting);
 	vec_each(vcpu, &trace->vcpus)
 		free(*vcpu);
 	vec_deinit(&trace->vcpus);
@@ -384,7 +385,7 @@ static struct error *set_up(struct trace_source *trace)
 		return error_system(errno, "cannot ask Xen for the CPU's speed");
 	trace->tsc_khz = host.cpu_khz;
 	TRY(take_over(trace));
-	TRY_ALLOC(ledger_init(&trace->ledger, trace->buffers.cpus.len, cpu_has_svm()));
+	TRY_ALLOC(accounting_init(&trace->accounting, trace->buffers.cpus.len, cpu_has_svm()));
 	return NULL;
 }
 

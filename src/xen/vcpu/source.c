@@ -1,21 +1,21 @@
-/* The vcpu source: looks at the registers of each guest's busy vCPUs, on any Xen. */
+/* The vcpu source: polls the registers of each guest's busy vCPUs, on any Xen. */
 #include <inttypes.h>
 #include <string.h>
 
 #include <xprof/base/map.h>
 
 #include "capture.h"
-#include "pace.h"
+#include "poll_timer.h"
 
 #define TIMING_FREQUENCY 49
 #define HOUSEKEEPING_INTERVAL NS_PER_S
-/* A look this late, as after Ctrl-Z, stands for no more than a timely one would. */
+/* A poll this late, as after Ctrl-Z, stands for no more than a timely one would. */
 #define MAX_LATENESS (500 * NS_PER_MS)
 
 struct watched_vcpu {
-	uint64_t cpu_time; /* Xen's count at the last look */
-	uint64_t owed;	   /* time that it ran, for which no sample stands yet */
-	bool busy;	   /* at this look */
+	uint64_t cpu_time;  /* Xen's count at the last poll */
+	uint64_t unsampled; /* time that it ran, for which no sample stands yet */
+	bool busy;	    /* at this poll */
 	bool online;
 	bool stepped_back;
 	uint64_t elapsed, running, seen_blocked, seen_waiting; /* since its times were last sent */
@@ -26,11 +26,11 @@ struct watched_guest {
 	struct capture *capture; /* NULL if the guest is only timed */
 	VEC(struct shot) shots;	 /* with room for every vCPU */
 	VEC(struct watched_vcpu) vcpus;
-	struct pace pace;
-	uint64_t due, looked_at;
+	struct poll_timer timer;
+	uint64_t due, polled_at;
 	uint64_t cpu_time;
-	bool asleep; /* from the look before last to the last */
-	uint64_t started_at, looks, samples, paused;
+	bool asleep; /* from the poll before last to the last */
+	uint64_t started_at, polls, samples, paused;
 };
 
 struct vcpu_source {
@@ -40,8 +40,8 @@ struct vcpu_source {
 	uint32_t id;
 	VEC(struct watched_guest) guests;
 	uint64_t next_housekeeping;
-	struct pace roll_call_pace;
-	uint64_t next_roll_call;
+	struct poll_timer idle_timer;
+	uint64_t next_idle_poll;
 };
 
 static struct vcpu_source *vcpu_of(struct source *source)
@@ -60,12 +60,12 @@ static bool read_clocks(struct vcpu_source *source, struct watched_guest *watche
 	bool stopped = domain->flags & (XEN_DOMINF_paused | XEN_DOMINF_shutdown);
 	bool asleep = domain->cpu_time == watched->cpu_time &&
 		      (stopped || (domain->flags & XEN_DOMINF_blocked));
-	uint64_t elapsed = now - watched->looked_at;
+	uint64_t elapsed = now - watched->polled_at;
 	bool any_busy = false;
 
 	watched->asleep = asleep;
 	watched->cpu_time = domain->cpu_time;
-	watched->looked_at = now;
+	watched->polled_at = now;
 	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
 		struct watched_vcpu *vcpu = &watched->vcpus.data[index];
 		xc_vcpuinfo_t info;
@@ -81,7 +81,7 @@ static bool read_clocks(struct vcpu_source *source, struct watched_guest *watche
 
 		vcpu->cpu_time += ran;
 		vcpu->running += ran;
-		vcpu->owed += ran;
+		vcpu->unsampled += ran;
 		vcpu->online = info.online;
 		if (info.online || ran) {
 			vcpu->elapsed += elapsed;
@@ -89,9 +89,9 @@ static bool read_clocks(struct vcpu_source *source, struct watched_guest *watche
 		}
 		vcpu->seen_waiting += runnable && !info.running ? elapsed : 0;
 
-		/* A blocked vCPU shows only its idle loop: its time waits for a look that finds it
+		/* A blocked vCPU shows only its idle loop: its time waits for a poll that finds it
 		 * at work. */
-		vcpu->busy = runnable && vcpu->owed;
+		vcpu->busy = runnable && vcpu->unsampled;
 		any_busy |= vcpu->busy;
 	}
 	return any_busy;
@@ -105,17 +105,17 @@ static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_gue
 		const struct watched_vcpu *vcpu = &watched->vcpus.data[index];
 
 		if (vcpu->busy)
-			watched->shots.data[watched->shots.len++] =
-				(struct shot){ index, pace_weight(&watched->pace, vcpu->owed),
-					       false };
+			watched->shots.data[watched->shots.len++] = (struct shot){
+				index, poll_timer_weight(&watched->timer, vcpu->unsampled), false
+			};
 	}
 
-	uint64_t pause = capture_take(watched->capture, source->id, watched->looked_at,
+	uint64_t pause = capture_take(watched->capture, source->id, watched->polled_at,
 				      watched->shots.data, watched->shots.len);
 
 	vec_each(shot, &watched->shots) {
 		if (shot->taken)
-			watched->vcpus.data[shot->vcpu].owed -= shot->weight;
+			watched->vcpus.data[shot->vcpu].unsampled -= shot->weight;
 		watched->samples += shot->taken;
 	}
 	return pause;
@@ -124,33 +124,33 @@ static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_gue
 static void write_off(struct vcpu_source *source, const struct watched_guest *watched,
 		      struct watched_vcpu *vcpu, uint64_t kept, enum unsampled_reason reason)
 {
-	kept = MIN(kept, vcpu->owed);
+	kept = MIN(kept, vcpu->unsampled);
 	if (watched->capture)
 		feed_add_loss(source->xen->feed, (struct loss){ .source = source->id,
 								.domain = watched->guest->id,
 								.kind = LOSS_UNSAMPLED,
-								.ns = vcpu->owed - kept,
+								.ns = vcpu->unsampled - kept,
 								.reason = reason });
-	vcpu->owed = kept;
+	vcpu->unsampled = kept;
 }
 
-static void write_off_owed_time(struct vcpu_source *source, struct watched_guest *watched,
-				enum unsampled_reason reason)
+static void write_off_all(struct vcpu_source *source, struct watched_guest *watched,
+			  enum unsampled_reason reason)
 {
 	vec_each(vcpu, &watched->vcpus)
 		write_off(source, watched, vcpu, 0, reason);
 }
 
 /* Code that runs now says nothing of what ran before the last housekeeping. */
-static void write_off_old_time(struct vcpu_source *source, struct watched_guest *watched)
+static void write_off_old(struct vcpu_source *source, struct watched_guest *watched)
 {
 	vec_each(vcpu, &watched->vcpus)
 		write_off(source, watched, vcpu,
-			  MAX(vcpu->running, pace_usual_weight(&watched->pace)),
-			  pace_shortfall(&watched->pace));
+			  MAX(vcpu->running, poll_timer_usual_weight(&watched->timer)),
+			  poll_timer_shortfall(&watched->timer));
 }
 
-/* A vCPU that the sampler itself displaced looks as if it waited, so both readings bound that. */
+/* A vCPU that the sampler itself displaced seems as if it waited, so both readings bound that. */
 static void send_times(struct vcpu_source *source, struct watched_guest *watched)
 {
 	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
@@ -159,8 +159,8 @@ static void send_times(struct vcpu_source *source, struct watched_guest *watched
 		uint64_t off = elapsed - MIN(elapsed, vcpu->running);
 		uint64_t waiting = MIN(vcpu->seen_waiting, off - MIN(off, vcpu->seen_blocked));
 		struct vcpu_time_message message = {
-			{ MESSAGE_VCPU_TIME, 0, watched->looked_at },
-			{ .time = watched->looked_at,
+			{ MESSAGE_VCPU_TIME, 0, watched->polled_at },
+			{ .time = watched->polled_at,
 			  .domain = watched->guest->id,
 			  .vcpu = index,
 			  .running_ns = vcpu->running,
@@ -177,8 +177,8 @@ static void send_times(struct vcpu_source *source, struct watched_guest *watched
 	}
 }
 
-static void look(struct vcpu_source *source, struct watched_guest *watched,
-		 const xc_domaininfo_t *info)
+static void poll_guest(struct vcpu_source *source, struct watched_guest *watched,
+		       const xc_domaininfo_t *info)
 {
 	uint64_t now = monotonic_ns();
 	uint64_t pause = 0;
@@ -193,41 +193,43 @@ static void look(struct vcpu_source *source, struct watched_guest *watched,
 
 	if (now - watched->due > MAX_LATENESS)
 		vec_each(vcpu, &watched->vcpus)
-			write_off(source, watched, vcpu, pace_usual_weight(&watched->pace),
+			write_off(source, watched, vcpu, poll_timer_usual_weight(&watched->timer),
 				  UNSAMPLED_SLOW_POLLS);
 	if (busy && watched->capture)
 		pause = sample_busy_vcpus(source, watched);
-	watched->looks++;
+	watched->polls++;
 	watched->paused += pause;
 
 	/* A pause that long means that xprof was stopped, which says nothing of the next one. */
-	watched->due =
-		pace_next(&watched->pace, watched->due, now, pause > MAX_LATENESS ? 0 : pause);
+	watched->due = poll_timer_next(&watched->timer, watched->due, now,
+				       pause > MAX_LATENESS ? 0 : pause);
 }
 
 /* Sleeping guests share a timer and a hypercall, so that the cost follows the busy ones. */
-static void call_roll(struct vcpu_source *source)
+static void poll_idle_guests(struct vcpu_source *source)
 {
-	struct roster roster;
+	struct domain_batch batch;
 	uint64_t now = monotonic_ns();
 
-	roster.count = 0;
+	batch.count = 0;
 	vec_each(watched, &source->guests) {
-		if (!watched->asleep || watched->due > now + 2 * watched->pace.interval)
+		if (!watched->asleep || watched->due > now + 2 * watched->timer.interval)
 			continue;
-		watched->due = MAX(source->next_roll_call, watched->looked_at);
-		look(source, watched,
-		     roster_find(&roster, &source->xen->handles, &watched->guest->incarnation));
+		watched->due = MAX(source->next_idle_poll, watched->polled_at);
+		poll_guest(source, watched,
+			   domain_batch_find(&batch, &source->xen->handles,
+					     &watched->guest->incarnation));
 	}
-	source->next_roll_call = pace_next(&source->roll_call_pace, source->next_roll_call, now, 0);
+	source->next_idle_poll =
+		poll_timer_next(&source->idle_timer, source->next_idle_poll, now, 0);
 }
 
-static void look_alone(struct vcpu_source *source, struct watched_guest *watched)
+static void poll_busy_guest(struct vcpu_source *source, struct watched_guest *watched)
 {
 	xc_domaininfo_t info;
 	bool lives = incarnation_info(&source->xen->handles, &watched->guest->incarnation, &info);
 
-	look(source, watched, lives ? &info : NULL);
+	poll_guest(source, watched, lives ? &info : NULL);
 }
 
 static struct error *poll_guests(struct source *base)
@@ -239,19 +241,19 @@ static struct error *poll_guests(struct source *base)
 	if (monotonic_ns() >= source->next_housekeeping) {
 		source->next_housekeeping = monotonic_ns() + HOUSEKEEPING_INTERVAL;
 		vec_each(watched, &source->guests) {
-			write_off_old_time(source, watched);
+			write_off_old(source, watched);
 			send_times(source, watched);
 			if (watched->capture)
 				capture_refresh(watched->capture);
 		}
 	}
-	if (monotonic_ns() >= source->next_roll_call)
-		call_roll(source);
+	if (monotonic_ns() >= source->next_idle_poll)
+		poll_idle_guests(source);
 	base->due = source->next_housekeeping;
 	vec_each(watched, &source->guests) {
 		if (!watched->asleep && watched->due <= monotonic_ns())
-			look_alone(source, watched);
-		base->due = MIN(base->due, watched->asleep ? source->next_roll_call : watched->due);
+			poll_busy_guest(source, watched);
+		base->due = MIN(base->due, watched->asleep ? source->next_idle_poll : watched->due);
 	}
 	return NULL;
 }
@@ -263,13 +265,13 @@ static void watched_guest_deinit(struct watched_guest *watched)
 	vec_deinit(&watched->vcpus);
 }
 
-static void set_pace(const struct vcpu_source *source, struct pace *pace, uint64_t now)
+static void init_timer(const struct vcpu_source *source, struct poll_timer *timer, uint64_t now)
 {
 	const struct xen_options *options = source->xen->options;
 
-	pace_init(pace, source->takes_samples ? options->guest_frequency : TIMING_FREQUENCY, now,
-		  hash_u64(now));
-	pace->adapts |= options->keeps_budget;
+	poll_timer_init(timer, source->takes_samples ? options->guest_frequency : TIMING_FREQUENCY,
+			now, hash_u64(now));
+	timer->adapts |= options->keeps_budget;
 }
 
 static void set_clocks(struct vcpu_source *source, struct watched_guest *watched, bool is_newborn)
@@ -286,14 +288,14 @@ static void set_clocks(struct vcpu_source *source, struct watched_guest *watched
 
 		*vcpu = (struct watched_vcpu){ .cpu_time = vcpu->cpu_time,
 					       .online = vcpu->online,
-					       .owed = unseen,
+					       .unsampled = unseen,
 					       .elapsed = unseen,
 					       .running = unseen };
 	}
-	write_off_owed_time(source, watched, UNSAMPLED_NOT_WATCHED);
-	watched->started_at = watched->looked_at = now;
-	set_pace(source, &watched->pace, now);
-	watched->due = pace_next(&watched->pace, now, now, 0);
+	write_off_all(source, watched, UNSAMPLED_NOT_WATCHED);
+	watched->started_at = watched->polled_at = now;
+	init_timer(source, &watched->timer, now);
+	watched->due = poll_timer_next(&watched->timer, now, now, 0);
 }
 
 static void arrive(struct source *base, const struct guest *guest, bool is_newborn)
@@ -314,7 +316,7 @@ static void arrive(struct source *base, const struct guest *guest, bool is_newbo
 }
 
 /* At a low rate, the time since the last poll is a large part of a short recording. */
-static void look_once_more(struct vcpu_source *source, struct watched_guest *watched)
+static void poll_at_end(struct vcpu_source *source, struct watched_guest *watched)
 {
 	struct xen *xen = source->xen;
 	uint64_t now = monotonic_ns();
@@ -325,30 +327,30 @@ static void look_once_more(struct vcpu_source *source, struct watched_guest *wat
 
 	AUTO_ERROR struct error *unguarded = guard_check(&xen->guard);
 
-	if (unguarded || !pace_can_afford(&watched->pace, now)) {
+	if (unguarded || !poll_timer_can_afford(&watched->timer, now)) {
 		read_clocks(source, watched, &info, now);
 		return;
 	}
 	watched->due = MIN(watched->due, now);
-	look(source, watched, &info);
+	poll_guest(source, watched, &info);
 }
 
 static void settle(struct vcpu_source *source, struct watched_guest *watched)
 {
 	const struct guest *guest = watched->guest;
 
-	look_once_more(source, watched);
-	write_off_owed_time(source, watched, pace_shortfall(&watched->pace));
+	poll_at_end(source, watched);
+	write_off_all(source, watched, poll_timer_shortfall(&watched->timer));
 	send_times(source, watched);
 
-	double elapsed = (double)MAX(watched->looked_at - watched->started_at, 1);
+	double elapsed = (double)MAX(watched->polled_at - watched->started_at, 1);
 
 	if (watched->capture)
 		feed_inform(source->xen->feed,
 			    "domain %u (%s): polled at %.0f Hz, %" PRIu64
 			    " samples, paused for %.2f%% of its time",
 			    guest->incarnation.domid, guest->name,
-			    (double)watched->looks * (double)NS_PER_S / elapsed, watched->samples,
+			    (double)watched->polls * (double)NS_PER_S / elapsed, watched->samples,
 			    100 * (double)watched->paused / elapsed);
 }
 
@@ -362,7 +364,7 @@ static void leave(struct source *base, const struct guest *guest)
 		settle(source, watched);
 		watched_guest_deinit(watched);
 		/*
-		 * In order of arrival, neighbours mostly have neighbouring ids, as a roster
+		 * In order of arrival, neighbours mostly have neighbouring ids, as a batch
 		 * needs.
 		 */
 		memmove(watched, watched + 1,
@@ -388,7 +390,7 @@ static struct error *start(struct source *base)
 					   .flags = SOURCE_SEES_GUESTS |
 						    (xen->options->stacks ? SOURCE_HAS_STACKS : 0),
 				   });
-	set_pace(source, &source->roll_call_pace, monotonic_ns());
+	init_timer(source, &source->idle_timer, monotonic_ns());
 	vec_each(guest, &xen->guests)
 		arrive(base, *guest, false);
 	TRY_ALLOC(vec_push(&xen->listeners, (struct guest_listener){ base, arrive, leave }));

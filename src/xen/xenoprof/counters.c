@@ -1,3 +1,4 @@
+/* Encodes events for xenoprof, and assigns them to counters. */
 #include "counters.h"
 
 #include <cpuid.h>

@@ -1,3 +1,4 @@
+/* The steps of a xenoprof session. */
 #include "hypercall.h"
 
 #include <errno.h>

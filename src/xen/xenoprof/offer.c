@@ -1,3 +1,4 @@
+/* The checks that come before any xenoprof session. */
 #include "offer.h"
 
 #include <cpuid.h>

@@ -3,10 +3,10 @@
 
 #include <xprof/stream/reasons.h>
 
-#define PACED_FREQUENCY 199
+#define DEFAULT_POLL_FREQUENCY 199
 #define PAUSE_BUDGET_PERCENT 2
 
-struct pace {
+struct poll_timer {
 	uint64_t interval; /* the shortest, on average */
 	bool adapts;
 	uint64_t typical_pause;
@@ -17,22 +17,22 @@ struct pace {
 };
 
 /* A frequency of 0 adapts to the pauses. */
-void pace_init(struct pace *pace, uint64_t frequency, uint64_t now, uint64_t seed);
+void poll_timer_init(struct poll_timer *timer, uint64_t frequency, uint64_t now, uint64_t seed);
 
-/* Given a look that was due at due, began at now and paused the guest for pause: the next one. */
-uint64_t pace_next(struct pace *pace, uint64_t due, uint64_t now, uint64_t pause);
+/* Given a poll that was due at due, began at now and paused the guest for pause: the next one. */
+uint64_t poll_timer_next(struct poll_timer *timer, uint64_t due, uint64_t now, uint64_t pause);
 
 /*
- * How much of the time that a vCPU has run unsampled its next sample stands for. After a late look
+ * How much of the time that a vCPU has run unsampled its next sample stands for. After a late poll
  * the following samples share the excess, or one instruction would get it all.
  */
-uint64_t pace_weight(const struct pace *pace, uint64_t owed);
+uint64_t poll_timer_weight(const struct poll_timer *timer, uint64_t unsampled);
 
 /* The most that one sample stands for without sharing. */
-uint64_t pace_usual_weight(const struct pace *pace);
+uint64_t poll_timer_usual_weight(const struct poll_timer *timer);
 
 /* Whether one more pause, now, is within the budget. */
-bool pace_can_afford(const struct pace *pace, uint64_t now);
+bool poll_timer_can_afford(const struct poll_timer *timer, uint64_t now);
 
 /* Why time that a vCPU has run may not have met a poll. */
-enum unsampled_reason pace_shortfall(const struct pace *pace);
+enum unsampled_reason poll_timer_shortfall(const struct poll_timer *timer);

@@ -21,7 +21,7 @@ struct exit_total {
 };
 
 /* The owner takes the totals and zeroes them. */
-struct account {
+struct vcpu_totals {
 	uint64_t times[STATE_UNKNOWN];
 	struct exit_total exits[EXIT_CODES];
 	uint32_t hypercalls[HYPERCALL_CODES];
@@ -36,7 +36,7 @@ struct account {
 	uint64_t exit_resumed_at; /* 0 while the vCPU is off its CPU */
 };
 
-struct ledger {
+struct accounting {
 	bool is_svm;
 	struct map accounts; /* by vcpu_key */
 	u32_vec occupants;   /* a vcpu_key for each physical CPU */
@@ -51,18 +51,20 @@ static inline uint32_t vcpu_key(uint32_t domid, uint32_t vcpu)
 	return domid << 16 | vcpu;
 }
 
-MUST_CHECK bool ledger_init(struct ledger *ledger, size_t cpus, bool is_svm);
-void ledger_deinit(struct ledger *ledger);
+MUST_CHECK bool accounting_init(struct accounting *accounting, size_t cpus, bool is_svm);
+void accounting_deinit(struct accounting *accounting);
 
 /* The account is the caller's, and must stay in place until it is closed. */
-MUST_CHECK bool ledger_open(struct ledger *ledger, uint32_t key, struct account *account);
-void ledger_close(struct ledger *ledger, uint32_t key);
+MUST_CHECK bool accounting_open(struct accounting *accounting, uint32_t key,
+				struct vcpu_totals *account);
+void accounting_close(struct accounting *accounting, uint32_t key);
 
-void ledger_enter(struct ledger *ledger, const struct trace_record *record);
+void accounting_enter(struct accounting *accounting, const struct trace_record *record);
 
 /* What Xen said of a vCPU before the last pass over the buffers. It fills only what is unknown. */
-void ledger_seed(struct ledger *ledger, uint32_t key, enum run_state state, uint32_t cpu);
+void accounting_seed(struct accounting *accounting, uint32_t key, enum run_state state,
+		     uint32_t cpu);
 
 /* After a pass over the buffers: the first if nothing was lost, or else the second. */
-void ledger_settle(struct ledger *ledger);
-void ledger_forget(struct ledger *ledger);
+void accounting_settle(struct accounting *accounting);
+void accounting_forget(struct accounting *accounting);

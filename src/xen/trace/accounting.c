@@ -1,4 +1,5 @@
-#include "ledger.h"
+/* Follows vCPUs through trace records: their runstates, VM exits and hypercalls. */
+#include "accounting.h"
 
 #include <string.h>
 #include <xen/trace.h>
@@ -11,56 +12,56 @@
 #define EVENT_EXIT (TRC_HVM_ENTRYEXIT + 2)
 #define EVENT_SVM_EXIT (TRC_HVM_ENTRYEXIT + 3)
 
-static struct account *account_of(const struct ledger *ledger, uint32_t key)
+static struct vcpu_totals *account_of(const struct accounting *accounting, uint32_t key)
 {
-	return map_get_pointer(&ledger->accounts, key);
+	return map_get_pointer(&accounting->accounts, key);
 }
 
-bool ledger_init(struct ledger *ledger, size_t cpus, bool is_svm)
+bool accounting_init(struct accounting *accounting, size_t cpus, bool is_svm)
 {
-	*ledger = (struct ledger){ .is_svm = is_svm };
-	if (!vec_resize(&ledger->occupants, cpus))
+	*accounting = (struct accounting){ .is_svm = is_svm };
+	if (!vec_resize(&accounting->occupants, cpus))
 		return false;
-	ledger_forget(ledger);
+	accounting_forget(accounting);
 	return true;
 }
 
-void ledger_deinit(struct ledger *ledger)
+void accounting_deinit(struct accounting *accounting)
 {
-	map_deinit(&ledger->accounts);
-	vec_deinit(&ledger->occupants);
+	map_deinit(&accounting->accounts);
+	vec_deinit(&accounting->occupants);
 }
 
-bool ledger_open(struct ledger *ledger, uint32_t key, struct account *account)
+bool accounting_open(struct accounting *accounting, uint32_t key, struct vcpu_totals *account)
 {
-	*account = (struct account){ .state = STATE_UNKNOWN, .counted_to = ledger->now };
-	ledger->has_gaps = true;
-	return map_put_pointer(&ledger->accounts, key, account);
+	*account = (struct vcpu_totals){ .state = STATE_UNKNOWN, .counted_to = accounting->now };
+	accounting->has_gaps = true;
+	return map_put_pointer(&accounting->accounts, key, account);
 }
 
-void ledger_close(struct ledger *ledger, uint32_t key)
+void accounting_close(struct accounting *accounting, uint32_t key)
 {
-	map_remove(&ledger->accounts, key);
+	map_remove(&accounting->accounts, key);
 }
 
-static void count_time(struct account *account, enum run_state state, uint64_t tsc)
+static void count_time(struct vcpu_totals *account, enum run_state state, uint64_t tsc)
 {
 	if (account->counted_to && tsc > account->counted_to)
 		account->unsettled[state] += tsc - account->counted_to;
 	account->counted_to = MAX(account->counted_to, tsc);
 }
 
-static void stop_exit_clock(struct account *account, uint64_t tsc)
+static void stop_exit_clock(struct vcpu_totals *account, uint64_t tsc)
 {
 	if (account->exit_resumed_at && tsc > account->exit_resumed_at)
 		account->exit_ticks += tsc - account->exit_resumed_at;
 	account->exit_resumed_at = 0;
 }
 
-static void change_state(struct ledger *ledger, const struct trace_record *record)
+static void change_state(struct accounting *accounting, const struct trace_record *record)
 {
-	uint32_t *occupant = &ledger->occupants.data[record->cpu];
-	struct account *account = account_of(ledger, record->words[0]);
+	uint32_t *occupant = &accounting->occupants.data[record->cpu];
+	struct vcpu_totals *account = account_of(accounting, record->words[0]);
 	enum run_state from = record->event >> 8 & 3, to = record->event >> 4 & 3;
 
 	if (to == STATE_RUNNING)
@@ -79,7 +80,7 @@ static void change_state(struct ledger *ledger, const struct trace_record *recor
 		account->exit_resumed_at = record->tsc;
 }
 
-static void enter_guest_event(struct ledger *ledger, struct account *account,
+static void enter_guest_event(struct accounting *accounting, struct vcpu_totals *account,
 			      const struct trace_record *record)
 {
 	const uint32_t variants = TRC_64_FLAG | TRC_HVM_NESTEDFLAG;
@@ -88,7 +89,7 @@ static void enter_guest_event(struct ledger *ledger, struct account *account,
 	case EVENT_EXIT:
 	case EVENT_SVM_EXIT:
 		account->in_exit = true;
-		account->exit = exit_code(record->words[0], ledger->is_svm);
+		account->exit = exit_code(record->words[0], accounting->is_svm);
 		account->exit_ticks = 0;
 		account->exit_resumed_at = record->tsc;
 		break;
@@ -112,60 +113,61 @@ static void enter_guest_event(struct ledger *ledger, struct account *account,
 	}
 }
 
-void ledger_enter(struct ledger *ledger, const struct trace_record *record)
+void accounting_enter(struct accounting *accounting, const struct trace_record *record)
 {
-	uint32_t *occupant = &ledger->occupants.data[record->cpu];
-	struct account *account;
+	uint32_t *occupant = &accounting->occupants.data[record->cpu];
+	struct vcpu_totals *account;
 
-	ledger->now = MAX(ledger->now, record->tsc);
+	accounting->now = MAX(accounting->now, record->tsc);
 	if ((record->event & ~(uint32_t)STATE_BITS) == TRC_SCHED_RUNSTATE_CHANGE) {
-		change_state(ledger, record);
+		change_state(accounting, record);
 	} else if (record->event == TRC_SCHED_CONTINUE_RUNNING) {
 		*occupant = record->words[0];
 	} else if (record->event == TRC_LOST_RECORDS) {
-		ledger->lost += record->words[0];
-		ledger_forget(ledger);
+		accounting->lost += record->words[0];
+		accounting_forget(accounting);
 		*occupant = vcpu_key(record->words[1] & 0xffff, record->words[1] >> 16);
-	} else if ((account = account_of(ledger, *occupant))) {
-		enter_guest_event(ledger, account, record);
+	} else if ((account = account_of(accounting, *occupant))) {
+		enter_guest_event(accounting, account, record);
 	}
 }
 
-void ledger_seed(struct ledger *ledger, uint32_t key, enum run_state state, uint32_t cpu)
+void accounting_seed(struct accounting *accounting, uint32_t key, enum run_state state,
+		     uint32_t cpu)
 {
-	struct account *account = account_of(ledger, key);
+	struct vcpu_totals *account = account_of(accounting, key);
 
 	if (account && account->state == STATE_UNKNOWN)
 		account->state = state;
-	if (state == STATE_RUNNING && cpu < ledger->occupants.len &&
-	    ledger->occupants.data[cpu] == UNKNOWN_OCCUPANT)
-		ledger->occupants.data[cpu] = key;
+	if (state == STATE_RUNNING && cpu < accounting->occupants.len &&
+	    accounting->occupants.data[cpu] == UNKNOWN_OCCUPANT)
+		accounting->occupants.data[cpu] = key;
 }
 
-void ledger_settle(struct ledger *ledger)
+void accounting_settle(struct accounting *accounting)
 {
-	map_each(entry, &ledger->accounts) {
-		struct account *account = account_of(ledger, (uint32_t)entry->key);
+	map_each(entry, &accounting->accounts) {
+		struct vcpu_totals *account = account_of(accounting, (uint32_t)entry->key);
 
 		if (account->state != STATE_UNKNOWN)
-			count_time(account, account->state, ledger->now);
+			count_time(account, account->state, accounting->now);
 		for (size_t state = 0; state < STATE_UNKNOWN; state++)
 			account->times[state] += account->unsettled[state];
 		memset(account->unsettled, 0, sizeof(account->unsettled));
 	}
 }
 
-void ledger_forget(struct ledger *ledger)
+void accounting_forget(struct accounting *accounting)
 {
-	map_each(entry, &ledger->accounts) {
-		struct account *account = account_of(ledger, (uint32_t)entry->key);
+	map_each(entry, &accounting->accounts) {
+		struct vcpu_totals *account = account_of(accounting, (uint32_t)entry->key);
 
 		memset(account->unsettled, 0, sizeof(account->unsettled));
 		account->state = STATE_UNKNOWN;
-		account->counted_to = ledger->now;
+		account->counted_to = accounting->now;
 		account->in_exit = false;
 	}
-	vec_each(occupant, &ledger->occupants)
+	vec_each(occupant, &accounting->occupants)
 		*occupant = UNKNOWN_OCCUPANT;
-	ledger->has_gaps = true;
+	accounting->has_gaps = true;
 }

@@ -1,0 +1,103 @@
+/* Spaces a guest's polls by what its pauses cost, and bounds the weight of a sample. */
+#include "poll_timer.h"
+
+/* Time that must pass for each unit of pause: the bound, with a margin, and the aim within it. */
+#define BOUND_RATIO (100 / PAUSE_BUDGET_PERCENT + 5)
+#define AIM_RATIO (BOUND_RATIO + 4)
+/* How much unused budget may be saved up. */
+#define MAX_SAVED NS_PER_S
+#define OUTLIER (2 * NS_PER_MS)
+#define CATCH_UP_SAMPLES 8
+/* However rare the budget makes polls, a function is not charged for more on one sight of it. */
+#define MAX_WEIGHT (2 * NS_PER_S)
+
+void poll_timer_init(struct poll_timer *timer, uint64_t frequency, uint64_t now, uint64_t seed)
+{
+	*timer = (struct poll_timer){
+		.interval = NS_PER_S / (frequency ? frequency : DEFAULT_POLL_FREQUENCY),
+		.adapts = !frequency,
+		.earliest = now,
+		.polled_at = now,
+		.random = seed | 1,
+	};
+}
+
+/* From a half to one and a half times: no loop or timer in the guest can keep step with that. */
+static uint64_t jitter(struct poll_timer *timer, uint64_t interval)
+{
+	timer->random ^= timer->random << 13;
+	timer->random ^= timer->random >> 7;
+	timer->random ^= timer->random << 17;
+	return interval / 2 + timer->random % (interval + 1);
+}
+
+static uint64_t usual_interval(const struct poll_timer *timer)
+{
+	return MAX(timer->interval, timer->typical_pause * AIM_RATIO);
+}
+
+uint64_t poll_timer_usual_weight(const struct poll_timer *timer)
+{
+	uint64_t usual = MAX(usual_interval(timer), timer->typical_gap);
+
+	return MIN(MAX(3 * usual, timer->planned_gap + usual), MAX_WEIGHT);
+}
+
+uint64_t poll_timer_weight(const struct poll_timer *timer, uint64_t unsampled)
+{
+	uint64_t ordinary = MIN(unsampled, poll_timer_usual_weight(timer));
+
+	return MIN(ordinary + (unsampled - ordinary) / CATCH_UP_SAMPLES, MAX_WEIGHT);
+}
+
+bool poll_timer_can_afford(const struct poll_timer *timer, uint64_t now)
+{
+	return !timer->adapts || timer->earliest + timer->typical_pause * BOUND_RATIO <= now;
+}
+
+enum unsampled_reason poll_timer_shortfall(const struct poll_timer *timer)
+{
+	if (MAX(usual_interval(timer), timer->planned_gap) > 2 * timer->interval)
+		return UNSAMPLED_PAUSE_BUDGET;
+	return 2 * timer->typical_gap > 3 * timer->interval ? UNSAMPLED_SLOW_POLLS
+							    : UNSAMPLED_BURSTS;
+}
+
+static uint64_t choose_gap(struct poll_timer *timer, uint64_t from, uint64_t now, uint64_t pause)
+{
+	if (!timer->adapts)
+		return jitter(timer, timer->interval);
+
+	/* A slow average that discounts outliers keeps the gaps, and so the weights, even. */
+	if (pause)
+		timer->typical_pause = (7 * timer->typical_pause +
+					MIN(pause, 4 * timer->typical_pause + OUTLIER)) /
+				       8;
+
+	/* The pause to come is paid for before it is taken, and so is the one at the very end. */
+	uint64_t reserve = 2 * timer->typical_pause * BOUND_RATIO;
+
+	timer->earliest =
+		MAX(timer->earliest, now - MIN(now, MAX_SAVED + reserve)) + pause * BOUND_RATIO;
+
+	uint64_t interval = usual_interval(timer);
+	uint64_t affordable = timer->earliest + reserve;
+
+	/* One long pause is repaid over several gaps: a single long gap would overweight one
+	 * sample. */
+	if (affordable > from + interval)
+		interval = MIN(affordable - from, MAX(4 * interval, (affordable - from) / 4));
+	return jitter(timer, interval);
+}
+
+uint64_t poll_timer_next(struct poll_timer *timer, uint64_t due, uint64_t now, uint64_t pause)
+{
+	/* Counting from when it was due keeps the rate, but a long delay is not made up for. */
+	uint64_t from = now - due < timer->interval ? due : now;
+	uint64_t gap = MIN(now - timer->polled_at, 2 * poll_timer_usual_weight(timer));
+
+	timer->typical_gap = (7 * timer->typical_gap + gap) / 8;
+	timer->polled_at = now;
+	timer->planned_gap = choose_gap(timer, from, now, pause);
+	return from + timer->planned_gap;
+}
