@@ -29,7 +29,8 @@ def test_a_thousand_threads_under_a_soft_limit_of_1024_files(xprof, programs):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if hard < 2100 * os.cpu_count():
         pytest.skip(f"the hard limit of {hard} files is too low for two a thread and CPU")
-    threads = xprof.spawn(programs.build("threads"), 1000, stdin=subprocess.PIPE,
+    # So few samples fit in one ring, even if xprof gets no CPU until the end.
+    threads = xprof.spawn(programs.build("threads"), 1000, 4, stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE)
     threads.stdout.readline()
     job = xprof.start_recording(
@@ -39,9 +40,8 @@ def test_a_thousand_threads_under_a_soft_limit_of_1024_files(xprof, programs):
 
     assert job.wait(120) == 0
     table = xprof.report("--sort", "tid,symbol").table
-    counted = table.total("samples", symbol="touch_pages")
-    assert counted <= 50000 <= counted + table.lost
-    assert table.lost or len(table.select(symbol="touch_pages")) == 1000
+    assert table.lost == 0
+    assert [row["samples"] for row in table.select(symbol="touch_pages")] == [4] * 1000
 
 
 def counts(report):

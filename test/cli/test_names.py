@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.xprof import HostXprof, needs_root, wait_until
+from support.xprof import HostXprof, assert_one_line, needs_root, wait_until
 
 SPLIT = {"spin_60", "spin_30", "spin_10"}
 QUICK = ("-e", "cpu-clock", "-F", 4000)
@@ -320,17 +320,21 @@ def test_little_lockable_memory_means_smaller_rings_and_a_note(nobody, programs)
     assert nobody.report().table.symbols(image="w") >= SPLIT
 
 
+@needs_root
 def test_a_ring_too_small_for_one_sample_is_refused(nobody, programs):
-    place(nobody, w=programs.build("split"))
-    other = nobody.start_recording("-e", "cpu-clock", "-F", 2000, "--", "sleep", 600,
-                                   **nobody.identity)
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 0:
+        pytest.skip("kernel.perf_event_paranoid lifts the limit on rings")
+    place(nobody, w=programs.build("split"), hog=programs.build("ring_hog"))
+    # 24 pages a CPU do for plain samples, and hold no two stacks of 64 KiB.
+    user = {**nobody.identity,
+            "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))}
+    hog = nobody.spawn("./hog", 24, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **user)
     try:
-        result = nobody.run("record", "-o", "second", "-g", "--", "./w", 0.3, **nobody.identity,
-                            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
+        assert hog.stdout.readline() == "ready\n"
+        refused = nobody.run("record", "-e", "cpu-clock:u", "-g", "--", "./w", 0.3, **user)
+        nobody.record("-e", "cpu-clock:u", "--", "./w", 0.3, **user)
     finally:
-        other.terminate()
-        other.wait()
+        hog.communicate()
 
-    # What the other recorder leaves of the allowance depends on the kernel's settings.
-    assert "ulimit -l" in result.stderr
-    assert result.status == 125 or nobody.report("-i", "second").table.symbols(image="w") >= SPLIT
+    assert_one_line(refused, 125, "ulimit -l")
+    assert nobody.report().table.symbols(image="w") >= SPLIT

@@ -24,15 +24,16 @@ def trace_state(lab, programs, arguments=""):
 
 
 class WatchedRun:
-    """Runs xprof in dom0, and counts its pauses by domain and its xenoprof calls by number."""
+    """Runs xprof in dom0, and counts its pauses and mappings by domain, and its xenoprof calls by number."""
 
-    def __init__(self, dom0, programs, arguments):
+    def __init__(self, dom0, programs, arguments, pretends=""):
         library = install(dom0.lab, programs, "xen_calls", "-shared", "-fPIC")
         result = dom0.shell(f": > /tmp/calls; XEN_CALLS=/tmp/calls LD_PRELOAD={library} "
-                            f"xprof {arguments}")
+                            f"XEN_PRETENDS={pretends} xprof {arguments}")
         self.status, self.stdout, self.stderr = result.status, result.stdout, result.stderr
         calls = [line.split() for line in dom0.lab.check("cat /tmp/calls").splitlines()]
         self.pauses = Counter(int(number) for what, number in calls if what == "pause")
+        self.mappings = Counter(int(number) for what, number in calls if what == "map")
         self.xenoprof_ops = {int(number) for what, number in calls if what == "xenoprof"}
 
     @property

@@ -43,9 +43,11 @@ def test_where_xenoprof_is_silent_the_timer_stands_in_at_a_rate_it_can_keep(dom0
     said = dom0.record(f"--passive-domains={spinner.domid}", "-e", "CPU_CLK_UNHALTED:100000",
                        "--duration", "200ms").stderr
 
-    table = dom0.report("--domain", 0).tables["cpu-clock"]
+    report = dom0.report("--domain", 0)
+    table, (vcpu,) = report.tables["cpu-clock"], report.json["domains"][0]["vcpus"]
     assert "using the vcpu source" in said and "every 200000 ns" in said
-    assert table.samples and table.total() == table.samples * 200000
+    assert 0 < table.samples * 200000 <= vcpu["running_ns"] + vcpu["waiting_ns"] + vcpu["blocked_ns"]
+    assert table.total() == pytest.approx(vcpu["running_ns"], rel=0.01)
 
 
 def test_stat_gives_each_guests_time(lab, dom0, spinner):

@@ -90,6 +90,26 @@ def test_only_a_guest_that_gains_by_it_and_keeps_its_time_is_paused(lab, dom0, p
     assert report.warns(f"domain {windows.domid}", "Viridian")
 
 
+def test_a_guest_with_pages_paged_out_is_not_read(lab, dom0, programs):
+    guest = lab.tiny_guest("other", variant="pvh")
+    record = f"record --passive-domains=all -g --guest-freq=20 {QUICK}"
+    assert WatchedRun(dom0, programs, record).mappings[guest.domid]
+
+    run = WatchedRun(dom0, programs, record, pretends="paging")
+    assert run.status == 0 and "paged out" in run.stderr
+    assert not run.mappings[guest.domid] and not run.pauses
+    assert dom0.report().table.total("samples", domain=guest.domid)
+
+
+def test_an_nmi_storm_ends_xenoprof(lab, dom0, programs):
+    run = WatchedRun(dom0, programs, "record --xen-source=xenoprof -F 99 --duration 1h",
+                     pretends="storm")
+
+    assert run.status == 125 and "NMIs a second on one vCPU would harm the host" in run.stderr
+    assert XENOPROF_SHUTDOWN in run.xenoprof_ops and not lab.counters_run()
+    assert dom0.report().warns("cut short", "NMIs a second")
+
+
 @pytest.mark.slow
 def test_a_viridian_hvm_guest_is_sampled_and_never_paused(lab, dom0, programs):
     guest = lab.linux_guest("hvm", config="viridian = 1")

@@ -8,18 +8,22 @@ SPIN = "timeout 4 sh -c 'while :; do :; done'"
 BURSTS = "while :; do dd if=/dev/urandom bs=16k count=1 | wc -c; usleep 20000; done"
 
 
-def record_and_check(lab, dom0, programs, options, work):
-    """Xen's counts are read inside the recording. What lies outside them is the only leeway."""
+def record_and_count(lab, dom0, programs, options, work):
+    """How long the work took, and the CPU time that Xen counted meanwhile for each domain."""
     times = f"{xen_tool(lab, programs)} times"
     output = dom0.record(*options, "--", "sh", "-c", f"{times}; {work}; {times}").stdout
     (began, *first), (ended, *last) = (map(int, line.split()) for line in output.splitlines())
-    counted = {domid: after - before
-               for domid, before, after in zip(first[::2], first[1::2], last[1::2])}
+    return ended - began, {domid: after - before
+                           for domid, before, after in zip(first[::2], first[1::2], last[1::2])}
 
+
+def record_and_check(lab, dom0, programs, options, work):
+    """Xen's counts are read inside the recording. What lies outside them is the only leeway."""
+    elapsed, counted = record_and_count(lab, dom0, programs, options, work)
     report = dom0.report()
     for domain in report.json["domains"]:
         (vcpu,) = domain["vcpus"]
-        outside = vcpu["running_ns"] + vcpu["waiting_ns"] + vcpu["blocked_ns"] - (ended - began)
+        outside = vcpu["running_ns"] + vcpu["waiting_ns"] + vcpu["blocked_ns"] - elapsed
         least = counted[domain["domain"]]
         total = report.table.total(domain=domain["domain"])
         assert 0.97 * least < total < 1.03 * (least + outside)
@@ -37,6 +41,16 @@ def test_a_saturated_dom0_and_a_guest_that_never_rests(lab, dom0, programs, spin
 
     assert sampled_share(report, spinner.domid) > 0.8 and sampled_share(report, 0) > 0.8
     assert report.table.idle_weight < 0.1 * report.table.total(domain=0)
+
+
+def test_by_xens_count_stacks_cost_a_guest_under_two_percent(lab, dom0, programs, spinner):
+    # It has a CPU to itself, so it runs whenever it is not paused.
+    elapsed, counted = record_and_count(
+        lab, dom0, programs, [f"--passive-domains={spinner.domid}", "-g", "-F", 19], "sleep 6")
+
+    assert dom0.folded("--domain", spinner.domid)[
+        f"domain{spinner.domid}", "guest_entry", "guest_main", "spin_other"]
+    assert counted[spinner.domid] > 0.98 * elapsed
 
 
 def test_dom0_is_not_charged_while_xen_runs_a_guest_in_its_place(lab, dom0, programs, spinner):
