@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
 project(xprof VERSION 0.1.0 DESCRIPTION "A sampling profiler for Linux and Xen" LANGUAGES C)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64)$")
+string(REPLACE amd64 x86_64 HOST_ARCH "${CMAKE_SYSTEM_PROCESSOR}")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT EXISTS ${PROJECT_SOURCE_DIR}/src/arch/${HOST_ARCH}.c)
   message(FATAL_ERROR "xprof runs on x86-64 Linux only, "
                       "not on ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SYSTEM_NAME}")
 endif()
@@ -72,7 +73,8 @@ function(xprof_folder name)
 endfunction()
 
 xprof_folder(base USES PkgConfig::XXHASH m)
-xprof_folder(stream USES xprof_base PkgConfig::ZSTD PkgConfig::XXHASH)
+xprof_folder(arch USES xprof_base)
+xprof_folder(stream USES xprof_arch PkgConfig::ZSTD PkgConfig::XXHASH)
 xprof_folder(collector USES xprof_stream PkgConfig::PRIVILEGE Threads::Threads
   ${CMAKE_DL_LIBS})
 if(XEN_FOUND)
@@ -88,11 +90,18 @@ xprof_folder(symbolize USES xprof_stream PkgConfig::ELF PkgConfig::UNPACK PkgCon
 xprof_folder(report USES xprof_symbolize PkgConfig::UNPACK)
 include(src/report/page/embed.cmake)
 xprof_folder(import USES xprof_symbolize xprof_collector PkgConfig::ZSTD)
+file(GLOB_RECURSE RECORDER_SOURCES CONFIGURE_DEPENDS src/recorder/*.c)
+if(RECORDER_SOURCES)
+  xprof_folder(recorder USES xprof_symbolize xprof_collector xprof_xen Threads::Threads)
+else()
+  add_library(xprof_recorder INTERFACE)
+endif()
 
 file(GLOB_RECURSE CMD_SOURCES CONFIGURE_DEPENDS cmd/*.c)
 add_executable(xprof ${CMD_SOURCES})
 target_include_directories(xprof PRIVATE cmd)
-target_link_libraries(xprof PRIVATE xprof_report xprof_import xprof_symbolize xprof_collector xprof_xen)
+target_link_libraries(xprof PRIVATE xprof_report xprof_recorder xprof_import xprof_symbolize
+  xprof_collector xprof_xen)
 target_link_options(xprof PRIVATE -Wl,--as-needed -Wl,-z,relro,-z,now)
 install(TARGETS xprof)
 

@@ -14,7 +14,8 @@ foreach(source ${UNIT_TESTS})
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src
     ${PROJECT_SOURCE_DIR}/src/symbolize ${PROJECT_SOURCE_DIR}/src/xen)
-  target_link_libraries(${name} xprof_report xprof_collector xprof_xen PkgConfig::CMOCKA)
+  target_link_libraries(${name} xprof_report xprof_recorder xprof_import xprof_collector xprof_xen
+    PkgConfig::CMOCKA)
   target_compile_options(${name} PRIVATE -Wno-unused-parameter)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
