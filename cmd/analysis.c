@@ -1,3 +1,4 @@
+/* The options, output file and symbolizer that the reporting commands share. */
 #include "analysis.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* xprof annotate: one function's samples by source line and instruction. */
 #include <string.h>
 
 #include <xprof/report/annotate.h>
@@ -27,14 +28,14 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct arguments {
+struct annotate_args {
 	const char *symbol;
 	uint64_t pick;
 	bool as_json;
 };
 
 static struct error *parse_arguments(int argc, char **argv, struct analysis *analysis,
-				     struct arguments *args)
+				     struct annotate_args *args)
 {
 	for (int option; (option = getopt_long(argc, argv, ":i:o:h", long_options, NULL)) != -1;) {
 		if (option == OPTION_PICK) {
@@ -67,7 +68,7 @@ static struct error *check_sources_kept(const struct annotation *annotation, con
 	return NULL;
 }
 
-static struct error *annotate(struct analysis *analysis, const struct arguments *args)
+static struct error *annotate(struct analysis *analysis, const struct annotate_args *args)
 {
 	CLEANUP(annotation_destroyp) struct annotation *annotation = NULL;
 	FILE *to;
@@ -89,7 +90,7 @@ static struct error *annotate(struct analysis *analysis, const struct arguments 
 int annotate_main(int argc, char **argv)
 {
 	CLEANUP(analysis_deinit) struct analysis analysis = { 0 };
-	struct arguments args = { 0 };
+	struct annotate_args args = { 0 };
 	struct error *error = parse_arguments(argc, argv, &analysis, &args);
 
 	if (error)

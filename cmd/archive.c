@@ -1,3 +1,4 @@
+/* xprof archive: packs recordings with their binaries. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* xprof diff: what changed between two recordings. */
 #include <string.h>
 
 #include <xprof/report/diff.h>
@@ -44,19 +45,19 @@ static const struct format {
 };
 
 /* Each side has an analysis of its own, made from the same options. */
-struct arguments {
+struct diff_args {
 	struct analysis sides[SIDE_COUNT];
 	struct diff_options options;
 	const struct format *format;
 };
 
-static void arguments_deinit(struct arguments *args)
+static void arguments_deinit(struct diff_args *args)
 {
 	analysis_deinit(&args->sides[BEFORE]);
 	analysis_deinit(&args->sides[AFTER]);
 }
 
-static struct error *take_format(struct arguments *args)
+static struct error *take_format(struct diff_args *args)
 {
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
 		if (strcmp(optarg, formats[i].name) == 0) {
@@ -80,7 +81,7 @@ static struct error *take_error_rate(double *rate)
 	return NULL;
 }
 
-static struct error *take_option(struct arguments *args, int option, char **argv)
+static struct error *take_option(struct diff_args *args, int option, char **argv)
 {
 	switch (option) {
 	case OPTION_FORMAT:
@@ -98,7 +99,7 @@ static struct error *take_option(struct arguments *args, int option, char **argv
 	}
 }
 
-static struct error *parse_arguments(int argc, char **argv, struct arguments *args)
+static struct error *parse_arguments(int argc, char **argv, struct diff_args *args)
 {
 	for (int option; (option = getopt_long(argc, argv, ":o:h", long_options, NULL)) != -1;)
 		TRY(take_option(args, option, argv));
@@ -113,7 +114,7 @@ static struct error *parse_arguments(int argc, char **argv, struct arguments *ar
 	return filter_check(&args->sides[BEFORE].request.filter);
 }
 
-static struct error *compare(struct arguments *args)
+static struct error *compare(struct diff_args *args)
 {
 	struct report_request *const requests[] = { &args->sides[BEFORE].request,
 						    &args->sides[AFTER].request };
@@ -135,7 +136,7 @@ static struct error *compare(struct arguments *args)
 
 int diff_main(int argc, char **argv)
 {
-	CLEANUP(arguments_deinit) struct arguments args = { .format = formats };
+	CLEANUP(arguments_deinit) struct diff_args args = { .format = formats };
 
 	args.options.error_rate = DEFAULT_ERROR_RATE;
 

@@ -1,3 +1,4 @@
+/* xprof info: describes recordings, and not their samples. */
 #include "cmd.h"
 
 #include <errno.h>
@@ -32,17 +33,17 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct arguments {
+struct info_args {
 	struct report_request request;
 	bool verifies, wants_help;
 };
 
-static void arguments_deinit(struct arguments *args)
+static void arguments_deinit(struct info_args *args)
 {
 	vec_deinit(&args->request.inputs);
 }
 
-static struct error *add_input(struct arguments *args, const char *path)
+static struct error *add_input(struct info_args *args, const char *path)
 {
 	if (!*path)
 		return error_new("the recording's name is empty; see xprof info --help");
@@ -50,7 +51,7 @@ static struct error *add_input(struct arguments *args, const char *path)
 	return NULL;
 }
 
-static struct error *parse_arguments(int argc, char **argv, struct arguments *args)
+static struct error *parse_arguments(int argc, char **argv, struct info_args *args)
 {
 	TRY(info_format_find("text", &args->request.format));
 	for (int option; (option = getopt_long(argc, argv, ":i:h", long_options, NULL)) != -1;) {
@@ -72,7 +73,7 @@ static struct error *parse_arguments(int argc, char **argv, struct arguments *ar
 
 int info_main(int argc, char **argv)
 {
-	CLEANUP(arguments_deinit) struct arguments args = { 0 };
+	CLEANUP(arguments_deinit) struct info_args args = { 0 };
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
 	struct error *error = parse_arguments(argc, argv, &args);
 

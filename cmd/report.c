@@ -1,3 +1,4 @@
+/* xprof report: a profile of recordings, in one format. */
 #include "analysis.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* opannotate: samples beside the source or the instructions. */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>

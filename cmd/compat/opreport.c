@@ -1,3 +1,4 @@
+/* opreport: a session's samples by image or by function. */
 #include <string.h>
 
 #include "compat.h"

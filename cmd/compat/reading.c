@@ -1,3 +1,4 @@
+/* Parses the arguments that OProfile's reporting commands share, and runs one. */
 #include "reading.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Turns OProfile's profile specifications into inputs and filters. */
 #include "spec.h"
 
 #include <dirent.h>

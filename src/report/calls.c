@@ -1,3 +1,4 @@
+/* Builds a table's call tree, and sums rows over it. */
 #include "calls.h"
 
 #include <string.h>
@@ -20,7 +21,7 @@ struct first_call {
 	uint32_t set, id;
 };
 
-struct tree {
+struct call_tree {
 	struct row_maker *maker;
 	VEC(struct call) calls; /* indexed by id; 0 is above the roots */
 	VEC(struct first_call) firsts;
@@ -29,7 +30,7 @@ struct tree {
 	u32_vec path;
 };
 
-static void tree_deinit(struct tree *tree)
+static void tree_deinit(struct call_tree *tree)
 {
 	vec_deinit(&tree->calls);
 	vec_deinit(&tree->firsts);
@@ -38,7 +39,7 @@ static void tree_deinit(struct tree *tree)
 	vec_deinit(&tree->path);
 }
 
-static uint32_t find_call(const struct tree *tree, uint32_t set, uint32_t node)
+static uint32_t find_call(const struct call_tree *tree, uint32_t set, uint32_t node)
 {
 	struct first_call first = *BY_ID(tree->firsts, node);
 
@@ -47,7 +48,7 @@ static uint32_t find_call(const struct tree *tree, uint32_t set, uint32_t node)
 		       : (uint32_t)map_get(&tree->others, pair_key(set, node));
 }
 
-static bool remember_call(struct tree *tree, uint32_t set, uint32_t node, uint32_t id)
+static bool remember_call(struct call_tree *tree, uint32_t set, uint32_t node, uint32_t id)
 {
 	struct first_call *first = BY_ID(tree->firsts, node);
 
@@ -57,7 +58,7 @@ static bool remember_call(struct tree *tree, uint32_t set, uint32_t node, uint32
 	return true;
 }
 
-static struct error *add_entry(struct tree *tree, const struct entry *entry)
+static struct error *add_entry(struct call_tree *tree, const struct entry *entry)
 {
 	const struct profile *profile = tree->maker->profile;
 	uint32_t set, id = 0;
@@ -86,7 +87,7 @@ static struct error *add_entry(struct tree *tree, const struct entry *entry)
 	return NULL;
 }
 
-static struct error *grow(struct tree *tree, uint32_t table)
+static struct error *grow(struct call_tree *tree, uint32_t table)
 {
 	const struct profile *profile = tree->maker->profile;
 
@@ -100,7 +101,7 @@ static struct error *grow(struct tree *tree, uint32_t table)
 }
 
 /* Adds each call's total to its row, unless a call further out has: that total includes it. */
-static struct error *count_once(const struct tree *tree, struct row *rows, size_t count)
+static struct error *count_once(const struct call_tree *tree, struct row *rows, size_t count)
 {
 	AUTO_FREE uint32_t *open = calloc(count + 1, sizeof(*open));
 	const struct call *calls = tree->calls.data;
@@ -120,7 +121,7 @@ static struct error *count_once(const struct tree *tree, struct row *rows, size_
 	return NULL;
 }
 
-static struct error *find_row(struct tree *tree, row_vec *rows, uint32_t function,
+static struct error *find_row(struct call_tree *tree, row_vec *rows, uint32_t function,
 			      struct call *call)
 {
 	uint64_t key = pair_key(call->context, function);
@@ -133,7 +134,7 @@ static struct error *find_row(struct tree *tree, row_vec *rows, uint32_t functio
 	return NULL;
 }
 
-static struct error *sum_children(struct tree *tree, row_vec *rows)
+static struct error *sum_children(struct call_tree *tree, row_vec *rows)
 {
 	for (size_t id = 1; id < tree->calls.len; id++) {
 		struct call *call = &tree->calls.data[id];
@@ -146,18 +147,16 @@ static struct error *sum_children(struct tree *tree, row_vec *rows)
 /* *out is indexed by function id. */
 static struct error *match_functions(const struct profile *profile, const char *symbol, bool **out)
 {
-	AUTO_FREE bool *by_name = calloc(profile->names.keys.len + 1, sizeof(*by_name));
-
 	*out = calloc(profile->functions.keys.len + 1, sizeof(**out));
-	TRY_ALLOC(by_name && *out);
-	for (uint32_t id = 1; id <= profile->names.keys.len; id++) {
-		const struct named *named = intern_get(&profile->names, id);
+	TRY_ALLOC(*out);
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
+		const struct function *function = profile_function(profile, id);
+		const struct function_name name = function_name_of(function);
 
-		by_name[id] = function_matches(symbol, &named->function) ||
-			      strcmp(symbol, *BY_ID(profile->name_labels, id)) == 0;
+		(*out)[id] =
+			name.linkage && (function_matches(symbol, &name) ||
+					 strcmp(symbol, function_label(profile, function)) == 0);
 	}
-	for (uint32_t id = 1; id <= profile->functions.keys.len; id++)
-		(*out)[id] = by_name[profile_function(profile, id)->named];
 	return NULL;
 }
 
@@ -167,11 +166,11 @@ static struct error *warn_of_namesakes(struct profile *profile, const char *symb
 	CLEANUP(intern_deinit) struct intern labels = { 0 };
 	AUTO_BUFFER struct buffer list = { 0 };
 
-	for (uint32_t id = 1; id <= profile->names.keys.len; id++) {
-		const struct named *named = intern_get(&profile->names, id);
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
+		const struct function *function = profile_function(profile, id);
 
-		if (strcmp(symbol, named->function.name) == 0)
-			TRY_ALLOC(intern_add_string(&labels, *BY_ID(profile->name_labels, id)));
+		if (function->linkage && strcmp(symbol, function->symbol) == 0)
+			TRY_ALLOC(intern_add_string(&labels, function_label(profile, function)));
 	}
 	if (labels.keys.len < 2)
 		return NULL;
@@ -183,8 +182,8 @@ static struct error *warn_of_namesakes(struct profile *profile, const char *symb
 		    labels.keys.len, symbol, buffer_string(&list));
 }
 
-static struct error *sum_relatives(struct tree *tree, enum relation relation, const char *symbol,
-				   struct relatives *out)
+static struct error *sum_relatives(struct call_tree *tree, enum relation relation,
+				   const char *symbol, struct relatives *out)
 {
 	AUTO_FREE bool *matches = NULL;
 	struct row whole = { 0 };
@@ -224,7 +223,7 @@ struct error *sum_calls(struct row_maker *maker)
 		if (request->relatives_of[relation])
 			TRY(warn_of_namesakes(maker->profile, request->relatives_of[relation]));
 	vec_each(id, &maker->profile->table_order) {
-		CLEANUP(tree_deinit) struct tree tree = { .maker = maker };
+		CLEANUP(tree_deinit) struct call_tree tree = { .maker = maker };
 		struct table *table = BY_ID(maker->profile->tables, *id);
 
 		TRY(grow(&tree, *id));

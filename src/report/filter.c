@@ -1,3 +1,4 @@
+/* Parses a filter's terms, and tests definitions against them. */
 #include "match.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@
 #include <xprof/stream/symbol_names.h>
 #include <xprof/symbolize/demangle.h>
 
-#include "moment.h"
+#include "timestamp.h"
 
 const char *filter_option_name(enum filter_kind kind)
 {
@@ -82,7 +83,7 @@ static struct error *parse_term(struct filter_term *term, enum filter_kind kind,
 	case FILTER_SINCE:
 	case FILTER_UNTIL:
 		free(TAKE(term->typed));
-		return moment_parse(text, clock_ns(CLOCK_REALTIME), &term->moment);
+		return timestamp_parse(text, clock_ns(CLOCK_REALTIME), &term->timestamp);
 	case FILTER_PID:
 	case FILTER_TID:
 	case FILTER_CPU:
@@ -150,7 +151,7 @@ struct error *filter_check(const struct filter *filter)
 	const struct filter_term *until = &filter->terms[FILTER_UNTIL];
 
 	if (since->typed && until->typed && !filter_has_time_of_day(filter) &&
-	    since->moment.ns > until->moment.ns)
+	    since->timestamp.ns > until->timestamp.ns)
 		return error_new("--since %s is after --until %s; swap them", since->typed,
 				 until->typed);
 	return NULL;
@@ -379,20 +380,21 @@ uint32_t filter_test_function(const struct filter *filter, const struct image_de
 
 bool filter_has_time_of_day(const struct filter *filter)
 {
-	return filter->terms[FILTER_SINCE].moment.is_time_of_day ||
-	       filter->terms[FILTER_UNTIL].moment.is_time_of_day;
+	return filter->terms[FILTER_SINCE].timestamp.is_time_of_day ||
+	       filter->terms[FILTER_UNTIL].timestamp.is_time_of_day;
 }
 
 struct span filter_window(const struct filter *filter, struct span recorded)
 {
 	const struct filter_term *since = &filter->terms[FILTER_SINCE];
 	const struct filter_term *until = &filter->terms[FILTER_UNTIL];
-	struct span window = { since->moment.ns, until->typed ? until->moment.ns : UINT64_MAX };
+	struct span window = { since->timestamp.ns,
+			       until->typed ? until->timestamp.ns : UINT64_MAX };
 
-	if (since->moment.is_time_of_day)
-		window.start = time_of_day_around(since->moment.ns, recorded.end).latest;
-	if (until->moment.is_time_of_day) {
-		struct occurrences found = time_of_day_around(until->moment.ns, recorded.end);
+	if (since->timestamp.is_time_of_day)
+		window.start = time_of_day_around(since->timestamp.ns, recorded.end).latest;
+	if (until->timestamp.is_time_of_day) {
+		struct occurrences found = time_of_day_around(until->timestamp.ns, recorded.end);
 		uint64_t start = MAX(window.start, recorded.start);
 
 		/* "Until 03:15", of a recording that stopped at 03:12, does not mean yesterday. */

@@ -1,3 +1,4 @@
+/* Lists a request's recordings and segments, and measures their time. */
 #include "inputs.h"
 
 #include <errno.h>

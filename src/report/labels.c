@@ -1,9 +1,10 @@
+/* Gives domains, images, functions and lines the labels that reports show. */
 #include "labels.h"
 
 #include <string.h>
 
+#include "formatting.h"
 #include "namesakes.h"
-#include "words.h"
 
 #define SHORT_BUILD_ID_DIGITS 12
 
@@ -66,7 +67,7 @@ struct error *label_domains(struct profile *profile)
 	return NULL;
 }
 
-static const char *path_or_name(const struct image *image)
+static const char *path_or_name(const struct profile_image *image)
 {
 	return *image->path ? image->path : image->name;
 }
@@ -80,7 +81,7 @@ struct error *label_images(struct profile *profile)
 
 	TRY_ALLOC(vec_resize(&profile->image_labels, count));
 	for (uint32_t id = 1; id <= count; id++) {
-		const struct image *image = profile_image(profile, id);
+		const struct profile_image *image = profile_image(profile, id);
 
 		/* Kernels and their modules are told apart by their domain, but a module can be
 		 * replaced. */
@@ -93,7 +94,7 @@ struct error *label_images(struct profile *profile)
 		TRY(clashes_add(&paths, image->recording, path_or_name(image), image->build_id));
 	}
 	for (uint32_t id = 1; id <= count; id++) {
-		const struct image *image = profile_image(profile, id);
+		const struct profile_image *image = profile_image(profile, id);
 		bool is_user = image->layer == LAYER_USER;
 		bool needs_path = is_user && is_ambiguous(&names, image->name);
 		AUTO_BUFFER struct buffer label = { 0 };
@@ -113,7 +114,7 @@ static struct error *name_builds(const struct profile *profile, size_t index,
 				 struct intern *strings, const char **builds)
 {
 	for (uint32_t id = 1; id <= profile->images.keys.len; id++) {
-		const struct image *image = profile_image(profile, id);
+		const struct profile_image *image = profile_image(profile, id);
 		AUTO_BUFFER struct buffer name = { 0 };
 
 		buffer_printf(&name, "%s %u", image->build_id, image->placement);
@@ -129,43 +130,97 @@ static struct error *name_builds(const struct profile *profile, size_t index,
 	return NULL;
 }
 
+/* The functions whose names are not theirs alone. Most are, and cost no more than a lookup. */
+struct shared_names {
+	struct intern *strings;
+	VEC(const struct function *) owners; /* by the id of a name in strings */
+	struct map shared;		     /* by that id */
+	struct intern builds;
+	namesake_vec namesakes;
+};
+
+static void shared_names_deinit(struct shared_names *names)
+{
+	vec_deinit(&names->owners);
+	map_deinit(&names->shared);
+	intern_deinit(&names->builds);
+	vec_deinit(&names->namesakes);
+}
+
+/* A function is there once for each of its lines, if the profile has lines. */
+static bool is_same_function(const struct function *a, const struct function *b)
+{
+	return a->linkage == b->linkage && a->address == b->address && a->image == b->image;
+}
+
+static struct error *find_shared_names(struct shared_names *names, const struct profile *profile)
+{
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
+		const struct function *function = profile_function(profile, id);
+
+		if (!function->linkage)
+			continue;
+
+		const uint32_t name = intern_add_string(names->strings, function->symbol);
+
+		TRY_ALLOC(name && vec_resize(&names->owners, names->strings->keys.len));
+		if (!*BY_ID(names->owners, name))
+			*BY_ID(names->owners, name) = function;
+		else if (!is_same_function(*BY_ID(names->owners, name), function))
+			TRY_ALLOC(map_put(&names->shared, name, true));
+	}
+	return NULL;
+}
+
+static struct error *list_namesakes(struct shared_names *names, struct profile *profile,
+				    size_t index)
+{
+	AUTO_FREE const char **builds = calloc(profile->images.keys.len + 1, sizeof(*builds));
+
+	TRY_ALLOC(builds);
+	TRY(name_builds(profile, index, &names->builds, builds));
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
+		const struct function *function = profile_function(profile, id);
+		const char *name = function->symbol;
+
+		if (!function->linkage ||
+		    !map_get(&names->shared, intern_find(names->strings, name, strlen(name))))
+			continue;
+
+		const struct domain *domain =
+			profile_domain(profile, profile_image(profile, function->image)->domain);
+		const struct namesake namesake = {
+			.function = function_name_of(function),
+			.domain = domain->is_guest ? domain->name : "",
+			.image = *BY_ID(profile->image_labels, function->image),
+			.build = builds[function->image],
+			.id = pair_key((uint32_t)index, id),
+		};
+
+		TRY_ALLOC(vec_push(&names->namesakes, namesake));
+	}
+	return NULL;
+}
+
 struct error *label_functions(struct profile *const *profiles, size_t count)
 {
-	CLEANUP(intern_deinit) struct intern build_names = { 0 };
-	size_t total = 0;
+	CLEANUP(shared_names_deinit)
+	struct shared_names names = { .strings = &profiles[0]->strings };
 
-	for (size_t i = 0; i < count; i++)
-		total += profiles[i]->names.keys.len;
-
-	AUTO_FREE struct namesake *all = calloc(total + 1, sizeof(*all));
-	struct namesake *next = all;
-
-	TRY_ALLOC(all);
 	for (size_t i = 0; i < count; i++) {
-		const struct profile *profile = profiles[i];
-		AUTO_FREE const char **builds =
-			calloc(profile->images.keys.len + 1, sizeof(*builds));
-
-		TRY_ALLOC(builds);
-		TRY(name_builds(profile, i, &build_names, builds));
-		for (uint32_t id = 1; id <= profile->names.keys.len; id++) {
-			const struct named *named = intern_get(&profile->names, id);
-			const struct domain *domain = profile_domain(
-				profile, profile_image(profile, (uint32_t)named->image)->domain);
-
-			*next++ = (struct namesake){ .function = named->function,
-						     .domain = domain->is_guest ? domain->name : "",
-						     .image = *BY_ID(profile->image_labels,
-								     named->image),
-						     .build = builds[named->image] };
-		}
+		map_deinit(&profiles[i]->namesake_labels);
+		TRY(find_shared_names(&names, profiles[i]));
 	}
-	TRY(label_namesakes(all, total, &profiles[0]->strings));
-	next = all;
-	for (size_t i = 0; i < count; i++) {
-		TRY_ALLOC(vec_resize(&profiles[i]->name_labels, profiles[i]->names.keys.len));
-		vec_each(label, &profiles[i]->name_labels)
-			*label = next++->label;
+	for (size_t i = 0; i < count && names.shared.len; i++)
+		TRY(list_namesakes(&names, profiles[i], i));
+	TRY(label_namesakes(&names.namesakes, names.strings));
+	vec_each(namesake, &names.namesakes) {
+		struct profile *profile = profiles[namesake->id >> 32];
+		const struct function *function = profile_function(profile, (uint32_t)namesake->id);
+
+		if (namesake->label != function->symbol)
+			TRY_ALLOC(map_put_pointer(&profile->namesake_labels, (uintptr_t)function,
+						  namesake->label));
 	}
 	return NULL;
 }

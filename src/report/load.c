@@ -1,3 +1,4 @@
+/* Reads a request's inputs, part by part, into a profile. */
 #include "load.h"
 
 #include <errno.h>
@@ -5,12 +6,12 @@
 
 #include <xprof/stream/command_line.h>
 
+#include "formatting.h"
 #include "inputs.h"
 #include "samples.h"
 #include "timeline.h"
 #include "unsampled.h"
 #include "warnings.h"
-#include "words.h"
 
 #define BAD_SEGMENTS_NAMED 5
 
@@ -253,16 +254,16 @@ static struct error *warn_of_folder(struct profile *profile, const char *path,
 {
 	if (account->bad > BAD_SEGMENTS_NAMED)
 		TRY(warn(profile, URGENT, NULL, "%s has %s more that are damaged or unreadable",
-			 path, plural_words(account->bad - BAD_SEGMENTS_NAMED, "segment").text));
+			 path, format_plural(account->bad - BAD_SEGMENTS_NAMED, "segment").text));
 	if (account->deleted)
 		TRY(warn(profile, URGENT, NULL,
 			 "%s lost %s to deletion while it was read; this report has the rest", path,
-			 plural_words(account->deleted, "segment").text));
+			 format_plural(account->deleted, "segment").text));
 	if (account->unfinished)
 		TRY(warn(profile, URGENT, NULL,
 			 "%s has %s: the recorder was killed or could not write; this report has "
 			 "what was written",
-			 path, plural_words(account->unfinished, "unfinished segment").text));
+			 path, format_plural(account->unfinished, "unfinished segment").text));
 	if (account->is_in_progress)
 		TRY(warn(profile, ORDINARY, NULL,
 			 "the newest segment of %s is still open; this report has what was written "
@@ -304,7 +305,7 @@ static struct error *load_folder(struct loader *loader, const struct input *inpu
 
 	AUTO_ERROR struct error *error =
 		error_new("%s has no segment in that time; its segments run from %s to %s",
-			  input->path, time_words(span.start).text, time_words(span.end).text);
+			  input->path, format_time(span.start).text, format_time(span.end).text);
 
 	TRY(warn(profile, URGENT, NULL, "%s", error->message));
 	error_keep_first(nothing, TAKE(error));

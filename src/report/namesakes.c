@@ -1,11 +1,9 @@
-/* Tells overloads apart by their parameters, and static functions of one name by their addresses.
- */
+/* Tells overloads apart by their parameters, and static functions by their addresses. */
 #include "namesakes.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include <xprof/base/map.h>
 #include <xprof/symbolize/demangle.h>
 
 /* A kernel moves by a multiple of this, so the rest of an address is the same in every boot. */
@@ -169,26 +167,17 @@ static struct error *label_group(struct group group, struct intern *strings)
 	return NULL;
 }
 
-struct error *label_namesakes(struct namesake *all, size_t count, struct intern *strings)
+struct error *label_namesakes(namesake_vec *all, struct intern *strings)
 {
-	CLEANUP(map_deinit) struct map uses = { 0 };
 	AUTO_FREE struct namesake **members =
-		(struct namesake **)calloc(count + 1, sizeof(struct namesake *));
+		(struct namesake **)calloc(all->len + 1, sizeof(struct namesake *));
 	struct group rest = { members, 0 };
 
-	/* Most names are unique, and need no sorting. */
 	TRY_ALLOC(members);
-	for (struct namesake *one = all; one < all + count; one++) {
-		const uint32_t id = intern_add_string(strings, one->function.name);
-
-		TRY_ALLOC(id);
-		one->label = one->function.name = intern_get(strings, id);
-		TRY_ALLOC(map_put(&uses, (uintptr_t)one->label,
-				  map_get(&uses, (uintptr_t)one->label) + 1));
+	vec_each(one, all) {
+		one->label = one->function.name;
+		members[rest.count++] = one;
 	}
-	for (struct namesake *one = all; one < all + count; one++)
-		if (map_get(&uses, (uintptr_t)one->label) > 1)
-			members[rest.count++] = one;
 	sort_group(rest, by_name);
 	while (rest.count)
 		TRY(label_group(take_equals(&rest, by_name), strings));

@@ -10,16 +10,23 @@ struct namesake {
 	struct function_name function;
 	const char *domain, *image; /* rows of other domains and images are apart anyway */
 	const char *build;	    /* within one, an address is one function's */
+	uint64_t id;		    /* the caller's */
 	const char *label;	    /* the result */
 };
+
+typedef VEC(struct namesake) namesake_vec;
+
+static inline void namesake_vec_deinit(namesake_vec *namesakes)
+{
+	vec_deinit(namesakes);
+}
 
 /*
  * A label is the name if that will do. If one build has it for several functions, the label has
  * their parameters, and if those are the same too, ADDRESS_MARK and the address. New labels are
  * kept in strings.
  */
-MUST_CHECK struct error *label_namesakes(struct namesake *all, size_t count,
-					 struct intern *strings);
+MUST_CHECK struct error *label_namesakes(namesake_vec *all, struct intern *strings);
 
 /* What tells a symbol from its namesakes, or NO_ADDRESS. It is the same in every run of a build. */
 uint64_t symbol_address(const struct image_def *image, const struct symbol_def *symbol);

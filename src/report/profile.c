@@ -1,3 +1,4 @@
+/* The steps that make a profile, and what its formats ask of it. */
 #include "profile.h"
 
 #include <string.h>
@@ -223,8 +224,7 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->images);
 	vec_deinit(&profile->image_labels);
 	intern_deinit(&profile->functions);
-	intern_deinit(&profile->names);
-	vec_deinit(&profile->name_labels);
+	map_deinit(&profile->namesake_labels);
 	vec_deinit(&profile->line_labels);
 	vec_deinit(&profile->nodes);
 	intern_deinit(&profile->contexts);

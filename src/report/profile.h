@@ -48,7 +48,8 @@ struct recording {
 	uint64_t segments;  /* those that were read */
 };
 
-/* Interned. One incarnation; the same on two hosts is one domain with two accounts. */
+/* Interned. A domain id that is used again is another domain. On two hosts, one has two accounts.
+ */
 struct domain {
 	const char *name;
 	const char *uuid;
@@ -73,7 +74,7 @@ struct account {
 };
 
 /* Interned. */
-struct image {
+struct profile_image {
 	const char *name;
 	const char *path;
 	const char *build_id;
@@ -86,17 +87,12 @@ struct image {
 	uint32_t flags;
 };
 
-/* Interned. A function has this apart, since it may be there once for each of its lines. */
-struct named {
-	struct function_name function;
-	uint64_t image;
-};
-
 /* Interned. */
 struct function {
-	const char *symbol; /* demangled; NULL if unknown. What is shown is function_label. */
-	uint64_t named;	    /* 0 without a symbol from an image */
-	const char *file;   /* with line, only in a profile that is sorted by srcline; or NULL */
+	const char *symbol;  /* demangled; NULL if unknown. What is shown is function_label. */
+	const char *linkage; /* as the image has it; NULL without a symbol from an image */
+	uint64_t address;    /* as symbol_address gives it, if there is a linkage name */
+	const char *file;    /* with line, only in a profile that is sorted by srcline; or NULL */
 	const struct reason *no_line; /* why, if lines or inlines are wanted and there are none */
 	uint64_t offset;	      /* in the image; only for a format with TIMES_OF_SAMPLES */
 	uint32_t line;
@@ -234,8 +230,7 @@ struct profile {
 	struct intern images;
 	VEC(const char *) image_labels;
 	struct intern functions;
-	struct intern names; /* of struct named */
-	VEC(const char *) name_labels;
+	struct map namesake_labels;    /* by a function's pointer, where its symbol will not do */
 	VEC(const char *) line_labels; /* by function; NULL if it has no line */
 	VEC(struct node) nodes;
 	struct intern contexts;
@@ -255,22 +250,26 @@ struct profile {
 
 #define BY_ID(vec, id) (&(vec).data[(id)-1])
 
-#define DEFINE_LOOKUP(type)                                                            \
-	static inline const struct type *profile_##type(const struct profile *profile, \
-							uint32_t id)                   \
-	{                                                                              \
-		return intern_get(&profile->type##s, id);                              \
+#define DEFINE_LOOKUP(name, tag)                                                                   \
+	static inline const struct tag *profile_##name(const struct profile *profile, uint32_t id) \
+	{                                                                                          \
+		return intern_get(&profile->name##s, id);                                          \
 	}
-DEFINE_LOOKUP(domain)
-DEFINE_LOOKUP(image)
-DEFINE_LOOKUP(function)
-DEFINE_LOOKUP(context)
+DEFINE_LOOKUP(domain, domain)
+DEFINE_LOOKUP(image, profile_image)
+DEFINE_LOOKUP(function, function)
+DEFINE_LOOKUP(context, context)
+
+static inline struct function_name function_name_of(const struct function *function)
+{
+	return (struct function_name){ function->symbol, function->linkage, function->address };
+}
 
 /* Its name, with what tells it from others of that name; NULL if unknown. */
 static inline const char *function_label(const struct profile *profile,
 					 const struct function *function)
 {
-	return function->named ? *BY_ID(profile->name_labels, function->named) : function->symbol;
+	return map_get_pointer(&profile->namesake_labels, (uintptr_t)function) ?: function->symbol;
 }
 
 /* The innermost one. */

@@ -10,23 +10,23 @@
 #define LARGEST_COPY_BYTES 65528
 
 static const struct machine_def *machine_of(const struct profile *profile,
-					    const struct image *image)
+					    const struct profile_image *image)
 {
 	return &BY_ID(profile->recordings, image->recording)->machine;
 }
 
-static bool is_imported(const struct profile *profile, const struct image *image)
+static bool is_imported(const struct profile *profile, const struct profile_image *image)
 {
 	return machine_of(profile, image)->flags & MACHINE_IMPORTED;
 }
 
-static bool is_of_guest(const struct profile *profile, const struct image *image)
+static bool is_of_guest(const struct profile *profile, const struct profile_image *image)
 {
 	return profile_domain(profile, image->domain)->is_guest;
 }
 
 /* NULL if none was given to the report. */
-static const char *root_of(const struct profile *profile, const struct image *image)
+static const char *root_of(const struct profile *profile, const struct profile_image *image)
 {
 	const struct domain *domain = profile_domain(profile, image->domain);
 	struct symbolizer *symbolizer = profile->request->symbolizer;
@@ -44,17 +44,17 @@ static bool is_this_host(const struct machine_def *machine)
 	return uname(&names) == 0 && strcmp(names.nodename, machine->host) == 0;
 }
 
-static bool is_program(const struct image *image)
+static bool is_program(const struct profile_image *image)
 {
 	return image->layer == LAYER_USER && *image->path == '/';
 }
 
-static bool has_build_id(const struct image *image)
+static bool has_build_id(const struct profile_image *image)
 {
 	return strcmp(image->build_id, "none") != 0;
 }
 
-static void append_package(const struct profile *profile, const struct image *image,
+static void append_package(const struct profile *profile, const struct profile_image *image,
 			   struct buffer *line)
 {
 	const struct machine_def *machine = machine_of(profile, image);
@@ -73,7 +73,7 @@ static void append_package(const struct profile *profile, const struct image *im
 }
 
 /* Where a file of the image's build is to be had. Without a build id, none could be trusted. */
-static void append_sources(const struct profile *profile, const struct image *image,
+static void append_sources(const struct profile *profile, const struct profile_image *image,
 			   const char *what, struct buffer *line)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
@@ -95,8 +95,8 @@ static void append_sources(const struct profile *profile, const struct image *im
 		buffer_printf(line, ", or set DEBUGINFOD_URLS");
 }
 
-static void append_guest_file_remedy(const struct profile *profile, const struct image *image,
-				     struct buffer *line)
+static void append_guest_file_remedy(const struct profile *profile,
+				     const struct profile_image *image, struct buffer *line)
 {
 	const char *root = root_of(profile, image);
 
@@ -165,7 +165,7 @@ static const char *plain_remedy(uint32_t code)
 	}
 }
 
-void explain_reason(const struct profile *profile, const struct image *image,
+void explain_reason(const struct profile *profile, const struct profile_image *image,
 		    const struct reason *reason, struct buffer *line)
 {
 	struct reason cause = *reason;
@@ -230,12 +230,12 @@ void explain_reason(const struct profile *profile, const struct image *image,
 }
 
 /* Whether a C compiler's options could change the image. */
-static bool takes_compiler_flags(const struct image *image)
+static bool takes_compiler_flags(const struct profile_image *image)
 {
 	return *image->path && *image->name != '[' && !(image->flags & IMAGE_IS_GO);
 }
 
-static void explain_largest_copy(const struct profile *profile, const struct image *image,
+static void explain_largest_copy(const struct profile *profile, const struct profile_image *image,
 				 struct buffer *line)
 {
 	buffer_printf(line, ", the most that %s allows",
@@ -248,7 +248,7 @@ static void explain_largest_copy(const struct profile *profile, const struct ima
 			"; build with -fno-omit-frame-pointer, and record with --call-graph=fp");
 }
 
-static void explain_end_of_copy(const struct profile *profile, const struct image *image,
+static void explain_end_of_copy(const struct profile *profile, const struct profile_image *image,
 				const struct stream *stream, struct buffer *line)
 {
 	if (!stream->stack_bytes)
@@ -266,7 +266,7 @@ static void explain_end_of_copy(const struct profile *profile, const struct imag
 		explain_largest_copy(profile, image, line);
 }
 
-static void explain_frame_pointer(const struct profile *profile, const struct image *image,
+static void explain_frame_pointer(const struct profile *profile, const struct profile_image *image,
 				  const struct stream *stream, struct buffer *line)
 {
 	const char *separator = "; ";
@@ -284,7 +284,8 @@ static void explain_frame_pointer(const struct profile *profile, const struct im
 }
 
 /* xprof 0.1.0 recorded how stacks were taken only in its command line. */
-static bool asked_for_frame_pointers(const struct profile *profile, const struct image *image)
+static bool asked_for_frame_pointers(const struct profile *profile,
+				     const struct profile_image *image)
 {
 	const char *command = BY_ID(profile->recordings, image->recording)->public_command;
 
@@ -292,7 +293,7 @@ static bool asked_for_frame_pointers(const struct profile *profile, const struct
 	       (strstr(command, " --call-graph=fp") || strstr(command, " --call-graph fp"));
 }
 
-void explain_cut(const struct profile *profile, const struct image *image,
+void explain_cut(const struct profile *profile, const struct profile_image *image,
 		 const struct stream *stream, uint32_t cut, struct buffer *line)
 {
 	/* NOLINTBEGIN(bugprone-suspicious-missing-comma): each has its index */

@@ -4,11 +4,11 @@
 #include "profile.h"
 
 /* Why addresses in the image lack names or lines. */
-void explain_reason(const struct profile *profile, const struct image *image,
+void explain_reason(const struct profile *profile, const struct profile_image *image,
 		    const struct reason *reason, struct buffer *line);
 
 /* Why stacks of that stream end in the image. */
-void explain_cut(const struct profile *profile, const struct image *image,
+void explain_cut(const struct profile *profile, const struct profile_image *image,
 		 const struct stream *stream, uint32_t cut, struct buffer *line);
 
 void explain_unsampled(const struct stream *stream, uint32_t reason, struct buffer *line);

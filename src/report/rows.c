@@ -1,3 +1,4 @@
+/* Groups a profile's entries into rows by the sort keys, and sorts the rows. */
 #include "rows.h"
 
 #include <string.h>

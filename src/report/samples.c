@@ -1,3 +1,4 @@
+/* Sums samples into entries. This is a report's hot path. */
 #include "samples.h"
 
 #include "timeline.h"

@@ -1,3 +1,4 @@
+/* Puts samples and waiting time into buckets of time. */
 #include "timeline.h"
 
 #define BUCKETS_WANTED 300

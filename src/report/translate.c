@@ -1,3 +1,4 @@
+/* Interns a part's sources, domains, images, frames and stacks in the profile. */
 #include "translate.h"
 
 #include <xprof/base/forks.h>
@@ -97,7 +98,7 @@ static struct error *translate_image(struct translator *translator, const struct
 {
 	struct profile *profile = translator->profile;
 	struct build_id_text build_id = build_id_format(&def->build_id);
-	struct image image = {
+	struct profile_image image = {
 		.name = *def->name ? def->name : UNKNOWN_NAME,
 		.path = def->path,
 		.build_id = build_id.text,
@@ -267,15 +268,15 @@ static struct error *add_function(struct translator *translator, uint32_t image_
 		translator->name.len = 0;
 		demangle(name.linkage, &translator->name);
 		TRY(profile_keep_buffer(profile, &translator->name, &name.name));
-		TRY(profile_keep(profile, &name.linkage));
-		function.symbol = name.name;
-		function.named =
-			intern_add(&profile->names, &(struct named){ name, function.image },
-				   sizeof(struct named));
-		TRY_ALLOC(function.named);
+		function.symbol = function.linkage = name.name;
+		function.address = name.address;
+		if (strcmp(name.linkage, name.name) != 0) {
+			function.linkage = name.linkage;
+			TRY(profile_keep(profile, &function.linkage));
+		}
 	}
 	out->rejected =
-		filter_test_function(filter_of(translator), image, function.named ? &name : NULL);
+		filter_test_function(filter_of(translator), image, function.linkage ? &name : NULL);
 	out->id = intern_add(&profile->functions, &function, sizeof(function));
 	TRY_ALLOC(out->id);
 	return NULL;
@@ -405,12 +406,12 @@ struct error *translate_unsampled(struct translator *translator, uint32_t stream
 					   .vcpu = NO_NUMBER,
 					   .stream = stream,
 					   .is_unsampled = true };
-	struct image image = { .name = UNSAMPLED_NAME,
-			       .path = "",
-			       .build_id = "none",
-			       .layer = NO_LAYER,
-			       .recording = (uint32_t)profile->recordings.len,
-			       .domain = BY_ID(profile->accounts, account)->domain };
+	struct profile_image image = { .name = UNSAMPLED_NAME,
+				       .path = "",
+				       .build_id = "none",
+				       .layer = NO_LAYER,
+				       .recording = (uint32_t)profile->recordings.len,
+				       .domain = BY_ID(profile->accounts, account)->domain };
 
 	TRY(profile_keep(profile, &image.name));
 	TRY(profile_keep(profile, &image.path));

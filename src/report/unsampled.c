@@ -1,10 +1,10 @@
 /* The row "[unsampled]", and the notes that say where it comes from. */
 #include "unsampled.h"
 
+#include "formatting.h"
 #include "remedies.h"
 #include "timeline.h"
 #include "warnings.h"
-#include "words.h"
 
 #define NOTABLE_PERCENT 1.0
 
@@ -103,12 +103,12 @@ static struct error *warn_of_cause(struct profile *profile, const struct unsampl
 		buffer_printf(&line,
 			      "domain %s ran for %s (%s of its time) that no sample stands for: ",
 			      *BY_ID(profile->domain_labels, account->domain),
-			      duration_words(weight).text, share_words(weight, total).text);
+			      format_duration(weight).text, format_share(weight, total).text);
 	else
 		buffer_printf(
 			&line, "no sample stands for %s%s%s (%s): ",
-			weight_words(weight, table->unit).text, stream->counts_time ? "" : " ",
-			stream->counts_time ? "" : table->unit, share_words(weight, total).text);
+			format_weight(weight, table->unit).text, stream->counts_time ? "" : " ",
+			stream->counts_time ? "" : table->unit, format_share(weight, total).text);
 	explain_unsampled(stream, key->reason, &line);
 	TRY_ALLOC(!line.failed);
 	return warn_of_share(profile, table, percent_of(weight, table->shown.weight), "%s",

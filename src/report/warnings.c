@@ -1,12 +1,13 @@
+/* Warns of damage, losses and empty results, and puts all warnings in order. */
 #include "warnings.h"
 
 #include <stdarg.h>
 #include <string.h>
 
-#include "gaps.h"
+#include "formatting.h"
+#include "image_warnings.h"
 #include "remedies.h"
 #include "unsampled.h"
-#include "words.h"
 
 #define CHOICES_MAX 12
 
@@ -63,9 +64,9 @@ struct error *warn_of_damage(struct profile *profile, const char *path, const st
 		TRY(warn(profile, URGENT, NULL,
 			 "%s is damaged in %s (%s skipped, %s known to be lost); "
 			 "this report has the rest",
-			 path, plural_words(damage->places, "place").text,
-			 plural_words(damage->bytes, "byte").text,
-			 plural_words(damage->samples, "sample").text));
+			 path, format_plural(damage->places, "place").text,
+			 format_plural(damage->bytes, "byte").text,
+			 format_plural(damage->samples, "sample").text));
 	if (damage->unfinished)
 		TRY(warn(profile, URGENT, NULL,
 			 "%s is unfinished: its recorder was killed or is still running, or the "
@@ -104,7 +105,7 @@ static void describe_choices(const struct profile *profile, enum filter_kind kin
 			recorded.end = MAX(recorded.end, recording->end_time);
 		}
 		buffer_printf(hint, "; the recording runs from %s to %s",
-			      time_words(recorded.start).text, time_words(recorded.end).text);
+			      format_time(recorded.start).text, format_time(recorded.end).text);
 		break;
 	default:
 		/* A filter's kind is its option's name, and here also a sort key. */
@@ -194,24 +195,24 @@ static struct error *warn_of_losses(struct profile *profile, const struct stream
 	if (table_is_trace(table) && lost)
 		return warn_of_share(profile, table, percent_lost(table, lost),
 				     "%s of Xen's trace lost, so these sums are too low",
-				     plural_words(lost, "record").text);
+				     format_plural(lost, "record").text);
 	if (in_source)
 		TRY(warn_of_share(profile, table, percent_lost(table, in_source),
 				  "%s lost because the kernel's or Xen's buffer was full; "
 				  "sample less often, with %s",
-				  plural_words(in_source, "sample").text, slower));
+				  format_plural(in_source, "sample").text, slower));
 	if (in_ring)
 		TRY(warn_of_share(
 			profile, table, percent_lost(table, in_ring),
 			"%s lost because xprof could not name and write them fast enough; "
 			"sample less often, with %s, or record to a faster disk",
-			plural_words(in_ring, "sample").text, slower));
+			format_plural(in_ring, "sample").text, slower));
 	if (not_written)
 		TRY(warn_of_share(
 			profile, table, percent_lost(table, not_written),
 			"%s lost because they could not be written, as the disk was full or "
 			"failed; free space, or lower --keep-size",
-			plural_words(not_written, "sample").text));
+			format_plural(not_written, "sample").text));
 	if (throttled->count || throttled->ns)
 		TRY(warn_of_share(
 			profile, table,
@@ -221,13 +222,14 @@ static struct error *warn_of_losses(struct profile *profile, const struct stream
 									 : span.end - span.start)),
 			"the kernel throttled sampling %s, for %s in all; "
 			"record with %s, or raise kernel.perf_event_max_sample_rate",
-			plural_words(throttled->count, "time").text,
-			duration_words(throttled->ns).text, slower));
+			format_plural(throttled->count, "time").text,
+			format_duration(throttled->ns).text, slower));
 	if (losses[LOSS_TASK_EVENTS].count)
-		TRY(warn(profile, ORDINARY, table,
-			 "news of processes and their mappings was lost %s, so some samples may "
-			 "lack names or have stale ones; sample less often, or fewer processes",
-			 plural_words(losses[LOSS_TASK_EVENTS].count, "time").text));
+		TRY(warn(
+			profile, ORDINARY, table,
+			"records of processes and their mappings were lost %s, so some samples may "
+			"lack names or have stale ones; sample less often, or fewer processes",
+			format_plural(losses[LOSS_TASK_EVENTS].count, "time").text));
 	if (unknown->count || unknown->ns)
 		TRY(warn(profile, ORDINARY, table,
 			 "there are losses of a kind that this xprof does not know; "
@@ -285,8 +287,8 @@ static struct error *warn_of_cpus(struct profile *profile)
 		if (table->without_cpu.samples)
 			TRY(warn(profile, URGENT, table,
 				 "--cpu leaves out %s (%s) for which no CPU was recorded%s",
-				 plural_words(table->without_cpu.samples, "sample").text,
-				 share_words(table->without_cpu.weight, table->whole.weight).text,
+				 format_plural(table->without_cpu.samples, "sample").text,
+				 format_share(table->without_cpu.weight, table->whole.weight).text,
 				 profile->has_guests ? "; for guests, use --domain and --sort vcpu"
 						     : ""));
 	return NULL;
@@ -343,6 +345,6 @@ struct error *warn_of_what_is_missing(struct profile *profile)
 		TRY(warn_of_losses(profile, stream));
 	TRY(warn_of_unsampled(profile));
 	vec_each(id, &profile->table_order)
-		TRY(warn_of_gaps(profile, *id));
+		TRY(warn_of_images(profile, *id));
 	return sort_warnings(&profile->warnings);
 }

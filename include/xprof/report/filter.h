@@ -19,7 +19,7 @@ enum filter_kind {
 };
 
 /* A time as it was typed. A time of day means nothing until the recording's end is known. */
-struct moment {
+struct timestamp {
 	bool is_time_of_day;
 	uint64_t ns; /* since 1970, or since local midnight by the clock */
 };
@@ -30,7 +30,7 @@ struct filter_term {
 	string_vec excluded; /* images */
 	u32_vec numbers;     /* sorted; of events, their periods */
 	u64_vec unit_masks;  /* of events */
-	struct moment moment;
+	struct timestamp timestamp;
 };
 
 /* A sample must match some item of every term that is in use. */

@@ -49,6 +49,7 @@ struct report_format {
 	bool is_binary;
 	const char *keys; /* sort keys that it needs besides the request's, or NULL */
 	enum time_detail times;
+	/* Leaves write errors in the stream, for profile_write. */
 	struct error *(*write)(const struct profile *profile, FILE *to);
 };
 

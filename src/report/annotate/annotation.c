@@ -1,11 +1,12 @@
+/* Finds the wanted function, and sums its samples by instruction and by line. */
 #include "annotation.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "formatting.h"
 #include "namesakes.h"
 #include "warnings.h"
-#include "words.h"
 
 #define CANDIDATES_SHOWN 10
 
@@ -173,19 +174,19 @@ static struct error *ambiguous_symbol(const struct annotation *annotation)
 
 	for (size_t i = 0; i < MIN(count, CANDIDATES_SHOWN); i++) {
 		const struct candidate *one = &annotation->candidates.data[i];
-		const struct image *image =
+		const struct profile_image *image =
 			profile_image(profile, profile_function(profile, one->function)->image);
 
 		buffer_printf(&list, "%s(%zu) %.200s at %#" PRIx64 " in %s of domain %u, %s",
 			      i ? "; " : "", i + 1, one->mangled, one->start,
 			      *image->path ? image->path : image->name,
 			      profile_domain(profile, image->domain)->domid,
-			      plural_words(one->samples, "sample").text);
+			      format_plural(one->samples, "sample").text);
 	}
 	return error_new(
 		"%s with samples %s called '%s'; choose with --pick, --image or --domain: %s%s",
-		plural_words(count, "function").text, count == 1 ? "is" : "are", annotation->symbol,
-		buffer_string(&list), count > CANDIDATES_SHOWN ? "; ..." : "");
+		format_plural(count, "function").text, count == 1 ? "is" : "are",
+		annotation->symbol, buffer_string(&list), count > CANDIDATES_SHOWN ? "; ..." : "");
 }
 
 static int compare_hits(const void *a, const void *b)
@@ -258,7 +259,7 @@ static struct error *build_steps(struct annotation *annotation)
 	return warn(annotation->profile, URGENT, NULL,
 		    "%s fell in the middle of an instruction, and count for it: the code that ran "
 		    "there was patched in memory",
-		    plural_words(inside, "sample").text);
+		    format_plural(inside, "sample").text);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -304,7 +305,7 @@ static struct error *warn_of_missing_code(struct annotation *annotation)
 {
 	const struct function_code *code = &annotation->code;
 	struct profile *profile = annotation->profile;
-	const struct image *image = profile_image(profile, annotation->function->image);
+	const struct profile_image *image = profile_image(profile, annotation->function->image);
 
 	if (code->no_code)
 		TRY(warn(profile, URGENT, NULL, "no disassembly of %s: %s", image->name,

@@ -1,3 +1,4 @@
+/* What xprof annotate knows of one function. */
 #pragma once
 
 #include <xprof/report/annotate.h>

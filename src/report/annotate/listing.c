@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "formats/json_text.h"
-#include "words.h"
+#include "formatting.h"
 
 static const char *path_of(const struct annotation *annotation, struct code_place place)
 {
@@ -51,8 +51,8 @@ static void put_line(const struct annotation *annotation, struct code_place plac
 static void put_share(const struct annotation *annotation, struct tally tally, FILE *to)
 {
 	fprintf(to, "%7s %8s  ",
-		tally.samples ? share_words(tally.weight, annotation->total.weight).text : "",
-		tally.samples ? count_words(tally.samples).text : "");
+		tally.samples ? format_share(tally.weight, annotation->total.weight).text : "",
+		tally.samples ? format_count(tally.samples).text : "");
 }
 
 static void put_steps(const struct annotation *annotation, FILE *to)
@@ -75,7 +75,8 @@ static void put_steps(const struct annotation *annotation, FILE *to)
 
 struct error *annotation_write_text(const struct annotation *annotation, FILE *to)
 {
-	const struct image *image = profile_image(annotation->profile, annotation->function->image);
+	const struct profile_image *image =
+		profile_image(annotation->profile, annotation->function->image);
 
 	put_printable(function_label(annotation->profile, annotation->function)
 			      ?: annotation->symbol,
@@ -83,8 +84,8 @@ struct error *annotation_write_text(const struct annotation *annotation, FILE *t
 	fputs(" in ", to);
 	put_printable(*image->path ? image->path : image->name, to);
 	fprintf(to, " (build %s)\n%s, %s of ", image->build_id,
-		plural_words(annotation->total.samples, "sample").text,
-		share_words(annotation->total.weight, annotation->table->shown.weight).text);
+		format_plural(annotation->total.samples, "sample").text,
+		format_share(annotation->total.weight, annotation->table->shown.weight).text);
 	put_printable(annotation->table->event, to);
 	fputc('\n', to);
 	if (!annotation->code.no_lines) {
@@ -112,7 +113,8 @@ static void put_json_place(const struct annotation *annotation, struct code_plac
 
 struct error *annotation_write_json(const struct annotation *annotation, FILE *to)
 {
-	const struct image *image = profile_image(annotation->profile, annotation->function->image);
+	const struct profile_image *image =
+		profile_image(annotation->profile, annotation->function->image);
 	const warning_vec *warnings = annotation_warnings(annotation);
 	AUTO_BUFFER struct buffer text = { 0 };
 

@@ -1,3 +1,4 @@
+/* Writes an archive: the chosen samples, and then the files of their images. */
 #include <xprof/report/archive.h>
 
 #include "profile.h"

@@ -1,3 +1,4 @@
+/* Copies definitions to a new part when a sample first uses them. */
 #include "copier.h"
 
 #define COPY_TABLE(to, from)            \

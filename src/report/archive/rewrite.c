@@ -1,3 +1,4 @@
+/* Applies a filter to recordings, and writes what passes as recordings again. */
 #include "rewrite.h"
 
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 
 #include <xprof/report/counts.h>
 
-#include "words.h"
+#include "formatting.h"
 
 static inline const char *count_state_name(enum count_state state)
 {
@@ -26,11 +26,11 @@ static inline bool counts_have_places(const struct counts *counts)
 	return false;
 }
 
-static inline struct words place_words(const struct count *count)
+static inline struct short_text format_place(const struct count *count)
 {
-	struct words words = { "-" };
+	struct short_text result = { "-" };
 
 	if (count->place != NO_NUMBER)
-		snprintf(words.text, sizeof(words.text), "%u", count->place);
-	return words;
+		snprintf(result.text, sizeof(result.text), "%u", count->place);
+	return result;
 }

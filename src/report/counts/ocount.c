@@ -33,7 +33,7 @@ static void write_duration(uint64_t ns, FILE *to)
 	fputs("Events were actively counted for ", to);
 	if (seconds >= 60)
 		fprintf(to, " %s and %" PRIu64 " seconds.\n",
-			plural_words(seconds / 60, "minute").text, seconds % 60);
+			format_plural(seconds / 60, "minute").text, seconds % 60);
 	else if (seconds)
 		fprintf(to, "%.1f seconds.\n", (double)ns / (double)NS_PER_S);
 	else
@@ -68,9 +68,9 @@ struct error *counts_write_ocount(const struct counts *counts, FILE *to)
 	vec_each(count, &counts->rows) {
 		fprintf(to, "\t%-*s", width, count->event->name);
 		if (has_places)
-			fprintf(to, "%-*s", PLACE_WIDTH, place_words(count).text);
+			fprintf(to, "%-*s", PLACE_WIDTH, format_place(count).text);
 		fprintf(to, "%-*s ", COUNT_WIDTH - 1,
-			count_has_value(count) ? count_words(count->value).text : "-");
+			count_has_value(count) ? format_count(count->value).text : "-");
 		write_share(count, to);
 	}
 	return NULL;
@@ -85,7 +85,7 @@ struct error *counts_write_ocount_brief(const struct counts *counts, FILE *to)
 	fputc('\n', to);
 	vec_each(count, &counts->rows) {
 		if (has_places)
-			fprintf(to, "%s,", place_words(count).text);
+			fprintf(to, "%s,", format_place(count).text);
 		fprintf(to, "%s,", count->event->name);
 		if (count_has_value(count))
 			fprintf(to, "%" PRIu64, count->value);

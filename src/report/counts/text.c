@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "formats/grid.h"
+#include "formatting.h"
 #include "layout.h"
-#include "words.h"
 
 /* An event, and the one that it is usually set against. */
 static const struct ratio {
-	const char *event, *base, *words;
+	const char *event, *base, *suffix;
 	double factor;
 } ratios[] = {
 	{ "instructions", "cycles", " per cycle", 1 },
@@ -39,71 +39,72 @@ static const struct count *find_base(const struct counts *counts, const struct c
 	return NULL;
 }
 
-static struct words rate_words(const struct counts *counts, const struct count *count)
+static struct short_text format_rate(const struct counts *counts, const struct count *count)
 {
 	double per_ns = (double)count->value / (double)MAX(counts->elapsed_ns, 1);
 	double per_second = per_ns * (double)NS_PER_S;
-	struct words words = { "" };
+	struct short_text result = { "" };
 
 	if (count->state > COUNT_SCALED)
-		return words;
+		return result;
 	for (size_t i = 0; i < ARRAY_LEN(ratios); i++) {
 		const struct count *base = find_base(counts, count, &ratios[i]);
 
 		if (!base)
 			continue;
-		snprintf(words.text, sizeof(words.text), "%.2f%s",
+		snprintf(result.text, sizeof(result.text), "%.2f%s",
 			 ratios[i].factor * (double)count->value / (double)base->value,
-			 ratios[i].words);
-		return words;
+			 ratios[i].suffix);
+		return result;
 	}
 	if (is_clock(count))
-		snprintf(words.text, sizeof(words.text), "%.3f CPUs", per_ns);
+		snprintf(result.text, sizeof(result.text), "%.3f CPUs", per_ns);
 	else if (count->event->scale != 0)
-		snprintf(words.text, sizeof(words.text), "%.4g %s/s",
+		snprintf(result.text, sizeof(result.text), "%.4g %s/s",
 			 per_second * count->event->scale, count->event->scaled_unit);
 	else if (per_second < 1000 || per_second > 1e19)
-		snprintf(words.text, sizeof(words.text), "%.3g /s", per_second);
+		snprintf(result.text, sizeof(result.text), "%.3g /s", per_second);
 	else
-		snprintf(words.text, sizeof(words.text), "%.30s/s",
-			 weight_words((uint64_t)per_second, "events").text);
-	return words;
+		snprintf(result.text, sizeof(result.text), "%.30s/s",
+			 format_weight((uint64_t)per_second, "events").text);
+	return result;
 }
 
-static struct words milliseconds_words(uint64_t ns)
+static struct short_text format_milliseconds(uint64_t ns)
 {
 	uint64_t us = ns / NS_PER_US + (ns % NS_PER_US >= NS_PER_US / 2);
-	struct words words;
+	struct short_text result;
 
-	snprintf(words.text, sizeof(words.text), "%.30s.%03u ms", count_words(us / 1000).text,
+	snprintf(result.text, sizeof(result.text), "%.30s.%03u ms", format_count(us / 1000).text,
 		 (unsigned int)(us % 1000));
-	return words;
+	return result;
 }
 
-static struct words value_words(const struct count *count)
+static struct short_text format_value(const struct count *count)
 {
-	struct words words;
+	struct short_text result;
 
 	if (!count_has_value(count))
-		SET_TEXT(words.text, count_state_name(count->state));
+		SET_TEXT(result.text, count_state_name(count->state));
 	else if (is_clock(count))
-		words = milliseconds_words(count->value);
+		result = format_milliseconds(count->value);
 	else if (count->event->scale != 0)
-		snprintf(words.text, sizeof(words.text), "%.6g %s",
+		snprintf(result.text, sizeof(result.text), "%.6g %s",
 			 (double)count->value * count->event->scale, count->event->scaled_unit);
 	else
-		words = count_words(count->value);
-	return words;
+		result = format_count(count->value);
+	return result;
 }
 
-static struct words measured_words(const struct count *count)
+static struct short_text format_measured(const struct count *count)
 {
-	struct words words = { "" };
+	struct short_text result = { "" };
 
 	if (count_has_value(count))
-		snprintf(words.text, sizeof(words.text), "%.2f%%%s", count_percent_measured(count),
+		snprintf(result.text, sizeof(result.text), "%.2f%%%s",
+			 count_percent_measured(count),
 			 count->state == COUNT_SCALED ? ", scaled" : "");
-	return words;
+	return result;
 }
 
 static struct error *write_events(const struct counts *counts, FILE *to)
@@ -122,12 +123,12 @@ static struct error *write_events(const struct counts *counts, FILE *to)
 	grid_column(&grid, "Rate", ALIGN_LEFT);
 	vec_each(count, &counts->rows) {
 		if (has_places)
-			grid_cell(&grid, place_words(count).text);
-		grid_cell(&grid, value_words(count).text);
+			grid_cell(&grid, format_place(count).text);
+		grid_cell(&grid, format_value(count).text);
 		grid_cell(&grid, count->event->name);
 		if (has_shares)
-			grid_cell(&grid, measured_words(count).text);
-		grid_cell(&grid, rate_words(counts, count).text);
+			grid_cell(&grid, format_measured(count).text);
+		grid_cell(&grid, format_rate(counts, count).text);
 	}
 	return grid_write(&grid, to);
 }
@@ -141,7 +142,7 @@ static struct error *write_domains(const struct counts *counts, FILE *to)
 	grid_column(&grid, "CPUs", ALIGN_RIGHT);
 	grid_column(&grid, "Domain", ALIGN_LEFT);
 	vec_each(domain, &counts->domains) {
-		grid_cell(&grid, milliseconds_words(domain->running_ns).text);
+		grid_cell(&grid, format_milliseconds(domain->running_ns).text);
 		snprintf(text, sizeof(text), "%.3f",
 			 (double)domain->running_ns / (double)MAX(counts->elapsed_ns, 1));
 		grid_cell(&grid, text);
@@ -163,12 +164,12 @@ struct error *counts_write_text(const struct counts *counts, FILE *to)
 
 	append_printable(&subject, subjects[counts->scope] ?: counts->command);
 	fprintf(to, "\nCounts for %s, over %s", buffer_string(&subject),
-		duration_words(counts->elapsed_ns).text);
+		format_duration(counts->elapsed_ns).text);
 	if (counts->interval_ns)
-		fprintf(to, " to %s", time_words(counts->end_time).text);
+		fprintf(to, " to %s", format_time(counts->end_time).text);
 	if (counts->has_usage)
-		fprintf(to, " (%s user, %s system)", duration_words(counts->user_ns).text,
-			duration_words(counts->system_ns).text);
+		fprintf(to, " (%s user, %s system)", format_duration(counts->user_ns).text,
+			format_duration(counts->system_ns).text);
 	fputs("\n\n", to);
 	TRY(write_events(counts, to));
 	return counts->domains.len ? write_domains(counts, to) : NULL;

@@ -1,3 +1,4 @@
+/* Pairs the functions of two profiles, and ranks their changes. */
 #include "comparison.h"
 
 #include <math.h>
@@ -11,8 +12,8 @@ void diff_destroy(struct diff *diff)
 		return;
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		profile_destroy(diff->inputs[side].profile);
-		map_deinit(&diff->inputs[side].pile_ids);
-		vec_deinit(&diff->inputs[side].piles);
+		map_deinit(&diff->inputs[side].entry_ids);
+		vec_deinit(&diff->inputs[side].entries);
 	}
 	intern_deinit(&diff->strings);
 	intern_deinit(&diff->identities);
@@ -28,17 +29,17 @@ const warning_vec *diff_warnings(const struct diff *diff, enum side side)
 static struct error *observe(void *opaque, const struct profile *profile, const struct part *part,
 			     const struct sample *sample, uint32_t context, uint32_t node)
 {
-	struct input *input = opaque;
+	struct diff_input *input = opaque;
 	const uint64_t key = pair_key(context, node);
 	const double weight = (double)sample->weight;
 
 	(void)profile;
 	(void)part;
-	if (!map_get(&input->pile_ids, key))
-		TRY_ALLOC(vec_push(&input->piles,
-				   (struct pile){ .context = context, .node = node }) &&
-			  map_put(&input->pile_ids, key, input->piles.len));
-	moments_add(&BY_ID(input->piles, map_get(&input->pile_ids, key))->sum,
+	if (!map_get(&input->entry_ids, key))
+		TRY_ALLOC(vec_push(&input->entries,
+				   (struct diff_entry){ .context = context, .node = node }) &&
+			  map_put(&input->entry_ids, key, input->entries.len));
+	moments_add(&BY_ID(input->entries, map_get(&input->entry_ids, key))->sum,
 		    (struct moments){ 1, sample->weight, weight * weight });
 	return NULL;
 }
@@ -70,7 +71,7 @@ static struct error *keep(struct intern *strings, const char *text, size_t lengt
 }
 
 struct error *diff_identify(struct intern *strings, const struct profile *profile, uint32_t context,
-			    uint32_t function_id, struct identity *out)
+			    uint32_t function_id, struct function_identity *out)
 {
 	const struct function *function = profile_function(profile, function_id);
 	const struct domain *domain =
@@ -83,7 +84,7 @@ struct error *diff_identify(struct intern *strings, const struct profile *profil
 
 	const char *name = !domain->is_guest ? "" : *domain->name ? domain->name : numbered;
 
-	*out = (struct identity){ .layer = layer_name(function->layer) };
+	*out = (struct function_identity){ .layer = layer_name(function->layer) };
 	TRY(keep(strings, name, strlen(name), &out->domain));
 	TRY(keep(strings, image, strlen(image), &out->image));
 	if (!label)
@@ -104,7 +105,7 @@ static struct error *label_alike(struct diff *diff)
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		for (uint32_t id = 1; id <= profiles[side]->images.keys.len; id++) {
-			const struct image *image = profile_image(profiles[side], id);
+			const struct profile_image *image = profile_image(profiles[side], id);
 			const char *label = *BY_ID(profiles[side]->image_labels, id);
 
 			if (*image->path == '/' && *label == '/')
@@ -113,7 +114,7 @@ static struct error *label_alike(struct diff *diff)
 	}
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		for (uint32_t id = 1; id <= profiles[side]->images.keys.len; id++) {
-			const struct image *image = profile_image(profiles[side], id);
+			const struct profile_image *image = profile_image(profiles[side], id);
 			const bool needs_path = *image->path && intern_find(&ambiguous, image->name,
 									    strlen(image->name));
 
@@ -138,11 +139,11 @@ static uint32_t find_like_table(const struct profile *profile, const struct tabl
 
 static struct error *choose_tables(struct diff *diff)
 {
-	struct input *before = &diff->inputs[BEFORE], *after = &diff->inputs[AFTER];
+	struct diff_input *before = &diff->inputs[BEFORE], *after = &diff->inputs[AFTER];
 	const struct table *mains[SIDE_COUNT];
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
-		const struct input *input = &diff->inputs[side];
+		const struct diff_input *input = &diff->inputs[side];
 		uint32_t id = profile_main_table(input->profile);
 
 		if (!id || !BY_ID(input->profile->tables, id)->shown.samples)
@@ -167,17 +168,17 @@ static struct error *choose_tables(struct diff *diff)
 }
 
 /* It comes from the same count as its domain's weights, so it is taken to be as noisy as they. */
-static struct error *add_unsampled_piles(struct input *input)
+static struct error *add_unsampled_entries(struct diff_input *input)
 {
 	const struct profile *profile = input->profile;
 	AUTO_FREE struct moments *sampled = calloc(profile->accounts.len + 1, sizeof(*sampled));
 
 	TRY_ALLOC(sampled);
-	vec_each(pile, &input->piles) {
-		const struct context *context = profile_context(profile, pile->context);
+	vec_each(entry, &input->entries) {
+		const struct context *context = profile_context(profile, entry->context);
 
 		if (context->table == input->table)
-			moments_add(&sampled[context->account], pile->sum);
+			moments_add(&sampled[context->account], entry->sum);
 	}
 	vec_each(entry, &profile->entries) {
 		const struct context *context = profile_context(profile, entry->context);
@@ -187,34 +188,35 @@ static struct error *add_unsampled_piles(struct input *input)
 			domain->weight ? domain->squares / (double)domain->weight : weight;
 
 		if (context->is_unsampled)
-			TRY_ALLOC(vec_push(&input->piles, (struct pile){ entry->context,
-									 entry->node,
-									 { 0, entry->tally.weight,
-									   weight * grain } }));
+			TRY_ALLOC(vec_push(
+				&input->entries,
+				(struct diff_entry){ entry->context,
+						     entry->node,
+						     { 0, entry->tally.weight, weight * grain } }));
 	}
 	return NULL;
 }
 
 static struct error *add_input(struct diff *diff, enum side side)
 {
-	struct input *input = &diff->inputs[side];
+	struct diff_input *input = &diff->inputs[side];
 	struct profile *profile = input->profile;
 
-	TRY(add_unsampled_piles(input));
-	vec_each(pile, &input->piles) {
-		struct identity identity;
+	TRY(add_unsampled_entries(input));
+	vec_each(entry, &input->entries) {
+		struct function_identity identity;
 
-		if (profile_context(profile, pile->context)->table != input->table)
+		if (profile_context(profile, entry->context)->table != input->table)
 			continue;
-		TRY(diff_identify(&diff->strings, profile, pile->context,
-				  BY_ID(profile->nodes, pile->node)->function, &identity));
+		TRY(diff_identify(&diff->strings, profile, entry->context,
+				  BY_ID(profile->nodes, entry->node)->function, &identity));
 
 		uint32_t id = intern_add(&diff->identities, &identity, sizeof(identity));
 
 		TRY_ALLOC(id && vec_resize(&diff->changes, diff->identities.keys.len));
 		BY_ID(diff->changes, id)->identity = intern_get(&diff->identities, id);
-		moments_add(&BY_ID(diff->changes, id)->sums[side], pile->sum);
-		moments_add(&diff->wholes[side], pile->sum);
+		moments_add(&BY_ID(diff->changes, id)->sums[side], entry->sum);
+		moments_add(&diff->wholes[side], entry->sum);
 	}
 	return NULL;
 }
@@ -244,7 +246,7 @@ static double rank(const struct change *change)
 static int compare_changes(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
-	const struct identity *x = a->identity, *y = b->identity;
+	const struct function_identity *x = a->identity, *y = b->identity;
 
 	return COMPARE(rank(b), rank(a)) ?: strcmp(x->domain, y->domain) ?:
 	       strcmp(x->image, y->image) ?: strcmp(x->symbol ?: "", y->symbol ?: "") ?:

@@ -1,10 +1,11 @@
+/* Two profiles, and the changes between them. */
 #pragma once
 
 #include "noise.h"
 #include "profile.h"
 
 /* Interned. What stays the same across reboots, rebuilds and hosts. */
-struct identity {
+struct function_identity {
 	const char *domain; /* a guest's name, "domainN" if it has none, or "" for the host */
 	const char *layer;
 	const char *image;
@@ -12,29 +13,29 @@ struct identity {
 };
 
 struct change {
-	const struct identity *identity;
+	const struct function_identity *identity;
 	struct moments sums[SIDE_COUNT];
 	double amount;	/* in points of share, or in weight */
 	double p_value; /* allowing for the number of rows */
 };
 
 /* The samples of one context and stack. */
-struct pile {
+struct diff_entry {
 	uint32_t context, node;
 	struct moments sum;
 };
 
-struct input {
+struct diff_input {
 	const char *path;
 	struct profile *profile;
-	struct map pile_ids;
-	VEC(struct pile) piles;
+	struct map entry_ids;
+	VEC(struct diff_entry) entries;
 	uint32_t table;
 };
 
 struct diff {
 	struct diff_options options;
-	struct input inputs[SIDE_COUNT];
+	struct diff_input inputs[SIDE_COUNT];
 	const char *event, *unit;
 	struct moments wholes[SIDE_COUNT];
 	struct intern strings, identities;
@@ -64,4 +65,5 @@ static inline bool is_significant(const struct diff *diff, const struct change *
 
 /* Its strings are kept in the table, so that equal ones are equal pointers. */
 MUST_CHECK struct error *diff_identify(struct intern *strings, const struct profile *profile,
-				       uint32_t context, uint32_t function, struct identity *out);
+				       uint32_t context, uint32_t function,
+				       struct function_identity *out);

@@ -1,3 +1,4 @@
+/* How likely sampling noise alone is to make a difference of some size. */
 #include "noise.h"
 
 #include <math.h>

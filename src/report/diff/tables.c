@@ -5,30 +5,30 @@
 
 #include "formats/grid.h"
 #include "formats/json_text.h"
-#include "words.h"
+#include "formatting.h"
 
 static const char *const side_names[SIDE_COUNT] = { "before", "after" };
 
 static void add_row(const struct diff *diff, const struct change *change, struct grid *grid)
 {
 	const struct moments *sums = change->sums;
-	const struct identity *identity = change->identity;
+	const struct function_identity *identity = change->identity;
 	const uint64_t least = MIN(sums[BEFORE].weight, sums[AFTER].weight);
 	const uint64_t most = MAX(sums[BEFORE].weight, sums[AFTER].weight);
 	char amount[64];
 
 	if (diff->options.absolute)
 		snprintf(amount, sizeof(amount), "%c%s", change->amount < 0 ? '-' : '+',
-			 weight_words(most - least, diff->unit).text);
+			 format_weight(most - least, diff->unit).text);
 	else
 		snprintf(amount, sizeof(amount), "%+.2f", change->amount);
 	grid_cell(grid, amount);
 	grid_cell(grid, is_significant(diff, change) ? "yes" : "noise");
 	for (int side = 0; side < SIDE_COUNT; side++) {
-		struct words text =
+		struct short_text text =
 			diff->options.absolute
-				? weight_words(sums[side].weight, diff->unit)
-				: share_words(sums[side].weight, diff->wholes[side].weight);
+				? format_weight(sums[side].weight, diff->unit)
+				: format_share(sums[side].weight, diff->wholes[side].weight);
 
 		grid_cell(grid, sums[side].samples || sums[side].weight ? text.text : "-");
 	}
@@ -47,8 +47,8 @@ static struct error *put_heading(const struct diff *diff, FILE *to)
 		buffer_printf(&text, side == BEFORE ? "Before: " : "After:  ");
 		append_printable(&text, diff->inputs[side].path);
 		buffer_printf(&text, ", %s, %s of ",
-			      plural_words(diff->wholes[side].samples, "sample").text,
-			      weight_words(diff->wholes[side].weight, diff->unit).text);
+			      format_plural(diff->wholes[side].samples, "sample").text,
+			      format_weight(diff->wholes[side].weight, diff->unit).text);
 		append_printable(&text, diff->event);
 		buffer_printf(&text, "\n");
 	}
@@ -57,7 +57,7 @@ static struct error *put_heading(const struct diff *diff, FILE *to)
 	fprintf(to,
 		"%s%zu of %s changed beyond sampling noise. The chance that noise alone marks "
 		"any is at most %g%%.\n\n",
-		buffer_string(&text), significant, plural_words(diff->changes.len, "row").text,
+		buffer_string(&text), significant, format_plural(diff->changes.len, "row").text,
 		100 * diff->options.error_rate);
 	TRY_ALLOC(!text.failed);
 	return NULL;
@@ -82,7 +82,7 @@ struct error *diff_write_text(const struct diff *diff, FILE *to)
 	TRY(grid_write(&grid, to));
 	if (shown < diff->changes.len)
 		fprintf(to, "(%s not shown)\n",
-			plural_words(diff->changes.len - shown, "row").text);
+			format_plural(diff->changes.len - shown, "row").text);
 	return NULL;
 }
 

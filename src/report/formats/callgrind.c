@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "formatting.h"
 #include "labels.h"
-#include "words.h"
 
 /* A function's own cost has no callee. Both are ids in names. */
 struct cost {
@@ -14,7 +14,7 @@ struct cost {
 };
 
 /* A node of the call tree. The one at index 0 has the roots as its children. */
-struct call {
+struct call_node {
 	uint32_t first_child, next_sibling;
 	struct tally total;
 };
@@ -28,7 +28,7 @@ struct graph {
 	const struct profile *profile;
 	struct intern texts, names;
 	uint32_t *function_names; /* indexed by id */
-	struct call *calls;	  /* indexed by node */
+	struct call_node *calls;  /* indexed by node */
 	VEC(struct cost) costs;
 	struct intern cost_ids;
 };
@@ -148,7 +148,7 @@ static struct error *add_root_calls(struct graph *graph)
 static struct error *sum_costs(struct graph *graph, uint32_t table)
 {
 	const struct profile *profile = graph->profile;
-	struct call *calls = graph->calls = calloc(profile->nodes.len + 1, sizeof(*calls));
+	struct call_node *calls = graph->calls = calloc(profile->nodes.len + 1, sizeof(*calls));
 
 	graph->function_names = calloc(profile->functions.keys.len + 1, sizeof(uint32_t));
 	TRY_ALLOC(calls && graph->function_names);
@@ -163,7 +163,7 @@ static struct error *sum_costs(struct graph *graph, uint32_t table)
 						   .tally = entry->tally }));
 	}
 	for (uint32_t node = (uint32_t)profile->nodes.len; node; node--) {
-		struct call *caller = &calls[BY_ID(profile->nodes, node)->caller];
+		struct call_node *caller = &calls[BY_ID(profile->nodes, node)->caller];
 
 		if (tally_is_empty(calls[node].total))
 			continue;
@@ -193,7 +193,7 @@ static void put_name(const struct graph *graph, const char *file_key, const char
 		(const char *)intern_get(&graph->texts, name->text));
 }
 
-struct error *write_callgrind(const struct profile *profile, FILE *to)
+static struct error *write_callgrind(const struct profile *profile, FILE *to)
 {
 	CLEANUP(graph_deinit) struct graph graph = { .profile = profile };
 	AUTO_BUFFER struct buffer event = { 0 };
@@ -229,3 +229,10 @@ struct error *write_callgrind(const struct profile *profile, FILE *to)
 	}
 	return NULL;
 }
+
+const struct report_format callgrind_format = {
+	.name = "callgrind",
+	.needs_stacks = true,
+	.is_export = true,
+	.write = write_callgrind,
+};

@@ -1,8 +1,9 @@
+/* Lays out the boxes of a flame graph, and writes them as SVG. */
 #include "flame.h"
 
 #include <string.h>
 
-#include "words.h"
+#include "formatting.h"
 
 #define WIDTH 1200
 #define MARGIN 10

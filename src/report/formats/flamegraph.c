@@ -1,8 +1,9 @@
+/* A profile's stacks as a flame graph. */
 #include "formats.h"
 
 #include "flame.h"
+#include "formatting.h"
 #include "stack_tree.h"
-#include "words.h"
 
 static const uint32_t colours[] = {
 	[LAYER_XEN] = 0xc4a3f0,	 [LAYER_KERNEL] = 0xf5ab62, [LAYER_MODULE] = 0xead566,
@@ -15,9 +16,9 @@ static struct error *describe(struct flame_box *box, uint32_t layer, struct tall
 	AUTO_BUFFER struct buffer text = { 0 };
 
 	buffer_printf(&text, "%s (%s, %s, %s", box->name,
-		      plural_words(tally.samples, "sample").text,
-		      weight_words(tally.weight, table->unit).text,
-		      share_words(tally.weight, table->shown.weight).text);
+		      format_plural(tally.samples, "sample").text,
+		      format_weight(tally.weight, table->unit).text,
+		      format_share(tally.weight, table->shown.weight).text);
 	if (layer != NO_LAYER)
 		buffer_printf(&text, ", %s", layer_name(layer));
 	buffer_printf(&text, ")");
@@ -31,7 +32,7 @@ static struct error *describe(struct flame_box *box, uint32_t layer, struct tall
 	return NULL;
 }
 
-struct error *write_flamegraph(const struct profile *profile, FILE *to)
+static struct error *write_flamegraph(const struct profile *profile, FILE *to)
 {
 	CLEANUP(stack_tree_deinit) struct stack_tree tree = { .profile = profile };
 	CLEANUP(intern_deinit) struct intern tooltips = { 0 };
@@ -57,8 +58,15 @@ struct error *write_flamegraph(const struct profile *profile, FILE *to)
 	}
 	buffer_printf(&title,
 		      "%s: %s in %s. Xen is purple, kernels orange, modules yellow, programs blue.",
-		      table->event, weight_words(table->shown.weight, table->unit).text,
-		      plural_words(table->shown.samples, "sample").text);
+		      table->event, format_weight(table->shown.weight, table->unit).text,
+		      format_plural(table->shown.samples, "sample").text);
 	TRY_ALLOC(!title.failed);
 	return flame_write(buffer_string(&title), boxes, tree.branches.len, to);
 }
+
+const struct report_format flamegraph_format = {
+	.name = "flamegraph",
+	.needs_stacks = true,
+	.is_export = true,
+	.write = write_flamegraph,
+};

@@ -88,7 +88,7 @@ static struct error *put_lines(struct stack_tree *tree, uint64_t per_count, FILE
 	return NULL;
 }
 
-struct error *write_folded(const struct profile *profile, FILE *to)
+static struct error *write_folded(const struct profile *profile, FILE *to)
 {
 	CLEANUP(stack_tree_deinit)
 	struct stack_tree tree = { .profile = profile, .is_folded = true };
@@ -99,3 +99,9 @@ struct error *write_folded(const struct profile *profile, FILE *to)
 	TRY(stack_tree_build(&tree));
 	return put_lines(&tree, weight_per_count(profile, table), to);
 }
+
+const struct report_format folded_format = {
+	.name = "folded",
+	.needs_stacks = true,
+	.write = write_folded,
+};

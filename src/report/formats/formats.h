@@ -1,16 +1,29 @@
-/* One writer for each format. They leave write errors in the stream, for profile_write. */
+/* The table of formats. Each is a file that defines NAME_format, and has a line here. */
 #pragma once
 
 #include "profile.h"
 
-MUST_CHECK struct error *write_text(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_json(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_folded(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_flamegraph(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_html(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_pprof(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_speedscope(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_callgrind(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_perf_script(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_info_text(const struct profile *profile, FILE *to);
-MUST_CHECK struct error *write_info_json(const struct profile *profile, FILE *to);
+/* clang-format off */
+
+/* For xprof report --format, in the order in which they are listed. */
+#define REPORT_FORMATS(X) \
+	X(text)           \
+	X(json)           \
+	X(folded)         \
+	X(html)           \
+	X(flamegraph)     \
+	X(pprof)          \
+	X(speedscope)     \
+	X(callgrind)      \
+	X(perf_script)
+
+/* For xprof info --format. */
+#define INFO_FORMATS(X) \
+	X(info_text)    \
+	X(info_json)
+
+/* clang-format on */
+
+#define DECLARE_FORMAT(name) extern const struct report_format name##_format;
+REPORT_FORMATS(DECLARE_FORMAT)
+INFO_FORMATS(DECLARE_FORMAT)

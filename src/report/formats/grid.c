@@ -1,8 +1,9 @@
+/* Measures the cells of a table, and writes them in aligned columns. */
 #include "grid.h"
 
 #include <string.h>
 
-#include "words.h"
+#include "formatting.h"
 
 #define GAP 2
 #define CUT_WIDTH_MIN 8

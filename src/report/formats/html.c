@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "formatting.h"
 #include "labels.h"
-#include "words.h"
 
 /* The build makes these from the files. */
 extern const unsigned char page_html[], page_css[], page_model_js[], page_timeline_js[],
@@ -48,8 +48,8 @@ static void put_facts(struct page *page)
 		put_string(page, ",\"xen\":", recording->machine.xen_version);
 		put_string(page, ",\"linux\":", recording->machine.kernel_release);
 		put_string(page, ",\"command\":", recording->public_command);
-		put_string(page, ",\"started\":", start_words(&recording->machine).text);
-		put_string(page, ",\"cpus\":", cpu_words(&recording->machine).text);
+		put_string(page, ",\"started\":", format_start(&recording->machine).text);
+		put_string(page, ",\"cpus\":", format_cpus(&recording->machine).text);
 		fprintf(page->to, ",\"ns\":%" PRIu64 "}",
 			recording->end_time - recording->machine.start_time);
 	}
@@ -154,7 +154,7 @@ static void put_numbers(const struct profile *profile, FILE *to)
 		timeline->start / NS_PER_MS, timeline->bucket_ns);
 }
 
-struct error *write_html(const struct profile *profile, FILE *to)
+static struct error *write_html(const struct profile *profile, FILE *to)
 {
 	struct page page = { .profile = profile, .to = to };
 	AUTO_FREE bool *used_functions = profile_used_functions(profile);
@@ -175,3 +175,11 @@ struct error *write_html(const struct profile *profile, FILE *to)
 	TRY_ALLOC(!failed);
 	return NULL;
 }
+
+const struct report_format html_format = {
+	.name = "html",
+	.needs_stacks = true,
+	.holds_warnings = true,
+	.times = TIMES_IN_BUCKETS,
+	.write = write_html,
+};

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formatting.h"
 #include "grid.h"
 #include "json_text.h"
-#include "words.h"
 
 #define INFO_VERSION 1
 
@@ -87,10 +87,10 @@ static struct error *put_fact(const char *label, const char *value, FILE *to)
 static struct error *put_machine(const struct recording *recording, FILE *to)
 {
 	const struct machine_def *machine = &recording->machine;
-	struct words start = start_words(machine), cpus = count_words(machine->cpus);
-	struct words length = duration_words(recording->end_time - machine->start_time);
-	struct words segments = count_words(recording->segments);
-	struct words physical_cpus = count_words(machine->physical_cpus);
+	struct short_text start = format_start(machine), cpus = format_count(machine->cpus);
+	struct short_text length = format_duration(recording->end_time - machine->start_time);
+	struct short_text segments = format_count(recording->segments);
+	struct short_text physical_cpus = format_count(machine->physical_cpus);
 	const char *const facts[][2] = {
 		{ "Host", machine->host },
 		{ "Linux", machine->kernel_release },
@@ -128,9 +128,9 @@ static struct error *put_events(const struct profile *profile, FILE *to)
 			buffer_printf(&sources, "%s%s", sources.len ? ", " : "", *source);
 		grid_cell(&grid, table->event);
 		grid_cell(&grid, table->unit);
-		grid_cell(&grid, count_words(table->shown.samples).text);
-		grid_cell(&grid, count_words(table->idle.samples).text);
-		grid_cell(&grid, count_words(table->lost).text);
+		grid_cell(&grid, format_count(table->shown.samples).text);
+		grid_cell(&grid, format_count(table->idle.samples).text);
+		grid_cell(&grid, format_count(table->lost).text);
 		grid_cell(&grid, buffer_string(&sources));
 	}
 	fputc('\n', to);
@@ -168,10 +168,10 @@ static struct error *put_images(const struct profile *profile, FILE *to)
 	grid_column(&grid, "Build id", ALIGN_LEFT);
 	grid_column(&grid, "Image", ALIGN_LEFT);
 	vec_each(use, &uses) {
-		const struct image *image = profile_image(profile, use->image);
+		const struct profile_image *image = profile_image(profile, use->image);
 
-		grid_cell(&grid, count_words(use->samples).text);
-		grid_cell(&grid, count_words(use->unnamed).text);
+		grid_cell(&grid, format_count(use->samples).text);
+		grid_cell(&grid, format_count(use->unnamed).text);
 		grid_cell(&grid, *BY_ID(profile->domain_labels, image->domain));
 		grid_cell(&grid, layer_name(image->layer));
 		grid_cell(&grid, image->build_id);
@@ -181,7 +181,7 @@ static struct error *put_images(const struct profile *profile, FILE *to)
 	return grid_write(&grid, to);
 }
 
-struct error *write_info_text(const struct profile *profile, FILE *to)
+static struct error *write_info_text(const struct profile *profile, FILE *to)
 {
 	vec_each(recording, &profile->recordings) {
 		fputs(recording == profile->recordings.data ? "" : "\n", to);
@@ -240,7 +240,7 @@ static void put_json_domain(const struct profile *profile, const struct account 
 
 static void put_json_image(const struct profile *profile, const struct image_use *use, FILE *to)
 {
-	const struct image *image = profile_image(profile, use->image);
+	const struct profile_image *image = profile_image(profile, use->image);
 
 	fputc('{', to);
 	json_field("image", image->name, to);
@@ -251,7 +251,7 @@ static void put_json_image(const struct profile *profile, const struct image_use
 		profile_domain(profile, image->domain)->domid, use->samples, use->unnamed);
 }
 
-struct error *write_info_json(const struct profile *profile, FILE *to)
+static struct error *write_info_json(const struct profile *profile, FILE *to)
 {
 	CLEANUP(image_use_vec_deinit) image_use_vec uses = { 0 };
 
@@ -286,3 +286,14 @@ struct error *write_info_json(const struct profile *profile, FILE *to)
 	fputs("]}\n", to);
 	return NULL;
 }
+
+const struct report_format info_text_format = {
+	.name = "text",
+	.write = write_info_text,
+};
+
+const struct report_format info_json_format = {
+	.name = "json",
+	.holds_warnings = true,
+	.write = write_info_json,
+};

@@ -1,3 +1,4 @@
+/* The report as JSON, for programs. */
 #include "formats.h"
 
 #include <inttypes.h>
@@ -116,7 +117,7 @@ static void put_account(const struct profile *profile, const struct account *acc
 	fputs("]}", to);
 }
 
-struct error *write_json(const struct profile *profile, FILE *to)
+static struct error *write_json(const struct profile *profile, FILE *to)
 {
 	fprintf(to, "{\"version\": %d,\n \"tables\": [", JSON_VERSION);
 	for (size_t i = 0; i < profile->table_order.len; i++) {
@@ -136,3 +137,9 @@ struct error *write_json(const struct profile *profile, FILE *to)
 	fputs("]}\n", to);
 	return NULL;
 }
+
+const struct report_format json_format = {
+	.name = "json",
+	.holds_warnings = true,
+	.write = write_json,
+};

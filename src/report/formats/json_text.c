@@ -1,6 +1,7 @@
+/* JSON strings and fields, from untrusted text. */
 #include "json_text.h"
 
-#include "words.h"
+#include "formatting.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formatting.h"
 #include "labels.h"
-#include "words.h"
 
 static void append_header(struct buffer *text, const struct profile *profile,
 			  const struct context *context, const struct timed_sample *sample)
@@ -36,7 +36,7 @@ static void append_frames(struct buffer *text, const struct profile *profile,
 	for (; node; node = BY_ID(profile->nodes, node)->caller) {
 		const struct function *function =
 			profile_function(profile, BY_ID(profile->nodes, node)->function);
-		const struct image *image = profile_image(profile, function->image);
+		const struct profile_image *image = profile_image(profile, function->image);
 
 		buffer_printf(text, "\t%16" PRIx64 " ", function->offset);
 		append_printable(text, function_label(profile, function) ?: UNKNOWN_NAME);
@@ -53,7 +53,7 @@ static void append_frames(struct buffer *text, const struct profile *profile,
 			      profile_domain(profile, context_domain(profile, context))->domid);
 }
 
-struct error *write_perf_script(const struct profile *profile, FILE *to)
+static struct error *write_perf_script(const struct profile *profile, FILE *to)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint32_t table = profile_main_table(profile);
@@ -72,3 +72,12 @@ struct error *write_perf_script(const struct profile *profile, FILE *to)
 	}
 	return NULL;
 }
+
+const struct report_format perf_script_format = {
+	.name = "script",
+	.needs_stacks = true,
+	.is_export = true,
+	.keys = "pid,tid,cpu",
+	.times = TIMES_OF_SAMPLES,
+	.write = write_perf_script,
+};

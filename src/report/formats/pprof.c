@@ -4,8 +4,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "formatting.h"
 #include "labels.h"
-#include "words.h"
 
 enum wire_type {
 	WIRE_VARINT = 0,
@@ -179,7 +179,7 @@ static void put_sample(struct encoder *encoder, const struct entry *entry)
 
 static void put_mapping(struct encoder *encoder, uint32_t id)
 {
-	const struct image *image = profile_image(encoder->profile, id);
+	const struct profile_image *image = profile_image(encoder->profile, id);
 	struct buffer *mapping = &encoder->outer;
 
 	put_number(mapping, MAPPING_ID, id);
@@ -235,7 +235,7 @@ static struct error *put_gzip(const struct buffer *bytes, FILE *to)
 	return status == Z_STREAM_END ? NULL : error_new("cannot compress: %s", zError(status));
 }
 
-struct error *write_pprof(const struct profile *profile, FILE *to)
+static struct error *write_pprof(const struct profile *profile, FILE *to)
 {
 	CLEANUP(encoder_deinit) struct encoder encoder = { .profile = profile };
 	uint32_t table = profile_main_table(profile);
@@ -270,3 +270,12 @@ struct error *write_pprof(const struct profile *profile, FILE *to)
 	TRY_ALLOC(!encoder.file.failed);
 	return put_gzip(&encoder.file, to);
 }
+
+const struct report_format pprof_format = {
+	.name = "pprof",
+	.needs_stacks = true,
+	.is_export = true,
+	.is_binary = true,
+	.keys = "vcpu,srcline",
+	.write = write_pprof,
+};

@@ -44,7 +44,7 @@ static struct error *put_profile(struct stack_tree *tree, const struct table *ta
 	return NULL;
 }
 
-struct error *write_speedscope(const struct profile *profile, FILE *to)
+static struct error *write_speedscope(const struct profile *profile, FILE *to)
 {
 	CLEANUP(stack_tree_deinit) struct stack_tree tree = { .profile = profile };
 	uint32_t table = profile_main_table(profile);
@@ -65,3 +65,10 @@ struct error *write_speedscope(const struct profile *profile, FILE *to)
 	fputs("]}\n", to);
 	return NULL;
 }
+
+const struct report_format speedscope_format = {
+	.name = "speedscope",
+	.needs_stacks = true,
+	.is_export = true,
+	.write = write_speedscope,
+};

@@ -1,11 +1,12 @@
+/* Merges a table's stacks by the names that they are shown under. */
 #include "stack_tree.h"
 
 #include <string.h>
 
 #include <xprof/base/forks.h>
 
+#include "formatting.h"
 #include "labels.h"
-#include "words.h"
 
 void stack_tree_deinit(struct stack_tree *tree)
 {

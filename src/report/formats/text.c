@@ -1,12 +1,13 @@
+/* The report as text, for people. */
 #include "formats.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "formatting.h"
 #include "grid.h"
 #include "labels.h"
 #include "rows.h"
-#include "words.h"
 
 #define RECORDINGS_DESCRIBED_MAX 3
 #define NOTHING "-"
@@ -43,14 +44,14 @@ static struct error *put_recording(const struct recording *recording, FILE *to)
 	if (*machine->kernel_release)
 		buffer_printf(&line, ", Linux %s", machine->kernel_release);
 	if (machine->cpus)
-		buffer_printf(&line, ", %s", cpu_words(machine).text);
+		buffer_printf(&line, ", %s", format_cpus(machine).text);
 	TRY(put_line(&line, to));
 	if (machine->start_time)
-		fprintf(to, "Recorded  %s, for %s\n", start_words(machine).text,
-			duration_words(recording->end_time - machine->start_time).text);
+		fprintf(to, "Recorded  %s, for %s\n", format_start(machine).text,
+			format_duration(recording->end_time - machine->start_time).text);
 	if (recording->folder) {
 		buffer_printf(&line, "Segments  %s read from %s",
-			      count_words(recording->segments).text, recording->folder);
+			      format_count(recording->segments).text, recording->folder);
 		TRY(put_line(&line, to));
 	}
 	if (!*machine->command)
@@ -71,8 +72,8 @@ static struct error *put_filter(const struct profile *profile, FILE *to)
 		if (!filter->terms[kind].typed)
 			continue;
 		buffer_printf(&line, " %s %s", filter_option_name(kind),
-			      kind == FILTER_SINCE   ? time_words(profile->window.start).text
-			      : kind == FILTER_UNTIL ? time_words(profile->window.end).text
+			      kind == FILTER_SINCE   ? format_time(profile->window.start).text
+			      : kind == FILTER_UNTIL ? format_time(profile->window.end).text
 						     : filter->terms[kind].typed);
 	}
 	return put_line(&line, to);
@@ -88,7 +89,7 @@ static struct error *put_header(const struct profile *profile, FILE *to)
 		TRY(put_recording(&profile->recordings.data[i], to));
 	}
 	if (count > described)
-		fprintf(to, "\nand %s\n", plural_words(count - described, "more recording").text);
+		fprintf(to, "\nand %s\n", format_plural(count - described, "more recording").text);
 	return put_filter(profile, to);
 }
 
@@ -106,10 +107,10 @@ static const char *weight_heading(const struct table *table)
 
 static void append_tally(struct buffer *line, const struct table *table, struct tally tally)
 {
-	buffer_printf(line, "%s", weight_words(tally.weight, table->unit).text);
+	buffer_printf(line, "%s", format_weight(tally.weight, table->unit).text);
 	if (!counts_time(table))
 		buffer_printf(line, " %s", table->unit);
-	buffer_printf(line, " in %s", plural_words(tally.samples, "sample").text);
+	buffer_printf(line, " in %s", format_plural(tally.samples, "sample").text);
 }
 
 /* A domain with few samples has such rows, though they may not be among those shown. */
@@ -127,10 +128,10 @@ static bool has_marks(const struct table *table)
 
 static void add_weight(struct grid *grid, const struct table *table, struct tally tally)
 {
-	char text[sizeof(FEW_MARK) + sizeof(struct words)];
+	char text[sizeof(FEW_MARK) + sizeof(struct short_text)];
 
 	snprintf(text, sizeof(text), "%s%s", has_few_samples(table, tally) ? FEW_MARK : "",
-		 weight_words(tally.weight, table->unit).text);
+		 format_weight(tally.weight, table->unit).text);
 	grid_cell(grid, text);
 }
 
@@ -154,7 +155,7 @@ static struct error *put_totals(const struct table *table, FILE *to)
 	if (table->shown.samples != table->whole.samples ||
 	    table->shown.weight != table->whole.weight) {
 		buffer_printf(&line, "  The filter keeps %s of ",
-			      share_words(table->shown.weight, table->whole.weight).text);
+			      format_share(table->shown.weight, table->whole.weight).text);
 		append_tally(&line, table, table->whole);
 		buffer_printf(&line, "; percentages are of what it keeps.");
 		TRY(put_line(&line, to));
@@ -190,17 +191,18 @@ static void add_split(struct grid *grid, const struct table *table, const char *
 {
 	grid_cell(grid, label);
 	for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
-		struct words share = share_words(split->layers[layer].weight, table->shown.weight);
+		struct short_text share =
+			format_share(split->layers[layer].weight, table->shown.weight);
 
 		grid_cell(grid, split->layers[layer].samples ? share.text : NOTHING);
 	}
 	if (table->unsampled)
-		grid_cell(grid,
-			  split->layers[NO_LAYER].weight
-				  ? share_words(split->layers[NO_LAYER].weight, table->shown.weight)
-					    .text
-				  : NOTHING);
-	grid_cell(grid, share_words(split->total.weight, table->shown.weight).text);
+		grid_cell(grid, split->layers[NO_LAYER].weight
+					? format_share(split->layers[NO_LAYER].weight,
+						       table->shown.weight)
+						  .text
+					: NOTHING);
+	grid_cell(grid, format_share(split->total.weight, table->shown.weight).text);
 	add_weight(grid, table, split->total);
 }
 
@@ -303,7 +305,7 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 		if (has_children)
 			add_percent(&grid, table, row->with_callees);
 		add_percent(&grid, table, row->tally);
-		grid_cell(&grid, count_words(row->tally.samples).text);
+		grid_cell(&grid, format_count(row->tally.samples).text);
 		add_weight(&grid, table, row->tally);
 		for (size_t i = 0; i < sort->len; i++)
 			if (shows_key(profile, sort->keys[i]))
@@ -314,10 +316,10 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 	for (size_t index = shown; index < rows->len; index++)
 		rest = saturating_add(rest, rows->data[index].tally.weight);
 	if (shown < rows->len && (are_relatives || has_children))
-		fprintf(to, "  and %s more\n", count_words(rows->len - shown).text);
+		fprintf(to, "  and %s more\n", format_count(rows->len - shown).text);
 	else if (shown < rows->len)
 		fprintf(to, "  %6.2f%% in %s more\n", percent_of(rest, table->shown.weight),
-			count_words(rows->len - shown).text);
+			format_count(rows->len - shown).text);
 	return NULL;
 }
 
@@ -330,13 +332,13 @@ static struct error *put_relatives(const struct profile *profile, const struct t
 	buffer_printf(&line, "%s of %s, which is in the stacks of %s (%s)",
 		      relation == CALLERS ? "Callers" : "Callees",
 		      profile->request->relatives_of[relation],
-		      plural_words(relatives->total.samples, "sample").text,
-		      share_words(relatives->total.weight, table->shown.weight).text);
+		      format_plural(relatives->total.samples, "sample").text,
+		      format_share(relatives->total.weight, table->shown.weight).text);
 	if (relatives->at_end.samples)
 		buffer_printf(&line, ", and is the %s frame of %s (%s)",
 			      relation == CALLERS ? "outermost" : "innermost",
-			      count_words(relatives->at_end.samples).text,
-			      share_words(relatives->at_end.weight, table->shown.weight).text);
+			      format_count(relatives->at_end.samples).text,
+			      format_share(relatives->at_end.weight, table->shown.weight).text);
 	fputc('\n', to);
 	TRY(put_line(&line, to));
 	return relatives->rows.len ? put_rows(profile, table, &relatives->rows, to) : NULL;
@@ -349,8 +351,8 @@ static void add_vcpu(struct grid *grid, const struct vcpu_account *vcpu)
 
 	add_cell(grid, SORT_VCPU, (struct cell){ NULL, vcpu->vcpu });
 	for (size_t i = 0; i < ARRAY_LEN(states); i++) {
-		grid_cell(grid, states[i] ? duration_words(states[i]).text : NOTHING);
-		grid_cell(grid, states[i] ? share_words(states[i], total).text : "");
+		grid_cell(grid, states[i] ? format_duration(states[i]).text : NOTHING);
+		grid_cell(grid, states[i] ? format_share(states[i], total).text : "");
 	}
 }
 
@@ -394,7 +396,7 @@ static struct error *put_vcpus(const struct profile *profile, FILE *to)
 	return grid_write(&grid, to);
 }
 
-struct error *write_text(const struct profile *profile, FILE *to)
+static struct error *write_text(const struct profile *profile, FILE *to)
 {
 	TRY(put_header(profile, to));
 	vec_each(id, &profile->table_order) {
@@ -417,3 +419,9 @@ struct error *write_text(const struct profile *profile, FILE *to)
 		fprintf(to, "  - %s\n", warning->text);
 	return NULL;
 }
+
+const struct report_format text_format = {
+	.name = "text",
+	.holds_warnings = true,
+	.write = write_text,
+};

@@ -17,7 +17,7 @@ static void put_counts(const struct sheet *sheet, const struct tally *tallies, F
 		const uint64_t total = item_tally(sheet, ROOT_ITEM, column).weight;
 
 		fprintf(to, "%*" PRIu64 " %s", COUNT_WIDTH, tallies->samples,
-			percent_words(percent_of(tallies->weight, total), false).text);
+			format_percent(percent_of(tallies->weight, total), false).text);
 		tallies++;
 	}
 }

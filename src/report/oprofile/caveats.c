@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "words.h"
+#include "formatting.h"
 
 struct error *explain_emptiness(const struct side_hits *side)
 {
@@ -81,7 +81,7 @@ static struct error *warn_of_missing_lines(struct sheet *sheet)
 		sheet,
 		"%s without a source line; build with -g, or give the debug files' folder "
 		"with --image-path",
-		plural_words(missing, "sample").text);
+		format_plural(missing, "sample").text);
 }
 
 struct error *sheet_check(struct sheet *sheet)

@@ -4,20 +4,20 @@
 #include <math.h>
 #include <string.h>
 
-struct words percent_words(double percent, bool with_sign)
+struct short_text format_percent(double percent, bool with_sign)
 {
-	struct words words;
+	struct short_text result;
 	const bool is_tiny = fabs(percent) <= 0.001;
 
 	if (percent == 0)
-		snprintf(words.text, sizeof(words.text), "%*d", PERCENT_WIDTH, 0);
+		snprintf(result.text, sizeof(result.text), "%*d", PERCENT_WIDTH, 0);
 	else if (is_tiny)
-		snprintf(words.text, sizeof(words.text), with_sign ? "%+7.1e" : "%7.1e", percent);
+		snprintf(result.text, sizeof(result.text), with_sign ? "%+7.1e" : "%7.1e", percent);
 	else
-		snprintf(words.text, sizeof(words.text), with_sign ? "%+7.4f" : "%7.4f", percent);
-	if (strcmp(words.text, "100.0000") == 0)
-		words.text[PERCENT_WIDTH] = '\0';
-	return words;
+		snprintf(result.text, sizeof(result.text), with_sign ? "%+7.4f" : "%7.4f", percent);
+	if (strcmp(result.text, "100.0000") == 0)
+		result.text[PERCENT_WIDTH] = '\0';
+	return result;
 }
 
 size_t put_safely(const char *text, FILE *to)

@@ -1,13 +1,13 @@
 /* The pieces of text that opreport and opannotate share. */
 #pragma once
 
+#include "formatting.h"
 #include "sheet.h"
-#include "words.h"
 
 #define PERCENT_WIDTH 7
 
 /* "61.5134", " 2.0235", "100.000", "      0", "4.1e-04" */
-struct words percent_words(double percent, bool with_sign);
+struct short_text format_percent(double percent, bool with_sign);
 
 /* Writes untrusted text, and returns its length. */
 size_t put_safely(const char *text, FILE *to);

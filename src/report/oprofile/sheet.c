@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "formatting.h"
 #include "namesakes.h"
-#include "words.h"
 
 struct error *sheet_keep(struct sheet *sheet, const char **string)
 {
@@ -276,7 +276,7 @@ static struct error *label_symbols(struct sheet *sheet)
 						   .image =
 							   sheet_binary(sheet, symbol->image)->name,
 						   .build = symbol->build };
-	TRY(label_namesakes(all, (size_t)(next - all), &sheet->strings));
+	TRY(label_namesakes(&(namesake_vec){ all, (size_t)(next - all), 0 }, &sheet->strings));
 	next = all;
 	vec_each(symbol, &sheet->symbols)
 		if (symbol->mangled)

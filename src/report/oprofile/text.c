@@ -55,7 +55,7 @@ static void put_summary_row(const struct sheet *sheet, uint32_t item, uint32_t w
 	vec_each(column, &sheet->columns)
 		fprintf(to, "%*" PRIu64 " %s ", WIDTH_SAMPLES,
 			item_tally(sheet, item, column).samples,
-			percent_words(item_percent(sheet, item, whole, column), false).text);
+			format_percent(item_percent(sheet, item, whole, column), false).text);
 	put_safely(binary_label(sheet, binary), to);
 	fputc('\n', to);
 }
@@ -156,16 +156,16 @@ static void put_numbers(struct listing *listing, uint32_t item, uint32_t whole,
 	if (sheet->options->accumulated)
 		put_count(listing, sum->samples, WIDTH_CUMULATED_SAMPLES);
 	put_field(listing,
-		  is_gone ? "---" : percent_words(percent_of(tally.weight, total), false).text,
+		  is_gone ? "---" : format_percent(percent_of(tally.weight, total), false).text,
 		  WIDTH_PERCENT);
 	if (sheet->options->accumulated)
-		put_field(listing, percent_words(percent_of(sum->weight, total), false).text,
+		put_field(listing, format_percent(percent_of(sum->weight, total), false).text,
 			  WIDTH_CUMULATED_PERCENT);
 	if (sheet->side_count > 1)
 		put_field(listing,
 			  is_gone	  ? "---"
 			  : isinf(change) ? "+++"
-					  : percent_words(change, true).text,
+					  : format_percent(change, true).text,
 			  WIDTH_DIFF);
 }
 

@@ -4,33 +4,33 @@
 #include <xprof/base/buffer.h>
 #include <xprof/stream/records.h>
 
-struct words {
+struct short_text {
 	char text[48];
 };
 
 /* "1,234,567" */
-struct words count_words(uint64_t count);
+struct short_text format_count(uint64_t count);
 
 /* "1 sample", "1,200 samples". The noun is short and regular. */
-struct words plural_words(uint64_t count, const char *noun);
+struct short_text format_plural(uint64_t count, const char *noun);
 
 /* "2.07 s", "15.3 ms", "3 h 05 min" */
-struct words duration_words(uint64_t ns);
+struct short_text format_duration(uint64_t ns);
 
 /* A duration if the unit is "ns", and otherwise a number without the unit: "412", "2.07 G". */
-struct words weight_words(uint64_t weight, const char *unit);
+struct short_text format_weight(uint64_t weight, const char *unit);
 
 /* "21.7%", and "<0.1%" rather than a false zero. */
-struct words share_words(uint64_t part, uint64_t whole);
+struct short_text format_share(uint64_t part, uint64_t whole);
 
 /* "2026-01-05 03:10:00 CET" */
-struct words time_words(uint64_t ns);
+struct short_text format_time(uint64_t ns);
 
 /* With "about" if the time is an estimate. */
-struct words start_words(const struct machine_def *machine);
+struct short_text format_start(const struct machine_def *machine);
 
 /* "4 CPUs", or on Xen "4 CPUs, dom0 has 1 vCPU"; "" if nothing is known. */
-struct words cpu_words(const struct machine_def *machine);
+struct short_text format_cpus(const struct machine_def *machine);
 
 #define INVALID_UTF8 UINT32_MAX
 

@@ -3,4 +3,4 @@
 
 #include "profile.h"
 
-MUST_CHECK struct error *warn_of_gaps(struct profile *profile, uint32_t table);
+MUST_CHECK struct error *warn_of_images(struct profile *profile, uint32_t table);

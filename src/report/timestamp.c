@@ -1,4 +1,5 @@
-#include "moment.h"
+/* Parses dates, times of day and relative times. */
+#include "timestamp.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -71,7 +72,7 @@ static bool take_zone(const char **at, int *seconds_east)
 	return true;
 }
 
-static bool parse_time_of_day(const char *at, struct moment *out)
+static bool parse_time_of_day(const char *at, struct timestamp *out)
 {
 	struct tm fields = { 0 };
 	uint64_t fraction = 0;
@@ -81,11 +82,11 @@ static bool parse_time_of_day(const char *at, struct moment *out)
 
 	int seconds = fields.tm_hour * 3600 + fields.tm_min * 60 + fields.tm_sec;
 
-	*out = (struct moment){ true, (uint64_t)seconds * NS_PER_S + fraction };
+	*out = (struct timestamp){ true, (uint64_t)seconds * NS_PER_S + fraction };
 	return true;
 }
 
-static bool parse_date_and_time(const char *at, struct moment *out)
+static bool parse_date_and_time(const char *at, struct timestamp *out)
 {
 	struct tm fields;
 	uint64_t fraction = 0;
@@ -106,17 +107,18 @@ static bool parse_date_and_time(const char *at, struct moment *out)
 		fields.tm_isdst = -1;
 		seconds = mktime(&fields);
 	}
-	*out = (struct moment){ false, seconds < 0 ? 0 : (uint64_t)seconds * NS_PER_S + fraction };
+	*out = (struct timestamp){ false,
+				   seconds < 0 ? 0 : (uint64_t)seconds * NS_PER_S + fraction };
 	return true;
 }
 
-struct error *moment_parse(const char *text, uint64_t now, struct moment *out)
+struct error *timestamp_parse(const char *text, uint64_t now, struct timestamp *out)
 {
 	if (text[0] == '-') {
 		uint64_t ago;
 
 		TRY(parse_duration(text + 1, &ago));
-		*out = (struct moment){ false, now - MIN(ago, now) };
+		*out = (struct timestamp){ false, now - MIN(ago, now) };
 		return NULL;
 	}
 	if (parse_time_of_day(text, out) || parse_date_and_time(text, out))

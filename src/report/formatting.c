@@ -1,4 +1,5 @@
-#include "words.h"
+/* Formats counts, durations and times, and escapes untrusted names. */
+#include "formatting.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -7,39 +8,39 @@
 
 #include <xprof/stream/records.h>
 
-PRINTF(1) static struct words words_of(const char *format, ...)
+PRINTF(1) static struct short_text short_text_of(const char *format, ...)
 {
-	struct words words;
+	struct short_text result;
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(words.text, sizeof(words.text), format, args);
+	vsnprintf(result.text, sizeof(result.text), format, args);
 	va_end(args);
-	return words;
+	return result;
 }
 
-struct words count_words(uint64_t count)
+struct short_text format_count(uint64_t count)
 {
-	struct words digits = words_of("%" PRIu64, count);
-	struct words words = { "" };
+	struct short_text digits = short_text_of("%" PRIu64, count);
+	struct short_text result = { "" };
 	size_t left = strlen(digits.text);
-	char *to = words.text;
+	char *to = result.text;
 
 	for (const char *digit = digits.text; *digit; digit++) {
 		*to++ = *digit;
 		if (--left && left % 3 == 0)
 			*to++ = ',';
 	}
-	return words;
+	return result;
 }
 
-struct words plural_words(uint64_t count, const char *noun)
+struct short_text format_plural(uint64_t count, const char *noun)
 {
-	return words_of("%s %s%s", count_words(count).text, noun, count == 1 ? "" : "s");
+	return short_text_of("%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
 }
 
 /* Three significant digits, in the first unit that leaves less than a thousand. */
-static struct words scaled_words(uint64_t amount, const char *const *units, size_t count)
+static struct short_text format_scaled(uint64_t amount, const char *const *units, size_t count)
 {
 	double value = (double)amount;
 	size_t unit = 0;
@@ -49,75 +50,75 @@ static struct words scaled_words(uint64_t amount, const char *const *units, size
 
 	int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
 
-	return words_of("%.*f%s", decimals, value, units[unit]);
+	return short_text_of("%.*f%s", decimals, value, units[unit]);
 }
 
-struct words duration_words(uint64_t ns)
+struct short_text format_duration(uint64_t ns)
 {
 	static const char *const units[] = { " ns", " us", " ms", " s" };
 	uint64_t seconds = ns / NS_PER_S;
 
 	if (seconds >= 3600)
-		return words_of("%" PRIu64 " h %02" PRIu64 " min", seconds / 3600,
-				seconds / 60 % 60);
+		return short_text_of("%" PRIu64 " h %02" PRIu64 " min", seconds / 3600,
+				     seconds / 60 % 60);
 	if (seconds >= 600)
-		return words_of("%" PRIu64 " min %02" PRIu64 " s", seconds / 60, seconds % 60);
-	return scaled_words(ns, units, ARRAY_LEN(units));
+		return short_text_of("%" PRIu64 " min %02" PRIu64 " s", seconds / 60, seconds % 60);
+	return format_scaled(ns, units, ARRAY_LEN(units));
 }
 
-struct words weight_words(uint64_t weight, const char *unit)
+struct short_text format_weight(uint64_t weight, const char *unit)
 {
 	static const char *const units[] = { "", " k", " M", " G", " T", " P", " E" };
 
 	if (unit_is_time(unit))
-		return duration_words(weight);
-	return scaled_words(weight, units, ARRAY_LEN(units));
+		return format_duration(weight);
+	return format_scaled(weight, units, ARRAY_LEN(units));
 }
 
-struct words share_words(uint64_t part, uint64_t whole)
+struct short_text format_share(uint64_t part, uint64_t whole)
 {
 	double percent = whole ? 100.0 * (double)part / (double)whole : 0;
 
-	return part && percent < 0.05 ? words_of("<0.1%%") : words_of("%.1f%%", percent);
+	return part && percent < 0.05 ? short_text_of("<0.1%%") : short_text_of("%.1f%%", percent);
 }
 
-struct words start_words(const struct machine_def *machine)
+struct short_text format_start(const struct machine_def *machine)
 {
-	struct words words;
+	struct short_text result;
 
-	snprintf(words.text, sizeof(words.text), "%s%.40s",
+	snprintf(result.text, sizeof(result.text), "%s%.40s",
 		 machine->flags & MACHINE_START_ESTIMATED ? "about " : "",
-		 time_words(machine->start_time).text);
-	return words;
+		 format_time(machine->start_time).text);
+	return result;
 }
 
-struct words cpu_words(const struct machine_def *machine)
+struct short_text format_cpus(const struct machine_def *machine)
 {
-	struct words words = { "" };
+	struct short_text result = { "" };
 	int used = 0;
 
 	if (!machine->cpus)
-		return words;
+		return result;
 	if (!*machine->xen_version)
-		return plural_words(machine->cpus, "CPU");
+		return format_plural(machine->cpus, "CPU");
 	if (machine->physical_cpus)
-		used = snprintf(words.text, sizeof(words.text), "%u CPU%s, ",
+		used = snprintf(result.text, sizeof(result.text), "%u CPU%s, ",
 				machine->physical_cpus, machine->physical_cpus == 1 ? "" : "s");
-	snprintf(words.text + used, sizeof(words.text) - (size_t)used, "dom0 has %u vCPU%s",
+	snprintf(result.text + used, sizeof(result.text) - (size_t)used, "dom0 has %u vCPU%s",
 		 machine->cpus, machine->cpus == 1 ? "" : "s");
-	return words;
+	return result;
 }
 
-struct words time_words(uint64_t ns)
+struct short_text format_time(uint64_t ns)
 {
 	time_t seconds = (time_t)(ns / NS_PER_S);
-	struct words words;
+	struct short_text result;
 	struct tm fields;
 
 	if (!localtime_r(&seconds, &fields) ||
-	    !strftime(words.text, sizeof(words.text), "%F %T %Z", &fields))
-		return words_of("an unknown time");
-	return words;
+	    !strftime(result.text, sizeof(result.text), "%F %T %Z", &fields))
+		return short_text_of("an unknown time");
+	return result;
 }
 
 uint32_t utf8_next(const char **at)

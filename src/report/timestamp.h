@@ -4,7 +4,7 @@
 #include <xprof/report/filter.h>
 
 /* "03:10[:SS]", "2026-01-05[ 03:10[:SS]]", ISO 8601 with or without a zone, or "-15m". */
-MUST_CHECK struct error *moment_parse(const char *text, uint64_t now, struct moment *out);
+MUST_CHECK struct error *timestamp_parse(const char *text, uint64_t now, struct timestamp *out);
 
 struct occurrences {
 	uint64_t latest; /* at or before the reference; 0 if there is none */

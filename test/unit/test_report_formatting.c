@@ -3,9 +3,9 @@
 
 #include <xprof/symbolize/demangle.h>
 
+#include "report/formatting.h"
 #include "report/match.h"
-#include "report/moment.h"
-#include "report/words.h"
+#include "report/timestamp.h"
 
 #define CENTRAL_EUROPE "CET-1CEST,M3.5.0,M10.5.0/3"
 #define MINUTE (60 * NS_PER_S)
@@ -14,11 +14,11 @@
 
 static uint64_t parsed(const char *text)
 {
-	struct moment moment;
+	struct timestamp timestamp;
 
-	assert_ok(moment_parse(text, MONDAY_0310, &moment));
-	assert_false(moment.is_time_of_day);
-	return moment.ns;
+	assert_ok(timestamp_parse(text, MONDAY_0310, &timestamp));
+	assert_false(timestamp.is_time_of_day);
+	return timestamp.ns;
 }
 
 static void dates_are_local_unless_they_have_a_zone(void **state UNUSED)
@@ -33,7 +33,7 @@ static void dates_are_local_unless_they_have_a_zone(void **state UNUSED)
 					   "2026-01-05T03:10+",
 					   "2026-01-05 03:10x",
 					   "9999-01-01" };
-	struct moment moment;
+	struct timestamp timestamp;
 
 	assert_int_equal(parsed("2026-01-05 03:10"), MONDAY_0310);
 	assert_int_equal(parsed("2026-01-05"), MONDAY_0310 - 190 * MINUTE);
@@ -44,7 +44,7 @@ static void dates_are_local_unless_they_have_a_zone(void **state UNUSED)
 	assert_int_equal(parsed("1969-01-01"), 0);
 	assert_int_equal(parsed("-15m"), MONDAY_0310 - 15 * MINUTE);
 	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
-		assert_refused(moment_parse(bad[i], MONDAY_0310, &moment), "not a time");
+		assert_refused(timestamp_parse(bad[i], MONDAY_0310, &timestamp), "not a time");
 }
 
 static struct span window_of(const char *since, const char *until, uint64_t start, uint64_t end)
@@ -89,15 +89,15 @@ static void a_time_of_day_follows_the_change_of_clocks(void **state UNUSED)
 
 static void numbers_are_rounded_into_the_right_unit(void **state UNUSED)
 {
-	assert_string_equal(count_words(999).text, "999");
-	assert_string_equal(count_words(UINT64_MAX).text, "18,446,744,073,709,551,615");
-	assert_string_equal(duration_words(999).text, "999 ns");
-	assert_string_equal(duration_words(999999999).text, "1.00 s");
-	assert_string_equal(duration_words(9999999).text, "10.0 ms");
-	assert_string_equal(duration_words(185 * MINUTE).text, "3 h 05 min");
-	assert_string_equal(weight_words(2070000000, "cycles").text, "2.07 G");
-	assert_string_equal(share_words(1, 10000).text, "<0.1%");
-	assert_string_equal(share_words(0, 0).text, "0.0%");
+	assert_string_equal(format_count(999).text, "999");
+	assert_string_equal(format_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
+	assert_string_equal(format_duration(999).text, "999 ns");
+	assert_string_equal(format_duration(999999999).text, "1.00 s");
+	assert_string_equal(format_duration(9999999).text, "10.0 ms");
+	assert_string_equal(format_duration(185 * MINUTE).text, "3 h 05 min");
+	assert_string_equal(format_weight(2070000000, "cycles").text, "2.07 G");
+	assert_string_equal(format_share(1, 10000).text, "<0.1%");
+	assert_string_equal(format_share(0, 0).text, "0.0%");
 }
 
 static void assert_demangles(const char *name, const char *expected)
