@@ -22,7 +22,7 @@ const struct arch *arch_by_name(const char *uname_machine)
 	for (size_t i = 0; i < ARRAY_LEN(architectures); i++)
 		for (const struct arch *arch = architectures[i]; arch; arch = arch->compat)
 			if (fnmatch(arch->uname_pattern, uname_machine, 0) == 0)
-				return arch;
+				return architectures[i];
 	return &arch_unknown;
 }
 

@@ -45,17 +45,17 @@ static uint64_t read_entry(map_frame_fn *map, void *context, uint64_t table, uin
 	return entries ? entries[index % TABLE_ENTRIES] : 0;
 }
 
-static bool translate(map_frame_fn *map, void *context, const struct page_tables *tables,
+static bool translate(map_frame_fn *map, void *context, const struct paging *paging,
 		      uint64_t address, uint64_t *frame, uint64_t *hole)
 {
-	const unsigned int sign_bit = XEN_PAGE_BITS + INDEX_BITS * tables->levels - 1;
+	const unsigned int sign_bit = XEN_PAGE_BITS + INDEX_BITS * paging->levels - 1;
 
 	*hole = XEN_PAGE_BYTES;
 	if (address >> sign_bit && ~address >> sign_bit)
 		return false; /* not canonical */
 
-	*frame = tables->root;
-	for (unsigned int level = tables->levels; level > 0; level--) {
+	*frame = paging->root;
+	for (unsigned int level = paging->levels; level > 0; level--) {
 		unsigned int shift = XEN_PAGE_BITS + INDEX_BITS * (level - 1);
 		uint64_t entry = read_entry(map, context, *frame, address >> shift);
 		uint64_t pages_below = UINT64_C(1) << (shift - XEN_PAGE_BITS);
@@ -75,20 +75,20 @@ static bool translate(map_frame_fn *map, void *context, const struct page_tables
 }
 
 /* The two roots are adjacent, the program's in the odd frame, and share the lower half's tables. */
-static void reveal_kernel(map_frame_fn *map, void *context, struct page_tables *tables)
+static void reveal_kernel(map_frame_fn *map, void *context, struct paging *paging)
 {
-	if (!(tables->root & 1))
+	if (!(paging->root & 1))
 		return;
 	for (uint64_t index = 0; index < TABLE_ENTRIES / 2; index++) {
-		uint64_t entry = read_entry(map, context, tables->root, index);
+		uint64_t entry = read_entry(map, context, paging->root, index);
 
 		if (!(entry & ENTRY_PRESENT))
 			continue;
 
-		uint64_t twin = read_entry(map, context, tables->root - 1, index);
+		uint64_t twin = read_entry(map, context, paging->root - 1, index);
 
 		if ((twin & ENTRY_PRESENT) && x86_64_entry_frame(twin) == x86_64_entry_frame(entry))
-			tables->root--;
+			paging->root--;
 		return;
 	}
 }

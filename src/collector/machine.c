@@ -1,22 +1,9 @@
+/* Fills in a recording's machine record from uname, the CPU and sysfs. */
 #include <xprof/collector/machine.h>
 
-#include <cpuid.h>
 #include <stdio.h>
-#include <string.h>
 
 #include <xprof/base/io.h>
-
-#define BRAND_LEAF 0x80000002
-
-static void read_cpu_model(char *model)
-{
-	uint32_t words[12] = { 0 };
-
-	for (unsigned int i = 0; i < 3; i++)
-		__get_cpuid(BRAND_LEAF + i, &words[4 * i], &words[4 * i + 1], &words[4 * i + 2],
-			    &words[4 * i + 3]);
-	memcpy(model, words, sizeof(words));
-}
 
 static void read_xen_version(char *version, size_t size)
 {
@@ -33,13 +20,13 @@ void this_machine_init(struct this_machine *machine, const char *command_line)
 {
 	*machine = (struct this_machine){ 0 };
 	uname(&machine->names);
-	read_cpu_model(machine->cpu_model);
+	machine->cpu = host_cpu_identity();
 	read_xen_version(machine->xen_version, sizeof(machine->xen_version));
 	machine->def = (struct machine_def){
 		.host = machine->names.nodename,
 		.kernel_release = machine->names.release,
 		.architecture = machine->names.machine,
-		.cpu_model = machine->cpu_model + strspn(machine->cpu_model, " "),
+		.cpu_model = machine->cpu.model,
 		.xen_version = machine->xen_version,
 		.command = command_line,
 		.xprof_version = XPROF_VERSION,

@@ -96,7 +96,10 @@ extern const struct arch arch_unknown;
 /* The one that xprof was built for. */
 extern const struct arch *const host_arch;
 
-/* By a recording's architecture. Recordings that do not say are from x86-64. Never NULL. */
+/*
+ * By a recording's architecture, which is x86-64 if it does not say. Never NULL, and never a compat
+ * one: a 64-bit kernel gives that name to a process that asks for it.
+ */
 const struct arch *arch_by_name(const char *uname_machine);
 
 /* By ELF's e_machine. Never NULL. The file's word size may differ from the table's, as in x32. */

@@ -3,13 +3,14 @@
 
 #include <sys/utsname.h>
 
+#include <xprof/arch/host.h>
 #include <xprof/stream/records.h>
 
 /* def points into the structure, so it must not be copied. */
 struct this_machine {
 	struct machine_def def;
 	struct utsname names;
-	char cpu_model[49];
+	struct cpu_identity cpu;
 	char xen_version[128];
 };
 

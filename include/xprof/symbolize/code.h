@@ -26,7 +26,7 @@ struct instruction {
 /* All zeroes is an empty one. */
 struct function_code {
 	uint64_t address; /* of its start, as in the file; without one, its offset in the image */
-	uint32_t word_size;
+	const struct arch *arch; /* of its file, if there are bytes */
 	struct buffer bytes;
 	VEC(struct code_place) places; /* one for each byte */
 	VEC(struct source_file) files;

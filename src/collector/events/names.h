@@ -38,11 +38,15 @@ bool is_plain_word(const char *word);
 /* The paths that match, sorted; none if a folder is unreadable. */
 MUST_CHECK struct error *sysfs_glob(const char *pattern, string_vec *paths);
 
-/* plan.c: the PMUs of a hybrid CPU. */
-extern const char *const core_kinds[MAX_EVENT_PARTS];
+/* x86_pmu.c */
+extern const char *const core_kinds[MAX_EVENT_PARTS]; /* the PMUs of a hybrid CPU */
+bool pmu_is_core(const char *pmu);
+const char *core_term_format(const char *term); /* as sysfs would give it; or NULL */
+uint64_t core_unit_mask(uint64_t config);
+uint64_t core_cycles_code(const char *model); /* by libpfm4's name for the model */
+bool core_is_intel(void);
 
 /* pmu.c: PMU/TERM,TERM=VALUE/ */
-bool pmu_is_core(const char *pmu);
 MUST_CHECK struct error *pmu_parse(const char *pmu, const char *terms, struct event *event);
 MUST_CHECK struct error *pmu_list(const struct event_visitor *visitor);
 

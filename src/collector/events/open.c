@@ -1,4 +1,4 @@
-/* Asks the kernel for an event, and puts its refusals into words. */
+/* Asks the kernel for an event, and explains its refusals. */
 #include <xprof/collector/events.h>
 
 #include <errno.h>
@@ -134,8 +134,7 @@ const char *counter_holders(void)
 {
 	if (read_number("/proc/sys/kernel/nmi_watchdog", 0) > 0)
 		return "the NMI watchdog, other events or another profiler; ask for fewer events, "
-		       "or "
-		       "sysctl kernel.nmi_watchdog=0";
+		       "or sysctl kernel.nmi_watchdog=0";
 	return "other events or another profiler; ask for fewer events, or stop that";
 }
 

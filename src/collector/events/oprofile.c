@@ -28,17 +28,9 @@ static const struct portable_name {
 	{ "LLC_REFS", 0x4f, PERF_COUNT_HW_CACHE_REFERENCES, true, "LLC_REFERENCES" },
 };
 
-/* All names are those of the model that libpfm4 is told to use, if it is. */
-static bool is_intel(void)
+static bool is_valid_here(const struct portable_name *known)
 {
-	const char *model = getenv("LIBPFM_FORCE_PMU");
-
-	return model ? strncasecmp(model, "amd", 3) != 0 : __builtin_cpu_is("intel");
-}
-
-static bool holds_here(const struct portable_name *known)
-{
-	return known && (!known->is_intels || is_intel());
+	return known && (!known->is_intels || core_is_intel());
 }
 
 static void describe(const struct portable_name *known, struct event *event)
@@ -52,7 +44,7 @@ static const struct portable_name *find_portable(struct suggestion *search)
 	for (size_t i = 0; i < ARRAY_LEN(portable_names); i++) {
 		if (strcasecmp(search->typed, portable_names[i].name) == 0)
 			return &portable_names[i];
-		if (holds_here(&portable_names[i]))
+		if (is_valid_here(&portable_names[i]))
 			suggestion_consider(search, portable_names[i].name);
 	}
 	return NULL;
@@ -62,9 +54,9 @@ bool oprofile_find(struct suggestion *search, struct event *event)
 {
 	const struct portable_name *known = find_portable(search);
 
-	if (holds_here(known))
+	if (is_valid_here(known))
 		describe(known, event);
-	return holds_here(known);
+	return is_valid_here(known);
 }
 
 struct error *oprofile_list(const struct event_visitor *visitor)
@@ -73,7 +65,7 @@ struct error *oprofile_list(const struct event_visitor *visitor)
 		struct event event;
 		char meaning[sizeof(event.name) + 16];
 
-		if (!holds_here(&portable_names[i]))
+		if (!is_valid_here(&portable_names[i]))
 			continue;
 		event_describe(PERF_TYPE_HARDWARE, portable_names[i].generic, &event);
 		snprintf(meaning, sizeof(meaning), "the same as %s", event.name);
@@ -129,7 +121,7 @@ static struct error *find_event(const char *name, const char *mask, struct event
 
 	if (mask && (is_named ? !*mask : !parse_code(mask, &bits) || bits > 0xff))
 		return error_new("the unit mask '%s' is not a name, or a number up to 0xff", mask);
-	if (!is_named && holds_here(known) && (!bits || bits == known->mask)) {
+	if (!is_named && is_valid_here(known) && (!bits || bits == known->mask)) {
 		describe(known, event);
 		return NULL;
 	}
@@ -146,7 +138,7 @@ static struct error *find_event(const char *name, const char *mask, struct event
 		TRY(vendor_parse(vendor_name, &search, event, &found));
 	if (found)
 		return NULL;
-	if (holds_here(known))
+	if (is_valid_here(known))
 		return error_new("%s has no unit mask %s on this CPU; give 0, or see xprof list",
 				 name, mask);
 	if (known)

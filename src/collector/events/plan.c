@@ -9,15 +9,6 @@
 
 #define PMU_TYPE_SHIFT 32 /* where a generic event's config says which PMU is meant */
 
-const char *const core_kinds[MAX_EVENT_PARTS] = { "cpu_core", "cpu_atom", "cpu_lowpower" };
-
-bool machine_has_pmu(void)
-{
-	return access(sysfs_path(PMUS "/cpu").text, F_OK) == 0 ||
-	       access(sysfs_path(PMUS "/cpu_core").text, F_OK) == 0 ||
-	       access(sysfs_path(PMUS "/cpu_atom").text, F_OK) == 0;
-}
-
 static struct error *read_cpus(const char *pmu, const char *file, u32_vec *cpus)
 {
 	char list[4096];

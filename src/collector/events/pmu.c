@@ -7,23 +7,6 @@
 
 #include <xprof/base/io.h>
 
-/*
- * Every x86 CPU's layout. Xen hides the PMU from dom0's kernel, and xenoprof counts all the
- * same.
- */
-static const struct {
-	const char *term, *format;
-} core_formats[] = {
-	{ "event", "config:0-7,32-35" }, { "umask", "config:8-15" },  { "edge", "config:18" },
-	{ "inv", "config:23" },		 { "cmask", "config:24-31" },
-};
-
-bool pmu_is_core(const char *pmu)
-{
-	return strcmp(pmu, "cpu") == 0 || strcmp(pmu, "cpu_core") == 0 ||
-	       strcmp(pmu, "cpu_atom") == 0 || strcmp(pmu, "cpu_lowpower") == 0;
-}
-
 static int64_t pmu_type(const char *pmu)
 {
 	return read_number(sysfs_path(PMUS "/%s/type", pmu).text, -1);
@@ -42,13 +25,11 @@ static bool find_format(const char *pmu, const char *term, char *format, size_t 
 {
 	if (read_line(sysfs_path(PMUS "/%s/format/%s", pmu, term).text, format, size))
 		return true;
-	for (size_t i = 0; i < ARRAY_LEN(core_formats); i++) {
-		if (strcmp(term, core_formats[i].term) == 0 && pmu_type(pmu) < 0) {
-			set_text(format, size, core_formats[i].format);
-			return true;
-		}
-	}
-	return false;
+	/* Xen hides the PMU from dom0's kernel, and xenoprof counts all the same. */
+	if (pmu_type(pmu) >= 0 || !core_term_format(term))
+		return false;
+	set_text(format, size, core_term_format(term));
+	return true;
 }
 
 /* A format such as config:0-7,32-35 takes the value's bits from the lowest up. */

@@ -1,3 +1,4 @@
+/* Paths and lists in sysfs, and the CPU's speed. */
 #include "names.h"
 
 #include <glob.h>

@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define UNIT_MASK(config) ((config) >> 8 & 0xff)
-
 static struct {
 	bool was_tried;
 	const char *absence;
@@ -91,14 +89,13 @@ static bool describe_named(const char *text, pfm_event_info_t *info)
 	return describe(pfm.find(bare), info);
 }
 
-/* Intel's 0x3c and AMD's 0x76 mean other things, or nothing, to the other vendor. */
 static bool counts_cycles(const struct event *event, int index)
 {
 	pfm_event_info_t info;
 	pfm_pmu_info_t model;
 
 	return describe(index, &info) && is_core_model(info.pmu, &model) &&
-	       event->config == (strncmp(model.name, "amd", 3) == 0 ? 0x76 : 0x3c);
+	       event->config == core_cycles_code(model.name);
 }
 
 static int encode(const char *text, struct event *event)
@@ -185,7 +182,7 @@ struct error *vendor_parse_masked(const char *name, uint64_t mask, struct sugges
 	/* With 0, which OProfile's users write to reach the next field, it has its default. */
 	snprintf(text, sizeof(text), mask && covered == mask ? "%s:%#" PRIx64 : "%s", name, mask);
 	TRY(vendor_parse(text, search, event, found));
-	if (mask && UNIT_MASK(event->config) != mask)
+	if (mask && core_unit_mask(event->config) != mask)
 		return error_new("%s has no unit mask %#" PRIx64 "; see xprof list --all %s", name,
 				 mask, info.name);
 	return NULL;

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include <xprof/arch/arch.h>
 #include <xprof/base/arena.h>
 
 #include "symtab.h"
@@ -25,6 +26,12 @@ struct elf_file {
 	segment_vec segments;  /* the loaded ones, executable ones first */
 	size_t code_segments;
 };
+
+/* It may be arch_unknown. */
+static inline const struct arch *elf_file_arch(const struct elf_file *file)
+{
+	return arch_by_elf_machine(file->machine);
+}
 
 /* Takes the descriptor. Call deinit either way. All zeroes needs no deinit, but allows it. */
 MUST_CHECK struct error *elf_file_init(struct elf_file *file, int fd);

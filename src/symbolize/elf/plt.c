@@ -4,11 +4,9 @@
  */
 #include "plt.h"
 
-#include <xprof/base/cursor.h>
 #include <xprof/base/map.h>
 
-#define STUB_ALIGNMENT 8
-#define STUB_MAX_BYTES 16
+#define NAME_MAX_BYTES 4096
 
 static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt" };
 
@@ -19,7 +17,8 @@ struct stub {
 
 struct stubs {
 	const struct elf_file *file;
-	uint64_t got; /* what a 32-bit stub finds in %ebx */
+	const struct arch_code *isa;
+	uint64_t got; /* its address, which some stubs find in a register */
 	VEC(struct stub) all;
 	struct map by_slot; /* an index into all, plus one */
 	struct arena names;
@@ -32,67 +31,39 @@ static void stubs_deinit(struct stubs *stubs)
 	arena_deinit(&stubs->names);
 }
 
-static bool skip(struct cursor *code, const char *bytes)
-{
-	size_t size = strlen(bytes);
-
-	return code->left >= size && memcmp(code->at, bytes, size) == 0 && cursor_take(code, size);
-}
-
-/* The slot that the code at address jumps through, or 0. */
-static uint64_t decode_stub(const struct stubs *stubs, struct cursor *code, uint64_t address)
-{
-	const size_t before = code->left;
-	const bool wide = stubs->file->machine == EM_X86_64;
-
-	if (!skip(code, "\xf3\x0f\x1e\xfa")) /* endbr64 */
-		skip(code, "\xf3\x0f\x1e\xfb");
-	if (skip(code, wide ? "\x41\xbb" : "\xb9")) /* mold loads the stub's number first */
-		cursor_u32(code);
-	skip(code, "\xf2"); /* bnd */
-
-	bool from_got = !wide && skip(code, "\xff\xa3");
-
-	if ((!from_got && !skip(code, "\xff\x25")) || code->left < sizeof(uint32_t))
-		return 0;
-
-	uint32_t operand = cursor_u32(code);
-
-	if (wide)
-		return address + (before - code->left) + (uint64_t)(int32_t)operand;
-	return (uint32_t)(operand + (from_got ? stubs->got : 0));
-}
-
 static struct error *find_stubs(struct stubs *stubs, const char *section)
 {
 	GElf_Shdr header;
 	const Elf_Data *data =
 		elf_file_section_data(stubs->file, elf_file_section(stubs->file, section, &header));
+	const struct arch_code *isa = stubs->isa;
 	size_t first = stubs->all.len;
 
 	for (size_t at = 0; data && at < data->d_size;) {
 		struct cursor code = cursor_over((char *)data->d_buf + at, data->d_size - at);
 		uint64_t start = header.sh_addr + at;
-		uint64_t slot = decode_stub(stubs, &code, start);
+		uint64_t slot = isa->decode_stub(&code, start, stubs->got);
 
 		if (!slot) {
-			at += STUB_ALIGNMENT;
+			at += isa->stub_alignment;
 			continue;
 		}
 		if (stubs->all.len > first)
 			stubs->all.data[stubs->all.len - 1].end =
 				MIN(stubs->all.data[stubs->all.len - 1].end, start);
 
-		struct stub stub = { start, start + MIN(STUB_MAX_BYTES, data->d_size - at), NULL };
+		struct stub stub = { start, start + MIN(isa->stub_max_bytes, data->d_size - at),
+				     NULL };
 
 		TRY_ALLOC(vec_push(&stubs->all, stub) &&
 			  map_put(&stubs->by_slot, slot, stubs->all.len));
-		at = (data->d_size - code.left + STUB_ALIGNMENT - 1) & -(size_t)STUB_ALIGNMENT;
+		at = (data->d_size - code.left + isa->stub_alignment - 1) &
+		     -(size_t)isa->stub_alignment;
 	}
 	return NULL;
 }
 
-static bool read_relocation(const struct elf_file *file, Elf_Data *data, int index, GElf_Rela *out)
+static bool read_relocation(const struct stubs *stubs, Elf_Data *data, int index, GElf_Rela *out)
 {
 	GElf_Rel plain;
 
@@ -103,8 +74,8 @@ static bool read_relocation(const struct elf_file *file, Elf_Data *data, int ind
 
 	uint32_t addend = 0;
 
-	if (GELF_R_TYPE(plain.r_info) == R_386_IRELATIVE)
-		elf_file_read(file, plain.r_offset, &addend, sizeof(addend));
+	if (GELF_R_TYPE(plain.r_info) == stubs->isa->irelative)
+		elf_file_read(stubs->file, plain.r_offset, &addend, sizeof(addend));
 	*out = (GElf_Rela){ plain.r_offset, plain.r_info, addend };
 	return true;
 }
@@ -113,7 +84,6 @@ static struct error *name_stubs(struct stubs *stubs, Elf_Scn *section, const GEl
 				const struct symtab *table)
 {
 	const struct elf_file *file = stubs->file;
-	const uint64_t indirect = file->machine == EM_386 ? R_386_IRELATIVE : R_X86_64_IRELATIVE;
 	Elf_Data *relocations = elf_file_section_data(file, section);
 	Elf_Scn *linked = elf_getscn(file->elf, header->sh_link);
 	Elf_Data *symbols = elf_file_section_data(file, linked);
@@ -125,7 +95,7 @@ static struct error *name_stubs(struct stubs *stubs, Elf_Scn *section, const GEl
 		strings =
 			elf_file_section_data(file, elf_getscn(file->elf, symbols_header.sh_link));
 	for (int i = 0;
-	     relocations && i < INT32_MAX && read_relocation(file, relocations, i, &entry); i++) {
+	     relocations && i < INT32_MAX && read_relocation(stubs, relocations, i, &entry); i++) {
 		uint64_t index = map_get(&stubs->by_slot, entry.r_offset);
 		struct symbol_def chooser;
 		const char *name = "";
@@ -134,7 +104,7 @@ static struct error *name_stubs(struct stubs *stubs, Elf_Scn *section, const GEl
 		if (!index)
 			continue;
 		/* An indirect function's slot holds the address of the code that chooses it. */
-		if (GELF_R_TYPE(entry.r_info) != indirect) {
+		if (GELF_R_TYPE(entry.r_info) != stubs->isa->irelative) {
 			if (gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
 				name = elf_file_string(strings, symbol.st_name);
 		} else if (symtab_find(table, (uint64_t)entry.r_addend, &chooser) &&
@@ -142,19 +112,20 @@ static struct error *name_stubs(struct stubs *stubs, Elf_Scn *section, const GEl
 			name = chooser.name;
 		}
 		if (*name && !stubs->all.data[index - 1].name)
-			TRY_ALLOC(stubs->all.data[index - 1].name =
-					  arena_copy(&stubs->names, name, strnlen(name, 4096)));
+			TRY_ALLOC(stubs->all.data[index - 1].name = arena_copy(
+					  &stubs->names, name, strnlen(name, NAME_MAX_BYTES)));
 	}
 	return NULL;
 }
 
 struct error *plt_add_stubs(const struct elf_file *file, struct symtab *table)
 {
-	CLEANUP(stubs_deinit) struct stubs stubs = { .file = file };
+	CLEANUP(stubs_deinit)
+	struct stubs stubs = { .file = file, .isa = &elf_file_arch(file)->code };
 	AUTO_BUFFER struct buffer name = { 0 };
 	GElf_Shdr header;
 
-	if (file->is_relocatable || (file->machine != EM_X86_64 && file->machine != EM_386))
+	if (file->is_relocatable || !stubs.isa->decode_stub)
 		return NULL;
 	if (elf_file_section(file, ".got.plt", &header) || elf_file_section(file, ".got", &header))
 		stubs.got = header.sh_addr;

@@ -118,11 +118,9 @@ static struct error *read_bytes(struct function_code *code, struct catalog *cata
 	if (!binary->elf)
 		return error_new("no file of build %s was found; give its folder with --image-path",
 				 build_id_format(&image->build_id).text);
-	if (binary->machine != EM_X86_64 && binary->machine != EM_386)
-		return error_new("%s is not for x86", files.binary.path);
 	TRY(catalog_code_address(catalog, part, symbol->image, &files, symbol->start, &address));
 	code->address = address;
-	code->word_size = binary->machine == EM_386 ? 4 : 8;
+	code->arch = elf_file_arch(binary);
 	TRY_ALLOC(buffer_room(&code->bytes, size));
 	if (binary->is_relocatable)
 		TRY(read_module(code, binary, size));

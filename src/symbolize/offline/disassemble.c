@@ -29,8 +29,11 @@ static void capstone_deinit(struct capstone *capstone)
 		capstone->close(&capstone->handle);
 }
 
-static struct error *capstone_init(struct capstone *capstone, uint32_t word_size)
+static struct error *capstone_init(struct capstone *capstone, const struct arch_code *isa)
 {
+	if (!isa->branch_target)
+		return error_new("xprof cannot disassemble code of its architecture");
+
 	void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_LOCAL);
 
 	if (!library)
@@ -44,18 +47,18 @@ static struct error *capstone_init(struct capstone *capstone, uint32_t word_size
 	capstone->free = dlsym(library, "cs_free");
 	capstone->close = dlsym(library, "cs_close");
 	if (!open || !set || !capstone->disassemble || !capstone->free || !capstone->close ||
-	    open(CS_ARCH_X86, word_size == 4 ? CS_MODE_32 : CS_MODE_64, &capstone->handle) != 0)
+	    open((cs_arch)isa->capstone_arch, (cs_mode)isa->capstone_mode, &capstone->handle) != 0)
 		return error_new(LIBRARY(CS_API_MAJOR) " did not start; install Capstone again");
-	set(capstone->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	set(capstone->handle, CS_OPT_SYNTAX, (size_t)isa->capstone_syntax);
 	return NULL;
 }
 
 static void describe(const struct function_code *code, const cs_insn *decoded, uint32_t offset,
 		     struct buffer *text)
 {
-	const bool is_branch = decoded->mnemonic[0] == 'j' || strstr(decoded->mnemonic, "call");
-	const bool is_direct = is_branch && strncmp(decoded->op_str, "0x", 2) == 0;
-	const uint64_t target = strtoull(decoded->op_str, NULL, 16);
+	uint64_t target;
+	const bool is_direct =
+		code->arch->code.branch_target(decoded->mnemonic, decoded->op_str, &target);
 	const char *relocation = NULL;
 	struct symbol_def symbol;
 
@@ -99,7 +102,7 @@ struct error *function_code_disassemble(struct function_code *code, const u32_ve
 	AUTO_BUFFER struct buffer text = { 0 };
 	size_t next = 0;
 
-	if (code->no_code || (code->no_code = capstone_init(&capstone, code->word_size)))
+	if (code->no_code || (code->no_code = capstone_init(&capstone, &code->arch->code)))
 		return NULL;
 	for (uint32_t at = 0, size; at < code->bytes.len; at += size) {
 		cs_insn *decoded;

@@ -5,11 +5,12 @@
 /* Where code goes that is no part of a loaded module's text. */
 #define ELSEWHERE UINT64_C(0x70000000)
 
-static void relocate(const u64_vec *places, const struct elf_file *file, Elf_Data *symbols,
-		     const GElf_Rela *relocation, Elf_Data *target)
+static void relocate(const struct arch_code *isa, const u64_vec *places,
+		     const struct elf_file *file, Elf_Data *symbols, const GElf_Rela *relocation,
+		     Elf_Data *target)
 {
 	uint64_t type = GELF_R_TYPE(relocation->r_info);
-	size_t size = type == R_X86_64_64 ? 8 : type == R_X86_64_32 ? 4 : 0;
+	size_t size = type == isa->absolute_64 ? 8 : type == isa->absolute_32 ? 4 : 0;
 	GElf_Shdr section;
 	GElf_Sym symbol;
 
@@ -31,11 +32,12 @@ static void relocate(const u64_vec *places, const struct elf_file *file, Elf_Dat
 struct error *relocate_debug_sections(const struct elf_file *file)
 {
 	CLEANUP(u64_vec_deinit) u64_vec places = { 0 };
+	const struct arch_code *isa = &elf_file_arch(file)->code;
 	GElf_Shdr header, target_header;
 	GElf_Rela relocation;
 
-	if (file->machine != EM_X86_64)
-		return error_new("its debug file is not for x86-64");
+	if (!isa->absolute_64)
+		return error_new("xprof cannot relocate the modules of its architecture");
 	TRY(elf_file_place_code(file, &places));
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
 		Elf_Scn *section = elf_getscn(file->elf, header.sh_info);
@@ -50,7 +52,7 @@ struct error *relocate_debug_sections(const struct elf_file *file)
 
 		for (int i = 0;
 		     target && i < INT32_MAX && gelf_getrela(relocations, i, &relocation); i++)
-			relocate(&places, file, symbols, &relocation, target);
+			relocate(isa, &places, file, symbols, &relocation, target);
 	}
 	return NULL;
 }

@@ -1,15 +1,7 @@
-/* Reads a guest's virtual memory, only ever through its own x86-64 page tables. */
+/* Reads a guest's virtual memory, only ever through its own page tables. */
 #pragma once
 
 #include "pages.h"
-
-/* Of a page table entry or cr3, without flags, PCID or protection key. */
-#define ENTRY_FRAME(entry) (((entry) & ((UINT64_C(1) << 52) - 1)) >> PAGE_BITS)
-
-struct paging {
-	uint64_t root;	     /* a frame */
-	unsigned int levels; /* 4 or 5; 0 if the tables cannot be walked */
-};
 
 /* If the address is not mapped, *hole is the size of the aligned region that is not. */
 bool guest_translate(struct guest_pages *pages, const struct paging *paging, uint64_t address,

@@ -96,7 +96,7 @@ const void *guest_page(struct guest_pages *pages, uint64_t frame)
 }
 
 void guest_pages_copy(struct guest_pages *pages, const uint64_t *frames, size_t count,
-		      uint8_t (*to)[PAGE_BYTES], bool *present)
+		      uint8_t (*to)[XEN_PAGE_BYTES], bool *present)
 {
 	xen_pfn_t wanted[WINDOW_PAGES] = { 0 };
 	int errors[WINDOW_PAGES];
@@ -113,7 +113,7 @@ void guest_pages_copy(struct guest_pages *pages, const uint64_t *frames, size_t 
 			continue;
 		present[i] = bytes && !errors[at];
 		if (present[i])
-			memcpy(to[i], bytes + at * PAGE_BYTES, PAGE_BYTES);
+			memcpy(to[i], bytes + at * XEN_PAGE_BYTES, XEN_PAGE_BYTES);
 		at++;
 	}
 	if (bytes)

@@ -1,6 +1,8 @@
 /* Read-only mappings of one guest's pages, by frame. For one thread. */
 #pragma once
 
+#include <xprof/arch/paging.h>
+
 #include "session.h"
 
 #define CACHED_PAGES 256
@@ -34,4 +36,4 @@ const void *guest_page(struct guest_pages *pages, uint64_t frame);
 
 /* Copies many pages with one mapping. It clears present where a frame could not be mapped. */
 void guest_pages_copy(struct guest_pages *pages, const uint64_t *frames, size_t count,
-		      uint8_t (*to)[PAGE_BYTES], bool *present);
+		      uint8_t (*to)[XEN_PAGE_BYTES], bool *present);

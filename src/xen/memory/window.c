@@ -40,7 +40,7 @@ static void keep_kernel_root(struct xen *xen, struct guest_pages *pages,
 		post_plan(xen, pages->guest->id, &posted);
 }
 
-static struct error *not_in_long_mode(bool is_starting)
+static struct error *not_64_bit(bool is_starting)
 {
 	struct error *error =
 		error_new("it is not running a 64-bit kernel%s", is_starting ? " yet" : "");
@@ -67,7 +67,7 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 	if (paging->levels)
 		return NULL;
 	if (!registers_read(&reader, guest, 0, &registers) || !registers.paging.levels)
-		return not_in_long_mode(info.cpu_time < START_UP_NS && !guest->is_32_bit_pv);
+		return not_64_bit(info.cpu_time < START_UP_NS && !guest->is_32_bit_pv);
 	*paging = registers.paging;
 	paging_reveal_kernel(pages, paging);
 	keep_kernel_root(xen, pages, paging);
@@ -82,7 +82,7 @@ static uint64_t skip_empty_windows(struct guest_pages *pages, const struct pagin
 
 	for (int i = 0; i < MAX_HOLES_SKIPPED && address &&
 			!guest_translate(pages, paging, address, &frame, &hole) &&
-			hole >= WINDOW_PAGES * PAGE_BYTES;
+			hole >= WINDOW_PAGES * XEN_PAGE_BYTES;
 	     i++)
 		address = (address | (hole - 1)) + 1;
 	return address;
@@ -94,21 +94,21 @@ static struct error *fill(struct xen *xen, const struct guest *guest, uint64_t a
 	CLEANUP(guest_pages_release) struct guest_pages pages;
 	uint64_t frames[WINDOW_PAGES];
 	bool present[WINDOW_PAGES] = { false };
-	uint64_t hole = PAGE_BYTES;
+	uint64_t hole = XEN_PAGE_BYTES;
 	bool mapped = false;
 	struct paging paging;
 
 	guest_pages_init(&pages, xen, guest);
-	if (!count || count > WINDOW_PAGES || address % PAGE_BYTES)
+	if (!count || count > WINDOW_PAGES || address % XEN_PAGE_BYTES)
 		return error_new("not a valid request for guest memory");
 	TRY(find_kernel_paging(xen, &pages, &paging));
 	for (size_t i = 0; i < count; i++)
-		present[i] = mapped = guest_translate(&pages, &paging, address + i * PAGE_BYTES,
+		present[i] = mapped = guest_translate(&pages, &paging, address + i * XEN_PAGE_BYTES,
 						      &frames[i], &hole);
 
-	uint64_t last = address + (count - 1) * PAGE_BYTES;
+	uint64_t last = address + (count - 1) * XEN_PAGE_BYTES;
 
-	window->resume = (last | ((mapped ? PAGE_BYTES : hole) - 1)) + 1;
+	window->resume = (last | ((mapped ? XEN_PAGE_BYTES : hole) - 1)) + 1;
 	if (count == WINDOW_PAGES && !mapped)
 		window->resume = skip_empty_windows(&pages, &paging, window->resume);
 	guest_pages_copy(&pages, frames, count, window->pages, present);

@@ -1,18 +1,19 @@
 /* A vCPU's registers, the same for every kind of guest. */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/stream/guest_snapshot.h>
 
 #include "memory/page_tables.h"
 #include "session.h"
 
 struct registers {
-	uint64_t general[DWARF_REGISTERS]; /* by DWARF's numbers for x86-64 */
-	uint64_t cpu_area;		   /* the kernel's GS base; 0 if that cannot be told */
+	uint64_t general[MAX_REGISTERS]; /* by host_arch's DWARF numbers */
+	uint64_t cpu_area;		 /* the kernel's per-CPU base; 0 if unknown */
 	bool in_kernel;
 	bool is_64_bit;		/* the code that was running */
 	uint64_t syscall_entry; /* 0 if there is none */
-	struct paging paging;	/* with no levels unless the guest is in long mode */
+	struct paging paging;	/* with no levels unless its kernel is 64-bit */
 };
 
 /*

@@ -1,6 +1,9 @@
+/* Reads a vCPU's registers from the contexts that Xen has for PV and HVM guests on x86. */
 #include "registers.h"
 
 #include <xen/hvm/save.h>
+
+#include <xprof/arch/x86_64.h>
 
 #define CR0_PAGING (UINT64_C(1) << 31)
 #define CR4_FIVE_LEVELS (UINT64_C(1) << 12)
@@ -10,6 +13,7 @@
 #define SEGMENT_PRIVILEGE(attributes) ((attributes) >> 5 & 3)
 #define SEGMENT_64_BIT (1U << 9)
 
+/* In DWARF's order. */
 #define GENERAL_REGISTERS(r)                                                                    \
 	(r).rax, (r).rdx, (r).rcx, (r).rbx, (r).rsi, (r).rdi, (r).rbp, (r).rsp, (r).r8, (r).r9, \
 		(r).r10, (r).r11, (r).r12, (r).r13, (r).r14, (r).r15
@@ -21,7 +25,7 @@
  */
 static uint64_t kernel_gs_base(uint64_t active, uint64_t shadow)
 {
-	if (active >> 63 == shadow >> 63)
+	if (is_upper_half(active) == is_upper_half(shadow))
 		return active == shadow ? active : 0;
 	return MAX(active, shadow);
 }
@@ -47,7 +51,7 @@ static bool read_hvm(const struct xen_handles *handles, uint32_t domid, uint32_t
 		.in_kernel = in_kernel,
 		.is_64_bit = is_64_bit,
 		.syscall_entry = cpu.msr_lstar,
-		.paging = { .root = ENTRY_FRAME(cpu.cr3),
+		.paging = { .root = x86_64_entry_frame(cpu.cr3),
 			    .levels = !long_mode		  ? 0
 				      : cpu.cr4 & CR4_FIVE_LEVELS ? 5
 								  : 4 },
@@ -98,7 +102,7 @@ bool registers_read(struct register_reader *reader, const struct guest *guest, u
 	if (!context)
 		return false;
 	if (guest->is_32_bit_pv) {
-		*registers = (struct registers){ .general[REGISTER_IP] = context->x32.user_regs.eip,
+		*registers = (struct registers){ .general[X86_64_IP] = context->x32.user_regs.eip,
 						 .in_kernel = context->x32.flags & VGCF_in_kernel };
 		return true;
 	}
@@ -111,7 +115,7 @@ bool registers_read(struct register_reader *reader, const struct guest *guest, u
 		.in_kernel = context->x64.flags & VGCF_in_kernel,
 		.is_64_bit = context->x64.user_regs.cs != PV_USER_CS_32,
 		.syscall_entry = context->x64.syscall_callback_eip,
-		.paging = { .root = ENTRY_FRAME(context->x64.ctrlreg[3]), .levels = 4 },
+		.paging = { .root = x86_64_entry_frame(context->x64.ctrlreg[3]), .levels = 4 },
 	};
 	return true;
 }
