@@ -1,3 +1,4 @@
+/* Confines the resolver: no capabilities, and a seccomp list of the calls that it may make. */
 #include <xprof/collector/collector.h>
 
 #include <errno.h>

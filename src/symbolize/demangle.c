@@ -1,3 +1,4 @@
+/* Turns C++ and Rust symbols into short readable names, with libiberty. */
 #include <xprof/symbolize/demangle.h>
 
 #include <libiberty/demangle.h>

@@ -1,3 +1,4 @@
+/* Parses the options that name images and guests' roots, and matches them to domains. */
 #include <xprof/symbolize/image_options.h>
 
 #include <errno.h>

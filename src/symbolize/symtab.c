@@ -1,3 +1,4 @@
+/* Sorts a table of functions, ends those without a size, and searches it. */
 #include "symtab.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Decompresses kernels and modules, in whichever format their magic bytes say. */
 #include <xprof/symbolize/unpack.h>
 
 #define ZLIB_CONST

@@ -5,6 +5,6 @@ foreach(source ${FUZZERS})
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src
     ${PROJECT_SOURCE_DIR}/src/symbolize)
-  target_link_libraries(${name} xprof_report xprof_import)
+  target_link_libraries(${name} xprof_report xprof_recorder xprof_import)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()

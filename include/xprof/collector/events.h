@@ -1,7 +1,7 @@
 /* Events by name, and what this machine can make of them. docs/events.md gives the grammar. */
 #pragma once
 
-#include <xprof/stream/source.h>
+#include <xprof/stream/event_names.h>
 
 struct perf_event_attr;
 
@@ -10,12 +10,6 @@ MUST_CHECK struct error *events_parse(const char *list, event_vec *events);
 
 /* The same for ocount, whose NAME:unitmask:kernel:user has no count. */
 MUST_CHECK struct error *events_parse_uncounted(const char *list, event_vec *events);
-
-/* Any event has a name and a unit, if only raw ones. */
-void event_describe(uint32_t type, uint64_t config, struct event *event);
-
-/* "ns" for those that add a time to their count, as in "sched:sched_stat_runtime"; or "events". */
-const char *tracepoint_unit(const char *name);
 
 /* Whether it needs one of the CPU's own counters. */
 bool event_is_hardware(const struct event *event);

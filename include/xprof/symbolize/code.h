@@ -1,6 +1,7 @@
 /* The machine code and source of recorded functions, from files of the very build that ran. */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/base/intern.h>
 #include <xprof/base/parse.h>
 #include <xprof/stream/archive_file.h>
@@ -8,9 +9,12 @@
 
 struct source_file {
 	const char *path;
-	struct buffer text;	 /* empty if it cannot be shown */
-	u32_vec line_starts;	 /* line - 1 is the index */
-	struct error *misgiving; /* why it is not shown, or may not be the one that was built */
+	struct buffer text;  /* empty if it cannot be shown */
+	u32_vec line_starts; /* line - 1 is the index */
+	/* Why it is not shown, or may not be the one that was built; or NULL. */
+	union {
+		struct error *warning, *misgiving;
+	};
 };
 
 struct code_place {
@@ -70,7 +74,9 @@ struct packer {
 	bool with_source;
 
 	struct intern seen;
-	string_vec gaps; /* what could not be put in, a line each */
+	union {
+		string_vec omitted, gaps;
+	}; /* what could not be put in, a line each */
 	uint64_t images, source_files;
 };
 

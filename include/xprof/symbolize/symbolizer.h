@@ -1,4 +1,4 @@
-/* Better names for a recording, and source lines, from files that are found after it was made. */
+/* Offline symbolization: names and source lines from files that are found after recording. */
 #pragma once
 
 #include <xprof/base/buffer.h>
@@ -42,7 +42,8 @@ const struct image_options *symbolizer_options(const struct symbolizer *symboliz
 struct catalog *symbolizer_catalog(struct symbolizer *symbolizer);
 
 /* Why debuginfod was given up on, with the remedy; or NULL. */
-const char *symbolizer_trouble(const struct symbolizer *symbolizer);
+const char *symbolizer_debuginfod_error(const struct symbolizer *symbolizer);
+#define symbolizer_trouble symbolizer_debuginfod_error
 
 /* Call after the last part: a file that nothing in the recordings was for is an error. */
 MUST_CHECK struct error *symbolizer_finish(const struct symbolizer *symbolizer);

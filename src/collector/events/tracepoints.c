@@ -1,7 +1,7 @@
+/* Finds tracepoints and their ids in tracefs. */
 #include "names.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,14 +20,6 @@ static struct error *find_tracefs(struct sysfs_path *events)
 			return error_new("tracepoints cannot be read by this user; run as root");
 	}
 	return error_new("tracefs is not mounted; mount -t tracefs none /sys/kernel/tracing");
-}
-
-/* Nothing in tracefs says which these are. */
-const char *tracepoint_unit(const char *name)
-{
-	const char *timed = "sched:sched_stat_@(runtime|wait|sleep|iowait|blocked)?([:#]*)";
-
-	return fnmatch(timed, name, FNM_EXTMATCH) == 0 ? TIME_UNIT : "events";
 }
 
 struct error *tracepoints_find(const char *system, const char *name, event_vec *found)

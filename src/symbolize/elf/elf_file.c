@@ -1,3 +1,4 @@
+/* An ELF file's headers, segments and sections, through libelf. */
 #include "elf_file.h"
 
 #include <zstd.h>

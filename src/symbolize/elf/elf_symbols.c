@@ -162,8 +162,7 @@ static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 			.linker_may_fold = may_fold && type == STT_FUNC && symbol.st_size,
 		};
 
-		/* The annobin plugin's marks of ranges are no functions. After an @ comes a
-		 * version. */
+		/* annobin's range markers are no functions. After an @ comes a version. */
 		if (*name && start - place < section.sh_size && strncmp(name, ".annobin", 8) != 0)
 			TRY(symtab_add(table, entry, name, 1 + strcspn(name + 1, "@")));
 	}

@@ -1,3 +1,4 @@
+/* Parses ELF notes by hand, as they also come from sysfs and from guests' memory. */
 #include "notes.h"
 
 #include <elf.h>

@@ -1,3 +1,4 @@
+/* Finds the GNU build id among ELF notes. */
 #pragma once
 
 #include <xprof/base/cursor.h>

@@ -1,3 +1,4 @@
+/* Symbols for the stubs of a procedure linkage table. */
 #pragma once
 
 #include "elf_file.h"

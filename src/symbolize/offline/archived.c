@@ -1,3 +1,4 @@
+/* Opens an archive's ELF files and sources by build id. */
 #include "archived.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Names frames and finds their lines, from files that are read once for each build. */
 #include "catalog.h"
 
 #include <string.h>
@@ -150,12 +151,29 @@ static bool is_from_a_file(const struct image_def *image)
 	return image->placement != PLACED_AT_RUN_TIME && (image->build_id.size || *image->path);
 }
 
+struct error *name_frame_from(const struct symtab *table, uint64_t address, struct part *part,
+			      struct map *defined, struct frame_def *frame)
+{
+	struct symbol_def symbol;
+
+	if (!symtab_find(table, address, &symbol))
+		return NULL;
+	frame->symbol = (uint32_t)map_get(defined, symbol.start);
+	if (frame->symbol)
+		return NULL;
+	frame->symbol = (uint32_t)part->symbols.len;
+	TRY_ALLOC(map_put(defined, symbol.start, frame->symbol));
+	symbol.image = frame->image;
+	symbol.start += frame->offset - address;
+	TRY_ALLOC(vec_push(&part->symbols, symbol));
+	return NULL;
+}
+
 static struct error *name_frame(struct image_state *state, struct part *part,
 				struct frame_def *frame)
 {
 	struct image_def *image = &part->images.data[frame->image];
 	const struct build *build = state->build;
-	struct symbol_def symbol;
 	uint64_t address;
 
 	if (state->is_misplaced ||
@@ -163,17 +181,7 @@ static struct error *name_frame(struct image_state *state, struct part *part,
 		return NULL;
 	if (build->is_complete && image->layer != LAYER_XEN)
 		image->why_unnamed = (struct reason){ 0 };
-	if (!symtab_find(&build->symbols, address, &symbol))
-		return NULL;
-	frame->symbol = (uint32_t)map_get(&state->symbols, symbol.start);
-	if (frame->symbol)
-		return NULL;
-	frame->symbol = (uint32_t)part->symbols.len;
-	TRY_ALLOC(map_put(&state->symbols, symbol.start, frame->symbol));
-	symbol.image = frame->image;
-	symbol.start += frame->offset - address;
-	TRY_ALLOC(vec_push(&part->symbols, symbol));
-	return NULL;
+	return name_frame_from(&build->symbols, address, part, &state->symbols, frame);
 }
 
 struct error *catalog_name_frames(struct catalog *catalog, struct part *part, bool with_callers)
@@ -324,8 +332,8 @@ void catalog_read_source(struct catalog *catalog, const struct part *part,
 	if (line_index_digest(lines, &files->debug.elf, address, file->path, digest))
 		evidence.digest = digest;
 	else
-		file->misgiving = line_index_marks(lines, address, file->path, &evidence.marks);
-	if (!file->misgiving)
+		file->warning = line_index_marks(lines, address, file->path, &evidence.marks);
+	if (!file->warning)
 		source_text_read(&catalog->finder, part, image, &files->debug, &evidence, file,
 				 modified);
 	vec_deinit(&evidence.marks);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <xprof/base/intern.h>
+#include <xprof/base/map.h>
 #include <xprof/symbolize/code.h>
 
 #include "image_files.h"
@@ -22,6 +23,11 @@ void catalog_begin_part(struct catalog *catalog);
 /* The image was named from this file, at its offsets plus bias. The path must last. */
 MUST_CHECK struct error *catalog_pin(struct catalog *catalog, uint32_t image, const char *path,
 				     uint64_t bias);
+
+/* Gives the frame the table's function at address. defined has the ids so far, by start. */
+MUST_CHECK struct error *name_frame_from(const struct symtab *table, uint64_t address,
+					 struct part *part, struct map *defined,
+					 struct frame_def *frame);
 
 /* Names the frames that have no name, where a file is found for their image. */
 MUST_CHECK struct error *catalog_name_frames(struct catalog *catalog, struct part *part,

@@ -1,3 +1,4 @@
+/* Reads a function's bytes, and the source line of each, for annotation. */
 #include <xprof/symbolize/code.h>
 
 #include <inttypes.h>

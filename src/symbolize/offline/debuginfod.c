@@ -1,3 +1,4 @@
+/* Downloads through libdebuginfod within time limits, and checks each file's build id. */
 #include "debuginfod.h"
 
 #include <dlfcn.h>
@@ -16,7 +17,7 @@
 typedef int progress_callback(void *handle, long done, long total);
 typedef int finder(void *handle, const unsigned char *id, int size, char **path);
 
-struct client {
+struct debuginfod_session {
 	void *handle;
 	finder *find[2]; /* by enum download */
 	void (*end)(void *handle);
@@ -30,7 +31,7 @@ struct client {
 };
 
 /* The callback's only argument is the library's own handle. */
-static _Thread_local struct client *downloading;
+static _Thread_local struct debuginfod_session *downloading;
 
 static uint64_t limit_from(const char *variable, uint64_t fallback)
 {
@@ -43,7 +44,7 @@ static uint64_t limit_from(const char *variable, uint64_t fallback)
 
 static int watch(void *handle, long done, long total)
 {
-	struct client *client = downloading;
+	struct debuginfod_session *client = downloading;
 	uint64_t now = monotonic_ns();
 
 	(void)handle;
@@ -69,7 +70,7 @@ static struct error *start(struct debuginfod *debuginfod)
 		return error_new("DEBUGINFOD_URLS is set, but %s; install libdebuginfod",
 				 dlerror());
 
-	AUTO_FREE struct client *client = calloc(1, sizeof(*client));
+	AUTO_FREE struct debuginfod_session *client = calloc(1, sizeof(*client));
 	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
 	void (*set_progress)(void *, progress_callback *) =
 		dlsym(library, "debuginfod_set_progressfn");
@@ -90,8 +91,8 @@ static struct error *start(struct debuginfod *debuginfod)
 }
 
 /* *path stays NULL if no server has the file. */
-static struct error *download(struct client *client, enum download what, const struct build_id *id,
-			      const char *name, char **path)
+static struct error *download(struct debuginfod_session *client, enum download what,
+			      const struct build_id *id, const char *name, char **path)
 {
 	client->name = name;
 	client->bytes = 0;
@@ -141,23 +142,23 @@ bool debuginfod_fetch(struct debuginfod *debuginfod, enum download what, const s
 	const char *urls = getenv("DEBUGINFOD_URLS") ?: "";
 	AUTO_FREE char *path = NULL;
 
-	if (!id->size || !urls[strspn(urls, " ")] || debuginfod->trouble)
+	if (!id->size || !urls[strspn(urls, " ")] || debuginfod->failure)
 		return false;
-	if (!debuginfod->client && (debuginfod->trouble = start(debuginfod)))
+	if (!debuginfod->client && (debuginfod->failure = start(debuginfod)))
 		return false;
-	debuginfod->trouble = download(debuginfod->client, what, id, name, &path);
-	if (debuginfod->trouble || !path)
+	debuginfod->failure = download(debuginfod->client, what, id, name, &path);
+	if (debuginfod->failure || !path)
 		return false;
 
 	struct error *error = open_download(path, id, found);
 
 	if (error)
-		debuginfod->trouble = error_advise(
+		debuginfod->failure = error_advise(
 			error_wrap(error,
 				   "debuginfod gave a wrong file for %s, and was asked no more",
 				   name),
 			"delete %s, and check DEBUGINFOD_URLS", path);
-	return !debuginfod->trouble;
+	return !debuginfod->failure;
 }
 
 void debuginfod_deinit(struct debuginfod *debuginfod)
@@ -165,5 +166,5 @@ void debuginfod_deinit(struct debuginfod *debuginfod)
 	if (debuginfod->client)
 		debuginfod->client->end(debuginfod->client->handle);
 	free(TAKE(debuginfod->client));
-	error_destroy(TAKE(debuginfod->trouble));
+	error_destroy(TAKE(debuginfod->failure));
 }

@@ -8,8 +8,8 @@
 /* All zeroes is a new one. */
 struct debuginfod {
 	download_progress *progress; /* may be NULL */
-	struct error *trouble;	     /* why it stopped asking */
-	struct client *client;
+	struct error *failure;	     /* why it stopped asking */
+	struct debuginfod_session *client;
 };
 
 enum download {

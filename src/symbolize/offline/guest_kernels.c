@@ -1,3 +1,4 @@
+/* Searches for a guest's vmlinux once for each build id in the recording's evidence. */
 #include "guest_kernels.h"
 
 /* A guest chooses what is seen in its memory, and each search may cost a download. */

@@ -1,3 +1,4 @@
+/* Tries the archive, this machine and then debuginfod for an image's files. */
 #include "image_files.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Parses the file table of a DWARF 5 line program for its MD5s. */
 #include "line_digest.h"
 
 #include <dwarf.h>

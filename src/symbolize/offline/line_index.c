@@ -1,3 +1,4 @@
+/* Indexes DWARF by address: units, line rows and inlined calls. */
 #include "line_index.h"
 
 #include <dwarf.h>

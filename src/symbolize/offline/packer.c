@@ -1,3 +1,4 @@
+/* Chooses the binaries, debug files and sources that go into an archive. */
 #include <xprof/symbolize/code.h>
 
 #include <errno.h>
@@ -12,11 +13,11 @@
 void packer_deinit(struct packer *packer)
 {
 	intern_deinit(&packer->seen);
-	string_vec_deinit(&packer->gaps);
+	string_vec_deinit(&packer->omitted);
 }
 
-static struct error *first_sight(struct packer *packer, const char *kind, const struct build_id *id,
-				 const char *name, uint64_t number, bool *is_first)
+static struct error *mark_seen(struct packer *packer, const char *kind, const struct build_id *id,
+			       const char *name, uint64_t number, bool *is_first)
 {
 	AUTO_BUFFER struct buffer key = { 0 };
 	const size_t before = packer->seen.keys.len;
@@ -28,12 +29,12 @@ static struct error *first_sight(struct packer *packer, const char *kind, const 
 	return NULL;
 }
 
-static struct error *note_gap(struct packer *packer, const char *name, const char *why)
+static struct error *note_omitted(struct packer *packer, const char *name, const char *why)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	buffer_printf(&line, "%s: %s", name, why);
-	return string_vec_add(&packer->gaps, buffer_string(&line));
+	return string_vec_add(&packer->omitted, buffer_string(&line));
 }
 
 /* Without the label of the archive that it may have come from. */
@@ -52,7 +53,7 @@ static struct error *add_elf(struct packer *packer, const struct found_file *fou
 
 	if (!found->elf.elf)
 		return NULL;
-	TRY(first_sight(packer, "file", id, "", roles, &is_first));
+	TRY(mark_seen(packer, "file", id, "", roles, &is_first));
 	if (!is_first)
 		return NULL;
 	if ((found->elf.fd < 0 ? stat(found->path, &status) : fstat(found->elf.fd, &status)) < 0)
@@ -63,7 +64,7 @@ static struct error *add_elf(struct packer *packer, const struct found_file *fou
 	if (found->elf.fd < 0)
 		TRY_ALLOC(bytes = elf_rawfile(found->elf.elf, &size));
 	if (size > ARCHIVED_MAX_BYTES)
-		return note_gap(packer, found->path, "it is larger than 4 GiB");
+		return note_omitted(packer, found->path, "it is larger than 4 GiB");
 	file.size = size;
 	file.modified = timespec_ns(status.st_mtim);
 
@@ -91,20 +92,20 @@ static struct error *add_image(struct packer *packer, const struct part *part, u
 	if (!image->build_id.size && *image->path != '/')
 		return NULL;
 	if (!image->build_id.size)
-		return note_gap(packer, image->path,
-				"it has no build id; link it with -Wl,--build-id");
+		return note_omitted(packer, image->path,
+				    "it has no build id; link it with -Wl,--build-id");
 
 	AUTO_ERROR struct error *error =
 		catalog_open_code(symbolizer_catalog(packer->symbolizer), part, id, &files);
 
 	if (error)
-		return note_gap(packer, image->name, error->message);
+		return note_omitted(packer, image->name, error->message);
 	if (files.binary.elf.elf)
 		packer->images++;
 	else
-		TRY(note_gap(packer, image->name,
-			     "no file with that build's code was found; give its folder with "
-			     "--image-path"));
+		TRY(note_omitted(packer, image->name,
+				 "no file with that build's code was found; give its folder with "
+				 "--image-path"));
 	if (is_one_file(&files.binary, &files.debug)) {
 		TRY(add_elf(packer, &files.binary, ROLE_CODE | ROLE_DEBUG, &image->build_id));
 	} else {
@@ -123,7 +124,7 @@ static struct error *add_source(struct packer *packer, const struct part *part,
 				      .path = path };
 	bool is_first;
 
-	TRY(first_sight(packer, "source", &file.build_id, path, 0, &is_first));
+	TRY(mark_seen(packer, "source", &file.build_id, path, 0, &is_first));
 	if (!is_first)
 		return NULL;
 	catalog_read_source(symbolizer_catalog(packer->symbolizer), part, frame, &source,
@@ -163,8 +164,7 @@ struct error *packer_add_frame(struct packer *packer, const struct part *part,
 	const struct image_def *image = &part->images.data[frame->image];
 	bool is_first;
 
-	TRY(first_sight(packer, "image", &image->build_id, image->path, image->placement,
-			&is_first));
+	TRY(mark_seen(packer, "image", &image->build_id, image->path, image->placement, &is_first));
 	if (is_first)
 		TRY(add_image(packer, part, frame->image));
 	if (!packer->with_source || !is_innermost || !frame->symbol || !image->build_id.size)
@@ -172,6 +172,6 @@ struct error *packer_add_frame(struct packer *packer, const struct part *part,
 
 	const struct symbol_def *symbol = &part->symbols.data[frame->symbol];
 
-	TRY(first_sight(packer, "function", &image->build_id, "", symbol->start, &is_first));
+	TRY(mark_seen(packer, "function", &image->build_id, "", symbol->start, &is_first));
 	return is_first ? add_sources(packer, part, symbol) : NULL;
 }

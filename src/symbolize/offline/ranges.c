@@ -1,3 +1,4 @@
+/* Sorted address ranges of DIEs, searched for the innermost one. */
 #include "ranges.h"
 
 #define RANGES_MAX (1U << 25)

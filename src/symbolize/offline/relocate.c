@@ -1,3 +1,4 @@
+/* Applies a kernel module's relocations to its debug sections. */
 #include "relocate.h"
 
 #include <string.h>

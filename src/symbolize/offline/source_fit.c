@@ -1,3 +1,4 @@
+/* Checks that a source text has code on the lines and columns where DWARF puts it. */
 #include "source_fit.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Opens a source file safely, and checks it against the build by MD5 or by layout. */
 #include "source_text.h"
 
 #include <errno.h>
@@ -58,14 +59,13 @@ static struct error *check_marks(struct source_file *file, const source_mark_vec
 			"restore the version that was built",
 			misfits.line ?: misfits.column);
 	if (misfits.column)
-		file->misgiving =
-			error_new("%s may differ from the file that was built: line %u has "
-				  "its code in other columns",
-				  file->path, misfits.column);
+		file->warning = error_new("%s may differ from the file that was built: line %u has "
+					  "its code in other columns",
+					  file->path, misfits.column);
 	else if (doubt)
-		file->misgiving = error_new("%s %s; its layout fits, but without an MD5 a change "
-					    "within a line cannot be ruled out",
-					    file->path, doubt);
+		file->warning = error_new("%s %s; its layout fits, but without an MD5 a change "
+					  "within a line cannot be ruled out",
+					  file->path, doubt);
 	return NULL;
 }
 
@@ -122,17 +122,17 @@ void source_text_read(struct finder *finder, const struct part *part, const stru
 	if (!error)
 		return;
 	source_file_deinit(file);
-	file->misgiving = error_wrap(error,
-				     is_given ? "the file that was found for %s is not shown"
-					      : "no source from %s",
-				     file->path);
+	file->warning = error_wrap(error,
+				   is_given ? "the file that was found for %s is not shown"
+					    : "no source from %s",
+				   file->path);
 }
 
 void source_file_deinit(struct source_file *file)
 {
 	buffer_deinit(&file->text);
 	vec_deinit(&file->line_starts);
-	error_destroy(TAKE(file->misgiving));
+	error_destroy(TAKE(file->warning));
 }
 
 bool source_file_line(const struct source_file *file, uint32_t line, struct buffer *out)

@@ -1,3 +1,4 @@
+/* Offline symbolization: matches given kernel files to a recording's images, then the rest. */
 #include <xprof/symbolize/symbolizer.h>
 
 #include <stdio.h>
@@ -25,8 +26,8 @@ struct symbolizer {
 	struct arena strings;
 };
 
-/* How one image's frames are named anew. */
-struct renaming {
+/* A kernel file, and where it lies in one image of the recording. */
+struct placed_file {
 	const struct kernel_file *file;
 	uint32_t image;
 	uint64_t bias; /* link-time address minus offset */
@@ -73,68 +74,57 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	free(symbolizer);
 }
 
-static struct error *move_outside(struct part *part, struct renaming *renaming,
+static struct error *move_outside(struct part *part, struct placed_file *placed,
 				  struct frame_def *frame)
 {
-	const uint32_t domain = part->images.data[renaming->image].domain;
+	const uint32_t domain = part->images.data[placed->image].domain;
 	const enum kernel_area area =
-		renaming->file->is_linux && is_linux_module_address(frame->offset + renaming->bias)
+		placed->file->is_linux && is_linux_module_address(frame->offset + placed->bias)
 			? AREA_MODULES
 			: AREA_ELSEWHERE;
 
-	if (!renaming->outside[area]) {
-		renaming->outside[area] = (uint32_t)part->images.len;
+	if (!placed->outside[area]) {
+		placed->outside[area] = (uint32_t)part->images.len;
 		TRY_ALLOC(vec_push(&part->images, kaslr_outside_image(area, domain)));
 	}
-	frame->image = renaming->outside[area];
+	frame->image = placed->outside[area];
 	frame->offset = 0;
 	return NULL;
 }
 
-static struct error *rename_frame(struct part *part, struct renaming *renaming,
-				  struct frame_def *frame)
+static struct error *symbolize_frame(struct part *part, struct placed_file *placed,
+				     struct frame_def *frame)
 {
-	uint64_t address = frame->offset + renaming->bias;
-	struct symbol_def symbol;
+	uint64_t address = frame->offset + placed->bias;
 
 	frame->symbol = 0;
-	if (renaming->is_guest && !kernel_file_has_code(renaming->file, address, 1))
-		return move_outside(part, renaming, frame);
-	if (!symtab_find(&renaming->file->symbols, address, &symbol))
-		return NULL;
-	frame->symbol = (uint32_t)map_get(&renaming->symbols, symbol.start);
-	if (frame->symbol)
-		return NULL;
-	frame->symbol = (uint32_t)part->symbols.len;
-	TRY_ALLOC(map_put(&renaming->symbols, symbol.start, frame->symbol));
-	symbol.image = renaming->image;
-	symbol.start -= renaming->bias;
-	TRY_ALLOC(vec_push(&part->symbols, symbol));
-	return NULL;
+	if (placed->is_guest && !kernel_file_has_code(placed->file, address, 1))
+		return move_outside(part, placed, frame);
+	return name_frame_from(&placed->file->symbols, address, part, &placed->symbols, frame);
 }
 
-static struct error *rename_image(struct symbolizer *symbolizer, struct part *part,
-				  struct renaming renaming)
+static struct error *symbolize_image(struct symbolizer *symbolizer, struct part *part,
+				     struct placed_file placed)
 {
-	struct image_def *image = &part->images.data[renaming.image];
+	struct image_def *image = &part->images.data[placed.image];
 	struct error *error = NULL;
 
-	TRY(catalog_pin(&symbolizer->catalog, renaming.image, renaming.file->path, renaming.bias));
-	if (renaming.is_guest)
-		image->name = kernel_file_name(renaming.file);
+	TRY(catalog_pin(&symbolizer->catalog, placed.image, placed.file->path, placed.bias));
+	if (placed.is_guest)
+		image->name = kernel_file_name(placed.file);
 	if (image->layer != LAYER_XEN)
 		image->why_unnamed = (struct reason){ .path = "", .detail = "" };
-	image->path = renaming.file->path;
-	image->build_id = renaming.file->elf.build_id;
+	image->path = placed.file->path;
+	image->build_id = placed.file->elf.build_id;
 	vec_each(frame, &part->frames)
-		if (!error && frame->image == renaming.image)
-			error = rename_frame(part, &renaming, frame);
-	map_deinit(&renaming.symbols);
+		if (!error && frame->image == placed.image)
+			error = symbolize_frame(part, &placed, frame);
+	map_deinit(&placed.symbols);
 	return error;
 }
 
-static struct error *rename_host_kernel(struct symbolizer *symbolizer, struct part *part,
-					uint32_t id)
+static struct error *symbolize_host_kernel(struct symbolizer *symbolizer, struct part *part,
+					   uint32_t id)
 {
 	const struct kernel_file *file = &symbolizer->vmlinux.file;
 	const struct image_def *image = &part->images.data[id];
@@ -145,16 +135,17 @@ static struct error *rename_host_kernel(struct symbolizer *symbolizer, struct pa
 			"%s cannot be placed, as the kernel's address was not known; record "
 			"as root, with the sysctl kernel.kptr_restrict at 0 or 1",
 			file->path);
-	return rename_image(symbolizer, part,
-			    (struct renaming){ .file = file, .image = id, .bias = file->stext });
+	return symbolize_image(
+		symbolizer, part,
+		(struct placed_file){ .file = file, .image = id, .bias = file->stext });
 }
 
-static struct error *rename_xen(struct symbolizer *symbolizer, struct part *part, uint32_t id)
+static struct error *symbolize_xen(struct symbolizer *symbolizer, struct part *part, uint32_t id)
 {
 	const struct kernel_file *file = &symbolizer->xen.file;
 
 	TRY(kernel_file_check_build_id(file, &part->images.data[id].build_id, "the recorded Xen"));
-	return rename_image(symbolizer, part, (struct renaming){ .file = file, .image = id });
+	return symbolize_image(symbolizer, part, (struct placed_file){ .file = file, .image = id });
 }
 
 static void evidence_deinit(evidence_vec *evidence)
@@ -162,9 +153,9 @@ static void evidence_deinit(evidence_vec *evidence)
 	vec_deinit(evidence);
 }
 
-static struct error *rename_guest_kernel(struct symbolizer *symbolizer,
-					 const struct kernel_file *file, struct part *part,
-					 uint32_t id)
+static struct error *symbolize_guest_kernel(struct symbolizer *symbolizer,
+					    const struct kernel_file *file, struct part *part,
+					    uint32_t id)
 {
 	const struct image_def *image = &part->images.data[id];
 	CLEANUP(evidence_deinit) evidence_vec evidence = { 0 };
@@ -189,9 +180,9 @@ static struct error *rename_guest_kernel(struct symbolizer *symbolizer,
 
 		TRY_ALLOC(note && vec_push(&part->notes, note));
 	}
-	return rename_image(
+	return symbolize_image(
 		symbolizer, part,
-		(struct renaming){
+		(struct placed_file){
 			.file = file, .image = id, .bias = -verdict.slide, .is_guest = true });
 }
 
@@ -203,7 +194,7 @@ static bool is_kernel_proper(const struct image_def *image)
 	       (image->name[0] != '[' || strcmp(image->name, "[kernel]") == 0);
 }
 
-/* For a guest whose kernel the recorder could not place, and for which no file was given. */
+/* For a guest whose kernel the recorder could not identify, and for which no file was given. */
 static struct error *find_guest_kernel(struct symbolizer *symbolizer, struct part *part,
 				       uint32_t domain)
 {
@@ -220,7 +211,7 @@ static struct error *find_guest_kernel(struct symbolizer *symbolizer, struct par
 
 		/* No one asked for this file, so one that does not fit is passed over. */
 		if (file)
-			error_destroy(rename_guest_kernel(symbolizer, file, part, id));
+			error_destroy(symbolize_guest_kernel(symbolizer, file, part, id));
 	}
 	return NULL;
 }
@@ -242,34 +233,34 @@ static struct error *no_such_guest(const struct guest_image_option *option)
 			 option->domain, option->path);
 }
 
-/* Beside the surest image of a kernel, the others are of firmware and boot loaders. */
-static int sureness(const struct kernel_file *file, const struct image_def *image)
+/* Beside the highest-ranked image of a kernel, the others are of firmware and boot loaders. */
+static int kernel_rank(const struct kernel_file *file, const struct image_def *image)
 {
 	if (image->placement == PLACED_AFTER_STEXT)
 		return 2;
 	return file->is_linux && image->placement == PLACED_FROM_ORIGIN;
 }
 
-static struct error *rename_from_given(struct symbolizer *symbolizer,
-				       const struct kernel_file *file, struct part *part,
-				       uint32_t domain)
+static struct error *symbolize_from_given(struct symbolizer *symbolizer,
+					  const struct kernel_file *file, struct part *part,
+					  uint32_t domain)
 {
-	int surest = 0;
+	int best = 0;
 
 	vec_each(image, &part->images)
 		if (image->domain == domain)
-			surest = MAX(surest, sureness(file, image));
+			best = MAX(best, kernel_rank(file, image));
 	for (uint32_t id = 1; id < part->images.len; id++) {
 		const struct image_def *image = &part->images.data[id];
 
 		if (image->domain == domain && is_kernel_proper(image) &&
-		    sureness(file, image) == surest)
-			TRY(rename_guest_kernel(symbolizer, file, part, id));
+		    kernel_rank(file, image) == best)
+			TRY(symbolize_guest_kernel(symbolizer, file, part, id));
 	}
 	return NULL;
 }
 
-static struct error *rename_guests(struct symbolizer *symbolizer, struct part *part)
+static struct error *symbolize_guests(struct symbolizer *symbolizer, struct part *part)
 {
 	size_t position = 0;
 
@@ -290,7 +281,7 @@ static struct error *rename_guests(struct symbolizer *symbolizer, struct part *p
 		struct given_file *given = &symbolizer->guests.data[index];
 
 		given->wanted = true;
-		TRY(rename_from_given(symbolizer, &given->file, part, id));
+		TRY(symbolize_from_given(symbolizer, &given->file, part, id));
 	}
 	return image_options_check_count(symbolizer->options, position);
 }
@@ -309,11 +300,11 @@ struct error *symbolizer_apply(struct symbolizer *symbolizer, struct part *part,
 			continue;
 		if (options->xen && image->layer == LAYER_XEN &&
 		    image->placement == PLACED_AS_LINKED)
-			TRY(rename_xen(symbolizer, part, id));
+			TRY(symbolize_xen(symbolizer, part, id));
 		else if (options->vmlinux && is_kernel_proper(image))
-			TRY(rename_host_kernel(symbolizer, part, id));
+			TRY(symbolize_host_kernel(symbolizer, part, id));
 	}
-	TRY(rename_guests(symbolizer, part));
+	TRY(symbolize_guests(symbolizer, part));
 	return catalog_name_frames(&symbolizer->catalog, part, with_callers);
 }
 
@@ -333,11 +324,11 @@ struct catalog *symbolizer_catalog(struct symbolizer *symbolizer)
 	return &symbolizer->catalog;
 }
 
-const char *symbolizer_trouble(const struct symbolizer *symbolizer)
+const char *symbolizer_debuginfod_error(const struct symbolizer *symbolizer)
 {
-	const struct error *trouble = symbolizer->catalog.finder.debuginfod.trouble;
+	const struct error *failure = symbolizer->catalog.finder.debuginfod.failure;
 
-	return trouble ? trouble->message : NULL;
+	return failure ? failure->message : NULL;
 }
 
 struct error *symbolizer_finish(const struct symbolizer *symbolizer)

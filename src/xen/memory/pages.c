@@ -1,3 +1,4 @@
+/* Maps and caches a guest's frames, but only while that cannot harm the guest. */
 #include "pages.h"
 
 #include <string.h>
@@ -25,8 +26,7 @@ static const char *why_forbidden(const struct guest_pages *pages)
 		return "Xen does not say whether its memory is safe to read";
 	if (promised > pool)
 		return "its memory is populated on demand, so reading it could crash it (let it "
-		       "balloon "
-		       "down, or set memory to maxmem)";
+		       "balloon down, or set memory to maxmem)";
 	return info.paged_pages ? "part of its memory is paged out" : NULL;
 }
 
