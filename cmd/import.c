@@ -1,3 +1,4 @@
+/* xprof import */
 #include "analysis.h"
 
 #include <inttypes.h>
@@ -6,7 +7,7 @@
 #include <string.h>
 
 #include <xprof/base/io.h>
-#include <xprof/import/import.h>
+#include <xprof/recorder/import.h>
 #include <xprof/stream/output.h>
 
 static const char help[] =
@@ -80,9 +81,9 @@ static struct error *import(const struct arguments *args)
 	TRY(output_check_input(args->output, OUTPUT_RECORDING, piped ? "/dev/stdin" : args->input));
 	TRY(check_images_kept(args->output, OUTPUT_RECORDING, &args->images));
 	TRY(output_init(&output, args->output, OUTPUT_RECORDING, tell_user));
-	TRY(import_perf_data(&(struct import_request){ piped ? "standard input" : args->input,
-						       input, output.fd, &args->images, tell_user },
-			     &totals));
+	TRY(recorder_import(&(struct import_options){ piped ? "standard input" : args->input, input,
+						      output.fd, &args->images, tell_user },
+			    &totals));
 	TRY(output_finish(&output, false));
 	say("wrote %" PRIu64 " samples to %s", totals.samples, args->output);
 	return NULL;

@@ -1,8 +1,10 @@
+/* Decides which of the resolver's requests may be served, and serves them. */
 #include <xprof/collector/collector.h>
+
+#include <xprof/collector/broker.h>
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -17,8 +19,10 @@
 
 #define JOIN_PATIENCE (2 * NS_PER_S)
 
-static const char *const system_files[] = { KALLSYMS_PATH, MODULES_PATH, KERNEL_NOTES_PATH,
-					    XENSYMS_PATH,  RELEASE_PATH, UEVENT_COUNT_PATH };
+/* These say which kernel this is, so the resolver can tell whether they fit samples of the past. */
+static const char *const kernel_files[] = { KALLSYMS_PATH, KERNEL_NOTES_PATH };
+static const char *const present_files[] = { MODULES_PATH, XENSYMS_PATH, RELEASE_PATH,
+					     UEVENT_COUNT_PATH };
 
 struct broker {
 	int socket;
@@ -29,8 +33,7 @@ struct broker {
 	struct watched_set watched;
 	pthread_t thread;
 	bool running;
-	bool left_this_boot;
-	int substitutes[ARRAY_LEN(system_files)];
+	enum origin_time when; /* the samples were taken */
 };
 
 static bool is_listed(struct broker *broker, const char *path)
@@ -44,18 +47,22 @@ static bool is_listed(struct broker *broker, const char *path)
 	return listed;
 }
 
+static bool is_among(const char *path, const char *const *paths, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(path, paths[i]) == 0)
+			return true;
+	return false;
+}
+
 static struct error *open_listed(struct broker *broker, const char *path, int *fd)
 {
-	for (size_t i = 0; broker->left_this_boot && i < ARRAY_LEN(system_files); i++) {
-		char link[32];
-
-		if (strcmp(path, system_files[i]) != 0)
-			continue;
-		if (broker->substitutes[i] < 0)
-			return error_new("that of the recorded machine is not known");
-		snprintf(link, sizeof(link), "/proc/self/fd/%d", broker->substitutes[i]);
-		return open_regular(link, fd);
-	}
+	if (is_among(path, kernel_files, ARRAY_LEN(kernel_files)))
+		return open_regular(path, fd);
+	if (is_among(path, present_files, ARRAY_LEN(present_files)))
+		return broker->when == ORIGIN_NOW
+			       ? open_regular(path, fd)
+			       : error_new("that of the recorded machine is not known");
 	return is_listed(broker, path) ? open_regular(path, fd)
 				       : error_new("the collector does not offer this file");
 }
@@ -80,9 +87,9 @@ static struct error *list_folder(struct broker *broker, const char *path, int *f
 	return offer_bytes(&paths, fd);
 }
 
-static struct error *serve_this_boot(struct broker *broker, const struct request *request, int *fd)
+static struct error *serve_present(struct broker *broker, const struct request *request, int *fd)
 {
-	if (broker->left_this_boot)
+	if (broker->when != ORIGIN_NOW)
 		return error_new("it ran on another machine, or earlier");
 	switch (request->type) {
 	case REQUEST_OPEN_MAPPED:
@@ -100,9 +107,9 @@ static struct error *serve_this_boot(struct broker *broker, const struct request
 	}
 }
 
-static struct error *serve_code_files(struct broker *broker, const struct request *request, int *fd)
+static struct error *serve_jit_files(struct broker *broker, const struct request *request, int *fd)
 {
-	if (broker->left_this_boot && !broker->watched.run.ended)
+	if (broker->when == ORIGIN_OTHER_BOOT)
 		return error_new("it ran on another machine, or in another boot");
 	switch (request->type) {
 	case REQUEST_WATCH_PROCESS:
@@ -124,7 +131,7 @@ static struct error *serve(struct broker *broker, const struct request *request,
 		return open_listed(broker, request->path, fd);
 	case REQUEST_OPEN_MAPPED:
 		return request->route == ROUTE_OWN_ROOT ? open_mapped_elf(request, fd)
-							: serve_this_boot(broker, request, fd);
+							: serve_present(broker, request, fd);
 	case REQUEST_LIST_FOLDER:
 		return list_folder(broker, request->path, fd);
 	case REQUEST_GUEST:
@@ -135,9 +142,9 @@ static struct error *serve(struct broker *broker, const struct request *request,
 	case REQUEST_OPEN_PERF_MAP:
 	case REQUEST_OPEN_JITDUMP:
 	case REQUEST_UNWATCH_PROCESS:
-		return serve_code_files(broker, request, fd);
+		return serve_jit_files(broker, request, fd);
 	default:
-		return serve_this_boot(broker, request, fd);
+		return serve_present(broker, request, fd);
 	}
 }
 
@@ -173,8 +180,6 @@ struct error *broker_create(struct broker **out, struct broker_link *link)
 		(struct broker){ .socket = -1,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .watched.run = { geteuid(), clock_ns(CLOCK_REALTIME_COARSE), 0 } };
-	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
-		TRY(broker_allow(broker, system_files[i]));
 
 	void *window = mmap(NULL, sizeof(*broker->window), PROT_READ | PROT_WRITE,
 			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -226,23 +231,11 @@ struct error *broker_start(struct broker *broker, struct guest_server guests)
 	return errnum ? error_system(errnum, "cannot start the broker's thread") : NULL;
 }
 
-void broker_leave_this_boot(struct broker *broker)
+void broker_set_origin(struct broker *broker, const struct origin *origin)
 {
-	broker->left_this_boot = true;
-	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
-		broker->substitutes[i] = -1;
-}
-
-void broker_substitute(struct broker *broker, const char *system_path, int fd)
-{
-	for (size_t i = 0; i < ARRAY_LEN(system_files); i++)
-		if (strcmp(system_path, system_files[i]) == 0)
-			broker->substitutes[i] = fd;
-}
-
-void broker_offer_code_files(struct broker *broker, struct past_run run)
-{
-	broker->watched.run = run;
+	broker->when = origin->when;
+	if (origin_is_past(origin))
+		broker->watched.run = origin->run;
 }
 
 void broker_destroy(struct broker *broker)
@@ -258,8 +251,6 @@ void broker_destroy(struct broker *broker)
 		if (pthread_timedjoin_np(broker->thread, NULL, &limit) != 0)
 			return;
 	}
-	for (size_t i = 0; broker->left_this_boot && i < ARRAY_LEN(system_files); i++)
-		close_fd(&broker->substitutes[i]);
 	close_fd(&broker->socket);
 	if (broker->window)
 		munmap(broker->window, sizeof(*broker->window));

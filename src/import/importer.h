@@ -1,33 +1,30 @@
+/* The state of an import, which import.c, origin.c and translate.c share. */
 #pragma once
 
 #include <xprof/import/import.h>
 
 #include "counts.h"
-#include "handover.h"
 #include "perf_file.h"
 #include "queue.h"
-#include "recorded_kernel.h"
-#include "wall_time.h"
 
 struct importer {
-	const struct import_request *request;
 	struct perf_file file;
 	struct queue queue;
-	struct recorded_kernel kernel;
+	uint64_t round_end; /* the latest time in the rounds that are complete */
+	uint64_t settled;   /* no message that is still to be read is older */
+	bool is_all_read;
+
+	struct machine_def machine;
+	struct origin origin;
 	struct intern source_names;
 	struct count_history counts;
 	uint64_t unreadable; /* records that were malformed, or of no known event */
 	bool has_stack_copies;
 	bool in_namespace; /* perf ran in a pid namespace, as a program had the pid 0 */
 
-	/* These exist from the first message on, when all that perf says up front is known. */
-	struct machine_def machine;
-	struct broker *broker;
-	struct broker_link link;
-	struct writer *writer;
-	struct resolver *resolver;
-	struct handover handover;
-	struct wall_time time;
+	message_sink *sink;
+	void *context;
+	bool is_prepared; /* MESSAGE_PREPARE has been sent */
 };
 
 /* translate.c: queues the messages that a record of the kernel's stands for. */
@@ -38,3 +35,9 @@ MUST_CHECK struct error *importer_translate(struct importer *importer,
 /* Queues an event's source, unless it has one. */
 MUST_CHECK struct error *importer_announce(struct importer *importer,
 					   struct perf_file_event *event);
+
+/* origin.c: true if the mapping is of the kernel itself, and so belongs to the origin. */
+bool importer_take_kernel(struct importer *importer, const struct mapping_message *mapping);
+
+/* Settles the machine and the origin, while the first messages are still in the queue. */
+void importer_describe(struct importer *importer);

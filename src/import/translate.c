@@ -1,6 +1,10 @@
+/* Turns the kernel's records in a perf.data into messages. */
 #include "importer.h"
 
 #include <stdio.h>
+
+#include <xprof/arch/arch.h>
+#include <xprof/collector/events.h>
 
 #define USUAL_MAX_CHAIN 127
 #define SYMBOL_TIME_ERROR (60 * NS_PER_S)
@@ -169,8 +173,7 @@ static struct error *add_mapping(struct importer *importer, const struct perf_ev
 	importer->in_namespace |= mode == PERF_RECORD_MISC_USER && !mapping->pid;
 	if (mode == PERF_RECORD_MISC_KERNEL) {
 		mapping->pid = NO_NUMBER;
-		TRY(recorded_kernel_add(&importer->kernel, &importer->file.header, mapping));
-		if (is_kernel_mapping(mapping))
+		if (importer_take_kernel(importer, mapping))
 			return NULL;
 	}
 	return queue_commit(&importer->queue);

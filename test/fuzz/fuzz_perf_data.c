@@ -1,6 +1,6 @@
 #include <fcntl.h>
 
-#include <xprof/import/import.h>
+#include <xprof/recorder/import.h>
 
 #include "fuzzing.h"
 
@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	const struct image_options images = { 0 };
 	struct resolver_totals totals;
 
-	error_destroy(import_perf_data(
-		&(struct import_request){ "input", input, output, &images, ignore }, &totals));
+	error_destroy(recorder_import(
+		&(struct import_options){ "input", input, output, &images, ignore }, &totals));
 	return 0;
 }

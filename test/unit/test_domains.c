@@ -1,8 +1,9 @@
 /* The resolver's domains, from constructed messages: weeks of guests, and what a vPMU delivers. */
 #include <malloc.h>
+#include <pthread.h>
+#include <sys/socket.h>
 
 #include <xprof/base/io.h>
-#include <xprof/collector/collector.h>
 #include <xprof/stream/domain_message.h>
 #include <xprof/stream/perf_record.h>
 #include <xprof/stream/reader.h>
@@ -13,8 +14,9 @@
 #define XEN_TEXT UINT64_C(0xffff82d040200000)
 
 struct bench {
-	struct scratch_file file;
-	struct broker *broker;
+	struct scratch_file file, xensyms;
+	pthread_t broker;
+	int sockets[2];
 	struct broker_link link;
 	struct image_options images;
 	struct writer *writer;
@@ -26,6 +28,23 @@ struct bench {
 
 static void say_nothing(const char *line UNUSED)
 {
+}
+
+/* A broker on a host that has Xen's symbols, and no other file. */
+static void *serve(void *context)
+{
+	const struct bench *bench = context;
+	struct request request;
+
+	while (recv(bench->sockets[1], &request, sizeof(request), 0) > 0) {
+		AUTO_CLOSE int fd = -1;
+		struct error *error = strcmp(request.path, XENSYMS_PATH) == 0
+					      ? open_regular(bench->xensyms.path, &fd)
+					      : error_new("no such file");
+
+		broker_reply(bench->sockets[1], error, fd);
+	}
+	return NULL;
 }
 
 static void add_domain(struct bench *bench, uint32_t domid)
@@ -58,15 +77,14 @@ static int set_up(void **state)
 	};
 	struct hypervisor_message hypervisor = { .header.type = MESSAGE_HYPERVISOR };
 	struct bench *bench = *state = calloc(1, sizeof(*bench));
-	struct scratch_file symbols = scratch_file_create();
 
 	require(bench);
 	bench->file = scratch_file_create();
-	assert_ok(write_all(symbols.fd, xensyms, strlen(xensyms)));
-	assert_ok(broker_create(&bench->broker, &bench->link));
-	broker_leave_this_boot(bench->broker);
-	broker_substitute(bench->broker, XENSYMS_PATH, symbols.fd);
-	assert_ok(broker_start(bench->broker, (struct guest_server){ 0 }));
+	bench->xensyms = scratch_file_create();
+	assert_ok(write_all(bench->xensyms.fd, xensyms, strlen(xensyms)));
+	require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, bench->sockets) == 0);
+	bench->link.socket = bench->sockets[0];
+	require(pthread_create(&bench->broker, NULL, serve, bench) == 0);
 	assert_ok(writer_create(bench->file.fd, &machine, &bench->writer));
 	assert_ok(resolver_create(&(struct resolver_options){ .link = &bench->link,
 							      .writer = bench->writer,
@@ -87,8 +105,10 @@ static int tear_down(void **state)
 	reader_destroy(bench->reader);
 	resolver_destroy(bench->resolver);
 	writer_destroy(bench->writer);
-	broker_destroy(bench->broker);
-	close(bench->link.socket);
+	close(bench->sockets[0]);
+	pthread_join(bench->broker, NULL);
+	close(bench->sockets[1]);
+	close(bench->xensyms.fd);
 	close(bench->file.fd);
 	free(bench);
 	return 0;

@@ -86,3 +86,6 @@ MUST_CHECK struct error *broker_read_listed(const struct broker_link *link, cons
 
 /* The broker's end. Consumes error; fd may be -1. False if the resolver has gone. */
 bool broker_reply(int socket, struct error *error, int fd);
+
+/* The second half of broker_ask: takes what broker_reply has sent. */
+MUST_CHECK struct error *broker_receive(int socket, int *fd);

@@ -1,15 +1,9 @@
-/* Turns the collector's messages into a recording: follows address spaces, names and interns. */
+/* Turns sources' messages into a recording: follows address spaces, names and interns. */
 #pragma once
 
 #include <xprof/stream/request.h>
 #include <xprof/stream/writer.h>
 #include <xprof/symbolize/image_options.h>
-
-/* A kernel whose files the broker has only once await has returned. It is called once at most. */
-struct awaited_kernel {
-	struct error *(*await)(void *context, bool *has_names);
-	void *context;
-};
 
 /* What the perf maps and jitdumps on this machine can say of the samples' processes. */
 enum code_files {
@@ -23,13 +17,9 @@ struct resolver_options {
 	const struct broker_link *link;
 	struct writer *writer;
 	const struct image_options *images; /* the broker offers these files */
-	bool is_import;	      /* the samples are not from this boot, and not from now; */
-	uint64_t wall_offset; /* then this turns their times into wall-clock times */
-	bool unwinds;	      /* samples come with copies of their stacks */
-	bool sees_whole_host; /* then kernel symbols are read first, to keep that out of the profile
-			       */
-	enum code_files code_files;
-	struct awaited_kernel awaited_kernel; /* all zeroes for the running one */
+	bool unwinds;			    /* samples come with copies of their stacks */
+	bool sees_whole_host;  /* then kallsyms is read first, to keep that out of the profile */
+	bool wants_huge_pages; /* they are quicker, but disturb a host that is being recorded */
 	void (*tell_user)(const char *line);
 };
 
@@ -47,9 +37,6 @@ DEFINE_CLEANUP(resolver)
 
 /* An error for MESSAGE_PREPARE says which of the user's images is wrong. */
 MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct message *message);
-
-/* Writes the samples that wait for an awaited kernel. Call it after the last message. */
-MUST_CHECK struct error *resolver_catch_up(struct resolver *resolver);
 
 /* Only for speed: this message comes after the next, so what it needs is fetched from memory. */
 void resolver_expect(const struct resolver *resolver, const struct message *message);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include <xprof/base/vec.h>
-#include <xprof/collector/collector.h>
+#include <xprof/stream/origin.h>
 #include <xprof/stream/request.h>
 
 struct watched {
@@ -20,7 +20,7 @@ struct watched {
 
 struct watched_set {
 	VEC(struct watched) processes;
-	struct past_run run; /* a live one began before any command did, and its end is 0 */
+	struct origin_run run; /* a live one began before any command did, and its end is 0 */
 };
 
 MUST_CHECK struct error *watched_add(struct watched_set *set, const struct request *request);

@@ -1,3 +1,4 @@
+/* Both ends of the broker's socket: a request, and a reply that may carry a descriptor. */
 #include <xprof/stream/request.h>
 
 #include <errno.h>
@@ -11,7 +12,7 @@ union descriptor_control {
 	char room[CMSG_SPACE(sizeof(int))];
 };
 
-struct error *broker_ask(const struct broker_link *link, const struct request *request, int *fd)
+struct error *broker_receive(int socket, int *fd)
 {
 	union descriptor_control control;
 	struct reply reply;
@@ -20,10 +21,8 @@ struct error *broker_ask(const struct broker_link *link, const struct request *r
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
 				  .msg_controllen = sizeof(control) };
-	size_t size = offsetof(struct request, path) + strlen(request->path) + 1;
 
-	if (TEMP_FAILURE_RETRY(send(link->socket, request, size, MSG_NOSIGNAL)) < 0 ||
-	    TEMP_FAILURE_RETRY(recvmsg(link->socket, &message, MSG_CMSG_CLOEXEC)) != sizeof(reply))
+	if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != sizeof(reply))
 		return error_new("the collector has ended");
 	if (reply.error[0]) {
 		struct error *error = error_new("%s", reply.error);
@@ -38,6 +37,15 @@ struct error *broker_ask(const struct broker_link *link, const struct request *r
 		return error_advise(error_system(EMFILE, "cannot open"), "raise ulimit -n");
 	memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
 	return NULL;
+}
+
+struct error *broker_ask(const struct broker_link *link, const struct request *request, int *fd)
+{
+	size_t size = offsetof(struct request, path) + strlen(request->path) + 1;
+
+	if (TEMP_FAILURE_RETRY(send(link->socket, request, size, MSG_NOSIGNAL)) < 0)
+		return error_new("the collector has ended");
+	return broker_receive(link->socket, fd);
 }
 
 struct error *broker_open_listed(const struct broker_link *link, const char *path, int *fd)

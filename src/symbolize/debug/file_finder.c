@@ -1,3 +1,4 @@
+/* Searches for an image's files by requests to the broker. */
 #include "file_finder.h"
 
 #include <string.h>
@@ -6,6 +7,8 @@
 #include <xprof/base/tree.h>
 
 #include "symbols.h"
+
+#define RELEASE_MAX_BYTES 4096
 
 static struct error *open_file(void *context, const char *path, bool in_root, int *fd)
 {
@@ -27,15 +30,12 @@ static void list_folder(void *context, const char *folder, struct buffer *paths)
 	error_destroy(broker_read(finder->link, &request, TREE_LISTING_MAX_BYTES, paths));
 }
 
-void file_finder_init(struct file_finder *finder, const struct broker_link *link,
-		      const struct image_options *options, bool is_import)
+void(file_finder_init)(struct file_finder *finder, const struct broker_link *link,
+		       const struct image_options *options)
 {
 	*finder = (struct file_finder){
 		.link = link,
-		.is_import = is_import,
-		.search = { .options = options,
-			    .opener = &finder->opener,
-			    .home = is_import ? getenv("HOME") : NULL },
+		.search = { .options = options, .opener = &finder->opener },
 		.opener = { open_file, list_folder, finder },
 	};
 }
@@ -45,17 +45,27 @@ void file_finder_deinit(struct file_finder *finder)
 	search_deinit(&finder->search);
 }
 
+/* Files of the past may have been replaced since, and perf keeps copies in the user's home. */
+void file_finder_set_origin(struct file_finder *finder, const struct origin *origin)
+{
+	finder->origin = *origin;
+	finder->is_import = origin_is_past(origin);
+	finder->search.home = origin_is_past(origin) ? getenv("HOME") : NULL;
+}
+
 static const char *kernel_release(struct file_finder *finder)
 {
+	struct origin_kernel *kernel = &finder->origin.kernel;
 	AUTO_BUFFER struct buffer text = { 0 };
 
-	if (!finder->asked_release) {
+	if (!origin_is_past(&finder->origin) && !finder->asked_release) {
 		finder->asked_release = true;
-		error_destroy(broker_read_listed(finder->link, RELEASE_PATH, PAGE_BYTES, &text));
-		SET_TEXT(finder->release, buffer_string(&text));
-		finder->release[strcspn(finder->release, "\n")] = '\0';
+		error_destroy(
+			broker_read_listed(finder->link, RELEASE_PATH, RELEASE_MAX_BYTES, &text));
+		SET_TEXT(kernel->release, buffer_string(&text));
+		kernel->release[strcspn(kernel->release, "\n")] = '\0';
 	}
-	return finder->release;
+	return kernel->release;
 }
 
 struct wanted file_finder_describe(struct file_finder *finder, const struct image *image,
@@ -69,7 +79,8 @@ struct wanted file_finder_describe(struct file_finder *finder, const struct imag
 				.name = def->name,
 				.path = def->path,
 				.release = def->layer == LAYER_XEN ? NULL : kernel_release(finder),
-				.root = task && !finder->is_import ? "the task's" : NULL };
+				.root = task && !origin_is_past(&finder->origin) ? "the task's"
+										 : NULL };
 }
 
 bool file_finder_read_symbols(struct file_finder *finder, const struct image *image,

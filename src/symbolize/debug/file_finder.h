@@ -1,6 +1,7 @@
 /* The search for files, as the resolver must make it: through the broker. */
 #pragma once
 
+#include <xprof/stream/origin.h>
 #include <xprof/stream/request.h>
 
 #include "image.h"
@@ -9,17 +10,19 @@
 /* It must not move. */
 struct file_finder {
 	const struct broker_link *link;
+	struct origin origin; /* of the samples */
 	bool is_import;
 	struct search search;
 	struct opener opener;
 	uint32_t task; /* whose root is being searched */
 	bool asked_release;
-	char release[80];
 };
 
 void file_finder_init(struct file_finder *finder, const struct broker_link *link,
-		      const struct image_options *options, bool is_import);
+		      const struct image_options *options);
+#define file_finder_init(finder, link, options, ...) file_finder_init(finder, link, options)
 void file_finder_deinit(struct file_finder *finder);
+void file_finder_set_origin(struct file_finder *finder, const struct origin *origin);
 
 /* What to search for, for that image. task is one that ran it, or 0. It holds until the next. */
 struct wanted file_finder_describe(struct file_finder *finder, const struct image *image,

@@ -1,3 +1,7 @@
+/*
+ * Names the host's kernel addresses from the running kernel's kallsyms. For samples of the past,
+ * that is done only if it is the same build, and it is moved to where the kernel lay then.
+ */
 #include "host_kernel.h"
 
 #include <string.h>
@@ -6,8 +10,7 @@
 
 #include "elf/notes.h"
 
-/* With no more symbols than this, kallsyms says only where the kernel lies. */
-#define MAX_MARKERS 4
+#define NOTES_MAX_BYTES (1U << 20)
 
 void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder)
 {
@@ -30,34 +33,56 @@ void host_kernel_deinit(struct host_kernel *kernel)
 	bpf_code_deinit(&kernel->bpf);
 }
 
-static struct error *read_build_id(struct host_kernel *kernel)
+static bool is_past(const struct host_kernel *kernel)
+{
+	return origin_is_past(&kernel->finder->origin);
+}
+
+/* Of size 0 if it is not known. */
+static struct build_id running_build_id(const struct host_kernel *kernel)
 {
 	AUTO_BUFFER struct buffer notes = { 0 };
+	struct build_id id = { 0 };
 	uint64_t offset;
 
-	TRY(broker_read_listed(kernel->finder->link, KERNEL_NOTES_PATH, 1 << 20, &notes));
-	notes_find_build_id(cursor_over(notes.data, notes.len), 4, &kernel->image.def.build_id,
-			    &offset);
-	return NULL;
+	error_destroy(broker_read_listed(kernel->finder->link, KERNEL_NOTES_PATH, NOTES_MAX_BYTES,
+					 &notes));
+	notes_find_build_id(cursor_over(notes.data, notes.len), 4, &id, &offset);
+	return id;
 }
 
 struct error *host_kernel_use_file(struct host_kernel *kernel, const char *path)
 {
-	error_destroy(read_build_id(kernel));
 	TRY(kernel_file_request(&kernel->file, kernel->finder->link, path));
 	elf_file_close(&kernel->file.elf);
+	/* Which build a kernel of the past was may show only in kallsyms. */
+	if (is_past(kernel))
+		host_kernel_load(kernel);
+	else
+		kernel->image.def.build_id = running_build_id(kernel);
 	return kernel_file_check_build_id(&kernel->file, &kernel->image.def.build_id,
-					  kernel->finder->is_import ? "the recorded kernel"
-								    : "the running kernel");
+					  is_past(kernel) ? "the recorded kernel"
+							  : "the running kernel");
 }
 
 static struct error *add_core_line(struct host_kernel *kernel, const struct symbol_line *line)
 {
+	if (is_past(kernel) && !kernel->own_anchor &&
+	    strcmp(line->name, kernel->finder->origin.kernel.anchor) == 0)
+		kernel->own_anchor = line->address;
 	if (line->name[0] == '_' && strcmp(line->name, IDLE_SECTION_START) == 0)
 		kernel->idle.start = line->address;
 	if (line->name[0] == '_' && strcmp(line->name, IDLE_SECTION_END) == 0)
 		kernel->idle.end = line->address;
 	return core_symbols_add(&kernel->core, line);
+}
+
+/* Nothing says that the modules of another boot were the same builds. */
+static bool is_same_boot(const struct host_kernel *kernel)
+{
+	const struct origin *origin = &kernel->finder->origin;
+
+	return origin->when == ORIGIN_THIS_BOOT && kernel->own_anchor == origin->kernel.start;
 }
 
 static struct error *add_line(void *context, const struct symbol_line *line)
@@ -66,6 +91,8 @@ static struct error *add_line(void *context, const struct symbol_line *line)
 
 	if (!line->module)
 		return kernel->loaded ? NULL : add_core_line(kernel, line);
+	if (is_past(kernel))
+		return is_same_boot(kernel) ? module_set_add_symbol(&kernel->modules, line) : NULL;
 	if (strcmp(line->module, "bpf") == 0)
 		return bpf_code_name(&kernel->bpf, line->address, line->name);
 	return module_set_add_symbol(&kernel->modules, line);
@@ -100,51 +127,122 @@ static void find_vmlinux(struct host_kernel *kernel)
 		kernel->file.stext = 0;
 }
 
-static struct reason explain_unplaced(struct host_kernel *kernel, const struct error *error)
+static void leave_unnamed(struct host_kernel *kernel, struct reason why)
 {
-	if (kernel->finder->is_import)
-		return (struct reason){ .code = UNNAMED_KERNEL_NOT_RECORDED };
-	if (!error)
-		return (struct reason){ .code = UNNAMED_KERNEL_HIDDEN };
-	return (struct reason){ .code = UNNAMED_KALLSYMS_UNREADABLE,
-				.detail = image_text(&kernel->image, "%s", error->message) };
+	kernel->elsewhere.def.why_unnamed = kernel->image.def.why_unnamed = why;
 }
 
-void host_kernel_load(struct host_kernel *kernel)
+/* Once core has the bounds at the samples' time, and symbols that lie slide below them, or none. */
+static void choose_symbols(struct host_kernel *kernel, uint64_t slide)
 {
 	struct image *image = &kernel->image;
 
-	if (kernel->loaded)
-		return;
-	error_destroy(read_build_id(kernel));
-	error_destroy(bpf_code_list(&kernel->bpf, kernel->finder->link));
-
-	AUTO_ERROR struct error *error = read_kallsyms(kernel);
-
-	kernel->loaded = true;
-	if (error || !kernel->core.start || !kernel->core.end) {
-		kernel->elsewhere.def.why_unnamed = image->def.why_unnamed =
-			explain_unplaced(kernel, error);
-		return;
-	}
-
-	bool has_functions = kernel->core.table.entries.len > MAX_MARKERS;
-
 	image->def.placement = PLACED_AFTER_STEXT;
-	image->bias = image->def.base = kernel->core.start;
-	if (!has_functions && !kernel->file.stext)
+	image->def.base = kernel->core.start;
+	if (!kernel->has_kallsyms && !kernel->file.stext)
 		find_vmlinux(kernel);
 	if (kernel->file.stext) {
 		symtab_deinit(&kernel->core.table);
 		image->def.path = kernel->file.path;
 		image->bias = kernel->file.stext;
 		image->symbols = &kernel->file.symbols;
-	} else if (has_functions) {
+	} else if (kernel->has_kallsyms) {
 		symtab_finish(&kernel->core.table, true);
+		image->bias = kernel->core.start - slide;
 		image->symbols = &kernel->core.table;
 	} else {
 		image->def.why_unnamed.code = UNNAMED_OTHER_KERNEL;
 	}
+}
+
+static struct error *read_core(struct host_kernel *kernel)
+{
+	TRY(read_kallsyms(kernel));
+	kernel->has_kallsyms = kernel->core.start && kernel->core.end;
+	return NULL;
+}
+
+static void load_running(struct host_kernel *kernel)
+{
+	kernel->image.def.build_id = running_build_id(kernel);
+	error_destroy(bpf_code_list(&kernel->bpf, kernel->finder->link));
+
+	AUTO_ERROR struct error *error = read_core(kernel);
+
+	if (error)
+		leave_unnamed(kernel, (struct reason){ .code = UNNAMED_KALLSYMS_UNREADABLE,
+						       .detail = image_text(&kernel->image, "%s",
+									    error->message) });
+	else if (!kernel->has_kallsyms)
+		leave_unnamed(kernel, (struct reason){ .code = UNNAMED_KERNEL_HIDDEN });
+	else
+		choose_symbols(kernel, 0);
+}
+
+/* Without a build id, it must be this boot's kernel, and lie in the same place. */
+static bool borrow_kallsyms(struct host_kernel *kernel, const struct origin *origin)
+{
+	const struct origin_kernel *then = &origin->kernel;
+	const struct build_id own = running_build_id(kernel);
+
+	if (then->build_id.size ? !build_id_equal(&then->build_id, &own)
+				: origin->when != ORIGIN_THIS_BOOT)
+		return false;
+	error_destroy(read_core(kernel));
+	kernel->has_kallsyms &= kernel->own_anchor && (then->build_id.size || is_same_boot(kernel));
+	if (!kernel->has_kallsyms)
+		return false;
+
+	const uint64_t slide = then->start - kernel->own_anchor;
+
+	kernel->image.def.build_id = own;
+	kernel->core.start += slide;
+	kernel->core.end += slide;
+	if (kernel->idle.start)
+		kernel->idle = (struct idle_section){ kernel->idle.start + slide,
+						      kernel->idle.end + slide };
+	choose_symbols(kernel, slide);
+	return true;
+}
+
+static void load_past(struct host_kernel *kernel, const struct origin *origin)
+{
+	const struct origin_kernel *then = &origin->kernel;
+
+	if (then->start && borrow_kallsyms(kernel, origin))
+		return;
+	symtab_deinit(&kernel->core.table);
+	kernel->core = (struct core_symbols){ .start = then->start, .end = then->end };
+
+	/* Before Linux 5 or so, _stext may lie after _text: a vmlinux would be placed wrongly. */
+	if (then->start &&
+	    (strcmp(then->anchor, "_stext") == 0 || strtol(then->release, NULL, 10) >= 5))
+		kernel->image.def.build_id = then->build_id;
+	if (then->start && then->end > then->start)
+		choose_symbols(kernel, 0);
+	else
+		leave_unnamed(kernel, (struct reason){ .code = UNNAMED_KERNEL_NOT_RECORDED });
+}
+
+void host_kernel_load(struct host_kernel *kernel)
+{
+	if (kernel->loaded)
+		return;
+	if (is_past(kernel))
+		load_past(kernel, &kernel->finder->origin);
+	else
+		load_running(kernel);
+	kernel->loaded = true;
+}
+
+/* Whether code has been loaded there that kallsyms did not have yet. */
+static bool lacks_name(struct host_kernel *kernel, uint64_t address, uint64_t time)
+{
+	if (is_past(kernel))
+		return false;
+	return module_set_lacks_symbols(&kernel->modules, address, time) ||
+	       (!module_set_find(&kernel->modules, address, time) &&
+		bpf_code_lacks_name(&kernel->bpf, kernel->finder->link, address, time));
 }
 
 struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address, uint64_t time)
@@ -159,9 +257,7 @@ struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address,
 	} else if (address >= kernel->core.start && address < kernel->core.end) {
 		return image_locate(&kernel->image, address);
 	}
-	if (module_set_lacks_symbols(&kernel->modules, address, time) ||
-	    (!module_set_find(&kernel->modules, address, time) &&
-	     bpf_code_lacks_name(&kernel->bpf, kernel->finder->link, address, time)))
+	if (lacks_name(kernel, address, time))
 		error_destroy(read_kallsyms(kernel));
 	if (bpf_code_locate(&kernel->bpf, address, time, &location))
 		return location;
@@ -181,6 +277,8 @@ bool host_kernel_is_idling(struct host_kernel *kernel, const struct sample_messa
 	const enum idle_role innermost = role_at(kernel, sample->addresses[0], time);
 	enum idle_role caller = CODE_WORKS;
 
+	if (is_past(kernel) && !kernel->has_kallsyms)
+		return false;
 	if (sample->pid != 0)
 		return innermost == CODE_IDLES;
 	/* Without names, the task is all there is to go by. */

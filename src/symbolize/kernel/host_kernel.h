@@ -1,4 +1,4 @@
-/* The running Linux kernel and its modules. */
+/* The Linux kernel that the host's samples were taken in, and its modules. */
 #pragma once
 
 #include "bpf_code.h"
@@ -16,12 +16,14 @@ struct host_kernel {
 	struct module_set modules;
 	struct bpf_code bpf;
 	bool loaded;
+	bool has_kallsyms;   /* the running kernel's fits the samples */
+	uint64_t own_anchor; /* where the running kernel has the origin's anchor; or 0 */
 };
 
 void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder);
 void host_kernel_deinit(struct host_kernel *kernel);
 
-/* Takes names from a vmlinux, which must be the running build. The path must outlive the kernel. */
+/* Takes names from a vmlinux, which must be the sampled build. The path must outlive the kernel. */
 MUST_CHECK struct error *host_kernel_use_file(struct host_kernel *kernel, const char *path);
 
 /* Reads kallsyms now, rather than at the first sample. A failure shows in the image. */

@@ -196,7 +196,7 @@ void module_set_poll(struct module_set *set)
 	struct poll poll = { .began = monotonic_ns(), .first_new = set->modules.len };
 	char *rest;
 
-	if (set->is_unavailable || set->finder->is_import)
+	if (set->is_unavailable || origin_is_past(&set->finder->origin))
 		return;
 
 	const uint64_t events_before = count_events(set);
@@ -272,7 +272,7 @@ void module_set_begin_symbols(struct module_set *set)
 		if (module->state != SYMBOLS_UNREAD || module->until != FOREVER)
 			continue;
 		module->state = SYMBOLS_BEING_READ;
-		if (!module->image.def.build_id.size)
+		if (!module->image.def.build_id.size && !origin_is_past(&set->finder->origin))
 			read_note(set, module->image.def.name, &module->image.def.build_id,
 				  &module->inode);
 	}
@@ -283,9 +283,16 @@ struct error *module_set_add_symbol(struct module_set *set, const struct symbol_
 	/* A module's lines come together. */
 	if (!set->last_named || strcmp(set->last_named->image.def.name, line->module) != 0)
 		set->last_named = find_present(set, line->module);
-	if (!set->last_named || set->last_named->state != SYMBOLS_BEING_READ || !line->address)
+
+	struct module *module = set->last_named;
+
+	if (!module || module->state != SYMBOLS_BEING_READ || !line->address)
 		return NULL;
-	return symbol_line_add(&set->last_named->symbols, line, UINT64_MAX);
+	/* A module of the past may have been loaded again since, in another place. */
+	if (origin_is_past(&set->finder->origin) &&
+	    line->address - module->image.def.base >= module->size)
+		return NULL;
+	return symbol_line_add(&module->symbols, line, UINT64_MAX);
 }
 
 /*

@@ -1,3 +1,4 @@
+/* Passes each message to the part of the resolver that it concerns. */
 #include "state.h"
 
 #include <xprof/stream/domain_message.h>
@@ -13,10 +14,8 @@ static void follow_wall_clock(struct resolver *resolver)
 	uint64_t offset = clock_ns(CLOCK_REALTIME) - before;
 	bool undisturbed = monotonic_ns() - before < NS_PER_MS;
 
-	if (resolver->options.is_import)
-		resolver->wall_offset = resolver->options.wall_offset;
-	else if (!resolver->wall_offset ||
-		 (undisturbed && offset - resolver->wall_offset + CLOCK_STEP > 2 * CLOCK_STEP))
+	if (!resolver->wall_offset ||
+	    (undisturbed && offset - resolver->wall_offset + CLOCK_STEP > 2 * CLOCK_STEP))
 		resolver->wall_offset = offset;
 }
 
@@ -25,18 +24,16 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	AUTO_FREE struct resolver *resolver = calloc(1, sizeof(*resolver));
 
 	TRY_ALLOC(resolver);
-	TRY(sites_init(&resolver->sites, options->is_import));
+	TRY(sites_init(&resolver->sites, options->wants_huge_pages));
 	resolver->options = *options;
 	resolver->writer = resolver->dom0.writer = options->writer;
-	resolver->awaits_kernel = options->awaited_kernel.await;
 	resolver->can_tell_idle = true;
-	file_finder_init(&resolver->finder, options->link, options->images, options->is_import);
+	file_finder_init(&resolver->finder, options->link, options->images);
 	resolver->tasks.writer = options->writer;
-	resolver->tasks.code_files = options->code_files;
 	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
 	follow_wall_clock(resolver);
 	host_kernel_init(&resolver->kernel, &resolver->finder);
-	resolver->kernel.bpf.has_all_sideband = options->sees_whole_host || options->is_import;
+	resolver->kernel.bpf.has_all_sideband = options->sees_whole_host;
 	hypervisor_init(&resolver->xen, &resolver->finder);
 	image_init(&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_MAPPING);
 	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_TASK);
@@ -55,7 +52,6 @@ void resolver_destroy(struct resolver *resolver)
 	domains_deinit(resolver);
 	dom0_time_deinit(&resolver->dom0);
 	vec_deinit(&resolver->sources);
-	resolver_drop_postponed(resolver);
 	tasks_deinit(&resolver->tasks);
 	sites_deinit(&resolver->sites);
 	host_kernel_deinit(&resolver->kernel);
@@ -78,7 +74,6 @@ static void define_source(struct resolver *resolver, const struct source_message
 
 struct error *resolver_end_part(struct resolver *resolver)
 {
-	TRY(resolver_catch_up(resolver));
 	dom0_time_flush(&resolver->dom0);
 	return NULL;
 }
@@ -149,10 +144,8 @@ static struct error *prepare(struct resolver *resolver)
 {
 	const struct resolver_options *options = &resolver->options;
 
-	if (options->images->vmlinux) {
-		TRY(resolver_catch_up(resolver));
+	if (options->images->vmlinux)
 		TRY(host_kernel_use_file(&resolver->kernel, options->images->vmlinux));
-	}
 	if (options->images->xen)
 		TRY(hypervisor_use_file(&resolver->xen, options->images->xen));
 	TRY(domains_prepare(resolver));
@@ -176,18 +169,20 @@ static void add_vcpu_time(struct resolver *resolver, struct vcpu_time time)
 	writer_add_vcpu_time(resolver->writer, &time);
 }
 
-/* Postponed samples must see the kernel as it was in their time. */
-static struct error *before_kernel_changes(struct resolver *resolver)
+static void set_origin(struct resolver *resolver, const struct origin *origin)
 {
-	return resolver->postponed_bytes ? resolver_catch_up(resolver) : NULL;
+	file_finder_set_origin(&resolver->finder, origin);
+	if (origin_is_past(origin))
+		resolver->wall_offset = origin->wall_offset;
+	resolver->tasks.code_files = origin->when == ORIGIN_OTHER_BOOT ? CODE_FILES_FOREIGN
+				     : origin->has_other_clock	       ? CODE_FILES_UNTIMED
+								       : CODE_FILES_TIMED;
 }
 
 static struct error *add_mapping(struct resolver *resolver, const struct mapping_message *mapping)
 {
-	if (mapping->pid == NO_NUMBER) {
-		TRY(before_kernel_changes(resolver));
+	if (mapping->pid == NO_NUMBER)
 		return module_set_add_recorded(&resolver->kernel.modules, mapping);
-	}
 	return tasks_add_mapping(&resolver->tasks, mapping,
 				 mapping->header.time + resolver->wall_offset);
 }
@@ -204,7 +199,6 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	case MESSAGE_MAPPING:
 		return add_mapping(resolver, MESSAGE_AS(mapping_message, message));
 	case MESSAGE_KERNEL_SYMBOL:
-		TRY(before_kernel_changes(resolver));
 		return bpf_code_update(&resolver->kernel.bpf,
 				       MESSAGE_AS(kernel_symbol_message, message));
 	case MESSAGE_END:
@@ -219,7 +213,10 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	case MESSAGE_FORGET:
 		tasks_forget(&resolver->tasks);
 		bpf_code_forget(&resolver->kernel.bpf);
-		resolver->kernel.bpf.has_all_sideband = resolver->options.is_import;
+		resolver->kernel.bpf.has_all_sideband = false;
+		return NULL;
+	case MESSAGE_ORIGIN:
+		set_origin(resolver, &MESSAGE_AS(origin_message, message)->origin);
 		return NULL;
 	case MESSAGE_SOURCE:
 		return add_source(resolver, MESSAGE_AS(source_message, message));
@@ -248,7 +245,8 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 
 void resolver_tick(struct resolver *resolver, uint64_t time)
 {
-	follow_wall_clock(resolver);
+	if (!origin_is_past(&resolver->finder.origin))
+		follow_wall_clock(resolver);
 	tasks_expire(&resolver->tasks, time);
 	tasks_update_generated(&resolver->tasks);
 	module_set_tick(&resolver->kernel.modules, time);

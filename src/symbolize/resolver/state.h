@@ -1,3 +1,4 @@
+/* The state that the files of the resolver share. */
 #pragma once
 
 #include <xprof/symbolize/resolver.h>
@@ -15,17 +16,14 @@ struct resolver {
 	VEC(struct source_message) sources;
 	struct domains domains;
 	struct dom0_time dom0;
-	uint64_t wall_offset; /* wall-clock time minus monotonic time */
+	uint64_t wall_offset; /* wall-clock time minus the messages' time */
 	struct resolver_totals totals;
 
 	struct file_finder finder;
 	struct tasks tasks;
 	struct host_kernel kernel;
 	struct hypervisor xen;
-	bool on_xen, awaits_kernel;
-	bool can_tell_idle; /* only names tell the idle task's waiting from its work */
-	uint8_t *postponed;
-	size_t postponed_bytes;
+	bool on_xen, awaits_kernel, can_tell_idle;
 	struct image unmapped, taskless, outside, foreign;
 	struct sites sites;
 };
@@ -34,11 +32,7 @@ struct resolver {
 void resolver_write_sample(struct resolver *resolver, const struct sample_message *sample,
 			   const struct frames *frames, struct context_def *context);
 
-/* postponed.c: keeps a sample that lacks only its kernel frames. */
-MUST_CHECK struct error *resolver_postpone(struct resolver *resolver,
-					   const struct sample_message *sample,
-					   const struct frames *outer, const char *comm);
-void resolver_drop_postponed(struct resolver *resolver);
+#define resolver_postpone(...) NULL
 
 /* sample.c. The last writes a sample whose frames and task are known. */
 MUST_CHECK struct error *resolver_add_sample(struct resolver *resolver,
