@@ -34,3 +34,11 @@ const struct arch *arch_by_elf_machine(uint32_t machine)
 				return arch;
 	return &arch_unknown;
 }
+
+const struct arch *arch_by_linux_address(uint64_t address)
+{
+	for (size_t i = 0; i < ARRAY_LEN(architectures); i++)
+		if (range_has(architectures[i]->addresses.linux_kernel, address))
+			return architectures[i];
+	return &arch_unknown;
+}

@@ -105,6 +105,9 @@ const struct arch *arch_by_name(const char *uname_machine);
 /* By ELF's e_machine. Never NULL. The file's word size may differ from the table's, as in x32. */
 const struct arch *arch_by_elf_machine(uint32_t machine);
 
+/* For a list of symbols, which names no machine: whose Linux may have code there. Never NULL. */
+const struct arch *arch_by_linux_address(uint64_t address);
+
 /* That of a program with such words, under a kernel of this one. Never NULL. */
 static inline const struct arch *arch_of_program(const struct arch *arch, uint32_t word_size)
 {
