@@ -1,24 +1,15 @@
 /* xprof doctor: makes short recordings, so that what it says works is what has just worked. */
 #include "cmd.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 
-#include <xprof/base/io.h>
-#include <xprof/collector/events.h>
 #include <xprof/collector/machine.h>
+#include <xprof/recorder/child.h>
 #include <xprof/stream/reader.h>
 #include <xprof/stream/reason_text.h>
-#include <xprof/xen/xen.h>
-
-#include "record/options.h"
-#include "scratch.h"
-
-#define MAX_TRIAL_WORDS 16
 
 static const char help[] =
 	"Usage: xprof doctor\n"
@@ -30,21 +21,20 @@ static const char help[] =
 	"  -h, --help   show this\n";
 
 /* What one trial saw of a domain. */
-struct seen {
+struct trial_domain {
 	char title[300];
 	char unnamed[400]; /* why kernel samples lacked names */
 	uint64_t samples, kernel, named, with_task, whole;
 };
 
 struct trial {
-	bool worked;
-	struct buffer said;
-	VEC(struct seen) domains; /* by id in the recording */
+	struct error *failure;		  /* of the recorder; NULL if it worked */
+	VEC(struct trial_domain) domains; /* by id in the recording */
 };
 
 static void trial_deinit(struct trial *trial)
 {
-	buffer_deinit(&trial->said);
+	error_destroy(trial->failure);
 	vec_deinit(&trial->domains);
 }
 
@@ -53,7 +43,7 @@ static void tally(const struct part *part, const struct sample *sample, struct t
 	const struct context_def *context = &part->contexts.data[sample->context];
 	const struct frame_def *frame = &part->frames.data[part->stacks.data[sample->stack].frame];
 	const struct image_def *image = &part->images.data[frame->image];
-	struct seen *seen = &trial->domains.data[context->domain];
+	struct trial_domain *seen = &trial->domains.data[context->domain];
 
 	seen->samples++;
 	seen->with_task += context->pid != NO_NUMBER;
@@ -94,47 +84,41 @@ static struct error *read_trial(const char *path, struct trial *trial)
 	}
 }
 
-static int record_trial(int count, char **words)
+static struct error *silence_command(void *context)
 {
-	CLEANUP(record_options_deinit) struct record_options options = { 0 };
-	struct error *error = privileges_limit_granted(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ)
-				      ?: record_options_parse(count, words, &options);
-
-	options.xen.is_trial = true;
-	return error ? fail(error, EXIT_FAILURE) : record_run(&options);
+	(void)context;
+	dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+	return NULL;
 }
 
-/* The command keeps a CPU busy, in the kernel for the most part. */
-static struct error *run_trial(const struct scratch *scratch, const char *options,
+/* event is NULL for the default. The error is doctor's own: the recorder's goes in the trial. */
+static struct error *run_trial(const char *event, struct recorder_options wanted,
 			       struct trial *trial)
 {
-	AUTO_BUFFER struct buffer line = { 0 };
-	AUTO_BUFFER struct buffer path = { 0 };
-	AUTO_CLOSE int said =
-		openat(scratch->fd, "said", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	char *words[MAX_TRIAL_WORDS + 1] = { NULL };
-	int count = 0, status = -1;
+	/* It keeps a CPU busy, in the kernel for the most part. */
+	char *const command[] = { (char[]){ "dd" }, (char[]){ "if=/dev/urandom" },
+				  (char[]){ "of=/dev/null" }, NULL };
+	CLEANUP(recorder_options_deinit) struct recorder_options options = wanted;
+	CLEANUP(recorder_child_deinit) struct recorder_child child = { 0 };
+	CLEANUP(memory_segment_deinit) struct memory_segment recording = { 0 };
+	struct recorder_result result;
 
-	buffer_printf(&path, "%s/trial", scratch->path);
-	buffer_printf(&line, "record -o trial %s -- dd if=/dev/urandom of=/dev/null", options);
-	buffer_string(&line);
-	TRY_ALLOC(!line.failed);
-	for (char *rest = (char *)line.data; rest && count < MAX_TRIAL_WORDS;)
-		words[count++] = strsep(&rest, " ");
+	options.command = command;
+	options.command_line = "xprof doctor";
+	options.duration = options.duration ?: NS_PER_MS;
+	options.sink.kind = SINK_MEMORY;
+	trial->failure = event ? events_parse(event, &options.events) : NULL;
+	if (trial->failure)
+		return NULL;
 	fflush(stdout);
-
-	pid_t child = said < 0 ? -1 : fork();
-
-	if (child == 0) {
-		optind = 0;
-		_exit(fchdir(scratch->fd) < 0 || dup2(said, STDERR_FILENO) < 0 ||
-		      record_trial(count, words));
-	}
-	if (child < 0 || waitpid(child, &status, 0) < 0 || lseek(said, 0, SEEK_SET) < 0)
-		return error_system(errno, "cannot make a trial recording");
-	TRY(read_to_end(said, 1 << 20, &trial->said));
-	trial->worked = status == 0;
-	return trial->worked ? read_trial(buffer_string(&path), trial) : NULL;
+	TRY(recorder_child_start(&child, &options, silence_command, NULL));
+	trial->failure = recorder_child_wait(&child, &result);
+	if (!trial->failure && (!result.is_complete || result.command_status))
+		trial->failure = error_new("the trial was interrupted, or its dd failed");
+	if (trial->failure)
+		return NULL;
+	TRY(recorder_child_take_segment(&child, &recording));
+	return read_trial(recording.path, trial);
 }
 
 static void verdict(bool works, const char *subject, const char *detail)
@@ -148,37 +132,32 @@ static void verdict(bool works, const char *subject, const char *detail)
 		puts(make_printable((char *)line.data));
 }
 
-/* The recorder's last line. */
-static const char *explanation(struct trial *trial)
+static void verdict_of(const struct error *failure, const char *subject, const char *use)
 {
-	const char *all = buffer_string(&trial->said);
-	const char *at = all + trial->said.len - (trial->said.len > 0);
-
-	while (at > all && at[-1] != '\n')
-		at--;
-	return strncmp(at, "xprof: ", strlen("xprof: ")) == 0 ? at + strlen("xprof: ") : at;
+	verdict(!failure, subject, failure ? failure->message : use);
 }
 
-static struct error *check_simply(const struct scratch *scratch, const char *options,
-				  const char *subject, const char *use)
+static struct error *check_sampling(const char *event, struct recorder_options options,
+				    const char *subject, const char *use)
 {
 	CLEANUP(trial_deinit) struct trial trial = { 0 };
 
-	TRY(run_trial(scratch, options, &trial));
-	verdict(trial.worked, subject, trial.worked ? use : explanation(&trial));
+	TRY(run_trial(event, options, &trial));
+	verdict_of(trial.failure, subject, use);
 	return NULL;
 }
 
-static struct error *check_kernel(const struct scratch *scratch)
+static struct error *check_kernel(void)
 {
 	CLEANUP(trial_deinit) struct trial trial = { 0 };
 
-	TRY(run_trial(scratch, "-e cpu-clock:k --duration 100ms", &trial));
-	verdict(trial.worked, "kernel", trial.worked ? "can be sampled" : explanation(&trial));
-	if (!trial.worked)
+	TRY(run_trial("cpu-clock:k", (struct recorder_options){ .duration = 100 * NS_PER_MS },
+		      &trial));
+	verdict_of(trial.failure, "kernel", "can be sampled");
+	if (trial.failure)
 		return NULL;
 
-	const struct seen *host = &trial.domains.data[HOST_DOMAIN];
+	const struct trial_domain *host = &trial.domains.data[HOST_DOMAIN];
 
 	verdict(host->named, "kernel symbols",
 		host->named    ? "its functions are named"
@@ -205,7 +184,7 @@ static void check_names(enum event_family family, const char *subject)
 	verdict(count, subject, error ? error->message : detail);
 }
 
-static void describe_guest(const struct seen *guest)
+static void describe_guest(const struct trial_domain *guest)
 {
 	AUTO_BUFFER struct buffer detail = { 0 };
 
@@ -224,24 +203,27 @@ static void describe_guest(const struct seen *guest)
 	verdict(guest->named || guest->with_task, guest->title, buffer_string(&detail));
 }
 
-static struct error *check_xen(const struct scratch *scratch)
+static struct error *check_xen(void)
 {
+	const struct recorder_options all_guests = {
+		.whole_host = true,
+		.guests = "all",
+		.duration = 2 * NS_PER_S,
+		.rate.frequency = 9,
+		.stacks = true,
+		.xen = { .sources = XEN_SOURCE_VCPU, .guest_memory = true, .is_trial = true },
+	};
 	CLEANUP(trial_deinit) struct trial vcpu = { 0 };
 	struct xenoprof_offer offer;
 
 	/* It is only asked: even a short session can panic Xen. */
 	AUTO_ERROR struct error *absence = xen_ask_xenoprof(&offer);
 
-	verdict(!absence, "xenoprof source",
-		absence ? absence->message
-			: "Xen offers it (not tried); for Xen's own functions, give "
-			  "--xen-source=xenoprof");
-
-	TRY(run_trial(scratch,
-		      "--passive-domains=all --xen-source=vcpu --call-graph=fp -F 9 --duration 2s",
-		      &vcpu));
-	verdict(vcpu.worked, "vcpu source",
-		vcpu.worked ? "guests can be sampled" : explanation(&vcpu));
+	verdict_of(
+		absence, "xenoprof source",
+		"Xen offers it (not tried); for Xen's own functions, give --xen-source=xenoprof");
+	TRY(run_trial(NULL, all_guests, &vcpu));
+	verdict_of(vcpu.failure, "vcpu source", "guests can be sampled");
 	vec_each(guest, &vcpu.domains)
 		if (guest->title[0])
 			describe_guest(guest);
@@ -250,21 +232,21 @@ static struct error *check_xen(const struct scratch *scratch)
 
 static struct error *examine(void)
 {
-	CLEANUP(scratch_deinit) struct scratch scratch = { 0 };
+	const struct recorder_options with_stacks = { .stacks = true,
+						      .stack_bytes = MAX_STACK_BYTES };
 	struct this_machine machine;
 	char xen[200];
 
-	TRY(scratch_init(&scratch));
 	this_machine_init(&machine, "");
 	printf("xprof %s on Linux %s, %s\n\n", XPROF_VERSION, machine.def.kernel_release,
 	       machine.def.cpu_model);
-	TRY(check_simply(&scratch, "-e cpu-clock:u -g --duration 1ms", "own programs",
-			 "can be sampled, with stacks"));
-	TRY(check_kernel(&scratch));
-	TRY(check_simply(&scratch, "-a -e cpu-clock:u --duration 1ms", "whole host",
-			 "can be sampled"));
-	TRY(check_simply(&scratch, "-e instructions:u --duration 1ms", "PMU",
-			 "hardware events can be sampled"));
+	TRY(check_sampling("cpu-clock:u", with_stacks, "own programs",
+			   "can be sampled, with stacks"));
+	TRY(check_kernel());
+	TRY(check_sampling("cpu-clock:u", (struct recorder_options){ .whole_host = true },
+			   "whole host", "can be sampled"));
+	TRY(check_sampling("instructions:u", (struct recorder_options){ 0 }, "PMU",
+			   "hardware events can be sampled"));
 	check_names(FAMILY_VENDOR, "vendor events");
 	check_names(FAMILY_TRACEPOINT, "tracepoints");
 
@@ -273,7 +255,7 @@ static struct error *examine(void)
 			       : "this is a guest, or this xprof was built without Xen");
 	verdict(xen_is_dom0(), "Xen",
 		*machine.def.xen_version ? xen : "this machine does not run on Xen");
-	return xen_is_dom0() ? check_xen(&scratch) : NULL;
+	return xen_is_dom0() ? check_xen() : NULL;
 }
 
 int doctor_main(int argc, char **argv)

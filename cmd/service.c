@@ -10,13 +10,13 @@
 
 #include <xprof/base/io.h>
 #include <xprof/base/parse.h>
-#include <xprof/xen/xen.h>
 
 #include "record/guest_list.h"
-#include "record/options.h"
+#include "record/record.h"
 #include "settings_text.h"
 
 #define SETTINGS_PATH "/etc/xprof.conf"
+#define MIN_BARE_SECONDS 60 /* a smaller number is likelier to mean minutes or days */
 
 static const char help[] =
 	"Usage: xprof service [options]\n"
@@ -32,7 +32,6 @@ static const char help[] =
 enum setting_id {
 	SETTING_GUESTS,
 	SETTING_EXCLUDE_GUESTS,
-	SETTING_CALL_GRAPH,
 };
 
 enum value_kind {
@@ -44,25 +43,27 @@ enum value_kind {
 	VALUE_COMMAND,
 };
 
-/* Past the first two, each is the option of record that has its name. "" or "off" leaves it out. */
-static const struct setting {
+/* "" or "off" leaves a setting's option out. */
+static const struct service_setting {
 	const char *name;
 	const char *initial;
+	enum record_option option;
 	enum value_kind kind;
 	bool is_about_guests;
 } settings[] = {
-	[SETTING_GUESTS] = { "guests", "all", VALUE_GUESTS, true },
-	[SETTING_EXCLUDE_GUESTS] = { "exclude-guests", "", VALUE_GUESTS, true },
-	[SETTING_CALL_GRAPH] = { "call-graph", "auto", VALUE_WORD, false },
-	{ "output", "/var/lib/xprof", VALUE_PATH, false },
-	{ "freq", "19", VALUE_AMOUNT, false },
-	{ "stack-size", "", VALUE_AMOUNT, false },
-	{ "rotate", "10m", VALUE_TIME, false },
-	{ "keep-size", "1GiB", VALUE_AMOUNT, false },
-	{ "keep-time", "", VALUE_TIME, false },
-	{ "on-rotate", "", VALUE_COMMAND, false },
-	{ "guest-freq", "19", VALUE_AMOUNT, true },
-	{ "guest-memory", "on", VALUE_WORD, true },
+	[SETTING_GUESTS] = { "guests", "all", RECORD_PASSIVE_DOMAINS, VALUE_GUESTS, true },
+	[SETTING_EXCLUDE_GUESTS] = { "exclude-guests", "", RECORD_PASSIVE_DOMAINS, VALUE_GUESTS,
+				     true },
+	{ "call-graph", "auto", RECORD_CALL_GRAPH, VALUE_WORD, false },
+	{ "output", "/var/lib/xprof", RECORD_OUTPUT, VALUE_PATH, false },
+	{ "freq", "19", RECORD_FREQ, VALUE_AMOUNT, false },
+	{ "stack-size", "", RECORD_STACK_SIZE, VALUE_AMOUNT, false },
+	{ "rotate", "10m", RECORD_ROTATE, VALUE_TIME, false },
+	{ "keep-size", "1GiB", RECORD_KEEP_SIZE, VALUE_AMOUNT, false },
+	{ "keep-time", "", RECORD_KEEP_TIME, VALUE_TIME, false },
+	{ "on-rotate", "", RECORD_ON_ROTATE, VALUE_COMMAND, false },
+	{ "guest-freq", "19", RECORD_GUEST_FREQ, VALUE_AMOUNT, true },
+	{ "guest-memory", "on", RECORD_GUEST_MEMORY, VALUE_WORD, true },
 };
 
 static bool is_off(const char *value)
@@ -89,7 +90,8 @@ static char *command_of(char *value)
 	return command;
 }
 
-static struct error *clean_value(const struct setting *setting, char *typed, const char **out)
+static struct error *clean_value(const struct service_setting *setting, char *typed,
+				 const char **out)
 {
 	if (setting->kind == VALUE_COMMAND) {
 		*out = command_of(typed);
@@ -113,7 +115,8 @@ static struct error *clean_value(const struct setting *setting, char *typed, con
 		*at = (char)tolower((unsigned char)*at);
 	if (!*value && *setting->initial)
 		return error_new("there is no value; give one, or remove the line");
-	if (setting->kind == VALUE_TIME && *value && !value[strspn(value, "0123456789.")])
+	if (setting->kind == VALUE_TIME && *value && !value[strspn(value, "0123456789.")] &&
+	    strtod(value, NULL) < MIN_BARE_SECONDS)
 		return error_new("'%s' has no unit; write it like 10min, 12h or 30d", value);
 	if (setting->kind == VALUE_PATH &&
 	    (is_off(value) || strchr("~$\"'\xe2", *value) ||
@@ -146,18 +149,7 @@ static struct error *read_settings(const char *path, bool must_exist, struct buf
 	return NULL;
 }
 
-static struct error *add_word(string_vec *words, const char *name, const char *value)
-{
-	char *word;
-
-	TRY_ALLOC(vec_reserve(words, words->len + 2) &&
-		  asprintf(&word, value ? "--%s=%s" : "%s", name, value) >= 0);
-	words->data[words->len++] = word;
-	words->data[words->len] = NULL;
-	return NULL;
-}
-
-static struct error *add_guests(const char *const *values, string_vec *words)
+static struct error *set_guests(const char *const *values, struct record_arguments *arguments)
 {
 	AUTO_BUFFER struct buffer list = { 0 };
 
@@ -169,59 +161,50 @@ static struct error *add_guests(const char *const *values, string_vec *words)
 							       GUESTS_TO_LEAVE_OUT, &list)));
 	}
 	list.len--;
-	return add_word(words, "passive-domains", buffer_string(&list));
+	return record_arguments_set(arguments, RECORD_PASSIVE_DOMAINS, buffer_string(&list));
 }
 
-static struct error *make_command(const char *const *values, bool with_guests, string_vec *words)
+static struct error *apply_settings(const char *const *values, bool with_guests,
+				    struct record_arguments *arguments)
 {
+	struct recorder_options *options = &arguments->options;
+
 	with_guests &= !is_off(values[SETTING_GUESTS]);
-	TRY(add_word(words, "record", NULL));
-	TRY(with_guests ? add_guests(values, words) : add_word(words, "-a", NULL));
-	TRY(add_word(words, "event", "cpu-clock"));
-	for (size_t i = SETTING_CALL_GRAPH; i < ARRAY_LEN(settings); i++) {
-		bool is_switch = strcmp(settings[i].initial, "on") == 0;
+	TRY(with_guests ? set_guests(values, arguments)
+			: record_arguments_set(arguments, RECORD_ALL_CPUS, NULL));
+	TRY(record_arguments_set(arguments, RECORD_EVENT, "cpu-clock"));
+	for (size_t i = SETTING_EXCLUDE_GUESTS + 1; i < ARRAY_LEN(settings); i++) {
+		const bool takes_off = settings[i].option == RECORD_GUEST_MEMORY;
 
-		if ((is_switch || !is_off(values[i])) &&
+		if ((takes_off || !is_off(values[i])) &&
 		    (with_guests || !settings[i].is_about_guests))
-			TRY(add_word(words, settings[i].name, values[i]));
+			TRY(record_arguments_set(arguments, settings[i].option, values[i]));
 	}
+	TRY(record_arguments_finish(arguments));
+	options->notifies_systemd = options->xen.keeps_budget = true;
+	if (!options->sink.rotation)
+		return error_new("a service must rotate; set rotate, as in 10m");
 	return NULL;
-}
-
-static struct error *parse_command(const string_vec *words, struct record_options *options)
-{
-	optind = 0;
-	TRY(record_options_parse((int)words->len, words->data, options));
-	options->is_service = options->xen.keeps_budget = true;
-	return options->rotation ? NULL : error_new("a service must rotate; set rotate, as in 10m");
-}
-
-/* Settings about guests are checked on any host, so that a file can be tried anywhere. */
-static struct error *check_all(const char *const *values)
-{
-	CLEANUP(string_vec_deinit) string_vec words = { 0 };
-	CLEANUP(record_options_deinit) struct record_options options = { 0 };
-
-	TRY(make_command(values, true, &words));
-	return parse_command(&words, &options);
 }
 
 static int serve(const char *path, bool only_check)
 {
-	CLEANUP(string_vec_deinit) string_vec words = { 0 };
-	CLEANUP(record_options_deinit) struct record_options options = { 0 };
+	CLEANUP(record_arguments_deinit) struct record_arguments in_dom0 = { 0 }, here = { 0 };
 	AUTO_BUFFER struct buffer text = { 0 };
 	const char *values[ARRAY_LEN(settings)];
 	struct error *error = read_settings(path ?: SETTINGS_PATH, path, &text, values);
 
 	if (error)
 		return fail(error, EXIT_USAGE);
-	error = check_all(values) ?: make_command(values, xen_is_dom0(), &words) ?: parse_command(&words, &options);
+
+	/* Settings about guests are checked on any host, so that a file can be tried anywhere. */
+	error = apply_settings(values, true, &in_dom0)
+			?: apply_settings(values, xen_is_dom0(), &here);
 	if (error)
 		return fail(error_wrap(error, "%s", path ?: SETTINGS_PATH), EXIT_USAGE);
 	if (only_check)
-		return puts(buffer_string(&options.command_line)) < 0;
-	return record_run(&options) ? EXIT_FAILURE : EXIT_SUCCESS;
+		return puts(here.options.command_line) < 0;
+	return record_in_foreground(&here.options) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int service_main(int argc, char **argv)
@@ -253,7 +236,7 @@ int service_main(int argc, char **argv)
 	if (action != 'p')
 		return serve(path, action == 'k');
 
-	struct error *error = record_put_xen_back();
+	struct error *error = recorder_restore_xen(tell_user);
 
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }

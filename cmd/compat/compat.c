@@ -1,9 +1,13 @@
+/* The table of OProfile's commands, and what several of them share. */
 #include "compat.h"
 
 #include <stdio.h>
 #include <string.h>
 
+#include <xprof/report/oprofile.h>
+
 #include "cmd.h"
+#include "record/arguments.h"
 
 const struct compat_command compat_commands[] = {
 	{ "opcontrol", opcontrol_main, false },
@@ -33,4 +37,12 @@ int compat_getopt(int argc, char **argv, const char *letters, const struct optio
 int compat_print_version(const char *name)
 {
 	return printf("%s: xprof " XPROF_VERSION "\n", name) < 0;
+}
+
+struct error *compat_finish_arguments(struct record_arguments *arguments, struct op_setup setup)
+{
+	arguments->options.xen.prefers_xenoprof = true;
+	setup.mhz = (double)cpu_hertz() / 1e6;
+	op_setup_append(&setup, &arguments->command_line);
+	return record_arguments_finish(arguments);
 }

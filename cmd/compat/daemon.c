@@ -1,32 +1,32 @@
+/* Starts, finds, signals and stops opcontrol's recorder. */
 #include "daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <xprof/base/io.h>
+#include <xprof/recorder/child.h>
 
-#include "cmd.h"
 #include "settings.h"
 
 #define PROCESS_NAME "xprof-oprofiled"
 #define POLL_INTERVAL (5 * NS_PER_MS)
-#define PATIENCE (90 * NS_PER_S)
+#define TIMEOUT (90 * NS_PER_S)
 #define DRAIN_DELAY (250 * NS_PER_MS) /* longer than a sample waits in a source's buffer */
 #define LOG_MAX_BYTES (1 << 20)
 
 /* Bytes of the state file. */
-enum lock {
+enum lock_byte {
 	LOCK_OF_RECORDER,
 	LOCK_OF_CONTROL,
 };
 
-static struct flock lock_of(enum lock byte)
+static struct flock lock_of(enum lock_byte byte)
 {
 	return (struct flock){ .l_type = F_WRLCK, .l_start = byte, .l_len = 1 };
 }
@@ -88,7 +88,7 @@ static bool has_recorders_name(pid_t pid)
 	return read_line(path, name, sizeof(name)) && strcmp(name, PROCESS_NAME) == 0;
 }
 
-/* The descriptor is opened between two looks at the lock, so it cannot be a successor's. */
+/* The descriptor is opened between two tests of the lock, so it cannot be a successor's. */
 static struct error *send_signal(const struct daemon *daemon, int number)
 {
 	const pid_t pid = daemon_pid(daemon);
@@ -111,14 +111,16 @@ static struct error *send_signal(const struct daemon *daemon, int number)
 }
 
 /* The log is shared with the recorder, which appends to it, so its offset is not used. */
-static void read_log(const struct daemon *daemon, off_t from, struct buffer *said)
+void daemon_show_log(const struct daemon *daemon)
 {
-	uint8_t *room = buffer_room(said, LOG_MAX_BYTES);
+	const off_t size = MIN(daemon->log_to - daemon->log_from, LOG_MAX_BYTES);
+	AUTO_FREE char *text = size > 0 ? malloc((size_t)size) : NULL;
 	size_t got = 0;
 
-	if (room)
-		error_destroy(read_at(daemon->log, (uint64_t)from, room, LOG_MAX_BYTES, &got));
-	said->len += got;
+	if (!text)
+		return;
+	error_destroy(read_at(daemon->log, (uint64_t)daemon->log_from, text, (size_t)size, &got));
+	fwrite(text, 1, got, stderr);
 }
 
 static off_t log_size(const struct daemon *daemon)
@@ -129,9 +131,9 @@ static off_t log_size(const struct daemon *daemon)
 }
 
 /* It keeps none of the caller's descriptors, or a script's $(opcontrol --start) would never end. */
-static _Noreturn void become_recorder(const struct daemon *daemon, struct record_options *options)
+static struct error *detach(void *context)
 {
-	struct flock lock = lock_of(LOCK_OF_RECORDER);
+	const struct daemon *daemon = context;
 	const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	setsid();
@@ -140,42 +142,55 @@ static _Noreturn void become_recorder(const struct daemon *daemon, struct record
 	dup2(nothing, STDOUT_FILENO);
 	dup2(daemon->log, STDERR_FILENO);
 	close_other_fds(&daemon->state, 1);
-	if (chdir("/") < 0 || (options->rotation && fcntl(daemon->state, F_SETLK, &lock) < 0))
-		_exit(fail(error_system(errno, "cannot start the recorder"), EXIT_FAILURE));
-	_exit(record_run(options));
+	return chdir("/") < 0 ? error_system(errno, "cannot start the recorder") : NULL;
 }
 
-struct error *daemon_run(struct daemon *daemon, struct record_options *options, struct buffer *said,
-			 bool *succeeded)
+static struct error *detach_and_lock(void *context)
 {
-	const uint64_t before = session_newest(daemon->current);
-	const uint64_t end = monotonic_ns() + PATIENCE;
-	const off_t from = log_size(daemon);
-	int status = 0;
+	const struct daemon *daemon = context;
+	struct flock lock = lock_of(LOCK_OF_RECORDER);
 
-	signal(SIGCHLD, SIG_DFL);
-	fflush(stdout);
-
-	const pid_t child = fork();
-
-	if (child < 0)
+	TRY(detach(context));
+	if (fcntl(daemon->state, F_SETLK, &lock) < 0)
 		return error_system(errno, "cannot start the recorder");
-	if (child == 0)
-		become_recorder(daemon, options);
-	while (waitpid(child, &status, WNOHANG) == 0) {
-		if (options->rotation && session_newest(daemon->current) > before)
-			break;
+	return NULL;
+}
+
+struct error *daemon_run(struct daemon *daemon, const struct recorder_options *options,
+			 bool *was_refused)
+{
+	CLEANUP(recorder_child_deinit) struct recorder_child child = { 0 };
+	const bool stays = options->sink.kind == SINK_FOLDER;
+	const uint64_t before = session_newest(daemon->current);
+	const uint64_t end = monotonic_ns() + TIMEOUT;
+	struct recorder_result result;
+
+	*was_refused = false;
+	daemon->log_from = daemon->log_to = log_size(daemon);
+	TRY(recorder_child_start(&child, options, stays ? detach_and_lock : detach, daemon));
+	while (!recorder_child_has_ended(&child) &&
+	       !(stays && session_newest(daemon->current) > before)) {
 		if (monotonic_ns() > end) {
-			kill(child, SIGTERM);
+			kill(child.pid, SIGTERM);
 			return error_new("the recorder did not begin; see %s/samples/" LOG_FILE,
 					 daemon->dir.path);
 		}
 		sleep_ns(POLL_INTERVAL);
 	}
-	read_log(daemon, from, said);
-	if (WIFSIGNALED(status))
-		return error_new("the recorder died as it began (%s)", strsignal(WTERMSIG(status)));
-	*succeeded = options->rotation ? daemon_pid(daemon) != 0 : status == 0;
+	daemon->log_to = log_size(daemon);
+	if (child.pid)
+		return NULL;
+
+	AUTO_ERROR struct error *error = recorder_child_wait(&child, &result);
+
+	*was_refused = result.status == RECORDER_NOT_STARTED || result.status == RECORDER_FAILED;
+	if (error && result.status != RECORDER_FAILED) {
+		dprintf(daemon->log, "xprof: %s\n", error->message);
+		return TAKE(error);
+	}
+	if (stays || result.status != RECORDER_FINISHED)
+		return error_new("the recorder ended as it began; see %s/samples/" LOG_FILE,
+				 daemon->dir.path);
 	return NULL;
 }
 
@@ -200,11 +215,11 @@ static bool is_open(const struct daemon *daemon, uint64_t number)
 }
 
 /* It does not wait for the next segment: on a full disk there is none until a --reset. */
-struct error *daemon_cut(struct daemon *daemon, struct buffer *said, uint64_t *last)
+struct error *daemon_cut(struct daemon *daemon, uint64_t *last)
 {
-	const uint64_t end = monotonic_ns() + PATIENCE;
-	const off_t from = log_size(daemon);
+	const uint64_t end = monotonic_ns() + TIMEOUT;
 
+	daemon->log_from = log_size(daemon);
 	sleep_ns(DRAIN_DELAY);
 	*last = session_newest(daemon->current);
 	TRY(send_signal(daemon, SIGHUP));
@@ -213,15 +228,16 @@ struct error *daemon_cut(struct daemon *daemon, struct buffer *said, uint64_t *l
 			return gave_up(daemon);
 		sleep_ns(POLL_INTERVAL);
 	}
-	read_log(daemon, from, said);
+	daemon->log_to = log_size(daemon);
+	daemon_show_log(daemon);
 	return NULL;
 }
 
-struct error *daemon_stop(struct daemon *daemon, struct buffer *said)
+struct error *daemon_stop(struct daemon *daemon)
 {
-	const uint64_t end = monotonic_ns() + PATIENCE;
-	const off_t from = log_size(daemon);
+	const uint64_t end = monotonic_ns() + TIMEOUT;
 
+	daemon->log_from = log_size(daemon);
 	TRY(send_signal(daemon, SIGTERM));
 	TRY(send_signal(daemon, SIGCONT));
 	while (daemon_pid(daemon)) {
@@ -229,6 +245,7 @@ struct error *daemon_stop(struct daemon *daemon, struct buffer *said)
 			return gave_up(daemon);
 		sleep_ns(POLL_INTERVAL);
 	}
-	read_log(daemon, from, said);
+	daemon->log_to = log_size(daemon);
+	daemon_show_log(daemon);
 	return NULL;
 }

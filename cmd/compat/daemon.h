@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "recording.h"
+#include <xprof/recorder/recorder.h>
+
 #include "session.h"
 
 #define STATE_FILE "xprof.state"
@@ -13,6 +14,7 @@
 struct daemon {
 	struct session_dir dir;
 	int state, log, current;
+	off_t log_from, log_to; /* what the recorder wrote there during the latest call */
 };
 
 #define DAEMON_NONE                                                            \
@@ -27,18 +29,21 @@ void daemon_deinit(struct daemon *daemon);
 /* 0 if none runs; negative if it runs in a namespace that hides its pid. */
 pid_t daemon_pid(const struct daemon *daemon);
 
-/* Only looks, and makes nothing there. */
+/* It only reads, and makes nothing there. */
 bool daemon_runs_in(const char *session_dir);
 
 /*
- * Runs a recorder in the background, until it has begun; or if it does not rotate, until it ends.
- * What it says is appended to said. *succeeded is false if it failed, and then that says why.
+ * Runs a recorder in the background until it has begun, or if its sink is a file, until it ends.
+ * *was_refused says that the error is the recorder's own, so that other options may work.
  */
-MUST_CHECK struct error *daemon_run(struct daemon *daemon, struct record_options *options,
-				    struct buffer *said, bool *succeeded);
+MUST_CHECK struct error *daemon_run(struct daemon *daemon, const struct recorder_options *options,
+				    bool *was_refused);
+
+/* Copies the recorder's messages during daemon_run to standard error. The next two do so anyway. */
+void daemon_show_log(const struct daemon *daemon);
 
 /* Has all samples up to now put in finished segments, of which *last is the newest's number. */
-MUST_CHECK struct error *daemon_cut(struct daemon *daemon, struct buffer *said, uint64_t *last);
+MUST_CHECK struct error *daemon_cut(struct daemon *daemon, uint64_t *last);
 
 /* Returns once the recording is complete. */
-MUST_CHECK struct error *daemon_stop(struct daemon *daemon, struct buffer *said);
+MUST_CHECK struct error *daemon_stop(struct daemon *daemon);

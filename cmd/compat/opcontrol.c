@@ -1,4 +1,6 @@
 /*
+ * opcontrol: carries out the actions, around a recorder in the background.
+ *
  * No process waits between --start-daemon and --start, or after --stop: "the daemon" is then only
  * the list of domains in the state file. So a paused session holds no counter and no guest.
  */
@@ -7,11 +9,14 @@
 #include <sys/stat.h>
 
 #include <xprof/base/io.h>
+#include <xprof/report/oprofile.h>
+#include <xprof/symbolize/peek.h>
 
 #include "cmd.h"
 #include "compat.h"
 #include "control_options.h"
 #include "daemon.h"
+#include "record/arguments.h"
 
 #define SEGMENT_TIME "1h"
 
@@ -19,8 +24,6 @@ struct control {
 	struct control_options options;
 	struct settings settings;
 	struct daemon daemon;
-	struct buffer said; /* by the recorder */
-	bool has_said_why;  /* it failed */
 	char boot[64];
 };
 
@@ -29,7 +32,6 @@ static void control_deinit(struct control *control)
 	settings_deinit(&control->options.given);
 	settings_deinit(&control->settings);
 	daemon_deinit(&control->daemon);
-	buffer_deinit(&control->said);
 }
 
 static const char *setting(const struct control *control, enum setting which)
@@ -82,14 +84,7 @@ static struct error *load_state(struct control *control)
 	else
 		return NULL;
 	TRY(save_state(control, false, false));
-	return record_put_xen_back();
-}
-
-static void add_setting(struct words *words, const struct control *control, const char *option,
-			enum setting which)
-{
-	if (setting(control, which))
-		words_add(words, "%s=%s", option, setting(control, which));
+	return recorder_restore_xen(tell_user);
 }
 
 static struct error *describe_setup(const struct control *control, struct op_setup *setup)
@@ -106,81 +101,110 @@ static struct error *describe_setup(const struct control *control, struct op_set
 		separation_parse(setting(control, SETTING_SEPARATE) ?: "none", &setup->separate));
 }
 
-enum run {
+enum run_kind {
 	RUN_NOT_AT_ALL, /* only parse the events */
 	RUN_FOR_FILES,	/* for a moment, and with no counter or guest, which may be in use */
 	RUN_AS_TRIAL,
 	RUN_IN_EARNEST,
 };
 
-static struct error *run_once(struct control *control, enum run run, bool with_xenoprof,
-			      bool *succeeded)
+static struct error *choose_options(const struct control *control, enum run_kind run,
+				    bool with_stacks, bool with_xenoprof,
+				    struct record_arguments *arguments)
 {
-	CLEANUP(words_deinit) struct words words = { 0 };
-	CLEANUP(record_options_deinit) struct record_options options = { 0 };
+	const bool for_files = run == RUN_FOR_FILES, in_earnest = run == RUN_IN_EARNEST;
+	const struct {
+		enum record_option option;
+		const char *value; /* NULL leaves it out */
+	} given[] = {
+		{ RECORD_VMLINUX, setting(control, SETTING_VMLINUX) },
+		{ RECORD_XEN, setting(control, SETTING_XEN) },
+		{ RECORD_EVENT, for_files ? "cpu-clock" : setting(control, SETTING_EVENTS) },
+		{ RECORD_PASSIVE_DOMAINS, for_files ? NULL : setting(control, SETTING_DOMAINS) },
+		{ RECORD_PASSIVE_IMAGES,
+		  for_files ? NULL : setting(control, SETTING_DOMAIN_IMAGES) },
+	};
+
+	TRY(record_arguments_set(arguments, RECORD_ALL_CPUS, NULL));
+	for (size_t i = 0; i < ARRAY_LEN(given); i++)
+		if (given[i].value)
+			TRY(record_arguments_set(arguments, given[i].option, given[i].value));
+	if (with_stacks)
+		TRY(record_arguments_set(arguments, RECORD_STACKS, NULL));
+	if (with_xenoprof)
+		TRY(record_arguments_set(arguments, RECORD_XEN_SOURCE, "xenoprof"));
+	TRY(in_earnest ? record_arguments_set(arguments, RECORD_ROTATE, SEGMENT_TIME)
+		       : record_arguments_set(arguments, RECORD_DURATION, "1ms"));
+	return record_arguments_set(arguments, RECORD_OUTPUT,
+				    in_earnest ? control->daemon.dir.current : "/dev/null");
+}
+
+/* What --image keeps of the samples. */
+struct image_filter {
+	string_vec patterns;
+	unsigned int separate;
+};
+
+static void image_filter_deinit(struct image_filter *filter)
+{
+	string_vec_deinit(&filter->patterns);
+}
+
+static bool image_filter_takes(const void *context, const struct peek *sample)
+{
+	const struct image_filter *filter = context;
+
+	return op_images_take(&filter->patterns, filter->separate, sample);
+}
+
+static struct error *run_once(struct control *control, enum run_kind run, bool with_xenoprof,
+			      bool *was_refused)
+{
+	CLEANUP(record_arguments_deinit) struct record_arguments arguments = { 0 };
+	CLEANUP(image_filter_deinit) struct image_filter filter = { 0 };
+	struct recorder_options *options = &arguments.options;
 	struct op_setup setup;
 
 	TRY(describe_setup(control, &setup));
-	words_add(&words, "record");
-	words_add(&words, "-a");
-	add_setting(&words, control, "--vmlinux", SETTING_VMLINUX);
-	add_setting(&words, control, "--xen", SETTING_XEN);
-	if (run == RUN_FOR_FILES) {
-		words_add(&words, "--event=cpu-clock");
-	} else {
-		add_setting(&words, control, "--event", SETTING_EVENTS);
-		add_setting(&words, control, "--passive-domains", SETTING_DOMAINS);
-		add_setting(&words, control, "--passive-images", SETTING_DOMAIN_IMAGES);
+	TRY(choose_options(control, run, setup.depth, with_xenoprof, &arguments));
+	TRY(compat_finish_arguments(&arguments, setup));
+	if (*setup.images) {
+		TRY(in_option("--image", parse_list(setup.images, &filter.patterns)));
+		filter.separate = setup.separate;
+		options->filter = (struct sample_filter){ image_filter_takes, &filter };
 	}
-	if (setup.depth)
-		words_add(&words, "-g");
-	if (with_xenoprof)
-		words_add(&words, "--xen-source=xenoprof");
-	words_add(&words, run == RUN_IN_EARNEST ? "--rotate=" SEGMENT_TIME : "--duration=1ms");
-	words_add(&words, "--output=%s",
-		  run == RUN_IN_EARNEST ? control->daemon.dir.current : "/dev/null");
-	TRY(recording_prepare(&words, setup, &options));
 	if (run == RUN_NOT_AT_ALL)
 		return NULL;
 	if (control->options.is_verbose)
-		say("%s", buffer_string(&options.command_line));
+		say("%s", options->command_line);
 
 	/* Segments are here for --dump and --reset. This is no service, and xenoprof suits it. */
-	options.xen.rotates = false;
-	options.is_quiet = true;
-	control->said.len = 0;
-	return daemon_run(&control->daemon, &options, &control->said, succeeded);
-}
-
-static void relay(struct control *control)
-{
-	fputs(buffer_string(&control->said), stderr);
-	control->said.len = 0;
+	options->xen.rotates = false;
+	return daemon_run(&control->daemon, options, was_refused);
 }
 
 /* With --xen and no guests, only xenoprof can see Xen. */
-static struct error *run_recorder(struct control *control, enum run run)
+static struct error *run_recorder(struct control *control, enum run_kind run)
 {
 	const bool wants_xenoprof = run >= RUN_AS_TRIAL && setting(control, SETTING_XEN) &&
 				    !setting(control, SETTING_DOMAINS);
-	bool succeeded = run == RUN_NOT_AT_ALL;
+	bool with_xenoprof = wants_xenoprof && !setting(control, SETTING_CALLGRAPH);
+	bool was_refused = false;
+	struct error *error = run_once(control, run, with_xenoprof, &was_refused);
 
-	TRY(run_once(control, run, wants_xenoprof && !setting(control, SETTING_CALLGRAPH),
-		     &succeeded));
-	if (wants_xenoprof && (!succeeded || setting(control, SETTING_CALLGRAPH))) {
-		if (!succeeded)
-			TRY(run_once(control, run, false, &succeeded));
-		if (succeeded && run == RUN_IN_EARNEST)
-			say("Xen itself is not sampled: without guests that takes xenoprof, which "
-			    "gives no callers and is not everywhere; see xprof doctor");
+	if (was_refused && with_xenoprof) {
+		error_destroy(error);
+		with_xenoprof = false;
+		error = run_once(control, run, with_xenoprof, &was_refused);
 	}
+	if (!error && run == RUN_IN_EARNEST && wants_xenoprof && !with_xenoprof)
+		say("Xen itself is not sampled: without guests that takes xenoprof, which gives no "
+		    "callers and is not everywhere; see xprof doctor");
 
 	/* What a trial has to say will be said again at the start. */
-	if (!succeeded || run == RUN_IN_EARNEST)
-		relay(control);
-	control->said.len = 0;
-	control->has_said_why = !succeeded;
-	return succeeded ? NULL : error_new("the recorder failed");
+	if (error || run == RUN_IN_EARNEST)
+		daemon_show_log(&control->daemon);
+	return error;
 }
 
 /* Settings are kept only once they are known to be good. */
@@ -228,7 +252,7 @@ static struct error *take_segments(struct control *control, uint64_t *last)
 {
 	*last = UINT64_MAX;
 	if (daemon_pid(&control->daemon))
-		return daemon_cut(&control->daemon, &control->said, last);
+		return daemon_cut(&control->daemon, last);
 	return session_lock(&control->daemon.dir, control->daemon.current);
 }
 
@@ -267,7 +291,7 @@ static struct error *stop(struct control *control)
 	}
 	if (daemon_pid(&control->daemon))
 		puts("Stopping profiling.");
-	TRY(daemon_stop(&control->daemon, &control->said));
+	TRY(daemon_stop(&control->daemon));
 	if (!stays)
 		puts("Killing daemon.");
 	return save_state(control, stays, false);
@@ -326,7 +350,7 @@ static struct error *act(struct control *control)
 	TRY(load_state(control));
 	TRY(set_up(control));
 	if (wants(control, ACTION_DUMP) && daemon_pid(&control->daemon))
-		TRY(daemon_cut(&control->daemon, &control->said, &last));
+		TRY(daemon_cut(&control->daemon, &last));
 	if (wants(control, ACTION_STOP | ACTION_SHUTDOWN))
 		TRY(stop(control));
 	if (wants(control, ACTION_SAVE))
@@ -350,10 +374,5 @@ int opcontrol_main(int argc, char **argv)
 	if (wants(&control, ACTION_LIST_EVENTS))
 		return list_main(1, (char *[]){ (char[]){ "list" }, NULL });
 	error = act(&control);
-	relay(&control);
-	if (error && control.has_said_why) {
-		error_destroy(error);
-		return EXIT_FAILURE;
-	}
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }

@@ -1,16 +1,17 @@
+/* operf: records into a session, and keeps the one before as session:previous. */
 #include <fcntl.h>
 #include <signal.h>
 
+#include <xprof/report/oprofile.h>
 #include <xprof/stream/output.h>
 
 #include "cmd.h"
 #include "compat.h"
-#include "recording.h"
+#include "record/record.h"
 #include "session.h"
 
-#define EXIT_OPERF_FAILURE 125 /* as for record, so that it stands out from the command's */
 #define PREVIOUS_SESSION "previous"
-#define DOOMED_SESSION ".before-previous"
+#define OLDEST_SESSION ".before-previous"
 
 static const char help[] =
 	"Usage: operf [options] [--system-wide | --pid PID | command [args]]\n"
@@ -52,27 +53,25 @@ static const struct option long_options[] = {
 };
 
 struct operf {
-	struct words words;
+	struct record_arguments arguments;
 	struct op_setup setup;
 	const char *session_dir;
 	bool appends, is_verbose, has_target;
 	int shows; /* 'h' or 'v' */
 
-	struct record_options options;
 	struct session_dir dir;
 	struct buffer output;
-	int current, previous, doomed;
+	int current, previous, oldest;
 };
 
 static void operf_deinit(struct operf *operf)
 {
-	record_options_deinit(&operf->options);
-	words_deinit(&operf->words);
+	record_arguments_deinit(&operf->arguments);
 	session_dir_deinit(&operf->dir);
 	buffer_deinit(&operf->output);
 	close_fd(&operf->current);
 	close_fd(&operf->previous);
-	close_fd(&operf->doomed);
+	close_fd(&operf->oldest);
 }
 
 static struct error *take(struct operf *operf, int option, char **argv)
@@ -80,20 +79,15 @@ static struct error *take(struct operf *operf, int option, char **argv)
 	operf->has_target |= option == 'p' || option == 's';
 	switch (option) {
 	case 'p':
-		words_add(&operf->words, "--pid=%s", optarg);
-		return NULL;
+		return record_arguments_set(&operf->arguments, RECORD_PID, optarg);
 	case 's':
-		words_add(&operf->words, "-a");
-		return NULL;
+		return record_arguments_set(&operf->arguments, RECORD_ALL_CPUS, NULL);
 	case 'e':
-		words_add(&operf->words, "--event=%s", optarg);
-		return NULL;
+		return record_arguments_set(&operf->arguments, RECORD_EVENT, optarg);
 	case 'g':
-		words_add(&operf->words, "-g");
-		return NULL;
+		return record_arguments_set(&operf->arguments, RECORD_STACKS, NULL);
 	case 'k':
-		words_add(&operf->words, "--vmlinux=%s", optarg);
-		return NULL;
+		return record_arguments_set(&operf->arguments, RECORD_VMLINUX, optarg);
 	case 't':
 		operf->setup.separate |= SEPARATE_THREAD | SEPARATE_PROCESS;
 		return NULL;
@@ -124,7 +118,6 @@ static struct error *take(struct operf *operf, int option, char **argv)
 
 static struct error *parse_arguments(struct operf *operf, int argc, char **argv)
 {
-	words_add(&operf->words, "record");
 	for (int option;
 	     (option = compat_getopt(argc, argv, "+:p:se:gk:tcd:alV:vh", long_options)) != -1;)
 		TRY(take(operf, option, argv));
@@ -133,14 +126,12 @@ static struct error *parse_arguments(struct operf *operf, int argc, char **argv)
 	if (!operf->has_target && optind == argc)
 		return error_new("nothing to profile; give a command, --pid or --system-wide");
 	if (optind < argc)
-		words_add(&operf->words, "--");
-	for (int i = optind; i < argc; i++)
-		words_add(&operf->words, "%s", argv[i]);
-	return recording_prepare(&operf->words, operf->setup, &operf->options);
+		record_arguments_set_command(&operf->arguments, argv + optind);
+	return compat_finish_arguments(&operf->arguments, operf->setup);
 }
 
 /* Makes what was set aside the session previous.N. */
-static struct error *keep_doomed(struct operf *operf)
+static struct error *keep_oldest(struct operf *operf)
 {
 	const int samples = operf->dir.samples;
 	AUTO_CLOSE int folder = -1;
@@ -151,20 +142,20 @@ static struct error *keep_doomed(struct operf *operf)
 		snprintf(name, sizeof(name), PREVIOUS_SESSION ".%u", number++);
 	while (faccessat(samples, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
 	TRY(session_open(&operf->dir, name, &folder));
-	TRY(session_move(operf->doomed, folder, UINT64_MAX));
+	TRY(session_move(operf->oldest, folder, UINT64_MAX));
 	say("an earlier session is kept as session:%s, so that a failed run does not cost it",
 	    name);
 	return NULL;
 }
 
 /* What was previous is only set aside, until it is known that the new run has succeeded. */
-static struct error *make_room(struct operf *operf)
+static struct error *shift_sessions(struct operf *operf)
 {
 	TRY(session_open(&operf->dir, PREVIOUS_SESSION, &operf->previous));
-	TRY(session_open(&operf->dir, DOOMED_SESSION, &operf->doomed));
-	if (session_newest(operf->doomed))
-		TRY(keep_doomed(operf));
-	TRY(session_move(operf->previous, operf->doomed, UINT64_MAX));
+	TRY(session_open(&operf->dir, OLDEST_SESSION, &operf->oldest));
+	if (session_newest(operf->oldest))
+		TRY(keep_oldest(operf));
+	TRY(session_move(operf->previous, operf->oldest, UINT64_MAX));
 	return session_move(operf->current, operf->previous, UINT64_MAX);
 }
 
@@ -182,23 +173,23 @@ static const char *largest_in(int folder, struct buffer *path)
 	return buffer_string(path);
 }
 
-static struct error *settle_room(struct operf *operf, bool run_failed)
+static struct error *finish_sessions(struct operf *operf, bool run_failed)
 {
-	AUTO_BUFFER struct buffer doomed = { 0 };
+	AUTO_BUFFER struct buffer oldest = { 0 };
 	AUTO_BUFFER struct buffer previous = { 0 };
 
 	if (!session_newest(operf->current)) {
 		TRY(session_move(operf->previous, operf->current, UINT64_MAX));
-		TRY(session_move(operf->doomed, operf->previous, UINT64_MAX));
-	} else if (session_newest(operf->doomed) &&
-		   recording_must_stay(largest_in(operf->doomed, &doomed),
+		TRY(session_move(operf->oldest, operf->previous, UINT64_MAX));
+	} else if (session_newest(operf->oldest) &&
+		   recording_must_stay(largest_in(operf->oldest, &oldest),
 				       largest_in(operf->previous, &previous),
 				       buffer_string(&operf->output), run_failed)) {
-		TRY(keep_doomed(operf));
+		TRY(keep_oldest(operf));
 	} else {
-		TRY(session_move(operf->doomed, -1, UINT64_MAX));
+		TRY(session_move(operf->oldest, -1, UINT64_MAX));
 	}
-	unlinkat(operf->dir.samples, DOOMED_SESSION, AT_REMOVEDIR);
+	unlinkat(operf->dir.samples, OLDEST_SESSION, AT_REMOVEDIR);
 	return NULL;
 }
 
@@ -212,13 +203,13 @@ static struct error *open_session(struct operf *operf)
 	TRY(session_open(&operf->dir, CURRENT_SESSION, &operf->current));
 	TRY(session_lock(&operf->dir, operf->current));
 	if (!operf->appends && session_newest(operf->current))
-		TRY(make_room(operf));
+		TRY(shift_sessions(operf));
 	TRY(segments_list(operf->current, &segments));
 	vec_each(segment, &segments)
 		next.number = segment->number + 1;
 	segment_file_name(&next);
 	buffer_printf(&operf->output, "%s/%s", operf->dir.current, next.name);
-	operf->options.output = buffer_string(&operf->output);
+	operf->arguments.options.sink.path = buffer_string(&operf->output);
 	TRY_ALLOC(!operf->output.failed);
 	return NULL;
 }
@@ -232,26 +223,26 @@ int operf_main(int argc, char **argv)
 		.dir = SESSION_DIR_NONE,
 		.current = -1,
 		.previous = -1,
-		.doomed = -1,
+		.oldest = -1,
 	};
 	/* An ordinary user's extra reach goes before any file is touched. */
 	struct error *error = privileges_limit_granted(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ);
 
 	error = error ?: parse_arguments(&operf, argc, argv);
 	if (error)
-		return fail(error, EXIT_OPERF_FAILURE);
+		return fail(error, EXIT_RECORD_FAILURE);
 	if (operf.shows)
 		return operf.shows == 'v' ? compat_print_version(argv[0]) : fputs(help, stdout) < 0;
 	if (operf.is_verbose)
-		say("%s", buffer_string(&operf.options.command_line));
+		say("%s", operf.arguments.options.command_line);
 	error = open_session(&operf);
 	if (error)
-		return fail(error, EXIT_OPERF_FAILURE);
+		return fail(error, EXIT_RECORD_FAILURE);
 
-	const int status = record_run(&operf.options);
+	const int status = record_in_foreground(&operf.arguments.options);
 
-	error = operf.doomed < 0
+	error = operf.oldest < 0
 			? NULL
-			: settle_room(&operf, status && status != STATUS_SIGNALLED + SIGINT);
-	return error ? fail(error, status ?: EXIT_OPERF_FAILURE) : status;
+			: finish_sessions(&operf, status && status != STATUS_SIGNALLED + SIGINT);
+	return error ? fail(error, status ?: EXIT_RECORD_FAILURE) : status;
 }

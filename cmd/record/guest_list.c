@@ -1,6 +1,8 @@
+/* Reads lists of guests, with their quotes, separators and names to leave out. */
 #include "guest_list.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -39,6 +41,22 @@ static bool has_stray_brackets(const char *name)
 	const char *opening = strchr(name, '(');
 
 	return opening ? opening[-1] != ' ' || !strchr(opening, ')') : strchr(name, ')') != NULL;
+}
+
+/* Such as 3-5 or 3..5, alone or among other words. It would be taken for one guest's name. */
+static bool has_range_of_ids(const char *name)
+{
+	for (const char *word = name; *word; word += strspn(word, BLANKS)) {
+		const int length = (int)strcspn(word, BLANKS);
+		int dashed = 0, dotted = 0;
+
+		sscanf(word, "%*[0-9]-%*[0-9]%n", &dashed);
+		sscanf(word, "%*[0-9]..%*[0-9]%n", &dotted);
+		if (dashed == length || dotted == length)
+			return true;
+		word += length;
+	}
+	return false;
 }
 
 static void add_left_out(const char *name, struct buffer *joined)
@@ -90,6 +108,9 @@ static struct error *add_name(char *name, bool has_minus, bool is_quoted,
 		return error_new("'%s' may be one name or more; put commas between names, or "
 				 "quotes around one",
 				 name);
+	if (!is_quoted && has_range_of_ids(name))
+		return error_new(
+			"'%s' looks like a range; list each id, or put quotes around a name", name);
 	if (!has_minus && strncasecmp(name, "all ", strlen("all ")) == 0)
 		return error_new("'%s' needs commas; write it like all,-db", name);
 	if (place != GUESTS_IN_OPTION && has_minus != follows_all)

@@ -1,23 +1,20 @@
-/* xprof top: a recorder that rotates at each interval, and the report of its latest segment. */
+/* xprof top: a recorder that hands over a segment in memory at each interval, and its report. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include <xprof/base/intern.h>
-#include <xprof/base/parse.h>
+#include <xprof/recorder/child.h>
 #include <xprof/report/report.h>
-#include <xprof/stream/segments.h>
 
 #include "cmd.h"
-#include "record/options.h"
-#include "scratch.h"
+#include "record/record.h"
 #include "screen.h"
 
-#define LOOK_INTERVAL_MS 100
+#define POLL_INTERVAL_MS 100
 #define PLAIN_ROWS 15
 #define ROWS_ABOUT_A_TABLE 9
 
@@ -34,12 +31,11 @@ static const char help[] =
 	"Keys: d next domain, a all domains, p or space pause, q quit.\n";
 
 struct top {
-	struct scratch scratch;
 	struct screen screen;
-	pid_t recorder;
-	int said; /* the recorder's messages, while the screen is ours */
-	struct buffer messages;
-	struct segment_file shown; /* number 0: none yet */
+	struct recorder_child recorder;
+	int output;		/* of the recorder and the command, while the screen is ours */
+	struct buffer messages; /* the latest of that */
+	struct memory_segment shown;
 	u32_vec domids;
 	size_t tables;
 	size_t chosen; /* an index into domids, plus one; 0 for all */
@@ -56,7 +52,21 @@ static void on_signal(int number)
 		asked_to_quit = 1;
 }
 
-static struct error *start_recorder(struct top *top, struct record_options *options)
+/* The screen and the keys are ours, so the command gets neither. */
+static struct error *prepare_recorder(void *context)
+{
+	const int output = *(const int *)context;
+
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	if (output >= 0) {
+		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+		dup2(output, STDOUT_FILENO);
+		dup2(output, STDERR_FILENO);
+	}
+	return NULL;
+}
+
+static struct error *start_recorder(struct top *top, const struct recorder_options *options)
 {
 	int ends[2] = { -1, -1 };
 
@@ -66,19 +76,8 @@ static struct error *start_recorder(struct top *top, struct record_options *opti
 
 	AUTO_CLOSE int theirs = ends[1];
 
-	top->said = ends[0];
-	top->recorder = fork();
-	if (top->recorder)
-		return top->recorder < 0 ? error_system(errno, "cannot start the recorder") : NULL;
-
-	/* The screen and the keys are ours, so the command gets neither. */
-	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	if (theirs >= 0) {
-		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-		dup2(theirs, STDOUT_FILENO);
-		dup2(theirs, STDERR_FILENO);
-	}
-	_exit(record_run(options));
+	top->output = ends[0];
+	return recorder_child_start(&top->recorder, options, prepare_recorder, &theirs);
 }
 
 static struct error *list_contents(struct top *top, const char *path)
@@ -106,15 +105,11 @@ static struct error *list_contents(struct top *top, const char *path)
 
 static struct error *write_view(struct top *top, FILE *to)
 {
-	AUTO_BUFFER struct buffer path = { 0 };
+	const char *input = top->shown.path;
 	CLEANUP(profile_destroyp) struct profile *profile = NULL;
 	struct report_request request = { 0 };
 	CLEANUP(filter_deinit) struct filter filter = { 0 };
 	char domid[16];
-
-	buffer_printf(&path, "%s/%s", top->scratch.path, top->shown.name);
-
-	const char *input = buffer_string(&path);
 
 	TRY(list_contents(top, input));
 	if (top->chosen) {
@@ -150,12 +145,12 @@ static struct error *show(struct top *top)
 	size_t size;
 
 	if (!top->screen.is_open)
-		return top->shown.number ? write_view(top, stdout) ?: (putchar('\n'), NULL) : NULL;
+		return *top->shown.path ? write_view(top, stdout) ?: (putchar('\n'), NULL) : NULL;
 
 	FILE *view = open_memstream(&text, &size);
 
 	TRY_ALLOC(view);
-	struct error *error = top->shown.number ? write_view(top, view) : NULL;
+	struct error *error = *top->shown.path ? write_view(top, view) : NULL;
 
 	fclose(view);
 	TRY(error);
@@ -166,22 +161,21 @@ static struct error *show(struct top *top)
 	return NULL;
 }
 
-/* Only the segment on show is kept, paused or not. */
+/* While paused, new segments are dropped. */
 static struct error *take_segments(struct top *top)
 {
-	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
+	for (;;) {
+		struct memory_segment next = { 0 };
 
-	TRY(segments_list(top->scratch.fd, &segments));
-	vec_each(segment, &segments) {
-		if (!segment->finished || segment->number <= top->shown.number)
-			continue;
-		unlinkat(top->scratch.fd, top->paused ? segment->name : top->shown.name, 0);
+		TRY(recorder_child_take_segment(&top->recorder, &next));
+		if (!*next.path)
+			return NULL;
+		memory_segment_deinit(top->paused ? &next : &top->shown);
 		if (top->paused)
 			continue;
-		top->shown = *segment;
+		top->shown = next;
 		TRY(show(top));
 	}
-	return NULL;
 }
 
 static void take_key(struct top *top)
@@ -201,24 +195,26 @@ static void take_key(struct top *top)
 static void take_messages(struct top *top)
 {
 	char text[4096];
-	ssize_t count = read(top->said, text, sizeof(text));
+	ssize_t count = read(top->output, text, sizeof(text));
 
 	if (count <= 0)
-		return close_fd(&top->said);
+		return close_fd(&top->output);
 	if (top->messages.len > 16 * sizeof(text))
 		top->messages.len = 0;
 	buffer_append(&top->messages, text, (size_t)count);
 }
 
-static struct error *watch(struct top *top, int *status)
+static struct error *watch(struct top *top)
 {
 	TRY(show(top));
-	while (!asked_to_quit && top->recorder) {
-		struct pollfd watched[] = { { top->screen.reads_keys ? STDIN_FILENO : -1, POLLIN,
-					      0 },
-					    { top->said, POLLIN, 0 } };
+	for (bool has_ended = false; !asked_to_quit && !has_ended;) {
+		struct pollfd watched[] = {
+			{ top->screen.reads_keys ? STDIN_FILENO : -1, POLLIN, 0 },
+			{ top->output, POLLIN, 0 },
+			{ top->recorder.segments, POLLIN, 0 },
+		};
 
-		poll(watched, ARRAY_LEN(watched), LOOK_INTERVAL_MS);
+		poll(watched, ARRAY_LEN(watched), POLL_INTERVAL_MS);
 		if (watched[0].revents)
 			take_key(top);
 		if (watched[1].revents)
@@ -227,17 +223,40 @@ static struct error *watch(struct top *top, int *status)
 			resized = 0;
 			TRY(show(top));
 		}
-		if (waitpid(top->recorder, status, WNOHANG) > 0)
-			top->recorder = 0;
+		has_ended = recorder_child_has_ended(&top->recorder);
 		TRY(take_segments(top));
 	}
 	return NULL;
 }
 
-static int run(struct record_options *options, struct top *top)
+/* Nothing more is read from it, so it must not wait for that. */
+static void stop_recorder(struct top *top)
+{
+	struct recorder_result result;
+
+	kill(top->recorder.pid, SIGTERM);
+	close_fd(&top->output);
+	close_fd(&top->recorder.segments);
+	error_destroy(recorder_child_wait(&top->recorder, &result));
+}
+
+/* For a recorder that has ended by itself. If it failed, what the screen hid is shown. */
+static int explain_end(struct top *top)
+{
+	struct recorder_result result;
+	struct error *error = recorder_child_wait(&top->recorder, &result);
+
+	for (struct pollfd output = { top->output, POLLIN, 0 };
+	     top->output >= 0 && poll(&output, 1, 0) > 0;)
+		take_messages(top);
+	if (result.status != RECORDER_FINISHED || result.command_status)
+		fputs(buffer_string(&top->messages), stderr);
+	return record_exit_status(&result, error) && !asked_to_quit ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run(const struct recorder_options *options, struct top *top)
 {
 	static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGWINCH };
-	int status = 0;
 
 	screen_open(&top->screen);
 
@@ -245,66 +264,53 @@ static int run(struct record_options *options, struct top *top)
 
 	for (size_t i = 0; i < ARRAY_LEN(handled); i++)
 		signal(handled[i], on_signal);
-	error = error ?: watch(top, &status);
+	error = error ?: watch(top);
 	screen_close(&top->screen);
-	if (top->recorder > 0) {
-		kill(top->recorder, SIGTERM);
-		close_fd(&top->said);
-		waitpid(top->recorder, NULL, 0);
-	}
-	for (struct pollfd said = { top->said, POLLIN, 0 };
-	     top->said >= 0 && poll(&said, 1, 0) > 0;)
-		take_messages(top);
-	if (status)
-		fputs(buffer_string(&top->messages), stderr);
-	if (error)
-		return fail(error, EXIT_FAILURE);
-	return status && !asked_to_quit ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (top->recorder.pid)
+		stop_recorder(top);
+	else if (!error)
+		return explain_end(top);
+	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
 static void top_deinit(struct top *top)
 {
-	scratch_deinit(&top->scratch);
-	close_fd(&top->said);
+	recorder_child_deinit(&top->recorder);
+	memory_segment_deinit(&top->shown);
+	close_fd(&top->output);
 	buffer_deinit(&top->messages);
 	vec_deinit(&top->domids);
 }
 
-static struct error *parse_arguments(int argc, char **argv, struct record_options *options)
+static struct error *parse_arguments(int argc, char **argv, struct record_arguments *arguments)
 {
-	struct perf_options *perf = &options->perf;
+	struct recorder_options *options = &arguments->options;
+	struct sink_options *sink = &options->sink;
 
-	TRY(record_options_read(argc, argv, options));
-	if (options->wants_help)
+	TRY(record_arguments_read(arguments, argc, argv));
+	if (arguments->wants_help)
 		return NULL;
-	if (options->output || options->rotation || options->keep_bytes || options->keep_ns ||
-	    options->hook)
+	if (sink->path || sink->rotation || sink->keep_bytes || sink->keep_ns || sink->hook)
 		return error_new("top keeps no recording; use xprof record for that");
-	options->rotation = options->interval ?: 2 * NS_PER_S;
-	options->interval = 0;
-	options->is_quiet = true;
-	if (!options->command && !perf->pids.len && !perf->tids.len &&
-	    !options->passive_domains.len) {
-		if (!perf->system_wide && xen_is_dom0())
-			buffer_printf(&options->passive_domains, "all");
-		perf->system_wide = true;
+	sink->kind = SINK_MEMORY;
+	sink->rotation = arguments->interval ?: 2 * NS_PER_S;
+	arguments->interval = 0;
+	if (!options->command && !options->pids.len && !options->tids.len &&
+	    !arguments->guests.len) {
+		if (!options->whole_host && xen_is_dom0())
+			buffer_printf(&arguments->guests, "all");
+		options->whole_host = true;
 	}
-	return record_options_settle(options);
+	return record_arguments_finish(arguments);
 }
 
 int top_main(int argc, char **argv)
 {
-	CLEANUP(record_options_deinit) struct record_options options;
-	CLEANUP(top_deinit) struct top top = { .said = -1 };
-	struct error *error = parse_arguments(argc, argv, &options);
+	CLEANUP(record_arguments_deinit) struct record_arguments arguments = { 0 };
+	CLEANUP(top_deinit) struct top top = { .output = -1 };
+	struct error *error = parse_arguments(argc, argv, &arguments);
 
 	if (error)
 		return fail(error, EXIT_USAGE);
-	if (options.wants_help)
-		return fputs(help, stdout) < 0;
-	error = scratch_init(&top.scratch);
-	if (error)
-		return fail(error, EXIT_FAILURE);
-	options.output = top.scratch.path;
-	return run(&options, &top);
+	return arguments.wants_help ? fputs(help, stdout) < 0 : run(&arguments.options, &top);
 }

@@ -51,6 +51,8 @@ def test_bad_settings_name_the_cause(xprof, text, phrase):
 
 @pytest.mark.parametrize("text, option", [
     ('keep-time = "30d"  # a month', "--keep-time=30d"),
+    ("rotate = 600", "--rotate=600"),
+    ("keep-time = 604800", "--keep-time=604800"),
     ("; a comment\ncall-graph = FP", "--call-graph=fp"),
     ("output = '/srv/a #1' # ours", "--output=/srv/a #1"),
     ("output = /srv/o'neil # isn't ours", "--output=/srv/o'neil"),
@@ -84,7 +86,8 @@ def test_a_limit_that_is_likely_a_slip_deletes_nothing(xprof, name, value, phras
     "rotate = 10", "guests = web db", "guests = all except db", "guests = all, db",
     *(f"exclude-guests = {value}" for value in (
         "db*", "all", '"db', "db#tenant", "db|web", "(db, web)", "[db, web", "\u201cdb\u201d",
-        "db\uff0cweb", "db\u200b", "db,,web", "db.", "db(old)", "db 'web'", "$TENANT"))])
+        "db\uff0cweb", "db\u200b", "db,,web", "db.", "db(old)", "db 'web'", "$TENANT",
+        "3-5", "3..5", "db 3-5"))])
 def test_a_doubtful_value_is_refused(xprof, text):
     assert_one_line(settings(xprof, text), 2, text.split()[0])
 
@@ -106,6 +109,7 @@ def test_lists_of_guests(xprof, programs):
     assert guests("exclude-guests = db web") == ["all", "-db web", "-db", "-web"]
     assert "-Windows 10 (64-bit)" in guests("exclude-guests = db, Windows 10 (64-bit)")
     assert guests("guests = all; -'db'\nexclude-guests = 'a/b'") == ["all", "-db", "-a/b"]
+    assert guests("exclude-guests = '3-5', 3-5a") == ["all", "-3-5", "-3-5a"]
     assert guests('guests = ["my db", b\u00fcro]') == ["my db", "b\u00fcro"]
     assert guests("guests = 'Off' # for now") == ["-a"]
 

@@ -1,5 +1,6 @@
 """top, doctor, the status line, suggestions and completion, the live ones in tmux."""
 
+import os
 import shlex
 import subprocess
 from pathlib import Path
@@ -36,6 +37,11 @@ def terminal(xprof):
     made.tmux("kill-server")
 
 
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def test_top_shows_filters_pauses_and_quits(xprof, terminal, programs):
     split = xprof.spawn(programs.build("split"), 100)
     terminal.type(f"xprof top -p {split.pid} --interval 300ms; echo status $?", "Enter")
@@ -47,9 +53,9 @@ def test_top_shows_filters_pauses_and_quits(xprof, terminal, programs):
     terminal.type("p")
     terminal.wait_for("PAUSED")
     frozen = terminal.text()
-    (scratch,) = (xprof.folder / "tmp").iterdir()
-    newest = max(scratch.iterdir()).name[:12]
-    wait_until(lambda: int(max(scratch.iterdir()).name[6:12]) > int(newest[6:]) + 1, "intervals")
+    paused_at = cpu_seconds(split.pid)
+    wait_until(lambda: cpu_seconds(split.pid) > paused_at + 0.9, "three intervals")
+    assert not list((xprof.folder / "tmp").iterdir())
     assert terminal.text() == frozen
 
     terminal.type("q")
@@ -58,7 +64,8 @@ def test_top_shows_filters_pauses_and_quits(xprof, terminal, programs):
 
 
 def test_top_without_a_terminal_prints_one_report_after_another(xprof, programs):
-    text = xprof.check("top", "--interval", "200ms", "--", programs.build("split"), 1.5).stdout
+    text = xprof.check("top", "--interval", "200ms", "--", programs.build("split"), 1.5,
+                       env={**os.environ, "TMPDIR": "/no/such"}).stdout
 
     assert text.count("spin_60") >= 3 and "\033" not in text
     assert_one_line(xprof.run("top", "-o", "file"), 2, "keeps no recording")

@@ -1,4 +1,4 @@
-/* The parts of the collecting process. cmd wires them together. */
+/* The parts of the collecting process. src/recorder wires them together. */
 #pragma once
 
 #include <signal.h>
@@ -102,9 +102,6 @@ MUST_CHECK struct error *privileges_limit_granted(unsigned int uses);
 
 /* Gives up whatever the program's file has added to the caller's own privileges. */
 MUST_CHECK struct error *privileges_disown(void);
-
-/* Adds a source that reports to the service manager, if there is one. */
-MUST_CHECK struct error *notifier_add(source_vec *sources);
 
 /* Leaves the calling process no capability, and no system call that opens, runs or signals. */
 MUST_CHECK struct error *sandbox_enter(void);

@@ -1,20 +1,29 @@
-#include "sink.h"
+/* Passes messages to the resolver, ends segments, and counts what a full disk costs. */
+#include "sink_writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#include <xprof/collector/segment_store.h>
 #include <xprof/symbolize/peek.h>
 
-#include "cmd.h"
+#include "sink/sink.h"
 
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define SYNC_INTERVAL (10 * NS_PER_S)
 #define RETRY_INTERVAL (2 * NS_PER_S)
 
-static bool rotates(const struct sink *sink)
+static bool has_segments(const struct sink_writer *sink)
 {
-	return sink->options->rotation;
+	return sink->options->sink.kind != SINK_FILE;
+}
+
+static struct error *ask_sink(const struct sink_writer *sink, enum segment_request type, int *fd)
+{
+	return broker_ask(&(struct broker_link){ .socket = sink->output },
+			  &(struct request){ .type = type,
+					     .address = sink->first,
+					     .size = sink->last - sink->first },
+			  fd);
 }
 
 static struct error *add_count(u64_vec *counts, size_t source, uint64_t count)
@@ -25,16 +34,16 @@ static struct error *add_count(u64_vec *counts, size_t source, uint64_t count)
 }
 
 /* A FIFO or a device has nothing to sync. */
-static struct error *sync_data(struct sink *sink)
+static struct error *sync_data(struct sink_writer *sink)
 {
 	sink->synced = true;
 	sink->next_sync = monotonic_ns() + SYNC_INTERVAL;
-	if (fdatasync(rotates(sink) ? sink->segment : sink->output) < 0 && errno != EINVAL)
+	if (fdatasync(has_segments(sink) ? sink->segment : sink->output) < 0 && errno != EINVAL)
 		return error_system(errno, "cannot write");
 	return NULL;
 }
 
-static struct error *flush(struct sink *sink)
+static struct error *flush(struct sink_writer *sink)
 {
 	const struct held_samples held = resolver_held_samples(sink->resolver);
 
@@ -44,7 +53,7 @@ static struct error *flush(struct sink *sink)
 	return monotonic_ns() < sink->next_sync ? NULL : sync_data(sink);
 }
 
-static struct error *close_segment(struct sink *sink)
+static struct error *close_segment(struct sink_writer *sink)
 {
 	uint64_t size = writer_bytes_written(sink->writer);
 
@@ -54,14 +63,14 @@ static struct error *close_segment(struct sink *sink)
 	writer_begin_file(sink->writer, -1, 0);
 	sink->earlier_bytes += size;
 	sink->segments += size > 0;
-	return segment_store_end_segment(sink->output, sink->first, sink->last, size);
+	return ask_sink(sink, size ? SEGMENT_END : SEGMENT_DISCARD, NULL);
 }
 
-static struct error *open_segment(struct sink *sink, uint64_t time)
+static struct error *open_segment(struct sink_writer *sink, uint64_t time)
 {
 	sink->first = sink->last = resolver_wall_time(sink->resolver, time);
-	sink->next_rotation = time + sink->options->rotation;
-	TRY(segment_store_begin_segment(sink->output, sink->first, &sink->segment));
+	sink->next_rotation = saturating_add(time, sink->options->sink.rotation ?: UINT64_MAX);
+	TRY(ask_sink(sink, SEGMENT_BEGIN, &sink->segment));
 	writer_begin_file(sink->writer, sink->segment, sink->first);
 	resolver_begin_part(sink->resolver);
 	for (uint32_t source = 1; source < sink->dropped.len; source++)
@@ -74,13 +83,14 @@ static struct error *open_segment(struct sink *sink, uint64_t time)
 							.count = sink->dropped.data[source] });
 	TRY(flush(sink));
 	if (sink->suspended)
-		say("%s can be written again, so recording goes on", sink->options->output);
+		sink_tell(sink->options, "%s can be written again, so recording goes on",
+			  sink->options->sink.path);
 	sink->dropped.len = 0;
 	sink->suspended = false;
 	return NULL;
 }
 
-static struct error *end_file(struct sink *sink, uint64_t time, enum ending ending)
+static struct error *end_file(struct sink_writer *sink, uint64_t time, enum ending ending)
 {
 	time = resolver_wall_time(sink->resolver, time);
 	sink->last = MAX(sink->last, time);
@@ -89,12 +99,12 @@ static struct error *end_file(struct sink *sink, uint64_t time, enum ending endi
 	TRY(writer_finish(sink->writer, time, ending));
 
 	/* A short run does not wait for the disk. */
-	if (rotates(sink) || sink->synced)
+	if (has_segments(sink) || sink->synced)
 		TRY(sync_data(sink));
 	return close_segment(sink);
 }
 
-static struct error *rotate(struct sink *sink, uint64_t time)
+static struct error *rotate(struct sink_writer *sink, uint64_t time)
 {
 	if (!sink->suspended)
 		TRY(end_file(sink, time, ENDING_FINISHED));
@@ -102,17 +112,19 @@ static struct error *rotate(struct sink *sink, uint64_t time)
 }
 
 /* One file ends at a failure. Segments go on when there is room again, and count what was lost. */
-static struct error *absorb(struct sink *sink, struct error *error, uint64_t time)
+static struct error *handle_write_error(struct sink_writer *sink, struct error *error,
+					uint64_t time)
 {
 	if (!error)
 		return NULL;
-	error = error_wrap(error, "%s", sink->options->output);
-	if (!rotates(sink))
+	error = error_wrap(error, "%s", sink->options->sink.path);
+	if (!has_segments(sink))
 		return error_advise(error,
 				    "the recording ends here, and what was written can be read");
 	if (!sink->suspended)
-		say("%s; samples are counted as lost until it can be written again",
-		    error->message);
+		sink_tell(sink->options,
+			  "%s; samples are counted as lost until it can be written again",
+			  error->message);
 	error_destroy(error);
 	error_destroy(close_segment(sink));
 	sink->suspended = true;
@@ -123,19 +135,19 @@ static struct error *absorb(struct sink *sink, struct error *error, uint64_t tim
 	return NULL;
 }
 
-static struct error *begin(struct sink *sink, uint64_t time)
+static struct error *begin(struct sink_writer *sink, uint64_t time)
 {
 	sink->begun = true;
 	writer_pin_notes(sink->writer);
 	sink->next_sync = monotonic_ns() + SYNC_INTERVAL;
-	if (rotates(sink))
-		return absorb(sink, open_segment(sink, time), time);
+	if (has_segments(sink))
+		return handle_write_error(sink, open_segment(sink, time), time);
 	writer_set_start(sink->writer, resolver_wall_time(sink->resolver, time));
 	return NULL;
 }
 
-static struct error *take_samples(struct sink *sink, const struct message *message, uint32_t source,
-				  uint64_t count)
+static struct error *take_samples(struct sink_writer *sink, const struct message *message,
+				  uint32_t source, uint64_t count)
 {
 	uint64_t time = resolver_wall_time(sink->resolver, message->time);
 
@@ -148,9 +160,9 @@ static struct error *take_samples(struct sink *sink, const struct message *messa
 }
 
 /* A domain's own times go too: the samples that are left must not be stretched to fill them. */
-static bool is_chosen(const struct sink *sink, const struct message *message)
+static bool is_chosen(const struct sink_writer *sink, const struct message *message)
 {
-	const struct record_options *options = sink->options;
+	const struct sample_filter *filter = &sink->options->filter;
 
 	if (message->type == MESSAGE_LOSS)
 		return ((const struct loss_message *)message)->loss.kind != LOSS_UNSAMPLED;
@@ -160,14 +172,14 @@ static bool is_chosen(const struct sink *sink, const struct message *message)
 	const struct peek peek =
 		resolver_peek(sink->resolver, (const struct sample_message *)message);
 
-	return op_images_take(&options->only_images, options->separate, &peek);
+	return filter->takes(filter->context, &peek);
 }
 
-struct error *sink_handle(struct sink *sink, const struct message *message)
+struct error *sink_writer_handle(struct sink_writer *sink, const struct message *message)
 {
 	const struct loss *loss = &((const struct loss_message *)message)->loss;
 
-	if (sink->options->only_images.len && !is_chosen(sink, message))
+	if (sink->options->filter.takes && !is_chosen(sink, message))
 		return NULL;
 	switch (message->type) {
 	case MESSAGE_SAMPLE:
@@ -181,47 +193,47 @@ struct error *sink_handle(struct sink *sink, const struct message *message)
 	case MESSAGE_BEGIN:
 		return begin(sink, message->time);
 	case MESSAGE_ROTATE:
-		return absorb(sink, rotate(sink, message->time), message->time);
+		return handle_write_error(sink, rotate(sink, message->time), message->time);
 	default:
 		return resolver_handle(sink->resolver, message);
 	}
 }
 
-struct error *sink_tick(struct sink *sink, uint64_t time)
+struct error *sink_writer_tick(struct sink_writer *sink, uint64_t time)
 {
-	uint64_t most = sink->options->keep_bytes / SEGMENTS_IN_LIMIT;
+	uint64_t most = sink->options->sink.keep_bytes / SEGMENTS_IN_LIMIT;
 	uint64_t now = monotonic_ns();
 
 	if (!sink->begun)
 		return NULL;
-	if (rotates(sink) &&
+	if (has_segments(sink) &&
 	    (time >= sink->next_rotation ||
 	     (most && !sink->suspended && writer_bytes_written(sink->writer) >= most &&
 	      now >= sink->next_flush)))
-		return absorb(sink, rotate(sink, time), time);
+		return handle_write_error(sink, rotate(sink, time), time);
 	if (sink->suspended || now < sink->next_flush)
 		return NULL;
 	sink->next_flush = now + FLUSH_INTERVAL;
-	return absorb(sink, flush(sink), time);
+	return handle_write_error(sink, flush(sink), time);
 }
 
-struct error *sink_finish(struct sink *sink, uint64_t time, enum ending ending)
+struct error *sink_writer_finish(struct sink_writer *sink, uint64_t time, enum ending ending)
 {
 	uint64_t dropped = 0;
 
 	if (sink->suspended)
-		TRY(absorb(sink, open_segment(sink, time), time));
+		TRY(handle_write_error(sink, open_segment(sink, time), time));
 	if (!sink->suspended)
-		TRY(absorb(sink, end_file(sink, time, ending), time));
+		TRY(handle_write_error(sink, end_file(sink, time, ending), time));
 	if (!sink->suspended)
 		return NULL;
 	vec_each(count, &sink->dropped)
 		dropped += *count;
 	return error_new("the last %" PRIu64 " samples could not be written to %s; free some space",
-			 dropped, sink->options->output);
+			 dropped, sink->options->sink.path);
 }
 
-void sink_deinit(struct sink *sink)
+void sink_writer_deinit(struct sink_writer *sink)
 {
 	resolver_destroy(sink->resolver);
 	writer_destroy(sink->writer);

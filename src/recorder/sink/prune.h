@@ -4,5 +4,5 @@
 #include "hook.h"
 
 /* Takes the numbers of those that it deletes out of numbers, which is sorted. */
-void prune_segments(const struct segment_store_options *options, int folder, struct hook *hook,
+void prune_segments(const struct recorder_options *options, int folder, struct hook *hook,
 		    u64_vec *numbers);

@@ -1,13 +1,12 @@
-/* Where the resolver's output goes, and when: one file, or a run of segments. */
+/* The resolver's side of a sink: it decides when to flush, sync and begin a new segment. */
 #pragma once
 
+#include <xprof/recorder/recorder.h>
 #include <xprof/symbolize/resolver.h>
 
-#include "options.h"
-
-struct sink {
-	const struct record_options *options;
-	int output; /* the file, or with rotation the link to the segment store */
+struct sink_writer {
+	const struct recorder_options *options;
+	int output; /* the file, or the socket on which segments are asked for */
 	struct writer *writer;
 	struct resolver *resolver;
 	int segment;	      /* -1 if none is open */
@@ -21,10 +20,12 @@ struct sink {
 };
 
 /* Takes every message, and passes it on to the resolver if it can be written. */
-MUST_CHECK struct error *sink_handle(struct sink *sink, const struct message *message);
+MUST_CHECK struct error *sink_writer_handle(struct sink_writer *sink,
+					    const struct message *message);
 
 /* Flushes, syncs and rotates when that is due. time is that of the messages. */
-MUST_CHECK struct error *sink_tick(struct sink *sink, uint64_t time);
+MUST_CHECK struct error *sink_writer_tick(struct sink_writer *sink, uint64_t time);
 
-MUST_CHECK struct error *sink_finish(struct sink *sink, uint64_t time, enum ending ending);
-void sink_deinit(struct sink *sink);
+MUST_CHECK struct error *sink_writer_finish(struct sink_writer *sink, uint64_t time,
+					    enum ending ending);
+void sink_writer_deinit(struct sink_writer *sink);

@@ -7,10 +7,11 @@
 #include <sys/types.h>
 
 #include <xprof/base/parse.h>
-#include <xprof/collector/segment_store.h>
+
+#include "sink.h"
 
 struct hook {
-	const struct segment_store_options *options;
+	const struct recorder_options *options;
 	int folder;
 	string_vec paths; /* in turn; the first is the running command's */
 	pid_t pid;	  /* 0 if none is running */
@@ -27,7 +28,8 @@ void hook_add_unshipped(struct hook *hook);
 /* Collects a command that has ended, and starts the next. */
 void hook_advance(struct hook *hook);
 
-bool hook_is_owed(const struct hook *hook, const char *name);
+/* Whether the command has yet to succeed for the segment. */
+bool hook_is_pending(const struct hook *hook, const char *name);
 bool hook_is_running_on(const struct hook *hook, const char *name);
 
 /* For a segment that has been deleted. */
@@ -35,6 +37,3 @@ void hook_forget(struct hook *hook, const char *name);
 
 /* Says which segments were never handed over. A running command is left to finish. */
 void hook_deinit(struct hook *hook);
-
-PRINTF(2)
-void segment_store_tell(const struct segment_store_options *options, const char *format, ...);

@@ -1,12 +1,12 @@
-/* Joins the guests to their images, and both to the broker. */
+/* Opens Xen for a recording, and joins the guests to their images, and both to the broker. */
 #include <xprof/base/io.h>
 
-#include "recorder.h"
+#include "state.h"
 
 static struct error *offer_image(void *context, const struct xen_guest *guest, const char **given)
 {
 	struct recorder *recorder = context;
-	const struct image_options *images = &recorder->options.images;
+	const struct image_options *images = &recorder->options->images;
 	size_t image;
 
 	TRY(image_options_find_guest(images, guest->position, guest->domid, guest->name, &image));
@@ -42,10 +42,10 @@ static struct error *check_readable(const char *path)
 
 static struct error *choose_guests(struct recorder *recorder)
 {
-	const struct image_options *images = &recorder->options.images;
+	const struct image_options *images = &recorder->options->images;
 	size_t positions;
 
-	TRY(xen_choose_guests(recorder->xen, buffer_string(&recorder->options.passive_domains),
+	TRY(xen_choose_guests(recorder->xen, recorder->options->guests,
 			      (struct guest_hooks){ offer_image, withdraw_image, recorder },
 			      &positions));
 	TRY(image_options_check_count(images, positions));
@@ -60,13 +60,21 @@ static struct error *choose_guests(struct recorder *recorder)
 
 struct error *recorder_open_xen(struct recorder *recorder)
 {
-	const struct record_options *options = &recorder->options;
+	const struct recorder_options *options = recorder->options;
+	struct xen_options *xen = &recorder->xen_options;
 
-	if (options->passive_domains.len || options->xen.sources || options->images.xen)
-		TRY(xen_open(&options->xen, &recorder->collector.feed, &recorder->xen));
-	else
+	if (!options->guests && !options->xen.sources && !options->images.xen) {
 		xen_announce(&recorder->collector.feed);
-	if (options->passive_domains.len)
-		TRY(choose_guests(recorder));
-	return NULL;
+		return NULL;
+	}
+	*xen = options->xen;
+	xen->rate = options->rate;
+	xen->stacks = options->stacks;
+	xen->images = &options->images;
+	xen->events = (event_vec){ 0 };
+	vec_each(event, &options->events)
+		if (event_is_hardware(event))
+			TRY_ALLOC(vec_push(&xen->events, *event));
+	TRY(xen_open(xen, &recorder->collector.feed, &recorder->xen));
+	return options->guests ? choose_guests(recorder) : NULL;
 }

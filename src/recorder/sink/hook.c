@@ -1,10 +1,10 @@
+/* The queue of segments for --on-rotate, its marks and its retries. */
 #include "hook.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -13,17 +13,6 @@
 #include <xprof/stream/segments.h>
 
 #define MAX_WAITING 10000
-
-void segment_store_tell(const struct segment_store_options *options, const char *format, ...)
-{
-	char line[1024];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-	options->tell_user(line);
-}
 
 struct mark {
 	char name[128];
@@ -37,7 +26,7 @@ static struct mark mark_of(const char *name)
 	return mark;
 }
 
-bool hook_is_owed(const struct hook *hook, const char *name)
+bool hook_is_pending(const struct hook *hook, const char *name)
 {
 	return faccessat(hook->folder, mark_of(name).name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
@@ -55,7 +44,7 @@ static void enqueue(struct hook *hook, const char *name)
 {
 	char *path;
 
-	if (asprintf(&path, "%s/%s", hook->options->folder, name) < 0)
+	if (asprintf(&path, "%s/%s", hook->options->sink.path, name) < 0)
 		path = NULL;
 	if (!path || hook->paths.len >= MAX_WAITING || !vec_push(&hook->paths, path)) {
 		hook->has_failed = true;
@@ -65,15 +54,15 @@ static void enqueue(struct hook *hook, const char *name)
 
 void hook_add(struct hook *hook, const char *name)
 {
-	if (!hook->options->hook)
+	if (!hook->options->sink.hook)
 		return;
 
 	AUTO_CLOSE int mark = openat(hook->folder, mark_of(name).name,
 				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (mark < 0 && errno != EEXIST)
-		segment_store_tell(hook->options, "%s may be deleted even if --on-rotate fails: %s",
-				   name, strerror(errno));
+		sink_tell(hook->options, "%s may be deleted even if --on-rotate fails: %s", name,
+			  strerror(errno));
 	enqueue(hook, name);
 }
 
@@ -81,12 +70,12 @@ void hook_add_unshipped(struct hook *hook)
 {
 	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
 
-	if (!hook->options->hook)
+	if (!hook->options->sink.hook)
 		return;
 	hook->has_failed = hook->works = false;
 	error_destroy(segments_list(hook->folder, &segments));
 	vec_each(segment, &segments)
-		if (segment->finished && hook_is_owed(hook, segment->name))
+		if (segment->finished && hook_is_pending(hook, segment->name))
 			enqueue(hook, segment->name);
 	hook->retries = hook->paths.len;
 }
@@ -99,7 +88,7 @@ static int spawn(struct hook *hook)
 	posix_spawnattr_t attributes;
 	sigset_t none, all;
 
-	buffer_printf(&script, "%s \"$1\"", hook->options->hook);
+	buffer_printf(&script, "%s \"$1\"", hook->options->sink.hook);
 
 	const char *argv[] = {
 		"sh", "-c", buffer_string(&script), "sh", hook->paths.data[0], NULL
@@ -128,11 +117,11 @@ static void collect(struct hook *hook, int status)
 	const char *name = basename(hook->paths.data[0]);
 
 	if (status)
-		segment_store_tell(hook->options,
-				   "--on-rotate failed (%s %d) for %s, which stays where it is",
-				   WIFSIGNALED(status) ? "signal" : "status",
-				   WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
-				   hook->paths.data[0]);
+		sink_tell(hook->options,
+			  "--on-rotate failed (%s %d) for %s, which stays where it is",
+			  WIFSIGNALED(status) ? "signal" : "status",
+			  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
+			  hook->paths.data[0]);
 	if (!status || faccessat(hook->folder, name, F_OK, 0) < 0)
 		unlinkat(hook->folder, mark_of(name).name, 0);
 	hook->has_failed |= status != 0;
@@ -159,8 +148,8 @@ void hook_advance(struct hook *hook)
 		hook->pid = 0;
 		hook->has_failed = true;
 		hook->works = false;
-		segment_store_tell(hook->options, "--on-rotate cannot be started for %s: %s",
-				   hook->paths.data[0], strerror(errnum));
+		sink_tell(hook->options, "--on-rotate cannot be started for %s: %s",
+			  hook->paths.data[0], strerror(errnum));
 	}
 }
 
@@ -180,9 +169,8 @@ void hook_forget(struct hook *hook, const char *name)
 void hook_deinit(struct hook *hook)
 {
 	for (size_t i = hook->pid != 0; i < hook->paths.len; i++)
-		segment_store_tell(
-			hook->options,
-			"--on-rotate has not been given %s, and gets it at the next start",
-			hook->paths.data[i]);
+		sink_tell(hook->options,
+			  "--on-rotate has not been given %s, and gets it at the next start",
+			  hook->paths.data[i]);
 	string_vec_deinit(&hook->paths);
 }

@@ -1,3 +1,4 @@
+/* Deletes a folder's oldest segments, those that have been shipped first. */
 #include "prune.h"
 
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 #define SPARE_DISK_BYTES (UINT64_C(1) << 30) /* or a tenth of a small disk */
 
 struct pruning {
-	const struct segment_store_options *options;
+	const struct recorder_options *options;
 	int folder;
 	struct hook *hook;
 	u64_vec *numbers;
@@ -33,15 +34,17 @@ static void forget_number(u64_vec *numbers, uint64_t number)
 				(--numbers->len - i) * sizeof(number));
 }
 
-/* A segment that the hook is owed may be the only copy, so age alone does not cost it. */
-static void consider(struct pruning *pruning, struct segment_file *segment, bool takes_owed)
+/* A segment that awaits the hook may be the only copy, so age alone does not cost it. */
+static void consider(struct pruning *pruning, struct segment_file *segment, bool takes_pending)
 {
-	const struct segment_store_options *options = pruning->options;
-	const bool too_many = options->keep_bytes && pruning->total > options->keep_bytes;
-	const bool too_old = options->keep_ns && segment->end + options->keep_ns < pruning->now;
+	const struct recorder_options *options = pruning->options;
+	const bool too_many = options->sink.keep_bytes && pruning->total > options->sink.keep_bytes;
+	const bool too_old =
+		options->sink.keep_ns && segment->end + options->sink.keep_ns < pruning->now;
 
-	if ((!too_many && !too_old) || hook_is_owed(pruning->hook, segment->name) != takes_owed ||
-	    (takes_owed && !too_many && !is_disk_nearly_full(pruning->folder)))
+	if ((!too_many && !too_old) ||
+	    hook_is_pending(pruning->hook, segment->name) != takes_pending ||
+	    (takes_pending && !too_many && !is_disk_nearly_full(pruning->folder)))
 		return;
 	if (segment_is_own(pruning->folder, segment) &&
 	    !hook_is_running_on(pruning->hook, segment->name)) {
@@ -49,19 +52,18 @@ static void consider(struct pruning *pruning, struct segment_file *segment, bool
 			return;
 		forget_number(pruning->numbers, segment->number);
 		hook_forget(pruning->hook, segment->name);
-		if (takes_owed)
-			segment_store_tell(
-				options,
-				"%s is deleted before --on-rotate has succeeded for it, as %s; "
-				"mend the command",
-				segment->name,
-				too_many ? "--keep-size has no room" : "the disk is nearly full");
+		if (takes_pending)
+			sink_tell(options,
+				  "%s is deleted before --on-rotate has succeeded for it, as %s; "
+				  "mend the command",
+				  segment->name,
+				  too_many ? "--keep-size has no room" : "the disk is nearly full");
 	}
 	pruning->total -= segment->size;
 }
 
 /* The newest finished segment always stays: it may be all that there is to read. */
-void prune_segments(const struct segment_store_options *options, int folder, struct hook *hook,
+void prune_segments(const struct recorder_options *options, int folder, struct hook *hook,
 		    u64_vec *numbers)
 {
 	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
@@ -69,15 +71,15 @@ void prune_segments(const struct segment_store_options *options, int folder, str
 				   .folder = folder,
 				   .hook = hook,
 				   .numbers = numbers,
-				   .total = options->keep_bytes / SEGMENTS_IN_LIMIT,
+				   .total = options->sink.keep_bytes / SEGMENTS_IN_LIMIT,
 				   .now = clock_ns(CLOCK_REALTIME) };
 
-	if (!options->keep_bytes && !options->keep_ns)
+	if (!options->sink.keep_bytes && !options->sink.keep_ns)
 		return;
 	error_destroy(segments_list(folder, &segments));
 	vec_each(segment, &segments)
 		pruning.total += segment->size;
-	for (int takes_owed = 0; takes_owed < 2; takes_owed++)
+	for (int takes_pending = 0; takes_pending < 2; takes_pending++)
 		for (size_t i = 0; segments.data && i + 1 < segments.len; i++)
-			consider(&pruning, &segments.data[i], takes_owed);
+			consider(&pruning, &segments.data[i], takes_pending);
 }

@@ -1,11 +1,10 @@
-/* Tells systemd that recording has begun and goes on. As a source, it is silent if the loop is
- * stuck. */
-#include <xprof/collector/collector.h>
-
+/* Tells systemd that recording goes on. It is a source, so it falls silent if the loop sticks. */
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
+#include "state.h"
 
 struct notifier {
 	struct source source;
@@ -52,14 +51,14 @@ static void destroy(struct source *source)
 	free(notifier_of(source));
 }
 
-struct error *notifier_add(source_vec *sources)
+struct error *notifier_add(struct recorder *recorder)
 {
 	static const struct source_ops ops = { start, beat, stop, destroy };
 	const char *path = getenv("NOTIFY_SOCKET");
 	uint64_t watchdog = strtoull(getenv("WATCHDOG_USEC") ?: "0", NULL, 10) * NS_PER_US;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
-	if (!path)
+	if (!recorder->options->notifies_systemd || !path)
 		return NULL;
 	SET_TEXT(address.sun_path, path);
 
@@ -78,5 +77,5 @@ struct error *notifier_add(source_vec *sources)
 	*notifier = (struct notifier){ .source = { &ops, .fd = -1 },
 				       .socket = take_fd(&fd),
 				       .interval = watchdog ? watchdog / 4 : UINT64_MAX };
-	return source_vec_adopt(sources, &notifier->source);
+	return source_vec_adopt(&recorder->collector.sources, &notifier->source);
 }

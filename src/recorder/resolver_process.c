@@ -1,0 +1,136 @@
+/* The resolver's loop: drains the ring into the sink until the collector ends it, or is gone. */
+#include "resolver_process.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <xprof/base/io.h>
+
+#include "sink_writer.h"
+
+#define TICK_INTERVAL_MS 250
+/* Longer than a sample can wait in the kernel's ring, short of the collector being stopped. */
+#define SIDEBAND_DELAY (500 * NS_PER_MS)
+#define MESSAGES_BETWEEN_CLOCKS 256
+
+static struct error *tick(struct sink_writer *sink, uint64_t time)
+{
+	resolver_tick(sink->resolver, time);
+	return sink_writer_tick(sink, time);
+}
+
+/* Sets *end_time on MESSAGE_END. */
+static struct error *drain_ring(const struct resolver_process *process, struct sink_writer *sink,
+				uint64_t *end_time)
+{
+	const struct message *message;
+
+	for (unsigned int count = 1; (message = ring_peek(process->ring)); count++) {
+		const struct message *next = ring_peek_next(process->ring, message);
+
+		if (next)
+			resolver_expect(sink->resolver, next);
+		TRY(sink_writer_handle(sink, message));
+		if (message->type == MESSAGE_PREPARE)
+			send(process->doorbell, "", 1, MSG_NOSIGNAL);
+		if (message->type == MESSAGE_END) {
+			*end_time = message->time;
+			return NULL;
+		}
+		if (count % MESSAGES_BETWEEN_CLOCKS == 0)
+			TRY(tick(sink, message->time));
+		ring_release(process->ring, message);
+	}
+	return tick(sink, monotonic_ns() - SIDEBAND_DELAY);
+}
+
+/* False once the collector has gone. */
+static bool wait_for_doorbell(int doorbell)
+{
+	struct pollfd watched = { doorbell, POLLIN, 0 };
+	char rings[256];
+
+	return poll(&watched, 1, TICK_INTERVAL_MS) <= 0 ||
+	       recv(doorbell, rings, sizeof(rings), 0) > 0;
+}
+
+static struct recorder_totals totals_of(const struct sink_writer *sink)
+{
+	const struct resolver_totals totals = resolver_totals(sink->resolver);
+
+	return (struct recorder_totals){
+		.samples = totals.samples,
+		.lost = totals.lost,
+		.bytes = sink->earlier_bytes + writer_bytes_written(sink->writer),
+		.segments = sink->segments,
+	};
+}
+
+static void report_progress(const struct sink_writer *sink, uint64_t *began, uint64_t *shown)
+{
+	const struct recorder_totals totals = totals_of(sink);
+	const uint64_t now = monotonic_ns();
+
+	*began = *began ?: now;
+	if ((now - *began) / NS_PER_S == *shown)
+		return;
+	*shown = (now - *began) / NS_PER_S;
+	sink->options->callbacks.on_progress(*shown, &totals);
+}
+
+static struct error *resolve(const struct resolver_process *process, struct sink_writer *sink)
+{
+	const struct recorder_options *options = process->options;
+	uint64_t end_time = 0, began = 0, seconds_shown = 0;
+
+	TRY(sandbox_enter());
+	TRY(writer_create(options->sink.kind == SINK_FILE ? process->output : -1, process->machine,
+			  &sink->writer));
+	TRY(resolver_create(&(struct resolver_options){ .link = &process->link,
+							.writer = sink->writer,
+							.images = &options->images,
+							.unwinds = options->stack_bytes,
+							.sees_whole_host = options->whole_host,
+							.tell_user = options->callbacks.tell_user },
+			    &sink->resolver));
+
+	for (bool collecting = true; collecting && !end_time;) {
+		collecting = wait_for_doorbell(process->doorbell);
+		TRY(drain_ring(process, sink, &end_time));
+		if (sink->begun && options->callbacks.on_progress)
+			report_progress(sink, &began, &seconds_shown);
+	}
+	if (!sink->begun)
+		return NULL;
+	TRY(sink_writer_finish(sink, end_time ?: monotonic_ns(),
+			       end_time ? ENDING_FINISHED : ENDING_INTERRUPTED));
+	process->outcome->totals = totals_of(sink);
+	send(process->doorbell, "", 1, MSG_NOSIGNAL);
+	return NULL;
+}
+
+/* Signals stay blocked as in the collector: the resolver ends when that one has. */
+_Noreturn void resolver_process_run(const struct resolver_process *process)
+{
+	const int keep[] = { process->link.socket, process->doorbell, process->output };
+	struct sink_writer sink = { .options = process->options,
+				    .output = process->output,
+				    .segment = -1 };
+
+	prctl(PR_SET_NAME, "xprof-resolver");
+	close_other_fds(keep, ARRAY_LEN(keep));
+	close(STDIN_FILENO);
+	close(STDOUT_FILENO);
+
+	struct error *error = resolve(process, &sink);
+
+	/* By now the collector may have been killed. */
+	if (error && sink.begun) {
+		process->options->callbacks.tell_user(error->message);
+		process->outcome->has_told_user = true;
+	}
+	shared_error_put(&process->outcome->error, error);
+	sink_writer_deinit(&sink);
+	_exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,68 @@
+/* The table of a recording's sources. */
+#include "state.h"
+
+static bool uses_xen_sources(const struct recorder_options *options)
+{
+	return options->guests || options->xen.sources;
+}
+
+static struct error *add_dom0_clock(struct recorder *recorder)
+{
+	struct collector *collector = &recorder->collector;
+
+	if (!recorder->options->whole_host)
+		return NULL;
+	return xen_add_dom0_clock(&collector->feed, &collector->sources);
+}
+
+static struct error *add_xen(struct recorder *recorder)
+{
+	if (!uses_xen_sources(recorder->options))
+		return NULL;
+	return xen_add_sources(recorder->xen, &recorder->collector.sources,
+			       &recorder->xenoprof_counts);
+}
+
+/* It gets the events that xenoprof has left. */
+static struct error *add_perf(struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	struct collector *collector = &recorder->collector;
+	struct perf_options *perf = &recorder->perf_options;
+	struct source *source;
+
+	*perf = (struct perf_options){ .rate = options->rate,
+				       .stacks = options->stacks,
+				       .stack_bytes = options->stack_bytes,
+				       .system_wide = options->whole_host,
+				       .cpus = options->cpus,
+				       .pids = options->pids,
+				       .tids = options->tids,
+				       .command = collector->command.pid };
+	vec_each(event, &options->events)
+		if (!recorder->xenoprof_counts || !event_is_hardware(event))
+			TRY_ALLOC(vec_push(&perf->events, *event));
+	if (!perf->events.len) {
+		TRY(events_parse(uses_xen_sources(options) ? "cpu-clock" : "cycles",
+				 &perf->events));
+		if (recorder->xenoprof_counts) /* the count was meant for its event */
+			perf->rate.count = 0;
+	}
+	TRY(perf_source_create(perf, &collector->feed, &source));
+	return source_vec_adopt(&collector->sources, source);
+}
+
+/* Each adds its source if the options ask for it. They start in this order, and stop in reverse. */
+static struct error *(*const source_table[])(struct recorder *recorder) = {
+	add_dom0_clock,
+	add_xen,
+	add_perf,
+	notifier_add,
+};
+
+struct error *recorder_add_sources(struct recorder *recorder)
+{
+	for (size_t i = 0; i < ARRAY_LEN(source_table); i++)
+		TRY(source_table[i](recorder));
+	return NULL;
+}

@@ -1,0 +1,34 @@
+/* All that one run of the recorder holds, in the collector's process. */
+#pragma once
+
+#include <xprof/collector/machine.h>
+#include <xprof/recorder/recorder.h>
+
+struct recorder {
+	const struct recorder_options *options;
+	struct recorder_result *result;
+	struct error *error; /* the first */
+
+	struct this_machine machine;
+	struct ring ring;
+	struct collector collector;
+	struct broker *broker;
+	struct sink *sink;
+	pid_t resolver;
+	struct resolver_outcome *resolver_outcome; /* shared with it */
+	bool has_begun;
+
+	struct perf_options perf_options;
+	struct xen_options xen_options;
+	struct xen *xen;      /* NULL if the options do not need it */
+	bool xenoprof_counts; /* it has the hardware events, and owns the counters */
+};
+
+/* Opens Xen if the options need it, and tells the resolver and the broker of the guests. */
+MUST_CHECK struct error *recorder_open_xen(struct recorder *recorder);
+
+/* Gives the collector the sources that the options ask for. */
+MUST_CHECK struct error *recorder_add_sources(struct recorder *recorder);
+
+/* The lines of the table in sources.c that have a file of their own. */
+MUST_CHECK struct error *notifier_add(struct recorder *recorder);
