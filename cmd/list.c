@@ -38,7 +38,7 @@ static const struct kind {
 
 static const char *const sources[] = { "perf", "xenoprof", "vcpu" };
 
-struct listing {
+struct event_listing {
 	bool shows_all;
 	unsigned int sources, kinds; /* a bit for each that was named */
 	VEC(const char *) patterns;
@@ -46,8 +46,8 @@ struct listing {
 };
 
 /* The events of one kind on one source. */
-struct section {
-	struct listing *listing;
+struct event_section {
+	struct event_listing *listing;
 	const struct xenoprof_offer *xenoprof; /* NULL for perf */
 	char title[200];
 	size_t shown;
@@ -55,7 +55,7 @@ struct section {
 	struct error *refusal; /* the first */
 };
 
-static void listing_deinit(struct listing *listing)
+static void listing_deinit(struct event_listing *listing)
 {
 	vec_deinit(&listing->patterns);
 }
@@ -65,7 +65,7 @@ static bool is_chosen(unsigned int named, size_t index)
 	return !named || (named >> index & 1);
 }
 
-static bool matches(const struct listing *listing, const char *name)
+static bool matches(const struct event_listing *listing, const char *name)
 {
 	vec_each(pattern, &listing->patterns)
 		if (strcasestr(name, *pattern) || fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
@@ -88,7 +88,7 @@ static struct error *try_on_perf(const struct event *event)
 }
 
 /* Closing a tracepoint takes the kernel tens of milliseconds, so one speaks for them all. */
-static bool works(struct section *section, const struct event *event)
+static bool works(struct event_section *section, const struct event *event)
 {
 	if (section->xenoprof)
 		return xenoprof_takes(section->xenoprof, event);
@@ -102,7 +102,7 @@ static bool works(struct section *section, const struct event *event)
 	return !refusal;
 }
 
-static void print_title(struct section *section)
+static void print_title(struct event_section *section)
 {
 	if (!section->shown++)
 		printf("%s%s:\n", section->listing->matches ? "\n" : "", section->title);
@@ -111,7 +111,7 @@ static void print_title(struct section *section)
 
 static struct error *print_event(void *context, const struct event *event, const char *description)
 {
-	struct section *section = context;
+	struct event_section *section = context;
 
 	if (!matches(section->listing, event->name))
 		return NULL;
@@ -129,13 +129,13 @@ static struct error *print_event(void *context, const struct event *event, const
 	return NULL;
 }
 
-static void print_absence(struct section *section, const char *why)
+static void print_absence(struct event_section *section, const char *why)
 {
 	print_title(section);
 	printf("  none%s%s\n", *why ? ": " : "", why);
 }
 
-static const char *explain_absence(enum event_family family, const struct section *section,
+static const char *explain_absence(enum event_family family, const struct event_section *section,
 				   const struct error *error)
 {
 	if (!section->xenoprof && kinds[family].is_hardware && !machine_has_pmu())
@@ -149,11 +149,11 @@ static const char *explain_absence(enum event_family family, const struct sectio
 	return error ? error->message : "";
 }
 
-static void print_kinds(struct listing *listing, const char *source,
+static void print_kinds(struct event_listing *listing, const char *source,
 			const struct xenoprof_offer *xenoprof)
 {
 	for (enum event_family family = 0; family < ARRAY_LEN(kinds); family++) {
-		struct section section = { .listing = listing, .xenoprof = xenoprof };
+		struct event_section section = { .listing = listing, .xenoprof = xenoprof };
 
 		if (!is_chosen(listing->kinds, family) || (xenoprof && !kinds[family].is_hardware))
 			continue;
@@ -169,9 +169,9 @@ static void print_kinds(struct listing *listing, const char *source,
 	}
 }
 
-static void print_xenoprof(struct listing *listing)
+static void print_xenoprof(struct event_listing *listing)
 {
-	struct section section = { .listing = listing, .title = "xenoprof" };
+	struct event_section section = { .listing = listing, .title = "xenoprof" };
 	struct xenoprof_offer offer;
 	AUTO_ERROR struct error *absence = xen_ask_xenoprof(&offer);
 
@@ -185,9 +185,9 @@ static void print_xenoprof(struct listing *listing)
 	print_kinds(listing, section.title, &offer);
 }
 
-static void print_vcpu(struct listing *listing)
+static void print_vcpu(struct event_listing *listing)
 {
-	struct section section = { .listing = listing, .title = "vcpu" };
+	struct event_section section = { .listing = listing, .title = "vcpu" };
 
 	if (!is_chosen(listing->kinds, FAMILY_SOFTWARE) || !matches(listing, "cpu-clock"))
 		return;
@@ -199,7 +199,7 @@ static void print_vcpu(struct listing *listing)
 	printf("  %-42s %s\n", "cpu-clock", "the CPU time of guests");
 }
 
-static struct error *print_events(struct listing *listing)
+static struct error *print_events(struct event_listing *listing)
 {
 	unsigned int chosen = listing->sources ?: xen_is_dom0() ? 0 : 1;
 
@@ -215,7 +215,7 @@ static struct error *print_events(struct listing *listing)
 	return NULL;
 }
 
-static struct error *add_word(struct listing *listing, const char *word)
+static struct error *add_word(struct event_listing *listing, const char *word)
 {
 	for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
 		if (strcmp(word, sources[i]) == 0) {
@@ -248,7 +248,7 @@ int list_main(int argc, char **argv)
 						 { "encode", required_argument, NULL, 'e' },
 						 { "help", no_argument, NULL, 'h' },
 						 { 0 } };
-	CLEANUP(listing_deinit) struct listing listing = { 0 };
+	CLEANUP(listing_deinit) struct event_listing listing = { 0 };
 	CLEANUP(event_vec_deinit) event_vec encoded = { 0 };
 	struct error *error = NULL;
 

@@ -1,3 +1,4 @@
+/* The table of subcommands, and the choice of one by the arguments or the program's name. */
 #include "cmd.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Messages and the status line on standard error, and errors in options. */
 #include "cmd.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* Splits a file of settings into names and values. */
 #include "settings_text.h"
 
 #include <ctype.h>

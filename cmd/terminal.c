@@ -1,3 +1,4 @@
+/* The pager, styles and the progress line of the reporting commands. */
 #include "terminal.h"
 
 #include <errno.h>

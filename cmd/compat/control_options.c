@@ -1,3 +1,4 @@
+/* Reads opcontrol's command line into actions and settings. */
 #include "control_options.h"
 
 #include <errno.h>

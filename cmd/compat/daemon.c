@@ -12,6 +12,7 @@
 #include <xprof/base/io.h>
 #include <xprof/recorder/child.h>
 
+#include "cmd.h"
 #include "settings.h"
 
 #define PROCESS_NAME "xprof-oprofiled"
@@ -111,16 +112,21 @@ static struct error *send_signal(const struct daemon *daemon, int number)
 }
 
 /* The log is shared with the recorder, which appends to it, so its offset is not used. */
-void daemon_show_log(const struct daemon *daemon)
+static void show_log(const struct daemon *daemon, off_t from, off_t to)
 {
-	const off_t size = MIN(daemon->log_to - daemon->log_from, LOG_MAX_BYTES);
+	const off_t size = MIN(to - from, LOG_MAX_BYTES);
 	AUTO_FREE char *text = size > 0 ? malloc((size_t)size) : NULL;
 	size_t got = 0;
 
 	if (!text)
 		return;
-	error_destroy(read_at(daemon->log, (uint64_t)daemon->log_from, text, (size_t)size, &got));
+	error_destroy(read_at(daemon->log, (uint64_t)from, text, (size_t)size, &got));
 	fwrite(text, 1, got, stderr);
+}
+
+void daemon_show_start(const struct daemon *daemon)
+{
+	show_log(daemon, daemon->log_from, daemon->log_to);
 }
 
 static off_t log_size(const struct daemon *daemon)
@@ -185,7 +191,10 @@ struct error *daemon_run(struct daemon *daemon, const struct recorder_options *o
 
 	*was_refused = result.status == RECORDER_NOT_STARTED || result.status == RECORDER_FAILED;
 	if (error && result.status != RECORDER_FAILED) {
-		dprintf(daemon->log, "xprof: %s\n", error->message);
+		char line[1024];
+
+		SET_TEXT(line, error->message);
+		dprintf(daemon->log, "xprof: %s\n", make_printable(line));
 		return TAKE(error);
 	}
 	if (stays || result.status != RECORDER_FINISHED)
@@ -218,8 +227,8 @@ static bool is_open(const struct daemon *daemon, uint64_t number)
 struct error *daemon_cut(struct daemon *daemon, uint64_t *last)
 {
 	const uint64_t end = monotonic_ns() + TIMEOUT;
+	const off_t from = log_size(daemon);
 
-	daemon->log_from = log_size(daemon);
 	sleep_ns(DRAIN_DELAY);
 	*last = session_newest(daemon->current);
 	TRY(send_signal(daemon, SIGHUP));
@@ -228,16 +237,15 @@ struct error *daemon_cut(struct daemon *daemon, uint64_t *last)
 			return gave_up(daemon);
 		sleep_ns(POLL_INTERVAL);
 	}
-	daemon->log_to = log_size(daemon);
-	daemon_show_log(daemon);
+	show_log(daemon, from, log_size(daemon));
 	return NULL;
 }
 
 struct error *daemon_stop(struct daemon *daemon)
 {
 	const uint64_t end = monotonic_ns() + TIMEOUT;
+	const off_t from = log_size(daemon);
 
-	daemon->log_from = log_size(daemon);
 	TRY(send_signal(daemon, SIGTERM));
 	TRY(send_signal(daemon, SIGCONT));
 	while (daemon_pid(daemon)) {
@@ -245,7 +253,6 @@ struct error *daemon_stop(struct daemon *daemon)
 			return gave_up(daemon);
 		sleep_ns(POLL_INTERVAL);
 	}
-	daemon->log_to = log_size(daemon);
-	daemon_show_log(daemon);
+	show_log(daemon, from, log_size(daemon));
 	return NULL;
 }

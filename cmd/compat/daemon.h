@@ -14,7 +14,7 @@
 struct daemon {
 	struct session_dir dir;
 	int state, log, current;
-	off_t log_from, log_to; /* what the recorder wrote there during the latest call */
+	off_t log_from, log_to; /* what the recorder wrote there during the latest daemon_run */
 };
 
 #define DAEMON_NONE                                                            \
@@ -40,7 +40,7 @@ MUST_CHECK struct error *daemon_run(struct daemon *daemon, const struct recorder
 				    bool *was_refused);
 
 /* Copies the recorder's messages during daemon_run to standard error. The next two do so anyway. */
-void daemon_show_log(const struct daemon *daemon);
+void daemon_show_start(const struct daemon *daemon);
 
 /* Has all samples up to now put in finished segments, of which *last is the newest's number. */
 MUST_CHECK struct error *daemon_cut(struct daemon *daemon, uint64_t *last);

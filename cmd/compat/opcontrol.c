@@ -203,7 +203,7 @@ static struct error *run_recorder(struct control *control, enum run_kind run)
 
 	/* What a trial has to say will be said again at the start. */
 	if (error || run == RUN_IN_EARNEST)
-		daemon_show_log(&control->daemon);
+		daemon_show_start(&control->daemon);
 	return error;
 }
 

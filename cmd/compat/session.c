@@ -1,3 +1,4 @@
+/* Opens, locks and moves the sessions in a session folder. */
 #include "session.h"
 
 #include <errno.h>

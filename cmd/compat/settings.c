@@ -1,3 +1,4 @@
+/* Reads and writes opcontrol's settings and state. */
 #include "settings.h"
 
 #include <errno.h>

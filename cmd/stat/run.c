@@ -1,3 +1,4 @@
+/* Counts until the command or the time ends, and writes the counts at each interval. */
 #include "run.h"
 
 #include <errno.h>
@@ -10,9 +11,9 @@
 #include "cmd.h"
 
 /* How soon a new CPU or the end of a task is noticed, and how much a guest's end can hide. */
-#define LOOK_INTERVAL (100 * NS_PER_MS)
+#define POLL_INTERVAL (100 * NS_PER_MS)
 
-struct run {
+struct stat_state {
 	struct stat_options *options;
 	struct collector collector; /* for its signals and its command: it has no source */
 	struct ring no_ring;
@@ -53,7 +54,7 @@ struct error *stat_choose_scope(struct stat_options *options, enum count_scope s
 	return scope == SCOPE_CPUS || counting->places.data[0] ? NULL : error_new("0 is no task");
 }
 
-static void run_deinit(struct run *run)
+static void run_deinit(struct stat_state *run)
 {
 	command_deinit(&run->collector.command);
 	counting_destroy(run->counting);
@@ -65,7 +66,7 @@ static void run_deinit(struct run *run)
 	output_deinit(&run->output);
 }
 
-static struct error *open_output(struct run *run)
+static struct error *open_output(struct stat_state *run)
 {
 	if (run->options->output)
 		TRY(output_init(&run->output, run->options->output, OUTPUT_REPORT, tell_user));
@@ -73,7 +74,7 @@ static struct error *open_output(struct run *run)
 	return NULL;
 }
 
-static struct error *open_xen(struct run *run)
+static struct error *open_xen(struct stat_state *run)
 {
 	AUTO_ERROR struct error *error =
 		run->options->shows_domains && xen_is_dom0() ? xen_times_create(&run->times) : NULL;
@@ -84,7 +85,7 @@ static struct error *open_xen(struct run *run)
 }
 
 /* The command is forked first, to inherit nothing. */
-static struct error *set_up(struct run *run)
+static struct error *set_up(struct stat_state *run)
 {
 	struct stat_options *options = run->options;
 	struct collector *collector = &run->collector;
@@ -108,7 +109,7 @@ static struct error *set_up(struct run *run)
 	return open_output(run);
 }
 
-static struct error *take_counts(struct run *run)
+static struct error *take_counts(struct stat_state *run)
 {
 	uint64_t now = monotonic_ns();
 
@@ -120,7 +121,7 @@ static struct error *take_counts(struct run *run)
 	return counting_read(run->counting, &run->counts.rows);
 }
 
-static struct error *write_counts(struct run *run)
+static struct error *write_counts(struct stat_state *run)
 {
 	const string_vec *warnings = &run->counts.warnings;
 
@@ -135,7 +136,7 @@ static struct error *write_counts(struct run *run)
 	return NULL;
 }
 
-static struct error *start(struct run *run)
+static struct error *start(struct stat_state *run)
 {
 	struct command *command = &run->collector.command;
 
@@ -149,7 +150,7 @@ static struct error *start(struct run *run)
 }
 
 /* It leaves the last stretch to be taken. */
-static struct error *count_until_stopped(struct run *run)
+static struct error *count_until_stopped(struct stat_state *run)
 {
 	const struct stat_options *options = run->options;
 	struct collector *collector = &run->collector;
@@ -165,7 +166,7 @@ static struct error *count_until_stopped(struct run *run)
 			due += ((now - due) / options->interval + 1) * options->interval;
 			continue;
 		}
-		TRY(collector_run(collector, MIN(MIN(due, end) - now, LOOK_INTERVAL)));
+		TRY(collector_run(collector, MIN(MIN(due, end) - now, POLL_INTERVAL)));
 		if (collector->reason != STOP_DURATION ||
 		    (!collector->command.pid && counting_has_ended(run->counting)))
 			return NULL;
@@ -182,7 +183,7 @@ static uint64_t timeval_ns(struct timeval time)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
 }
 
-static struct error *count(struct run *run)
+static struct error *count(struct stat_state *run)
 {
 	struct counts *counts = &run->counts;
 	struct rusage before, after;
@@ -204,7 +205,7 @@ static struct error *count(struct run *run)
 
 int stat_run(struct stat_options *options)
 {
-	CLEANUP(run_deinit) struct run run = { .options = options };
+	CLEANUP(run_deinit) struct stat_state run = { .options = options };
 	struct command *command = &run.collector.command;
 	struct error *error = count(&run);
 	bool timed_out = !error && run.collector.reason == STOP_DURATION && command->running;

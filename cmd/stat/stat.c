@@ -54,14 +54,14 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct request {
+struct stat_arguments {
 	struct stat_options options;
 	bool wants_help, all_cpus, per_cpu, per_thread;
 };
 
-static void request_deinit(struct request *request)
+static void arguments_deinit(struct stat_arguments *arguments)
 {
-	stat_options_deinit(&request->options);
+	stat_options_deinit(&arguments->options);
 }
 
 /* As with perf, -I 1000 is a second. */
@@ -80,14 +80,14 @@ static struct error *parse_format(const char *text, counts_writer **write)
 		       : error_new("'%s' is not text or json", text);
 }
 
-static struct error *parse_option(int option, const char *text, struct request *request)
+static struct error *parse_option(int option, const char *text, struct stat_arguments *arguments)
 {
-	struct stat_options *options = &request->options;
+	struct stat_options *options = &arguments->options;
 
-	request->wants_help |= option == 'h';
-	request->all_cpus |= option == 'a';
-	request->per_cpu |= option == OPTION_PER_CPU;
-	request->per_thread |= option == OPTION_PER_THREAD;
+	arguments->wants_help |= option == 'h';
+	arguments->all_cpus |= option == 'a';
+	arguments->per_cpu |= option == OPTION_PER_CPU;
+	arguments->per_thread |= option == OPTION_PER_THREAD;
 	switch (option) {
 	case 'C':
 		return in_option("-C", stat_choose_scope(options, SCOPE_CPUS, text));
@@ -113,41 +113,41 @@ static struct error *parse_option(int option, const char *text, struct request *
 	}
 }
 
-static struct error *parse(int argc, char **argv, struct request *request)
+static struct error *parse(int argc, char **argv, struct stat_arguments *arguments)
 {
-	struct stat_options *options = &request->options;
+	struct stat_options *options = &arguments->options;
 
 	for (int option;
 	     (option = getopt_long(argc, argv, "+:haC:p:t:e:I:o:", long_options, NULL)) >= 0;) {
 		TRY(option == '?' || option == ':' ? bad_option(option, argv)
-						   : parse_option(option, optarg, request));
-		if (request->wants_help)
+						   : parse_option(option, optarg, arguments));
+		if (arguments->wants_help)
 			return NULL;
 	}
 	options->command = optind < argc ? argv + optind : NULL;
-	if (request->all_cpus && options->counting.scope != SCOPE_CPUS)
+	if (arguments->all_cpus && options->counting.scope != SCOPE_CPUS)
 		TRY(in_option("-a", stat_choose_scope(options, SCOPE_HOST, NULL)));
 
 	enum count_scope scope = options->counting.scope;
 
 	if (scope == SCOPE_COMMAND && !options->command)
 		return error_new("nothing to count; give a command after --, or -a or -p");
-	if (request->per_cpu && scope < SCOPE_CPUS)
+	if (arguments->per_cpu && scope < SCOPE_CPUS)
 		return error_new("--per-cpu needs whole CPUs; add -a or -C");
-	if (request->per_thread && scope != SCOPE_PROCESSES && scope != SCOPE_THREADS)
+	if (arguments->per_thread && scope != SCOPE_PROCESSES && scope != SCOPE_THREADS)
 		return error_new("--per-thread needs running tasks; add -p or -t");
-	options->counting.is_separate = request->per_cpu || request->per_thread;
+	options->counting.is_separate = arguments->per_cpu || arguments->per_thread;
 	return NULL;
 }
 
 int stat_main(int argc, char **argv)
 {
-	CLEANUP(request_deinit)
-	struct request request = { .options = { .write = counts_write_text,
-						.shows_domains = true } };
-	struct error *error = stat_limit_privileges() ?: parse(argc, argv, &request);
+	CLEANUP(arguments_deinit)
+	struct stat_arguments arguments = { .options = { .write = counts_write_text,
+							 .shows_domains = true } };
+	struct error *error = stat_limit_privileges() ?: parse(argc, argv, &arguments);
 
 	if (error)
 		return fail(error, EXIT_USAGE);
-	return request.wants_help ? fputs(help, stdout) < 0 : stat_run(&request.options);
+	return arguments.wants_help ? fputs(help, stdout) < 0 : stat_run(&arguments.options);
 }

@@ -1,3 +1,4 @@
+/* Draws top's frames with ANSI escapes, and restores the terminal. */
 #include "screen.h"
 
 #include <stdio.h>

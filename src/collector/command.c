@@ -1,3 +1,4 @@
+/* Forks the profiled command, which waits on a socket until it may exec. */
 #include <xprof/collector/collector.h>
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* The collector's loop: one thread waits for signals, the resolver and the sources. */
 #include <xprof/collector/collector.h>
 
 #include <errno.h>
@@ -69,11 +70,11 @@ static void handle_signals(struct collector *collector)
 	}
 }
 
-bool collector_await_resolver(struct collector *collector, uint64_t patience)
+bool collector_await_resolver(struct collector *collector, uint64_t timeout)
 {
 	struct pollfd watched[] = { { collector->signals, POLLIN, 0 },
 				    { collector->feed.doorbell, POLLIN, 0 } };
-	uint64_t end = patience ? monotonic_ns() + patience : UINT64_MAX;
+	uint64_t end = timeout ? monotonic_ns() + timeout : UINT64_MAX;
 	char answer;
 
 	feed_flush(&collector->feed);

@@ -1,3 +1,4 @@
+/* Which capabilities each use needs, and dropping the rest. */
 #include <xprof/collector/collector.h>
 
 #include <errno.h>

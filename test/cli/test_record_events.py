@@ -182,17 +182,28 @@ def test_a_kind_of_core_that_comes_online_late_is_sampled(xprof, programs, scope
     assert table.total("samples", cpu=small, symbol="spin_60") > 40
 
 
-@needs_root
-@pytest.mark.parametrize("rate", [(), ("-c", 1000), ("-c", 20000000), ("-F", 100)], ids=str)
-def test_a_tracepoint_that_carries_time_weighs_that(xprof, programs, rate):
+def record_with_tracefs(xprof, *arguments):
     mount = ("unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing && exec "$@"',
              "-")
     if subprocess.run([*mount, "true"], capture_output=True).returncode:
         pytest.skip("tracefs cannot be mounted here")
-    job = xprof.spawn(*mount, xprof.path, "record", "-e", "sched:sched_stat_runtime", *rate, "--",
-                      programs.build("split"), 0.3)
+    assert xprof.spawn(*mount, xprof.path, "record", *arguments).wait(60) == 0
 
-    assert job.wait(60) == 0
+
+@needs_root
+def test_a_tracepoint_says_that_short_tasks_took_its_events(xprof):
+    record_with_tracefs(xprof, "-e", "sched:sched_process_exec", "-c", 1000, "--", "sh", "-c",
+                        "for i in $(seq 50); do /bin/true; done")
+
+    assert xprof.report().warns("tasks ended before their next sample")
+
+
+@needs_root
+@pytest.mark.parametrize("rate", [(), ("-c", 1000), ("-c", 20000000), ("-F", 100)], ids=str)
+def test_a_tracepoint_that_carries_time_weighs_that(xprof, programs, rate):
+    record_with_tracefs(xprof, "-e", "sched:sched_stat_runtime", *rate, "--",
+                        programs.build("split"), 0.3)
+
     table = xprof.report("--sort", "comm").table
     assert table.unit == "ns" and not table.lost
     assert table.total() == pytest.approx(0.3e9, rel=0.2)

@@ -18,6 +18,8 @@ enum {
 	RINGS
 };
 
+#define CONTROL_BYTES 4096
+
 struct scene {
 	struct ring producer, consumer;
 	struct feed feed;
@@ -25,7 +27,7 @@ struct scene {
 	struct perf_source perf;
 	struct perf_counter counters[RINGS];
 	struct perf_ring rings[RINGS], *heap[RINGS];
-	uint64_t pages[RINGS][5 * PAGE_BYTES / sizeof(uint64_t)];
+	uint64_t pages[RINGS][5 * CONTROL_BYTES / sizeof(uint64_t)];
 	/* What the resolver would have got. */
 	size_t messages[MESSAGE_NOTE + 1];
 	uint64_t lost[LOSS_KIND_COUNT];
@@ -56,9 +58,11 @@ static int set_up(void **state)
 		scene->counters[i].attr.sample_type =
 			PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 		scene->counters[i].attr.sample_period = 1;
-		scene->rings[i] = (struct perf_ring){ .counter = &scene->counters[i],
-						      .control = (void *)scene->pages[i],
-						      .size = 4 * PAGE_BYTES };
+		scene->rings[i] =
+			(struct perf_ring){ .counter = &scene->counters[i],
+					    .control = (void *)scene->pages[i],
+					    .data = (uint8_t *)scene->pages[i] + CONTROL_BYTES,
+					    .size = 4 * CONTROL_BYTES };
 	}
 	*state = scene;
 	return 0;
@@ -78,7 +82,7 @@ static struct perf_event_header *append(struct perf_ring *ring, uint32_t type, u
 					const uint64_t *words, size_t size)
 {
 	struct perf_event_header *header =
-		(void *)((uint8_t *)ring->control + PAGE_BYTES + ring->control->data_head);
+		(void *)((uint8_t *)ring->control + CONTROL_BYTES + ring->control->data_head);
 
 	*header = (struct perf_event_header){ type, misc, (uint16_t)(sizeof(*header) + size) };
 	memcpy(header + 1, words, size);

@@ -37,8 +37,7 @@ struct perf_options {
 	event_vec events;
 	struct rate rate;
 	bool stacks;
-	uint32_t stack_bytes; /* to copy of a program's stack; 0 has the kernel follow frame
-				 pointers */
+	uint32_t stack_bytes; /* to copy of a program's stack; 0 follows frame pointers */
 	bool system_wide;
 	u32_vec cpus; /* empty: all */
 	u32_vec pids;
@@ -130,7 +129,7 @@ struct collector {
 MUST_CHECK struct error *collector_take_signals(struct collector *collector);
 
 /* Waits for the resolver's one-byte answer, 0 for ever. If there is none, reason says why. */
-bool collector_await_resolver(struct collector *collector, uint64_t patience);
+bool collector_await_resolver(struct collector *collector, uint64_t timeout);
 
 MUST_CHECK struct error *collector_start(struct collector *collector);
 

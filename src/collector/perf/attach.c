@@ -1,3 +1,4 @@
+/* Opens the perf events on tasks or CPUs, and maps their rings. */
 #include "perf.h"
 
 #include <errno.h>
@@ -5,29 +6,27 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include <xprof/arch/host.h>
 #include <xprof/base/parse.h>
 
 #define ALL_TASKS UINT32_MAX /* perf_event_open's -1 */
 #define MIN_RING_PAGES 4
 #define ATTACH_ATTEMPTS 5
 
-struct plan {
+struct attach_plan {
 	u32_vec watched;   /* every thread of the processes concerned: any of them may map a file */
 	u32_vec inherited; /* sampled with the threads and children that they start */
 	u32_vec alone;
 };
 
-static void plan_deinit(struct plan *plan)
+static void plan_deinit(struct attach_plan *plan)
 {
 	vec_deinit(&plan->watched);
 	vec_deinit(&plan->inherited);
 	vec_deinit(&plan->alone);
 }
 
-/*
- * Adds the tasks' processes, and to lone_threads those tasks whose process is not among the
- * first.
- */
+/* Adds the tasks' processes; and to lone_threads, the tasks whose process was not there yet. */
 static struct error *add_processes(struct perf_source *perf, const u32_vec *tasks,
 				   u32_vec *lone_threads)
 {
@@ -48,7 +47,7 @@ static struct error *add_processes(struct perf_source *perf, const u32_vec *task
 	return NULL;
 }
 
-static struct error *plan_tasks(struct perf_source *perf, struct plan *plan)
+static struct error *plan_tasks(struct perf_source *perf, struct attach_plan *plan)
 {
 	const struct perf_options *options = perf->options;
 
@@ -97,12 +96,14 @@ static struct error *map_ring(struct perf_ring *ring, int fd)
 			       ? error_system(errno, "cannot share a perf ring")
 			       : NULL;
 
-	size_t size = ring->counter->ring_pages * PAGE_BYTES;
-	void *mapped = mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	size_t size = ring->counter->ring_pages * host_page_bytes();
+	void *mapped =
+		mmap(NULL, host_page_bytes() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (mapped == MAP_FAILED)
 		return error_system(errno == EPERM ? ENOMEM : errno, "cannot map a perf ring");
 	ring->control = mapped;
+	ring->data = (const uint8_t *)mapped + host_page_bytes();
 	ring->size = size;
 	ring->fd = fd;
 	return NULL;
@@ -133,11 +134,9 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 		return NULL;
 	attr.type = part->type;
 	attr.config = part->config;
-	/*
-	 * Sideband wakes the collector at once, so that a mapped file is opened while it still
-	 * exists.
-	 */
-	attr.wakeup_watermark = sideband ? 1 : (uint32_t)(counter->ring_pages * PAGE_BYTES / 4);
+	/* A sideband record wakes the collector at once, to open a file while it exists. */
+	attr.wakeup_watermark =
+		sideband ? 1 : (uint32_t)(counter->ring_pages * host_page_bytes() / 4);
 	attr.inherit = inherit;
 	if (perf->is_running)
 		attr.disabled = attr.enable_on_exec = 0;
@@ -199,7 +198,7 @@ static struct error *add_symbol_descriptors(struct perf_source *perf, struct per
 	return NULL;
 }
 
-static struct error *fill_ring(struct perf_source *perf, const struct plan *plan,
+static struct error *fill_ring(struct perf_source *perf, const struct attach_plan *plan,
 			       struct perf_ring *ring)
 {
 	bool sideband = is_sideband(perf, ring->counter);
@@ -222,7 +221,7 @@ static bool is_cpu_wide(const struct perf_source *perf, const struct perf_counte
 	return perf->options->system_wide || counter->coverage.cpu_wide_since;
 }
 
-static struct error *add_ring(struct perf_source *perf, const struct plan *plan,
+static struct error *add_ring(struct perf_source *perf, const struct attach_plan *plan,
 			      struct perf_counter *counter, uint32_t cpu)
 {
 	TRY_ALLOC(vec_reserve(&perf->heap, perf->rings.len + 1) &&
@@ -242,7 +241,7 @@ static struct error *add_ring(struct perf_source *perf, const struct plan *plan,
 }
 
 /* Adds those that it lacks. */
-static struct error *add_rings_of(struct perf_source *perf, const struct plan *plan,
+static struct error *add_rings_of(struct perf_source *perf, const struct attach_plan *plan,
 				  struct perf_counter *counter)
 {
 	const u32_vec *chosen = &perf->options->cpus;
@@ -263,7 +262,7 @@ static struct error *add_rings_of(struct perf_source *perf, const struct plan *p
 	return NULL;
 }
 
-static struct error *add_rings(struct perf_source *perf, const struct plan *plan)
+static struct error *add_rings(struct perf_source *perf, const struct attach_plan *plan)
 {
 	vec_each(counter, &perf->counters)
 		TRY(add_rings_of(perf, plan, counter));
@@ -274,7 +273,8 @@ static struct error *add_rings(struct perf_source *perf, const struct plan *plan
 static bool may_halve(const struct perf_counter *counter)
 {
 	return counter->ring_pages > MIN_RING_PAGES &&
-	       counter->ring_pages / 2 * PAGE_BYTES >= 2 * (size_t)counter->attr.sample_stack_user;
+	       counter->ring_pages / 2 * host_page_bytes() >=
+		       2 * (size_t)counter->attr.sample_stack_user;
 }
 
 static bool shrink_rings(struct perf_source *perf)
@@ -290,7 +290,7 @@ static bool shrink_rings(struct perf_source *perf)
 	return largest > 0;
 }
 
-static struct error *add_rings_that_fit(struct perf_source *perf, const struct plan *plan,
+static struct error *add_rings_that_fit(struct perf_source *perf, const struct attach_plan *plan,
 					bool *shrunk)
 {
 	for (;;) {
@@ -307,8 +307,8 @@ static struct error *add_rings_that_fit(struct perf_source *perf, const struct p
 }
 
 /* A thread started meanwhile may or may not have inherited the events, and nothing tells which. */
-static struct error *count_new_threads(const struct perf_source *perf, const struct plan *plan,
-				       size_t *count)
+static struct error *count_new_threads(const struct perf_source *perf,
+				       const struct attach_plan *plan, size_t *count)
 {
 	CLEANUP(u32_vec_deinit) u32_vec now = { 0 };
 	CLEANUP(map_deinit) struct map known = { 0 };
@@ -325,7 +325,7 @@ static struct error *count_new_threads(const struct perf_source *perf, const str
 
 struct error *perf_attach(struct perf_source *perf)
 {
-	CLEANUP(plan_deinit) struct plan plan = { 0 };
+	CLEANUP(plan_deinit) struct attach_plan plan = { 0 };
 	size_t new_threads = 0;
 	bool shrunk = false;
 
@@ -363,7 +363,7 @@ struct error *perf_attach_whole_cpus(struct perf_source *perf, struct perf_count
 
 	counter->coverage.cpu_wide_since = UINT64_MAX;
 
-	struct error *error = add_rings_of(perf, &(struct plan){ 0 }, counter);
+	struct error *error = add_rings_of(perf, &(struct attach_plan){ 0 }, counter);
 
 	while (error && perf->rings.len > earlier)
 		perf_drop_ring(perf, &perf->rings.data[perf->rings.len - 1]);
@@ -375,7 +375,7 @@ struct error *perf_attach_whole_cpus(struct perf_source *perf, struct perf_count
 
 struct error *perf_attach_late(struct perf_source *perf, size_t *added)
 {
-	CLEANUP(plan_deinit) struct plan plan = { 0 };
+	CLEANUP(plan_deinit) struct attach_plan plan = { 0 };
 	const size_t earlier = perf->rings.len;
 
 	TRY(perf_list_followed(perf, THREAD_ALONE, &plan.alone));
@@ -406,7 +406,7 @@ struct error *perf_control_ring(const struct perf_source *perf, const struct per
 void perf_drop_ring(struct perf_source *perf, struct perf_ring *ring)
 {
 	if (ring->control)
-		munmap(ring->control, PAGE_BYTES + ring->size);
+		munmap(ring->control, host_page_bytes() + ring->size);
 	for (size_t i = 0; i < ring->descriptor_count; i++) {
 		struct perf_descriptor *descriptor =
 			&perf->descriptors.data[ring->first_descriptor + i];

@@ -1,9 +1,12 @@
+/* Turns the events that were asked for into perf_event_attrs that this kernel takes. */
 #include "perf.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include <xprof/arch/arch.h>
+#include <xprof/arch/host.h>
 #include <xprof/base/io.h>
 #include <xprof/stream/perf_record.h>
 
@@ -149,7 +152,7 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 	uint64_t most_pages = MAX(MIN(share, perf->options->stack_bytes ? 2048 : 1024), 256);
 	uint64_t wanted = per_second *
 			  ((perf->options->stacks ? 256 : 24) + perf->options->stack_bytes) /
-			  PAGE_BYTES;
+			  host_page_bytes();
 
 	for (counter->ring_pages = 32; counter->ring_pages < MIN(wanted, most_pages);)
 		counter->ring_pages *= 2;
@@ -170,11 +173,10 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 
 	*attr = base_attr(perf->options, &counter->event);
 	if (event_is_hardware(&counter->event))
-		attr->sample_type |= PERF_SAMPLE_PERIOD; /* for sharing.c to scale */
+		attr->sample_type |= PERF_SAMPLE_PERIOD; /* for multiplexing.c to scale */
 	if (perf->options->stacks)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	/* Linux makes all hypercalls from one function, so only its caller tells idling from work.
-	 */
+	/* Linux makes all hypercalls from one function, so only its caller shows idling. */
 	if (!perf->options->stacks && !counter->event.exclude_kernel && runs_on_xen()) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr->exclude_callchain_user = 1;
@@ -187,7 +189,7 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 	}
 	if (perf->options->stack_bytes) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = PERF_UNWIND_REGISTERS;
+		attr->sample_regs_user = host_arch->registers.perf_sampled;
 		attr->sample_stack_user = perf->options->stack_bytes;
 		attr->exclude_callchain_user = 1;
 	}
@@ -312,7 +314,7 @@ struct error *perf_choose_counters(struct perf_source *perf)
 	TRY(add_sideband_counter(perf));
 	vec_each(event, &perf->options->events)
 		TRY(add_counter(perf, event));
-	/* Lost sideband is charged to the first table. */
+	/* Lost sideband records are charged to the first table. */
 	perf->counters.data[0].source = perf->counters.data[1].source;
 	return NULL;
 }

@@ -1,3 +1,4 @@
+/* Turns the kernel's records into messages: samples, sideband and losses. */
 #include "perf.h"
 
 #include <string.h>
@@ -18,7 +19,7 @@ static void set_word(uint8_t *message, size_t offset, uint64_t value)
 	memcpy(message + offset, &value, sizeof(value));
 }
 
-/* From a loss until the next scan, sideband would build on what is missing, so none is sent. */
+/* From a loss until the next scan, none is sent: it would build on missing records. */
 static void decode_sideband(struct perf_source *perf, const struct perf_ring *ring,
 			    struct perf_event_header header, struct cursor body)
 {
@@ -142,7 +143,7 @@ static void decode_lost(struct perf_source *perf, struct perf_ring *ring, struct
 	cursor_u64(body); /* the event's id */
 	uint64_t count = cursor_u64(body);
 
-	/* Lost sideband was dealt with when its ring was found full, which is sooner. */
+	/* A loss of sideband records was handled when their ring was found full. */
 	if (is_sideband(perf, ring->counter))
 		return;
 	ring->lost += count;

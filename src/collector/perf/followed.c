@@ -5,7 +5,7 @@
 #include "perf.h"
 
 /* A thread is still on a CPU after its exit is reported, while its memory is freed. */
-#define AFTERLIFE (200 * NS_PER_MS)
+#define EXIT_GRACE (200 * NS_PER_MS)
 #define ROLE_BITS 2
 
 /* An entry is a role, and the latest time at which the tid is known to have been that thread's. */
@@ -60,7 +60,7 @@ bool perf_follows_sample(struct perf_source *perf, uint32_t tid, uint64_t time, 
 	if (!entry || role_of(entry) != THREAD_ENDED)
 		return entry;
 	/* In user code it is another thread, or one that the kernel has put beyond our reach. */
-	if (!in_kernel || time > time_of(entry) + AFTERLIFE) {
+	if (!in_kernel || time > time_of(entry) + EXIT_GRACE) {
 		map_remove(&perf->followed, tid);
 		return false;
 	}
@@ -83,7 +83,7 @@ size_t perf_expire_followed(struct perf_source *perf, uint64_t now)
 
 	map_each(entry, &perf->followed)
 		if (role_of(entry->value) != THREAD_ENDED ||
-		    time_of(entry->value) + AFTERLIFE > now)
+		    time_of(entry->value) + EXIT_GRACE > now)
 			put(perf, &kept, (uint32_t)entry->key, role_of(entry->value),
 			    time_of(entry->value));
 	map_deinit(&perf->followed);

@@ -10,8 +10,8 @@
 
 /* How much of the time a hardware event has had a counter. The counts are not used. */
 struct perf_share {
-	struct reading total;  /* at the last look */
-	struct reading recent; /* between the last two looks in which it ran */
+	struct reading total;  /* at the last poll */
+	struct reading recent; /* between the last two polls in which it ran */
 };
 
 /* How much of an event's count in the followed tasks its samples stand for. */
@@ -22,24 +22,22 @@ struct perf_coverage {
 	uint64_t debt;		 /* grows with each task that ends, and shrinks with each sample */
 	uint64_t cpu_wide_since; /* 0 while each task has its own events */
 	size_t threads_before;
-	bool was_widened, was_refused;
+	bool has_tried_whole_cpus;
 };
 
-/* One event. The first of a source is a dummy that carries the sideband of tasks and mappings. */
+/* One event. A source's first is a dummy for the sideband records: of tasks and mappings. */
 struct perf_counter {
 	struct event event;
 	struct perf_event_attr attr;
 	struct event_plan plan;
 	uint32_t source; /* its id in the feed */
 	size_t ring_pages;
-	uint64_t quantum; /* if not 0, the kernel sends every hit, and a sample is kept for each so
-			     much */
+	/* If not 0, the kernel sends every hit, and a sample is kept for each so much. */
+	uint64_t quantum;
 	struct perf_coverage coverage;
 	struct perf_share share;
-	uint64_t head_start_ns; /* what the tasks had run, by the sideband counter, when this one
-				 * began
-				 */
-	bool told_of_sharing;
+	uint64_t head_start_ns; /* the tasks' time, by the sideband counter, when this began */
+	bool warned_of_multiplexing;
 };
 
 /* One counter on one CPU. The descriptors of all its tasks write here. */
@@ -49,6 +47,7 @@ struct perf_ring {
 	bool is_cpu_wide;
 	int fd;
 	struct perf_event_mmap_page *control;
+	const uint8_t *data; /* the records, on the pages after that */
 	size_t size;
 	uint64_t tail, head;
 	uint64_t time;	       /* of the record at tail, or the earliest that it can have */
@@ -81,8 +80,8 @@ struct perf_source {
 	VEC(struct perf_ring) rings;
 	VEC(struct perf_descriptor) descriptors;
 	VEC(struct perf_ring *) heap; /* the rings with records, earliest first */
-	void *unwrapped; /* room for a record; on the stack, it would fill each sample of xprof
-			    itself */
+	/* Room for a record. On the stack, it would fill each sample of xprof itself. */
+	void *unwrapped;
 	int epoll;
 	size_t live_samplers; /* descriptors whose tasks have not all ended */
 	u32_vec processes;    /* those of -p and -t */
@@ -97,13 +96,12 @@ struct perf_source {
 	bool is_running;
 	bool was_woken;
 	bool has_lost_sideband;
-	bool told_of_damage;
+	bool warned_of_damage;
 	uint32_t max_stack;
-	bool needs_scan; /* the resolver has been told to forget, and /proc has not been read since
-			  */
+	bool needs_scan; /* the resolver has dropped its mappings, and /proc is yet to be read */
 	uint64_t next_scan;
 	struct cpu_watch cpu_watch;
-	uint64_t next_share_look, share_interval;
+	uint64_t next_share_poll, share_interval;
 };
 
 static inline bool is_sideband(const struct perf_source *perf, const struct perf_counter *counter)
@@ -127,10 +125,10 @@ static inline struct file_clock file_clock_read(void)
 MUST_CHECK struct error *perf_choose_counters(struct perf_source *perf);
 void perf_counters_deinit(struct perf_source *perf);
 
-/* sharing.c: scales the samples of events that take turns on the counters, and says so. */
-void perf_begin_shares(struct perf_source *perf);
-void perf_look_at_shares(struct perf_source *perf);
-void perf_tell_of_shares(struct perf_source *perf);
+/* multiplexing.c: scales the samples of events that take turns on the counters, and says so. */
+void perf_start_multiplexing(struct perf_source *perf);
+void perf_poll_multiplexing(struct perf_source *perf);
+void perf_warn_of_multiplexing(struct perf_source *perf);
 
 /* The sum of its descriptors' readings. lost may be NULL. */
 struct reading perf_read_ring(const struct perf_source *perf, const struct perf_ring *ring,

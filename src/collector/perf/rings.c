@@ -12,7 +12,7 @@
 /* Records are multiples of eight bytes, so a word never wraps. */
 static const void *ring_at(const struct perf_ring *ring, uint64_t position)
 {
-	return (const uint8_t *)ring->control + PAGE_BYTES + (position & (ring->size - 1));
+	return ring->data + (position & (ring->size - 1));
 }
 
 /* The event for kernel symbols asks for no timestamps, and may be the one to report a loss. */
@@ -35,10 +35,10 @@ static void skip_damage(struct perf_source *perf, struct perf_ring *ring, uint64
 	else
 		perf_lose_samples(perf, ring, 1);
 	ring->tail += size;
-	if (!perf->told_of_damage)
+	if (!perf->warned_of_damage)
 		feed_warn(perf->feed, "the kernel wrote records with impossible times or sizes, "
 				      "which are counted as lost");
-	perf->told_of_damage = true;
+	perf->warned_of_damage = true;
 }
 
 /* Whether the ring has a record from no later than limit. Sets its time. */
@@ -138,8 +138,8 @@ static void leave_ring(struct perf_source *perf, struct perf_ring *ring, uint64_
 
 /*
  * Merges the rings by time, up to a limit read before their heads. A mapping's record is complete
- * before any code can run in it, so all the sideband that a sample up to the limit needs is in
- * sight.
+ * before any code can run in it, so every sideband record that a sample up to the limit needs has
+ * been written.
  */
 void perf_drain(struct perf_source *perf)
 {

@@ -1,3 +1,4 @@
+/* Makes sideband records from /proc, for tasks that were running before. */
 #include "perf.h"
 
 #include <stdio.h>

@@ -41,14 +41,11 @@ static void sample_whole_cpus(struct perf_source *perf, struct perf_counter *cou
 {
 	struct perf_coverage *coverage = &counter->coverage;
 
-	if (coverage->was_widened)
+	if (coverage->has_tried_whole_cpus)
 		return;
-	coverage->was_widened = true;
-	if (counter->event.type != PERF_TYPE_TRACEPOINT) {
-		AUTO_ERROR struct error *refusal = perf_attach_whole_cpus(perf, counter);
-
-		coverage->was_refused = refusal;
-	}
+	coverage->has_tried_whole_cpus = true;
+	if (counter->event.type != PERF_TYPE_TRACEPOINT)
+		error_destroy(perf_attach_whole_cpus(perf, counter));
 	if (!coverage->cpu_wide_since) {
 		if (!count_is_comparable(counter))
 			feed_warn(perf->feed,
@@ -121,7 +118,7 @@ static uint64_t most_missing(const struct perf_source *perf, const struct perf_c
 
 static enum unsampled_reason reason_for(const struct perf_counter *counter)
 {
-	if (!counter->coverage.was_refused)
+	if (!counter->coverage.has_tried_whole_cpus || counter->coverage.cpu_wide_since)
 		return UNSAMPLED_UNEXPLAINED;
 	return counter->attr.exclude_kernel && event_is_clock(&counter->event)
 		       ? UNSAMPLED_SHORT_TASKS_OR_KERNEL

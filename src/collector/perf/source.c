@@ -1,3 +1,4 @@
+/* The perf source: when its events start and stop, and its rings are drained. */
 #include "perf.h"
 
 #include <errno.h>
@@ -7,7 +8,7 @@
 #include <xprof/base/io.h>
 
 #define DRAIN_INTERVAL (100 * NS_PER_MS)
-/* Sideband wakes the loop record by record; a burst of it is taken in batches this far apart. */
+/* Each sideband record wakes the loop; a burst of them is taken in batches this far apart. */
 #define REST_AFTER_WAKE (2 * NS_PER_MS)
 /* The drain after a burst reads a clock for files that has passed what its tasks wrote. */
 #define LONGEST_TICK (10 * NS_PER_MS)
@@ -93,7 +94,7 @@ static struct error *start(struct source *source)
 	if (!perf_scan_tasks(perf))
 		perf_lose_sideband(perf);
 	TRY(control(perf, false, PERF_EVENT_IOC_ENABLE));
-	perf_begin_shares(perf);
+	perf_start_multiplexing(perf);
 	return NULL;
 }
 
@@ -101,7 +102,7 @@ static struct error *stop(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
 
-	perf_tell_of_shares(perf);
+	perf_warn_of_multiplexing(perf);
 	perf_read_counts(perf, true);
 
 	struct error *error = control(perf, false, PERF_EVENT_IOC_DISABLE);
@@ -116,13 +117,10 @@ static struct error *stop(struct source *source)
 static struct error *poll_rings(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
-	/*
-	 * Polling the epoll descriptor uses up perf's wake-up, so being early is the sign
-	 * of one.
-	 */
+	/* Polling the epoll descriptor uses up perf's wake-up, so being early shows one. */
 	bool woken = take_wakeups(perf) || monotonic_ns() < source->due;
 
-	perf_look_at_shares(perf);
+	perf_poll_multiplexing(perf);
 	perf_read_counts(perf, false);
 	perf_drain(perf);
 	TRY(perf_follow_cpus(perf));

@@ -1,3 +1,4 @@
+/* Finds out which of stat's events this machine and this user can count. */
 #include "state.h"
 
 #include <string.h>

@@ -76,7 +76,7 @@ static uint64_t part_kind(const struct event_part *part)
 	return part->config ^ part->type;
 }
 
-static bool has_part(const struct cell *cell, const struct event_part *part)
+static bool has_part(const struct counter_cell *cell, const struct event_part *part)
 {
 	for (size_t i = 0; i < cell->part_count; i++)
 		if (cell->kinds[i] == part_kind(part))
@@ -85,7 +85,7 @@ static bool has_part(const struct cell *cell, const struct event_part *part)
 }
 
 struct error *cell_open_parts(const struct counting *counting, const struct counted_event *counted,
-			      struct cell *cell)
+			      struct counter_cell *cell)
 {
 	const struct event_plan *plan = &counted->plan;
 
@@ -113,9 +113,9 @@ struct error *cell_open(const struct counting *counting, struct counted_event *c
 						      PERF_COUNT_SW_DUMMY,
 						      { 0 } };
 
-	TRY_ALLOC(vec_push(&counted->cells, (struct cell){ .place = place }));
+	TRY_ALLOC(vec_push(&counted->cells, (struct counter_cell){ .place = place }));
 
-	struct cell *cell = &counted->cells.data[counted->cells.len - 1];
+	struct counter_cell *cell = &counted->cells.data[counted->cells.len - 1];
 
 	TRY(cell_open_parts(counting, counted, cell));
 	if (cell->fd_count && !counts_cpus(counting) && counted->plan.parts[0].cpus.len) {
@@ -126,7 +126,7 @@ struct error *cell_open(const struct counting *counting, struct counted_event *c
 	return NULL;
 }
 
-void cell_close(struct cell *cell)
+void cell_close(struct counter_cell *cell)
 {
 	while (cell->fd_count)
 		close(cell->fds[--cell->fd_count]);
@@ -227,7 +227,7 @@ static uint64_t growth(uint64_t now, uint64_t before)
 	return now > before ? now - before : 0;
 }
 
-bool cell_read(const struct cell *cell, struct reading *total)
+bool cell_read(const struct counter_cell *cell, struct reading *total)
 {
 	*total = cell->retired;
 	for (size_t i = 0; i < cell->fd_count; i++) {
@@ -245,7 +245,7 @@ bool cell_read(const struct cell *cell, struct reading *total)
 	return true;
 }
 
-static bool read_cell(struct cell *cell, struct reading *since_last)
+static bool read_cell(struct counter_cell *cell, struct reading *since_last)
 {
 	struct reading now;
 

@@ -1,3 +1,4 @@
+/* Scales the counts of multiplexed events, and collects stat's warnings. */
 #include <xprof/collector/counting.h>
 
 #include <stdarg.h>

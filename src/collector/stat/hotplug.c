@@ -12,7 +12,7 @@ enum verdict {
 };
 
 /* A CPU's events die when it goes offline, and their clocks stand still even once it is back. */
-static enum verdict examine(struct cell *cell)
+static enum verdict examine(struct counter_cell *cell)
 {
 	struct reading now;
 
@@ -45,7 +45,8 @@ static struct error *retire_dead(struct counted_event *counted, struct map *verd
 
 static int compare_places(const void *a, const void *b)
 {
-	uint32_t left = ((const struct cell *)a)->place, right = ((const struct cell *)b)->place;
+	uint32_t left = ((const struct counter_cell *)a)->place,
+		 right = ((const struct counter_cell *)b)->place;
 
 	return (left > right) - (left < right);
 }
@@ -69,7 +70,8 @@ static struct error *cover_cpus(struct counting *counting, struct counted_event 
 			TRY(cell_open(counting, counted, *cpu));
 	if (counted->cells.len > earlier) {
 		*added = true;
-		qsort(counted->cells.data, counted->cells.len, sizeof(struct cell), compare_places);
+		qsort(counted->cells.data, counted->cells.len, sizeof(struct counter_cell),
+		      compare_places);
 	}
 	return NULL;
 }

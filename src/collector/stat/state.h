@@ -9,7 +9,7 @@
  * One event on one CPU or thread. A thread needs a descriptor for each kind of core, and one more
  * to tell its time: the kernel may drop a part's time enabled when a child ends on the other kind.
  */
-struct cell {
+struct counter_cell {
 	uint32_t place;
 	int fds[MAX_EVENT_PARTS + 1];
 	size_t fd_count;
@@ -25,7 +25,7 @@ struct counted_event {
 	struct event_plan plan;
 	struct perf_event_attr attr;
 	bool is_supported;
-	VEC(struct cell) cells;
+	VEC(struct counter_cell) cells;
 };
 
 struct counting {
@@ -44,13 +44,14 @@ static inline bool counts_cpus(const struct counting *counting)
 
 /* counting.c: opens those of the event's parts that the cell lacks, and that count there. */
 MUST_CHECK struct error *cell_open_parts(const struct counting *counting,
-					 const struct counted_event *counted, struct cell *cell);
+					 const struct counted_event *counted,
+					 struct counter_cell *cell);
 MUST_CHECK struct error *cell_open(const struct counting *counting, struct counted_event *counted,
 				   uint32_t place);
-void cell_close(struct cell *cell);
+void cell_close(struct counter_cell *cell);
 
 /* Since it was opened. False for a pinned event that has lost its counter, which reads as empty. */
-bool cell_read(const struct cell *cell, struct reading *total);
+bool cell_read(const struct counter_cell *cell, struct reading *total);
 
 /* choose.c: finds out which of the events this machine and this user can count. */
 MUST_CHECK struct error *counting_choose_events(struct counting *counting);

@@ -1,3 +1,4 @@
+/* Writes an output aside, gives it its name, and restores it if it loses that. */
 #include <xprof/stream/output.h>
 
 #include <errno.h>
@@ -253,7 +254,7 @@ static struct error *take_name(struct output *output)
 	struct error *error = take_free_name(output);
 
 	if (error)
-		old_put_back(output);
+		old_restore(output);
 	return error;
 }
 

@@ -1,3 +1,4 @@
+/* Moves an earlier recording to PATH.old, and decides when the one before may go. */
 #include "output_old.h"
 
 #include <errno.h>
@@ -50,7 +51,7 @@ struct error *old_make_room(struct output *output)
 	return error_advise(error, "choose another name with -o");
 }
 
-void old_put_back(struct output *output)
+void old_restore(struct output *output)
 {
 	AUTO_FREE char *old = old_name(output);
 

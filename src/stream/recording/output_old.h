@@ -7,7 +7,7 @@
 MUST_CHECK struct error *old_make_room(struct output *output);
 
 /* Undoes that. */
-void old_put_back(struct output *output);
+void old_restore(struct output *output);
 
 /* Deletes the spare, or says why it stays. */
 void old_settle(struct output *output, bool run_failed);

@@ -1,3 +1,4 @@
+/* Makes and reads the names of segments, and lists a folder's. */
 #include <xprof/stream/segments.h>
 
 #include <dirent.h>

@@ -5,8 +5,8 @@
 #include "perf.h"
 
 #define FIRST_INTERVAL (10 * NS_PER_MS)
-#define LONGEST_INTERVAL (90 * NS_PER_MS) /* so that each regular drain has a look of its own */
-#define REST_FACTOR 200			  /* a look interrupts every CPU */
+#define LONGEST_INTERVAL (90 * NS_PER_MS) /* so that each regular drain has its own poll */
+#define REST_FACTOR 200			  /* a poll interrupts every CPU */
 
 struct reading perf_read_ring(const struct perf_source *perf, const struct perf_ring *ring,
 			      uint64_t *lost)
@@ -62,7 +62,7 @@ uint64_t perf_time_of_tasks(const struct perf_source *perf, const struct perf_co
  * A task's descriptor for one CPU is enabled while the task runs on any, and the kernel may drop
  * that time when a child ends on another. So it is used only for want of better.
  */
-static struct reading look_at(struct perf_source *perf, struct perf_counter *counter)
+static struct reading read_times(struct perf_source *perf, struct perf_counter *counter)
 {
 	const struct perf_options *options = perf->options;
 	const bool is_cpu_wide = options->system_wide || counter->coverage.cpu_wide_since;
@@ -93,7 +93,7 @@ static bool can_scale(const struct perf_source *perf, const struct perf_counter 
 }
 
 /* The descriptors are read one after another, so a busy task's times are a little apart. */
-static bool is_clearly_shared(struct reading reading)
+static bool is_clearly_multiplexed(struct reading reading)
 {
 	return reading.running_ns + MAX(reading.enabled_ns / 50, NS_PER_MS / 4) <
 	       reading.enabled_ns;
@@ -101,17 +101,17 @@ static bool is_clearly_shared(struct reading reading)
 
 static struct reading update(struct perf_source *perf, struct perf_counter *counter)
 {
-	struct reading all = look_at(perf, counter);
+	struct reading all = read_times(perf, counter);
 
 	if (!can_scale(perf, counter))
 		return all;
 	advance(&counter->share, all);
-	if (!is_clearly_shared(all))
+	if (!is_clearly_multiplexed(all))
 		counter->share.recent = (struct reading){ 0 };
 	return all;
 }
 
-void perf_begin_shares(struct perf_source *perf)
+void perf_start_multiplexing(struct perf_source *perf)
 {
 	vec_each(counter, &perf->counters)
 		if ((event_is_hardware(&counter->event) || event_is_clock(&counter->event)) &&
@@ -119,11 +119,11 @@ void perf_begin_shares(struct perf_source *perf)
 			counter->head_start_ns = perf_time_of_tasks(perf, counter);
 }
 
-void perf_look_at_shares(struct perf_source *perf)
+void perf_poll_multiplexing(struct perf_source *perf)
 {
 	uint64_t start = monotonic_ns();
 
-	if (start < perf->next_share_look)
+	if (start < perf->next_share_poll)
 		return;
 	vec_each(counter, &perf->counters) {
 		if (!event_is_hardware(&counter->event))
@@ -132,20 +132,20 @@ void perf_look_at_shares(struct perf_source *perf)
 		struct reading all = update(perf, counter);
 
 		/* A long recording may be read, or killed, before the share can be told. */
-		if (counter->told_of_sharing || !can_scale(perf, counter) ||
-		    all.enabled_ns < NS_PER_S || !is_clearly_shared(all))
+		if (counter->warned_of_multiplexing || !can_scale(perf, counter) ||
+		    all.enabled_ns < NS_PER_S || !is_clearly_multiplexed(all))
 			continue;
-		counter->told_of_sharing = true;
+		counter->warned_of_multiplexing = true;
 		feed_warn(perf->feed,
 			  "%s is taking turns on the counters, so its weights are estimates",
 			  counter->event.name);
 	}
 	perf->share_interval = MIN(MAX(2 * perf->share_interval, FIRST_INTERVAL), LONGEST_INTERVAL);
-	perf->next_share_look =
+	perf->next_share_poll =
 		start + MAX(perf->share_interval, REST_FACTOR * (monotonic_ns() - start));
 }
 
-void perf_tell_of_shares(struct perf_source *perf)
+void perf_warn_of_multiplexing(struct perf_source *perf)
 {
 	vec_each(counter, &perf->counters) {
 		if (!event_is_hardware(&counter->event))
@@ -162,23 +162,21 @@ void perf_tell_of_shares(struct perf_source *perf)
 				"%s lost its counter part of the way, and has no samples from then "
 				"on; leave out :D",
 				name);
-		else if (!can_scale(perf, counter) && is_clearly_shared(all))
+		else if (!can_scale(perf, counter) && is_clearly_multiplexed(all))
 			feed_warn(
 				perf->feed,
 				"%s was measured for %.0f%% of the threads' time, and its weights "
 				"cover only that: for the rest they ran on other CPUs, or it had "
-				"no "
-				"counter",
+				"no counter",
 				name, percent);
 		else if (!all.running_ns && (all.enabled_ns || counter->event.is_pinned))
 			feed_warn(perf->feed,
 				  "%s was not measured at all, as the counters were held by %s",
 				  name, counter_holders());
-		else if (is_clearly_shared(all))
+		else if (is_clearly_multiplexed(all))
 			feed_warn(perf->feed,
 				  "%s was measured for %.0f%% of the time, and its weights are "
-				  "scaled "
-				  "up from that: it shared the counters with %s",
+				  "scaled up from that: it shared the counters with %s",
 				  name, percent, counter_holders());
 	}
 }
