@@ -154,6 +154,8 @@ static struct error *append_absolute(struct buffer *out, const char *path)
 
 	if (!*path)
 		return error_new("a path is empty; give one after the =");
+	if (*path == '~')
+		return error_new("'%s' is not expanded; give the whole path", path);
 	if (*path != '/' && !folder)
 		return error_system(errno, "cannot tell where %s is", path);
 	buffer_printf(out, "%s%s%s", folder ?: "", folder ? "/" : "", path);

@@ -36,6 +36,16 @@ void settings_deinit(struct settings *settings)
 		free(TAKE(settings->values[i]));
 }
 
+/* Such a list would match nothing, and so discard every sample. */
+static bool has_paths_without_comma(const char *list)
+{
+	for (const char *at = list; *at; at++)
+		if (!strchr(", \t", *at) && strspn(at + 1, " \t") &&
+		    at[1 + strspn(at + 1, " \t")] == '/')
+			return true;
+	return false;
+}
+
 struct error *settings_set(struct settings *settings, enum setting setting, const char *value)
 {
 	char *copy = NULL;
@@ -44,6 +54,12 @@ struct error *settings_set(struct settings *settings, enum setting setting, cons
 		return error_new(
 			"--%s: a line break, or both kinds of quote, cannot be part of a setting",
 			names[setting]);
+	if (value && *value == '~')
+		return error_new("--%s: '%s' is not expanded; give the whole path", names[setting],
+				 value);
+	if (value && setting == SETTING_IMAGE && has_paths_without_comma(value))
+		return error_new("--image: '%s' may be one path or more; put commas between them",
+				 value);
 	if (value && *value)
 		TRY_ALLOC(copy = strdup(value));
 	free(settings->values[setting]);

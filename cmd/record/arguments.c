@@ -9,6 +9,7 @@
 
 #include "cmd.h"
 #include "guest_list.h"
+#include "settings_text.h"
 
 #define MAX_GUEST_FREQUENCY 10000
 #define MIN_STACK_BYTES 256
@@ -233,6 +234,24 @@ static struct error *check_keep_time(const struct sink_options *sink, bool ends_
 	return NULL;
 }
 
+/* The path is appended to the last line. A bare # leaves it out on purpose, as $1 may give it. */
+static struct error *check_hook_comment(const char *text)
+{
+	AUTO_FREE char *command = strdup(text);
+
+	TRY_ALLOC(command);
+	for (size_t end = strlen(command); end && isspace((unsigned char)command[end - 1]);)
+		command[--end] = '\0';
+
+	char *last_line = strrchr(command, '\n') ?: command;
+	const char *end = last_line + strlen(last_line);
+	const char *code = value_without_comment(last_line);
+
+	if (code + strlen(code) == end || last_of(text) == '#' || strchr(command, '$'))
+		return NULL;
+	return error_new("the comment would swallow the segment's path; remove it");
+}
+
 static struct error *parse_hook(const char *text, const char **hook)
 {
 	const char last = last_of(text);
@@ -243,7 +262,7 @@ static struct error *parse_hook(const char *text, const char **hook)
 	if (strchr(";&|", last) && !strchr(text, '#') && !strchr(text, '\\'))
 		return error_new("the segment's path would be run as a command; remove the last %c",
 				 last);
-	return NULL;
+	return check_hook_comment(text);
 }
 
 static struct error *parse_tasks(const char *text, u32_vec *tasks)

@@ -125,3 +125,15 @@ def test_opcontrols_settings_may_be_edited(xprof):
     folder = f'Session_Dir = "{xprof.folder}/it\'s #1"\r\n'
     assert status(f"\ufeff# mine\r\n{folder}image = 'a,b' # two\r\ncallgraph=3").stdout == clean
     assert_one_line(status(folder + "imgae=a"), 1, "xprofrc:2", "imgae")
+    assert_one_line(status(folder + "image=/bin/a /bin/b"), 1, "commas")
+    assert_one_line(status("session-dir=~/x"), 1, "not expanded")
+    assert_one_line(status(folder, "--session-dir=~/x"), 2, "not expanded")
+
+
+def test_a_hook_gets_its_segment_or_is_refused(xprof):
+    def record(hook):
+        return xprof.run("record", "-e", "cpu-clock:u", "-o", "log", "--on-rotate", hook, "true")
+
+    assert_one_line(record("echo # nightly"), 125, "swallow")
+    for hook in ("echo\n", 'echo "$1" # nightly', "# nightly\necho"):
+        assert re.fullmatch(r"log/xprof-\S+\n", record(hook).stdout)

@@ -116,9 +116,11 @@ static uint64_t most_missing(const struct perf_source *perf, const struct perf_c
 	return (uint64_t)MIN(most * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), UINT64_MAX);
 }
 
-static enum unsampled_reason reason_for(const struct perf_counter *counter)
+/* After a loss of sideband records, samples of whole CPUs may have been dropped in error. */
+static enum unsampled_reason reason_for(const struct perf_source *perf,
+					const struct perf_counter *counter)
 {
-	if (!counter->coverage.has_tried_whole_cpus || counter->coverage.cpu_wide_since)
+	if (perf->has_lost_sideband && counter->coverage.cpu_wide_since)
 		return UNSAMPLED_UNEXPLAINED;
 	return counter->attr.exclude_kernel && event_is_clock(&counter->event)
 		       ? UNSAMPLED_SHORT_TASKS_OR_KERNEL
@@ -150,7 +152,7 @@ static void report_missing(struct perf_source *perf, struct perf_counter *counte
 						 .domain = HOST_DOMAIN,
 						 .kind = LOSS_UNSAMPLED,
 						 .ns = missing - coverage->reported,
-						 .reason = reason_for(counter) });
+						 .reason = reason_for(perf, counter) });
 	coverage->reported = missing;
 }
 

@@ -1,6 +1,7 @@
 /* The queue of segments for --on-rotate, its marks and its retries. */
 #include "hook.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -88,7 +89,11 @@ static int spawn(struct hook *hook)
 	posix_spawnattr_t attributes;
 	sigset_t none, all;
 
-	buffer_printf(&script, "%s \"$1\"", hook->options->sink.hook);
+	/* After a line break, the path would be run as a command. */
+	buffer_printf(&script, "%s", hook->options->sink.hook);
+	while (script.len && isspace(script.data[script.len - 1]))
+		script.len--;
+	buffer_printf(&script, " \"$1\"");
 
 	const char *argv[] = {
 		"sh", "-c", buffer_string(&script), "sh", hook->paths.data[0], NULL
