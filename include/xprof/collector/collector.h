@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/types.h>
 
+#include <xprof/collector/broker.h>
 #include <xprof/collector/events.h>
-#include <xprof/stream/request.h>
 #include <xprof/stream/source.h>
 
 #define STATUS_SIGNALLED 128 /* plus the signal's number */
@@ -48,43 +48,6 @@ struct perf_options {
 /* The options must outlive the source. */
 MUST_CHECK struct error *perf_source_create(const struct perf_options *options, struct feed *feed,
 					    struct source **out);
-
-/*
- * Serves the resolver's requests, on a thread of its own so that the loop never waits for a
- * disk.
- */
-struct broker;
-
-struct guest_server {
-	/* It may set *fd, for the broker to pass on and close. */
-	struct error *(*serve)(void *context, const struct request *request,
-			       struct guest_window *window, int *fd);
-	void *context;
-};
-
-/* Create it before forking the resolver, which takes the link's socket. */
-MUST_CHECK struct error *broker_create(struct broker **out, struct broker_link *link);
-MUST_CHECK struct error *broker_allow(struct broker *broker, const char *path);
-void broker_disallow(struct broker *broker, const char *path); /* undoes one broker_allow */
-MUST_CHECK struct error *broker_start(struct broker *broker, struct guest_server guests);
-
-/*
- * For samples that were taken elsewhere, or earlier: the broker then opens nothing by way of a
- * task, and each system file has the contents of the descriptor given for it, or does not exist.
- * Call these before broker_start. The descriptor is taken.
- */
-void broker_leave_this_boot(struct broker *broker);
-void broker_substitute(struct broker *broker, const char *system_path, int fd);
-
-/* A run earlier in this boot, whose processes' perf maps and jitdumps may still be there. */
-struct past_run {
-	uid_t user;
-	uint64_t began, ended; /* by the wall clock */
-};
-
-void broker_offer_code_files(struct broker *broker, struct past_run run);
-
-void broker_destroy(struct broker *broker);
 
 enum privileges {
 	PRIVILEGES_TO_SAMPLE = 1 << 0,
