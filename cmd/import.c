@@ -1,4 +1,4 @@
-/* xprof import */
+/* xprof import: its arguments, its output file and its messages. */
 #include "analysis.h"
 
 #include <inttypes.h>

@@ -14,8 +14,8 @@
 
 #include "broker/files.h"
 #include "broker/i386_vdso.h"
+#include "broker/jit_files.h"
 #include "broker/kernel.h"
-#include "broker/watched.h"
 
 #define JOIN_PATIENCE (2 * NS_PER_S)
 
@@ -30,7 +30,7 @@ struct broker {
 	struct guest_server guests;
 	pthread_mutex_t lock; /* of listed */
 	VEC(char *) listed;   /* once for each time that it was allowed */
-	struct watched_set watched;
+	struct jit_processes jit;
 	pthread_t thread;
 	bool running;
 	enum origin_time when; /* the samples were taken */
@@ -113,13 +113,13 @@ static struct error *serve_jit_files(struct broker *broker, const struct request
 		return error_new("it ran on another machine, or in another boot");
 	switch (request->type) {
 	case REQUEST_WATCH_PROCESS:
-		return watched_add(&broker->watched, request);
+		return jit_processes_add(&broker->jit, request);
 	case REQUEST_OPEN_PERF_MAP:
-		return watched_open_perf_map(&broker->watched, request, fd);
+		return jit_open_perf_map(&broker->jit, request, fd);
 	case REQUEST_OPEN_JITDUMP:
-		return watched_open_jitdump(&broker->watched, request, fd);
+		return jit_open_jitdump(&broker->jit, request, fd);
 	default:
-		watched_remove(&broker->watched, request->process);
+		jit_processes_remove(&broker->jit, request->process);
 		return NULL;
 	}
 }
@@ -176,10 +176,9 @@ struct error *broker_create(struct broker **out, struct broker_link *link)
 	int ends[2];
 
 	TRY_ALLOC(broker);
-	*broker =
-		(struct broker){ .socket = -1,
-				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .watched.run = { geteuid(), clock_ns(CLOCK_REALTIME_COARSE), 0 } };
+	*broker = (struct broker){ .socket = -1,
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .jit.run = { geteuid(), clock_ns(CLOCK_REALTIME_COARSE), 0 } };
 
 	void *window = mmap(NULL, sizeof(*broker->window), PROT_READ | PROT_WRITE,
 			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -235,7 +234,7 @@ void broker_set_origin(struct broker *broker, const struct origin *origin)
 {
 	broker->when = origin->when;
 	if (origin_is_past(origin))
-		broker->watched.run = origin->run;
+		broker->jit.run = origin->run;
 }
 
 void broker_destroy(struct broker *broker)
@@ -254,7 +253,7 @@ void broker_destroy(struct broker *broker)
 	close_fd(&broker->socket);
 	if (broker->window)
 		munmap(broker->window, sizeof(*broker->window));
-	watched_deinit(&broker->watched);
+	jit_processes_deinit(&broker->jit);
 	vec_each(path, &broker->listed)
 		free(*path);
 	vec_deinit(&broker->listed);

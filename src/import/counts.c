@@ -1,3 +1,4 @@
+/* Reads PERF_SAMPLE_READ's values, and turns running totals into periods. */
 #include "counts.h"
 
 static void skip_times(struct count_reader *reader)
@@ -21,7 +22,7 @@ bool count_reader_init(struct count_reader *reader, const struct perf_event_attr
 	return true;
 }
 
-bool count_reader_next(struct count_reader *reader, struct count *count)
+bool count_reader_next(struct count_reader *reader, struct counter_value *count)
 {
 	if (!reader->left)
 		return false;
@@ -35,8 +36,8 @@ bool count_reader_next(struct count_reader *reader, struct count *count)
 	return !reader->values.failed;
 }
 
-struct error *count_history_advance(struct count_history *history, struct count count, uint32_t tid,
-				    uint64_t *growth)
+struct error *count_history_advance(struct count_history *history, struct counter_value count,
+				    uint32_t tid, uint64_t *growth)
 {
 	const uint64_t key[] = { count.id, tid };
 	const uint32_t index = intern_add(&history->counters, key, sizeof(key));

@@ -165,8 +165,8 @@ static struct error *queue_notes(struct importer *importer)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 
-	if (importer->file.flaw)
-		TRY(queue_note(importer, importer->file.flaw));
+	if (importer->file.why_incomplete)
+		TRY(queue_note(importer, importer->file.why_incomplete));
 	if (importer->unreadable) {
 		buffer_printf(&line,
 			      "%" PRIu64 " records of the perf.data are malformed, and left out",

@@ -1,3 +1,4 @@
+/* Reads a perf.data's layout and records, from a mapping or a pipe, and unpacks zstd. */
 #include "perf_file.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #define KEPT_BYTES (64U << 20)
 #define RELEASE_BYTES (8U << 20)
 #define RECORDS_AHEAD 4
+#define LARGE_RECORD_BYTES 4096
 #define SECTION_MAX_BYTES (64U << 20)
 #define PIPE_HEADER_BYTES 16
 #define FEATURE_WORDS 4
@@ -26,28 +28,28 @@ enum {
 	RECORD_COMPRESSED2 = 83,
 };
 
-struct section {
+struct file_section {
 	uint64_t offset, size;
 };
 
 struct file_header {
 	uint64_t attr_size;
-	struct section attrs, data, event_types;
+	struct file_section attrs, data, event_types;
 	uint64_t features[FEATURE_WORDS];
 };
 
-static size_t waiting(const struct backlog *backlog)
+static size_t waiting(const struct read_buffer *input)
 {
-	return backlog->bytes.len - backlog->used;
+	return input->bytes.len - input->used;
 }
 
-static uint8_t *make_room(struct backlog *backlog)
+static uint8_t *make_room(struct read_buffer *input)
 {
-	if (backlog->used)
-		memmove(backlog->bytes.data, backlog->bytes.data + backlog->used, waiting(backlog));
-	backlog->bytes.len = waiting(backlog);
-	backlog->used = 0;
-	return buffer_room(&backlog->bytes, READ_BYTES);
+	if (input->used)
+		memmove(input->bytes.data, input->bytes.data + input->used, waiting(input));
+	input->bytes.len = waiting(input);
+	input->used = 0;
+	return buffer_room(&input->bytes, READ_BYTES);
 }
 
 /* Reads until size bytes are waiting, or the data ends. */
@@ -87,7 +89,7 @@ static struct error *skip(struct perf_file *file, uint64_t size)
 }
 
 /* *bytes has failed if the section does not lie in the file. */
-static struct error *read_section(int fd, struct section section, struct buffer *store,
+static struct error *read_section(int fd, struct file_section section, struct buffer *store,
 				  struct cursor *bytes)
 {
 	size_t got = 0;
@@ -112,8 +114,8 @@ static struct error *read_events(struct perf_file *file, const struct file_heade
 	TRY(read_section(file->fd, header->attrs, &attr_store, &attrs));
 	while (attrs.left && ids_read <= SECTION_MAX_BYTES) {
 		struct cursor attr =
-			cursor_slice(&attrs, header->attr_size - sizeof(struct section));
-		struct section section;
+			cursor_slice(&attrs, header->attr_size - sizeof(struct file_section));
+		struct file_section section;
 
 		cursor_read(&attrs, sizeof(section), &section);
 		TRY(read_section(file->fd, section, &id_store, &ids));
@@ -129,10 +131,10 @@ static struct error *read_events(struct perf_file *file, const struct file_heade
 static struct error *read_features(struct perf_file *file, const struct file_header *header)
 {
 	AUTO_BUFFER struct buffer store = { 0 };
-	struct section entry = { header->data.offset + header->data.size, sizeof(entry) };
+	struct file_section entry = { header->data.offset + header->data.size, sizeof(entry) };
 
 	for (uint64_t feature = 0; feature < 64 * FEATURE_WORDS; feature++) {
-		struct section section;
+		struct file_section section;
 		struct cursor bytes;
 
 		if (!(header->features[feature / 64] >> feature % 64 & 1))
@@ -149,7 +151,7 @@ static struct error *read_features(struct perf_file *file, const struct file_hea
 }
 
 /* Most of a file with copies of stacks is never looked at, so it is not read. */
-static void map_data(struct perf_file *file, struct section data)
+static void map_data(struct perf_file *file, struct file_section data)
 {
 	struct stat status;
 
@@ -196,7 +198,8 @@ static struct error *read_file_layout(struct perf_file *file, uint64_t header_si
 	if (header.data.size)
 		TRY(read_features(file, &header));
 	else
-		file->flaw = "perf was killed before it finished the file, which has no build ids";
+		file->why_incomplete =
+			"perf was killed before it finished the file, which has no build ids";
 	if (file->header.is_folder)
 		return error_new(
 			"it is part of a folder made with --threads; convert that with perf "
@@ -212,7 +215,10 @@ static struct error *read_file_layout(struct perf_file *file, uint64_t header_si
 
 struct error *perf_file_init(struct perf_file *file, int fd)
 {
-	*file = (struct perf_file){ .fd = fd, .data_left = UINT64_MAX, .zstd = ZSTD_createDCtx() };
+	*file = (struct perf_file){ .fd = fd,
+				    .header.arch = arch_by_name(""),
+				    .data_left = UINT64_MAX,
+				    .zstd = ZSTD_createDCtx() };
 	TRY_ALLOC(file->zstd);
 	TRY(fill(file, PIPE_HEADER_BYTES));
 
@@ -240,29 +246,29 @@ void perf_file_deinit(struct perf_file *file)
 		munmap(file->mapping, file->mapped_size);
 	else
 		buffer_deinit(&file->plain.bytes);
-	buffer_deinit(&file->steady);
+	buffer_deinit(&file->record_copy);
 	buffer_deinit(&file->unpacked.bytes);
 	ZSTD_freeDCtx(file->zstd);
 }
 
 /* False if no whole record is waiting. */
-static bool take(struct backlog *backlog, struct perf_event_header *record, struct cursor *body)
+static bool take(struct read_buffer *input, struct perf_event_header *record, struct cursor *body)
 {
-	if (waiting(backlog) < sizeof(*record))
+	if (waiting(input) < sizeof(*record))
 		return false;
-	memcpy(record, backlog->bytes.data + backlog->used, sizeof(*record));
-	if (record->size < sizeof(*record) || record->size > waiting(backlog))
+	memcpy(record, input->bytes.data + input->used, sizeof(*record));
+	if (record->size < sizeof(*record) || record->size > waiting(input))
 		return false;
-	*body = cursor_over(backlog->bytes.data + backlog->used + sizeof(*record),
+	*body = cursor_over(input->bytes.data + input->used + sizeof(*record),
 			    record->size - sizeof(*record));
-	backlog->used += record->size;
+	input->used += record->size;
 
 	/* Samples with stacks are of one size, and the next headers lie too far off for the CPU. */
 	size_t ahead = RECORDS_AHEAD * (size_t)record->size;
 
-	if (record->size > PAGE_BYTES && ahead + PAGE_BYTES < waiting(backlog))
+	if (record->size > LARGE_RECORD_BYTES && ahead + LARGE_RECORD_BYTES < waiting(input))
 		for (int line = -1; line < 5; line++)
-			__builtin_prefetch(backlog->bytes.data + backlog->used + ahead +
+			__builtin_prefetch(input->bytes.data + input->used + ahead +
 					   (ptrdiff_t)line * CACHE_LINE_BYTES);
 	return true;
 }
@@ -300,8 +306,9 @@ static struct error *next_of_any_kind(struct perf_file *file, struct perf_event_
 			break;
 		if (damaged || waiting(&file->plain) || waiting(&file->unpacked) ||
 		    (file->data_left && file->data_left != UINT64_MAX))
-			file->flaw = "the perf.data is damaged or cut short, and was read only up "
-				     "to there";
+			file->why_incomplete =
+				"the perf.data is damaged or cut short, and was read only up "
+				"to there";
 		record->size = 0;
 		break;
 	}
@@ -369,10 +376,10 @@ struct error *perf_file_next(struct perf_file *file, struct perf_event_header *r
 		TRY(next_of_any_kind(file, record, body, &was_packed));
 		if (record->size && record->type != PERF_RECORD_SAMPLE &&
 		    record->type < RECORD_COMPRESSED && perf_file_lends(file, body->at)) {
-			file->steady.len = 0;
-			buffer_append(&file->steady, body->at, body->left);
-			TRY_ALLOC(!file->steady.failed);
-			body->at = file->steady.data;
+			file->record_copy.len = 0;
+			buffer_append(&file->record_copy, body->at, body->left);
+			TRY_ALLOC(!file->record_copy.failed);
+			body->at = file->record_copy.data;
 		}
 		if (!record->size || record->type < RECORD_HEADER_ATTR ||
 		    record->type == PERF_RECORD_FINISHED_ROUND)

@@ -8,7 +8,7 @@
 #define PERF_RECORD_FINISHED_ROUND 68
 
 /* Bytes that have been read but not yet used. */
-struct backlog {
+struct read_buffer {
 	struct buffer bytes;
 	size_t used;
 };
@@ -17,14 +17,15 @@ struct perf_file {
 	int fd;
 	struct perf_header header;
 	uint64_t data_left; /* not yet read; UINT64_MAX: up to the end of the input */
-	struct backlog plain, unpacked;
+	struct read_buffer plain, unpacked;
 	uint8_t *mapping; /* if not NULL, the whole file, within which plain has all the data */
 	size_t mapped_size, released;
-	struct buffer steady; /* a record of the mapping, where it cannot change as it is parsed */
+	struct buffer
+		record_copy; /* a record of the mapping, where it cannot change as it is parsed */
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer packed; /* within plain, which does not move until this is used up */
 	bool zstd_has_more;
-	const char *flaw; /* if not NULL, why the records ended early */
+	const char *why_incomplete; /* if not NULL, why the records ended early */
 };
 
 /* Borrows fd. Call deinit either way. */

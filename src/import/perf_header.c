@@ -1,3 +1,4 @@
+/* Parses a perf.data's attributes and features, and finds the event of a record. */
 #include "perf_header.h"
 
 #define MAX_EVENTS 1000
@@ -140,7 +141,9 @@ struct error *perf_header_add_feature(struct perf_header *header, uint64_t featu
 	case FEATURE_OSRELEASE:
 		return keep(header, take_string(&body), &header->release);
 	case FEATURE_ARCH:
-		return keep(header, take_string(&body), &header->architecture);
+		TRY(keep(header, take_string(&body), &header->architecture));
+		header->arch = arch_by_name(header->architecture);
+		return NULL;
 	case FEATURE_CPUDESC:
 		return keep(header, take_string(&body), &header->cpu_model);
 	case FEATURE_CMDLINE:

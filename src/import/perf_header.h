@@ -1,6 +1,7 @@
 /* What a perf.data says of its machine, events and binaries. Every byte of it is untrusted. */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/base/buffer.h>
 #include <xprof/base/error.h>
 #include <xprof/base/intern.h>
@@ -15,7 +16,7 @@ struct perf_file_event {
 	uint64_t throttled_at;
 };
 
-/* All zeroes is an empty one. */
+/* An empty one is all zeroes but for arch. */
 struct perf_header {
 	struct arena strings;
 	VEC(struct perf_file_event) events;
@@ -23,6 +24,7 @@ struct perf_header {
 	struct intern paths;
 	VEC(struct build_id) build_ids; /* in the order of the paths */
 	const char *host, *release, *architecture, *cpu_model, *command; /* NULL if unknown */
+	const struct arch *arch;
 	uint32_t cpus;
 	uint64_t last_sample_time; /* 0 if unknown, as is the next */
 	uint64_t wall_offset;

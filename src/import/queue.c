@@ -1,3 +1,4 @@
+/* Keeps messages end to end in a buffer, and sorts only their index. */
 #include "queue.h"
 
 #include <string.h>

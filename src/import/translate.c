@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include <xprof/arch/arch.h>
-#include <xprof/collector/events.h>
+#include <xprof/stream/event_names.h>
 
 #define USUAL_MAX_CHAIN 127
 #define SYMBOL_TIME_ERROR (60 * NS_PER_S)
@@ -64,12 +63,6 @@ struct error *importer_announce(struct importer *importer, struct perf_file_even
 	return queue_add(&importer->queue, &source.header, sizeof(source), NULL);
 }
 
-static bool is_x86(const char *architecture)
-{
-	return !architecture || strcmp(architecture, "x86_64") == 0 ||
-	       (architecture[0] == 'i' && strstr(architecture, "86"));
-}
-
 static struct error *queue_sample(struct importer *importer, struct perf_file_event *event,
 				  const struct perf_sample *sample, uint32_t max_chain)
 {
@@ -95,20 +88,19 @@ static struct error *add_sample(struct importer *importer, struct perf_file_even
 	}
 	if (!(event->attr.sample_type & PERF_SAMPLE_TIME))
 		sample.time = importer->queue.latest;
-	if (sample.register_mask && !is_x86(importer->file.header.architecture))
+	if (importer->file.header.arch == &arch_unknown)
 		sample.register_mask = 0;
 	sample.lends_stack = perf_file_lends(&importer->file, sample.stack.at);
 
 	const struct perf_header *header = &importer->file.header;
 	const uint32_t max_chain = event->attr.sample_max_stack ?: USUAL_MAX_CHAIN;
 	struct count_reader counts;
-	struct count count;
+	struct counter_value count;
 
 	if (!count_reader_init(&counts, &event->attr, &sample))
 		return queue_sample(importer, event, &sample, max_chain);
 
-	/* As in perf, each event of the group that has moved gets the sample, and weighs that much.
-	 */
+	/* As in perf, each event of the group that has moved gets the sample, of that weight. */
 	for (size_t i = 0; i < header->events.len && count_reader_next(&counts, &count); i++) {
 		struct perf_file_event *member = perf_header_event_by_id(header, count.id);
 

@@ -1,3 +1,4 @@
+/* Relates perf's clock to the time of day, and tells whether the file is of this boot. */
 #include "wall_time.h"
 
 #include <fcntl.h>
@@ -7,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include <xprof/arch/host.h>
 #include <xprof/base/io.h>
 
 #define CLOCK_ERROR NS_PER_S
@@ -25,7 +27,7 @@ static uint64_t read_perf_clock(void)
 					.sample_id_all = true };
 	AUTO_CLOSE int fd =
 		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	const size_t page = host_page_bytes();
 	uint8_t *ring = fd < 0 ? MAP_FAILED : mmap(NULL, 2 * page, PROT_READ, MAP_SHARED, fd, 0);
 	struct perf_event_header record;
 	char name[COMM_BYTES];

@@ -6,8 +6,7 @@
 struct wall_time {
 	uint64_t offset; /* the time of day minus perf's time */
 	bool is_estimate;
-	bool is_this_boot; /* an inode number, or a kernel address, means here what it did to perf
-			    */
+	bool is_this_boot; /* so inode numbers and kernel addresses mean what they did to perf */
 	uint64_t ended;	   /* when perf finished the file; UINT64_MAX if it may still run */
 };
 

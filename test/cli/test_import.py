@@ -120,8 +120,8 @@ def test_dwarf_stacks_are_unwound(xprof, programs, flags):
 
 
 @needs_root
-def test_samples_keep_their_order_and_kernel_frames_while_kallsyms_is_read(xprof, programs):
-    """There are more than can wait for it."""
+def test_samples_keep_their_order_and_kernel_frames(xprof, programs):
+    """There are many rounds of them, and many batches for the resolver."""
     perf(xprof, "record", "-N", "--no-bpf-event", "-e", "page-faults", "-c", 1, "-g", "-m", "64M",
          "-o", "perf.data", "--", "sh", "-c",
          f"for i in $(seq 30); do {programs.build('faults')} 5000; "

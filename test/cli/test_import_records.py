@@ -2,8 +2,11 @@
 
 import json
 import struct
+from pathlib import Path
 
 import pytest
+
+from support.xprof import needs_root
 
 SECOND = 1_000_000_000
 START = 5000 * SECOND
@@ -68,3 +71,38 @@ def test_tasks_outside_the_namespace_are_neither_idle_nor_one_process(xprof):
 
     assert table.samples == 3 and table.total("samples", image="app") == 1
     assert not table.select(image="one") and not table.select(comm="swapper")
+
+
+def running_kernel():
+    """Its build id, and its symbols' addresses."""
+    notes = Path("/sys/kernel/notes").read_bytes()
+    start = notes.index(struct.pack("<III", 4, 20, 3) + b"GNU\0") + 16
+    lines = (line.split() for line in Path("/proc/kallsyms").read_text().splitlines())
+    return notes[start:start + 20], {fields[2]: int(fields[0], 16) for fields in lines}
+
+
+def kernel_mapping(start, size, build_id):
+    return record(MMAP2, KERNEL | HAS_BUILD_ID,
+                  struct.pack("<iIQQQI20sII", -1, 0, start, size, start, 20, build_id, 5, 2) +
+                  padded("[kernel.kallsyms]_text") + struct.pack("<IIQ", 0, 0, 0))
+
+
+@needs_root
+@pytest.mark.parametrize("is_same_build", [True, False])
+def test_a_kernel_that_lay_elsewhere_is_named_only_if_it_is_this_build(xprof, is_same_build):
+    build_id, symbols = running_kernel()
+    if not symbols["_text"]:
+        pytest.skip("the kernel hides its addresses")
+    slide = 6 << 20
+    import_records(xprof,
+                   kernel_mapping(symbols["_text"] + slide, symbols["_etext"] - symbols["_text"],
+                                  build_id if is_same_build else bytes(range(20))),
+                   sample(START, 7, KERNEL, symbols["vfs_read"] + slide + 8),
+                   sample(START + 1, 0, KERNEL, symbols["__cpuidle_text_start"] + slide + 8))
+    report = xprof.report()
+
+    if is_same_build:
+        assert [(row["symbol"], row["samples"]) for row in report.table.rows] == [("vfs_read", 1)]
+    else:
+        assert report.table.total("samples", image="vmlinux") == 2
+        assert not report.table.symbols() and report.warns("not the one that runs here")

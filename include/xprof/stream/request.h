@@ -28,7 +28,7 @@ enum request_type {
 	REQUEST_COPY_VDSO,   /* task, address, size */
 	REQUEST_COPY_I386_VDSO,
 
-	/* For a process that generates code. Its files may appear only as it ends. */
+	/* For a process with a JIT. Its files may appear only as it ends. */
 	REQUEST_WATCH_PROCESS,	 /* process, task */
 	REQUEST_OPEN_PERF_MAP,	 /* process; fails with ENOENT if it has none */
 	REQUEST_OPEN_JITDUMP,	 /* process, and as for REQUEST_OPEN_MAPPED */

@@ -1,3 +1,4 @@
+/* Opens what tasks have mapped, and refuses anything that is not code. */
 #include "files.h"
 
 #include <dirent.h>

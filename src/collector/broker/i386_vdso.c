@@ -1,3 +1,4 @@
+/* Gets the 32-bit vDSO, for a program that ended before its own could be copied. */
 #include "i386_vdso.h"
 
 #include <asm/prctl.h>

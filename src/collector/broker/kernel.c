@@ -1,3 +1,4 @@
+/* Opens a module's build id in sysfs, and lists the loaded BPF programs. */
 #include "kernel.h"
 
 #include <linux/bpf.h>

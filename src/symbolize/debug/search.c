@@ -1,3 +1,4 @@
+/* Tries each place where an image's file may be, and checks the build id or the debuglink. */
 #include "search.h"
 
 #include <stdarg.h>
@@ -25,13 +26,13 @@ struct listed_file {
 	uint32_t id_start; /* of its build id, so that it is not opened in vain again */
 };
 
-struct listing {
+struct folder_listing {
 	char *folder;
 	struct buffer paths;
 	VEC(struct listed_file) files;
 };
 
-struct quest {
+struct lookup {
 	struct search *search;
 	struct wanted wanted;
 	enum goal goal;
@@ -83,26 +84,26 @@ static bool has_crc(int fd, uint32_t expected)
 	return crc == expected;
 }
 
-static bool is_wanted(const struct quest *quest, const struct elf_file *file, const char *path)
+static bool is_wanted(const struct lookup *lookup, const struct elf_file *file, const char *path)
 {
-	if (quest->wanted.build_id.size && file->build_id.size)
-		return build_id_equal(&quest->wanted.build_id, &file->build_id);
-	return *quest->link && strcmp(basename(path), basename(quest->link)) == 0 &&
-	       has_crc(file->fd, quest->link_crc);
+	if (lookup->wanted.build_id.size && file->build_id.size)
+		return build_id_equal(&lookup->wanted.build_id, &file->build_id);
+	return *lookup->link && strcmp(basename(path), basename(lookup->link)) == 0 &&
+	       has_crc(file->fd, lookup->link_crc);
 }
 
-static struct error *open_candidate(const struct quest *quest, const char *path, bool in_root,
+static struct error *open_candidate(const struct lookup *lookup, const char *path, bool in_root,
 				    struct elf_file *file)
 {
-	const struct opener *opener = quest->search->opener;
+	const struct opener *opener = lookup->search->opener;
 	int fd;
 
 	if (opener)
 		TRY(opener->open(opener->context, path, in_root, &fd));
 	else
-		TRY(in_root ? open_in_root(quest->wanted.root, path, &fd)
+		TRY(in_root ? open_in_root(lookup->wanted.root, path, &fd)
 			    : open_regular(path, &fd));
-	if (quest->wanted.layer == LAYER_MODULE && strstr(basename(path), ".ko."))
+	if (lookup->wanted.layer == LAYER_MODULE && strstr(basename(path), ".ko."))
 		return elf_file_init_packed(file, fd);
 	return elf_file_init(file, fd);
 }
@@ -113,13 +114,13 @@ static bool has_dwarf(const struct elf_file *file)
 	       elf_file_has_section(file, ".zdebug_info");
 }
 
-static PRINTF(3) void consider(struct quest *quest, bool in_root, const char *format, ...)
+static PRINTF(3) void consider(struct lookup *lookup, bool in_root, const char *format, ...)
 {
 	CLEANUP(elf_file_deinit) struct elf_file file = { 0 };
 	char path[MESSAGE_PATH_BYTES];
 	va_list args;
 
-	if (quest->done)
+	if (lookup->done)
 		return;
 	va_start(args, format);
 	size_t length = (size_t)vsnprintf(path, sizeof(path), format, args);
@@ -128,40 +129,40 @@ static PRINTF(3) void consider(struct quest *quest, bool in_root, const char *fo
 	if (length >= sizeof(path))
 		return;
 
-	AUTO_ERROR struct error *error = open_candidate(quest, path, in_root, &file);
+	AUTO_ERROR struct error *error = open_candidate(lookup, path, in_root, &file);
 
-	quest->last_id_start = id_start(&file.build_id);
-	if (error || !is_wanted(quest, &file, path))
+	lookup->last_id_start = id_start(&file.build_id);
+	if (error || !is_wanted(lookup, &file, path))
 		return;
-	if (quest->goal == GOAL_DEBUG)
-		quest->done = has_dwarf(&file) && elf_file_has_section(&file, ".symtab");
+	if (lookup->goal == GOAL_DEBUG)
+		lookup->done = has_dwarf(&file) && elf_file_has_section(&file, ".symtab");
 	else
-		quest->done = quest->goal == GOAL_ANY || elf_file_has_code(&file);
-	if (!quest->done && (quest->goal != GOAL_DEBUG || quest->found->elf.elf ||
-			     !(has_dwarf(&file) || elf_file_has_section(&file, ".symtab"))))
+		lookup->done = lookup->goal == GOAL_ANY || elf_file_has_code(&file);
+	if (!lookup->done && (lookup->goal != GOAL_DEBUG || lookup->found->elf.elf ||
+			      !(has_dwarf(&file) || elf_file_has_section(&file, ".symtab"))))
 		return;
-	found_file_deinit(quest->found);
-	quest->found->elf = file;
+	found_file_deinit(lookup->found);
+	lookup->found->elf = file;
 	file = (struct elf_file){ 0 };
-	SET_TEXT(quest->found->path, path);
+	SET_TEXT(lookup->found->path, path);
 }
 
 /* GDB's layout, then that of perf's cache. */
-static void consider_build_id(struct quest *quest, bool in_root, const char *folder,
+static void consider_build_id(struct lookup *lookup, bool in_root, const char *folder,
 			      const char *below)
 {
 	static const char *const endings[] = { ".debug", "", "/debug", "/elf", "/vdso" };
-	const struct build_id_text id = build_id_format(&quest->wanted.build_id);
+	const struct build_id_text id = build_id_format(&lookup->wanted.build_id);
 	size_t count = strcmp(folder, DEBUG_ROOT) == 0 ? 2 : ARRAY_LEN(endings);
 
-	for (size_t i = 0; quest->wanted.build_id.size > 1 && i < count; i++)
-		consider(quest, in_root, "%s%s/.build-id/%.2s/%s%s", folder, below, id.text,
+	for (size_t i = 0; lookup->wanted.build_id.size > 1 && i < count; i++)
+		consider(lookup, in_root, "%s%s/.build-id/%.2s/%s%s", folder, below, id.text,
 			 id.text + 2, endings[i]);
 }
 
-static struct listing *get_listing(struct search *search, const char *folder)
+static struct folder_listing *get_listing(struct search *search, const char *folder)
 {
-	struct listing *listing;
+	struct folder_listing *listing;
 
 	vec_each(known, &search->listings)
 		if (strcmp((*known)->folder, folder) == 0)
@@ -197,10 +198,10 @@ static bool is_named_after(const char *file, const char *name)
 	return !*file || *file == '.' || *file == '-';
 }
 
-static void consider_tree(struct quest *quest, const char *folder, bool any_name)
+static void consider_tree(struct lookup *lookup, const char *folder, bool any_name)
 {
-	struct listing *listing = quest->done ? NULL : get_listing(quest->search, folder);
-	const struct wanted *wanted = &quest->wanted;
+	struct folder_listing *listing = lookup->done ? NULL : get_listing(lookup->search, folder);
+	const struct wanted *wanted = &lookup->wanted;
 
 	if (!listing)
 		return;
@@ -208,51 +209,51 @@ static void consider_tree(struct quest *quest, const char *folder, bool any_name
 	vec_each(file, &listing->files) {
 		const char *name = basename(file->path);
 
-		if (quest->done)
+		if (lookup->done)
 			return;
 		if (is_named_after(name, wanted->name) ||
-		    is_named_after(name, basename(quest->link))) {
-			consider(quest, false, "%s", file->path);
+		    is_named_after(name, basename(lookup->link))) {
+			consider(lookup, false, "%s", file->path);
 		} else if (any_name && !strstr(name, ".ko.") &&
 			   (!file->was_read || file->id_start == id_start(&wanted->build_id))) {
-			consider(quest, false, "%s", file->path);
+			consider(lookup, false, "%s", file->path);
 			file->was_read = true;
-			file->id_start = quest->last_id_start;
+			file->id_start = lookup->last_id_start;
 		}
 	}
 }
 
-static void consider_program(struct quest *quest, bool in_root)
+static void consider_program(struct lookup *lookup, bool in_root)
 {
-	const char *path = quest->wanted.path;
+	const char *path = lookup->wanted.path;
 	int folder = (int)(basename(path) - path);
 	/* With a merged /usr, a package may know the file by its older path. */
 	int usr = strncmp(path, "/usr/", 5) == 0 ? 4 : 0;
 
-	if (*quest->link && folder) {
-		consider(quest, in_root, "%.*s%s", folder, path, quest->link);
-		consider(quest, in_root, "%.*s.debug/%s", folder, path, quest->link);
-		consider(quest, in_root, DEBUG_ROOT "%.*s%s", folder, path, quest->link);
+	if (*lookup->link && folder) {
+		consider(lookup, in_root, "%.*s%s", folder, path, lookup->link);
+		consider(lookup, in_root, "%.*s.debug/%s", folder, path, lookup->link);
+		consider(lookup, in_root, DEBUG_ROOT "%.*s%s", folder, path, lookup->link);
 		if (usr)
-			consider(quest, in_root, DEBUG_ROOT "%.*s%s", folder - usr, path + usr,
-				 quest->link);
+			consider(lookup, in_root, DEBUG_ROOT "%.*s%s", folder - usr, path + usr,
+				 lookup->link);
 	}
-	if (quest->goal == GOAL_DEBUG && folder) {
-		consider(quest, in_root, "%s.debug", path);
-		consider(quest, in_root, DEBUG_ROOT "%s.debug", path);
-		consider(quest, in_root, DEBUG_ROOT "%s", path);
+	if (lookup->goal == GOAL_DEBUG && folder) {
+		consider(lookup, in_root, "%s.debug", path);
+		consider(lookup, in_root, DEBUG_ROOT "%s.debug", path);
+		consider(lookup, in_root, DEBUG_ROOT "%s", path);
 	}
-	if (strcmp(quest->wanted.name, "[vdso]") != 0 || !*quest->wanted.release)
+	if (strcmp(lookup->wanted.name, "[vdso]") != 0 || !*lookup->wanted.release)
 		return;
 	for (int bits = 64; bits >= 32; bits -= 32) {
-		consider(quest, in_root, DEBUG_ROOT "/lib/modules/%s/vdso/vdso%d.so",
-			 quest->wanted.release, bits);
-		consider(quest, in_root, "/lib/modules/%s/vdso/vdso%d.so", quest->wanted.release,
+		consider(lookup, in_root, DEBUG_ROOT "/lib/modules/%s/vdso/vdso%d.so",
+			 lookup->wanted.release, bits);
+		consider(lookup, in_root, "/lib/modules/%s/vdso/vdso%d.so", lookup->wanted.release,
 			 bits);
 	}
 }
 
-static void consider_kernel(struct quest *quest, bool in_root)
+static void consider_kernel(struct lookup *lookup, bool in_root)
 {
 	static const char *const places[][2] = {
 		{ DEBUG_ROOT "/boot/vmlinux-", "" },	    /* Debian, Ubuntu */
@@ -263,78 +264,78 @@ static void consider_kernel(struct quest *quest, bool in_root)
 		{ "/lib/modules/", "/build/vmlinux" },
 	};
 
-	for (size_t i = 0; *quest->wanted.release && i < ARRAY_LEN(places); i++)
-		consider(quest, in_root, "%s%s%s", places[i][0], quest->wanted.release,
+	for (size_t i = 0; *lookup->wanted.release && i < ARRAY_LEN(places); i++)
+		consider(lookup, in_root, "%s%s%s", places[i][0], lookup->wanted.release,
 			 places[i][1]);
 }
 
-static void consider_module(struct quest *quest, bool in_root)
+static void consider_module(struct lookup *lookup, bool in_root)
 {
 	static const char *const trees[] = { DEBUG_ROOT "/lib/modules", "/lib/modules" };
 	char folder[MESSAGE_PATH_BYTES];
 
-	for (size_t i = 0; *quest->wanted.release && i < ARRAY_LEN(trees); i++) {
-		snprintf(folder, sizeof(folder), "%s%s/%s", in_root ? quest->wanted.root : "",
-			 trees[i], quest->wanted.release);
-		consider_tree(quest, folder, false);
+	for (size_t i = 0; *lookup->wanted.release && i < ARRAY_LEN(trees); i++) {
+		snprintf(folder, sizeof(folder), "%s%s/%s", in_root ? lookup->wanted.root : "",
+			 trees[i], lookup->wanted.release);
+		consider_tree(lookup, folder, false);
 	}
 }
 
 /* Its files are named after versions that the running Xen does not quite tell. */
-static void consider_xen(struct quest *quest)
+static void consider_xen(struct lookup *lookup)
 {
-	consider_tree(quest, DEBUG_ROOT "/boot", false);
-	consider_tree(quest, "/boot", false);
-	consider(quest, false, DEBUG_ROOT "/xen-syms-%s", quest->wanted.release);
+	consider_tree(lookup, DEBUG_ROOT "/boot", false);
+	consider_tree(lookup, "/boot", false);
+	consider(lookup, false, DEBUG_ROOT "/xen-syms-%s", lookup->wanted.release);
 }
 
-static void consider_system(struct quest *quest, bool in_root)
+static void consider_system(struct lookup *lookup, bool in_root)
 {
-	if (*quest->wanted.path == '/' && quest->goal == GOAL_CODE)
-		consider(quest, in_root, "%s", quest->wanted.path);
-	consider_build_id(quest, in_root, DEBUG_ROOT, "");
-	if (quest->wanted.layer == LAYER_USER)
-		consider_program(quest, in_root);
-	else if (quest->wanted.layer == LAYER_KERNEL)
-		consider_kernel(quest, in_root);
-	else if (quest->wanted.layer == LAYER_MODULE)
-		consider_module(quest, in_root);
+	if (*lookup->wanted.path == '/' && lookup->goal == GOAL_CODE)
+		consider(lookup, in_root, "%s", lookup->wanted.path);
+	consider_build_id(lookup, in_root, DEBUG_ROOT, "");
+	if (lookup->wanted.layer == LAYER_USER)
+		consider_program(lookup, in_root);
+	else if (lookup->wanted.layer == LAYER_KERNEL)
+		consider_kernel(lookup, in_root);
+	else if (lookup->wanted.layer == LAYER_MODULE)
+		consider_module(lookup, in_root);
 	else if (!in_root)
-		consider_xen(quest);
-	if (*quest->wanted.path == '/' && quest->goal == GOAL_DEBUG)
-		consider(quest, in_root, "%s", quest->wanted.path);
+		consider_xen(lookup);
+	if (*lookup->wanted.path == '/' && lookup->goal == GOAL_DEBUG)
+		consider(lookup, in_root, "%s", lookup->wanted.path);
 }
 
-static bool pursue(struct quest *quest)
+static bool run_lookup(struct lookup *lookup)
 {
-	const struct image_options *options = quest->search->options;
+	const struct image_options *options = lookup->search->options;
 	const size_t folders = options ? options->search_folders.len : 0;
 
-	if (!quest->wanted.build_id.size && !*quest->link)
+	if (!lookup->wanted.build_id.size && !*lookup->link)
 		return false;
-	if (*quest->wanted.root)
-		consider_system(quest, true);
-	consider_system(quest, false);
+	if (*lookup->wanted.root)
+		consider_system(lookup, true);
+	consider_system(lookup, false);
 	for (size_t i = 0; i < folders; i++) {
 		const char *folder = options->search_folders.data[i];
 
-		consider_build_id(quest, false, folder, "");
-		consider_build_id(quest, false, folder, DEBUG_ROOT);
-		if (*quest->wanted.path == '/')
-			consider(quest, false, "%s%s", folder, quest->wanted.path);
-		consider_tree(quest, folder, true);
+		consider_build_id(lookup, false, folder, "");
+		consider_build_id(lookup, false, folder, DEBUG_ROOT);
+		if (*lookup->wanted.path == '/')
+			consider(lookup, false, "%s%s", folder, lookup->wanted.path);
+		consider_tree(lookup, folder, true);
 	}
-	if (quest->search->home)
-		consider_build_id(quest, false, quest->search->home, "/.debug");
-	return quest->found->elf.elf;
+	if (lookup->search->home)
+		consider_build_id(lookup, false, lookup->search->home, "/.debug");
+	return lookup->found->elf.elf;
 }
 
-static struct quest begin(struct search *search, const struct wanted *wanted, enum goal goal,
-			  struct found_file *found)
+static struct lookup begin(struct search *search, const struct wanted *wanted, enum goal goal,
+			   struct found_file *found)
 {
 	found->elf = (struct elf_file){ 0 };
 	found->path[0] = '\0';
-	return (struct quest){
+	return (struct lookup){
 		.search = search,
 		.wanted = { wanted->layer, wanted->build_id, wanted->name ?: "", wanted->path ?: "",
 			    wanted->release ?: "", wanted->root ?: "" },
@@ -357,23 +358,23 @@ static struct cursor section_contents(const struct elf_file *file, const char *n
 
 bool search_binary(struct search *search, const struct wanted *wanted, struct found_file *found)
 {
-	struct quest quest = begin(search, wanted, GOAL_CODE, found);
+	struct lookup lookup = begin(search, wanted, GOAL_CODE, found);
 
-	return pursue(&quest);
+	return run_lookup(&lookup);
 }
 
 bool search_debug_file(struct search *search, const struct wanted *wanted,
 		       const struct elf_file *binary, struct found_file *found)
 {
-	struct quest quest = begin(search, wanted, GOAL_DEBUG, found);
+	struct lookup lookup = begin(search, wanted, GOAL_DEBUG, found);
 	struct cursor link = section_contents(binary, ".gnu_debuglink");
 	const char *name = cursor_string(&link);
 
 	cursor_take(&link, 3 - strlen(name) % 4);
-	quest.link_crc = cursor_u32(&link);
+	lookup.link_crc = cursor_u32(&link);
 	if (!link.failed)
-		quest.link = name;
-	return pursue(&quest);
+		lookup.link = name;
+	return run_lookup(&lookup);
 }
 
 bool search_alt_file(struct search *search, const struct wanted *wanted,
@@ -387,14 +388,14 @@ bool search_alt_file(struct search *search, const struct wanted *wanted,
 	alt.build_id.size = (uint8_t)MIN(link.left, BUILD_ID_MAX);
 	cursor_read(&link, alt.build_id.size, alt.build_id.bytes);
 
-	struct quest quest = begin(search, &alt, GOAL_ANY, found);
+	struct lookup lookup = begin(search, &alt, GOAL_ANY, found);
 
 	if (!alt.build_id.size)
 		return false;
-	if (*quest.wanted.root)
-		consider(&quest, true, "%.*s%s", folder, debug_path, path);
-	consider(&quest, false, "%.*s%s", folder, debug_path, path);
+	if (*lookup.wanted.root)
+		consider(&lookup, true, "%.*s%s", folder, debug_path, path);
+	consider(&lookup, false, "%.*s%s", folder, debug_path, path);
 	/* Fedora's relative links start from where a build id's link leads, and end here. */
-	consider(&quest, false, DEBUG_ROOT "/.dwz/%s", alt.name);
-	return pursue(&quest);
+	consider(&lookup, false, DEBUG_ROOT "/.dwz/%s", alt.name);
+	return run_lookup(&lookup);
 }

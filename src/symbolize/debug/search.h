@@ -20,7 +20,7 @@ struct search {
 	const struct image_options *options; /* for --image-path; may be NULL */
 	const struct opener *opener;	     /* NULL: files are opened directly */
 	const char *home;		     /* whose .debug is perf's cache; may be NULL */
-	VEC(struct listing *) listings;
+	VEC(struct folder_listing *) listings;
 };
 
 void search_deinit(struct search *search);

@@ -1,3 +1,4 @@
+/* Merges the symbols of a binary, its debug file, its MiniDebugInfo and its PLT. */
 #include "symbols.h"
 
 #include "elf/plt.h"

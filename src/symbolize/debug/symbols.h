@@ -1,3 +1,4 @@
+/* The table of an image's functions, from all the files that name any. */
 #pragma once
 
 #include "elf/elf_file.h"

@@ -1,3 +1,4 @@
+/* Follows BPF programs and trampolines through PERF_RECORD_KSYMBOL, bpf(2) and kallsyms. */
 #include "bpf_code.h"
 
 #include <xprof/base/cursor.h>

@@ -1,3 +1,4 @@
+/* Names Xen's addresses from xen-syms, or from /proc/xen/xensyms. */
 #include "hypervisor.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Loads a kernel's ELF image, and checks that it is the wanted build. */
 #include "kernel_file.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Follows the loading and unloading of modules, and gives each its lines of kallsyms. */
 #include "modules.h"
 
 #include <string.h>
@@ -11,7 +12,7 @@
 #define LISTING_MAX_BYTES (16U << 20)
 #define MAX_MODULES 16384
 #define POLL_INTERVAL (100 * NS_PER_MS)
-#define AFTERLIFE (10 * NS_PER_S)
+#define KEPT_AFTER_UNLOAD (10 * NS_PER_S)
 #define FOREVER UINT64_MAX
 
 static void module_destroy(struct module *module)
@@ -107,15 +108,15 @@ static bool has_stayed(const struct module *known, uint64_t inode, const struct 
 /* "NAME SIZE USERS DEPENDENTS STATE ADDRESS" */
 static void take_line(struct module_set *set, char *line, struct poll *poll)
 {
-	char *words[6], *rest;
+	char *fields[6], *rest;
 
-	for (size_t i = 0; i < ARRAY_LEN(words); i++)
-		if (!(words[i] = strtok_r(i ? NULL : line, " ", &rest)))
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+		if (!(fields[i] = strtok_r(i ? NULL : line, " ", &rest)))
 			return;
 
-	const uint64_t base = strtoull(words[5], NULL, 16);
-	const bool is_loading = strcmp(words[4], "Loading") == 0;
-	struct module *known = find_present(set, words[0]);
+	const uint64_t base = strtoull(fields[5], NULL, 16);
+	const bool is_loading = strcmp(fields[4], "Loading") == 0;
+	struct module *known = find_present(set, fields[0]);
 	struct build_id id = { 0 };
 	uint64_t inode = 0;
 
@@ -124,7 +125,7 @@ static void take_line(struct module_set *set, char *line, struct poll *poll)
 		return;
 	/* Another build may have been loaded in the same place. The first poll must be quick. */
 	if (set->polled_at && (!known || known->is_loading || poll->events))
-		read_note(set, words[0], &id, &inode);
+		read_note(set, fields[0], &id, &inode);
 
 	bool is_same = known && known->image.def.base == base && has_stayed(known, inode, poll) &&
 		       (!id.size || !known->image.def.build_id.size ||
@@ -136,7 +137,7 @@ static void take_line(struct module_set *set, char *line, struct poll *poll)
 		return;
 	}
 
-	struct module *module = add_module(set, words[0], base, strtoull(words[1], NULL, 10));
+	struct module *module = add_module(set, fields[0], base, strtoull(fields[1], NULL, 10));
 
 	if (!module)
 		return;
@@ -232,7 +233,7 @@ void module_set_tick(struct module_set *set, uint64_t time)
 	for (size_t i = 0; i < set->modules.len; i++) {
 		struct module *module = set->modules.data[i];
 
-		if (saturating_add(module->until, AFTERLIFE) < time)
+		if (saturating_add(module->until, KEPT_AFTER_UNLOAD) < time)
 			module_destroy(module);
 		else
 			set->modules.data[kept++] = module;

@@ -31,8 +31,7 @@ struct module_set {
 	VEC(struct module *) modules; /* with those that went not long ago */
 	struct module *last_named;
 	uint64_t polled_at;
-	uint64_t events; /* the kernel's count of device events, which each load and unload adds to
-			  */
+	uint64_t events; /* the kernel's count of uevents, which each load and unload adds to */
 	bool is_unavailable;
 };
 
@@ -44,7 +43,7 @@ void module_set_poll(struct module_set *set);
 /* time is one up to which all samples have been handled. */
 void module_set_tick(struct module_set *set, uint64_t time);
 
-/* A module of another boot, as its recording describes it. */
+/* A module of the past, as its recording describes it. */
 MUST_CHECK struct error *module_set_add_recorded(struct module_set *set,
 						 const struct mapping_message *mapping);
 

@@ -1,3 +1,4 @@
+/* Parses kallsyms a block at a time, as it has some hundred thousand lines. */
 #include "symbol_lines.h"
 
 #include <errno.h>

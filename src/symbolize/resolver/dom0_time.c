@@ -1,3 +1,4 @@
+/* Scales dom0's timer samples, an interval at a time, to Xen's runstate times. */
 #include "dom0_time.h"
 
 #include <xprof/stream/message.h>

@@ -1,3 +1,4 @@
+/* Follows guests as they come and go, and records the counts of their exits and hypercalls. */
 #include <stdio.h>
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "watched.h"
+/* Opens a process's perf map or jitdump, if the owner and the dates show that it is its own. */
+#include "jit_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +13,9 @@
 #include "files.h"
 #include "perf/tasks.h"
 
-#define MAX_WATCHED 4096
+#define MAX_PROCESSES 4096
 
-static struct watched *find(const struct watched_set *set, uint32_t pid)
+static struct jit_process *find(const struct jit_processes *set, uint32_t pid)
 {
 	vec_each(process, &set->processes)
 		if (process->pid == pid)
@@ -30,7 +31,7 @@ static const char *status_field(const char *status, const char *key)
 	return at ? at + strlen(key) : "";
 }
 
-static bool read_status(uint32_t task, struct watched *process)
+static bool read_status(uint32_t task, struct jit_process *process)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	char path[32];
@@ -53,7 +54,7 @@ static bool read_status(uint32_t task, struct watched *process)
 	return true;
 }
 
-static void note_start_time(struct watched *process)
+static void note_start_time(struct jit_process *process)
 {
 	uint64_t start;
 
@@ -76,21 +77,21 @@ static int locate_private_tmp(uint32_t task)
 	return take_fd(&tmp);
 }
 
-struct error *watched_add(struct watched_set *set, const struct request *request)
+struct error *jit_processes_add(struct jit_processes *set, const struct request *request)
 {
 	/* Of one that has ended already, only this is safe to assume. */
-	const struct watched ended = { .pid = request->process,
-				       .own_pid = request->process,
-				       .real_user = set->run.user,
-				       .user = geteuid(),
-				       .started = set->run.began,
-				       .tmp = -1,
-				       .born_by = set->run.ended };
-	struct watched process = ended;
+	const struct jit_process ended = { .pid = request->process,
+					   .own_pid = request->process,
+					   .real_user = set->run.user,
+					   .user = geteuid(),
+					   .started = set->run.began,
+					   .tmp = -1,
+					   .born_by = set->run.ended };
+	struct jit_process process = ended;
 
-	watched_remove(set, request->process);
-	if (set->processes.len == MAX_WATCHED)
-		return error_new("more than %d processes generate code", MAX_WATCHED);
+	jit_processes_remove(set, request->process);
+	if (set->processes.len == MAX_PROCESSES)
+		return error_new("more than %d processes generate code", MAX_PROCESSES);
 	TRY_ALLOC(vec_reserve(&set->processes, set->processes.len + 1));
 
 	/* Either thread may have ended before the other. */
@@ -110,9 +111,9 @@ struct error *watched_add(struct watched_set *set, const struct request *request
 	return NULL;
 }
 
-void watched_remove(struct watched_set *set, uint32_t pid)
+void jit_processes_remove(struct jit_processes *set, uint32_t pid)
 {
-	struct watched *process = find(set, pid);
+	struct jit_process *process = find(set, pid);
 
 	if (!process)
 		return;
@@ -120,7 +121,7 @@ void watched_remove(struct watched_set *set, uint32_t pid)
 	*process = set->processes.data[--set->processes.len];
 }
 
-void watched_deinit(struct watched_set *set)
+void jit_processes_deinit(struct jit_processes *set)
 {
 	vec_each(process, &set->processes)
 		close_fd(&process->tmp);
@@ -138,10 +139,10 @@ static uint64_t birth_time(int fd, const struct stat *status)
 	return (uint64_t)times.stx_btime.tv_sec * NS_PER_S + times.stx_btime.tv_nsec;
 }
 
-static struct error *check_owner(const struct watched *process, int fd)
+static struct error *check_owner(const struct jit_process *process, int fd)
 {
 	struct stat status;
-	struct watched now = *process;
+	struct jit_process now = *process;
 
 	if (fstat(fd, &status) < 0)
 		return error_system(errno, "cannot read");
@@ -164,7 +165,7 @@ static struct error *check_owner(const struct watched *process, int fd)
 	return NULL;
 }
 
-static struct error *open_map(const struct watched *process, int tmp, uint32_t pid, int *fd)
+static struct error *open_map(const struct jit_process *process, int tmp, uint32_t pid, int *fd)
 {
 	char path[32];
 
@@ -182,10 +183,10 @@ static struct error *open_map(const struct watched *process, int tmp, uint32_t p
 	return open_located(handle, fd);
 }
 
-struct error *watched_open_perf_map(const struct watched_set *set, const struct request *request,
-				    int *fd)
+struct error *jit_open_perf_map(const struct jit_processes *set, const struct request *request,
+				int *fd)
 {
-	const struct watched *process = find(set, request->process);
+	const struct jit_process *process = find(set, request->process);
 
 	if (!process)
 		return error_new("too many processes generate code");
@@ -200,10 +201,10 @@ struct error *watched_open_perf_map(const struct watched_set *set, const struct 
 	return error ? TAKE(error) : error_system(ENOENT, "cannot open");
 }
 
-struct error *watched_open_jitdump(const struct watched_set *set, const struct request *request,
-				   int *fd)
+struct error *jit_open_jitdump(const struct jit_processes *set, const struct request *request,
+			       int *fd)
 {
-	const struct watched *process = find(set, request->process);
+	const struct jit_process *process = find(set, request->process);
 
 	if (!process)
 		return error_new("too many processes generate code");
