@@ -16,6 +16,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <xprof/arch/host.h>
 #include <xprof/base/io.h>
 #include <xprof/xen/xen.h>
 
@@ -225,7 +226,7 @@ static int run_guardian(const struct guard *guard, int lifeline, bool will_pause
 
 static struct undo_log *map_undo_log(int fd)
 {
-	void *mapped = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *mapped = mmap(NULL, host_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	return mapped == MAP_FAILED ? NULL : mapped;
 }
@@ -243,7 +244,7 @@ static struct error *create_state(struct guard *guard)
 	snprintf(guard->path, sizeof(guard->path), STATE_FOLDER "/" STATE_PREFIX "%d-%s", getpid(),
 		 strrchr(draft, '-') + 1);
 	if (flock(guard->file, LOCK_EX) < 0 ||
-	    (errno = posix_fallocate(guard->file, 0, PAGE_BYTES)) ||
+	    (errno = posix_fallocate(guard->file, 0, (off_t)host_page_bytes())) ||
 	    rename(draft, guard->path) < 0 || !(guard->undo_log = map_undo_log(guard->file))) {
 		struct error *error = error_system(errno, "cannot set up %s", guard->path);
 
@@ -293,7 +294,7 @@ void guard_deinit(struct guard *guard)
 		waitpid(guard->guardian, NULL, 0);
 	if (!needs_undoing(guard->undo_log))
 		unlink(guard->path);
-	munmap(TAKE(guard->undo_log), PAGE_BYTES);
+	munmap(TAKE(guard->undo_log), host_page_bytes());
 	close_fd(&guard->file);
 }
 
@@ -330,7 +331,7 @@ static struct error *recover_one(int folder, const char *name, size_t *recorders
 		if (!error)
 			unlinkat(folder, name, 0);
 	}
-	munmap(undo_log, PAGE_BYTES);
+	munmap(undo_log, host_page_bytes());
 	return error;
 }
 

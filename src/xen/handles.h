@@ -5,6 +5,7 @@
 #include <xenctrl.h>
 #include <xenforeignmemory.h>
 
+#include <xprof/arch/paging.h>
 #include <xprof/base/error.h>
 #include <xprof/base/vec.h>
 #include <xprof/stream/records.h>
@@ -57,7 +58,7 @@ bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
 /* Neighbouring domains, from one hypercall. Past a page, libxenctrl would map memory for each. */
 struct domain_batch {
 	int count;
-	xc_domaininfo_t domains[PAGE_BYTES / sizeof(xc_domaininfo_t)];
+	xc_domaininfo_t domains[XEN_PAGE_BYTES / sizeof(xc_domaininfo_t)];
 };
 
 /* Like incarnation_info, but asks Xen only if the id is outside the batch. NULL if it is gone. */

@@ -43,7 +43,7 @@ class Table:
         return sum(row[of] for row in self.select(**fields))
 
     def symbols(self, **fields):
-        return {row["symbol"] for row in self.select(**fields)} - {None}
+        return {row["symbol"] for row in self.select(**fields)} - {None, "[unsampled]"}
 
     def share(self, among=None, **fields):
         """The weight of some rows, as a percentage of the rows that match `among`."""

@@ -107,8 +107,9 @@ def test_guest_memory_off_reads_registers_only(lab, dom0):
     report = dom0.report(f"--passive-images={guest.image}")
     assert [each["domain"] for each in report.json["domains"]] == [0, guest.domid]
     assert report.warns("taken on trust")
-    assert set(dom0.folded(f"--passive-images={guest.image}", "--domain", guest.domid)) == {
-        (f"domain{guest.domid}", "[cut]", "spin_other")}
+    assert set(dom0.folded(f"--passive-images={guest.image}", "--domain", guest.domid)) - {
+        (f"domain{guest.domid}", "[unsampled]")} == {
+            (f"domain{guest.domid}", "[cut]", "spin_other")}
 
 
 def test_dom0s_modules_have_their_own_images_and_idle_is_apart(lab, dom0):

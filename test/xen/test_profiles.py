@@ -138,8 +138,8 @@ def test_a_clock_that_goes_backwards_is_reported(lab, dom0, programs, spinner):
                         "--xen-source=vcpu -F 99 --duration 0.5s")
 
     assert result.status == 0
-    text = dom0.check("report").stdout
-    assert text.count("clock went backwards") == 1 and "exact" not in text
+    assert sum("clock went backwards" in warning for warning in dom0.report().warnings) == 1
+    assert "exact" not in dom0.check("report").stdout
 
 
 @pytest.mark.parametrize("kind", ["pv", "pvh"])

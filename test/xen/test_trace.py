@@ -75,7 +75,8 @@ def test_exits_and_hypercalls_have_tables_of_their_own(lab, dom0):
     # Each of a PVH guest's hypercalls is an exit, and Xen's time for them is part of the vCPU's.
     assert exits.total("samples", symbol="VMMCALL") == pytest.approx(
         calls.total("samples", domain=pvh.domid), rel=0.01)
-    assert 0.02 < exits.total() / times_of(report, pvh)["running_ns"] < 1
+    # Traced running time would not do: it leaves out what an overflow of the trace covered.
+    assert 0.02 < exits.total() / report.tables["cpu-clock"].total(domain=pvh.domid) < 1
     assert report.tables["cpu-clock"].sources == ["perf", "vcpu"]
     assert any("spin_60" in stack for stack in dom0.folded())
 

@@ -49,7 +49,8 @@ static struct error *map_cpus(struct trace_buffers *buffers, const struct xen_ha
 					    PROT_READ | PROT_WRITE);
 		if (!buffer->header)
 			return error_system(errno, "cannot map Xen's trace buffers");
-		buffer->size = (uint32_t)(buffers->pages * PAGE_BYTES - sizeof(*buffer->header));
+		buffer->size =
+			(uint32_t)(buffers->pages * XEN_PAGE_BYTES - sizeof(*buffer->header));
 		buffer->next.cpu = cpu;
 	}
 	return NULL;
@@ -62,14 +63,14 @@ struct error *trace_buffers_map(struct trace_buffers *buffers, const struct xen_
 	if (!trace_control(handles, &where))
 		return error_system(errno, "cannot find Xen's trace buffers");
 
-	size_t pages = where.size / PAGE_BYTES;
+	size_t pages = where.size / XEN_PAGE_BYTES;
 	struct t_info *info =
 		pages ? map_frames(handles, NULL, where.buffer_mfn, pages, PROT_READ) : NULL;
 
 	if (!info)
 		return error_system(errno, "cannot map Xen's list of trace buffers");
 
-	struct error *error = map_cpus(buffers, handles, info, pages * PAGE_BYTES);
+	struct error *error = map_cpus(buffers, handles, info, pages * XEN_PAGE_BYTES);
 
 	xenforeignmemory_unmap(handles->memory, info, pages);
 	return error;

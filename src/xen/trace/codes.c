@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include <xprof/arch/host.h>
+
 #define LOW_EXITS 256
 #define SVM_HIGH_EXITS 0x400 /* from the nested page fault on; their codes follow the low ones */
 
@@ -98,4 +100,11 @@ void hypercall_name(uint32_t code, char *name, size_t size)
 		snprintf(name, size, "%s", known);
 	else
 		snprintf(name, size, "hypercall_%u", code);
+}
+
+bool cpu_has_svm(void)
+{
+	const enum cpu_vendor vendor = host_cpu_identity().vendor;
+
+	return vendor == CPU_VENDOR_AMD || vendor == CPU_VENDOR_HYGON;
 }

@@ -13,3 +13,6 @@ uint32_t hypercall_code(uint32_t number);
 /* The names are Xen's. A code that has none is given by its number. */
 void exit_name(uint32_t code, bool is_svm, char *name, size_t size);
 void hypercall_name(uint32_t code, char *name, size_t size);
+
+/* Whether this host's exits have AMD's numbers. */
+bool cpu_has_svm(void);

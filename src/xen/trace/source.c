@@ -1,5 +1,4 @@
 /* The trace source: exact times of vCPUs, Xen's time by VM exit, and counts of hypercalls. */
-#include <cpuid.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -319,15 +318,6 @@ static void destroy(struct source *source)
 		free(*vcpu);
 	vec_deinit(&trace->vcpus);
 	free(trace);
-}
-
-static bool cpu_has_svm(void)
-{
-	unsigned int highest, vendor[3];
-
-	__cpuid(0, highest, vendor[0], vendor[2], vendor[1]);
-	return memcmp(vendor, "AuthenticAMD", sizeof(vendor)) == 0 ||
-	       memcmp(vendor, "HygonGenuine", sizeof(vendor)) == 0;
 }
 
 static bool trace_every_cpu(const struct xen_handles *handles)

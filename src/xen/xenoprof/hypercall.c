@@ -129,13 +129,13 @@ static struct error *map_rings(const struct xen_handles *handles, uint64_t addre
 			       int32_t stride, struct xenoprof_rings *rings)
 {
 	xen_pfn_t frames[MAX_RING_PAGES];
-	size_t pages = ((size_t)count * (size_t)stride + PAGE_BYTES - 1) / PAGE_BYTES;
+	size_t pages = ((size_t)count * (size_t)stride + XEN_PAGE_BYTES - 1) / XEN_PAGE_BYTES;
 
 	if (count <= 0 || stride < (int32_t)sizeof(struct xenoprof_buf) || pages > MAX_RING_PAGES)
 		return error_new(
 			"xenoprof describes its buffers in a way that xprof does not know");
 	for (size_t i = 0; i < pages; i++)
-		frames[i] = address / PAGE_BYTES + i;
+		frames[i] = address / XEN_PAGE_BYTES + i;
 
 	uint8_t *mapped = xenforeignmemory_map(handles->memory, DOMID_SELF, PROT_READ | PROT_WRITE,
 					       pages, frames, NULL);
