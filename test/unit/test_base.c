@@ -1,5 +1,7 @@
 #include "testing.h"
 
+#include <errno.h>
+
 #include <xprof/base/buffer.h>
 #include <xprof/base/cursor.h>
 #include <xprof/base/intern.h>
@@ -172,6 +174,26 @@ static void durations_take_units(void **state UNUSED)
 	assert_refused(parse_duration("99999w", &ns), "too long");
 }
 
+static void errors_keep_code_and_cause_through_wrapping_and_packing(void **state)
+{
+	struct error *inner = error_new("%s is %d bytes; give %s", "a; b", 12, "another");
+	AUTO_ERROR struct error *sent = error_advise(
+		error_wrap(error_with_code(ERROR_GUEST_STARTING, inner), "domain %d", 3),
+		"or wait");
+	const struct packed_error packed = error_pack(sent), success = error_pack(NULL);
+	AUTO_ERROR struct error *got = error_unpack(&packed);
+	AUTO_ERROR struct error *denied = error_advise(error_system(EACCES, "a"), "run as root");
+
+	(void)state;
+	require(got);
+	assert_true(error_is(got, ERROR_GUEST_STARTING) && !error_is(got, ERROR_TRACE_IN_USE));
+	assert_string_equal(got->message, "domain 3: a; b is 12 bytes; give another; or wait");
+	assert_string_equal(got->cause, "domain 3: a; b is 12 bytes");
+	assert_int_equal(denied->errnum, EACCES);
+	assert_string_equal(denied->cause, "a: Permission denied");
+	assert_null(error_unpack(&success));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -183,6 +205,7 @@ int main(void)
 		cmocka_unit_test(lists_are_split_and_trimmed),
 		cmocka_unit_test(numbers_are_whole_and_in_range),
 		cmocka_unit_test(durations_take_units),
+		cmocka_unit_test(errors_keep_code_and_cause_through_wrapping_and_packing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

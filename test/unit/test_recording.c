@@ -278,8 +278,8 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 	define_basics(writer);
 	writer_define_image(writer, &image);
 	writer_define_evidence(writer, &text);
-	writer_intern_note(writer, "once");
-	writer_intern_note(writer, "once");
+	writer_add_note(writer, NOTE(NOTE_GUEST_LIST_DIFFERS, 7, 2, "web", "/a{name}", "why"));
+	writer_add_note(writer, NOTE(NOTE_GUEST_LIST_DIFFERS, 7, 2, "web", "/a{name}", "why"));
 	writer_add_loss(writer, &(struct loss){ .time = 5,
 						.source = 1,
 						.domain = 1,
@@ -301,7 +301,8 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 	assert_ok(reader_open(file.path, &reader));
 	assert_ok(reader_next_part(reader, &part));
 	assert_ok(reader_next_batch(reader, &batch));
-	require(part && part->images.len == 4 && part->evidence.len == 2 && part->notes.len == 2);
+	require(part && part->images.len == 4 && part->evidence.len == 2 &&
+		part->note_defs.len == 2);
 	require(batch && batch->losses.len == 1 && batch->vcpu_times.len == 1);
 
 	const struct image_def *got = &part->images.data[3];
@@ -326,7 +327,15 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 		    reader_damage(reader)->samples == 3);
 	assert_memory_equal(part->evidence.data[1].block_hashes, text.block_hashes,
 			    sizeof(text.block_hashes));
-	assert_string_equal(part->notes.data[1], "once");
+
+	const struct note *note = &part->note_defs.data[1];
+
+	assert_true(note->code == NOTE_GUEST_LIST_DIFFERS && note->domid == 7 && note->number == 2);
+	assert_string_equal(note->name, "web");
+	assert_string_equal(note->detail, "why");
+	assert_string_equal(note_format(note).text,
+			    "/a{name} differs from the table in domain 7 in 2 functions; the "
+			    "guest's own names are used");
 	assert_true(loss->time == 5 && loss->kind == LOSS_THROTTLED && loss->count == 6 &&
 		    loss->ns == 7);
 	assert_true(time->vcpu == 3 && time->running_ns == 10 && time->waiting_ns == 20 &&
@@ -408,8 +417,8 @@ static void unknown_records_and_chunks_are_skipped(void **state UNUSED)
 	assert_ok(chunk_write(&chunks, CHUNK_END, &ending, 1));
 	assert_ok(reader_open(file.path, &reader));
 	assert_ok(reader_next_part(reader, &part));
-	require(part && part->notes.len == 2);
-	assert_string_equal(part->notes.data[1], "hi");
+	require(part && part->note_defs.len == 2);
+	assert_string_equal(note_format(&part->note_defs.data[1]).text, "hi");
 	assert_false(reader_damage(reader)->places || reader_damage(reader)->unfinished);
 	close(file.fd);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <xprof/base/vec.h>
+#include <xprof/stream/notes.h>
 #include <xprof/stream/ring.h>
 
 struct feed {
@@ -47,9 +48,13 @@ void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_ki
 /* The same for a loss that has a reason. Its time is set here. */
 void feed_add_loss(struct feed *feed, struct loss loss);
 
-/* Both tell the user now. A warning is also kept in the recording. */
+/* Both tell the user now. A note is also kept in the recording. */
+void feed_note(struct feed *feed, const struct note *note);
 PRINTF(2) void feed_inform(struct feed *feed, const char *format, ...);
 PRINTF(2) void feed_warn(struct feed *feed, const char *format, ...);
+
+/* For the resolver: the note in a MESSAGE_NOTE. */
+struct note note_from_message(const struct message *message);
 
 /* Sends the counts that fit, and wakes the resolver if there is anything new. */
 void feed_flush(struct feed *feed);

@@ -1,12 +1,13 @@
 /* Where a kernel was loaded is a secret, so recordings hold offsets in place of its addresses. */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/stream/reader.h>
 
 #define LINUX_WINDOW UINT64_C(0xffffffff80000000) /* its kernel and modules lie above this */
 #define LINUX_KERNEL_END UINT64_C(0xffffffffc0000000)
 #define LINUX_MODULES_END UINT64_C(0xffffffffff000000)
-#define KASLR_STEP (UINT64_C(2) << 20)
+#define KASLR_STEP (UINT64_C(2) << 20) /* part of the format: see PLACED_FROM_ORIGIN */
 
 /* What Xen keeps for itself in the address space of a PV domain. */
 #define XEN_RANGE_START UINT64_C(0xffff800000000000)
@@ -14,17 +15,17 @@
 
 #define GUEST_MODULES_NAME "[modules]"
 
-/* Unikernels are linked at the start of Linux's window, below where Linux loads itself. */
-static inline bool kaslr_is_secret(uint64_t address)
+static inline bool kaslr_is_secret(const struct arch *arch, uint64_t address)
 {
-	return address >> 63 && address - LINUX_WINDOW >= UINT64_C(16) << 20;
+	return is_upper_half(address) && !range_has(arch->addresses.unikernels, address);
 }
 
 /* Whether an offset is a kernel's address in no known code. That is recorded as 0. */
-static inline bool kaslr_is_stray(const struct image_def *image, uint64_t offset)
+static inline bool kaslr_must_hide(const struct arch *arch, const struct image_def *image,
+				   uint64_t offset)
 {
-	return kaslr_is_secret(offset) &&
-	       (image->layer == LAYER_XEN ? offset >= XEN_RANGE_END
+	return kaslr_is_secret(arch, offset) &&
+	       (image->layer == LAYER_XEN ? offset >= arch->addresses.xen.end
 					  : image->placement == PLACED_AT_RUN_TIME);
 }
 
@@ -42,10 +43,14 @@ enum kernel_area {
  * *origin is 0 until the first secret address of the kernel's code sets it. Begin with the
  * system-call entry if that is known.
  */
-enum kernel_area kaslr_classify(uint64_t *origin, uint64_t address);
+enum kernel_area kaslr_area_of(const struct arch *arch, uint64_t *origin, uint64_t address);
 
 /* The image for a guest's addresses in AREA_MODULES or AREA_ELSEWHERE. Its offsets are all 0. */
 struct image_def kaslr_outside_image(enum kernel_area area, uint32_t domain);
 
 /* Turns the addresses that xprof 0.1 recorded into offsets. It may add images. */
 MUST_CHECK struct error *kaslr_hide(struct part *part);
+
+/* Transitional, as are LINUX_* and XEN_RANGE_* above. */
+#define kaslr_classify(origin, address) kaslr_area_of(host_arch, origin, address)
+#define kaslr_is_stray(image, offset) kaslr_must_hide(host_arch, image, offset)

@@ -11,14 +11,17 @@
  */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/base/error.h>
 #include <xprof/base/vec.h>
+#include <xprof/stream/notes.h>
 #include <xprof/stream/records.h>
 
 /* Tables are indexed by id. The caller may change them: the next part starts afresh. */
 struct part {
 	uint32_t recording_id; /* random; the same in all parts of a recording */
 	struct machine_def machine;
+	const struct arch *arch; /* the machine's; it may be arch_unknown */
 	VEC(struct source_def) sources;
 	VEC(struct domain_def) domains;
 	VEC(struct image_def) images;	   /* a hole has no name */
@@ -28,8 +31,9 @@ struct part {
 	VEC(struct context_def) contexts;  /* a hole has source 0 */
 	VEC(struct evidence_def) evidence; /* a hole has image 0 */
 	VEC(const char *) notes;
-	uint64_t end_time; /* 0 if the part has no end */
-	const char *file;  /* that it was read from, which may be an archive; or NULL */
+	VEC(struct note) note_defs; /* a hole has code 0 */
+	uint64_t end_time;	    /* 0 if the part has no end */
+	const char *file;	    /* that it was read from, which may be an archive; or NULL */
 };
 
 struct batch {

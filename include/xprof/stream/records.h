@@ -33,6 +33,15 @@ enum machine_flag {
 	MACHINE_START_ESTIMATED = 1 << 1, /* times of day rest on the date of perf's file */
 };
 
+/* What OProfile settled while it recorded, and xprof leaves to the report. */
+struct oprofile_def {
+	bool is_set;	    /* opcontrol or operf made the recording */
+	uint32_t separate;  /* bits of enum separation, as docs/format.md lists them */
+	uint32_t depth;	    /* how many callers count */
+	uint32_t cpu_khz;   /* 0 if unknown */
+	const char *images; /* opcontrol's --image list; "" for all, or NULL to the writer */
+};
+
 struct machine_def {
 	const char *host;
 	const char *kernel_release;
@@ -45,6 +54,7 @@ struct machine_def {
 	uint64_t start_time;	/* of the whole recording */
 	uint32_t physical_cpus; /* Xen's; 0 if unknown, or without Xen */
 	uint32_t flags;
+	struct oprofile_def oprofile;
 };
 
 enum source_flag {

@@ -7,7 +7,9 @@
  */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/base/error.h>
+#include <xprof/stream/notes.h>
 #include <xprof/stream/records.h>
 
 struct writer;
@@ -24,6 +26,9 @@ void writer_set_start(struct writer *writer, uint64_t time);
 /* Never 0. */
 uint32_t writer_part(const struct writer *writer);
 
+/* That of the recorded machine. */
+const struct arch *writer_arch(const struct writer *writer);
+
 /* Each call defines a new one. */
 uint32_t writer_define_source(struct writer *writer, const struct source_def *source);
 uint32_t writer_define_domain(struct writer *writer, const struct domain_def *domain);
@@ -34,10 +39,13 @@ void writer_define_evidence(struct writer *writer, const struct evidence_def *ev
 void writer_define_domain_as(struct writer *writer, uint32_t alias,
 			     const struct domain_def *domain);
 
-/* These return the earlier id if there is one. A note is a warning for whoever reads the report. */
+/* These return the earlier id if there is one. */
 uint32_t writer_intern_context(struct writer *writer, const struct context_def *context);
 uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame);
 void writer_intern_note(struct writer *writer, const char *text);
+
+/* Does nothing if the part has that note already. */
+void writer_add_note(struct writer *writer, const struct note *note);
 
 /* 0 if the frame is new: then name it, once, with writer_define_frame. symbol may be NULL. */
 uint32_t writer_find_frame(const struct writer *writer, uint32_t image, uint64_t offset,

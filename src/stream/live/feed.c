@@ -1,3 +1,4 @@
+/* Puts the collector's messages into the ring, and counts what does not fit. */
 #include <xprof/stream/feed.h>
 
 #include <poll.h>
@@ -81,19 +82,19 @@ bool feed_try(struct feed *feed, const void *message, size_t size, const char *t
 		   text ? strlen(text) + 1 : 0, SPARE_AFTER_SIDEBAND(feed->ring));
 }
 
-static void send_with_text(struct feed *feed, enum message_type type, const void *message,
-			   size_t size, const char *text)
+static void send_with_tail(struct feed *feed, enum message_type type, const void *message,
+			   size_t size, const void *tail, size_t tail_size)
 {
 	struct message header = { .type = type, .time = monotonic_ns() };
 
-	if (!put(feed, header, message, size, text, text ? strlen(text) + 1 : 0, 0))
+	if (!put(feed, header, message, size, tail, tail_size, 0))
 		error_keep_first(&feed->error,
 				 error_new("the resolver has stopped taking data; check the disk"));
 }
 
 void feed_send(struct feed *feed, enum message_type type, void *message, size_t size)
 {
-	send_with_text(feed, type, message, size, NULL);
+	send_with_tail(feed, type, message, size, NULL, 0);
 }
 
 void feed_mark(struct feed *feed, enum message_type type)
@@ -194,12 +195,31 @@ void feed_inform(struct feed *feed, const char *format, ...)
 
 void feed_warn(struct feed *feed, const char *format, ...)
 {
-	const struct note_message note = { 0 };
 	char line[LINE_BYTES];
 
 	FORMAT_LINE(line, format);
-	feed->tell_user(line);
-	send_with_text(feed, MESSAGE_NOTE, &note, sizeof(note), line);
+	feed_note(feed, NOTE(NOTE_SENTENCE, .detail = line));
+}
+
+void feed_note(struct feed *feed, const struct note *note)
+{
+	const struct message header = { 0 };
+	const struct note_text line = note_format(note);
+	AUTO_BUFFER struct buffer packed = { 0 };
+
+	feed->tell_user(line.text);
+	buffer_append(&packed, line.text, strlen(line.text) + 1);
+	note_pack(note, &packed);
+	if (packed.failed)
+		error_keep_first(&feed->error, error_no_memory());
+	else
+		send_with_tail(feed, MESSAGE_NOTE, &header, sizeof(header), packed.data,
+			       packed.len);
+}
+
+struct note note_from_message(const struct message *message)
+{
+	return note_unpack(strchr((const char *)(message + 1), '\0') + 1);
 }
 
 void feed_flush(struct feed *feed)

@@ -1,9 +1,12 @@
+/* A ring in shared memory, mapped twice in a row so that no message wraps. */
 #include <xprof/stream/ring.h>
 
 #include <errno.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+
+#include <xprof/arch/host.h>
 
 /* An empty ring starts again at its first byte, so that only a backlog touches the rest. */
 #define RESTART_AFTER (256U << 10)
@@ -16,7 +19,7 @@ struct ring_indexes {
 
 static size_t mapped_size(const struct ring *ring)
 {
-	return PAGE_BYTES + 2 * ring->size;
+	return host_page_bytes() + 2 * ring->size;
 }
 
 struct error *ring_init(struct ring *ring, size_t size)
@@ -26,13 +29,13 @@ struct error *ring_init(struct ring *ring, size_t size)
 	uint8_t *base;
 
 	*ring = (struct ring){ .size = size };
-	if (fd < 0 || ftruncate(fd, (off_t)(PAGE_BYTES + size)) < 0 ||
+	if (fd < 0 || ftruncate(fd, (off_t)(host_page_bytes() + size)) < 0 ||
 	    (base = mmap(NULL, mapped_size(ring), access, MAP_SHARED, fd, 0)) == MAP_FAILED)
 		return error_system(errno, "cannot make the sample ring of %zu KiB", size >> 10);
 	ring->shared = (struct ring_indexes *)base;
-	ring->data = base + PAGE_BYTES;
-	if (mmap(ring->data + size, size, access, MAP_SHARED | MAP_FIXED, fd, PAGE_BYTES) ==
-	    MAP_FAILED)
+	ring->data = base + host_page_bytes();
+	if (mmap(ring->data + size, size, access, MAP_SHARED | MAP_FIXED, fd,
+		 (off_t)host_page_bytes()) == MAP_FAILED)
 		return error_system(errno, "cannot map the sample ring");
 	return NULL;
 }

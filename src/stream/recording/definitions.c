@@ -4,7 +4,7 @@
 
 #include "format.h"
 #include "late_names.h"
-#include "old_reasons.h"
+#include "released_text.h"
 
 #define MAX_HOLES (16U << 20)
 
@@ -87,6 +87,15 @@ static void add_machine(struct definitions *defs, struct cursor *body)
 	machine.start_time = cursor_varint(body);
 	machine.physical_cpus = get_added_field(body);
 	machine.flags = get_added_field(body);
+	if (body->left) {
+		machine.oprofile.is_set = true;
+		machine.oprofile.separate = get_u32(body);
+		machine.oprofile.depth = get_u32(body);
+		machine.oprofile.cpu_khz = get_u32(body);
+		machine.oprofile.images = get_string(defs, body);
+	} else {
+		machine.oprofile = oprofile_from_command(machine.command);
+	}
 	if (!body->failed)
 		defs->part.machine = machine;
 }
@@ -228,7 +237,22 @@ static void add_note(struct definitions *defs, struct cursor *body)
 {
 	uint32_t id = get_u32(body);
 	const char *text = get_string(defs, body);
+	struct cursor values = *body;
+	struct note note;
 
+	note.code = get_u32(&values);
+	note.domid = get_u32(&values);
+	note.number = cursor_varint(&values);
+	note.name = get_string(defs, &values);
+	note.path = get_string(defs, &values);
+	note.detail = get_string(defs, &values);
+	if (values.failed)
+		note = (struct note){ 0 };
+	if (!note_code_is_known(note.code))
+		note = (struct note){
+			*text ? NOTE_SENTENCE : NOTE_NONE, note.domid, 0, "", "", text
+		};
+	STORE(defs, body, note_defs, MAX_NOTES, id, note);
 	STORE(defs, body, notes, MAX_NOTES, id, text);
 }
 
@@ -294,6 +318,7 @@ struct error *definitions_link(struct definitions *defs)
 		if (!IS_DEFINED(part->sources, context->source, name) ||
 		    !IS_DEFINED(part->domains, context->domain, name))
 			*context = (struct context_def){ 0 };
+	part->arch = arch_by_name(part->machine.architecture);
 	TRY(late_names_apply(part));
 	TRY(kaslr_hide(part));
 	return link_stacks(defs);
@@ -312,6 +337,7 @@ void definitions_deinit(struct definitions *defs)
 	vec_deinit(&part->contexts);
 	vec_deinit(&part->evidence);
 	vec_deinit(&part->notes);
+	vec_deinit(&part->note_defs);
 	arena_deinit(&defs->strings);
 }
 
@@ -320,11 +346,11 @@ struct error *definitions_reset(struct definitions *defs)
 	struct part *part = &defs->part;
 
 	definitions_deinit(defs);
-	*part = (struct part){ .machine = { "", "", "", "", "", "", "", 0, 0 } };
+	*part = (struct part){ .machine = { "", "", "", "", "", "", "", .oprofile.images = "" } };
 	TRY_ALLOC(vec_resize(&part->sources, 1) && vec_resize(&part->domains, 1) &&
 		  vec_resize(&part->images, 1) && vec_resize(&part->symbols, 1) &&
 		  vec_resize(&part->frames, 1) && vec_resize(&part->stacks, 1) &&
 		  vec_resize(&part->contexts, 1) && vec_resize(&part->evidence, 1) &&
-		  vec_resize(&part->notes, 1));
+		  vec_resize(&part->notes, 1) && vec_resize(&part->note_defs, 1));
 	return NULL;
 }

@@ -3,22 +3,22 @@
 
 /* The origin lies this far below the code, so that offsets are positive. */
 #define ORIGIN_MARGIN (UINT64_C(1) << 30)
-/* Linux keeps entry code here, at addresses that are the same in every boot. */
-#define LINUX_ENTRY_AREA UINT64_C(0xfffffe0000000000)
 
-enum kernel_area kaslr_classify(uint64_t *origin, uint64_t address)
+enum kernel_area kaslr_area_of(const struct arch *arch, uint64_t *origin, uint64_t address)
 {
-	const bool in_window = address >= LINUX_WINDOW;
+	const struct arch_addresses *ranges = &arch->addresses;
+	const uint64_t window = ranges->linux_kernel.start;
 
-	if (!(address >> 63) || (!*origin && !kaslr_is_secret(address)))
+	if (!is_upper_half(address) || (!*origin && !kaslr_is_secret(arch, address)))
 		return AREA_FIXED;
-	if (address >= LINUX_KERNEL_END)
-		return address < LINUX_MODULES_END ? AREA_MODULES : AREA_ELSEWHERE;
-	if (!in_window && address >= LINUX_ENTRY_AREA)
+	if (address >= ranges->linux_kernel.end)
+		return range_has(ranges->linux_modules, address) ? AREA_MODULES : AREA_ELSEWHERE;
+	if (range_has(ranges->linux_entry, address))
 		return AREA_ELSEWHERE;
 	if (!*origin)
 		*origin = (address & -KASLR_STEP) - ORIGIN_MARGIN;
-	return in_window == (*origin + ORIGIN_MARGIN >= LINUX_WINDOW) ? AREA_MOVED : AREA_ELSEWHERE;
+	return (address >= window) == (*origin + ORIGIN_MARGIN >= window) ? AREA_MOVED
+									  : AREA_ELSEWHERE;
 }
 
 struct image_def kaslr_outside_image(enum kernel_area area, uint32_t domain)
@@ -63,7 +63,7 @@ static struct image_change plan_change(const struct part *part, const struct ima
 static struct error *move_to_area(struct part *part, struct image_change *change, uint32_t *image,
 				  uint64_t *address)
 {
-	const enum kernel_area area = kaslr_classify(&change->origin, *address);
+	const enum kernel_area area = kaslr_area_of(part->arch, &change->origin, *address);
 
 	if (area == AREA_FIXED)
 		return NULL;
@@ -90,7 +90,7 @@ static struct error *hide_evidence(struct part *part, struct image_change *chang
 			seen->address -= part->images.data[seen->image].base;
 		if (seen->kind == EVIDENCE_SYSCALL_ENTRY &&
 		    (change->is_unread || change->is_listed))
-			kaslr_classify(&change->origin, seen->address);
+			kaslr_area_of(part->arch, &change->origin, seen->address);
 	}
 	vec_each(seen, &part->evidence) {
 		struct image_change *change = &changes[seen->image];
@@ -112,7 +112,7 @@ static void hide_symbols(struct part *part, struct image_change *changes, uint64
 
 		if (change->is_listed) {
 			shifts[id] = change->origin;
-		} else if (kaslr_is_secret(symbol->start) &&
+		} else if (kaslr_is_secret(part->arch, symbol->start) &&
 			   part->images.data[symbol->image].placement == PLACED_AT_RUN_TIME) {
 			shifts[id] = symbol->start - change->next_start;
 			change->next_start += symbol->size;
@@ -135,7 +135,7 @@ struct error *kaslr_hide(struct part *part)
 	vec_each(frame, &part->frames) {
 		struct image_change *change = &changes[frame->image];
 
-		if (!(frame->offset >> 63))
+		if (!is_upper_half(frame->offset))
 			continue;
 		if (frame->symbol)
 			frame->offset -= shifts[frame->symbol];
@@ -143,7 +143,8 @@ struct error *kaslr_hide(struct part *part)
 			frame->offset -= change->origin;
 		else if (change->is_unread)
 			TRY(move_to_area(part, change, &frame->image, &frame->offset));
-		else if (kaslr_is_stray(&part->images.data[frame->image], frame->offset))
+		else if (kaslr_must_hide(part->arch, &part->images.data[frame->image],
+					 frame->offset))
 			frame->offset = 0;
 	}
 	for (size_t id = 1; id < count; id++) {

@@ -55,6 +55,7 @@ struct writer {
 	struct chunk_writer chunks;
 	struct error *error;
 	struct machine_def machine;
+	const struct arch *arch;
 	struct tables tables;
 	struct intern pinned_notes;
 	struct buffer body; /* of the record being built */
@@ -150,6 +151,12 @@ static void define_machine(struct writer *writer)
 	put(writer, machine->start_time);
 	put(writer, machine->physical_cpus);
 	put(writer, machine->flags);
+	if (machine->oprofile.is_set) {
+		put(writer, machine->oprofile.separate);
+		put(writer, machine->oprofile.depth);
+		put(writer, machine->oprofile.cpu_khz);
+		put_string(writer, machine->oprofile.images ?: "");
+	}
 	end_record(writer, RECORD_MACHINE, 0, &writer->definitions);
 	writer->tables.has_machine = true;
 }
@@ -288,6 +295,7 @@ struct error *writer_create(int fd, const struct machine_def *machine, struct wr
 	TRY_ALLOC(writer);
 	TRY(chunk_writer_init(&writer->chunks, fd));
 	writer->machine = *machine;
+	writer->arch = arch_by_name(machine->architecture);
 	writer->first_frame = 1;
 	*out = TAKE(writer);
 	return NULL;
@@ -314,6 +322,11 @@ void writer_destroy(struct writer *writer)
 void writer_set_start(struct writer *writer, uint64_t time)
 {
 	writer->machine.start_time = time;
+}
+
+const struct arch *writer_arch(const struct writer *writer)
+{
+	return writer->arch;
 }
 
 uint32_t writer_part(const struct writer *writer)
@@ -397,15 +410,30 @@ void writer_define_evidence(struct writer *writer, const struct evidence_def *ev
 
 void writer_intern_note(struct writer *writer, const char *text)
 {
+	writer_add_note(writer, NOTE(NOTE_SENTENCE, .detail = text));
+}
+
+void writer_add_note(struct writer *writer, const struct note *note)
+{
+	AUTO_BUFFER struct buffer key = { 0 };
+
+	note_pack(note, &key);
+
 	size_t known = writer->tables.notes.keys.len;
-	uint32_t id = intern_add_string(&writer->tables.notes, text);
+	uint32_t id = key.failed ? 0 : intern_add(&writer->tables.notes, key.data, key.len);
 
 	if (!id)
 		out_of_memory(writer);
 	if (id <= known)
 		return;
 	put(writer, id);
-	put_string(writer, text);
+	put_string(writer, note_format(note).text); /* for readers that do not know the code */
+	put(writer, note->code);
+	put(writer, note->domid);
+	put(writer, note->number);
+	put_string(writer, note->name ?: "");
+	put_string(writer, note->path ?: "");
+	put_string(writer, note->detail ?: "");
 	end_definition(writer, RECORD_NOTE);
 }
 
@@ -632,8 +660,11 @@ void writer_begin_file(struct writer *writer, int fd, uint64_t time)
 	writer->chunks.part = part + 1;
 	writer->first_frame = 1;
 	writer->machine.start_time = time;
-	vec_each(note, &writer->pinned_notes.keys)
-		writer_intern_note(writer, note->bytes);
+	vec_each(key, &writer->pinned_notes.keys) {
+		const struct note note = note_unpack(key->bytes);
+
+		writer_add_note(writer, &note);
+	}
 }
 
 struct error *writer_finish(struct writer *writer, uint64_t time, enum ending ending)
