@@ -1,3 +1,4 @@
+/* Looks up symbols and unwind rules in an image, and defines its frames in the recording. */
 #include "image.h"
 
 #include <stdarg.h>
@@ -57,7 +58,7 @@ static bool link_address(const struct image *image, uint64_t offset, uint64_t *a
 	return !image->file || elf_file_address_of(image->file, offset, address);
 }
 
-const struct unwind_rule *image_unwind_rule(struct location location)
+static const struct cfi_rule *find_cfi_rule(struct location location)
 {
 	uint64_t address;
 
@@ -66,27 +67,31 @@ const struct unwind_rule *image_unwind_rule(struct location location)
 	return cfi_find(location.image->cfi, address);
 }
 
-const struct unwind_rule *image_frame_rule(struct location *location, bool *is_return)
+static enum cut_reason why_no_table(const struct image *image)
 {
-	const struct unwind_rule *rule = image_unwind_rule(*location);
-	struct location next = { location->image, location->offset + 1 };
-	const struct unwind_rule *trampoline = *is_return ? rule ?: image_unwind_rule(next) : NULL;
-
-	if (!trampoline || !trampoline->is_signal_frame)
-		return rule;
-	*location = next;
-	*is_return = false;
-	return trampoline;
-}
-
-enum cut_reason image_why_cut(const struct image *image, const struct unwind_rule *rule)
-{
-	if (rule)
-		return CUT_UNWIND_FAILED;
 	if (image->def.why_unnamed.code == UNNAMED_GUEST_NOT_IN_ROOT)
 		return CUT_GUEST_NOT_IN_ROOT;
 	return image->def.why_unnamed.code == UNNAMED_FILE_UNUSABLE ? CUT_FILE_UNUSABLE
 								    : CUT_NO_UNWIND_TABLE;
+}
+
+struct frame_rule image_frame_rule(struct location *location, bool *is_return)
+{
+	const struct cfi_rule *rule = find_cfi_rule(*location);
+	const struct location next = { location->image, location->offset + 1 };
+	const struct cfi_rule *trampoline = *is_return ? rule ?: find_cfi_rule(next) : NULL;
+
+	if (trampoline && trampoline->is_signal_frame) {
+		rule = trampoline;
+		*location = next;
+		*is_return = false;
+	}
+	return (struct frame_rule){
+		.method = rule ? METHOD_CFI : METHOD_FRAME_POINTER,
+		.why_cut = rule ? CUT_UNWIND_FAILED : why_no_table(location->image),
+		.may_be_outermost = location->image->cfi != NULL,
+		.cfi = rule,
+	};
 }
 
 bool image_find_symbol(struct location location, struct symbol_def *symbol)

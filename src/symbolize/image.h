@@ -4,7 +4,7 @@
 #include <xprof/base/arena.h>
 #include <xprof/stream/writer.h>
 
-#include "unwind/cfi.h"
+#include "unwind/walker.h"
 
 /*
  * The base of an image that is PLACED_IN_FILE and has a machine is its code's link-time address
@@ -59,17 +59,12 @@ static inline struct location image_locate(struct image *image, uint64_t address
 /* The symbol's start is an offset in the image. */
 bool image_find_symbol(struct location location, struct symbol_def *symbol);
 
-/* NULL if the image has none for that place. */
-const struct unwind_rule *image_unwind_rule(struct location location);
-
 /*
- * The same for a program's frame. A signal handler returns to the first instruction of a
- * trampoline, and not to after a call: for that frame, both arguments are corrected.
+ * By the image's call frame information, or else by the frame pointer. A signal handler returns to
+ * the first instruction of a trampoline, and not to after a call: for that frame, both arguments
+ * are corrected.
  */
-const struct unwind_rule *image_frame_rule(struct location *location, bool *is_return);
-
-/* Why a stack ends at a frame in this image whose caller was not found. rule may be NULL. */
-enum cut_reason image_why_cut(const struct image *image, const struct unwind_rule *rule);
+struct frame_rule image_frame_rule(struct location *location, bool *is_return);
 
 /* The id of the frame, defining it, its image and its symbol if the recording lacks them. */
 uint32_t image_record_frame(struct writer *writer, struct location location, bool is_return);

@@ -1,4 +1,6 @@
 /* A guest's modules, mappings, ORC and stack. Every page of its memory is the input. */
+#include <xprof/arch/x86_64.h>
+
 #include "fuzzing.h"
 #include "guest/linux/mappings.h"
 #include "guest/linux/modules.h"
@@ -7,7 +9,7 @@
 
 static struct guest_window window;
 static struct guest_memory memory;
-static uint8_t page[PAGE_BYTES];
+static uint8_t page[XEN_PAGE_BYTES];
 
 static struct error *fetch(const struct guest_memory *asking, uint64_t address, size_t pages)
 {
@@ -15,7 +17,7 @@ static struct error *fetch(const struct guest_memory *asking, uint64_t address, 
 	for (size_t i = 0; i < pages; i++) {
 		window.present[i] = i < 4;
 		if (window.present[i])
-			memcpy(window.pages[i], page, PAGE_BYTES);
+			memcpy(window.pages[i], page, XEN_PAGE_BYTES);
 	}
 	return NULL;
 }
@@ -69,7 +71,7 @@ static void walk_mappings(bool maple)
 		.page_bytes = 64,
 	};
 	struct guest_mapping mapping = { .file = SOMEWHERE };
-	uint8_t first[PAGE_BYTES];
+	uint8_t first[XEN_PAGE_BYTES];
 	char room[300];
 
 	mapping_path(&memory, &at, &mapping, room, sizeof(room));
@@ -79,20 +81,22 @@ static void walk_mappings(bool maple)
 
 static void unwind(struct orc_format format)
 {
-	AUTO_FREE struct guest_snapshot *snapshot = calloc(1, sizeof(*snapshot) + sizeof(page));
+	const struct stack_copy copy = {
+		.registers = { [X86_64_SP] = SOMEWHERE + 80, [X86_64_IP] = SOMEWHERE + 80 },
+		.machine = EM_X86_64,
+		.word_size = 8,
+		.ranges[STACK_OF_KERNEL] = { SOMEWHERE, sizeof(page), CUT_END_OF_COPY },
+		.borrowed = page,
+	};
 	CLEANUP(orc_table_deinit) struct orc_table table = { 0 };
-	struct kernel_unwinder unwinder;
+	struct unwinder unwinder;
 
-	if (!snapshot || !orc_table_read(&table, &memory, SOMEWHERE, SOMEWHERE + 32, 8))
+	if (!orc_table_read(&table, &memory, SOMEWHERE, SOMEWHERE + 32, 8))
 		abort();
-	snapshot->registers[REGISTER_IP] = snapshot->registers[REGISTER_SP] = SOMEWHERE + 80;
-	snapshot->stacks[STACK_IN_USE] = (struct copied_stack){ SOMEWHERE, sizeof(page) };
-	memcpy(snapshot->bytes, page, sizeof(page));
-	kernel_unwinder_init(&unwinder, snapshot);
-	for (int depth = 0; depth < 64; depth++)
-		if (!kernel_unwinder_step(
-			    &unwinder, orc_find(&table, format, unwinder.registers[REGISTER_IP])) &&
-		    !kernel_unwinder_leave_entry(&unwinder))
+	unwinder_init(&unwinder, &copy, true);
+	for (int depth = 0; depth < 64 && unwinder.in_kernel; depth++)
+		if (unwind_by_orc(&unwinder, orc_find(&table, format, unwinder.ip)) !=
+		    UNWIND_CALLER)
 			break;
 }
 

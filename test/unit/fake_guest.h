@@ -18,13 +18,13 @@ static struct {
 static inline struct error *fake_fetch(const struct guest_memory *memory, uint64_t address,
 				       size_t pages)
 {
-	require(pages && pages <= WINDOW_PAGES && address % PAGE_BYTES == 0);
+	require(pages && pages <= WINDOW_PAGES && address % XEN_PAGE_BYTES == 0);
 	fake.fetches++;
-	for (size_t i = 0; i < pages; i++, address += PAGE_BYTES) {
+	for (size_t i = 0; i < pages; i++, address += XEN_PAGE_BYTES) {
 		fake.window.present[i] = address - FAKE_BASE < FAKE_BYTES;
 		if (fake.window.present[i])
 			memcpy(fake.window.pages[i], fake.bytes + (address - FAKE_BASE),
-			       PAGE_BYTES);
+			       XEN_PAGE_BYTES);
 	}
 	fake.window.resume = address <= FAKE_BASE ? FAKE_BASE : 0;
 	return NULL;

@@ -1,4 +1,4 @@
-/* A guest's modules, mappings and stacks: sound ones are followed, and damaged ones end. */
+/* A guest's modules and mappings: sound ones are followed, and damaged ones end. */
 #include "fake_guest.h"
 #include "guest/linux/modules.h"
 #include "guest/linux/programs.h"
@@ -42,7 +42,7 @@ static void put_module(uint64_t at, const char *name, uint64_t text, uint64_t be
 	poke(at + 16, before);
 	poke_text(at + 24, name);
 	poke(at + 80, text);
-	poke(at + 88, PAGE_BYTES);
+	poke(at + 88, XEN_PAGE_BYTES);
 	poke(at + 112, at + 160);
 	poke(at + 160, at + 192);
 	poke(at + 168, 1);
@@ -55,7 +55,7 @@ static struct guest_modules two_modules(void)
 {
 	fake_reset();
 	put_module(FIRST, "first", TEXT, HEAD, SECOND + 8);
-	put_module(SECOND, "second", TEXT + PAGE_BYTES, FIRST + 8, HEAD);
+	put_module(SECOND, "second", TEXT + XEN_PAGE_BYTES, FIRST + 8, HEAD);
 	return (struct guest_modules){ .memory = &fake.memory, .layout = &layout };
 }
 
@@ -84,7 +84,7 @@ static void a_module_does_not_lend_its_names_to_another_in_its_place(UNUSED void
 	assert_string_equal(function_at(&modules, TEXT, 0), "first");
 	assert_string_equal(function_at(&modules, TEXT, 4), "third");
 	assert_string_equal(function_at(&modules, TEXT, 2), "no module");
-	assert_string_equal(function_at(&modules, TEXT + PAGE_BYTES, 2), "second");
+	assert_string_equal(function_at(&modules, TEXT + XEN_PAGE_BYTES, 2), "second");
 }
 
 static void a_module_that_came_back_names_nothing_from_while_it_was_away(UNUSED void **state)
@@ -124,7 +124,7 @@ static void cycles_huge_counts_and_endless_names_of_modules_end(UNUSED void **st
 	struct guest_modules modules = two_modules();
 
 	poke(SECOND + 8, FIRST + 8);
-	assert_string_equal(function_at(&modules, TEXT + PAGE_BYTES, 0), "second");
+	assert_string_equal(function_at(&modules, TEXT + XEN_PAGE_BYTES, 0), "second");
 	assert_int_equal(modules.list.len, 2);
 	guest_modules_deinit(&modules);
 
@@ -139,7 +139,7 @@ static void cycles_huge_counts_and_endless_names_of_modules_end(UNUSED void **st
 	memset(fake.bytes + (FIRST - FAKE_BASE) + 24, 'x', MODULE_NAME_BYTES);
 	memset(fake.bytes + (SECOND - FAKE_BASE) + 225, 'x', FAKE_BYTES / 2);
 	assert_string_equal(function_at(&modules, TEXT, 0), "no module");
-	assert_string_equal(function_at(&modules, TEXT + PAGE_BYTES, 0), "no name");
+	assert_string_equal(function_at(&modules, TEXT + XEN_PAGE_BYTES, 0), "no name");
 	guest_modules_deinit(&modules);
 }
 
@@ -152,7 +152,7 @@ static void damaged_modules_cost_few_reads(UNUSED void **state)
 
 		corrupt(&seed, fake.bytes, SECOND - FAKE_BASE + 256);
 		function_at(&modules, TEXT, 0);
-		function_at(&modules, TEXT + PAGE_BYTES, 1);
+		function_at(&modules, TEXT + XEN_PAGE_BYTES, 1);
 		assert_in_range(fake.fetches, 1, 1000);
 	}
 }
@@ -318,7 +318,7 @@ static void damaged_mappings_cost_few_reads(UNUSED void **state)
 	for (int round = 0; round < 2000; round++) {
 		struct mapping_layout at = one_process(round % 2);
 		struct guest_mapping mapping;
-		uint8_t page[PAGE_BYTES];
+		uint8_t page[XEN_PAGE_BYTES];
 		char room[300];
 
 		corrupt(&seed, fake.bytes, USED_BYTES);
@@ -329,124 +329,6 @@ static void damaged_mappings_cost_few_reads(UNUSED void **state)
 		}
 		assert_in_range(fake.fetches, 1, 2000);
 	}
-}
-
-#define IRQ_STACK UINT64_C(0xffffc90000003f00)
-#define TASK_STACK UINT64_C(0xffffc90000100000)
-#define STACK_WORDS 64
-
-/* An interrupt's handler on its own stack, over kernel code, over a system call. */
-static struct guest_snapshot *interrupted_task(void)
-{
-	uint64_t irq[STACK_WORDS] = { AT(0x115), TASK_STACK };
-	uint64_t task[STACK_WORDS] = {
-		[0] = AT(0x215),
-		[17] = AT(0x000),
-		0x10,
-		0x202,
-		TASK_STACK + 8 * UINT64_C(24),
-		0x18,
-		[24] = AT(0x215),
-		[41] = 0x401000,
-		0x33,
-		0x202,
-		0x7ffc0000,
-		0x2b,
-	};
-	struct guest_snapshot *snapshot = calloc(1, sizeof(*snapshot) + sizeof(irq) + sizeof(task));
-
-	require(snapshot);
-	snapshot->registers[REGISTER_IP] = AT(0x10);
-	snapshot->registers[REGISTER_SP] = IRQ_STACK;
-	snapshot->stacks[STACK_IN_USE] = (struct copied_stack){ IRQ_STACK, sizeof(irq) };
-	snapshot->stacks[STACK_OF_TASK] = (struct copied_stack){ TASK_STACK, sizeof(task) };
-	memcpy(snapshot->bytes, irq, sizeof(irq));
-	memcpy(snapshot->bytes + sizeof(irq), task, sizeof(task));
-	return snapshot;
-}
-
-/* A plain function at 0, one that has switched stacks at 0x100, and an entry point at 0x200. */
-static void put_orc(int generation)
-{
-	const uint8_t call = generation ? 2 : 0, sp = generation == 2 ? 3 : 5;
-	const uint8_t entries[] = { 8, 0, 0,	0, sp, call, 8, 0,  0,
-				    0, 9, call, 0, 0,  0,    0, sp, call + 1 };
-
-	fake_reset();
-	poke_bytes(AT(0), (int32_t[]){ 0, 0x100 - 4, 0x200 - 8 }, 12);
-	poke_bytes(AT(16), entries, sizeof(entries));
-}
-
-static size_t unwind(const struct guest_snapshot *snapshot, const struct orc_table *table,
-		     struct orc_format format, uint64_t *addresses, size_t room)
-{
-	struct kernel_unwinder unwinder;
-	size_t count = 0;
-
-	kernel_unwinder_init(&unwinder, snapshot);
-	while (count < room && !unwinder.word_size &&
-	       (kernel_unwinder_step(&unwinder, orc_find(table, format,
-							 unwinder.registers[REGISTER_IP] -
-								 !unwinder.is_exact)) ||
-		kernel_unwinder_leave_entry(&unwinder)))
-		addresses[count++] = unwinder.registers[REGISTER_IP];
-	return count;
-}
-
-static void orc_leads_across_an_interrupt_to_the_program(UNUSED void **state)
-{
-	const uint64_t expected[] = { AT(0x115), AT(0x215), AT(0), AT(0x215), 0x401000 };
-
-	for (int generation = 0; generation <= 2; generation++) {
-		AUTO_FREE struct guest_snapshot *snapshot = interrupted_task();
-		CLEANUP(orc_table_deinit) struct orc_table table = { 0 };
-		struct orc_format format;
-		uint64_t addresses[8];
-
-		put_orc(generation);
-		assert_false(
-			orc_table_read(&table, &fake.memory, AT(0), AT(16), UINT64_MAX / 4 + 2));
-		assert_false(orc_table_read(&table, &fake.memory, AT(0), AT(16), FAKE_BYTES));
-		require(orc_table_read(&table, &fake.memory, AT(0), AT(16), 3));
-		require(orc_detect_format(&table, &format));
-		assert_int_equal(unwind(snapshot, &table, format, addresses, 8),
-				 ARRAY_LEN(expected));
-		assert_memory_equal(addresses, expected, sizeof(expected));
-	}
-}
-
-static void frame_pointers_lead_across_saved_registers(UNUSED void **state)
-{
-	AUTO_FREE struct guest_snapshot *snapshot = interrupted_task();
-	const uint64_t frame[] = { TASK_STACK + 8 * UINT64_C(25) + 1, AT(0x215) };
-	uint64_t addresses[8];
-
-	snapshot->registers[REGISTER_BP] = IRQ_STACK + 16;
-	memcpy(snapshot->bytes + 16, frame, sizeof(frame));
-	require(unwind(snapshot, &(struct orc_table){ 0 }, (struct orc_format){ 0 }, addresses,
-		       8) == 2);
-	assert_int_equal(addresses[0], AT(0x215));
-	assert_int_equal(addresses[1], 0x401000);
-}
-
-static void damaged_orc_and_stacks_are_read_within_bounds(UNUSED void **state)
-{
-	uint64_t seed = 5;
-	size_t whole = 0;
-
-	for (int round = 0; round < 2000; round++) {
-		AUTO_FREE struct guest_snapshot *snapshot = interrupted_task();
-		CLEANUP(orc_table_deinit) struct orc_table table = { 0 };
-		uint64_t addresses[64];
-
-		put_orc(1);
-		corrupt(&seed, fake.bytes, 64);
-		corrupt(&seed, snapshot->bytes, sizeof(uint64_t) * 2 * STACK_WORDS);
-		require(orc_table_read(&table, &fake.memory, AT(0), AT(16), 3));
-		whole += unwind(snapshot, &table, (struct orc_format){ true, false }, addresses,
-				64) == 5;
-	}
-	assert_in_range(whole, 1, 1999);
 }
 
 int main(void)
@@ -460,9 +342,6 @@ int main(void)
 		cmocka_unit_test(both_kinds_of_tree_lead_to_the_file),
 		cmocka_unit_test(a_library_does_not_lend_its_names_to_another_in_its_place),
 		cmocka_unit_test(damaged_mappings_cost_few_reads),
-		cmocka_unit_test(orc_leads_across_an_interrupt_to_the_program),
-		cmocka_unit_test(frame_pointers_lead_across_saved_registers),
-		cmocka_unit_test(damaged_orc_and_stacks_are_read_within_bounds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* Each shortcut gives the answer of the plain way that it stands for. */
+#include <xprof/arch/x86_64.h>
 #include <xprof/base/buffer.h>
 #include <xprof/base/cursor.h>
 #include <xprof/base/forks.h>
@@ -94,14 +95,13 @@ static void stacks_that_share_callers_are_interned_whole(void **state UNUSED)
 }
 
 /* Mostly such as compilers make, with some of every flaw. */
-static struct unwind_rule random_rule(uint64_t *seed)
+static struct cfi_rule random_rule(uint64_t *seed)
 {
 	static const uint8_t numbers[] = { 3, 6, 16 }; /* rbx, rbp and the address */
-	struct unwind_rule rule = { .cfa_register = (uint8_t)(5 + random_below(seed, 3)),
-				    .cfa_offset =
-					    4 * (int32_t)random_below(seed, 2 * STACK_WORDS) - 8,
-				    .is_outermost = !random_below(seed, 50),
-				    .is_signal_frame = !random_below(seed, 50) };
+	struct cfi_rule rule = { .cfa_register = (uint8_t)(5 + random_below(seed, 3)),
+				 .cfa_offset = 4 * (int32_t)random_below(seed, 2 * STACK_WORDS) - 8,
+				 .is_outermost = !random_below(seed, 50),
+				 .is_signal_frame = !random_below(seed, 50) };
 
 	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
 		bool is_usual = numbers[i] == 16 && random_below(seed, 8);
@@ -116,38 +116,41 @@ static struct unwind_rule random_rule(uint64_t *seed)
 
 static void a_quick_rule_steps_as_its_whole_rule_does(void **state UNUSED)
 {
-	const struct register_numbers numbers = register_numbers_for(8);
 	size_t results[UNWIND_LOST + 1] = { 0 };
 	uint64_t seed = 1, stack[STACK_WORDS];
 
 	for (int i = 0; i < 100000; i++) {
-		struct stack_copy copy = { .word_size = 8,
-					   .size = random_below(&seed, sizeof(stack) + 1),
-					   .borrowed = (const uint8_t *)stack };
-		struct unwind_rule rule = random_rule(&seed);
-		struct quick_rule quick = quick_rule_of(&rule, 8);
+		struct stack_copy copy = {
+			.machine = EM_X86_64,
+			.word_size = 8,
+			.ranges[STACK_OF_PROGRAM] = { STACK_ADDRESS,
+						      random_below(&seed, sizeof(stack) + 1), 0 },
+			.borrowed = (const uint8_t *)stack
+		};
+		struct cfi_rule rule = random_rule(&seed);
+		struct quick_rule quick = quick_rule_of(&rule, arch_by_elf_machine(EM_X86_64));
 		struct unwinder whole, quickly;
 
 		if (quick.kind == QUICK_UNFIT)
 			continue;
 		for (size_t word = 0; word < STACK_WORDS; word++)
 			stack[word] = random_below(&seed, 100) * GOLDEN_RATIO;
-		copy.registers[numbers.sp] = STACK_ADDRESS;
-		copy.registers[numbers.fp] =
+		copy.registers[X86_64_SP] = STACK_ADDRESS;
+		copy.registers[X86_64_BP] =
 			STACK_ADDRESS + 4 * random_below(&seed, STACK_WORDS) - 16;
-		unwinder_init(&whole, &copy);
-		whole.registers[numbers.sp] += 8 * random_below(&seed, 3);
+		unwinder_init(&whole, &copy, false);
+		whole.sp += 8 * random_below(&seed, 3);
 		quickly = whole;
 
-		enum unwind_result result = unwinder_step(&whole, &rule);
+		enum unwind_result result = unwind_by_cfi(&whole, &rule);
 
-		assert_int_equal(unwinder_step_quickly(&quickly, quick), result);
+		assert_int_equal(unwind_by_quick_rule(&quickly, quick), result);
 		results[result]++;
 		if (result != UNWIND_CALLER)
 			continue;
 		assert_int_equal(unwinder_address(&quickly), unwinder_address(&whole));
-		assert_int_equal(quickly.registers[numbers.sp], whole.registers[numbers.sp]);
-		assert_int_equal(quickly.registers[numbers.fp], whole.registers[numbers.fp]);
+		assert_int_equal(quickly.sp, whole.sp);
+		assert_int_equal(quickly.fp, whole.fp);
 	}
 	for (size_t i = 0; i < ARRAY_LEN(results); i++)
 		assert_true(results[i] > 1000);

@@ -1,10 +1,14 @@
 /* The checks that keep xprof from harming a host or a guest, on what the lab cannot offer. */
+#include <xprof/arch/x86_64.h>
+
+#include "guest/chain_finder.h"
 #include "testing.h"
 #include "xen/selection.h"
-#include "xen/vcpu/frame_pointers.h"
 #include "xen/xenoprof/offer.h"
 
 #define UUID "7a35a828-4c7a-4202-afec-d0494e672cff"
+#define CODE UINT64_C(0xfffff80312340000)
+#define STACK UINT64_C(0xffffa10000001000)
 
 static void the_last_word_on_the_watchdog_counts(void **state UNUSED)
 {
@@ -42,28 +46,40 @@ static void the_pmu_is_known_without_a_session(void **state UNUSED)
 	assert_false(xenoprof_describe_cpu(false, true, 0xa00f11, &offer));
 }
 
+/* Two frame records, of which the second has this for a return address. */
+static void add_stack(struct chain_finder *finder, uint64_t second)
+{
+	const uint64_t words[] = { STACK + 16, CODE + 64, 1, second };
+	const struct stack_copy copy = {
+		.registers = { [X86_64_BP] = STACK, [X86_64_SP] = STACK, [X86_64_IP] = CODE },
+		.machine = EM_X86_64,
+		.word_size = 8,
+		.ranges[STACK_OF_KERNEL] = { STACK, sizeof(words), CUT_GUEST_MEMORY },
+		.borrowed = (const uint8_t *)words,
+	};
+
+	chain_finder_add(finder, &copy);
+}
+
 static void stray_pointers_are_no_reason_to_pause(void **state UNUSED)
 {
-	const uint64_t code = UINT64_C(0xfffff80312340000), stack = UINT64_C(0xffffa10000001000);
-	const uint64_t stray[] = { code, code + 64, stack },
-		       chain[] = { code, code + 64, code - 9 };
+	const uint64_t stray = STACK, chain = CODE - 9;
 	struct chain_finder finder = { 0 };
 	int tries = 0;
 
-	for (int sample = 0; sample < 100000; sample++) {
-		if (!chain_finder_is_due(&finder))
-			continue;
-		chain_finder_add(&finder, ++tries % 300 ? stray : chain, 3, CUT_FRAME_POINTER);
-		assert_false(finder.found);
+	for (uint32_t sample = 0; sample < 100000;
+	     sample += chain_finder_plan(&finder).probe_period) {
+		add_stack(&finder, ++tries % 300 ? stray : chain);
+		require(chain_finder_plan(&finder).probe_period);
 	}
 	assert_in_range(tries, 300, 1000);
 
 	for (int i = 0; i < 3; i++)
-		chain_finder_add(&finder, chain, 3, CUT_FRAME_POINTER);
-	assert_true(finder.found);
+		add_stack(&finder, chain);
+	assert_false(chain_finder_plan(&finder).probe_period);
 	for (int i = 0; i < 100; i++)
-		chain_finder_add(&finder, stray, 3, CUT_FRAME_POINTER);
-	assert_false(finder.found);
+		add_stack(&finder, stray);
+	assert_true(chain_finder_plan(&finder).probe_period);
 }
 
 static bool takes(const char *list, uint32_t domid, const char *name)

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include <xprof/base/base.h>
+#include <xprof/arch/paging.h>
 
 #define PLAN_STACK_MAX_BYTES (64U << 10)
 
@@ -15,6 +15,11 @@ struct guest_plan {
 	uint64_t kernel_root;	/* the address of a page table that lasts as long as the kernel */
 	uint64_t modules_stamp; /* the address of a count of module loads and unloads */
 	uint32_t stack_bytes;	/* the size of a kernel stack */
+	/*
+	 * If not 0, stacks are not worth a pause yet. One in this many is copied while the guest
+	 * runs, so that the resolver can see whether they could be walked.
+	 */
+	uint32_t probe_period;
 
 	uint32_t has_tasks;
 	uint64_t current_task;			      /* from the CPU's own area */
@@ -47,7 +52,7 @@ struct guest_request {
 
 /* Whole pages of a guest kernel's virtual memory. The collector only ever writes it. */
 struct guest_window {
-	uint8_t pages[WINDOW_PAGES][PAGE_BYTES];
+	uint8_t pages[WINDOW_PAGES][XEN_PAGE_BYTES];
 	bool present[WINDOW_PAGES];
 	uint64_t resume; /* nothing is mapped from the end of the request up to here; 0: to the top
 			  */

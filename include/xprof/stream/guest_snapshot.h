@@ -1,32 +1,12 @@
-/* What the collector copies of a vCPU by its guest's plan. It follows the sample's addresses. */
+/* What the collector copies of a paused vCPU by its guest's plan, besides the stack. */
 #pragma once
 
 #include <xprof/stream/message.h>
 
-#define SAMPLE_HAS_SNAPSHOT (1 << 4)
-
-#define PROGRAM_STACK_BYTES (32U << 10)
-
-#define REGISTER_BP 6
-#define REGISTER_SP 7
 #define REGISTER_IP 16
 
-enum snapshot_stack {
-	STACK_IN_USE,	  /* in the kernel: from the stack pointer up */
-	STACK_OF_TASK,	  /* all of it, if another is in use */
-	STACK_OF_PROGRAM, /* from its stack pointer up */
-	STACK_COUNT,
-};
-
-struct copied_stack {
-	uint64_t address;
-	uint64_t size;
-};
-
 struct guest_snapshot {
-	uint64_t registers[DWARF_REGISTERS];
 	uint64_t syscall_entry;
-	uint32_t word_size;
 	uint32_t modules_stamp;
 	bool has_modules_stamp, has_task, wants_stack, is_pv;
 
@@ -34,24 +14,20 @@ struct guest_snapshot {
 	char comm[COMM_BYTES]; /* it may lack a NUL */
 	uint64_t saved_sp;     /* as of when it was last switched away from */
 	uint64_t mm, mm_id, mm_flushes;
-
-	struct copied_stack stacks[STACK_COUNT];
-	uint8_t bytes[]; /* of each stack in turn */
 };
 
 static inline const struct guest_snapshot *sample_snapshot(const struct sample_message *sample)
 {
-	const uint64_t *end = sample->addresses + sample->inner_frames + sample->user_frames;
+	const void *end = (const uint8_t *)sample + sample->header.size;
 
-	return sample->flags & SAMPLE_HAS_SNAPSHOT ? (const struct guest_snapshot *)end : NULL;
+	return sample->flags & SAMPLE_HAS_SNAPSHOT ? (const struct guest_snapshot *)end - 1 : NULL;
 }
 
-static inline const uint8_t *snapshot_stack_bytes(const struct guest_snapshot *snapshot,
-						  enum snapshot_stack which)
+/* Whether its stack copy is one to show. Without -g, the idle task's has only its innermost frames.
+ */
+static inline bool sample_has_guest_stack(const struct sample_message *sample)
 {
-	const uint8_t *bytes = snapshot->bytes;
+	const struct guest_snapshot *snapshot = sample_snapshot(sample);
 
-	for (enum snapshot_stack before = 0; before < which; before++)
-		bytes += snapshot->stacks[before].size;
-	return bytes;
+	return snapshot && snapshot->wants_stack && !(sample->flags & SAMPLE_STALE_STACK);
 }

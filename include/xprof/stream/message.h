@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/stream/records.h>
 
 #define HOST_DOMAIN 1 /* the id of the first domain message */
@@ -25,11 +26,11 @@ enum message_type {
 	MESSAGE_FORK,
 	MESSAGE_EXIT,
 	MESSAGE_KERNEL_SYMBOL,
-	MESSAGE_FORGET, /* sideband of tasks was lost: what is known of them no longer holds */
+	MESSAGE_FORGET, /* sideband records were lost, so what is known of tasks is stale */
 	MESSAGE_LOSS,
 	MESSAGE_VCPU_TIME,
 	MESSAGE_NOTE,
-	MESSAGE_GUEST_FIRST = 256, /* from here on, those of guest_message.h */
+	MESSAGE_GUEST_FIRST = 256, /* from here on, those of domain_message.h */
 };
 
 struct message {
@@ -81,6 +82,8 @@ enum sample_flag {
 	 * are 0, it has no user side, and is either such a kernel thread or the idle task.
 	 */
 	SAMPLE_OUTSIDE_NAMESPACE = 1 << 3,
+	SAMPLE_HAS_SNAPSHOT = 1 << 4, /* it has a stack copy, and ends with a guest_snapshot */
+	SAMPLE_STALE_STACK = 1 << 5,  /* the guest ran on between its registers and the copy */
 };
 
 struct sample_message {
@@ -101,13 +104,27 @@ struct sample_message {
 
 #define DWARF_REGISTERS 17
 
-/* A thread's registers, by their DWARF numbers, and its stack from the stack pointer up. */
-struct stack_copy {
-	uint64_t registers[DWARF_REGISTERS];
-	uint32_t word_size;
+enum stack_kind {
+	STACK_OF_PROGRAM, /* from its stack pointer up */
+	STACK_OF_KERNEL,  /* the one in use, from the stack pointer up */
+	STACK_OF_TASK,	  /* all of a task's kernel stack, if another is in use */
+	STACK_KINDS,
+};
+
+struct stack_range {
+	uint64_t address;
 	uint32_t size;
+	uint32_t why_cut; /* the cut_reason of a stack that goes on beyond it */
+};
+
+/* Registers and stack bytes, as every source gives them to the stack walker. */
+struct stack_copy {
+	uint64_t registers[MAX_REGISTERS]; /* by the DWARF numbers of the kernel's architecture */
+	uint32_t machine;		   /* ELF's number for that architecture */
+	uint32_t word_size;		   /* of the code that was running */
+	struct stack_range ranges[STACK_KINDS];
 	const uint8_t *borrowed; /* in an import, the bytes may be left where they are; or NULL */
-	uint8_t bytes[];
+	uint8_t bytes[];	 /* of each range in turn */
 };
 
 static inline const struct stack_copy *sample_stack_copy(const struct sample_message *sample)

@@ -8,8 +8,7 @@
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
-/* The general registers and the instruction pointer. */
-#define PERF_UNWIND_REGISTERS UINT64_C(0xff01ff)
+#define PERF_UNWIND_REGISTERS (host_arch->registers.perf_sampled)
 
 /* The cursors are into the record. */
 struct perf_sample {
@@ -20,6 +19,8 @@ struct perf_sample {
 	struct cursor chain;
 	uint64_t register_abi, register_mask;
 	struct cursor registers, stack;
+	bool has_full_stack;	 /* the kernel copied as much as it could be asked for */
+	const struct arch *arch; /* the host's; set it if the record is from another machine */
 	bool lends_stack;  /* set it if the record outlasts its message, in the same process */
 	bool in_namespace; /* set it if the recorder had a pid namespace of its own */
 };
@@ -43,7 +44,7 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 void perf_repair_record(const struct perf_event_attr *attr, struct perf_event_header *header,
 			struct cursor *body);
 
-/* A message of sideband, and the text that follows it, if any. */
+/* The message for a sideband record, and the text that follows it, if any. */
 struct perf_sideband {
 	union {
 		struct message header;
@@ -55,9 +56,6 @@ struct perf_sideband {
 	const char *text;
 };
 
-/*
- * False if the record is no sideband of tasks, executable mappings or kernel symbols, or is
- * malformed.
- */
+/* False if it is malformed, or not about a task, an executable mapping or a kernel symbol. */
 bool perf_parse_sideband(const struct perf_event_header *record, uint64_t time, struct cursor body,
 			 struct perf_sideband *sideband);

@@ -1,10 +1,12 @@
+/* Parses the records of perf_events, and turns them into messages. */
 #include <xprof/stream/perf_record.h>
 
-#include <asm/perf_regs.h>
 #include <sys/sysmacros.h>
 
 #define RECORD_BUILD_ID_BYTES 20
 #define MD5_BYTES 16
+/* perf leaves room for the rest of its record, whose size has 16 bits. */
+#define LARGEST_COPY_BYTES (60U << 10)
 /* Bits that the headers of older kernels lack. */
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
@@ -55,6 +57,8 @@ static void parse_user_state(const struct perf_event_attr *attr, struct cursor *
 		uint64_t filled = cursor_u64(body);
 
 		sample->stack.left = MIN(sample->stack.left, filled);
+		sample->has_full_stack =
+			sample->stack.left >= MIN(attr->sample_stack_user, LARGEST_COPY_BYTES);
 	}
 }
 
@@ -63,7 +67,7 @@ void perf_parse_sample(const struct perf_event_attr *attr, uint16_t misc, struct
 {
 	const uint64_t has = attr->sample_type;
 
-	*sample = (struct perf_sample){ .misc = misc };
+	*sample = (struct perf_sample){ .misc = misc, .arch = host_arch };
 	sample->id = word_if(body, has & PERF_SAMPLE_IDENTIFIER, 0);
 	sample->ip = word_if(body, has & PERF_SAMPLE_IP, 0);
 
@@ -170,28 +174,41 @@ static void add_chain(struct cursor chain, uint32_t max_chain, struct sample_mes
 		message->flags |= SAMPLE_CUT;
 }
 
+static uint32_t word_size_of(const struct perf_sample *sample)
+{
+	return sample->register_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
+}
+
+static bool can_be_unwound(const struct perf_sample *sample)
+{
+	const uint64_t needed = sample->arch->registers.perf_needed;
+
+	return sample->stack.at && (sample->register_mask & needed) == needed &&
+	       arch_of_program(sample->arch, word_size_of(sample))->registers.count;
+}
+
 /* Returns its size in the message. */
 static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy *copy)
 {
-	/* DWARF's numbers, plus one, in perf's order. */
-	static const uint8_t wide[PERF_REG_X86_64_MAX] = {
-		1, 4, 3, 2, 5, 6, 7, 8, 17, [PERF_REG_X86_R8] = 9, 10, 11, 12, 13, 14, 15, 16
-	};
-	static const uint8_t narrow[PERF_REG_X86_64_MAX] = { 1, 4, 2, 3, 7, 8, 6, 5, 9 };
-	bool is_narrow = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
-	const uint8_t *numbers = is_narrow ? narrow : wide;
+	const struct arch_registers *numbers = &sample->arch->registers;
+	const uint32_t word_size = word_size_of(sample);
 	struct cursor registers = sample->registers;
+	uint64_t sp = 0;
 
-	*copy = (struct stack_copy){ .word_size = is_narrow ? 4 : 8,
-				     .size = (uint32_t)sample->stack.left };
-	for (uint64_t mask = sample->register_mask & ((1U << PERF_REG_X86_64_MAX) - 1); mask;
-	     mask &= mask - 1) {
-		uint8_t number = numbers[__builtin_ctzll(mask)];
+	*copy = (struct stack_copy){ .machine = sample->arch->elf_machine, .word_size = word_size };
+	for (uint64_t mask = sample->register_mask; mask; mask &= mask - 1) {
+		uint8_t number = numbers->from_perf[__builtin_ctzll(mask)];
 		uint64_t value = cursor_u64(&registers);
 
 		if (number)
-			copy->registers[number - 1] = is_narrow ? (uint32_t)value : value;
+			copy->registers[number - 1] = value;
+		sp = number == numbers->sp + 1 ? value : sp;
 	}
+	copy->ranges[STACK_OF_PROGRAM] = (struct stack_range){
+		.address = word_size == 4 ? (uint32_t)sp : sp,
+		.size = (uint32_t)sample->stack.left,
+		.why_cut = sample->has_full_stack ? CUT_END_OF_COPY : CUT_STACK_NOT_COPIED,
+	};
 	if (sample->lends_stack)
 		copy->borrowed = sample->stack.at;
 	else
@@ -202,8 +219,6 @@ static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy
 size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source, uint32_t max_chain,
 			      struct sample_message *out)
 {
-	const uint64_t needed =
-		1U << PERF_REG_X86_IP | 1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_BP;
 	struct sample_message message = {
 		.header = { MESSAGE_SAMPLE, 0, sample->time },
 		.weight = sample->period,
@@ -232,7 +247,7 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 	size_t frames = (size_t)message.inner_frames + message.user_frames;
 	size_t size = sizeof(message) + frames * sizeof(uint64_t);
 
-	if (is_own && (sample->register_mask & needed) == needed && sample->stack.at) {
+	if (is_own && can_be_unwound(sample)) {
 		message.flags |= SAMPLE_HAS_STACK_COPY;
 		size += add_stack_copy(sample, (struct stack_copy *)(out->addresses + frames));
 	}

@@ -29,7 +29,7 @@ static struct error *check_by_note(const struct kernel_file *file, const evidenc
 	vec_each(seen, evidence) {
 		uint64_t slide = seen->address - file->elf.note_address;
 
-		if (seen->kind == EVIDENCE_BUILD_NOTE && (slide + origin) % PAGE_BYTES == 0 &&
+		if (seen->kind == EVIDENCE_BUILD_NOTE && (slide + origin) % XEN_PAGE_BYTES == 0 &&
 		    build_id_equal(&seen->build_id, &file->elf.build_id)) {
 			*verdict = (struct verdict){ slide, true };
 			return NULL;
@@ -82,10 +82,10 @@ static struct error *check_by_moved_text(const struct kernel_file *file,
 	const uint64_t page = first_of(evidence, EVIDENCE_TEXT)->address;
 
 	vec_each(code, &file->code) {
-		const uint64_t start = code->address & -PAGE_BYTES;
+		const uint64_t start = code->address & -XEN_PAGE_BYTES;
 
 		for (uint64_t within = (page - start) % KASLR_STEP;
-		     within < MIN(code->size + PAGE_BYTES, LINUX_SLIDE_LIMIT);
+		     within < MIN(code->size + XEN_PAGE_BYTES, LINUX_SLIDE_LIMIT);
 		     within += KASLR_STEP) {
 			*verdict = (struct verdict){ .slide = page - (start + within) };
 

@@ -1,8 +1,9 @@
 #include "evidence.h"
 
 #include "elf/notes.h"
+#include "memory.h"
 
-#define WINDOW_BYTES (WINDOW_PAGES * PAGE_BYTES)
+#define WINDOW_BYTES (WINDOW_PAGES * XEN_PAGE_BYTES)
 #define LINUX_MAX_WINDOWS 48
 #define OTHER_MAX_WINDOWS 8
 #define MAX_NOTES 8
@@ -14,7 +15,7 @@ static struct error *read_pages(const struct witness *witness, uint64_t address,
 	struct request request = { .type = REQUEST_GUEST,
 				   .guest = { .domain = witness->domain,
 					      .pages = (uint32_t)count,
-					      .address = address & -PAGE_BYTES } };
+					      .address = address & -XEN_PAGE_BYTES } };
 
 	return broker_ask(witness->link, &request, NULL);
 }
@@ -39,12 +40,12 @@ static bool is_known(const struct witness *witness, enum evidence_kind kind, uin
 /* The window's bytes from offset on, as far as their pages are present without a gap. */
 static struct cursor present_run(const struct guest_window *window, size_t count, size_t offset)
 {
-	size_t end = offset / PAGE_BYTES;
+	size_t end = offset / XEN_PAGE_BYTES;
 
 	while (end < count && window->present[end])
 		end++;
 	return cursor_over((const uint8_t *)window->pages + offset,
-			   end * PAGE_BYTES > offset ? end * PAGE_BYTES - offset : 0);
+			   end * XEN_PAGE_BYTES > offset ? end * XEN_PAGE_BYTES - offset : 0);
 }
 
 static struct error *add_note(struct witness *witness, struct cursor bytes, uint64_t address)
@@ -61,8 +62,8 @@ static struct error *add_note(struct witness *witness, struct cursor bytes, uint
 /* Linux carries its vDSOs, each a shared object with a build id of its own in its first pages. */
 static bool is_in_shared_object(const uint8_t *run, size_t offset)
 {
-	for (size_t back = 0; back < 2 && back <= offset / PAGE_BYTES; back++) {
-		const uint8_t *page = run + (offset / PAGE_BYTES - back) * PAGE_BYTES;
+	for (size_t back = 0; back < 2 && back <= offset / XEN_PAGE_BYTES; back++) {
+		const uint8_t *page = run + (offset / XEN_PAGE_BYTES - back) * XEN_PAGE_BYTES;
 
 		if (memcmp(page, ELFMAG, SELFMAG) == 0 &&
 		    page[offsetof(Elf64_Ehdr, e_type)] == ET_DYN)
@@ -76,7 +77,7 @@ static struct error *search_run(struct witness *witness, struct cursor run, uint
 	static const char type_and_name[] = "\3\0\0\0" ELF_NOTE_GNU;
 	static const char banner[] = "Linux version ";
 	const size_t lead = offsetof(Elf64_Nhdr, n_type);
-	bool linux_window = address >= LINUX_WINDOW;
+	bool linux_window = address >= GUEST_LINUX.start;
 
 	if (linux_window && !witness->saw_linux)
 		witness->saw_linux = memmem(run.at, run.left, banner, strlen(banner));
@@ -97,17 +98,17 @@ static struct error *search_run(struct witness *witness, struct cursor run, uint
 struct error *witness_notes(struct witness *witness, uint64_t address)
 {
 	const struct guest_window *window = witness->link->window;
-	bool linux_window = address >= LINUX_WINDOW;
+	bool linux_window = address >= GUEST_LINUX.start;
 	/* A linker puts the note just before the code, or some way after it. */
-	uint64_t at = linux_window ? LINUX_WINDOW
+	uint64_t at = linux_window ? GUEST_LINUX.start
 				   : (address - MIN(address, WINDOW_BYTES)) & -WINDOW_BYTES;
-	uint64_t end = linux_window ? LINUX_KERNEL_END : at + OTHER_MAX_WINDOWS * WINDOW_BYTES;
+	uint64_t end = linux_window ? GUEST_LINUX.end : at + OTHER_MAX_WINDOWS * WINDOW_BYTES;
 
 	for (size_t searched = 0; at < end && searched < LINUX_MAX_WINDOWS;) {
 		bool any = false;
 
 		TRY(read_pages(witness, at, WINDOW_PAGES));
-		for (size_t offset = 0; offset < WINDOW_BYTES; offset += PAGE_BYTES) {
+		for (size_t offset = 0; offset < WINDOW_BYTES; offset += XEN_PAGE_BYTES) {
 			struct cursor run = present_run(window, WINDOW_PAGES, offset);
 
 			TRY(search_run(witness, run, at + offset));
@@ -130,8 +131,8 @@ static struct error *add_text(struct witness *witness, uint64_t address, size_t 
 	TRY(read_pages(witness, address, count));
 	for (size_t page = 0; page < count; page++) {
 		struct evidence_def text = { .kind = EVIDENCE_TEXT,
-					     .address =
-						     (address & -PAGE_BYTES) + page * PAGE_BYTES };
+					     .address = (address & -XEN_PAGE_BYTES) +
+							page * XEN_PAGE_BYTES };
 
 		if (!window->present[page] || is_known(witness, EVIDENCE_TEXT, text.address))
 			continue;
@@ -146,7 +147,7 @@ static struct error *add_text(struct witness *witness, uint64_t address, size_t 
 struct error *witness_text(struct witness *witness, uint64_t address)
 {
 	if (witness->evidence->len >= MAX_SAMPLED_PAGES ||
-	    is_known(witness, EVIDENCE_TEXT, address & -PAGE_BYTES))
+	    is_known(witness, EVIDENCE_TEXT, address & -XEN_PAGE_BYTES))
 		return NULL;
 	return add_text(witness, address, 1);
 }
@@ -157,9 +158,10 @@ struct error *witness_for_file(struct witness *witness, const struct kernel_file
 
 	if (elf->note_is_loaded) {
 		TRY(read_pages(witness, elf->note_address, 2));
-		TRY(add_note(witness,
-			     present_run(witness->link->window, 2, elf->note_address % PAGE_BYTES),
-			     elf->note_address));
+		TRY(add_note(
+			witness,
+			present_run(witness->link->window, 2, elf->note_address % XEN_PAGE_BYTES),
+			elf->note_address));
 		if (!count_of(witness, EVIDENCE_BUILD_NOTE))
 			TRY(witness_notes(witness, elf->note_address));
 		if (count_of(witness, EVIDENCE_BUILD_NOTE))
@@ -170,12 +172,13 @@ struct error *witness_for_file(struct witness *witness, const struct kernel_file
 
 	vec_each(code, &file->code) {
 		uint64_t pages =
-			(code->address % PAGE_BYTES + code->size + PAGE_BYTES - 1) / PAGE_BYTES;
+			(code->address % XEN_PAGE_BYTES + code->size + XEN_PAGE_BYTES - 1) /
+			XEN_PAGE_BYTES;
 
 		for (uint64_t done = 0; done < pages && budget;) {
 			size_t count = MIN(MIN(pages - done, budget), WINDOW_PAGES);
 
-			TRY(add_text(witness, code->address + done * PAGE_BYTES, count));
+			TRY(add_text(witness, code->address + done * XEN_PAGE_BYTES, count));
 			done += count;
 			budget -= count;
 		}

@@ -1,3 +1,4 @@
+/* Finds out which kernel a guest runs, and names its samples by that or by a checked image. */
 #include "guest.h"
 
 #include <stdarg.h>
@@ -5,13 +6,12 @@
 #include <string.h>
 
 #include "image_file.h"
-#include "unwind/unwinder.h"
 
 #define FIRST_LOOK_INTERVAL (250 * NS_PER_MS)
 #define LAST_LOOK_INTERVAL (120 * NS_PER_S)
 #define REPLACEMENT_LOOK_INTERVAL NS_PER_S
 #define UNIKERNEL_STACK_BYTES (32U << 10)
-#define MAX_UNIKERNEL_FRAMES 256
+#define MAX_KERNEL_FRAMES 256
 #define MAX_WARNINGS 16
 
 DEFINE_CLEANUP(guest_symbols)
@@ -26,7 +26,7 @@ struct error *guest_symbols_create(const struct broker_link *link,
 	guest->domain = *domain;
 
 	guest->witness = (struct witness){ link, id, &guest->evidence, false };
-	guest->keeps_frame_pointers = true;
+	guest->may_keep_frame_pointers = true;
 	guest_memory_init(&guest->memory, link, id);
 	guest->memory.root = image_options_find_root(images, domain->domid, domain->name);
 	for (uint32_t i = 0; i < images->guest_roots.len; i++)
@@ -130,17 +130,28 @@ static void adopt_file(struct guest_symbols *guest, uint64_t slide)
 	kernel->symbols = &file->symbols;
 	kernel->recorded = (struct recorded_id){ 0 };
 	guest->witness.saw_linux = file->is_linux;
-	guest->keeps_frame_pointers =
+	guest->may_keep_frame_pointers =
 		!is_symbol_list(file) && !elf_file_has_section(&file->elf, ".orc_unwind");
-	if (file->is_linux || file->elf.word_size != 8)
+	if (file->is_linux || file->elf.word_size != host_arch->word_size)
 		return;
 	cfi_load(&guest->cfi, &file->elf, NULL);
-	if (guest->cfi.eh_frame || guest->cfi.debug_frame) {
+	if (guest->cfi.eh_frame || guest->cfi.debug_frame)
 		kernel->cfi = &guest->cfi;
-		guest_memory_post_plan(
-			&guest->memory,
-			&(struct guest_plan){ .stack_bytes = UNIKERNEL_STACK_BYTES });
-	}
+}
+
+/* For a kernel other than a Linux that was read. If no stack can be walked, none is asked for. */
+static void update_plan(struct guest_symbols *guest)
+{
+	struct guest_plan plan = { 0 };
+
+	if (guest->kernel.cfi)
+		plan.stack_bytes = UNIKERNEL_STACK_BYTES;
+	else if (guest->may_keep_frame_pointers)
+		plan = chain_finder_plan(&guest->chains);
+	if (plan.stack_bytes != guest->plan.stack_bytes ||
+	    plan.probe_period != guest->plan.probe_period)
+		guest_memory_post_plan(&guest->memory, &plan);
+	guest->plan = plan;
 }
 
 /* A file adds the sizes of functions. A list adds nothing to what the guest itself says. */
@@ -180,7 +191,7 @@ static struct error *check_file(struct guest_symbols *guest, const char **warnin
 		return check_against_linux(guest, who, warning);
 
 	AUTO_ERROR struct error *unreadable =
-		is_symbol_list(file) ? guest->memory.fetch(&guest->memory, LINUX_WINDOW, 1)
+		is_symbol_list(file) ? guest->memory.fetch(&guest->memory, GUEST_LINUX.start, 1)
 					       ?: error_new("its own table was not found")
 				     : witness_for_file(&guest->witness, file);
 
@@ -248,6 +259,8 @@ struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **wa
 		TRY(settle_file(guest, open_file(guest) ?: check_file(guest, warning)));
 	if (guest->linux_kernel)
 		tell_of_linux(guest);
+	else
+		update_plan(guest);
 	return NULL;
 }
 
@@ -278,7 +291,9 @@ static void watch_for_replacement(struct guest_symbols *guest, const struct samp
 	if (!linux_kernel_was_replaced(guest->linux_kernel))
 		return;
 	linux_kernel_destroy(TAKE(guest->linux_kernel));
-	guest_memory_post_plan(&guest->memory, &(struct guest_plan){ 0 });
+	guest->chains = (struct chain_finder){ 0 };
+	guest->plan = (struct guest_plan){ 0 };
+	guest_memory_post_plan(&guest->memory, &guest->plan);
 	guest->next_look = monotonic_ns() + guest->look_interval;
 }
 
@@ -293,7 +308,7 @@ static void watch_for_kernel(struct guest_symbols *guest, const struct sample_me
 {
 	uint64_t address = sample->addresses[0];
 	bool may_be_linux = sample->mode == MODE_USER ||
-			    (address >= LINUX_WINDOW && !is_in_unikernel(guest, address));
+			    (address >= GUEST_LINUX.start && !is_in_unikernel(guest, address));
 	bool waiting = guest->file_state == GUEST_FILE_WAITING;
 
 	if (may_be_linux && sample->header.time >= guest->next_look) {
@@ -315,14 +330,14 @@ static void gather_evidence(struct guest_symbols *guest, uint64_t address)
 	AUTO_ERROR struct error *error = NULL;
 
 	/* A boot loader's part of memory says nothing of the kernel that follows it. */
-	bool *searched = &guest->searched[address >= LINUX_WINDOW];
+	bool *searched = &guest->searched[address >= GUEST_LINUX.start];
 
 	if (!*searched) {
 		*searched = true;
 		error = witness_notes(&guest->witness, address);
 		if (guest->witness.saw_linux) {
 			guest->kernel.def.name = "vmlinux";
-			guest->keeps_frame_pointers = false;
+			guest->may_keep_frame_pointers = false;
 		}
 	}
 	if (!error && !guest->witness.saw_linux)
@@ -375,7 +390,8 @@ static struct image *kernel_image_at(struct guest_symbols *guest, uint64_t addre
 	if (!image->symbols)
 		image = image_of_area(guest, address);
 	else if (!kernel_file_has_code(&guest->file, address - guest->slide, 1))
-		return guest->file.is_linux && is_linux_module_address(address)
+		return guest->file.is_linux &&
+				       range_has(host_arch->addresses.linux_modules, address)
 			       ? &guest->unplaced.modules
 			       : &guest->unplaced.elsewhere;
 	if (image == &guest->kernel)
@@ -387,64 +403,52 @@ static struct image *kernel_image_at(struct guest_symbols *guest, uint64_t addre
 	return with_evidence(guest, image, &guest->offered_to_moved);
 }
 
-/* False, having added nothing, if the image does not describe the sampled place. */
-static bool unwind_by_cfi(struct guest_symbols *guest, const struct guest_snapshot *snapshot,
-			  struct frames *frames)
+/* A unikernel, or a kernel that is not known, as an address space for the stack walker. */
+struct kernel_space {
+	struct guest_symbols *guest;
+	struct frames *frames;
+};
+
+static struct frame_rule visit_kernel(void *context, const struct unwinder *unwinder, size_t depth)
 {
-	struct stack_copy header = { .word_size = 8 };
-	enum cut_reason cut = CUT_NONE;
-	struct unwinder unwinder;
+	const struct kernel_space *space = context;
+	const uint64_t address = unwinder_address(unwinder);
+	struct image *image = kernel_image_at(space->guest, address);
+	struct location location = image_locate(image, address);
+	bool is_return = !unwinder->is_exact;
 
-	memcpy(header.registers, snapshot->registers, sizeof(header.registers));
-	unwinder_init(&unwinder, &header);
-	unwinder.stack = snapshot_stack_bytes(snapshot, STACK_IN_USE);
-	unwinder.stack_size = snapshot->stacks[STACK_IN_USE].size;
-	for (enum unwind_result result = UNWIND_CALLER;
-	     result == UNWIND_CALLER && is_in_unikernel(guest, unwinder_address(&unwinder));) {
-		const uint64_t address = unwinder_address(&unwinder);
-		struct location location = image_locate(kernel_image_at(guest, address), address);
-		const struct unwind_rule *rule = image_unwind_rule(location);
+	/* From a place that no call returns to, the stack cannot be trusted. */
+	if (depth && image == &space->guest->unplaced.elsewhere)
+		return (struct frame_rule){ .method = METHOD_NO_CODE };
 
-		if (!rule && !frames->count)
-			break;
-		if (frames->count == MAX_UNIKERNEL_FRAMES) {
-			cut = CUT_OWN_DEPTH;
-			break;
-		}
-		frames_add(frames, location, !unwinder.is_exact);
-		result = unwinder_step(&unwinder, rule);
-		cut = unwind_why_cut(result, image_why_cut(location.image, rule),
-				     unwinder.stack_size == UNIKERNEL_STACK_BYTES
-					     ? CUT_END_OF_COPY
-					     : CUT_GUEST_MEMORY);
-	}
-	if (frames->count)
-		frames->cut = cut;
-	return frames->count;
+	const struct frame_rule rule = image_frame_rule(&location, &is_return);
+
+	frames_add(space->frames, location, is_return);
+	if (rule.method == METHOD_CFI || (image->cfi && depth))
+		return rule;
+	return space->guest->may_keep_frame_pointers ? chain_rule(unwinder)
+						     : end_of_walk(CUT_GUEST_KERNEL);
 }
 
 static void resolve_other_kernel(struct guest_symbols *guest, const struct sample_message *sample,
 				 struct frames *frames)
 {
-	const struct guest_snapshot *snapshot = sample_snapshot(sample);
-	uint64_t address = sample->addresses[0];
+	const struct stack_copy *copy = sample_stack_copy(sample);
+	const bool can_walk = frames->writer && copy && copy->word_size == host_arch->word_size;
+	const uint64_t address = sample->addresses[0];
+	struct unwinder unwinder;
 
-	if (snapshot && guest->kernel.cfi && unwind_by_cfi(guest, snapshot, frames))
-		return;
 	if (!guest->kernel.symbols && !guest->unreadable && guest->file_state != GUEST_FILE_WAITING)
 		gather_evidence(guest, address);
-	frames_add(frames, image_locate(kernel_image_at(guest, address), address), false);
-	for (size_t i = 1; i < sample->inner_frames; i++) {
-		struct image *image = kernel_image_at(guest, address = sample->addresses[i] - 1);
-
-		/* From a place that no call returns to, the stack cannot be trusted. */
-		if (!guest->keeps_frame_pointers || image == &guest->unplaced.elsewhere) {
-			frames->cut =
-				guest->keeps_frame_pointers ? CUT_FRAME_POINTER : CUT_GUEST_KERNEL;
-			return;
-		}
-		frames_add(frames, image_locate(image, address), true);
+	if (can_walk && !guest->kernel.cfi)
+		chain_finder_add(&guest->chains, copy);
+	if (!can_walk || !sample_has_guest_stack(sample)) {
+		frames_add(frames, image_locate(kernel_image_at(guest, address), address), false);
+		return;
 	}
+	unwinder_init(&unwinder, copy, true);
+	frames->cut = walk_stack(&unwinder, visit_kernel, &(struct kernel_space){ guest, frames },
+				 MAX_KERNEL_FRAMES);
 }
 
 /* For a Linux that is known only by its file, and so has no tasks. */
@@ -498,6 +502,8 @@ static void resolve(struct guest_symbols *guest, const struct sample_message *sa
 		resolve_other_kernel(guest, sample, frames);
 		context->flags |= is_idle_by_file(guest, sample) ? CONTEXT_IDLE : 0U;
 	}
+	if (!guest->linux_kernel)
+		update_plan(guest);
 }
 
 void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,

@@ -3,6 +3,7 @@
 
 #include <xprof/symbolize/image_options.h>
 
+#include "chain_finder.h"
 #include "evidence.h"
 #include "linux/sample.h"
 
@@ -33,7 +34,9 @@ struct guest_symbols {
 	size_t offered_to_kernel, offered_to_moved; /* how much of the evidence */
 	uint64_t slide;				    /* of the file */
 	const char *why_not_linux;
-	bool keeps_frame_pointers;
+	bool may_keep_frame_pointers;
+	struct chain_finder chains;
+	struct guest_plan plan; /* as last posted */
 	struct witness witness;
 	bool searched[2]; /* for build id notes: below Linux's window, and in it */
 	bool unreadable;  /* its memory */

@@ -62,17 +62,19 @@ static const uint8_t *remembered_page(struct guest_memory *memory, uint64_t addr
 	size_t slot = memory->fetched++ % REMEMBERED_PAGES;
 
 	memory->addresses[slot] = address;
-	return memcpy(memory->pages[slot], memory->window->pages, PAGE_BYTES);
+	return memcpy(memory->pages[slot], memory->window->pages, XEN_PAGE_BYTES);
 }
 
 bool guest_memory_read(struct guest_memory *memory, uint64_t address, void *to, size_t size)
 {
-	if (!is_kernel_address(address) || address + size < address)
+	if (!is_upper_half(address) || address + size < address)
 		return false;
 	for (size_t done = 0; done < size;) {
-		uint64_t within = (address + done) % PAGE_BYTES;
+		uint64_t within = (address + done) % XEN_PAGE_BYTES;
 		uint64_t page = address + done - within;
-		size_t pages = size <= PAGE_BYTES ? 1 : (within + size - done - 1) / PAGE_BYTES + 1;
+		size_t pages = size <= XEN_PAGE_BYTES
+				       ? 1
+				       : (within + size - done - 1) / XEN_PAGE_BYTES + 1;
 		const uint8_t *bytes = (const uint8_t *)memory->window->pages;
 
 		pages = MIN(pages, WINDOW_PAGES);
@@ -80,7 +82,7 @@ bool guest_memory_read(struct guest_memory *memory, uint64_t address, void *to, 
 			       : !fetch_whole(memory, page, pages))
 			return false;
 
-		size_t step = MIN(size - done, pages * PAGE_BYTES - within);
+		size_t step = MIN(size - done, pages * XEN_PAGE_BYTES - within);
 
 		memcpy((uint8_t *)to + done, bytes + within, step);
 		done += step;
@@ -105,7 +107,7 @@ uint64_t guest_memory_u64(struct guest_memory *memory, uint64_t address)
 bool guest_memory_string(struct guest_memory *memory, uint64_t address, char *to, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		size_t step = MIN(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+		size_t step = MIN(size - done, XEN_PAGE_BYTES - (address + done) % XEN_PAGE_BYTES);
 
 		if (!guest_memory_read(memory, address + done, to + done, step))
 			return false;

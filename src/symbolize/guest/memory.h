@@ -1,7 +1,11 @@
 /* A guest kernel's virtual memory, which is untrusted and changes while it is read. */
 #pragma once
 
+#include <xprof/arch/arch.h>
 #include <xprof/stream/request.h>
+
+/* Where a guest's Linux lies, with its modules above it. A guest has the host's architecture. */
+#define GUEST_LINUX (host_arch->addresses.linux_kernel)
 
 #define REMEMBERED_PAGES 16
 
@@ -17,7 +21,7 @@ struct guest_memory {
 	uint64_t rested_at; /* when the time that its reads took has been made up for */
 	size_t fetched;	    /* pages, since they were last forgotten */
 	uint64_t addresses[REMEMBERED_PAGES];
-	uint8_t pages[REMEMBERED_PAGES][PAGE_BYTES];
+	uint8_t pages[REMEMBERED_PAGES][XEN_PAGE_BYTES];
 };
 
 void guest_memory_init(struct guest_memory *memory, const struct broker_link *link,
@@ -56,8 +60,3 @@ bool guest_memory_string(struct guest_memory *memory, uint64_t address, char *to
 
 /* A copy with a NUL after it, to be freed; NULL unless all of it is there. */
 void *guest_memory_copy(struct guest_memory *memory, uint64_t address, size_t size);
-
-static inline bool is_kernel_address(uint64_t address)
-{
-	return address >> 63;
-}

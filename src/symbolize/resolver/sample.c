@@ -1,10 +1,9 @@
 /* From a sample's addresses to its stack and context in the recording. */
 #include "sample.h"
 
-#define PREFETCH_BYTES 2048
+#include "user_stack.h"
 
-/* perf leaves room for the rest of its record, whose size has 16 bits. */
-#define LARGEST_COPY_BYTES (60U << 10)
+#define PREFETCH_BYTES 2048
 
 static const struct source_message *source_of(const struct resolver *resolver,
 					      const struct sample_message *sample)
@@ -32,94 +31,6 @@ static void add_kernel_frames(struct resolver *resolver, const struct sample_mes
 	}
 }
 
-/* Code without frame pointers leads the walk astray; what lies beyond that is not shown. */
-static void add_user_frames(struct resolver *resolver, const struct process *process, uint64_t time,
-			    const uint64_t *addresses, size_t count, struct frames *frames)
-{
-	const struct site_walk walk =
-		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, false);
-
-	for (size_t i = 0; i < count; i++) {
-		const struct site *site = site_walk_find(&walk, addresses[i] - (i > 0), i > 0);
-
-		if (site) {
-			frames_add_id(frames, site->frame);
-			continue;
-		}
-		if (i == 0)
-			frames_add(frames, image_locate(&resolver->unmapped, addresses[0]), false);
-		if (count > 1)
-			frames_cut(frames, i ? CUT_FRAME_POINTER : CUT_NO_MAPPING);
-		return;
-	}
-}
-
-/* False if it was to be quick, and a frame needs more than that. */
-__attribute__((always_inline)) static inline bool
-unwind(struct resolver *resolver, const struct site_walk *walk, const struct stack_copy *copy,
-       enum cut_reason beyond, bool quickly, struct frames *frames)
-{
-	enum unwind_result result = UNWIND_CALLER;
-	enum cut_reason lost = CUT_NO_MAPPING;
-	struct unwinder unwinder;
-
-	unwinder_init(&unwinder, copy);
-	for (bool first = true; result == UNWIND_CALLER && frames->count < STACK_DEPTH_MAX;
-	     first = false) {
-		uint64_t address = unwinder_address(&unwinder);
-		const struct unwind_rule *rule = NULL;
-		const struct site *site = NULL;
-		uint64_t sp = unwinder.registers[register_numbers_for(8).sp];
-		struct site studied;
-
-		if (quickly && unwinder.is_exact)
-			site = site_walk_find(walk, address, false);
-		else if (quickly)
-			site = site_walk_find_caller(walk, address, sp);
-		else if (site_walk_study(walk, address, !unwinder.is_exact, &studied, &rule))
-			site = &studied;
-		if (!site) {
-			if (first)
-				frames_add(frames, image_locate(&resolver->unmapped, address),
-					   false);
-			break;
-		}
-		if (quickly && site->rule.kind == QUICK_UNFIT)
-			return false;
-		frames_add_id(frames, site->frame);
-		lost = site->why_cut;
-		result = quickly ? unwinder_step_quickly(&unwinder, site->rule)
-				 : unwinder_step(&unwinder, rule);
-
-		/* Generated code may have a zero where a frame pointer would be, and a caller all
-		 * the same. */
-		if (result == UNWIND_OUTERMOST && !site->has_cfi)
-			result = UNWIND_LOST;
-	}
-	frames_cut(frames, result == UNWIND_CALLER && frames->count == STACK_DEPTH_MAX
-				   ? CUT_OWN_DEPTH
-				   : unwind_why_cut(result, lost, beyond));
-	return true;
-}
-
-static void unwind_user_frames(struct resolver *resolver, const struct process *process,
-			       const struct sample_message *sample, struct frames *frames)
-{
-	const struct site_walk walk = site_walk_begin(&resolver->sites, &resolver->tasks, process,
-						      sample->header.time, true);
-	const struct stack_copy *copy = sample_stack_copy(sample);
-	const uint32_t asked_for =
-		MIN(source_of(resolver, sample)->stack_bytes, LARGEST_COPY_BYTES);
-	const enum cut_reason beyond =
-		copy->size && copy->size >= asked_for ? CUT_END_OF_COPY : CUT_STACK_NOT_COPIED;
-	size_t in_kernel = frames->count;
-
-	if (copy->word_size == 8 && unwind(resolver, &walk, copy, beyond, true, frames))
-		return;
-	frames->count = in_kernel;
-	unwind(resolver, &walk, copy, beyond, false, frames);
-}
-
 /* The mappings of a task outside the pid namespace are not known, so one frame stands for it. */
 static void add_outside_frame(struct resolver *resolver, const struct sample_message *sample,
 			      struct frames *frames)
@@ -145,15 +56,16 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 	else if (sample->flags & SAMPLE_OUTSIDE_NAMESPACE)
 		add_outside_frame(resolver, sample, frames);
 	else if (copy)
-		unwind_user_frames(resolver, process, sample, frames);
+		user_stack_unwind(resolver, process, time, copy, frames);
 	else if (sample->mode == MODE_KERNEL)
-		add_user_frames(resolver, process, time, sample->addresses + sample->inner_frames,
-				sample->user_frames, frames);
+		user_stack_add_chain(resolver, process, time,
+				     sample->addresses + sample->inner_frames, sample->user_frames,
+				     frames);
 	else if (sample->pid == NO_NUMBER)
 		frames_add(frames, image_locate(&resolver->taskless, sample->addresses[0]), false);
 	else
-		add_user_frames(resolver, process, time, sample->addresses, sample->inner_frames,
-				frames);
+		user_stack_add_chain(resolver, process, time, sample->addresses,
+				     sample->inner_frames, frames);
 }
 
 bool resolver_is_in_xen(const struct resolver *resolver, const struct sample_message *sample)
@@ -268,7 +180,8 @@ void resolver_expect(const struct resolver *resolver, const struct message *mess
 	if (!copy || !copy->borrowed)
 		return;
 	/* The unwinder would wait at every frame, as each tells where the next one is. */
-	for (size_t at = 0; at < MIN(copy->size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+	for (size_t at = 0; at < MIN(copy->ranges[STACK_OF_PROGRAM].size, PREFETCH_BYTES);
+	     at += CACHE_LINE_BYTES)
 		__builtin_prefetch(copy->borrowed + at, 0, 2);
 }
 

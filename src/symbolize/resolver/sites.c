@@ -1,3 +1,4 @@
+/* Works out the sites that are not remembered yet. */
 #include "sites.h"
 
 #include <string.h>
@@ -38,7 +39,7 @@ struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
 }
 
 bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
-		     struct site *site, const struct unwind_rule **rule)
+		     struct site *site, struct frame_rule *rule)
 {
 	struct location location;
 	enum located located =
@@ -49,14 +50,14 @@ bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_ret
 
 	const struct cfi *cfi = location.image->cfi;
 
-	*rule = walk->unwinds ? image_frame_rule(&location, &is_return) : NULL;
+	*rule = walk->unwinds ? image_frame_rule(&location, &is_return) : (struct frame_rule){ 0 };
 	*site = (struct site){
 		.address = address,
 		.key = located == LOCATED ? walk->key : 0,
 		.frame = image_record_frame(walk->tasks->writer, location, is_return),
-		.rule = quick_rule_of(*rule, cfi ? cfi->word_size : 0),
-		.has_cfi = cfi != NULL,
-		.why_cut = (uint8_t)image_why_cut(location.image, *rule),
+		.rule = quick_rule_of(rule->cfi, cfi ? cfi->arch : NULL),
+		.may_be_outermost = rule->may_be_outermost,
+		.why_cut = (uint8_t)rule->why_cut,
 	};
 	return true;
 }
@@ -65,7 +66,7 @@ const struct site *site_walk_learn(const struct site_walk *walk, uint64_t addres
 				   struct site_set *set)
 {
 	struct site *site = &walk->sites->fleeting;
-	const struct unwind_rule *rule;
+	struct frame_rule rule;
 
 	if (!site_walk_study(walk, address, is_return, site, &rule))
 		return NULL;

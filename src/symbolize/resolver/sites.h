@@ -2,7 +2,6 @@
 #pragma once
 
 #include "frames.h"
-#include "unwind/quick.h"
 #include "user/tasks.h"
 
 /* Return addresses have sets of their own, or the many sampled ones would crowd them out. */
@@ -15,8 +14,8 @@ struct site {
 	uint64_t key; /* that of the walk that met it; 0 if unused */
 	uint32_t frame;
 	struct quick_rule rule;
-	bool has_cfi;	 /* its image, if not the address itself */
-	uint8_t why_cut; /* the cut_reason, should its caller not be found */
+	bool may_be_outermost; /* these two are as in a frame_rule */
+	uint8_t why_cut;
 };
 
 /* An address has two places, in one cache line. The newer comes first. */
@@ -66,7 +65,7 @@ struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
 
 /* Works a site out, with its whole rule. False if nothing is known to have been mapped there. */
 bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
-		     struct site *site, const struct unwind_rule **rule);
+		     struct site *site, struct frame_rule *rule);
 
 const struct site *site_walk_learn(const struct site_walk *walk, uint64_t address, bool is_return,
 				   struct site_set *set);

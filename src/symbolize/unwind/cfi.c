@@ -1,3 +1,4 @@
+/* Has libdw read an image's call frame information, and compiles its frames into rules. */
 #include "cfi.h"
 
 #include <dwarf.h>
@@ -5,7 +6,7 @@
 
 #define DEBUG_FRAME_MAX_BYTES (256U << 20)
 
-static const struct unwind_rule no_rule;
+static const struct cfi_rule no_rule;
 
 static const Elf_Data *read_debug_frame(const struct elf_file *file)
 {
@@ -53,14 +54,14 @@ static const Elf_Data *read_debug_frame(const struct elf_file *file)
 DEFINE_WRAP(32)
 DEFINE_WRAP(64)
 
-static void load_debug_frame(struct cfi *cfi, const Elf_Data *data, uint16_t machine)
+static void load_debug_frame(struct cfi *cfi, const Elf_Data *data)
 {
 	size_t size;
 
 	if (!data || !data->d_buf || data->d_size > DEBUG_FRAME_MAX_BYTES)
 		return;
-	cfi->debug_image =
-		(cfi->word_size == 4 ? wrap_section_32 : wrap_section_64)(data, machine, &size);
+	cfi->debug_image = (cfi->arch->word_size == 4 ? wrap_section_32 : wrap_section_64)(
+		data, cfi->arch->elf_machine, &size);
 	if (cfi->debug_image && (cfi->debug_elf = elf_memory(cfi->debug_image, size)) &&
 	    (cfi->debug_dwarf = dwarf_begin_elf(cfi->debug_elf, DWARF_C_READ, NULL)))
 		cfi->debug_frame = dwarf_getcfi(cfi->debug_dwarf);
@@ -71,8 +72,8 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 	size_t size;
 	GElf_Shdr header;
 
-	cfi->word_size = file->word_size;
-	if (file->machine != (file->word_size == 4 ? EM_386 : EM_X86_64))
+	cfi->arch = arch_by_elf_machine(file->machine);
+	if (!cfi->arch->registers.count || cfi->arch->word_size != file->word_size)
 		return;
 
 	/* A handle of its own, so that nothing but these sections stays in memory. */
@@ -87,8 +88,7 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 		return;
 	cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
 	elf_cntl(cfi->elf, ELF_C_FDDONE);
-	load_debug_frame(cfi, read_debug_frame(file) ?: read_debug_frame(debug),
-			 (uint16_t)file->machine);
+	load_debug_frame(cfi, read_debug_frame(file) ?: read_debug_frame(debug));
 
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
 		const char *name =
@@ -103,7 +103,7 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 void cfi_deinit(struct cfi *cfi)
 {
 	map_each(entry, &cfi->rules)
-		free(((const struct unwind_rule *)(uintptr_t)entry->value)->general);
+		free(((const struct cfi_rule *)(uintptr_t)entry->value)->general);
 	map_deinit(&cfi->rules);
 	arena_deinit(&cfi->arena);
 	vec_deinit(&cfi->stubs);
@@ -121,8 +121,7 @@ static bool fits_offset(Dwarf_Word offset)
 }
 
 /* False if the register has a rule that is not "saved at the CFA plus an offset". */
-static bool compile_register(Dwarf_Frame *frame, uint8_t number, uint8_t ip,
-			     struct unwind_rule *rule)
+static bool compile_register(Dwarf_Frame *frame, uint8_t number, uint8_t ip, struct cfi_rule *rule)
 {
 	Dwarf_Op room[3], *ops;
 	size_t count;
@@ -152,65 +151,62 @@ static bool is_cfa_itself(Dwarf_Frame *frame, uint8_t number)
 			   ops[1].atom == DW_OP_stack_value));
 }
 
-static bool compile_frame(Dwarf_Frame *frame, uint32_t word_size, struct unwind_rule *rule)
+static bool compile_frame(Dwarf_Frame *frame, const struct arch_registers *numbers,
+			  struct cfi_rule *rule)
 {
-	const struct register_numbers numbers = register_numbers_for(word_size);
-	bool simple = is_cfa_itself(frame, numbers.sp);
+	bool simple = is_cfa_itself(frame, numbers->sp);
 	Dwarf_Op *ops;
 	size_t count;
 
-	for (uint8_t number = 0; number <= numbers.ip; number++)
-		if (number != numbers.sp)
-			simple &= compile_register(frame, number, numbers.ip, rule);
+	for (uint8_t number = 0; number < numbers->count; number++)
+		if (number != numbers->sp)
+			simple &= compile_register(frame, number, numbers->ip, rule);
 	if (dwarf_frame_cfa(frame, &ops, &count) < 0 || count != 1 || ops->atom != DW_OP_bregx ||
-	    ops->number > numbers.ip || !fits_offset(ops->number2))
+	    ops->number >= numbers->count || !fits_offset(ops->number2))
 		return false;
 	rule->cfa_register = (uint8_t)ops->number;
 	rule->cfa_offset = (int32_t)ops->number2;
 	return simple;
 }
 
-/*
- * Some linkers describe no stubs. One that only jumps has the return address on top of the
- * stack.
- */
-static bool describe_stub(const struct cfi *cfi, uint64_t address, struct unwind_rule *rule)
+/* Some linkers describe no stubs. One that only jumps has the stack as the call left it. */
+static bool describe_stub(const struct cfi *cfi, uint64_t address, struct cfi_rule *rule)
 {
-	const struct register_numbers numbers = register_numbers_for(cfi->word_size);
-
 	vec_each(stubs, &cfi->stubs) {
 		if (address - stubs->address >= stubs->size)
 			continue;
-		*rule = (struct unwind_rule){ .cfa_register = numbers.sp,
-					      .cfa_offset = (int32_t)cfi->word_size,
-					      .saved_count = 1,
-					      .saved = {
-						      { -(int32_t)cfi->word_size, numbers.ip } } };
+
+		const int32_t pushed = cfi->arch->frames.pushed_by_call;
+
+		*rule = (struct cfi_rule){ .cfa_register = cfi->arch->registers.sp,
+					   .cfa_offset = pushed,
+					   .saved_count = 1,
+					   .saved = { { -pushed, cfi->arch->registers.ip } } };
 		return true;
 	}
 	return false;
 }
 
-static bool compile(const struct cfi *cfi, uint64_t address, struct unwind_rule *rule)
+static bool compile(const struct cfi *cfi, uint64_t address, struct cfi_rule *rule)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 
-	*rule = (struct unwind_rule){ 0 };
+	*rule = (struct cfi_rule){ 0 };
 	if ((!cfi->eh_frame || dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) < 0) &&
 	    (!cfi->debug_frame || dwarf_cfi_addrframe(cfi->debug_frame, address, &frame) < 0))
 		return describe_stub(cfi, address, rule);
 	if (dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) !=
-	    register_numbers_for(cfi->word_size).ip)
+	    cfi->arch->registers.return_address)
 		return false;
-	if (!compile_frame(frame, cfi->word_size, rule))
+	if (!compile_frame(frame, &cfi->arch->registers, rule))
 		rule->general = TAKE(frame);
 	return true;
 }
 
-const struct unwind_rule *cfi_find(struct cfi *cfi, uint64_t address)
+const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address)
 {
-	const struct unwind_rule *known = map_get_pointer(&cfi->rules, address);
-	struct unwind_rule rule;
+	const struct cfi_rule *known = map_get_pointer(&cfi->rules, address);
+	struct cfi_rule rule;
 
 	if (known)
 		return known == &no_rule ? NULL : known;
@@ -222,9 +218,8 @@ const struct unwind_rule *cfi_find(struct cfi *cfi, uint64_t address)
 		return NULL;
 	}
 
-	size_t size =
-		offsetof(struct unwind_rule, saved) + rule.saved_count * sizeof(rule.saved[0]);
-	struct unwind_rule *kept = arena_alloc(&cfi->arena, size);
+	size_t size = offsetof(struct cfi_rule, saved) + rule.saved_count * sizeof(rule.saved[0]);
+	struct cfi_rule *kept = arena_alloc(&cfi->arena, size);
 
 	if (kept && map_put_pointer(&cfi->rules, address, kept))
 		return memcpy(kept, &rule, size);

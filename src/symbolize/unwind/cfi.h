@@ -5,9 +5,9 @@
 
 #include <xprof/base/arena.h>
 #include <xprof/base/map.h>
-#include <xprof/stream/message.h>
 
 #include "elf/elf_file.h"
+#include "unwinder.h"
 
 #define MAX_SAVED_REGISTERS 8
 
@@ -17,7 +17,7 @@ struct saved_register {
 };
 
 /* How to find the caller's registers. Those not listed are unchanged. */
-struct unwind_rule {
+struct cfi_rule {
 	Dwarf_Frame *general; /* if not NULL, the rule did not fit the fields below */
 	int32_t cfa_offset;
 	uint8_t cfa_register;
@@ -36,7 +36,7 @@ struct cfi {
 	Dwarf *debug_dwarf;
 	Dwarf_CFI *debug_frame;
 	segment_vec stubs; /* the PLT sections */
-	uint32_t word_size;
+	const struct arch *arch;
 	struct map rules; /* by address */
 	struct arena arena;
 };
@@ -49,15 +49,10 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 void cfi_deinit(struct cfi *cfi);
 
 /* The rule at a link-time address, or NULL. */
-const struct unwind_rule *cfi_find(struct cfi *cfi, uint64_t address);
+const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address);
 
-/* DWARF's numbers for the registers that the unwinder itself needs. */
-struct register_numbers {
-	uint8_t ip, sp, fp;
-};
+enum unwind_result unwind_by_cfi(struct unwinder *unwinder, const struct cfi_rule *rule);
 
-static inline struct register_numbers register_numbers_for(uint32_t word_size)
-{
-	return word_size == 4 ? (struct register_numbers){ 8, 4, 5 }
-			      : (struct register_numbers){ 16, 7, 6 };
-}
+/* The value of a DWARF expression, with UNWIND_CALLER; or the reason that there is none. */
+enum unwind_result cfi_evaluate(const struct unwinder *unwinder, const Dwarf_Op *ops, size_t count,
+				uint64_t cfa, uint64_t *value);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "unwinder.h"
+#include "cfi.h"
 
 enum quick_kind {
 	QUICK_FROM_SP,
@@ -20,35 +20,35 @@ struct quick_rule {
 	uint8_t kind;
 };
 
-/* The rule may be NULL. */
-struct quick_rule quick_rule_of(const struct unwind_rule *rule, uint32_t word_size);
+/* Both may be NULL, for an address that has no rule. */
+struct quick_rule quick_rule_of(const struct cfi_rule *rule, const struct arch *arch);
 
-/* As unwinder_step, with a rule that is not unfit. */
-static inline enum unwind_result unwinder_step_quickly(struct unwinder *unwinder,
-						       struct quick_rule rule)
+/* As unwind_by_cfi, in a program, with a rule that is not unfit. */
+static inline enum unwind_result unwind_by_quick_rule(struct unwinder *unwinder,
+						      struct quick_rule rule)
 {
-	const struct register_numbers numbers = register_numbers_for(8);
-	uint64_t *registers = unwinder->registers;
+	const struct stack_memory *stack = &unwinder->stack;
 
 	if (rule.kind >= QUICK_OUTERMOST)
 		return rule.kind == QUICK_OUTERMOST ? UNWIND_OUTERMOST
-						    : unwinder_step(unwinder, NULL);
+						    : unwind_by_frame_pointer(unwinder);
 
-	uint64_t sp = registers[numbers.sp], fp = registers[numbers.fp], ip;
-	uint64_t cfa = (rule.kind == QUICK_FROM_FP ? fp : sp) + (uint64_t)(int64_t)rule.cfa_offset;
-	uint64_t end = cfa - unwinder->stack_address;
-	uint64_t below = (uint64_t)-rule.fp_offset;
+	const uint64_t cfa = (rule.kind == QUICK_FROM_FP ? unwinder->fp : unwinder->sp) +
+			     (uint64_t)(int64_t)rule.cfa_offset;
+	const uint64_t end = cfa - stack->address;
+	const uint64_t below = (uint64_t)-rule.fp_offset;
+	uint64_t ip;
 
-	if (cfa <= sp)
+	if (cfa <= unwinder->sp)
 		return UNWIND_LOST;
-	if (end < sizeof(ip) || end > unwinder->stack_size)
+	if (end < sizeof(ip) || end > stack->size)
 		return UNWIND_BEYOND_COPY;
-	__builtin_memcpy(&ip, unwinder->stack + end - sizeof(ip), sizeof(ip));
+	__builtin_memcpy(&ip, stack->bytes + end - sizeof(ip), sizeof(ip));
 	/* In an epilogue it has been popped already, from below what was copied. */
 	if (below && below <= end)
-		__builtin_memcpy(&registers[numbers.fp], unwinder->stack + end - below, sizeof(fp));
-	registers[numbers.sp] = cfa;
-	registers[numbers.ip] = ip;
+		__builtin_memcpy(&unwinder->fp, stack->bytes + end - below, sizeof(unwinder->fp));
+	unwinder->sp = cfa;
+	unwinder->ip = ip;
 	unwinder->is_exact = false;
 	return ip ? UNWIND_CALLER : UNWIND_OUTERMOST;
 }

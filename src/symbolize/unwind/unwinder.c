@@ -1,124 +1,102 @@
+/* Sets up an unwinder, reads its memory, and follows frame pointers. */
 #include "unwinder.h"
 
-#include <dwarf.h>
 #include <string.h>
 
 /* A frame pointer further up than this is some other value that the register happens to hold. */
 #define MAX_FRAME_BYTES (1U << 20)
 
-void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy)
+static struct stack_memory memory_of(const struct stack_copy *copy, enum stack_kind kind)
 {
+	const uint8_t *bytes = copy->borrowed ?: copy->bytes;
+
+	for (enum stack_kind before = 0; before < kind; before++)
+		bytes += copy->ranges[before].size;
+	return (struct stack_memory){ bytes, copy->ranges[kind].address, copy->ranges[kind].size };
+}
+
+/* A 32-bit program has the low halves of its kernel's registers, under other numbers. */
+static void narrow(struct unwinder *unwinder, const struct arch *arch)
+{
+	const struct unwinder wide = *unwinder;
+
+	unwinder->arch = arch;
+	for (uint8_t number = 0; number < arch->registers.count; number++)
+		UNWINDER_REGISTER(unwinder, number) =
+			(uint32_t)UNWINDER_REGISTER(&wide, arch->registers.in_parent[number]);
+}
+
+void unwinder_enter_program(struct unwinder *unwinder, uint32_t word_size)
+{
+	if (word_size != unwinder->arch->word_size)
+		narrow(unwinder, arch_of_program(unwinder->arch, word_size));
+	unwinder->in_kernel = false;
+	unwinder->word_size = word_size;
+	unwinder->stack = memory_of(unwinder->copy, STACK_OF_PROGRAM);
+	unwinder->task_stack.size = 0;
+}
+
+void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy, bool in_kernel)
+{
+	const struct arch *arch = arch_by_elf_machine(copy->machine);
+
 	memcpy(unwinder->registers, copy->registers, sizeof(copy->registers));
-	unwinder->numbers = register_numbers_for(copy->word_size);
-	unwinder->word_size = copy->word_size;
+	unwinder->ip = copy->registers[arch->registers.ip];
+	unwinder->sp = copy->registers[arch->registers.sp];
+	unwinder->fp = copy->registers[arch->registers.fp];
 	unwinder->is_exact = true;
-	unwinder->stack = copy->borrowed ?: copy->bytes;
-	unwinder->stack_address = copy->registers[unwinder->numbers.sp];
-	unwinder->stack_size = copy->size;
-}
-
-/* In an epilogue the rules still place a popped register in the stack, below what was copied. */
-static bool restore(const struct unwinder *unwinder, uint8_t number, uint64_t address,
-		    uint64_t *value)
-{
-	return unwinder_read(unwinder, address, value) ||
-	       (number != unwinder->numbers.ip && address < unwinder->stack_address);
-}
-
-static enum unwind_result step_simple(struct unwinder *unwinder, const struct unwind_rule *rule)
-{
-	uint64_t *registers = unwinder->registers;
-	uint64_t cfa = registers[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
-
-	if (cfa <= registers[unwinder->numbers.sp])
-		return UNWIND_LOST;
-	for (size_t i = 0; i < rule->saved_count; i++) {
-		struct saved_register saved = rule->saved[i];
-
-		if (!restore(unwinder, saved.number, cfa + (uint64_t)(int64_t)saved.offset,
-			     &registers[saved.number]))
-			return UNWIND_BEYOND_COPY;
+	unwinder->arch = arch;
+	unwinder->copy = copy;
+	if (!in_kernel) {
+		unwinder_enter_program(unwinder, copy->word_size);
+		return;
 	}
-	registers[unwinder->numbers.sp] = cfa;
-	return UNWIND_CALLER;
+	unwinder->in_kernel = true;
+	unwinder->word_size = arch->word_size;
+	unwinder->stack = memory_of(copy, STACK_OF_KERNEL);
+	unwinder->task_stack = memory_of(copy, STACK_OF_TASK);
 }
 
-static enum unwind_result recover(const struct unwinder *unwinder, Dwarf_Frame *frame,
-				  uint8_t number, uint64_t cfa, uint64_t *value)
+static inline bool read_from(const struct stack_memory *memory, uint64_t address, void *to,
+			     size_t size)
 {
-	Dwarf_Op room[3], *ops;
-	uint64_t result;
-	size_t count;
-
-	if (dwarf_frame_register(frame, number, room, &ops, &count) < 0)
-		return UNWIND_LOST;
-	if (!count)
-		return UNWIND_CALLER;
-
-	enum unwind_result outcome = unwinder_evaluate(unwinder, ops, count, cfa, &result);
-
-	if (outcome != UNWIND_CALLER)
-		return outcome;
-	if (ops[count - 1].atom == DW_OP_stack_value || ops[0].atom == DW_OP_regx)
-		*value = result;
-	else if (!restore(unwinder, number, result, value))
-		return UNWIND_BEYOND_COPY;
-	return UNWIND_CALLER;
+	if (size > memory->size || address - memory->address > memory->size - size)
+		return false;
+	memcpy(to, memory->bytes + (address - memory->address), size);
+	return true;
 }
 
-static enum unwind_result step_general(struct unwinder *unwinder, Dwarf_Frame *frame)
+bool unwinder_read(const struct unwinder *unwinder, uint64_t address, void *to, size_t size)
 {
-	uint64_t caller[DWARF_REGISTERS];
-	uint64_t cfa;
-	Dwarf_Op *ops;
-	size_t count;
-
-	if (dwarf_frame_cfa(frame, &ops, &count) < 0)
-		return UNWIND_LOST;
-
-	enum unwind_result result = unwinder_evaluate(unwinder, ops, count, 0, &cfa);
-
-	if (result != UNWIND_CALLER)
-		return result;
-	memcpy(caller, unwinder->registers, sizeof(caller));
-	caller[unwinder->numbers.sp] = cfa;
-	for (uint8_t number = 0; result == UNWIND_CALLER && number <= unwinder->numbers.ip;
-	     number++)
-		result = recover(unwinder, frame, number, cfa, &caller[number]);
-	if (result == UNWIND_CALLER && memcmp(caller, unwinder->registers, sizeof(caller)) == 0)
-		return UNWIND_LOST;
-	memcpy(unwinder->registers, caller, sizeof(caller));
-	return result;
+	return read_from(&unwinder->stack, address, to, size) ||
+	       read_from(&unwinder->task_stack, address, to, size);
 }
 
-static enum unwind_result step_by_frame_pointer(struct unwinder *unwinder)
+bool unwinder_read_word(const struct unwinder *unwinder, uint64_t address, uint64_t *word)
 {
-	const struct register_numbers numbers = unwinder->numbers;
-	uint64_t *registers = unwinder->registers;
-	uint64_t frame = registers[numbers.fp];
+	uint32_t half;
+
+	if (unwinder->word_size == sizeof(*word))
+		return unwinder_read(unwinder, address, word, sizeof(*word));
+	if (!unwinder_read(unwinder, address, &half, sizeof(half)))
+		return false;
+	*word = half;
+	return true;
+}
+
+enum unwind_result unwind_by_frame_pointer(struct unwinder *unwinder)
+{
+	const struct arch_frames layout = unwinder->arch->frames;
+	const uint64_t frame = unwinder->fp;
 
 	if (!frame)
 		return UNWIND_OUTERMOST;
-	if (frame % unwinder->word_size || frame - registers[numbers.sp] > MAX_FRAME_BYTES)
+	if (frame & (unwinder->word_size - 1) || frame - unwinder->sp > MAX_FRAME_BYTES)
 		return UNWIND_LOST;
-	if (!unwinder_read(unwinder, frame, &registers[numbers.fp]) ||
-	    !unwinder_read(unwinder, frame + unwinder->word_size, &registers[numbers.ip]))
+	if (!unwinder_read_word(unwinder, frame + layout.saved_ip, &unwinder->ip) ||
+	    !unwinder_read_word(unwinder, frame + layout.saved_fp, &unwinder->fp))
 		return UNWIND_BEYOND_COPY;
-	registers[numbers.sp] = frame + 2 * unwinder->word_size;
-	return UNWIND_CALLER;
-}
-
-enum unwind_result unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
-{
-	if (rule && rule->is_outermost)
-		return UNWIND_OUTERMOST;
-
-	enum unwind_result result = !rule	    ? step_by_frame_pointer(unwinder)
-				    : rule->general ? step_general(unwinder, rule->general)
-						    : step_simple(unwinder, rule);
-
-	unwinder->is_exact = rule && rule->is_signal_frame;
-	if (result == UNWIND_CALLER && !unwinder->registers[unwinder->numbers.ip])
-		return UNWIND_OUTERMOST;
-	return result;
+	unwinder->sp = frame + layout.caller_sp;
+	unwinder->is_exact = false;
+	return unwinder->ip ? UNWIND_CALLER : UNWIND_OUTERMOST;
 }

@@ -1,15 +1,23 @@
-/* Steps from frame to frame of one sample, in the bytes of its stack that were copied. */
+/* The registers of one frame of a sample, and the copied memory in which to find the next. */
 #pragma once
 
-#include "cfi.h"
+#include <xprof/stream/message.h>
+
+struct stack_memory {
+	const uint8_t *bytes;
+	uint64_t address, size;
+};
 
 struct unwinder {
-	uint64_t registers[DWARF_REGISTERS];
-	struct register_numbers numbers;
+	uint64_t ip, sp, fp;
+	bool is_exact; /* ip is where it was interrupted, not an address to return to */
+	bool in_kernel;
 	uint32_t word_size;
-	bool is_exact; /* the address is where it was interrupted, not one to return to */
-	const uint8_t *stack;
-	uint64_t stack_address, stack_size;
+	const struct arch *arch; /* of the code that it is in */
+	const struct stack_copy *copy;
+	struct stack_memory stack;
+	struct stack_memory task_stack;	   /* in a kernel that has switched stacks */
+	uint64_t registers[MAX_REGISTERS]; /* the others, by DWARF's numbers */
 };
 
 enum unwind_result {
@@ -19,48 +27,27 @@ enum unwind_result {
 	UNWIND_LOST,
 };
 
-/*
- * Why a stack ends after a step, if it is not whole; after UNWIND_CALLER, that no code is known
- * at the caller's address. lost is the frame's own reason, and beyond says why the copy ended.
- */
-static inline enum cut_reason unwind_why_cut(enum unwind_result result, enum cut_reason lost,
-					     enum cut_reason beyond)
-{
-	/* Without a rule, the frame pointer's register may have held anything. */
-	const bool had_rule = lost == CUT_UNWIND_FAILED;
+/* The copy must outlive it. in_kernel says whose registers it has. */
+void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy, bool in_kernel);
 
-	if (result == UNWIND_OUTERMOST)
-		return CUT_NONE;
-	if (result == UNWIND_BEYOND_COPY && (had_rule || beyond == CUT_END_OF_COPY))
-		return beyond;
-	return result == UNWIND_CALLER && had_rule ? CUT_NO_MAPPING : lost;
-}
-
-void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy);
+/* Goes on in a program, once the kernel's frames have given its registers. */
+void unwinder_enter_program(struct unwinder *unwinder, uint32_t word_size);
 
 /* The address to look up for this frame: a return address is moved back into its call. */
 static inline uint64_t unwinder_address(const struct unwinder *unwinder)
 {
-	return unwinder->registers[unwinder->numbers.ip] - !unwinder->is_exact;
+	return unwinder->ip - !unwinder->is_exact;
 }
 
-/* Moves to the caller by the rule, or by the frame pointer if that is NULL. */
-enum unwind_result unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule);
+/* By a DWARF number below MAX_REGISTERS. It is as const as the unwinder. */
+#define UNWINDER_REGISTER(unwinder, number)                               \
+	(*((number) == (unwinder)->arch->registers.sp	? &(unwinder)->sp \
+	   : (number) == (unwinder)->arch->registers.fp ? &(unwinder)->fp \
+	   : (number) == (unwinder)->arch->registers.ip ? &(unwinder)->ip \
+							: &(unwinder)->registers[number]))
 
-static inline bool unwinder_read(const struct unwinder *unwinder, uint64_t address, uint64_t *value)
-{
-	uint64_t within = address - unwinder->stack_address;
+/* These are false, and change nothing, unless all of it was copied. */
+bool unwinder_read(const struct unwinder *unwinder, uint64_t address, void *to, size_t size);
+bool unwinder_read_word(const struct unwinder *unwinder, uint64_t address, uint64_t *word);
 
-	if (within >= unwinder->stack_size || unwinder->stack_size - within < unwinder->word_size)
-		return false;
-	*value = 0;
-	if (unwinder->word_size == 8)
-		__builtin_memcpy(value, unwinder->stack + within, 8);
-	else
-		__builtin_memcpy(value, unwinder->stack + within, 4);
-	return true;
-}
-
-/* expression.c: the value of a DWARF expression, as UNWIND_CALLER or the reason there is none. */
-enum unwind_result unwinder_evaluate(const struct unwinder *unwinder, const Dwarf_Op *ops,
-				     size_t count, uint64_t cfa, uint64_t *value);
+enum unwind_result unwind_by_frame_pointer(struct unwinder *unwinder);

@@ -8,6 +8,7 @@
 #include <xprof/base/cursor.h>
 #include <xprof/base/io.h>
 
+#define MAX_RECORD_HEAD_BYTES 8192
 #define PERF_MAP_MAX_BYTES (UINT64_C(1) << 30)
 #define BLOCK_BYTES (64U << 10)
 #define BUFFER_UNIT 512 /* writers' buffers are multiples of it */
@@ -199,7 +200,7 @@ static struct error *add_record(struct code_file *file, const struct growth *gro
 struct error *jitdump_read(struct code_file *file)
 {
 	struct growth growth;
-	uint8_t bytes[2 * PAGE_BYTES]; /* the code, which follows the name, is not needed */
+	uint8_t bytes[MAX_RECORD_HEAD_BYTES]; /* the code, which follows the name, is not needed */
 
 	TRY(measure(file, &growth));
 	if (!file->offset)

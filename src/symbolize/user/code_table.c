@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#define BUCKET_BITS 12
 #define MAX_LINKS (8U << 20)
 #define MAX_NAME_BYTES (256U << 20)
 #define MAX_FUNCTION_BYTES (UINT64_C(1) << 30)
-#define MAX_STEPS 16384 /* back through the functions that one page has held */
+#define MAX_STEPS 16384 /* back through the functions that one bucket has held */
 
 static struct generated_function *step(const struct code_table *table, uint64_t *link)
 {
@@ -18,9 +19,9 @@ static struct generated_function *step(const struct code_table *table, uint64_t 
 	return &table->functions.data[at->function];
 }
 
-static uint64_t last_page(const struct generated_function *function)
+static uint64_t last_bucket(const struct generated_function *function)
 {
-	return (function->start + function->size - 1) >> PAGE_BITS;
+	return (function->start + function->size - 1) >> BUCKET_BITS;
 }
 
 struct error *code_table_add(struct code_table *table, struct generated_function function)
@@ -33,12 +34,13 @@ struct error *code_table_add(struct code_table *table, struct generated_function
 	TRY_ALLOC(
 		(function.name = arena_copy(&table->names, function.name, strlen(function.name))) &&
 		vec_push(&table->functions, function));
-	for (uint64_t page = function.start >> PAGE_BITS; page <= last_page(&function); page++) {
+	for (uint64_t bucket = function.start >> BUCKET_BITS; bucket <= last_bucket(&function);
+	     bucket++) {
 		struct code_link link = { (uint32_t)table->functions.len - 1,
-					  (uint32_t)map_get(&table->newest, page) };
+					  (uint32_t)map_get(&table->newest, bucket) };
 
 		TRY_ALLOC(vec_push(&table->links, link) &&
-			  map_put(&table->newest, page, table->links.len));
+			  map_put(&table->newest, bucket, table->links.len));
 	}
 	return NULL;
 }
@@ -58,7 +60,7 @@ void code_table_deinit(struct code_table *table)
 struct generated_function *code_table_find(const struct code_table *table, uint64_t address,
 					   uint64_t time, bool *unsure)
 {
-	uint64_t link = map_get(&table->newest, address >> PAGE_BITS);
+	uint64_t link = map_get(&table->newest, address >> BUCKET_BITS);
 	struct generated_function *at, *possible = NULL, *later = NULL;
 	bool possible_differ = false, later_differ = false;
 
@@ -85,8 +87,8 @@ struct generated_function *code_table_find(const struct code_table *table, uint6
 bool code_table_has_rival(const struct code_table *table, size_t first, const char *name,
 			  uint64_t lowest, uint64_t highest, uint64_t time)
 {
-	for (uint64_t page = lowest >> PAGE_BITS; page <= highest >> PAGE_BITS; page++) {
-		uint64_t link = map_get(&table->newest, page);
+	for (uint64_t bucket = lowest >> BUCKET_BITS; bucket <= highest >> BUCKET_BITS; bucket++) {
+		uint64_t link = map_get(&table->newest, bucket);
 
 		for (const struct generated_function *at;
 		     (at = step(table, &link)) && at >= table->functions.data + first;)
@@ -103,8 +105,9 @@ uint32_t code_table_generation(const struct code_table *table, struct generated_
 
 	if (function->generation)
 		return function->generation;
-	for (uint64_t page = function->start >> PAGE_BITS; page <= last_page(function); page++) {
-		uint64_t link = map_get(&table->newest, page);
+	for (uint64_t bucket = function->start >> BUCKET_BITS; bucket <= last_bucket(function);
+	     bucket++) {
+		uint64_t link = map_get(&table->newest, bucket);
 
 		for (const struct generated_function *at; (at = step(table, &link));)
 			if (at->start < function->start + function->size &&

@@ -23,7 +23,7 @@ struct code_link {
 struct code_table {
 	VEC(struct generated_function) functions;
 	VEC(struct code_link) links;
-	struct map newest; /* by page: an index into links, plus one */
+	struct map newest; /* by bucket of addresses: an index into links, plus one */
 	struct arena names;
 };
 

@@ -7,6 +7,7 @@
 
 #define VDSO_MAX_BYTES (1U << 20)
 #define MAX_ENTRIES 64
+#define MAX_JUMP_BYTES 16
 
 static struct error *ask_for_copy(const struct file_finder *finder, const struct sighting *sighting,
 				  struct buffer *bytes)
@@ -53,23 +54,14 @@ struct error *vdso_open(const struct file_finder *finder, struct mapped_file *fi
 /* Where a function that is only a jump leads, or 0. */
 static uint64_t jump_target(const struct elf_file *elf, const struct symtab_entry *entry)
 {
-	uint8_t bytes[9];
-	size_t size = entry->end - entry->start;
+	const struct arch_code *code = &arch_by_elf_machine(elf->machine)->code;
+	const size_t size = entry->end - entry->start;
+	uint8_t bytes[MAX_JUMP_BYTES];
 
-	if (size > sizeof(bytes) || !elf_file_read(elf, entry->start, bytes, size))
+	if (!code->jump_target || size > sizeof(bytes) ||
+	    !elf_file_read(elf, entry->start, bytes, size))
 		return 0;
-
-	struct cursor code = cursor_over(bytes, size);
-
-	if (size > 4 && memcmp(bytes, "\xf3\x0f\x1e", 3) == 0) /* endbr */
-		cursor_u32(&code);
-
-	uint8_t opcode = cursor_u8(&code);
-
-	if (opcode == 0xe9 && code.left == 4)
-		return entry->end + (uint64_t)(int32_t)cursor_u32(&code);
-	return opcode == 0xeb && code.left == 1 ? entry->end + (uint64_t)(int8_t)cursor_u8(&code)
-						: 0;
+	return code->jump_target(cursor_over(bytes, size), entry->start);
 }
 
 /* The size of the function that starts there, by the index of the call frame information; or 0. */

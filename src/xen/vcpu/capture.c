@@ -1,9 +1,9 @@
+/* Pauses a guest if that gains anything, and turns its vCPUs into samples. */
 #include "capture.h"
 
 #include <string.h>
 
 #include "capture_snapshot.h"
-#include "frame_pointers.h"
 
 struct capture {
 	struct xen *xen;
@@ -11,8 +11,8 @@ struct capture {
 	struct register_reader reader;
 	struct guest_pages pages;
 	struct snapshot_order order;
-	struct buffer samples; /* of one look: they are sent once the guest runs again */
-	struct chain_finder chains;
+	struct buffer samples; /* of one poll: they are sent once the guest runs again */
+	uint32_t unprobed;     /* samples in its kernel since the last probe */
 	bool told_of_no_pause;
 };
 
@@ -66,52 +66,49 @@ static void count_as_unsampled(const struct capture *capture, const struct sampl
 		  sample->weight);
 }
 
-/* A kernel that has no plan is followed by its frame pointers, if it turns out to keep them. */
-static enum cut_reason follow_frame_pointers(struct capture *capture,
-					     const struct registers *registers, bool paused,
-					     uint64_t *addresses, uint16_t *count)
+/* The resolver puts its own result in place of this, if it gets a stack that it can walk. */
+static enum cut_reason why_no_stack(const struct capture *capture)
 {
-	enum cut_reason cut;
-
 	if (capture->guest->has_viridian_time)
 		return CUT_GUEST_NOT_PAUSED;
-	if (capture->pages.forbidden)
-		return CUT_GUEST_MEMORY;
-	if (!registers->in_kernel || !registers->is_64_bit || capture->order.plan.has_tasks ||
-	    (!paused && !chain_finder_is_due(&capture->chains)))
-		return CUT_GUEST_KERNEL;
-	cut = frame_pointers_walk(&capture->pages, registers, addresses, count);
-	chain_finder_add(&capture->chains, addresses, *count, cut);
-	if (paused)
-		return cut;
-
-	/* The stack has moved on since the registers were read. */
-	*count = 1;
-	return CUT_GUEST_KERNEL;
+	return capture->pages.forbidden ? CUT_GUEST_MEMORY : CUT_GUEST_KERNEL;
 }
 
-static void hold_sample(struct capture *capture, struct sample_message sample,
-			const struct registers *registers, bool paused)
+/* A guest that could not be paused anyway is not probed. */
+static bool is_due_a_probe(struct capture *capture, const struct registers *registers)
+{
+	const uint32_t period = capture->order.plan.probe_period;
+
+	if (!period || !capture->order.stacks || why_no_stack(capture) != CUT_GUEST_KERNEL ||
+	    !registers->in_kernel || !registers->is_64_bit || ++capture->unprobed < period)
+		return false;
+	capture->unprobed = 0;
+	return true;
+}
+
+static void queue_sample(struct capture *capture, struct sample_message sample,
+			 const struct registers *registers, bool paused)
 {
 	const struct snapshot_order *order = &capture->order;
-	bool with_snapshot = paused && order->plan.stack_bytes && registers->paging.levels;
 	struct buffer *out = &capture->samples;
-	uint64_t addresses[MAX_CHAIN_FRAMES];
 	size_t start = out->len;
 
 	sample.domain = capture->guest->id;
 	sample.pid = sample.tid = sample.cpu = NO_NUMBER;
 	sample.mode = registers->in_kernel ? MODE_KERNEL : MODE_USER;
 	sample.inner_frames = 1;
-	addresses[0] = registers->general[REGISTER_IP];
-	if (order->stacks)
-		sample.cut = (uint8_t)follow_frame_pointers(capture, registers, paused, addresses,
-							    &sample.inner_frames);
-	sample.flags = (with_snapshot ? SAMPLE_HAS_SNAPSHOT : 0) | (sample.cut ? SAMPLE_CUT : 0);
+	if (order->stacks) {
+		sample.flags = SAMPLE_CUT;
+		sample.cut = (uint8_t)why_no_stack(capture);
+	}
+	if (paused && order->plan.stack_bytes && registers->paging.levels)
+		sample.flags |= SAMPLE_HAS_STACK_COPY | SAMPLE_HAS_SNAPSHOT;
+	else if (is_due_a_probe(capture, registers))
+		sample.flags |= SAMPLE_HAS_STACK_COPY | SAMPLE_HAS_SNAPSHOT | SAMPLE_STALE_STACK;
 
 	buffer_append(out, &sample, sizeof(sample));
-	buffer_append(out, addresses, sample.inner_frames * sizeof(*addresses));
-	if (with_snapshot)
+	buffer_append(out, &registers->general[host_arch->registers.ip], sizeof(uint64_t));
+	if (sample.flags & SAMPLE_HAS_SNAPSHOT)
 		snapshot_append(&capture->pages, registers, order, out);
 	if (out->failed) {
 		feed_loss(capture->xen->feed, sample.source, sample.domain, LOSS_RING_FULL, 1, 0);
@@ -173,14 +170,15 @@ static void tell_of_no_pause(struct capture *capture, const char *why)
 static bool is_worth_a_pause(struct capture *capture)
 {
 	const struct snapshot_order *order = &capture->order;
+	const struct guest_plan *plan = &order->plan;
 	const char *obstacle = capture->guest->has_viridian_time
 				       ? "it has Viridian time, and pausing it would slow its clock"
 				       : capture->pages.forbidden;
 
 	if (obstacle && capture->xen->options->guest_memory)
 		tell_of_no_pause(capture, obstacle);
-	return !obstacle && (order->plan.has_tasks ||
-			     (order->stacks && (order->plan.stack_bytes || capture->chains.found)));
+	return !obstacle &&
+	       (plan->has_tasks || (order->stacks && plan->stack_bytes && !plan->probe_period));
 }
 
 uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, struct shot *shots,
@@ -208,7 +206,7 @@ uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, s
 						      &registers)
 				     : read_timed(capture, shot->vcpu, &registers, &longest);
 		if (shot->taken)
-			hold_sample(capture, sample, &registers, paused || pretends);
+			queue_sample(capture, sample, &registers, paused || pretends);
 	}
 	if (paused && !guard_unpause(&xen->guard, &xen->handles))
 		feed_warn(xen->feed,

@@ -1,7 +1,8 @@
-/* Copies a paused vCPU's task and stacks, following its guest's plan without understanding it. */
+/* Copies a vCPU's task and stacks, following its guest's plan without understanding it. */
 #pragma once
 
 #include <xprof/base/buffer.h>
+#include <xprof/stream/guest_snapshot.h>
 
 #include "registers.h"
 
@@ -10,6 +11,6 @@ struct snapshot_order {
 	bool stacks;
 };
 
-/* Appends a struct guest_snapshot and its bytes, a multiple of 8 in all, or marks out as failed. */
+/* Appends a stack_copy and a guest_snapshot, a multiple of 8 bytes, or marks out as failed. */
 void snapshot_append(struct guest_pages *pages, const struct registers *registers,
 		     const struct snapshot_order *order, struct buffer *out);

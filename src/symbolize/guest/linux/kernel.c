@@ -5,7 +5,7 @@
 #include "elf/notes.h"
 #include "guest/evidence.h"
 
-#define WINDOW_BYTES (WINDOW_PAGES * PAGE_BYTES)
+#define WINDOW_BYTES (WINDOW_PAGES * XEN_PAGE_BYTES)
 #define MAX_WINDOWS 64
 /* Enough for the offsets of a million symbols, which may follow the tokens. */
 #define WINDOWS_AFTER_TOKENS 2
@@ -44,7 +44,7 @@ static struct error *copy_next_window(struct kernel_copy *copy)
 	const struct guest_window *window = copy->memory->window;
 	uint64_t at = copy->address + copy->bytes.len;
 
-	copy->ended |= at >= LINUX_KERNEL_END || copy->windows >= MAX_WINDOWS;
+	copy->ended |= at >= GUEST_LINUX.end || copy->windows >= MAX_WINDOWS;
 	if (copy->ended)
 		return NULL;
 	TRY(copy->memory->fetch(copy->memory, at, WINDOW_PAGES));
@@ -60,9 +60,9 @@ static struct error *copy_next_window(struct kernel_copy *copy)
 	copy->windows++;
 	for (size_t i = 0; i < WINDOW_PAGES; i++)
 		if (window->present[i])
-			memcpy(room + i * PAGE_BYTES, window->pages[i], PAGE_BYTES);
+			memcpy(room + i * XEN_PAGE_BYTES, window->pages[i], XEN_PAGE_BYTES);
 		else
-			memset(room + i * PAGE_BYTES, 0, PAGE_BYTES);
+			memset(room + i * XEN_PAGE_BYTES, 0, XEN_PAGE_BYTES);
 	copy->bytes.len += WINDOW_BYTES;
 	return NULL;
 }
@@ -199,7 +199,7 @@ static void find_unwind_table(struct linux_kernel *kernel, const struct kallsyms
 struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kernel **out)
 {
 	CLEANUP(kernel_copy_deinit)
-	struct kernel_copy copy = { .memory = memory, .address = LINUX_WINDOW };
+	struct kernel_copy copy = { .memory = memory, .address = GUEST_LINUX.start };
 	CLEANUP(kallsyms_deinit) struct kallsyms symbols = { 0 };
 
 	guest_memory_forget(memory);
@@ -216,8 +216,8 @@ struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kern
 	kernel->modules = (struct guest_modules){ .memory = memory, .layout = &kernel->layout };
 	guest_programs_init(&kernel->programs, memory, &kernel->layout.mappings);
 	image_init(&kernel->image, LAYER_KERNEL, memory->domain, "vmlinux", REASON_NONE);
-	kernel->image.def.machine = EM_X86_64;
-	kernel->image.def.word_size = 8;
+	kernel->image.def.machine = host_arch->elf_machine;
+	kernel->image.def.word_size = host_arch->word_size;
 	kernel->image.def.placement = PLACED_AFTER_STEXT;
 	kernel->image.def.base = kernel->image.bias = kernel->text.start;
 	kernel->image.symbols = &kernel->functions;
@@ -268,7 +268,7 @@ bool linux_kernel_was_replaced(struct linux_kernel *kernel)
 
 	/* A guest that has ended, or may not be read just now, has changed nothing. */
 	AUTO_ERROR struct error *error =
-		memory->fetch(memory, kernel->banner_address & -PAGE_BYTES, 1);
+		memory->fetch(memory, kernel->banner_address & -XEN_PAGE_BYTES, 1);
 
 	return !error && !memory->window->present[0];
 }

@@ -20,8 +20,6 @@
 #define IS_NODE(entry) (((entry)&3) == 2)
 
 /* Where a kernel that does not move them has these. */
-#define FIXED_PAGE_ARRAY UINT64_C(0xffffea0000000000)
-#define FIXED_DIRECT_MAP UINT64_C(0xffff888000000000)
 
 /* A node is its parent, then the last address of each slot but the last, then the slots. */
 static uint64_t search_maple_tree(struct guest_memory *memory, const struct mapping_layout *at,
@@ -86,7 +84,7 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 		.stamp = at->lock_stamp ? guest_memory_u32(memory, area + at->lock_stamp) : 0,
 		.start = guest_memory_u64(memory, area + at->start),
 		.end = guest_memory_u64(memory, area + at->end),
-		.offset = guest_memory_u64(memory, area + at->page) << PAGE_BITS,
+		.offset = guest_memory_u64(memory, area + at->page) << host_arch->page_bits,
 		.file = guest_memory_u64(memory, area + at->file),
 	};
 	if (address < mapping->start || address >= mapping->end ||
@@ -172,11 +170,14 @@ bool mapping_first_page(struct guest_memory *memory, const struct mapping_layout
 	for (int depth = 0; IS_NODE(entry) && depth < MAX_TREE_DEPTH; depth++)
 		entry = guest_memory_u64(memory, entry - 2 + at->cache_slots);
 
-	uint64_t array = guest_memory_u64(memory, at->page_array_base) ?: FIXED_PAGE_ARRAY;
-	uint64_t map = guest_memory_u64(memory, at->direct_map_base) ?: FIXED_DIRECT_MAP;
+	uint64_t array = guest_memory_u64(memory, at->page_array_base)
+				 ?: host_arch->addresses.linux_page_array;
+	uint64_t map = guest_memory_u64(memory, at->direct_map_base)
+			       ?: host_arch->addresses.linux_direct_map;
 
 	return entry >= array && (entry - array) % at->page_bytes == 0 &&
-	       guest_memory_read(memory, map + (entry - array) / at->page_bytes * PAGE_BYTES, page,
-				 PAGE_BYTES) &&
+	       guest_memory_read(memory,
+				 map + ((entry - array) / at->page_bytes << host_arch->page_bits),
+				 page, XEN_PAGE_BYTES) &&
 	       memcmp(page, ELFMAG, SELFMAG) == 0;
 }

@@ -38,7 +38,7 @@ static bool read_range(struct guest_memory *memory, uint64_t base, uint64_t size
 {
 	*start = guest_memory_u64(memory, base);
 	*end = *start ? *start + guest_memory_u32(memory, size) : 0;
-	return !*start || (*start >= LINUX_WINDOW && *end >= *start);
+	return !*start || (*start >= GUEST_LINUX.start && *end >= *start);
 }
 
 static bool describe(const struct guest_modules *modules, uint64_t address,

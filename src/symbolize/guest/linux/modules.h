@@ -1,9 +1,11 @@
 /* A guest's modules, from its kernel's list of them. */
 #pragma once
 
+#include <xprof/stream/guest_snapshot.h>
+
 #include "image.h"
 #include "layout.h"
-#include "orc.h"
+#include "orc_table.h"
 
 #define MODULE_NAME_BYTES 56
 

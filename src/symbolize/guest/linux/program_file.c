@@ -63,7 +63,7 @@ DEFINE_DESCRIBE(64)
 
 static bool begins_alike(int fd, const struct program_sighting *seen)
 {
-	uint8_t page[PAGE_BYTES];
+	uint8_t page[XEN_PAGE_BYTES];
 	size_t got;
 	AUTO_ERROR struct error *error = read_at(fd, 0, page, sizeof(page), &got);
 
@@ -141,7 +141,7 @@ struct program_file *program_file_create(const struct guest_memory *memory,
 	image->def.name = basename(image->def.path);
 	if (seen->first_page)
 		(seen->first_page[EI_CLASS] == ELFCLASS32 ? describe_32 : describe_64)(
-			&image->def, cursor_over(seen->first_page, PAGE_BYTES));
+			&image->def, cursor_over(seen->first_page, XEN_PAGE_BYTES));
 	if (!memory->root)
 		return file;
 

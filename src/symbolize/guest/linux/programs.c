@@ -125,7 +125,7 @@ static struct image *file_image(struct guest_programs *programs,
 {
 	AUTO_BUFFER struct buffer key = { 0 };
 	char room[MESSAGE_PATH_BYTES];
-	uint8_t page[PAGE_BYTES];
+	uint8_t page[XEN_PAGE_BYTES];
 	struct program_sighting seen = {
 		.path = mapping_path(programs->memory, programs->layout, mapping, room,
 				     sizeof(room)),

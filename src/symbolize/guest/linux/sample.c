@@ -1,18 +1,20 @@
+/* A Linux guest's kernel and processes as address spaces for the stack walker, and its idle task.
+ */
 #include "sample.h"
 
 #include "kernel/kernel_file.h"
-#include "unwind/unwinder.h"
 
 #define MAX_KERNEL_FRAMES 256
 #define MAX_PROGRAM_FRAMES 1024
 #define PID_LIMIT (1U << 22)
 
-struct walk {
+struct linux_space {
 	struct linux_kernel *kernel;
 	struct unplaced_images *unplaced;
 	const struct guest_snapshot *snapshot; /* may be NULL */
 	uint64_t earliest, latest;	       /* when the sample was taken */
 	struct frames *frames;
+	bool in_exec;
 };
 
 static enum idle_role role_at(struct linux_kernel *kernel, uint64_t address)
@@ -26,32 +28,36 @@ static struct orc_rule find_rule(const struct linux_kernel *kernel,
 {
 	const uint64_t in_stubs = address - kernel->hypercall_page;
 
-	return snapshot->is_pv && in_stubs < PAGE_BYTES
+	return snapshot->is_pv && in_stubs < XEN_PAGE_BYTES
 		       ? orc_for_pv_hypercall_page(in_stubs)
 		       : orc_find(table, kernel->orc_format, address);
 }
 
 static enum idle_role role_of_caller(struct linux_kernel *kernel,
-				     const struct guest_snapshot *snapshot)
+				     const struct sample_message *sample)
 {
-	struct kernel_unwinder unwinder;
+	struct unwinder unwinder;
 
-	kernel_unwinder_init(&unwinder, snapshot);
-	if (!linux_kernel_can_unwind(kernel) ||
-	    !kernel_unwinder_step(&unwinder, find_rule(kernel, snapshot, &kernel->orc,
-						       unwinder.registers[REGISTER_IP])))
+	if (!linux_kernel_can_unwind(kernel))
 		return CODE_WORKS;
-	return role_at(kernel, unwinder.registers[REGISTER_IP] - 1);
+	unwinder_init(&unwinder, sample_stack_copy(sample), true);
+
+	const struct orc_rule rule =
+		find_rule(kernel, sample_snapshot(sample), &kernel->orc, unwinder.ip);
+
+	if (rule.type <= ORC_END || unwind_by_orc(&unwinder, rule) != UNWIND_CALLER)
+		return CODE_WORKS;
+	return role_at(kernel, unwinder.ip - 1);
 }
 
-/* snapshot is NULL if the task is not known, and otherwise that of the idle task. */
-static bool is_idle(struct linux_kernel *kernel, const struct guest_snapshot *snapshot,
-		    uint64_t address)
+/* For a sample of the idle task, or of one that is not known. */
+static bool is_idle(struct linux_kernel *kernel, const struct sample_message *sample,
+		    bool in_idle_task)
 {
-	const enum idle_role innermost = role_at(kernel, address);
+	const enum idle_role innermost = role_at(kernel, sample->addresses[0]);
 
-	if (snapshot && idle_needs_caller(innermost))
-		return is_idling(innermost, role_of_caller(kernel, snapshot));
+	if (in_idle_task && idle_needs_caller(innermost))
+		return is_idling(innermost, role_of_caller(kernel, sample));
 	return innermost == CODE_IDLES;
 }
 
@@ -64,7 +70,7 @@ void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message
 	    (!snapshot->has_task || snapshot->pid > PID_LIMIT || snapshot->tid > PID_LIMIT))
 		snapshot = NULL;
 	if (sample->mode == MODE_KERNEL && !(snapshot && snapshot->tid) &&
-	    is_idle(kernel, snapshot, sample->addresses[0]))
+	    is_idle(kernel, sample, snapshot != NULL))
 		context->flags |= CONTEXT_IDLE;
 	if (!snapshot)
 		return;
@@ -74,23 +80,24 @@ void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message
 	context->tid = snapshot->tid;
 }
 
-/* Gives the table that describes that place, which is empty for generated code; or NULL. */
-static const struct orc_table *add_kernel_frame(struct walk *walk, uint64_t address, bool is_return)
+/* Gives the table that describes that place, which is empty for JIT code; or NULL. */
+static const struct orc_table *add_kernel_frame(struct linux_space *space, uint64_t address,
+						bool is_return)
 {
 	static const struct orc_table none;
-	struct linux_kernel *kernel = walk->kernel;
+	struct linux_kernel *kernel = space->kernel;
 
 	if (text_ranges_have(&kernel->text, address)) {
-		frames_add(walk->frames, image_locate(&kernel->image, address), is_return);
+		frames_add(space->frames, image_locate(&kernel->image, address), is_return);
 		return &kernel->orc;
 	}
-	if (address > kernel->text.end && is_linux_module_address(address)) {
+	if (address > kernel->text.end && range_has(host_arch->addresses.linux_modules, address)) {
 		struct guest_module *module = guest_modules_find(
-			&kernel->modules, address, walk->earliest, walk->latest, walk->snapshot);
+			&kernel->modules, address, space->earliest, space->latest, space->snapshot);
 
 		frames_add(
-			walk->frames,
-			image_locate(module ? &module->image : &walk->unplaced->modules, address),
+			space->frames,
+			image_locate(module ? &module->image : &space->unplaced->modules, address),
 			is_return);
 		if (!module)
 			return kernel->layout.modules.known || kernel->keeps_frame_pointers ? &none
@@ -98,85 +105,53 @@ static const struct orc_table *add_kernel_frame(struct walk *walk, uint64_t addr
 		return module->orc.count || kernel->keeps_frame_pointers ? &module->orc : NULL;
 	}
 	/* From a place that no call returns to, the stack cannot be trusted. */
-	if (!walk->frames->count)
-		frames_add(walk->frames, image_locate(&walk->unplaced->elsewhere, address), false);
+	if (!space->frames->count)
+		frames_add(space->frames, image_locate(&space->unplaced->elsewhere, address),
+			   false);
 	return NULL;
 }
 
-static bool locate_in_program(const struct walk *walk, uint64_t address, struct location *location)
+static bool locate_in_program(const struct linux_space *space, uint64_t address,
+			      struct location *location)
 {
-	return walk->snapshot &&
-	       guest_programs_locate(&walk->kernel->programs, walk->snapshot, address, location);
+	return space->snapshot &&
+	       guest_programs_locate(&space->kernel->programs, space->snapshot, address, location);
 }
 
-static void add_program_frame(struct walk *walk, uint64_t address)
+static void add_program_frame(struct linux_space *space, uint64_t address)
 {
 	struct location location;
 
-	if (!locate_in_program(walk, address, &location))
-		location = image_locate(&walk->unplaced->programs, address);
-	frames_add(walk->frames, location, false);
+	if (!locate_in_program(space, address, &location))
+		location = image_locate(&space->unplaced->programs, address);
+	frames_add(space->frames, location, false);
 }
 
-static void begin_in_program(struct unwinder *unwinder, const struct guest_snapshot *snapshot,
-			     const uint64_t *registers, uint32_t word_size)
+static struct frame_rule visit_program(void *context, const struct unwinder *unwinder, size_t depth)
 {
-	/* The same registers by their numbers in 32-bit code. */
-	static const uint8_t narrow[] = { 0, 2, 1, 3, REGISTER_SP, REGISTER_BP, 4, 5, REGISTER_IP };
-	struct stack_copy header = { .word_size = word_size };
+	struct linux_space *space = context;
+	const uint64_t address = unwinder_address(unwinder);
+	bool is_return = !unwinder->is_exact;
+	struct location location;
 
-	memcpy(header.registers, registers, sizeof(header.registers));
-	for (size_t i = 0; word_size == 4 && i < ARRAY_LEN(narrow); i++)
-		header.registers[i] = (uint32_t)registers[narrow[i]];
-	unwinder_init(unwinder, &header);
-	unwinder->stack = snapshot_stack_bytes(snapshot, STACK_OF_PROGRAM);
-	unwinder->stack_address = snapshot->stacks[STACK_OF_PROGRAM].address;
-	unwinder->stack_size = snapshot->stacks[STACK_OF_PROGRAM].size;
-}
-
-/* Without the guest's files, one frame stands for a program. */
-static enum cut_reason unwind_program(struct walk *walk, const uint64_t *registers,
-				      uint32_t word_size)
-{
-	enum cut_reason cut = CUT_NO_MAPPING;
-	struct unwinder unwinder;
-
-	if (!walk->kernel->memory->root) {
-		add_program_frame(walk, registers[REGISTER_IP]);
-		return CUT_GUEST_NO_ROOT;
+	/* Without the guest's files, one frame stands for a program. */
+	if (!space->kernel->memory->root) {
+		add_program_frame(space, address);
+		return end_of_walk(CUT_GUEST_NO_ROOT);
 	}
-	begin_in_program(&unwinder, walk->snapshot, registers, word_size);
-	for (size_t depth = 0; depth < MAX_PROGRAM_FRAMES; depth++) {
-		uint64_t address = unwinder_address(&unwinder);
-		struct location location;
-
-		if (!locate_in_program(walk, address, &location)) {
-			if (!depth)
-				frames_add(walk->frames,
-					   image_locate(&walk->unplaced->programs, address), false);
-			return cut;
-		}
-		if (location.image == &walk->kernel->programs.uncertain) {
-			frames_add(walk->frames, location, depth);
-			return CUT_NO_MAPPING;
-		}
-
-		bool is_return = !unwinder.is_exact;
-		const struct unwind_rule *rule = image_frame_rule(&location, &is_return);
-
-		frames_add(walk->frames, location, is_return);
-
-		enum unwind_result result = unwinder_step(&unwinder, rule);
-
-		if (result == UNWIND_OUTERMOST && !rule && !location.image->cfi)
-			result = UNWIND_LOST;
-		cut = unwind_why_cut(result, image_why_cut(location.image, rule),
-				     unwinder.stack_size == PROGRAM_STACK_BYTES ? CUT_END_OF_COPY
-										: CUT_GUEST_MEMORY);
-		if (result != UNWIND_CALLER)
-			return cut;
+	if (!locate_in_program(space, address, &location)) {
+		if (!depth)
+			frames_add(space->frames, image_locate(&space->unplaced->programs, address),
+				   false);
+		return (struct frame_rule){ .method = METHOD_NO_CODE };
 	}
-	return CUT_OWN_DEPTH;
+
+	const struct frame_rule rule = location.image == &space->kernel->programs.uncertain
+					       ? end_of_walk(CUT_NO_MAPPING)
+					       : image_frame_rule(&location, &is_return);
+
+	frames_add(space->frames, location, is_return);
+	return rule;
 }
 
 static bool is_in(const struct linux_kernel *kernel, uint64_t address, const char *prefix)
@@ -187,75 +162,104 @@ static bool is_in(const struct linux_kernel *kernel, uint64_t address, const cha
 	       strncmp(symbol.name, prefix, strlen(prefix)) == 0;
 }
 
-static enum cut_reason why_kernel_stack_ends(const struct walk *walk, struct orc_rule rule)
+static enum cut_reason why_kernel_stack_ends(const struct linux_space *space,
+					     const struct unwinder *unwinder, struct orc_rule rule)
 {
 	/* A task that has a program did not begin in the kernel. */
 	if (rule.type == ORC_END)
-		return walk->snapshot->mm ? CUT_IN_TRANSITION : CUT_NONE;
+		return space->snapshot->mm ? CUT_IN_TRANSITION : CUT_NONE;
 	if (rule.type == ORC_UNKNOWN)
 		return CUT_NO_UNWIND_TABLE;
 	if (rule.type == ORC_FRAME_POINTER)
-		return walk->kernel->keeps_frame_pointers ? CUT_FRAME_POINTER : CUT_NO_UNWIND_TABLE;
-	return walk->snapshot->stacks[STACK_IN_USE].size ? CUT_UNWIND_FAILED : CUT_GUEST_MEMORY;
+		return space->kernel->keeps_frame_pointers ? CUT_FRAME_POINTER
+							   : CUT_NO_UNWIND_TABLE;
+	return unwinder->stack.size ? CUT_UNWIND_FAILED : CUT_GUEST_MEMORY;
 }
 
-static enum cut_reason unwind_kernel(struct walk *walk)
+/* For a moment in a switch of tasks, the stack is already that of the next one. */
+static bool has_left_task(const struct linux_space *space, const struct unwinder *unwinder)
 {
-	const struct copied_stack *own = &walk->snapshot->stacks[STACK_OF_TASK];
-	const struct linux_layout *layout = &walk->kernel->layout;
-	struct kernel_unwinder unwinder;
-	bool in_exec = false;
+	const struct stack_memory *own = &unwinder->task_stack;
 
-	kernel_unwinder_init(&unwinder, walk->snapshot);
-	for (size_t depth = 0; depth < MAX_KERNEL_FRAMES; depth++) {
-		uint64_t address = unwinder.registers[REGISTER_IP] - !unwinder.is_exact;
-		const struct orc_table *table = add_kernel_frame(walk, address, !unwinder.is_exact);
+	return own->size && unwinder->sp - own->address > own->size &&
+	       is_in(space->kernel, unwinder_address(unwinder), "__switch_to");
+}
 
-		if (!table)
-			return is_linux_module_address(address) ? CUT_NO_UNWIND_TABLE
-								: CUT_NO_MAPPING;
-		/* For a moment in a switch of tasks, the stack is already that of the next one. */
-		if (own->size && unwinder.registers[REGISTER_SP] - own->address > own->size &&
-		    is_in(walk->kernel, address, "__switch_to")) {
-			if (!kernel_unwinder_leave_switch(&unwinder, layout->switch_bp,
-							  layout->switch_return))
-				return CUT_IN_TRANSITION;
-			continue;
-		}
-		/* There the saved registers are still those of a program that has been unmapped. */
-		in_exec |= is_in(walk->kernel, address, "load_elf_binary");
+/* The task's own stack then has the frame that the switch left there. */
+static struct frame_rule rule_of_switch(const struct linux_space *space)
+{
+	const struct linux_layout *layout = &space->kernel->layout;
+	const uint64_t size = layout->switch_return + sizeof(uint64_t);
 
-		const struct orc_rule rule =
-			find_rule(walk->kernel, walk->snapshot, table, address);
+	if (!layout->switch_return)
+		return end_of_walk(CUT_IN_TRANSITION);
+	return (struct frame_rule){ .method = METHOD_ORC,
+				    .why_cut = CUT_IN_TRANSITION,
+				    .orc = { .type = ORC_CALL,
+					     .sp_base = ORC_BASE_GIVEN,
+					     .given_sp = space->snapshot->saved_sp + size,
+					     .bp_base = ORC_BASE_CALLER_SP,
+					     .bp_offset = (int16_t)(layout->switch_bp - size) } };
+}
 
-		if (rule.type <= ORC_END ? !kernel_unwinder_leave_entry(&unwinder)
-					 : !kernel_unwinder_step(&unwinder, rule))
-			return why_kernel_stack_ends(walk, rule);
-		if (unwinder.word_size)
-			return in_exec ? CUT_IN_TRANSITION
-				       : unwind_program(walk, unwinder.registers,
-							unwinder.word_size);
-	}
-	return CUT_OWN_DEPTH;
+static struct frame_rule visit_kernel(void *context, const struct unwinder *unwinder, size_t depth)
+{
+	struct linux_space *space = context;
+	const uint64_t address = unwinder_address(unwinder);
+
+	if (!unwinder->in_kernel)
+		return end_of_walk(CUT_NONE);
+
+	const struct orc_table *table = add_kernel_frame(space, address, !unwinder->is_exact);
+
+	(void)depth;
+	if (!table)
+		return end_of_walk(range_has(host_arch->addresses.linux_modules, address)
+					   ? CUT_NO_UNWIND_TABLE
+					   : CUT_NO_MAPPING);
+	if (has_left_task(space, unwinder))
+		return rule_of_switch(space);
+	space->in_exec |= is_in(space->kernel, address, "load_elf_binary");
+
+	const struct orc_rule rule = find_rule(space->kernel, space->snapshot, table, address);
+
+	return (struct frame_rule){ .method = METHOD_ORC,
+				    .why_cut = why_kernel_stack_ends(space, unwinder, rule),
+				    .orc = rule };
+}
+
+static enum cut_reason unwind(struct linux_space *space, const struct sample_message *sample)
+{
+	struct unwinder unwinder;
+
+	unwinder_init(&unwinder, sample_stack_copy(sample), sample->mode != MODE_USER);
+
+	const enum cut_reason cut = walk_stack(&unwinder, visit_kernel, space, MAX_KERNEL_FRAMES);
+
+	if (unwinder.in_kernel)
+		return cut;
+	/* The saved registers are then still those of a program that has been unmapped. */
+	if (space->in_exec)
+		return CUT_IN_TRANSITION;
+	return walk_stack(&unwinder, visit_program, space, MAX_PROGRAM_FRAMES);
 }
 
 void linux_resolve_frames(struct linux_kernel *kernel, struct unplaced_images *unplaced,
 			  const struct sample_message *sample, uint64_t earliest,
 			  struct frames *frames)
 {
-	const struct guest_snapshot *snapshot = sample_snapshot(sample);
-	struct walk walk = { kernel, unplaced, snapshot, earliest, sample->header.time, frames };
-	bool wants_stack = snapshot && snapshot->wants_stack && frames->writer;
+	struct linux_space space = { .kernel = kernel,
+				     .unplaced = unplaced,
+				     .snapshot = sample_snapshot(sample),
+				     .earliest = earliest,
+				     .latest = sample->header.time,
+				     .frames = frames };
 
-	if (sample->mode == MODE_USER && wants_stack) {
-		frames->cut = unwind_program(&walk, snapshot->registers, snapshot->word_size);
-	} else if (sample->mode == MODE_USER) {
-		add_program_frame(&walk, sample->addresses[0]);
-	} else if (wants_stack && linux_kernel_can_unwind(kernel)) {
-		frames->cut = unwind_kernel(&walk);
-	} else {
-		add_kernel_frame(&walk, sample->addresses[0], false);
-		if (wants_stack || sample->inner_frames > 1)
-			frames->cut = CUT_GUEST_KERNEL;
-	}
+	if (frames->writer && sample_has_guest_stack(sample) &&
+	    (sample->mode == MODE_USER || linux_kernel_can_unwind(kernel)))
+		frames->cut = unwind(&space, sample);
+	else if (sample->mode == MODE_USER)
+		add_program_frame(&space, sample->addresses[0]);
+	else
+		add_kernel_frame(&space, sample->addresses[0], false);
 }

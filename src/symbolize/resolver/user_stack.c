@@ -1,0 +1,100 @@
+/* A host's process as an address space for the stack walker. This is the resolver's hot path. */
+#include "user_stack.h"
+
+struct process_space {
+	struct site_walk sites;
+	struct image *unmapped;
+	struct frames *frames;
+	bool needs_whole_rules;
+};
+
+/* Code without frame pointers leads the walk astray; what lies beyond that is not shown. */
+void user_stack_add_chain(struct resolver *resolver, const struct process *process, uint64_t time,
+			  const uint64_t *addresses, size_t count, struct frames *frames)
+{
+	const struct site_walk walk =
+		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, false);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct site *site = site_walk_find(&walk, addresses[i] - (i > 0), i > 0);
+
+		if (site) {
+			frames_add_id(frames, site->frame);
+			continue;
+		}
+		if (i == 0)
+			frames_add(frames, image_locate(&resolver->unmapped, addresses[0]), false);
+		if (count > 1)
+			frames_cut(frames, i ? CUT_FRAME_POINTER : CUT_NO_MAPPING);
+		return;
+	}
+}
+
+static inline struct frame_rule no_code_at(const struct process_space *space, uint64_t address,
+					   size_t depth)
+{
+	if (!depth)
+		frames_add(space->frames, image_locate(space->unmapped, address), false);
+	return (struct frame_rule){ .method = METHOD_NO_CODE };
+}
+
+/* By what is remembered of each address. It gives up at a frame that needs its whole rule. */
+static inline struct frame_rule visit_quickly(void *context, const struct unwinder *unwinder,
+					      size_t depth)
+{
+	struct process_space *space = context;
+	const uint64_t address = unwinder_address(unwinder);
+	const struct site *site =
+		unwinder->is_exact ? site_walk_find(&space->sites, address, false)
+				   : site_walk_find_caller(&space->sites, address, unwinder->sp);
+
+	if (!site)
+		return no_code_at(space, address, depth);
+	if (site->rule.kind == QUICK_UNFIT) {
+		space->needs_whole_rules = true;
+		return end_of_walk(CUT_NONE);
+	}
+	frames_add_id(space->frames, site->frame);
+	return (struct frame_rule){ .method = METHOD_QUICK,
+				    .why_cut = site->why_cut,
+				    .may_be_outermost = site->may_be_outermost,
+				    .quick = site->rule };
+}
+
+static struct frame_rule visit(void *context, const struct unwinder *unwinder, size_t depth)
+{
+	struct process_space *space = context;
+	const uint64_t address = unwinder_address(unwinder);
+	struct frame_rule rule;
+	struct site site;
+
+	if (!site_walk_study(&space->sites, address, !unwinder->is_exact, &site, &rule))
+		return no_code_at(space, address, depth);
+	frames_add_id(space->frames, site.frame);
+	return rule;
+}
+
+void user_stack_unwind(struct resolver *resolver, const struct process *process, uint64_t time,
+		       const struct stack_copy *copy, struct frames *frames)
+{
+	struct process_space space = {
+		.sites = site_walk_begin(&resolver->sites, &resolver->tasks, process, time, true),
+		.unmapped = &resolver->unmapped,
+		.frames = frames,
+		.needs_whole_rules = copy->word_size != 8,
+	};
+	const size_t in_kernel = frames->count, room = STACK_DEPTH_MAX - in_kernel;
+	enum cut_reason cut = CUT_NONE;
+	struct unwinder unwinder;
+
+	if (!space.needs_whole_rules) {
+		unwinder_init(&unwinder, copy, false);
+		cut = walk_stack(&unwinder, visit_quickly, &space, room);
+	}
+	if (space.needs_whole_rules) {
+		frames->count = in_kernel;
+		unwinder_init(&unwinder, copy, false);
+		cut = walk_stack(&unwinder, visit, &space, room);
+	}
+	frames_cut(frames, cut);
+}

@@ -1,0 +1,92 @@
+/* Moves an unwinder to the caller by a rule of call frame information. */
+#include <dwarf.h>
+
+#include "cfi.h"
+
+/* In an epilogue the rules still place a popped register in the stack, below what was copied. */
+static bool restore(const struct unwinder *unwinder, uint8_t number, uint64_t address,
+		    uint64_t *value)
+{
+	return unwinder_read_word(unwinder, address, value) ||
+	       (number != unwinder->arch->registers.ip && address < unwinder->stack.address);
+}
+
+static enum unwind_result step_simple(struct unwinder *unwinder, const struct cfi_rule *rule)
+{
+	const uint64_t cfa = UNWINDER_REGISTER(unwinder, rule->cfa_register) +
+			     (uint64_t)(int64_t)rule->cfa_offset;
+
+	if (cfa <= unwinder->sp)
+		return UNWIND_LOST;
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		struct saved_register saved = rule->saved[i];
+
+		if (!restore(unwinder, saved.number, cfa + (uint64_t)(int64_t)saved.offset,
+			     &UNWINDER_REGISTER(unwinder, saved.number)))
+			return UNWIND_BEYOND_COPY;
+	}
+	unwinder->sp = cfa;
+	return UNWIND_CALLER;
+}
+
+static enum unwind_result recover(const struct unwinder *unwinder, Dwarf_Frame *frame,
+				  uint8_t number, uint64_t cfa, uint64_t *value)
+{
+	Dwarf_Op room[3], *ops;
+	uint64_t result;
+	size_t count;
+
+	if (dwarf_frame_register(frame, number, room, &ops, &count) < 0)
+		return UNWIND_LOST;
+	if (!count)
+		return UNWIND_CALLER;
+
+	enum unwind_result outcome = cfi_evaluate(unwinder, ops, count, cfa, &result);
+
+	if (outcome != UNWIND_CALLER)
+		return outcome;
+	if (ops[count - 1].atom == DW_OP_stack_value || ops[0].atom == DW_OP_regx)
+		*value = result;
+	else if (!restore(unwinder, number, result, value))
+		return UNWIND_BEYOND_COPY;
+	return UNWIND_CALLER;
+}
+
+static enum unwind_result step_general(struct unwinder *unwinder, Dwarf_Frame *frame)
+{
+	const struct unwinder callee = *unwinder;
+	uint64_t cfa;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_frame_cfa(frame, &ops, &count) < 0)
+		return UNWIND_LOST;
+
+	enum unwind_result result = cfi_evaluate(&callee, ops, count, 0, &cfa);
+	bool has_moved = false;
+
+	if (result != UNWIND_CALLER)
+		return result;
+	unwinder->sp = cfa;
+	for (uint8_t number = 0; number < callee.arch->registers.count; number++) {
+		uint64_t *value = &UNWINDER_REGISTER(unwinder, number);
+
+		result = recover(&callee, frame, number, cfa, value);
+		if (result != UNWIND_CALLER)
+			return result;
+		has_moved |= *value != UNWINDER_REGISTER(&callee, number);
+	}
+	return has_moved ? UNWIND_CALLER : UNWIND_LOST;
+}
+
+enum unwind_result unwind_by_cfi(struct unwinder *unwinder, const struct cfi_rule *rule)
+{
+	if (rule->is_outermost)
+		return UNWIND_OUTERMOST;
+
+	const enum unwind_result result =
+		rule->general ? step_general(unwinder, rule->general) : step_simple(unwinder, rule);
+
+	unwinder->is_exact = rule->is_signal_frame;
+	return result == UNWIND_CALLER && !unwinder->ip ? UNWIND_OUTERMOST : result;
+}

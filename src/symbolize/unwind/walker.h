@@ -1,0 +1,93 @@
+/*
+ * The one loop that walks stacks. An address space says what code is at an address and by which
+ * method its frame is left, and the unwinder has the registers and the memory.
+ */
+#pragma once
+
+#include "orc.h"
+#include "quick.h"
+
+enum unwind_method {
+	METHOD_NO_CODE, /* none is known at that address, so the last step went astray */
+	METHOD_NONE,	/* the walk ends here, for the reason in why_cut */
+	METHOD_FRAME_POINTER,
+	METHOD_CFI,
+	METHOD_QUICK,
+	METHOD_ORC,
+};
+
+/* How to get from a frame to its caller's. */
+struct frame_rule {
+	enum unwind_method method;
+	enum cut_reason why_cut; /* should the caller not be found */
+	/* JIT code may have a zero where a frame pointer would be, and a caller all the same. */
+	bool may_be_outermost;
+	union {
+		const struct cfi_rule *cfi;
+		struct quick_rule quick;
+		struct orc_rule orc;
+	};
+};
+
+/* An address space: it takes note of the unwinder's frame. The innermost has depth 0. */
+typedef struct frame_rule visit_frame_fn(void *space, const struct unwinder *unwinder,
+					 size_t depth);
+
+static inline struct frame_rule end_of_walk(enum cut_reason why_cut)
+{
+	return (struct frame_rule){ .method = METHOD_NONE, .why_cut = why_cut };
+}
+
+/* Without a table, the frame pointer's register may have held anything: the frame gets the blame.
+ */
+static inline enum cut_reason why_walk_ends(const struct unwinder *unwinder,
+					    enum unwind_result result, enum cut_reason of_frame)
+{
+	const enum stack_kind kind = unwinder->in_kernel ? STACK_OF_KERNEL : STACK_OF_PROGRAM;
+	const enum cut_reason of_copy = unwinder->copy->ranges[kind].why_cut;
+	const bool had_table = of_frame == CUT_UNWIND_FAILED;
+
+	if (result == UNWIND_BEYOND_COPY && (had_table || of_copy == CUT_END_OF_COPY))
+		return of_copy;
+	return result == UNWIND_CALLER && had_table ? CUT_NO_MAPPING : of_frame;
+}
+
+/*
+ * Visits frames from the unwinder's on, and says why the stack is not whole. It is inlined so that
+ * visit can be too, which leaves of the loop only the methods that this address space uses.
+ */
+__attribute__((always_inline)) static inline enum cut_reason
+walk_stack(struct unwinder *unwinder, visit_frame_fn *visit, void *space, size_t max_frames)
+{
+	enum cut_reason why_cut = CUT_NO_MAPPING;
+
+	for (size_t depth = 0; depth < max_frames; depth++) {
+		const struct frame_rule rule = visit(space, unwinder, depth);
+		enum unwind_result result = UNWIND_LOST;
+
+		switch (rule.method) {
+		case METHOD_NO_CODE:
+			return why_walk_ends(unwinder, UNWIND_CALLER, why_cut);
+		case METHOD_NONE:
+			return rule.why_cut;
+		case METHOD_FRAME_POINTER:
+			result = unwind_by_frame_pointer(unwinder);
+			break;
+		case METHOD_CFI:
+			result = unwind_by_cfi(unwinder, rule.cfi);
+			break;
+		case METHOD_QUICK:
+			result = unwind_by_quick_rule(unwinder, rule.quick);
+			break;
+		case METHOD_ORC:
+			result = unwind_by_orc(unwinder, rule.orc);
+			break;
+		}
+		why_cut = rule.why_cut;
+		if (result == UNWIND_OUTERMOST && rule.may_be_outermost)
+			return CUT_NONE;
+		if (result != UNWIND_CALLER)
+			return why_walk_ends(unwinder, result, why_cut);
+	}
+	return CUT_OWN_DEPTH;
+}
