@@ -36,6 +36,8 @@ int main(int argc, char **argv)
 		if (churns)
 			churn(work);
 		work(turn % 3 ? 0.01 : 0.5);
+		/* A library's own code also runs as it is unloaded and loaded. */
+		prctl(PR_SET_NAME, "between");
 		dlclose(library);
 	}
 	return 2;

@@ -52,7 +52,7 @@ def record_until(dom0, arguments, *wants):
     return finish_when(dom0, dom0.start_recording(*arguments), *wants)
 
 
-def finish_when(dom0, job, *wants):
+def await_samples(dom0, *wants):
     """Each want is a count of samples, and the filters that they must pass."""
     def has(count, *filters):
         result = dom0.run("report", "--format=json", *filters)
@@ -60,6 +60,10 @@ def finish_when(dom0, job, *wants):
 
     wait_until(lambda: all(has(*want) for want in wants), f"samples {wants}", timeout=150,
                interval=0.5)
+
+
+def finish_when(dom0, job, *wants):
+    await_samples(dom0, *wants)
     job.send_signal(signal.SIGINT)
     result = job.wait()
     assert result.status == 0, result.stderr

@@ -94,7 +94,7 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
                  (2, "--image", "one"), (2, "--image", "two"))
     table = dom0.report("--domain", "moved", "--sort", "comm,layer,image").table
     for name in ("one", "two", "stays"):
-        assert {row["comm"] for row in table.select(image=name)} == {name}
+        assert {row["comm"] for row in table.select(image=name)} - {"between"} == {name}
     assert all("[cut]" in stack for stack in dom0.folded("--image", "stays"))
 
 

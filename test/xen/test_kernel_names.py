@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import kaslr
+from support import inside, kaslr
 from support.xprof import wait_until
 
 # Each module provides the hash of its name, in a function that is called as given.
@@ -47,19 +47,27 @@ def hashing(lab, dom0, programs):
     lab.run("for name in " + " ".join(HASHES) + "; do rmmod $name; done")
 
 
-def use_each_in_turn(lab, seconds):
+def use_each_in_turn(lab, until):
     return "".join(f"insmod {module_file(lab, name)}; grep ^{name} /proc/modules; "
-                   f"./{name} {name} {seconds}; until rmmod {name}; do :; done; "
-                   for name in HASHES)
+                   f"until ./{name} {name} 0.3 && {until.format(name)}; do :; done; "
+                   f"until rmmod {name}; do :; done; " for name in HASHES)
 
 
 def test_modules_that_come_and_go_keep_their_own_names(lab, dom0, hashing):
-    # For the second round the resolver is stopped, so it learns of all that only afterwards.
+    # In the first round each stays until the resolver has caught up, however slow that is. For the
+    # second the resolver is stopped, so it learns of all that only afterwards.
     (dom0.folder / "work").write_text(
-        f"{use_each_in_turn(lab, 2)}\n{STOP_RESOLVER}\n{use_each_in_turn(lab, 0.3)}\n"
+        f"{use_each_in_turn(lab, 'test -e {}.seen')}\n{STOP_RESOLVER}\n"
+        f"{use_each_in_turn(lab, 'true')}\n"
         f"insmod {module_file(lab, 'md4')}; kill -CONT $resolver; sleep 0.5\n")
-    said = check(dom0, "xprof record -F 500 -- sh work").stdout
+    job = dom0.start_recording("-F", 500, "--", "sh", "work")
+    for name in HASHES:
+        inside.await_samples(dom0, (101, "--comm", name, "--image", name))
+        (dom0.folder / f"{name}.seen").touch()
+    result = job.wait()
+    said = result.stdout
 
+    assert result.status == 0, result.stderr
     assert len(set(re.findall(r"0xffff\w+", said))) < 4, "no address was used twice"
     table = dom0.report("--sort", "comm,layer,image,symbol").table
     info = dom0.host.check("info").stdout
