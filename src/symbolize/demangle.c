@@ -13,7 +13,7 @@
 
 typedef int demangler(const char *mangled, int options, demangle_callbackref emit, void *opaque);
 
-struct sink {
+struct demangled {
 	struct buffer *out;
 	size_t start;
 	jmp_buf too_long;
@@ -22,22 +22,22 @@ struct sink {
 /* Back references let a short name expand exponentially, and a callback cannot say "stop". */
 static void collect(const char *text, size_t size, void *opaque)
 {
-	struct sink *sink = opaque;
+	struct demangled *name = opaque;
 
-	if (sink->out->failed || sink->out->len - sink->start + size > DEMANGLED_MAX_BYTES)
-		longjmp(sink->too_long, 1);
-	buffer_append(sink->out, text, size);
+	if (name->out->failed || name->out->len - name->start + size > DEMANGLED_MAX_BYTES)
+		longjmp(name->too_long, 1);
+	buffer_append(name->out, text, size);
 }
 
 static bool attempt(demangler *run, const char *mangled, int options, struct buffer *out)
 {
-	struct sink sink = { .out = out, .start = out->len };
+	struct demangled name = { .out = out, .start = out->len };
 
-	if (setjmp(sink.too_long) == 0) {
-		if (run(mangled, options, collect, &sink))
+	if (setjmp(name.too_long) == 0) {
+		if (run(mangled, options, collect, &name))
 			return true;
 	}
-	out->len = sink.start;
+	out->len = name.start;
 	return false;
 }
 

@@ -1,9 +1,9 @@
 /* Whatever can be typed as an option's value. */
 #include <string.h>
 
+#include <xprof/base/image_options.h>
 #include <xprof/base/parse.h>
 #include <xprof/report/filter.h>
-#include <xprof/symbolize/image_options.h>
 
 #include "fuzzing.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <xprof/base/buffer.h>
+#include <xprof/base/image_options.h>
 #include <xprof/stream/reader.h>
-#include <xprof/symbolize/image_options.h>
 #include <xprof/symbolize/lines.h>
 
 struct symbolizer;

@@ -13,7 +13,7 @@
 #define NESTING_MAX 512
 
 /* A function's code, or a copy of it that was inlined. */
-struct scope {
+struct function_scope {
 	Dwarf_Die die;
 	uint32_t inlined_in; /* a lower id; 0 for a physical function */
 	uint32_t depth;
@@ -22,8 +22,8 @@ struct scope {
 struct unit {
 	Dwarf_Die die;
 	bool is_read;
-	VEC(struct scope) scopes; /* id - 1 is the index */
-	struct ranges ranges;	  /* of the scopes */
+	VEC(struct function_scope) scopes; /* id - 1 is the index */
+	struct ranges ranges;		   /* of the scopes */
 };
 
 struct line_index {
@@ -102,7 +102,7 @@ void line_index_destroy(struct line_index *index)
 static struct error *visit(struct unit *unit, Dwarf_Die *die, uint32_t *scope)
 {
 	int tag = dwarf_tag(die);
-	struct scope found = { .die = *die };
+	struct function_scope found = { .die = *die };
 
 	if (tag == DW_TAG_inlined_subroutine && *scope) {
 		found.inlined_in = *scope;
@@ -255,7 +255,7 @@ static struct error *add_chain(struct line_index *index, uint64_t address)
 	if (row && address >= unit->ranges.discarded_end && dwarf_lineno(row, &line) == 0)
 		TRY(set_line(index, unit, dwarf_linesrc(row, NULL, NULL), (uint64_t)line, &place));
 	for (uint32_t id = ranges_find(&unit->ranges, address);;) {
-		struct scope *scope = id ? &unit->scopes.data[id - 1] : NULL;
+		struct function_scope *scope = id ? &unit->scopes.data[id - 1] : NULL;
 
 		place.function = scope ? function_name(&scope->die) : NULL;
 		TRY_ALLOC(vec_push(&index->places, place));

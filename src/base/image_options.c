@@ -1,5 +1,5 @@
 /* Parses the options that name images and guests' roots, and matches them to domains. */
-#include <xprof/symbolize/image_options.h>
+#include <xprof/base/image_options.h>
 
 #include <errno.h>
 #include <string.h>
