@@ -24,7 +24,7 @@ static const char help[] =
 	"  -e, --encode EVENTS  show what these events mean to perf_event_open\n"
 	"  -h, --help           show this\n";
 
-static const struct kind {
+static const struct listed_family {
 	const char *word, *title;
 	bool is_hardware;
 } kinds[] = {

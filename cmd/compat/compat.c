@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xprof/report/oprofile.h>
-
 #include "cmd.h"
 #include "record/arguments.h"
 
@@ -39,10 +37,15 @@ int compat_print_version(const char *name)
 	return printf("%s: xprof " XPROF_VERSION "\n", name) < 0;
 }
 
-struct error *compat_finish_arguments(struct record_arguments *arguments, struct op_setup setup)
+struct error *compat_finish_arguments(struct record_arguments *arguments)
 {
+	struct oprofile_def *oprofile = &arguments->options.oprofile;
+
 	arguments->options.xen.prefers_xenoprof = true;
-	setup.mhz = (double)cpu_hertz() / 1e6;
-	op_setup_append(&setup, &arguments->command_line);
+	oprofile->is_set = true;
+	oprofile->cpu_khz = (uint32_t)(cpu_hertz() / 1000);
+	buffer_printf(&arguments->command_line,
+		      " # oprofile: separate=%#x depth=%u mhz=%g image=%s", oprofile->separate,
+		      oprofile->depth, oprofile->cpu_khz / 1e3, oprofile->images ?: "");
 	return record_arguments_finish(arguments);
 }

@@ -31,9 +31,7 @@ int compat_getopt(int argc, char **argv, const char *letters, const struct optio
 /* Returns the exit status. */
 int compat_print_version(const char *name);
 
-struct op_setup;
 struct record_arguments;
 
-/* record_arguments_finish, with what opcontrol and operf add to a recording. */
-MUST_CHECK struct error *compat_finish_arguments(struct record_arguments *arguments,
-						 struct op_setup setup);
+/* record_arguments_finish, with what opcontrol and operf add to the options' oprofile. */
+MUST_CHECK struct error *compat_finish_arguments(struct record_arguments *arguments);

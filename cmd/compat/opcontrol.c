@@ -87,15 +87,15 @@ static struct error *load_state(struct control *control)
 	return recorder_restore_xen(tell_user);
 }
 
-static struct error *describe_setup(const struct control *control, struct op_setup *setup)
+static struct error *describe_setup(const struct control *control, struct oprofile_def *setup)
 {
 	uint64_t depth;
 
 	TRY(in_option(
 		"the setting callgraph",
 		parse_number(setting(control, SETTING_CALLGRAPH) ?: "0", 0, UINT32_MAX, &depth)));
-	*setup = (struct op_setup){ .depth = (unsigned int)depth,
-				    .images = setting(control, SETTING_IMAGE) ?: "" };
+	*setup = (struct oprofile_def){ .depth = (uint32_t)depth,
+					.images = setting(control, SETTING_IMAGE) ?: "" };
 	return in_option(
 		"the setting separate",
 		separation_parse(setting(control, SETTING_SEPARATE) ?: "none", &setup->separate));
@@ -109,8 +109,7 @@ enum run_kind {
 };
 
 static struct error *choose_options(const struct control *control, enum run_kind run,
-				    bool with_stacks, bool with_xenoprof,
-				    struct record_arguments *arguments)
+				    bool with_xenoprof, struct record_arguments *arguments)
 {
 	const bool for_files = run == RUN_FOR_FILES, in_earnest = run == RUN_IN_EARNEST;
 	const struct {
@@ -129,7 +128,7 @@ static struct error *choose_options(const struct control *control, enum run_kind
 	for (size_t i = 0; i < ARRAY_LEN(given); i++)
 		if (given[i].value)
 			TRY(record_arguments_set(arguments, given[i].option, given[i].value));
-	if (with_stacks)
+	if (arguments->options.oprofile.depth)
 		TRY(record_arguments_set(arguments, RECORD_STACKS, NULL));
 	if (with_xenoprof)
 		TRY(record_arguments_set(arguments, RECORD_XEN_SOURCE, "xenoprof"));
@@ -163,14 +162,14 @@ static struct error *run_once(struct control *control, enum run_kind run, bool w
 	CLEANUP(record_arguments_deinit) struct record_arguments arguments = { 0 };
 	CLEANUP(image_filter_deinit) struct image_filter filter = { 0 };
 	struct recorder_options *options = &arguments.options;
-	struct op_setup setup;
+	struct oprofile_def *setup = &options->oprofile;
 
-	TRY(describe_setup(control, &setup));
-	TRY(choose_options(control, run, setup.depth, with_xenoprof, &arguments));
-	TRY(compat_finish_arguments(&arguments, setup));
-	if (*setup.images) {
-		TRY(in_option("--image", parse_list(setup.images, &filter.patterns)));
-		filter.separate = setup.separate;
+	TRY(describe_setup(control, setup));
+	TRY(choose_options(control, run, with_xenoprof, &arguments));
+	TRY(compat_finish_arguments(&arguments));
+	if (*setup->images) {
+		TRY(in_option("--image", parse_list(setup->images, &filter.patterns)));
+		filter.separate = setup->separate;
 		options->filter = (struct sample_filter){ image_filter_takes, &filter };
 	}
 	if (run == RUN_NOT_AT_ALL)

@@ -54,7 +54,6 @@ static const struct option long_options[] = {
 
 struct operf {
 	struct record_arguments arguments;
-	struct op_setup setup;
 	const char *session_dir;
 	bool appends, is_verbose, has_target;
 	int shows; /* 'h' or 'v' */
@@ -89,10 +88,10 @@ static struct error *take(struct operf *operf, int option, char **argv)
 	case 'k':
 		return record_arguments_set(&operf->arguments, RECORD_VMLINUX, optarg);
 	case 't':
-		operf->setup.separate |= SEPARATE_THREAD | SEPARATE_PROCESS;
+		operf->arguments.options.oprofile.separate |= SEPARATE_THREAD | SEPARATE_PROCESS;
 		return NULL;
 	case 'c':
-		operf->setup.separate |= SEPARATE_CPU;
+		operf->arguments.options.oprofile.separate |= SEPARATE_CPU;
 		return NULL;
 	case 'd':
 		operf->session_dir = optarg;
@@ -127,7 +126,7 @@ static struct error *parse_arguments(struct operf *operf, int argc, char **argv)
 		return error_new("nothing to profile; give a command, --pid or --system-wide");
 	if (optind < argc)
 		record_arguments_set_command(&operf->arguments, argv + optind);
-	return compat_finish_arguments(&operf->arguments, operf->setup);
+	return compat_finish_arguments(&operf->arguments);
 }
 
 /* Makes what was set aside the session previous.N. */
@@ -218,7 +217,8 @@ int operf_main(int argc, char **argv)
 {
 	CLEANUP(operf_deinit)
 	struct operf operf = {
-		.setup = op_setup_read(""),
+		.arguments.options.oprofile = { .separate = SEPARATE_LIB | SEPARATE_KERNEL,
+						.depth = STACK_DEPTH_MAX },
 		.session_dir = LOCAL_SESSION_DIR,
 		.dir = SESSION_DIR_NONE,
 		.current = -1,

@@ -117,6 +117,7 @@ static struct error *set_up(struct recorder *recorder)
 	raise_file_limit();
 	this_machine_init(&recorder->machine, options->command_line);
 	recorder->machine.def.physical_cpus = xen_count_cpus();
+	recorder->machine.def.oprofile = options->oprofile;
 
 	/* The resolver is forked before any Xen handle exists, and the guardian before any thread.
 	 */
@@ -222,7 +223,7 @@ static void finish(struct recorder *recorder, struct error *error)
 
 	error_keep_first(&error, collector_stop(collector));
 	if (error && recorder->has_begun)
-		feed_warn(&collector->feed, "the recording was cut short: %s", error->message);
+		feed_note(&collector->feed, NOTE(NOTE_CUT_SHORT, .detail = error->message));
 	keep_error(recorder, error, recorder->has_begun);
 
 	const bool timed_out = reason == STOP_DURATION && command->running;

@@ -6,7 +6,9 @@
 
 #include <xprof/base/error.h>
 
+/* Unlike a packed_error, it has room for long paths: its message is for the user. */
 struct shared_error {
+	uint32_t code;
 	int errnum;
 	char message[4096]; /* "" if there is none */
 };
@@ -22,6 +24,7 @@ static inline void *shared_memory_map(size_t size)
 /* Consumes the error, which may be NULL. */
 static inline void shared_error_put(struct shared_error *shared, struct error *error)
 {
+	shared->code = error ? error->code : ERROR_OTHER;
 	shared->errnum = error ? error->errnum : 0;
 	snprintf(shared->message, sizeof(shared->message), "%s", error ? error->message : "");
 	error_destroy(error);
@@ -37,5 +40,5 @@ static inline struct error *shared_error_get(const struct shared_error *shared)
 
 	if (error != error_no_memory())
 		error->errnum = shared->errnum;
-	return error;
+	return error_with_code(shared->code, error);
 }

@@ -13,7 +13,7 @@ struct recorder {
 	struct ring ring;
 	struct collector collector;
 	struct broker *broker;
-	struct sink *sink;
+	struct recorder_sink *sink;
 	pid_t resolver;
 	struct resolver_outcome *resolver_outcome; /* shared with it */
 	bool has_begun;

@@ -60,7 +60,8 @@ struct recorder_options {
 	struct sample_filter filter;
 
 	struct sink_options sink;
-	const char *command_line; /* for the recording to show */
+	const char *command_line;     /* for the recording to show */
+	struct oprofile_def oprofile; /* for it to keep; all zeroes but for opcontrol and operf */
 	bool notifies_systemd;
 	struct recorder_callbacks callbacks;
 };

@@ -339,14 +339,9 @@ struct error *perf_attach(struct perf_source *perf)
 	if (!perf->live_samplers && !perf->options->system_wide)
 		return error_new("the tasks to be sampled have ended");
 	if (new_threads)
-		feed_warn(perf->feed,
-			  "%zu threads started while xprof was attaching and may be missing; -a "
-			  "sees all",
-			  new_threads);
+		feed_note(perf->feed, NOTE(NOTE_THREADS_MISSED, .number = new_threads));
 	if (shrunk)
-		feed_warn(perf->feed,
-			  "the kernel's rings are smaller than usual, so samples are lost "
-			  "sooner; raise ulimit -l");
+		feed_note(perf->feed, NOTE(NOTE_PERF_RINGS_SMALL));
 	vec_each(tid, &plan.watched)
 		perf_follow(perf, *tid, THREAD_WATCHED);
 	vec_each(tid, &plan.alone)

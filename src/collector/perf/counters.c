@@ -278,21 +278,11 @@ static struct error *add_counter(struct perf_source *perf, const struct event *e
 		return explain(perf, counter, errnum);
 	TRY(event_check_room(&counter->event, &counter->attr, &counter->plan));
 	if (counter->attr.exclude_kernel && !event->exclude_kernel)
-		feed_warn(
-			perf->feed,
-			"%s was sampled in user space only; to see the kernel too, run as root, or "
-			"sysctl kernel.perf_event_paranoid=1",
-			counter->event.name);
+		feed_note(perf->feed, NOTE(NOTE_EVENT_USER_ONLY, .name = counter->event.name));
 	if (counter->event.precision == MOST_PRECISE && !counter->attr.precise_ip)
-		feed_warn(perf->feed,
-			  "this PMU has no precise sampling for %s, so its samples fall a little "
-			  "after their cause",
-			  event->name);
+		feed_note(perf->feed, NOTE(NOTE_EVENT_NOT_PRECISE, .name = event->name));
 	if (counter->plan.is_partial)
-		feed_warn(perf->feed,
-			  "%s is counted on only one kind of core, so work on the others is not in "
-			  "its table",
-			  event->name);
+		feed_note(perf->feed, NOTE(NOTE_EVENT_ONE_CORE_KIND, .name = event->name));
 
 	counter->source =
 		feed_add_source(perf->feed, &(struct source_def){

@@ -72,9 +72,8 @@ struct error *perf_follow_cpus(struct perf_source *perf)
 	AUTO_ERROR struct error *error = perf_attach_late(perf, &added);
 
 	if (error)
-		feed_warn(perf->feed, "a CPU that came online is not sampled: %s", error->message);
+		feed_note(perf->feed, NOTE(NOTE_CPU_NOT_SAMPLED, .detail = error->message));
 	else if (added)
-		feed_warn(perf->feed,
-			  "CPUs came or went; one that came was not sampled for its first moments");
+		feed_note(perf->feed, NOTE(NOTE_CPUS_CHANGED));
 	return NULL;
 }

@@ -136,9 +136,7 @@ void perf_poll_multiplexing(struct perf_source *perf)
 		    all.enabled_ns < NS_PER_S || !is_clearly_multiplexed(all))
 			continue;
 		counter->warned_of_multiplexing = true;
-		feed_warn(perf->feed,
-			  "%s is taking turns on the counters, so its weights are estimates",
-			  counter->event.name);
+		feed_note(perf->feed, NOTE(NOTE_EVENT_MULTIPLEXED, .name = counter->event.name));
 	}
 	perf->share_interval = MIN(MAX(2 * perf->share_interval, FIRST_INTERVAL), LONGEST_INTERVAL);
 	perf->next_share_poll =
@@ -153,30 +151,20 @@ void perf_warn_of_multiplexing(struct perf_source *perf)
 
 		struct reading all = update(perf, counter);
 		const char *name = counter->event.name;
-		double percent = 100.0 * (double)all.running_ns / (double)MAX(all.enabled_ns, 1);
+		const double share = (double)all.running_ns / (double)MAX(all.enabled_ns, 1);
+		const uint64_t percent = (uint64_t)(100 * share + 0.5);
 
 		/* A pinned event that is put off its counter stops for good, and reads as empty. */
 		if (counter->event.is_pinned && all.running_ns < counter->share.total.running_ns)
-			feed_warn(
-				perf->feed,
-				"%s lost its counter part of the way, and has no samples from then "
-				"on; leave out :D",
-				name);
+			feed_note(perf->feed, NOTE(NOTE_EVENT_LOST_COUNTER, .name = name));
 		else if (!can_scale(perf, counter) && is_clearly_multiplexed(all))
-			feed_warn(
-				perf->feed,
-				"%s was measured for %.0f%% of the threads' time, and its weights "
-				"cover only that: for the rest they ran on other CPUs, or it had "
-				"no counter",
-				name, percent);
+			feed_note(perf->feed, NOTE(NOTE_EVENT_PARTLY_MEASURED, .name = name,
+						   .number = percent));
 		else if (!all.running_ns && (all.enabled_ns || counter->event.is_pinned))
-			feed_warn(perf->feed,
-				  "%s was not measured at all, as the counters were held by %s",
-				  name, counter_holders());
+			feed_note(perf->feed, NOTE(NOTE_EVENT_NOT_MEASURED, .name = name,
+						   .detail = counter_holders()));
 		else if (is_clearly_multiplexed(all))
-			feed_warn(perf->feed,
-				  "%s was measured for %.0f%% of the time, and its weights are "
-				  "scaled up from that: it shared the counters with %s",
-				  name, percent, counter_holders());
+			feed_note(perf->feed, NOTE(NOTE_EVENT_SCALED, .name = name,
+						   .number = percent, .detail = counter_holders()));
 	}
 }

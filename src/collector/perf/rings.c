@@ -36,8 +36,7 @@ static void skip_damage(struct perf_source *perf, struct perf_ring *ring, uint64
 		perf_lose_samples(perf, ring, 1);
 	ring->tail += size;
 	if (!perf->warned_of_damage)
-		feed_warn(perf->feed, "the kernel wrote records with impossible times or sizes, "
-				      "which are counted as lost");
+		feed_note(perf->feed, NOTE(NOTE_PERF_RING_DAMAGED));
 	perf->warned_of_damage = true;
 }
 

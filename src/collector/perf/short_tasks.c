@@ -48,9 +48,8 @@ static void sample_whole_cpus(struct perf_source *perf, struct perf_counter *cou
 		error_destroy(perf_attach_whole_cpus(perf, counter));
 	if (!coverage->cpu_wide_since) {
 		if (!count_is_comparable(counter))
-			feed_warn(perf->feed,
-				  "%s misses tasks that run for less than its period; run as root",
-				  counter->event.name);
+			feed_note(perf->feed,
+				  NOTE(NOTE_EVENT_MISSES_SHORT_TASKS, .name = counter->event.name));
 		return;
 	}
 	coverage->threads_before = perf->threads_seen;

@@ -160,8 +160,7 @@ static struct error *set_up(struct perf_source *perf)
 	perf->clock_offset = monotonic_offset();
 	perf->in_pid_namespace = in_pid_namespace();
 	if (perf->options->system_wide && !proc_is_own())
-		feed_warn(perf->feed,
-			  "programs that are running already get no names: " FOREIGN_PROC);
+		feed_note(perf->feed, NOTE(NOTE_FOREIGN_PROC));
 	cpu_watch_init(&perf->cpu_watch);
 	TRY(perf_choose_counters(perf));
 	return perf_attach(perf);

@@ -6,13 +6,13 @@
 
 #include "perf/tasks.h"
 
-enum verdict {
+enum cpu_state {
 	CPU_ALIVE = 1,
 	CPU_DIED,
 };
 
 /* A CPU's events die when it goes offline, and their clocks stand still even once it is back. */
-static enum verdict examine(struct counter_cell *cell)
+static enum cpu_state examine(struct counter_cell *cell)
 {
 	struct reading now;
 
@@ -26,16 +26,16 @@ static enum verdict examine(struct counter_cell *cell)
 }
 
 /* One cell speaks for its CPU, as each reading interrupts that. */
-static struct error *retire_dead(struct counted_event *counted, struct map *verdicts)
+static struct error *retire_dead(struct counted_event *counted, struct map *states)
 {
 	vec_each(cell, &counted->cells) {
 		struct reading total;
 
 		if (!cell->fd_count)
 			continue;
-		if (!map_get(verdicts, cell->place))
-			TRY_ALLOC(map_put(verdicts, cell->place, examine(cell)));
-		if (map_get(verdicts, cell->place) != CPU_DIED)
+		if (!map_get(states, cell->place))
+			TRY_ALLOC(map_put(states, cell->place, examine(cell)));
+		if (map_get(states, cell->place) != CPU_DIED)
 			continue;
 		cell->retired = cell_read(cell, &total) ? total : cell->last;
 		cell_close(cell);
@@ -79,7 +79,7 @@ static struct error *cover_cpus(struct counting *counting, struct counted_event 
 static struct error *follow(struct counting *counting, bool changed, bool *added)
 {
 	CLEANUP(u32_vec_deinit) u32_vec online = { 0 };
-	CLEANUP(map_deinit) struct map verdicts = { 0 };
+	CLEANUP(map_deinit) struct map states = { 0 };
 	char list[4096];
 
 	read_cpu_list("online", list, sizeof(list));
@@ -92,7 +92,7 @@ static struct error *follow(struct counting *counting, bool changed, bool *added
 			TRY(event_plan_renew(&counted->plan, &counted->event, &counted->attr,
 					     counts_cpus(counting)));
 		if (counts_cpus(counting)) {
-			TRY(retire_dead(counted, &verdicts));
+			TRY(retire_dead(counted, &states));
 			TRY(cover_cpus(counting, counted, &online, added));
 		} else if (changed) {
 			vec_each(cell, &counted->cells)

@@ -9,7 +9,7 @@
 #include "sink.h"
 
 struct output_file {
-	struct sink sink;
+	struct recorder_sink sink;
 	struct output output;
 	pthread_t thread;
 	bool has_thread;
@@ -17,7 +17,8 @@ struct output_file {
 	bool run_failed;
 };
 
-static struct error *create(const struct recorder_options *options, struct sink **out, int *fd)
+static struct error *create(const struct recorder_options *options, struct recorder_sink **out,
+			    int *fd)
 {
 	struct output_file *file = calloc(1, sizeof(*file));
 
@@ -41,7 +42,7 @@ static void *wait_and_finish(void *argument)
 	return output_finish(&file->output, file->run_failed);
 }
 
-static struct error *publish(struct sink *sink)
+static struct error *publish(struct recorder_sink *sink)
 {
 	struct output_file *file = CONTAINER_OF(sink, struct output_file, sink);
 
@@ -53,7 +54,7 @@ static struct error *publish(struct sink *sink)
 	return errnum ? error_system(errnum, "cannot start a thread") : NULL;
 }
 
-static struct error *finish(struct sink *sink, bool is_complete, bool run_failed)
+static struct error *finish(struct recorder_sink *sink, bool is_complete, bool run_failed)
 {
 	AUTO_FREE struct output_file *file = CONTAINER_OF(sink, struct output_file, sink);
 	struct error *error = is_complete ? output_verify_recording(&file->output) : NULL;

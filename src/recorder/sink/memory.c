@@ -7,7 +7,7 @@
 #include "sink.h"
 
 struct memory_store {
-	struct sink sink;
+	struct recorder_sink sink;
 	int resolver, parent; /* sockets; the second is borrowed */
 	int segment;	      /* -1 if none is open */
 	pthread_t thread;
@@ -44,7 +44,8 @@ static void *run(void *argument)
 	return NULL;
 }
 
-static struct error *create(const struct recorder_options *options, struct sink **out, int *fd)
+static struct error *create(const struct recorder_options *options, struct recorder_sink **out,
+			    int *fd)
 {
 	AUTO_FREE struct memory_store *store = malloc(sizeof(*store));
 	int ends[2];
@@ -61,7 +62,7 @@ static struct error *create(const struct recorder_options *options, struct sink 
 	return NULL;
 }
 
-static struct error *start(struct sink *sink)
+static struct error *start(struct recorder_sink *sink)
 {
 	struct memory_store *store = CONTAINER_OF(sink, struct memory_store, sink);
 	const int errnum = pthread_create(&store->thread, NULL, run, store);
@@ -70,7 +71,7 @@ static struct error *start(struct sink *sink)
 	return errnum ? error_system(errnum, "cannot start a thread") : NULL;
 }
 
-static struct error *finish(struct sink *sink, bool is_complete, bool run_failed)
+static struct error *finish(struct recorder_sink *sink, bool is_complete, bool run_failed)
 {
 	AUTO_FREE struct memory_store *store = CONTAINER_OF(sink, struct memory_store, sink);
 

@@ -23,7 +23,7 @@
 #define HOOK_TIMEOUT (10 * NS_PER_S)
 
 struct segment_store {
-	struct sink sink;
+	struct recorder_sink sink;
 	struct recorder_options options; /* a copy, as a stuck thread may outlive the run */
 	int folder, socket;
 	struct segment_file current; /* number 0: there is none */
@@ -235,7 +235,8 @@ static void *run(void *argument)
 	return NULL;
 }
 
-static struct error *create(const struct recorder_options *options, struct sink **out, int *fd)
+static struct error *create(const struct recorder_options *options, struct recorder_sink **out,
+			    int *fd)
 {
 	struct segment_store *store = malloc(sizeof(*store));
 	int ends[2];
@@ -256,7 +257,7 @@ static struct error *create(const struct recorder_options *options, struct sink 
 	return NULL;
 }
 
-static struct error *start(struct sink *sink)
+static struct error *start(struct recorder_sink *sink)
 {
 	struct segment_store *store = CONTAINER_OF(sink, struct segment_store, sink);
 	const int errnum = pthread_create(&store->thread, NULL, run, store);
@@ -266,7 +267,7 @@ static struct error *start(struct sink *sink)
 }
 
 /* It waits a while for hooks that are running or due. */
-static struct error *finish(struct sink *sink, bool is_complete, bool run_failed)
+static struct error *finish(struct recorder_sink *sink, bool is_complete, bool run_failed)
 {
 	struct segment_store *store = CONTAINER_OF(sink, struct segment_store, sink);
 	struct error *error = NULL;

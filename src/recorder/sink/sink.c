@@ -10,7 +10,8 @@ static const struct sink_ops *const sinks[] = {
 	[SINK_MEMORY] = &memory_sink,
 };
 
-struct error *sink_create(const struct recorder_options *options, struct sink **out, int *fd)
+struct error *sink_create(const struct recorder_options *options, struct recorder_sink **out,
+			  int *fd)
 {
 	return sinks[options->sink.kind]->create(options, out, fd);
 }

@@ -6,25 +6,26 @@
 
 #include <xprof/recorder/recorder.h>
 
-struct sink {
+struct recorder_sink {
 	const struct sink_ops *ops;
 };
 
 struct sink_ops {
-	struct error *(*create)(const struct recorder_options *options, struct sink **out, int *fd);
+	struct error *(*create)(const struct recorder_options *options, struct recorder_sink **out,
+				int *fd);
 	/* After the last fork, so that it may start a thread. May be NULL, as may the next. */
-	struct error *(*start)(struct sink *sink);
+	struct error *(*start)(struct recorder_sink *sink);
 	/* Sampling has started, and the right to write files is about to be dropped. */
-	struct error *(*publish)(struct sink *sink);
+	struct error *(*publish)(struct recorder_sink *sink);
 	/* Also destroys it. A run that has failed deletes no earlier recording. */
-	struct error *(*finish)(struct sink *sink, bool is_complete, bool run_failed);
+	struct error *(*finish)(struct recorder_sink *sink, bool is_complete, bool run_failed);
 };
 
 extern const struct sink_ops file_sink, folder_sink, memory_sink;
 
 /* *fd is for the resolver, and the caller's to close. Call finish whenever *out has been set. */
-MUST_CHECK struct error *sink_create(const struct recorder_options *options, struct sink **out,
-				     int *fd);
+MUST_CHECK struct error *sink_create(const struct recorder_options *options,
+				     struct recorder_sink **out, int *fd);
 
 /* A segment is ended once it has this share of keep_bytes, and room is kept free for it. */
 #define SEGMENTS_IN_LIMIT 8
