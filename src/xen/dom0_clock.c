@@ -82,9 +82,7 @@ static struct error *start(struct source *source)
 	struct dom0_clock *clock = clock_of(source);
 
 	if (!clock->answer)
-		feed_warn(clock->feed,
-			  "dom0's times are by its own timer, as Xen could not be asked "
-			  "for its counts; run as root, with xen-privcmd loaded");
+		feed_note(clock->feed, NOTE(NOTE_DOM0_OWN_TIMER));
 	while (clock->answer && ask(clock, clock->sent.len))
 		TRY_ALLOC(vec_push(&clock->sent, *clock->answer));
 	return poll_vcpus(source);

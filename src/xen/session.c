@@ -1,8 +1,6 @@
 /* Opens Xen for a recording, and chooses its sources. */
 #include "session.h"
 
-#include <errno.h>
-
 #include "xenoprof/counters.h"
 #include "xenoprof/offer.h"
 
@@ -120,7 +118,7 @@ static struct error *choose_source(struct xen *xen, source_vec *sources, bool *t
 			TRY(source_vec_adopt(sources, source));
 			return add_vcpu(xen, false, sources);
 		}
-		if (unavailable->errnum == BAD_COUNTER_SETTING)
+		if (error_is(unavailable, ERROR_BAD_COUNTER_SETTING))
 			return TAKE(unavailable);
 		unsuitable = unavailable->message;
 	}
@@ -139,7 +137,7 @@ static struct error *add_samplers(struct xen *xen, source_vec *sources, bool *ta
 		struct source *source;
 		struct error *error = xenoprof_source_create(xen, &source);
 
-		if (error && error->errnum != BAD_COUNTER_SETTING)
+		if (error && !error_is(error, ERROR_BAD_COUNTER_SETTING))
 			return error_advise(error, "use --xen-source=vcpu");
 		TRY(error);
 		TRY(source_vec_adopt(sources, source));
@@ -152,11 +150,8 @@ static struct error *add_trace(struct xen *xen, source_vec *sources)
 	struct source *source;
 	AUTO_ERROR struct error *error = trace_source_create(xen, &source);
 
-	if (error && error->errnum == EEXIST) {
-		feed_warn(
-			xen->feed,
-			"xentrace or another program is reading Xen's trace and was left alone, so "
-			"there are no VM exits or hypercalls, and the times of vCPUs are sampled");
+	if (error_is(error, ERROR_TRACE_IN_USE)) {
+		feed_note(xen->feed, NOTE(NOTE_TRACE_IN_USE));
 		return NULL;
 	}
 	if (error)

@@ -96,10 +96,7 @@ static bool must_await_name(struct xen *xen, const xc_domaininfo_t *info,
 	if (name->is_known || !selection_leaves_out_names(&xen->watch.selection))
 		return false;
 	if (known->state != WATCH_UNNAMED)
-		feed_warn(
-			xen->feed,
-			"domain %u is not profiled until xenstore gives its name; check xenstored",
-			info->domain);
+		feed_note(xen->feed, NOTE(NOTE_GUEST_NO_NAME_YET, .domid = info->domain));
 	known->state = WATCH_UNNAMED;
 	return true;
 }
@@ -203,8 +200,8 @@ static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newbo
 
 	if (error) {
 		known->state = WATCH_LEFT_OUT;
-		feed_warn(xen->feed, "domain %u (%s) is not profiled: %s", info->domain, name.text,
-			  error->message);
+		feed_note(xen->feed, NOTE(NOTE_GUEST_NOT_PROFILED, .domid = info->domain,
+					  .name = name.text, .detail = error->message));
 		return;
 	}
 	feed_inform(xen->feed, "now profiling domain %u (%s)", info->domain, name.text);
@@ -218,10 +215,15 @@ static struct error *release_guest(struct xen *xen, struct guest *guest)
 
 	vec_each(listener, &xen->listeners)
 		listener->leave(listener->source, guest);
+
+	const struct note *ended =
+		NOTE(NOTE_GUEST_ENDED, .domid = guest->incarnation.domid, .name = guest->name);
+
 	/* Under "all", guests that come and go are what was asked for. */
-	(xen->watch.selection.all ? feed_inform : feed_warn)(
-		xen->feed, "domain %u (%s) ended during the recording", guest->incarnation.domid,
-		guest->name);
+	if (xen->watch.selection.all)
+		feed_inform(xen->feed, "%s", note_format(ended).text);
+	else
+		feed_note(xen->feed, ended);
 	guest_remove(xen, guest);
 	TRY_ALLOC(vec_push(&xen->watch.departed, id));
 	return NULL;
@@ -317,8 +319,8 @@ static struct error *stop(struct source *source)
 
 	for (size_t i = 0; !watch->selection.all && i < watch->came.len; i++)
 		if (!watch->came.data[i])
-			feed_warn(xen->feed, "no domain %s ran during the recording; see xl list",
-				  watch->selection.words.data[i]);
+			feed_note(xen->feed, NOTE(NOTE_GUEST_NEVER_RAN,
+						  .name = watch->selection.words.data[i]));
 	return NULL;
 }
 

@@ -99,8 +99,7 @@ static void assert_mistake(const char *cpu_type, size_t slots, const char *list,
 	uint8_t owners[XENOPROF_COUNTER_SLOTS] = { 0 };
 	AUTO_ERROR struct error *error = schedule(cpu_type, slots, list, owners);
 
-	assert_true(error && error->errnum == BAD_COUNTER_SETTING &&
-		    strstr(error->message, phrase));
+	assert_true(error_is(error, ERROR_BAD_COUNTER_SETTING) && strstr(error->message, phrase));
 }
 
 static void what_xen_would_get_wrong_is_refused(void **state UNUSED)

@@ -123,7 +123,7 @@ static void unsafe_periods_are_refused(void **state UNUSED)
 		AUTO_ERROR struct error *error =
 			encode("x86-64/family10", PERF_COUNT_HW_CPU_CYCLES, rates[i], &counter);
 
-		assert_true(error && error->errnum == BAD_COUNTER_SETTING);
+		assert_true(error_is(error, ERROR_BAD_COUNTER_SETTING));
 	}
 }
 
@@ -133,7 +133,7 @@ static void an_unknown_pmu_is_not_programmed(void **state UNUSED)
 	AUTO_ERROR struct error *error =
 		encode("i386/p4-ht", PERF_COUNT_HW_CPU_CYCLES, (struct rate){ 0 }, &counter);
 
-	assert_true(error && error->errnum != BAD_COUNTER_SETTING);
+	assert_true(error && !error_is(error, ERROR_BAD_COUNTER_SETTING));
 }
 
 int main(void)

@@ -19,7 +19,7 @@ struct error *trace_claim(xenevtchn_handle **out)
 		struct error *error = error_system(errno, "cannot bind Xen's trace interrupt");
 
 		xenevtchn_close(channel);
-		return error;
+		return error->errnum == EEXIST ? error_with_code(ERROR_TRACE_IN_USE, error) : error;
 	}
 	*out = channel;
 	return NULL;

@@ -14,7 +14,7 @@ struct trace_settings {
 
 /*
  * Becomes the one consumer, by binding the interrupt that xentrace and xenbaked bind too. The
- * error's errnum is EEXIST if there is another. Closing the handle ends the claim.
+ * error is ERROR_TRACE_IN_USE if there is another. Closing the handle ends the claim.
  */
 MUST_CHECK struct error *trace_claim(xenevtchn_handle **out);
 

@@ -170,9 +170,7 @@ static void send_all(struct trace_source *trace)
 		send_account(trace, *vcpu);
 	if (trace->accounting.lost && !trace->told_of_loss) {
 		trace->told_of_loss = true;
-		feed_warn(feed, "Xen's trace buffers overflowed, so VM exits, hypercalls and the "
-				"times of vCPUs have gaps; the lost records are counted under "
-				"hypercalls; boot Xen with a larger tbuf_size");
+		feed_note(feed, NOTE(NOTE_TRACE_OVERFLOWED));
 	}
 	feed_loss(feed, trace->ids[TALLY_HYPERCALLS], HOST_DOMAIN, LOSS_SOURCE_FULL,
 		  trace->accounting.lost, 0);
@@ -186,8 +184,7 @@ static void keep_settings(struct trace_source *trace)
 
 	if (!trace_control(&trace->xen->handles, &now) || now.evt_mask == EVENTS)
 		return;
-	feed_warn(trace->xen->feed, "another program changed Xen's trace settings, so up to half a "
-				    "second of the trace is incomplete");
+	feed_note(trace->xen->feed, NOTE(NOTE_TRACE_SETTINGS_CHANGED));
 	trace_apply(&trace->xen->handles, (struct trace_settings){ EVENTS, true });
 	trace_buffers_discard(&trace->buffers);
 	accounting_forget(&trace->accounting);
@@ -236,8 +233,9 @@ static void arrive(struct source *source, const struct guest *guest, bool is_new
 	source->due = 0;
 	for (uint32_t index = 0; index < guest->vcpus; index++) {
 		if (!open_account(trace, guest, index)) {
-			feed_warn(trace->xen->feed, "domain %u (%s) is not traced: out of memory",
-				  guest->incarnation.domid, guest->name);
+			feed_note(trace->xen->feed,
+				  NOTE(NOTE_GUEST_NOT_TRACED, .domid = guest->incarnation.domid,
+				       .name = guest->name, .detail = "out of memory"));
 			return;
 		}
 	}

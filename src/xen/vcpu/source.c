@@ -307,8 +307,9 @@ static void arrive(struct source *base, const struct guest *guest, bool is_newbo
 	    !vec_reserve(&watched.shots, guest->vcpus) ||
 	    !vec_resize(&watched.vcpus, guest->vcpus) || !vec_push(&source->guests, watched)) {
 		watched_guest_deinit(&watched);
-		feed_warn(source->xen->feed, "domain %u (%s) is not sampled: out of memory",
-			  guest->incarnation.domid, guest->name);
+		feed_note(source->xen->feed,
+			  NOTE(NOTE_GUEST_NOT_SAMPLED, .domid = guest->incarnation.domid,
+			       .name = guest->name, .detail = "out of memory"));
 		return;
 	}
 	set_clocks(source, &source->guests.data[source->guests.len - 1], is_newborn);

@@ -35,9 +35,7 @@ static const struct generic_encoding {
 
 static struct error *users_mistake(struct error *error)
 {
-	if (error != error_no_memory())
-		error->errnum = BAD_COUNTER_SETTING;
-	return error;
+	return error_with_code(ERROR_BAD_COUNTER_SETTING, error);
 }
 
 /* Xen hides the leaf from a domain without a vPMU; then the architectural events are assumed. */

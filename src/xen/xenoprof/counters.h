@@ -1,16 +1,11 @@
 /* Events as settings for xenoprof's counters. */
 #pragma once
 
-#include <errno.h>
-
 #include <xprof/stream/source.h>
 
 #include "hypercall.h"
 
-/* The errnum of an error that is the user's to fix: no other source should cover it up. */
-#define BAD_COUNTER_SETTING ERANGE
-
-/* cpu_type is Xen's name for the PMU. */
+/* cpu_type is Xen's name for the PMU. What is the user's to fix is ERROR_BAD_COUNTER_SETTING. */
 MUST_CHECK struct error *xenoprof_encode(const char *cpu_type, uint64_t cpu_hz,
 					 const struct event *event, struct rate rate,
 					 struct xenoprof_counter *counter);

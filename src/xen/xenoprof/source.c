@@ -207,8 +207,9 @@ static struct error *begin_session(struct xenoprof_source *xenoprof)
 		if (!domain->guest || !xenoprof->recording)
 			return TAKE(error);
 		domain->refused = true;
-		feed_warn(xenoprof->xen->feed, "domain %u (%s) is not sampled: %s",
-			  domain->guest->incarnation.domid, domain->guest->name, error->message);
+		feed_note(xenoprof->xen->feed,
+			  NOTE(NOTE_GUEST_NOT_SAMPLED, .domid = domain->guest->incarnation.domid,
+			       .name = domain->guest->name, .detail = error->message));
 	}
 	for (size_t slot = 0; slot < ARRAY_LEN(slots); slot++)
 		if (xenoprof->owners[slot] != NO_OWNER)
@@ -246,9 +247,8 @@ static struct error *renew_list(struct xenoprof_source *xenoprof)
 	drain(xenoprof);
 	end_session(xenoprof);
 	TRY(begin_session(xenoprof));
-	feed_warn(xen->feed,
-		  "xenoprof took no samples for %" PRIu64 " ms while its list of guests changed",
-		  (monotonic_ns() - start) / NS_PER_MS);
+	feed_note(xen->feed,
+		  NOTE(NOTE_XENOPROF_RESTARTED, .number = (monotonic_ns() - start) / NS_PER_MS));
 	return NULL;
 }
 
@@ -259,10 +259,9 @@ static void arrive(struct source *source, const struct guest *guest, bool is_new
 
 	(void)is_newborn;
 	if (!has_room || !vec_push(&xenoprof->domains, (struct watched_domain){ .guest = guest })) {
-		feed_warn(xenoprof->xen->feed,
-			  "domain %u (%s) is not sampled: xenoprof has no room for it; use "
-			  "--xen-source=vcpu",
-			  guest->incarnation.domid, guest->name);
+		feed_note(xenoprof->xen->feed,
+			  NOTE(NOTE_XENOPROF_FULL, .domid = guest->incarnation.domid,
+			       .name = guest->name));
 		return;
 	}
 	xenoprof->list_is_stale = true;
@@ -334,17 +333,12 @@ static struct error *stop(struct source *source)
 		xenoprof_stop(&xenoprof->xen->handles);
 	drain(xenoprof);
 	if (!xenoprof->samples)
-		feed_warn(xenoprof->xen->feed,
-			  "xenoprof ran but gave no samples, as when Xen itself "
-			  "has no PMU; use --xen-source=vcpu");
+		feed_note(xenoprof->xen->feed, NOTE(NOTE_XENOPROF_NO_SAMPLES));
 	for (size_t i = 0; xenoprof->samples && i < xenoprof->event_count; i++)
 		if (!xenoprof->has_fired[i])
-			feed_warn(
-				xenoprof->xen->feed,
-				"xenoprof gave no samples of %s: there were under %" PRIu64
-				" on each CPU, or its counter cannot count it; lower the count, or "
-				"give it first",
-				xenoprof->events[i].name, xenoprof->counters[i].count);
+			feed_note(xenoprof->xen->feed, NOTE(NOTE_XENOPROF_EVENT_NO_SAMPLES,
+							    .name = xenoprof->events[i].name,
+							    .number = xenoprof->counters[i].count));
 	return NULL;
 }
 
@@ -406,8 +400,7 @@ static struct error *set_up(struct xenoprof_source *xenoprof)
 	if (is_worth_a_probe(xenoprof))
 		return await_first_sample(xenoprof);
 	if (xen->options->stacks && !(xen->options->sources & XEN_SOURCE_VCPU))
-		feed_warn(xen->feed,
-			  "xenoprof gives no stacks; for those of guests, use --xen-source=vcpu");
+		feed_note(xen->feed, NOTE(NOTE_XENOPROF_NO_STACKS));
 	return NULL;
 }
 
