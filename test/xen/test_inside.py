@@ -4,6 +4,8 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from lab import programs as lab_programs
 from support import inside, kaslr
 from support.inside import VCPU, record_until
@@ -64,6 +66,7 @@ def check_xenoprof(lab, dom0, guest):
     assert table.share({"layer": "kernel"}, symbol=None) <= 1
 
 
+@pytest.mark.slow
 def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, programs):
     files = [inside.into_dom0(dom0, programs.build("reloader"))]
     for name in ("one", "two", "stays"):

@@ -142,7 +142,7 @@ def test_a_clock_that_goes_backwards_is_reported(lab, dom0, programs, spinner):
     assert "exact" not in dom0.check("report").stdout
 
 
-@pytest.mark.parametrize("kind", ["pv", "pvh"])
+@pytest.mark.parametrize("kind", [pytest.param("pv", marks=pytest.mark.slow), "pvh"])
 def test_a_linux_guest_is_named_from_its_image(lab, dom0, kind):
     guest = lab.linux_guest(kind)
     image = lab.images.guest.vmlinux_with_symbols()

@@ -42,7 +42,7 @@ def start(dom0, guest, options):
 
 
 @pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("attempts", [6, pytest.param(18, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("attempts", [4, pytest.param(20, marks=pytest.mark.slow)])
 def test_kill_9_at_random_moments(lab, dom0, spinner, source, attempts):
     command = f"xprof record --passive-domains={spinner.domid} {SOURCES[source]}"
     chance = random.Random(f"{source} {attempts}")
@@ -197,7 +197,7 @@ def test_a_populate_on_demand_guest_is_not_read(lab, dom0):
     assert_all_is_well(lab, guest)
 
 
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("source", ["vcpu", pytest.param("xenoprof", marks=pytest.mark.slow)])
 def test_a_destroyed_guest_leaves_no_zombie_and_the_rest_go_on(lab, dom0, source):
     doomed, survivor = lab.tiny_guest("split"), lab.tiny_guest("other")
     event = "cycles" if source == "xenoprof" else "cpu-clock"
