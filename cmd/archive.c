@@ -68,7 +68,7 @@ struct error *archive_save(struct report_request *request, struct sample_test te
 	vec_each(warning, profile_warnings(profile))
 		if (warning->urgent)
 			say("warning: %s", warning->text);
-	vec_each(gap, &packer.gaps)
+	vec_each(gap, &packer.omitted)
 		say("warning: left out %s", *gap);
 	say("wrote %s (%.1f MB): images with code: %" PRIu64 ", source files added: %" PRIu64, path,
 	    (double)status.st_size / 1e6, packer.images, packer.source_files);

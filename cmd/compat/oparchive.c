@@ -50,6 +50,7 @@ static struct error *check(struct reading_job *job)
 {
 	const struct oparchive *args = oparchive_of(job);
 
+	job->format = "summary";
 	if (args->only_lists || (args->folder && *args->folder))
 		return NULL;
 	return error_new("give the archive's folder with -o, or list its files with -l");
@@ -74,9 +75,9 @@ static struct error *list_files(const struct spec *spec, string_vec *images)
 	return NULL;
 }
 
-static struct error *pack(struct reading_job *job, struct sheet *sheet)
+static struct error *pack(struct reading_job *job, const struct profile *profile)
 {
-	CLEANUP(sheet_test_deinit) struct sample_test test = { 0 };
+	CLEANUP(sample_test_deinit) struct sample_test test = { 0 };
 	const char *folder = oparchive_of(job)->folder;
 	CLEANUP(string_vec_deinit) string_vec paths = { 0 };
 	AUTO_BUFFER struct buffer path = { 0 };
@@ -90,11 +91,11 @@ static struct error *pack(struct reading_job *job, struct sheet *sheet)
 		vec_each(input, &job->specs->paths)
 			TRY(output_check_input(buffer_string(&path), OUTPUT_ARCHIVE, *input));
 	}
-	TRY(sheet_test_init(&test, sheet));
+	TRY(sample_test_init(&test, profile));
 	TRY(make_folders(folder));
 	for (size_t i = 0; i < paths.len; i++) {
 		const char *input = job->specs->paths.data[i];
-		struct report_request request = job->selections->request;
+		struct report_request request = *job->requests;
 
 		request.inputs.data = &input;
 		request.inputs.len = 1;
@@ -103,16 +104,14 @@ static struct error *pack(struct reading_job *job, struct sheet *sheet)
 	return NULL;
 }
 
-static struct error *run(struct reading_job *job)
+static struct error *run(struct reading_job *job, const struct profile *profile)
 {
-	CLEANUP(sheet_destroyp) struct sheet *sheet = NULL;
 	CLEANUP(string_vec_deinit) string_vec images = { 0 };
 
-	TRY(sheet_load(&job->options, job->selections, 1, &sheet));
-	TRY(sheet_list_images(sheet, &images));
+	TRY(op_list_images(profile, &images));
 	if (oparchive_of(job)->only_lists)
 		return analysis_finish_output(&job->analysis, list_files(job->specs, &images));
-	return pack(job, sheet);
+	return pack(job, profile);
 }
 
 int oparchive_main(int argc, char **argv)

@@ -45,7 +45,7 @@ static const struct option long_options[] = {
 
 struct opreport {
 	struct reading_job job;
-	bool as_xml;
+	bool by_symbol, as_xml;
 };
 
 static struct opreport *opreport_of(struct reading_job *job)
@@ -86,11 +86,12 @@ static struct error *take(struct reading_job *job, int option, char **argv)
 		int letter;
 		bool *value;
 	} switches[] = {
-		{ 'd', &options->details },	    { 'g', &options->lines },
+		{ 'd', &job->with_addresses },	    { 'g', &job->with_lines },
 		{ 'w', &options->addresses },	    { 'a', &options->accumulated },
 		{ '%', &options->global_percent },  { 'f', &options->long_names },
 		{ 'n', &options->no_header },	    { 'r', &options->reversed },
-		{ 'X', &opreport_of(job)->as_xml },
+		{ 'X', &opreport_of(job)->as_xml }, { 'l', &opreport_of(job)->by_symbol },
+		{ 'c', &job->with_callers },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(switches); i++) {
@@ -101,50 +102,38 @@ static struct error *take(struct reading_job *job, int option, char **argv)
 	}
 	if (option == 's')
 		return in_option("--sort", parse_order(optarg, options));
-	if (option != 'l' && option != 'c')
-		return reading_take(job, option, argv);
-	options->view = MAX(options->view, option == 'c' ? VIEW_CALLS : VIEW_SYMBOLS);
-	return NULL;
+	return reading_take(job, option, argv);
 }
 
 static struct error *check(struct reading_job *job)
 {
+	const struct opreport *args = opreport_of(job);
 	struct op_options *options = &job->options;
-	const bool as_xml = opreport_of(job)->as_xml;
 
-	options->addresses |= options->details;
-	if (options->addresses || options->lines || options->accumulated || options->symbols.len ||
-	    options->excluded_symbols.len || as_xml || job->count > 1)
-		options->view = MAX(options->view, VIEW_SYMBOLS);
-	if (options->view == VIEW_CALLS && options->details)
+	options->addresses |= job->with_addresses;
+	if (args->as_xml)
+		job->format = "xml";
+	else if (args->by_symbol || job->with_callers || job->with_lines || options->addresses ||
+		 options->accumulated || options->symbols.len || options->excluded_symbols.len ||
+		 job->count > 1)
+		job->format = "symbols";
+	else
+		job->format = "summary";
+	if (job->with_callers && job->with_addresses)
 		return error_new("--callgraph and --details do not go together; give one");
-	if (job->count > 1 && (options->view == VIEW_CALLS || options->details || as_xml))
+	if (job->count > 1 && (job->with_callers || job->with_addresses || args->as_xml))
 		return error_new("a difference is a list of symbols; leave out --callgraph, "
 				 "--details and --xml");
-	return NULL;
-}
-
-static struct error *run(struct reading_job *job)
-{
-	CLEANUP(sheet_destroyp) struct sheet *sheet = NULL;
-	FILE *to;
-
-	TRY(sheet_load(&job->options, job->selections, job->count, &sheet));
-	TRY(analysis_open_output(&job->analysis, &to));
-	TRY(analysis_finish_output(&job->analysis, opreport_of(job)->as_xml
-							   ? sheet_write_xml(sheet, to)
-							   : sheet_write_text(sheet, to)));
-	say_sheet_warnings(sheet);
 	return NULL;
 }
 
 int opreport_main(int argc, char **argv)
 {
 	static const struct reading_command command = {
-		help,	      READING_LETTERS SYMBOL_LETTERS "ldcgwa%fns:rXo:",
-		long_options, true,
-		take,	      check,
-		run,
+		help,	       READING_LETTERS SYMBOL_LETTERS "ldcgwa%fns:rXo:",
+		long_options,  true,
+		take,	       check,
+		reading_write,
 	};
 	struct opreport opreport = { 0 };
 	const int status = reading_main(&command, &opreport.job, argc, argv);

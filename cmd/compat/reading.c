@@ -10,12 +10,16 @@ void reading_job_deinit(struct reading_job *job)
 	analysis_deinit(&job->analysis);
 	string_vec_deinit(&job->options.symbols);
 	string_vec_deinit(&job->options.excluded_symbols);
+	string_vec_deinit(&job->options.search_dirs);
+	string_vec_deinit(&job->options.base_dirs);
+	string_vec_deinit(&job->options.files);
+	string_vec_deinit(&job->options.excluded_files);
 	buffer_deinit(&job->command);
 	for (size_t i = 0; i < ARRAY_LEN(job->specs); i++) {
 		spec_deinit(&job->specs[i]);
-		vec_deinit(&job->selections[i].request.inputs);
-		filter_deinit(&job->selections[i].request.filter);
-		image_choice_deinit(&job->selections[i].choice);
+		vec_deinit(&job->requests[i].inputs);
+		filter_deinit(&job->requests[i].filter);
+		image_choice_deinit(&job->requests[i].choice);
 	}
 }
 
@@ -77,7 +81,7 @@ struct error *reading_take(struct reading_job *job, int option, char **argv)
 		return in_option(option == 'p' ? "--image-path" : "--root",
 				 image_options_add_folders(&job->analysis.images, optarg));
 	case 'x':
-		options->no_dependents = true;
+		job->no_dependents = true;
 		return NULL;
 	case 't':
 		return in_option("--threshold", parse_threshold(optarg, &options->threshold));
@@ -102,8 +106,8 @@ struct error *reading_take(struct reading_job *job, int option, char **argv)
 
 static struct error *add_word(struct reading_job *job, size_t side, const char *word)
 {
-	return spec_add(&job->specs[side], word, &job->selections[side].request.filter,
-			&job->selections[side].choice);
+	return spec_add(&job->specs[side], word, &job->requests[side].filter,
+			&job->requests[side].choice);
 }
 
 /* What stands outside the braces of a difference holds for both sides. */
@@ -158,7 +162,7 @@ static struct error *prepare(struct reading_job *job)
 	struct report_request *all = &job->analysis.request;
 
 	for (size_t i = 0; i < job->count; i++) {
-		TRY(spec_find_inputs(&job->specs[i], &job->selections[i].request));
+		TRY(spec_find_inputs(&job->specs[i], &job->requests[i]));
 		vec_each(path, &job->specs[i].paths) {
 			TRY_ALLOC(vec_push(&all->inputs, *path));
 			if (job->is_verbose ||
@@ -167,9 +171,27 @@ static struct error *prepare(struct reading_job *job)
 		}
 	}
 	TRY(analysis_prepare(&job->analysis));
-	for (size_t i = 0; i < job->count; i++)
-		job->selections[i].request.symbolizer = all->symbolizer;
+	for (struct report_request *request = job->requests; request < job->requests + job->count;
+	     request++) {
+		TRY(oprofile_format_find(job->format, &request->format));
+		request->symbolizer = all->symbolizer;
+		request->oprofile = &job->options;
+		request->choice.no_dependents = job->no_dependents;
+		request->with_addresses = job->with_addresses;
+		request->with_lines = job->with_lines;
+		request->with_callers = job->with_callers;
+	}
+	job->requests[1].baseline = &job->requests[0];
 	return NULL;
+}
+
+static struct error *load_and_run(const struct reading_command *command, struct reading_job *job)
+{
+	CLEANUP(profile_destroyp) struct profile *profile = NULL;
+
+	TRY(prepare(job));
+	TRY(profile_load(&job->requests[job->count - 1], &profile));
+	return command->run(job, profile);
 }
 
 int reading_main(const struct reading_command *command, struct reading_job *job, int argc,
@@ -183,12 +205,22 @@ int reading_main(const struct reading_command *command, struct reading_job *job,
 		return fputs(command->help, stdout) < 0;
 	if (job->wants_version)
 		return compat_print_version(argv[0]);
-	error = prepare(job) ?: command->run(job);
+	error = load_and_run(command, job);
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
-void say_sheet_warnings(const struct sheet *sheet)
+struct error *reading_write(struct reading_job *job, const struct profile *profile)
 {
-	vec_each(warning, sheet_warnings(sheet))
+	FILE *to;
+
+	TRY(analysis_open_output(&job->analysis, &to));
+	TRY(analysis_finish_output(&job->analysis, job->requests->format->write(profile, to)));
+	say_profile_warnings(profile);
+	return NULL;
+}
+
+void say_profile_warnings(const struct profile *profile)
+{
+	vec_each(warning, profile_warnings(profile))
 		say("warning: %s", warning->text);
 }

@@ -1,4 +1,4 @@
-/* What opreport, opannotate and oparchive share: options, specifications and the sheet. */
+/* What opreport, opannotate and oparchive share: options, specifications and the profile. */
 #pragma once
 
 #include "analysis.h"
@@ -60,12 +60,14 @@ enum {
 /* All zeroes is a new one. */
 struct reading_job {
 	struct analysis analysis; /* for its images, symbolizer and output */
+	const char *format;
 	struct op_options options;
+	bool with_addresses, with_lines, with_callers, no_dependents;
 	struct buffer command;
 	bool is_verbose, wants_version;
 
 	struct spec specs[2];
-	struct op_selection selections[2];
+	struct report_request requests[2];
 	size_t count; /* 2 for a difference */
 };
 
@@ -81,7 +83,7 @@ struct reading_command {
 	/* Passes on to reading_take what it does not know. */
 	struct error *(*take)(struct reading_job *job, int option, char **argv);
 	struct error *(*check)(struct reading_job *job);
-	struct error *(*run)(struct reading_job *job);
+	struct error *(*run)(struct reading_job *job, const struct profile *profile);
 };
 
 MUST_CHECK struct error *reading_take(struct reading_job *job, int option, char **argv);
@@ -90,4 +92,6 @@ MUST_CHECK struct error *reading_take(struct reading_job *job, int option, char 
 int reading_main(const struct reading_command *command, struct reading_job *job, int argc,
 		 char **argv);
 
-void say_sheet_warnings(const struct sheet *sheet);
+/* Writes the profile to the job's output, and then says its warnings. */
+MUST_CHECK struct error *reading_write(struct reading_job *job, const struct profile *profile);
+void say_profile_warnings(const struct profile *profile);

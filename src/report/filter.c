@@ -238,10 +238,13 @@ bool function_matches(const char *pattern, const struct function_name *function)
 	return any_name_matches(buffer_string(&name), function);
 }
 
-bool image_matches(const char *pattern, const char *name, const char *path)
+bool image_matches_any(const string_vec *patterns, const char *name, const char *path)
 {
-	return pattern_matches(pattern, name) ||
-	       (strchr(pattern, '/') && pattern_matches(pattern, path));
+	vec_each(pattern, patterns)
+		if (pattern_matches(*pattern, name) ||
+		    (strchr(*pattern, '/') && pattern_matches(*pattern, path)))
+			return true;
+	return false;
 }
 
 struct event_name event_name_split(const char *event)
@@ -369,13 +372,11 @@ uint32_t filter_test_function(const struct filter *filter, const struct image_de
 				     : test_label(filter, FILTER_SYMBOL, UNKNOWN_NAME);
 	const struct filter_term *images = &filter->terms[FILTER_IMAGE];
 
-	vec_each(pattern, &images->excluded)
-		if (image_matches(*pattern, image->name, image->path))
-			return rejected | FILTER_BIT(FILTER_IMAGE);
-	vec_each(pattern, &images->patterns)
-		if (image_matches(*pattern, image->name, image->path))
-			return rejected;
-	return rejected | (images->patterns.len ? FILTER_BIT(FILTER_IMAGE) : 0);
+	if (image_matches_any(&images->excluded, image->name, image->path) ||
+	    (images->patterns.len &&
+	     !image_matches_any(&images->patterns, image->name, image->path)))
+		rejected |= FILTER_BIT(FILTER_IMAGE);
+	return rejected;
 }
 
 bool filter_has_time_of_day(const struct filter *filter)
@@ -404,4 +405,12 @@ struct span filter_window(const struct filter *filter, struct span recorded)
 		window.end = means_next ? found.next : found.latest;
 	}
 	return window;
+}
+
+void image_choice_deinit(struct image_choice *choice)
+{
+	string_vec_deinit(&choice->images);
+	string_vec_deinit(&choice->libraries);
+	string_vec_deinit(&choice->excluded);
+	string_vec_deinit(&choice->excluded_libraries);
 }

@@ -170,3 +170,12 @@ void append_printable(struct buffer *out, const char *name)
 	}
 	buffer_append(out, pending, (size_t)(name - pending));
 }
+
+size_t put_printable(const char *name, FILE *to)
+{
+	AUTO_BUFFER struct buffer safe = { 0 };
+
+	append_printable(&safe, name);
+	fputs(buffer_string(&safe), to);
+	return safe.len;
+}

@@ -1,6 +1,8 @@
 /* Numbers and untrusted names as text for people. */
 #pragma once
 
+#include <stdio.h>
+
 #include <xprof/base/buffer.h>
 #include <xprof/stream/records.h>
 
@@ -42,3 +44,6 @@ bool is_control(uint32_t code_point);
 
 /* Appends a name, with \xNN for each byte of a control character or of invalid UTF-8. */
 void append_printable(struct buffer *out, const char *name);
+
+/* Writes it so, and returns how many bytes that made. */
+size_t put_printable(const char *name, FILE *to);

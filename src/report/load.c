@@ -336,7 +336,7 @@ struct error *load_inputs(struct profile *profile)
 		return TAKE(nothing);
 	if (!request->symbolizer)
 		return NULL;
-	if (symbolizer_trouble(request->symbolizer))
-		TRY(warn(profile, URGENT, NULL, "%s", symbolizer_trouble(request->symbolizer)));
+	if (symbolizer_debuginfod_error(request->symbolizer))
+		TRY(warn(profile, URGENT, NULL, "%s", symbolizer_debuginfod_error(request->symbolizer)));
 	return symbolizer_finish(request->symbolizer);
 }

@@ -24,7 +24,7 @@ struct function_name {
 bool function_matches(const char *pattern, const struct function_name *function);
 
 /* Only a pattern with a slash is after a path: "*lib*" must not take all of /usr/lib. */
-bool image_matches(const char *pattern, const char *name, const char *path);
+bool image_matches_any(const string_vec *patterns, const char *name, const char *path);
 
 /* The parts of OProfile's NAME:count:unitmask:kernel:user. Any other name is all plain. */
 struct event_name {

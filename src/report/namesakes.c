@@ -9,6 +9,14 @@
 /* A kernel moves by a multiple of this, so the rest of an address is the same in every boot. */
 #define KERNEL_ALIGNMENT (UINT64_C(2) << 20)
 
+uint64_t file_address(const struct image_def *image, uint64_t offset)
+{
+	const bool has_base =
+		image->placement == PLACED_IN_FILE && image->machine && image->base != UINT64_MAX;
+
+	return has_base ? image->base + offset : offset;
+}
+
 uint64_t symbol_address(const struct image_def *image, const struct symbol_def *symbol)
 {
 	/* JIT code is compiled again elsewhere, and a stub or a piece is no function of its own. */
@@ -19,9 +27,7 @@ uint64_t symbol_address(const struct image_def *image, const struct symbol_def *
 		return NO_ADDRESS;
 	if (image->placement == PLACED_AT_RUN_TIME)
 		return symbol->start % KERNEL_ALIGNMENT;
-	if (image->placement == PLACED_IN_FILE && image->machine && image->base != UINT64_MAX)
-		return image->base + symbol->start;
-	return symbol->start;
+	return file_address(image, symbol->start);
 }
 
 typedef int comparison(const struct namesake *a, const struct namesake *b);

@@ -28,5 +28,8 @@ static inline void namesake_vec_deinit(namesake_vec *namesakes)
  */
 MUST_CHECK struct error *label_namesakes(namesake_vec *all, struct intern *strings);
 
+/* In a file's own addresses where the recording has them. A kernel's are offsets. */
+uint64_t file_address(const struct image_def *image, uint64_t offset);
+
 /* What tells a symbol from its namesakes, or NO_ADDRESS. It is the same in every run of a build. */
 uint64_t symbol_address(const struct image_def *image, const struct symbol_def *symbol);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "applications.h"
+#include "formats/oprofile/crosstab.h"
 #include "labels.h"
 #include "load.h"
 #include "rows.h"
@@ -178,16 +180,20 @@ static struct error *order_accounts(struct profile *profile)
 	return NULL;
 }
 
-struct error *profile_load(const struct report_request *request, struct profile **out)
+static struct error *load(const struct report_request *request, struct profile **out)
 {
-	CLEANUP(profile_destroyp) struct profile *profile = calloc(1, sizeof(*profile));
+	const struct report_format *format = request->format;
+	struct profile *profile = *out = calloc(1, sizeof(*profile));
 
 	TRY_ALLOC(profile);
 	profile->request = request;
 	profile->sort = request->sort.len ? request->sort : default_order;
-	profile->keeps_stacks = request->format->needs_stacks || request_sums_calls(request);
-	if (request->format->keys)
-		TRY(sort_order_add(&profile->sort, request->format->keys));
+	profile->keeps_stacks =
+		format->needs_stacks || request->with_callers || request_sums_calls(request);
+	if (format->keys)
+		TRY(sort_order_add(&profile->sort, format->keys));
+	if (format->by_application)
+		TRY(sort_order_add(&profile->sort, "pid,tid,cpu"));
 	TRY(load_inputs(profile));
 	timeline_sort(&profile->timeline);
 	TRY(order_tables(profile));
@@ -196,9 +202,24 @@ struct error *profile_load(const struct report_request *request, struct profile 
 	TRY(label_images(profile));
 	TRY(label_functions(&profile, 1));
 	TRY(label_lines(profile));
-	if (!request->format->needs_stacks)
+	if (format->by_application)
+		TRY(find_applications(profile));
+	else if (!format->needs_stacks)
 		TRY(build_rows(profile));
-	TRY(warn_of_what_is_missing(profile));
+	return warn_of_what_is_missing(profile);
+}
+
+struct error *profile_load(const struct report_request *request, struct profile **out)
+{
+	CLEANUP(profile_destroyp) struct profile *baseline = NULL;
+	CLEANUP(profile_destroyp) struct profile *profile = NULL;
+
+	if (request->baseline)
+		TRY(load(request->baseline, &baseline));
+	TRY(load(request, &profile));
+	profile->baseline = TAKE(baseline);
+	if (request->format->prepare)
+		TRY(request->format->prepare(profile));
 	*out = TAKE(profile);
 	return NULL;
 }
@@ -207,6 +228,10 @@ void profile_destroy(struct profile *profile)
 {
 	if (!profile)
 		return;
+	crosstab_destroy(profile->crosstab);
+	profile_destroy(profile->baseline);
+	vec_each(recording, &profile->recordings)
+		string_vec_deinit(&recording->only_images);
 	vec_each(account, &profile->accounts)
 		vec_deinit(&account->vcpus);
 	vec_each(table, &profile->tables) {
@@ -234,6 +259,10 @@ void profile_destroy(struct profile *profile)
 	vec_deinit(&profile->table_order);
 	intern_deinit(&profile->row_cells);
 	timeline_deinit(&profile->timeline);
+	vec_deinit(&profile->sites);
+	vec_deinit(&profile->periods);
+	vec_deinit(&profile->programs);
+	vec_deinit(&profile->guest_applications);
 	intern_deinit(&profile->reasons);
 	intern_deinit(&profile->unsampled_keys);
 	vec_deinit(&profile->unsampled_weights);

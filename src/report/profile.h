@@ -44,8 +44,9 @@ struct recording {
 	struct machine_def machine;
 	const char *public_command; /* without the arguments of what was profiled */
 	uint64_t end_time;
-	const char *folder; /* the input, if it is made of segments; or NULL */
-	uint64_t segments;  /* those that were read */
+	const char *folder;	/* the input, if it is made of segments; or NULL */
+	uint64_t segments;	/* those that were read */
+	string_vec only_images; /* opcontrol's --image, in a profile by application */
 };
 
 /* Interned. A domain id that is used again is another domain. On two hosts, one has two accounts.
@@ -94,11 +95,31 @@ struct function {
 	uint64_t address;    /* as symbol_address gives it, if there is a linkage name */
 	const char *file;    /* with line, only in a profile that is sorted by srcline; or NULL */
 	const struct reason *no_line; /* why, if lines or inlines are wanted and there are none */
-	uint64_t offset;	      /* in the image; only for a format with TIMES_OF_SAMPLES */
+	uint64_t offset;	      /* in the image, if addresses or sites are wanted; or 0 */
 	uint32_t line;
 	uint32_t is_inlined;
 	uint32_t image;
 	uint32_t layer;
+};
+
+struct source_line {
+	const char *file; /* NULL if unknown */
+	uint32_t line;
+};
+
+/* Where a function lies. Its lines are known only if the request wants them. */
+struct site {
+	uint64_t start;	  /* its offset in the image; 0 if it has no name */
+	uint64_t address; /* of that offset, as the file has it */
+	struct source_line first_line;
+	struct source_line line; /* of the function's offset, if the request wants addresses */
+	bool is_known;
+};
+
+/* An image or an application, in whichever domain or recording. */
+struct binary {
+	const char *name;
+	const char *path; /* "" if there is none */
 };
 
 /* A node of the call tree. Without stacks, every node is a root. */
@@ -133,9 +154,8 @@ struct loss_sum {
 
 /* One source of one recording: it has one rate. Counts the samples that became entries. */
 struct stream {
-	uint32_t table;
-	uint32_t
-		first_alike; /* the first stream of any recording that was set up in the same way */
+	uint32_t table, recording;
+	uint32_t first_alike; /* the first of any recording that was set up in the same way */
 	const char *source;
 	uint32_t flags, stack_bytes; /* the source's */
 	bool counts_time;
@@ -241,6 +261,14 @@ struct profile {
 	struct intern row_cells;
 	struct timeline timeline;
 
+	/* For a format that is by application. */
+	VEC(struct site) sites;	     /* by function, for those of entries */
+	u64_vec periods;	     /* by entry: the weight of each sample, or 0 if uneven */
+	VEC(struct binary) programs; /* by context; without a name if it is no process */
+	VEC(struct binary) guest_applications; /* by domain, and then by layer */
+	struct profile *baseline;	       /* or NULL */
+	struct crosstab *crosstab;
+
 	struct intern reasons;
 	struct intern unsampled_keys;
 	u64_vec unsampled_weights; /* by those keys */
@@ -277,6 +305,14 @@ static inline const struct function *entry_function(const struct profile *profil
 						    const struct entry *entry)
 {
 	return profile_function(profile, BY_ID(profile->nodes, entry->node)->function);
+}
+
+static inline const struct recording *entry_recording(const struct profile *profile,
+						      const struct entry *entry)
+{
+	const uint32_t stream = profile_context(profile, entry->context)->stream;
+
+	return BY_ID(profile->recordings, BY_ID(profile->streams, stream)->recording);
 }
 
 static inline uint32_t context_domain(const struct profile *profile, const struct context *context)

@@ -1,6 +1,7 @@
 /* Sums samples into entries. This is a report's hot path. */
 #include "samples.h"
 
+#include "sites.h"
 #include "timeline.h"
 
 /* Pools lie far apart, so each is fetched this many samples before it is needed. */
@@ -79,6 +80,8 @@ static struct error *add_alone(struct sample_adder *adder, const struct sample *
 	TRY(enter(adder, pool, stack, sample->stack, &id));
 	if (!id)
 		return NULL;
+	if (request->format->by_application)
+		TRY(sites_add_sample(adder->translator, sample, id));
 	if (request->observe)
 		TRY(request->observe(request->observer, profile, adder->translator->part, sample,
 				     BY_ID(profile->entries, id)->context,
@@ -181,7 +184,8 @@ struct error *sample_adder_begin_part(struct sample_adder *adder)
 	const struct report_request *request = adder->translator->profile->request;
 	const struct part *part = adder->translator->part;
 
-	if (request->observe || request->format->times != TIMES_NONE)
+	if (request->observe || request->format->by_application ||
+	    request->format->times != TIMES_NONE)
 		return NULL;
 	adder->pools.len = adder->pool_contexts.len = adder->kind_contexts.len = 0;
 	intern_deinit(&adder->kinds);

@@ -51,6 +51,7 @@ static struct error *translate_source(struct translator *translator, struct sour
 	const uint32_t setup = intern_add(&translator->setups, setup_key, sizeof(setup_key));
 	const uint64_t key[] = { profile->recordings.len, setup };
 	struct stream stream = { .table = table,
+				 .recording = (uint32_t)profile->recordings.len,
 				 .source = source.name,
 				 .flags = source.flags,
 				 .stack_bytes = source.stack_bytes,
@@ -128,7 +129,8 @@ static bool wants_source(const struct profile *profile)
 
 static bool wants_offsets(const struct profile *profile)
 {
-	return profile->request->format->times == TIMES_OF_SAMPLES;
+	return profile->request->with_addresses ||
+	       profile->request->format->times == TIMES_OF_SAMPLES;
 }
 
 struct error *translator_begin_part(struct translator *translator, const struct part *part)
@@ -355,9 +357,15 @@ static struct error *translate_frame(struct translator *translator, uint32_t id,
 	struct translated *known = frame->symbol ? &translator->symbols.data[frame->symbol]
 						 : &translator->unnamed.data[frame->image];
 
-	if (!known->id)
-		TRY(add_function(translator, frame->image, symbol_of(translator, frame),
-				 (struct function){ 0 }, known));
+	if (!known->id) {
+		struct function function = { 0 };
+
+		/* Code that is compiled again keeps its name, but has another site. */
+		if (frame->symbol && translator->profile->request->format->by_application)
+			function.offset = translator->part->symbols.data[frame->symbol].start;
+		TRY(add_function(translator, frame->image, symbol_of(translator, frame), function,
+				 known));
+	}
 	*functions = known;
 	*count = 1;
 	return NULL;

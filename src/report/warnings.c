@@ -43,6 +43,21 @@ struct error *warn(struct profile *profile, enum urgency urgency, const struct t
 	return error;
 }
 
+struct error *warn_once(struct profile *profile, const char *format, ...)
+{
+	warning_vec *warnings = &profile->warnings;
+	va_list args;
+
+	va_start(args, format);
+	struct error *error =
+		add_warning(profile, (struct warning){ .urgent = true }, NULL, format, args);
+
+	va_end(args);
+	for (size_t i = 1; !error && i < warnings->len; i++)
+		warnings->len -= BY_ID(*warnings, i)->text == BY_ID(*warnings, warnings->len)->text;
+	return error;
+}
+
 struct error *warn_of_share(struct profile *profile, const struct table *table, double percent,
 			    const char *format, ...)
 {

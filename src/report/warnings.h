@@ -12,6 +12,9 @@ enum urgency {
 MUST_CHECK PRINTF(4) struct error *warn(struct profile *profile, enum urgency urgency,
 					const struct table *table, const char *format, ...);
 
+/* An urgent warning, unless the profile has it already. */
+MUST_CHECK PRINTF(2) struct error *warn_once(struct profile *profile, const char *format, ...);
+
 /* An ordinary warning about that percentage of the table. The larger come first. */
 MUST_CHECK PRINTF(4) struct error *warn_of_share(struct profile *profile, const struct table *table,
 						 double percent, const char *format, ...);

@@ -19,8 +19,6 @@ struct sample_test {
 MUST_CHECK struct error *archive_write(struct report_request *request, struct sample_test test,
 				       int fd, struct packer *packer, struct profile **profile);
 
-struct sheet;
-
-/* Passes the samples of the applications and images that the sheet's first selection chose. */
-MUST_CHECK struct error *sheet_test_init(struct sample_test *test, struct sheet *sheet);
-void sheet_test_deinit(struct sample_test *test);
+/* Passes the samples that a profile by application has chosen. */
+MUST_CHECK struct error *sample_test_init(struct sample_test *test, const struct profile *profile);
+void sample_test_deinit(struct sample_test *test);

@@ -62,3 +62,17 @@ MUST_CHECK struct error *symbol_patterns_add(string_vec *patterns, const char *l
 MUST_CHECK struct error *filter_check(const struct filter *filter);
 
 void filter_deinit(struct filter *filter);
+
+/*
+ * A filter by application, which is known only when all samples have been read. The lists are from
+ * image_patterns_add, and an empty one asks nothing.
+ */
+struct image_choice {
+	string_vec images;	       /* the application, or the image itself */
+	string_vec libraries;	       /* the image itself */
+	string_vec excluded;	       /* either */
+	string_vec excluded_libraries; /* the image itself */
+	bool no_dependents;	       /* only what an application ran in its own image */
+};
+
+void image_choice_deinit(struct image_choice *choice);

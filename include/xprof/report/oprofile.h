@@ -34,24 +34,6 @@ void op_setup_append(const struct op_setup *setup, struct buffer *command_line);
 /* It points into the command line. */
 struct op_setup op_setup_read(const char *command_line);
 
-/* Each is a list of patterns from image_patterns_add. An empty one asks nothing. */
-struct image_choice {
-	string_vec images;	       /* the application, or the image itself */
-	string_vec libraries;	       /* the image itself */
-	string_vec excluded;	       /* either */
-	string_vec excluded_libraries; /* the image itself */
-};
-
-void image_choice_deinit(struct image_choice *choice);
-
-enum op_view {
-	VIEW_IMAGES,
-	VIEW_SYMBOLS,
-	VIEW_CALLS,
-	VIEW_SOURCE,
-	VIEW_ASSEMBLY,
-};
-
 enum op_order {
 	ORDER_SAMPLE,
 	ORDER_IMAGE,
@@ -62,72 +44,34 @@ enum op_order {
 	ORDER_COUNT,
 };
 
-/* All zeroes is the summary by image. */
+/* How a layout is shown. All zeroes is the default. */
 struct op_options {
-	enum op_view view;
 	const char *command; /* as typed */
 	enum op_order order[ORDER_COUNT];
 	size_t order_len;
 	unsigned int merged; /* separations to undo */
 	double threshold;    /* in percent */
 	string_vec symbols, excluded_symbols;
-	bool details, lines, addresses, accumulated, long_names, mangled;
-	bool reversed, global_percent, no_header, no_dependents;
+	bool addresses, accumulated, long_names, mangled;
+	bool reversed, global_percent, no_header;
+
+	/* For the format "source". */
+	string_vec search_dirs, base_dirs, files, excluded_files;
 };
 
-/* One profile specification. The request's filter has all of it that is not about images. */
-struct op_selection {
-	struct report_request request;
-	struct image_choice choice;
-};
+/* For the format "summary". Appends the path, or without one the name, of each image in it. */
+MUST_CHECK struct error *op_list_images(const struct profile *profile, string_vec *paths);
 
-struct sheet;
+#define SOURCE_MAX_BYTES (64U << 20)
 
-/*
- * Sums one selection, or two for their difference. Completes their requests. The options and the
- * selections must outlive the sheet. It is an error if one has no samples.
- */
-MUST_CHECK struct error *sheet_load(const struct op_options *options,
-				    struct op_selection *selections, size_t count,
-				    struct sheet **out);
-void sheet_destroy(struct sheet *sheet);
-DEFINE_CLEANUP(sheet)
-
-/* Those that bear on what the sheet shows. Writing may add some. */
-const warning_vec *sheet_warnings(const struct sheet *sheet);
-
-/* Appends the path, or without one the name, of each image with samples. */
-MUST_CHECK struct error *sheet_list_images(const struct sheet *sheet, string_vec *paths);
-
-/* For VIEW_IMAGES, VIEW_SYMBOLS and VIEW_CALLS; XML for the last two. */
-MUST_CHECK struct error *sheet_write_text(const struct sheet *sheet, FILE *to);
-MUST_CHECK struct error *sheet_write_xml(const struct sheet *sheet, FILE *to);
-
-/* For VIEW_ASSEMBLY. With the options' lines, the source is mixed in. */
-MUST_CHECK struct error *sheet_write_assembly(struct sheet *sheet, FILE *to);
-
-/* A file of VIEW_SOURCE. */
-struct op_source {
-	const char *path;   /* as the debug information has it */
-	struct buffer text; /* empty if there is none */
-	uint32_t item;
-};
-
-typedef VEC(struct op_source) op_source_vec;
-void op_source_vec_deinit(op_source_vec *sources);
-
-/* The files that reach the threshold, heaviest first, with no text yet. */
-MUST_CHECK struct error *sheet_list_sources(const struct sheet *sheet, op_source_vec *sources);
-
-/* Checks the text that they have, and gives the others the file that was built, or warns. */
-MUST_CHECK struct error *sheet_read_sources(struct sheet *sheet, op_source_vec *sources);
-
+/* Every annotation has this, and then the command. */
 #define ANNOTATION_MARK " * Command line: "
 
-/* The comment that says how an annotation was made. It has ANNOTATION_MARK. */
-void sheet_write_preamble(const struct sheet *sheet, FILE *to);
+/* For the format "source". As the debug information has it; NULL after the last. */
+const char *op_source_path(const struct profile *profile, size_t index);
 
-/* With keeps_lines the file's totals come last, so that each line keeps its number. */
-MUST_CHECK struct error *sheet_write_source(const struct sheet *sheet,
-					    const struct op_source *source, bool keeps_lines,
-					    FILE *to);
+/* Writes that file alone. Its totals come last, so that each line keeps its number. */
+MUST_CHECK struct error *op_write_source(const struct profile *profile, size_t index, FILE *to);
+
+/* Whoever built the program chose the path, so ".." is worked out and never leads above the top. */
+void append_confined(struct buffer *out, const char *path);

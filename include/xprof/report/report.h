@@ -49,6 +49,16 @@ struct report_format {
 	bool is_binary;
 	const char *keys; /* sort keys that it needs besides the request's, or NULL */
 	enum time_detail times;
+
+	/*
+	 * The profile has applications and sites instead of rows, and its entries are in the order
+	 * of their first samples.
+	 */
+	bool by_application;
+
+	/* The last step of loading, so that it can fail before there is any output; or NULL. */
+	struct error *(*prepare)(struct profile *profile);
+
 	/* Leaves write errors in the stream, for profile_write. */
 	struct error *(*write)(const struct profile *profile, FILE *to);
 };
@@ -57,6 +67,9 @@ MUST_CHECK struct error *report_format_find(const char *name, const struct repor
 
 /* These describe the recordings, not their samples. */
 MUST_CHECK struct error *info_format_find(const char *name, const struct report_format **out);
+
+/* "summary", "symbols" and "xml" for opreport; "source" and "assembly" for opannotate. */
+MUST_CHECK struct error *oprofile_format_find(const char *name, const struct report_format **out);
 
 enum relation {
 	CALLERS,
@@ -77,6 +90,12 @@ struct report_request {
 	size_t columns;		       /* that the text's tables must fit; 0: any number */
 	bool is_styled;		       /* the text may have a terminal's escapes */
 	void (*progress)(uint64_t samples_read); /* or NULL */
+
+	/* For a format that is by application. */
+	const struct op_options *oprofile;
+	struct image_choice choice;
+	bool with_addresses, with_lines, with_callers;
+	const struct report_request *baseline; /* to show the difference from; or NULL */
 
 	/* If set, is told of each sample that counts, with its context and node in the profile. */
 	struct error *(*observe)(void *observer, const struct profile *profile,

@@ -221,39 +221,18 @@ static struct error *choose_table(struct annotation *annotation)
 	return NULL;
 }
 
-static struct code_place place_at(const struct function_code *code, uint32_t offset)
-{
-	return offset < code->places.len ? code->places.data[offset] : (struct code_place){ 0 };
-}
-
 static struct error *build_steps(struct annotation *annotation)
 {
-	CLEANUP(u32_vec_deinit) u32_vec starts = { 0 };
-	struct function_code *code = &annotation->code;
+	CLEANUP(u32_vec_deinit) u32_vec offsets = { 0 };
 	const struct hit *hits = annotation->hits.data;
 	uint64_t inside = 0;
-	size_t next = 0;
 
 	vec_each(hit, &annotation->hits)
-		TRY_ALLOC(vec_push(&starts, hit->offset));
-	TRY(function_code_disassemble(code, &starts));
-	vec_each(instruction, &code->instructions) {
-		struct step step = { .offset = instruction->offset,
-				     .text = instruction->text,
-				     .place = place_at(code, instruction->offset) };
-
-		for (; next < starts.len && hits[next].offset < step.offset + instruction->size;
-		     next++) {
-			tally_add(&step.tally, hits[next].tally);
-			inside += hits[next].offset != step.offset ? hits[next].tally.samples : 0;
-		}
-		TRY_ALLOC(vec_push(&annotation->steps, step));
-	}
-	for (; next < starts.len; next++)
-		TRY_ALLOC(vec_push(&annotation->steps,
-				   (struct step){ hits[next].offset, NULL,
-						  place_at(code, hits[next].offset),
-						  hits[next].tally }));
+		TRY_ALLOC(vec_push(&offsets, hit->offset));
+	TRY(list_steps(&annotation->code, &offsets, &annotation->steps));
+	vec_each(step, &annotation->steps)
+		for (size_t i = step->first; i < step->first + step->count; i++)
+			inside += hits[i].offset != step->offset ? hits[i].tally.samples : 0;
 	if (!inside)
 		return NULL;
 	return warn(annotation->profile, URGENT, NULL,
@@ -276,7 +255,7 @@ static struct error *sum_lines(struct annotation *annotation)
 	CLEANUP(map_deinit) struct map ids = { 0 };
 
 	vec_each(hit, &annotation->hits) {
-		const struct code_place place = place_at(&annotation->code, hit->offset);
+		const struct code_place place = code_place_at(&annotation->code, hit->offset);
 		const uint64_t key = pair_key(place.file, place.line);
 
 		if (!map_get(&ids, key))
@@ -318,8 +297,8 @@ static struct error *warn_of_missing_code(struct annotation *annotation)
 		TRY(warn(profile, URGENT, NULL, "no lines for %s: %s", image->name,
 			 code->no_lines->message));
 	vec_each(file, &code->files)
-		if (file->misgiving)
-			TRY(warn(profile, URGENT, NULL, "%s", file->misgiving->message));
+		if (file->warning)
+			TRY(warn(profile, URGENT, NULL, "%s", file->warning->message));
 	return NULL;
 }
 

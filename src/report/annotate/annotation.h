@@ -5,6 +5,7 @@
 #include <xprof/symbolize/code.h>
 
 #include "profile.h"
+#include "steps.h"
 
 /* A function that has the wanted name. */
 struct candidate {
@@ -25,14 +26,6 @@ struct hot_line {
 	struct tally tally;
 };
 
-/* An instruction; or without code, an address that has samples. */
-struct step {
-	uint32_t offset;
-	const char *text; /* NULL without code */
-	struct code_place place;
-	struct tally tally;
-};
-
 struct annotation {
 	const char *symbol;
 	uint64_t pick;
@@ -48,5 +41,14 @@ struct annotation {
 	struct function_code code;
 	struct tally total;
 	VEC(struct hot_line) lines; /* heaviest first */
-	VEC(struct step) steps;
+	step_vec steps;		    /* over the hits */
 };
+
+static inline struct tally step_tally(const struct annotation *annotation, const struct step *step)
+{
+	struct tally sum = { 0 };
+
+	for (size_t i = 0; i < step->count; i++)
+		tally_add(&sum, annotation->hits.data[step->first + i].tally);
+	return sum;
+}

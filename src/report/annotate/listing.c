@@ -23,14 +23,6 @@ static const char *source_of(const struct annotation *annotation, struct code_pl
 	return buffer_string(text);
 }
 
-static void put_printable(const char *text, FILE *to)
-{
-	AUTO_BUFFER struct buffer safe = { 0 };
-
-	append_printable(&safe, text);
-	fputs(buffer_string(&safe), to);
-}
-
 static void put_line(const struct annotation *annotation, struct code_place place, FILE *to)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
@@ -66,7 +58,7 @@ static void put_steps(const struct annotation *annotation, FILE *to)
 			put_line(annotation, step->place, to);
 		}
 		latest = step->place;
-		put_share(annotation, step->tally, to);
+		put_share(annotation, step_tally(annotation, step), to);
 		fprintf(to, "  %6" PRIx64 ":  ", annotation->code.address + step->offset);
 		put_printable(step->text ?: "(no code)", to);
 		fputc('\n', to);
@@ -138,7 +130,7 @@ struct error *annotation_write_json(const struct annotation *annotation, FILE *t
 		fprintf(to, "{\"address\": \"0x%" PRIx64 "\", ",
 			annotation->code.address + step->offset);
 		json_field("text", step->text, to);
-		put_json_place(annotation, step->place, step->tally, to);
+		put_json_place(annotation, step->place, step_tally(annotation, step), to);
 	}
 	fputs("],\n \"warnings\": [", to);
 	vec_each(warning, warnings) {

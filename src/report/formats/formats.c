@@ -8,6 +8,7 @@
 
 static const struct report_format *const report_formats[] = { REPORT_FORMATS(LIST_FORMAT) };
 static const struct report_format *const info_formats[] = { INFO_FORMATS(LIST_FORMAT) };
+static const struct report_format *const oprofile_formats[] = { OPROFILE_FORMATS(LIST_FORMAT) };
 
 static struct error *find(const struct report_format *const *formats, size_t count,
 			  const char *name, const struct report_format **out)
@@ -32,6 +33,11 @@ struct error *report_format_find(const char *name, const struct report_format **
 struct error *info_format_find(const char *name, const struct report_format **out)
 {
 	return find(info_formats, ARRAY_LEN(info_formats), name, out);
+}
+
+struct error *oprofile_format_find(const char *name, const struct report_format **out)
+{
+	return find(oprofile_formats, ARRAY_LEN(oprofile_formats), name, out);
 }
 
 struct error *profile_write(const struct profile *profile, FILE *to)

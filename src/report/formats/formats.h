@@ -22,8 +22,17 @@
 	X(info_text)    \
 	X(info_json)
 
+/* For opreport and opannotate. */
+#define OPROFILE_FORMATS(X)    \
+	X(opreport_summary)    \
+	X(opreport_symbols)    \
+	X(opreport_xml)        \
+	X(opannotate_source)   \
+	X(opannotate_assembly)
+
 /* clang-format on */
 
 #define DECLARE_FORMAT(name) extern const struct report_format name##_format;
 REPORT_FORMATS(DECLARE_FORMAT)
 INFO_FORMATS(DECLARE_FORMAT)
+OPROFILE_FORMATS(DECLARE_FORMAT)

@@ -68,11 +68,3 @@ struct op_setup op_setup_read(const char *command_line)
 		.is_recorded = true,
 	};
 }
-
-void image_choice_deinit(struct image_choice *choice)
-{
-	string_vec_deinit(&choice->images);
-	string_vec_deinit(&choice->libraries);
-	string_vec_deinit(&choice->excluded);
-	string_vec_deinit(&choice->excluded_libraries);
-}

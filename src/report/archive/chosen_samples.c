@@ -1,7 +1,7 @@
-/* OProfile's specifications choose by application, which only a whole sheet can tell. */
+/* OProfile's specifications choose by application, which only a whole profile can tell. */
 #include <xprof/report/archive.h>
 
-#include "oprofile/sheet.h"
+#include "applications.h"
 
 struct chosen {
 	struct intern keys;
@@ -30,48 +30,32 @@ static bool passes(void *opaque, const struct domain_def *domain, const struct c
 	return !chosen->key.failed && intern_find(&chosen->keys, chosen->key.data, chosen->key.len);
 }
 
-static bool chooses_images(const struct side_hits *side)
+struct error *sample_test_init(struct sample_test *test, const struct profile *profile)
 {
-	const struct image_choice *choice = &side->selection->choice;
-
-	vec_each(run, &side->runs)
-		if (run->images.len)
-			return true;
-	return side->sheet->options->no_dependents || choice->images.len || choice->libraries.len ||
-	       choice->excluded.len || choice->excluded_libraries.len;
-}
-
-struct error *sheet_test_init(struct sample_test *test, struct sheet *sheet)
-{
-	const struct side_hits *side = sheet->sides;
-
 	*test = (struct sample_test){ 0 };
-	if (!chooses_images(side))
+	if (!profile_chooses_images(profile))
 		return NULL;
 
 	struct chosen *chosen = calloc(1, sizeof(*chosen));
 
 	TRY_ALLOC(chosen);
 	*test = (struct sample_test){ passes, chosen };
-	vec_each(hit, &side->hits) {
-		const struct task *task = BY_ID(side->tasks, hit->task);
-		const uint32_t image = BY_ID(sheet->symbols, hit->symbol)->image;
-		uint32_t app;
+	vec_each(entry, &profile->entries) {
+		const struct context *context = profile_context(profile, entry->context);
 
-		TRY(find_application(sheet, task, hit->symbol,
-				     BY_ID(side->runs, task->run)->setup.separate, &app));
-		if (!is_chosen(side, task, app, image) ||
-		    (sheet->options->no_dependents && app != image && !task->domain->is_guest))
+		if (!entry_is_chosen(profile, entry))
 			continue;
-		make_key(&chosen->key, task->domain->domid, task->context.pid, task->context.tid,
-			 task->context.comm ?: "", *sheet_binary(sheet, image));
+		make_key(&chosen->key,
+			 profile_domain(profile, context_domain(profile, context))->domid,
+			 context->pid, context->tid, context->comm ?: "",
+			 function_binary(profile, entry_function(profile, entry)));
 		TRY_ALLOC(!chosen->key.failed &&
 			  intern_add(&chosen->keys, chosen->key.data, chosen->key.len));
 	}
 	return NULL;
 }
 
-void sheet_test_deinit(struct sample_test *test)
+void sample_test_deinit(struct sample_test *test)
 {
 	struct chosen *chosen = TAKE(test->opaque);
 

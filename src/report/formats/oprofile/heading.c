@@ -1,3 +1,4 @@
+/* The lines that name the CPU and the columns, and OProfile's way to write a percentage. */
 #include "heading.h"
 
 #include <inttypes.h>
@@ -20,25 +21,16 @@ struct short_text format_percent(double percent, bool with_sign)
 	return result;
 }
 
-size_t put_safely(const char *text, FILE *to)
+uint64_t column_count(const struct crosstab *crosstab, const struct crosstab_column *column)
 {
-	AUTO_BUFFER struct buffer safe = { 0 };
-
-	append_printable(&safe, text);
-	fputs(buffer_string(&safe), to);
-	return safe.len;
-}
-
-uint64_t column_count(const struct sheet *sheet, const struct column *column)
-{
-	const struct tally total = item_tally(sheet, ROOT_ITEM, column);
+	const struct tally total = row_tally(crosstab, ROOT_ROW, column);
 
 	return column->period ?: total.weight / MAX(total.samples, 1);
 }
 
-bool column_begins_event(const struct sheet *sheet, const struct column *column)
+bool column_begins_event(const struct crosstab *crosstab, const struct crosstab_column *column)
 {
-	return column == sheet->columns.data || column[-1].key.event != column->key.event;
+	return column == crosstab->columns.data || column[-1].key.event != column->key.event;
 }
 
 static void append_number(struct buffer *text, const char *before, uint32_t number)
@@ -50,7 +42,7 @@ static void append_number(struct buffer *text, const char *before, uint32_t numb
 		buffer_printf(text, "%u", number);
 }
 
-static void append_place(const struct column *column, unsigned int axes, bool is_long,
+static void append_place(const struct crosstab_column *column, unsigned int axes, bool is_long,
 			 struct buffer *text)
 {
 	if (axes & AXIS_CPU)
@@ -63,20 +55,21 @@ static void append_place(const struct column *column, unsigned int axes, bool is
 			      is_long ? "Processes with a thread ID of " : "tid:", column->key.tid);
 }
 
-void column_name(const struct sheet *sheet, const struct column *column, struct buffer *name)
+void column_name(const struct crosstab *crosstab, const struct crosstab_column *column,
+		 struct buffer *name)
 {
-	const unsigned int axes = sheet->axes;
+	const unsigned int axes = crosstab->axes;
 
 	name->len = 0;
 	if (axes & AXIS_EVENT && column->is_timer)
 		buffer_printf(name, "TIMER:0");
 	else if (axes & AXIS_EVENT)
 		buffer_printf(name, "%s:%" PRIu64, event_name_split(column->key.event).plain,
-			      column_count(sheet, column));
+			      column_count(crosstab, column));
 	append_place(column, axes, false, name);
 }
 
-static void append_event(const struct sheet *sheet, const struct column *column,
+static void append_event(const struct crosstab *crosstab, const struct crosstab_column *column,
 			 struct buffer *text)
 {
 	const struct event_name name = event_name_split(column->key.event);
@@ -92,34 +85,43 @@ static void append_event(const struct sheet *sheet, const struct column *column,
 	else
 		buffer_printf(text, "0x%02" PRIx64 " (%s)", name.unit_mask,
 			      name.unit_mask ? "as given" : "No unit mask");
-	buffer_printf(text, " count %" PRIu64, column_count(sheet, column));
+	buffer_printf(text, " count %" PRIu64, column_count(crosstab, column));
 }
 
 static void put_line(const char *prefix, struct buffer *line, FILE *to)
 {
 	fputs(prefix, to);
-	put_safely(buffer_string(line), to);
+	put_printable(buffer_string(line), to);
 	fputc('\n', to);
 	line->len = 0;
 }
 
-void put_heading(const struct sheet *sheet, const char *prefix, FILE *to)
+void put_heading(const struct crosstab *crosstab, const char *prefix, FILE *to)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
-	const unsigned int axes = sheet->axes;
+	const unsigned int axes = crosstab->axes;
 
-	buffer_printf(&line, "CPU: %s", *sheet->run->cpu_model ? sheet->run->cpu_model : "unknown");
-	if (sheet->run->setup.mhz > 0)
-		buffer_printf(&line, ", speed %g MHz (estimated)", sheet->run->setup.mhz);
+	buffer_printf(&line, "CPU: %s",
+		      *crosstab->machine->cpu_model ? crosstab->machine->cpu_model : "unknown");
+	if (crosstab->machine->oprofile.cpu_khz)
+		buffer_printf(&line, ", speed %g MHz (estimated)",
+			      crosstab->machine->oprofile.cpu_khz / 1e3);
 	put_line(prefix, &line, to);
 	if (!(axes & AXIS_EVENT)) {
-		append_event(sheet, sheet->columns.data, &line);
+		append_event(crosstab, crosstab->columns.data, &line);
 		put_line(prefix, &line, to);
 	}
-	vec_each(column, &sheet->columns) {
+	vec_each(column, &crosstab->columns) {
 		if (axes & AXIS_EVENT)
-			append_event(sheet, column, &line);
+			append_event(crosstab, column, &line);
 		append_place(column, axes, true, &line);
 		put_line(prefix, &line, to);
 	}
+}
+
+void put_rule(size_t width, FILE *to)
+{
+	while (width--)
+		fputc('-', to);
+	fputc('\n', to);
 }
