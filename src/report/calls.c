@@ -153,9 +153,11 @@ static struct error *match_functions(const struct profile *profile, const char *
 		const struct function *function = profile_function(profile, id);
 		const struct function_name name = function_name_of(function);
 
-		(*out)[id] =
-			name.linkage && (function_matches(symbol, &name) ||
-					 strcmp(symbol, function_label(profile, function)) == 0);
+		if (name.linkage)
+			(*out)[id] = function_matches(symbol, &name) ||
+				     strcmp(symbol, function_label(profile, function)) == 0;
+		else
+			(*out)[id] = !name.name && strcmp(symbol, UNKNOWN_NAME) == 0;
 	}
 	return NULL;
 }

@@ -157,7 +157,7 @@ void append_printable(struct buffer *out, const char *name)
 {
 	const char *pending = name;
 
-	while (*name) {
+	while (*(name = skip_plain(name))) {
 		const char *start = name;
 		uint32_t code_point = utf8_next(&name);
 

@@ -39,6 +39,14 @@ struct short_text format_cpus(const struct machine_def *machine);
 /* Steps over one character, or over one byte if it gives INVALID_UTF8. */
 uint32_t utf8_next(const char **at);
 
+/* Steps over printable ASCII, which is all that most names have. */
+static inline const char *skip_plain(const char *text)
+{
+	while (*text >= ' ' && *text <= '~')
+		text++;
+	return text;
+}
+
 /* Whether a character could move the cursor, end a line or reorder the text around it. */
 bool is_control(uint32_t code_point);
 

@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <string.h>
 
+#include <xprof/report/oprofile.h>
 #include <xprof/stream/command_line.h>
 
 #include "formatting.h"
 #include "inputs.h"
+#include "redaction.h"
 #include "samples.h"
 #include "timeline.h"
 #include "unsampled.h"
@@ -133,6 +135,46 @@ static struct error *load_batches(struct loader *loader, struct reader *reader,
 	}
 }
 
+/* A guest that was not profiled has no definition, and its notes say why to one who asks for it. */
+static struct error *list_guests(const struct filter *filter, const struct part *part,
+				 struct redactor *redactor)
+{
+	TRY(redactor_add_command(redactor, part->machine.command));
+	vec_each(pattern, &filter->terms[FILTER_DOMAIN].patterns)
+		TRY(redactor_add_name(redactor, *pattern, true));
+	vec_each(domain, &part->domains)
+		if (domain->name)
+			TRY(redactor_add_domain(redactor, domain,
+						!filter_test_domain(filter, domain)));
+	vec_each(note, &part->note_defs) {
+		const struct domain_def guest = { note->domid, DOMAIN_PV, note->name, NULL };
+
+		if (note->domid && !filter_test_domain(filter, &guest))
+			TRY(redactor_add_domain(redactor, &guest, true));
+	}
+	return NULL;
+}
+
+/* A report on one guest may be for that guest's owner, who must not learn of the others. */
+static struct error *add_notes(struct profile *profile, const struct part *part)
+{
+	CLEANUP(redactor_deinit) struct redactor redactor = { 0 };
+	const struct filter *filter = &profile->request->filter;
+	const bool is_filtered = filter->terms[FILTER_DOMAIN].typed;
+
+	if (is_filtered)
+		TRY(list_guests(filter, part, &redactor));
+	vec_each(note, &part->note_defs)
+		if (note->code && !(is_filtered && redactor_rejects(&redactor, note)))
+			TRY_ALLOC(intern_add_string(&profile->notes, note_format(note).text));
+	vec_each(note, &part->notes)
+		if (*note && **note &&
+		    !redactor_rejects(&redactor,
+				      NOTE(NOTE_SENTENCE, .name = "", .path = "", .detail = *note)))
+			TRY_ALLOC(intern_add_string(&profile->notes, *note));
+	return NULL;
+}
+
 static struct error *load_part(struct loader *loader, struct reader *reader, struct part *part)
 {
 	struct profile *profile = loader->profile;
@@ -141,9 +183,7 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 		TRY(symbolizer_apply(profile->request->symbolizer, part, profile->keeps_stacks));
 	TRY(translator_begin_part(&loader->translator, part));
 	TRY(sample_adder_begin_part(&loader->samples));
-	vec_each(note, &part->notes)
-		if (*note && **note)
-			TRY_ALLOC(intern_add_string(&profile->notes, *note));
+	TRY(add_notes(profile, part));
 
 	AUTO_ERROR struct error *error = load_batches(loader, reader, part);
 
@@ -160,23 +200,33 @@ static bool is_same_machine(const struct machine_def *a, const struct machine_de
 	return a->host == b->host && a->kernel_release == b->kernel_release &&
 	       a->xen_version == b->xen_version && a->cpu_model == b->cpu_model &&
 	       a->command == b->command && a->xprof_version == b->xprof_version &&
-	       a->cpus == b->cpus && a->physical_cpus == b->physical_cpus;
+	       a->cpus == b->cpus && a->physical_cpus == b->physical_cpus &&
+	       a->oprofile.is_set == b->oprofile.is_set &&
+	       a->oprofile.separate == b->oprofile.separate &&
+	       a->oprofile.depth == b->oprofile.depth &&
+	       a->oprofile.cpu_khz == b->oprofile.cpu_khz &&
+	       a->oprofile.images == b->oprofile.images;
 }
 
 /* A folder's segments are one recording for as long as the machine and the command stay. */
 static struct error *add_recording(struct profile *profile, struct machine_def machine,
 				   const struct input *input)
 {
-	const char **strings[] = { &machine.host,	  &machine.kernel_release,
-				   &machine.architecture, &machine.cpu_model,
-				   &machine.xen_version,  &machine.command,
-				   &machine.xprof_version };
+	const char **strings[] = { &machine.host,	   &machine.kernel_release,
+				   &machine.architecture,  &machine.cpu_model,
+				   &machine.xen_version,   &machine.command,
+				   &machine.xprof_version, &machine.oprofile.images };
 	const char *folder = input->folder < 0 ? NULL : input->path;
 	size_t count = profile->recordings.len;
 	struct recording *last = count ? BY_ID(profile->recordings, count) : NULL;
 
 	for (size_t i = 0; i < ARRAY_LEN(strings); i++)
 		TRY(profile_keep(profile, strings[i]));
+	if (!machine.oprofile.is_set) {
+		/* OProfile's layouts show it as if operf had made it. */
+		machine.oprofile.separate = SEPARATE_LIB | SEPARATE_KERNEL;
+		machine.oprofile.depth = STACK_DEPTH_MAX;
+	}
 	profile->is_on_xen |= *machine.xen_version != 0;
 	if (folder && last && last->folder == folder && is_same_machine(&last->machine, &machine)) {
 		last->machine.start_time = MIN(last->machine.start_time, machine.start_time);
@@ -191,7 +241,10 @@ static struct error *add_recording(struct profile *profile, struct machine_def m
 				       .segments = !!folder };
 	AUTO_BUFFER struct buffer command = { 0 };
 
-	command_line_redact(machine.command, &command);
+	if (profile->request->filter.terms[FILTER_DOMAIN].typed)
+		append_bare_command(machine.command, &command);
+	else
+		command_line_redact(machine.command, &command);
 	TRY(profile_keep_buffer(profile, &command, &recording.public_command));
 	TRY_ALLOC(vec_push(&profile->recordings, recording));
 	return NULL;
@@ -337,6 +390,7 @@ struct error *load_inputs(struct profile *profile)
 	if (!request->symbolizer)
 		return NULL;
 	if (symbolizer_debuginfod_error(request->symbolizer))
-		TRY(warn(profile, URGENT, NULL, "%s", symbolizer_debuginfod_error(request->symbolizer)));
+		TRY(warn(profile, URGENT, NULL, "%s",
+			 symbolizer_debuginfod_error(request->symbolizer)));
 	return symbolizer_finish(request->symbolizer);
 }

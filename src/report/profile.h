@@ -42,7 +42,7 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 
 struct recording {
 	struct machine_def machine;
-	const char *public_command; /* without the arguments of what was profiled */
+	const char *public_command; /* without what a report must not pass on */
 	uint64_t end_time;
 	const char *folder;	/* the input, if it is made of segments; or NULL */
 	uint64_t segments;	/* those that were read */
@@ -199,7 +199,8 @@ struct table {
 	struct tally whole;	  /* is not idle */
 	struct tally without_cpu; /* is kept out only by --cpu, and has no CPU */
 	uint64_t unsampled;	  /* the part of the shown weight that no sample stands for */
-	uint64_t lost;		  /* samples */
+	uint64_t undivided; /* short tasks' unsampled weight, which the filter left out whole */
+	uint64_t lost;	    /* samples */
 	bool has_stacks;
 	row_vec rows; /* heaviest first */
 	struct relatives relatives[RELATION_COUNT];

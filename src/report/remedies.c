@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include <xprof/stream/command_line.h>
 #include <xprof/stream/reason_text.h>
 
 /* The most that perf_events copies of a stack. */
@@ -76,21 +77,28 @@ static void append_package(const struct profile *profile, const struct profile_i
 static void append_sources(const struct profile *profile, const struct profile_image *image,
 			   const char *what, struct buffer *line)
 {
+	const struct symbolizer *symbolizer = profile->request->symbolizer;
 	const char *servers = getenv("DEBUGINFOD_URLS");
 
 	if (image->layer == LAYER_USER && !is_program(image))
 		return;
 	if (!has_build_id(image)) {
-		buffer_printf(line,
-			      ", and has no build id by which to check another file; record again "
-			      "with %s in place",
-			      what);
+		buffer_printf(
+			line,
+			"; no build id was recorded by which to check another file, so record "
+			"again with %s in place",
+			what);
 		return;
 	}
 	buffer_printf(line, "; ");
 	append_package(profile, image, line);
-	buffer_printf(line, "give report a folder that has %s (build id %s) with --image-path",
-		      what, image->build_id);
+	if (symbolizer && symbolizer_options(symbolizer)->search_folders.len)
+		buffer_printf(line, "add %s (build id %s), which was not found under --image-path",
+			      what, image->build_id);
+	else
+		buffer_printf(line,
+			      "give report a folder that has %s (build id %s) with --image-path",
+			      what, image->build_id);
 	if (!servers || !*servers)
 		buffer_printf(line, ", or set DEBUGINFOD_URLS");
 }
@@ -243,9 +251,9 @@ static void explain_largest_copy(const struct profile *profile, const struct pro
 	if (image->flags & IMAGE_IS_GO)
 		buffer_printf(line, "; Go keeps frame pointers, so record with --call-graph=fp");
 	else if (takes_compiler_flags(image))
-		buffer_printf(
-			line,
-			"; build with -fno-omit-frame-pointer, and record with --call-graph=fp");
+		buffer_printf(line,
+			      "; record with --call-graph=fp, for which it must be built with "
+			      "-fno-omit-frame-pointer");
 }
 
 static void explain_end_of_copy(const struct profile *profile, const struct profile_image *image,
@@ -287,7 +295,11 @@ static void explain_frame_pointer(const struct profile *profile, const struct pr
 static bool asked_for_frame_pointers(const struct profile *profile,
 				     const struct profile_image *image)
 {
-	const char *command = BY_ID(profile->recordings, image->recording)->public_command;
+	AUTO_BUFFER struct buffer options = { 0 };
+
+	command_line_redact(machine_of(profile, image)->command, &options);
+
+	const char *command = buffer_string(&options);
 
 	return strncmp(command, "xprof ", strlen("xprof ")) == 0 &&
 	       (strstr(command, " --call-graph=fp") || strstr(command, " --call-graph fp"));

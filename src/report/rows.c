@@ -87,22 +87,31 @@ struct error *row_maker_find(struct row_maker *maker, row_vec *rows, uint32_t co
 	uint32_t cells;
 
 	TRY(row_maker_cells(maker, context, function, &cells));
+	TRY_ALLOC(vec_resize(&maker->firsts, maker->profile->row_cells.keys.len));
 
-	const uint64_t key[] = { (uintptr_t)rows, cells };
-	uint32_t known = intern_add(&maker->ids, key, sizeof(key));
-	struct row row = { .cells = intern_get(&maker->profile->row_cells, cells) };
+	struct first_row *first = BY_ID(maker->firsts, cells);
+	const uint32_t list = intern_add(&maker->lists, &rows, sizeof(row_vec *));
 
-	TRY_ALLOC(known);
-	if (known > maker->rows.len)
-		TRY_ALLOC(vec_push(rows, row) && vec_push(&maker->rows, (uint32_t)rows->len));
-	*id = *BY_ID(maker->rows, known);
+	TRY_ALLOC(list);
+	*id = first->list == list ? first->id
+				  : (uint32_t)map_get(&maker->others, pair_key(list, cells));
+	if (*id)
+		return NULL;
+	TRY_ALLOC(vec_push(rows,
+			   (struct row){ .cells = intern_get(&maker->profile->row_cells, cells) }));
+	*id = (uint32_t)rows->len;
+	if (first->list)
+		TRY_ALLOC(map_put(&maker->others, pair_key(list, cells), *id));
+	else
+		*first = (struct first_row){ list, *id };
 	return NULL;
 }
 
 static void row_maker_deinit(struct row_maker *maker)
 {
-	intern_deinit(&maker->ids);
-	vec_deinit(&maker->rows);
+	intern_deinit(&maker->lists);
+	vec_deinit(&maker->firsts);
+	map_deinit(&maker->others);
 }
 
 static int compare_cells(const struct profile *profile, enum sort_key key, struct cell a,

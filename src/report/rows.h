@@ -13,10 +13,16 @@ extern const struct sort_key_info sort_keys[SORT_KEY_COUNT];
 
 MUST_CHECK struct error *build_rows(struct profile *profile);
 
+struct first_row {
+	uint32_t list, id;
+};
+
+/* Most cells have a row in one list only, which is then found without a search. */
 struct row_maker {
 	struct profile *profile;
-	struct intern ids; /* of a list of rows and a row's cells */
-	u32_vec rows;	   /* by those ids */
+	struct intern lists;	      /* pointers to lists of rows */
+	VEC(struct first_row) firsts; /* by the id of the cells */
+	struct map others;	      /* ids, by list and cells */
 };
 
 /* An id that is the same for equal cells. With function 0, only the context's cells count. */

@@ -39,6 +39,11 @@ static struct error *add_cause(struct profile *profile, struct unsampled_key key
 	return NULL;
 }
 
+static bool is_of_short_tasks(uint32_t reason)
+{
+	return reason == UNSAMPLED_SHORT_TASKS || reason == UNSAMPLED_SHORT_TASKS_OR_KERNEL;
+}
+
 struct error *unsampled_add(struct sample_adder *adder, const struct loss *loss)
 {
 	struct translator *translator = adder->translator;
@@ -58,6 +63,8 @@ struct error *unsampled_add(struct sample_adder *adder, const struct loss *loss)
 	if (!tally.weight)
 		return NULL;
 	profile->filters_matched |= ~rejected;
+	if (rejected && !source.rejected && !domain.rejected && is_of_short_tasks(loss->reason))
+		table->undivided = saturating_add(table->undivided, tally.weight);
 	if (rejected)
 		return NULL;
 	TRY(translate_unsampled(translator, source.id, domain.id, &context, &node));
@@ -91,8 +98,7 @@ static struct error *warn_of_cause(struct profile *profile, const struct unsampl
 	const struct stream *stream = BY_ID(profile->streams, key->stream);
 	const struct table *table = BY_ID(profile->tables, stream->table);
 	const struct account *account = BY_ID(profile->accounts, key->account);
-	const bool is_of_tasks = key->reason == UNSAMPLED_SHORT_TASKS ||
-				 key->reason == UNSAMPLED_SHORT_TASKS_OR_KERNEL;
+	const bool is_of_tasks = is_of_short_tasks(key->reason);
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	if (stream->counts_time && !is_of_tasks)
@@ -115,10 +121,26 @@ static struct error *warn_of_cause(struct profile *profile, const struct unsampl
 			     buffer_string(&line));
 }
 
+/* Short tasks are missed far more often than others, so what a filter keeps may be far too low. */
+static struct error *warn_of_undivided(struct profile *profile, const struct table *table)
+{
+	const bool is_time = unit_is_time(table->unit);
+
+	if (percent_of(table->undivided, table->whole.weight) <= NOTABLE_PERCENT)
+		return NULL;
+	return warn(profile, ORDINARY, table,
+		    "no sample stands for %s%s%s of tasks that ended before their next sample was "
+		    "due; the filter leaves that out, though some may belong to what it keeps",
+		    format_weight(table->undivided, table->unit).text, is_time ? "" : " ",
+		    is_time ? "" : table->unit);
+}
+
 struct error *warn_of_unsampled(struct profile *profile)
 {
 	CLEANUP(map_deinit) struct map totals = { 0 }; /* by table and account */
 
+	vec_each(table, &profile->tables)
+		TRY(warn_of_undivided(profile, table));
 	if (!profile->unsampled_weights.len)
 		return NULL;
 	vec_each(entry, &profile->entries) {

@@ -6,8 +6,9 @@ from made_up import KERNEL, Recording
 
 END_OF_COPY, NO_TABLE, FRAME_POINTER, NO_MAPPING, NO_ROOT, NOT_IN_ROOT = 2, 3, 5, 8, 10, 11
 STACKS, COPIES, FRAME_POINTERS, FIXED_PERIOD = 1, 4, 8, 16
-UNNAMED_NO_ROOT, UNNAMED_NOT_IN_ROOT = 61, 62
+STRIPPED, UNNAMED_NO_ROOT, UNNAMED_NOT_IN_ROOT = 11, 61, 62
 BUFFER_FULL, UNSAMPLED = 0, 4
+SHORT_TASKS = 6
 OPTIONS = ["use -g", "raise --stack-size", "-fno-omit-frame-pointer", "--call-graph=fp",
            "--call-graph=dwarf", "-fasynchronous-unwind-tables"]
 GO, NO_FILE = {"flags": 1}, {"name": "[unknown]", "path": ""}
@@ -126,3 +127,28 @@ def test_notes_of_all_kinds_come_largest_first_below_the_urgent(xprof):
 
     assert len(notes) == len(phrases)
     assert all(phrase in note for phrase, note in zip(phrases, notes)), notes
+
+
+def test_a_folder_that_was_given_is_not_asked_for_again(xprof):
+    recording = Recording()
+    recording.add([None], image=recording.image(reason=(STRIPPED, "", "")))
+    (xprof.folder / "empty").mkdir()
+
+    assert "give report a folder" in only_note(xprof, recording)
+    assert "not found under --image-path" in only_note(xprof, recording, "--image-path", "empty")
+
+
+def test_a_filter_says_that_it_leaves_out_the_time_of_short_tasks(xprof):
+    recording = Recording()
+    recording.add(["f"], count=20, comm="true")
+    recording.lose(UNSAMPLED, ns=30_000_000, reason=SHORT_TASKS)
+
+    assert "30.0 ms of tasks that ended" in only_note(xprof, recording, "--comm", "true")
+
+
+def test_unnamed_code_has_callers(xprof):
+    recording = Recording()
+    recording.add(["main", None], count=3)
+    recording.write(xprof.folder)
+
+    assert " main\n" in xprof.check("report", "--callers", "[unknown]").stdout

@@ -1,4 +1,4 @@
-"""What is made to be passed on lacks the profiled command's arguments."""
+"""What is made to be passed on lacks the profiled command's arguments, and other guests."""
 
 import gzip
 
@@ -6,6 +6,7 @@ import pytest
 
 from made_up import Recording
 
+NOTE = 10
 SETTINGS = "# oprofile: separate=0 depth=0 mhz=1 image="
 
 
@@ -43,3 +44,35 @@ def test_only_info_has_the_arguments(xprof):
         output = (xprof.folder / name).read_bytes()
         assert b"hunter2" not in (gzip.decompress(output) if name == "pprof" else output), name
     assert "env PASSWORD=hunter2 sh -c : hunter2" in xprof.check("info").stdout
+
+
+def guests_and_notes():
+    recording = Recording(xen="4.17", command="xprof record --passive-domains=web,payroll,ledger "
+                                              "--guest-root payroll:/srv/payroll")
+    recording.define(3, 8, 1, "payroll", "")
+    recording.add(["serve"], guest=True, image=recording.image(guest=True))
+    for note in ("domain 7 (web) ended during the recording",
+                 "domain 8 (payroll) ended during the recording",
+                 "no guest called ledger ran", "Xen's trace buffer overflowed"):
+        recording.define(NOTE, note)
+    return recording
+
+
+@pytest.mark.parametrize("name", ["text", "json", "html", "flamegraph", "folded"])
+def test_a_report_on_one_guest_names_no_other(xprof, name):
+    guests_and_notes().write(xprof.folder)
+
+    def output(*options):
+        result = xprof.check("report", "--format", name, *options)
+        return result.stdout + result.stderr
+
+    whole, filtered = output(), output("--domain", "web")
+    assert "payroll" in whole and "ledger" in whole
+    assert "payroll" not in filtered and "ledger" not in filtered
+    assert "(web) ended" in filtered and "buffer overflowed" in filtered
+
+
+def test_a_guest_that_was_not_profiled_keeps_the_note_that_says_why(xprof):
+    guests_and_notes().write(xprof.folder)
+
+    assert "no guest called ledger ran" in xprof.report("--domain", "ledger").warnings

@@ -1,6 +1,8 @@
 /* Copies definitions to a new part when a sample first uses them. */
 #include "copier.h"
 
+#include "redaction.h"
+
 #define COPY_TABLE(to, from)            \
 	(vec_resize(to, (from)->len) && \
 	 (!(from)->len || memcpy((to)->data, (from)->data, (from)->len * sizeof(*(to)->data))))
@@ -20,7 +22,7 @@ struct error *copier_begin_part(struct copier *copier, struct writer *writer,
 	TRY_ALLOC(COPY_TABLE(&copier->symbol_defs, &part->symbols));
 	TRY_ALLOC(COPY_TABLE(&copier->frame_defs, &part->frames));
 	TRY_ALLOC(COPY_TABLE(&copier->evidence_defs, &part->evidence));
-	TRY_ALLOC(COPY_TABLE(&copier->notes, &part->notes));
+	TRY_ALLOC(COPY_TABLE(&copier->notes, &part->note_defs));
 	TRY_ALLOC(clear_ids(&copier->sources, part->sources.len) &&
 		  clear_ids(&copier->domains, part->domains.len) &&
 		  clear_ids(&copier->images, part->images.len) &&
@@ -115,6 +117,34 @@ void copy_evidence(struct copier *copier)
 		if (evidence->image)
 			writer_define_evidence(copier->writer, evidence);
 	}
+}
+
+struct error *copy_harmless_notes(const struct copier *copier, size_t *left_out)
+{
+	CLEANUP(redactor_deinit) struct redactor redactor = { 0 };
+	const struct part *part = copier->part;
+
+	TRY(redactor_add_command(&redactor, part->machine.command));
+	for (size_t id = 1; id < part->domains.len; id++)
+		TRY(redactor_add_domain(&redactor, &part->domains.data[id],
+					copier->domains.data[id]));
+	for (size_t id = 1; id < part->contexts.len; id++)
+		TRY(redactor_add_name(&redactor, part->contexts.data[id].comm,
+				      copier->contexts.data[id]));
+	for (size_t id = 1; id < copier->image_defs.len; id++) {
+		const struct image_def *image = &copier->image_defs.data[id];
+
+		if (image->name && *image->name != '[' && image->layer >= LAYER_MODULE)
+			TRY(redactor_add_name(&redactor, image->name, copier->images.data[id]));
+	}
+	*left_out = 0;
+	vec_each(note, &copier->notes) {
+		if (note->code && redactor_rejects(&redactor, note))
+			++*left_out;
+		else if (note->code)
+			writer_add_note(copier->writer, note);
+	}
+	return NULL;
 }
 
 void copier_deinit(struct copier *copier)

@@ -14,7 +14,7 @@ struct copier {
 	VEC(struct symbol_def) symbol_defs;
 	VEC(struct frame_def) frame_defs;
 	VEC(struct evidence_def) evidence_defs;
-	VEC(const char *) notes;
+	VEC(struct note) notes;
 
 	u32_vec sources, domains, images, frames, stacks, contexts; /* new ids by old; 0: unused */
 };

@@ -3,13 +3,13 @@
 
 #include <sys/stat.h>
 
-#include <xprof/report/oprofile.h>
 #include <xprof/stream/command_line.h>
 #include <xprof/symbolize/demangle.h>
 
 #include "copier.h"
 #include "inputs.h"
 #include "namesakes.h"
+#include "redaction.h"
 
 #define BY_TIME (FILTER_BIT(FILTER_SINCE) | FILTER_BIT(FILTER_UNTIL))
 #define BY_FUNCTION (FILTER_BIT(FILTER_IMAGE) | FILTER_BIT(FILTER_SYMBOL))
@@ -58,35 +58,19 @@ static uint64_t within_window(const struct rewriter *rewriter, uint64_t time)
 	return time ? MAX(rewriter->window.start, MIN(time, rewriter->window.end)) : 0;
 }
 
-/* The recorder's options name guests, processes and a program, which a filter may have removed. */
-static void describe_command(const struct rewriter *rewriter, const char *line, struct buffer *out)
-{
-	const struct op_setup setup = op_setup_read(line);
-
-	command_line_redact(line, out);
-	if (!(rewriter->kinds & ~(BY_TIME | FILTER_BIT(FILTER_EVENT))) || !out->len)
-		return;
-
-	const char *kept = buffer_string(out);
-	const char *after_program = strchrnul(kept, ' ');
-	const bool has_subcommand = strncmp(after_program, " record", strlen(" record")) == 0;
-
-	out->len = (size_t)(after_program - kept);
-	buffer_printf(out, "%s ...", has_subcommand ? " record" : "");
-	if (setup.is_recorded)
-		op_setup_append(&setup, out);
-}
-
 static struct error *begin_recording(struct rewriter *rewriter, const struct part *part)
 {
 	AUTO_BUFFER struct buffer command = { 0 };
 	struct machine_def machine = part->machine;
-	const char **strings[] = { &machine.host,	  &machine.kernel_release,
-				   &machine.architecture, &machine.cpu_model,
-				   &machine.xen_version,  &machine.command,
-				   &machine.xprof_version };
+	const char **strings[] = { &machine.host,	   &machine.kernel_release,
+				   &machine.architecture,  &machine.cpu_model,
+				   &machine.xen_version,   &machine.command,
+				   &machine.xprof_version, &machine.oprofile.images };
 
-	describe_command(rewriter, machine.command, &command);
+	if (rewriter->kinds & ~(BY_TIME | FILTER_BIT(FILTER_EVENT)))
+		append_bare_command(machine.command, &command);
+	else
+		command_line_redact(machine.command, &command);
 	machine.command = buffer_string(&command);
 	TRY_ALLOC(!command.failed);
 	for (size_t i = 0; i < ARRAY_LEN(strings); i++)
@@ -211,24 +195,24 @@ static void add_vcpu_time(struct rewriter *rewriter, const struct part *part, st
 /* It says which filters, but not their values: those may name what was left out. */
 static struct error *add_notes(struct rewriter *rewriter)
 {
-	AUTO_BUFFER struct buffer note = { 0 };
+	AUTO_BUFFER struct buffer options = { 0 };
 	size_t left_out;
 
 	if (!rewriter->kinds) {
-		vec_each(text, &rewriter->copier.notes)
-			if (*text)
-				writer_intern_note(rewriter->writer, *text);
+		vec_each(note, &rewriter->copier.notes)
+			if (note->code)
+				writer_add_note(rewriter->writer, note);
 		return NULL;
 	}
 	TRY(copy_harmless_notes(&rewriter->copier, &left_out));
-	buffer_printf(&note, "this archive has only the samples chosen by");
 	for (enum filter_kind kind = 0; kind < FILTER_KIND_COUNT; kind++)
 		if (rewriter->kinds & FILTER_BIT(kind))
-			buffer_printf(&note, " %s", filter_option_name(kind));
-	if (left_out)
-		buffer_printf(&note, ", and lacks the recorder's notes that named others");
-	writer_intern_note(rewriter->writer, buffer_string(&note));
-	TRY_ALLOC(!note.failed);
+			buffer_printf(&options, "%s%s", options.len ? " " : "",
+				      filter_option_name(kind));
+	writer_add_note(rewriter->writer,
+			NOTE(left_out ? NOTE_ARCHIVE_FILTERED_NOTES : NOTE_ARCHIVE_FILTERED,
+			     .detail = buffer_string(&options)));
+	TRY_ALLOC(!options.failed);
 	return NULL;
 }
 

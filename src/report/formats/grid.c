@@ -14,9 +14,9 @@
 
 static size_t text_width(const char *text)
 {
-	size_t width = 0;
+	size_t width = (size_t)(skip_plain(text) - text);
 
-	for (; *text; width++)
+	for (text += width; *text; width++)
 		utf8_next(&text);
 	return width;
 }
@@ -101,12 +101,12 @@ struct error *grid_write(const struct grid *grid, FILE *to)
 
 		owed += GAP + (pads_before ? padding : 0);
 		if (*text) {
-			fprintf(to, "%*s", (int)owed, "");
+			for (; owed; owed--)
+				fputc_unlocked(' ', to);
 			if (grid->limit && width > widths[column])
 				put_cut(text, width, widths[column], to);
 			else
 				fputs(text, to);
-			owed = 0;
 		}
 		owed += pads_before ? 0 : padding;
 		if (column + 1 == grid->columns) {
