@@ -45,7 +45,7 @@ static bool is_process(const struct profile *profile, const struct context *cont
 }
 
 /* The tasks whose samples may tell a task's program, in the order in which they are asked. */
-enum scope {
+enum guess_scope {
 	OWN_NAME,  /* the process, while it had this command name */
 	THREADS,   /* all of a process but the first, which may have run another program before */
 	SAME_NAME, /* all with this command name, if the file has it too */
@@ -71,7 +71,7 @@ static void guesses_deinit(struct guesses *guesses)
 
 /* *out is NULL if the task is not in that scope. */
 static struct error *find_guess(struct guesses *guesses, const struct context *context,
-				enum scope scope, struct guess **out)
+				enum guess_scope scope, struct guess **out)
 {
 	const struct profile *profile = guesses->profile;
 	const uint64_t key[] = {
@@ -89,7 +89,7 @@ static struct error *find_guess(struct guesses *guesses, const struct context *c
 static struct error *propose(struct guesses *guesses, const struct context *context,
 			     struct binary program)
 {
-	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+	for (enum guess_scope scope = 0; scope < SCOPE_COUNT; scope++) {
 		struct guess *guess;
 
 		TRY(find_guess(guesses, context, scope, &guess));
@@ -106,7 +106,7 @@ static struct error *propose(struct guesses *guesses, const struct context *cont
 static struct error *decide(struct guesses *guesses, const struct context *context,
 			    const char *no_path, struct binary *program)
 {
-	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+	for (enum guess_scope scope = 0; scope < SCOPE_COUNT; scope++) {
 		struct guess *guess;
 
 		TRY(find_guess(guesses, context, scope, &guess));

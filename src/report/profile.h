@@ -108,7 +108,7 @@ struct source_line {
 };
 
 /* Where a function lies. Its lines are known only if the request wants them. */
-struct site {
+struct function_site {
 	uint64_t start;	  /* its offset in the image; 0 if it has no name */
 	uint64_t address; /* of that offset, as the file has it */
 	struct source_line first_line;
@@ -263,9 +263,9 @@ struct profile {
 	struct timeline timeline;
 
 	/* For a format that is by application. */
-	VEC(struct site) sites;	     /* by function, for those of entries */
-	u64_vec periods;	     /* by entry: the weight of each sample, or 0 if uneven */
-	VEC(struct binary) programs; /* by context; without a name if it is no process */
+	VEC(struct function_site) sites; /* by function, for those of entries */
+	u64_vec periods;		 /* by entry: the weight of each sample, or 0 if uneven */
+	VEC(struct binary) programs;	 /* by context; without a name if it is no process */
 	VEC(struct binary) guest_applications; /* by domain, and then by layer */
 	struct profile *baseline;	       /* or NULL */
 	struct crosstab *crosstab;

@@ -25,7 +25,7 @@ static struct error *add_site(const struct translator *translator, const struct 
 {
 	const struct profile *profile = translator->profile;
 	const struct part *part = translator->part;
-	struct site *site = BY_ID(profile->sites, function);
+	struct function_site *site = BY_ID(profile->sites, function);
 
 	if (site->is_known)
 		return NULL;

@@ -345,7 +345,7 @@ static void hostile_names_stay_text(void **state)
 {
 	ADD({ "a;b\n\x1b[2J\"\\\xff\xc2\x9b\xc3\xa9" }, .comm = "x;y");
 	ADD({ "a:b\n\x1b[2J\"\\\xff\xc2\x9b\xc3\xa9" }, .comm = "x:y");
-	writer_intern_note(writer_of(state), "bell\a");
+	writer_add_note(writer_of(state), NOTE(NOTE_SENTENCE, .detail = "bell\a"));
 
 	assert_string_equal(report(state, "folded", NULL),
 			    "x:y;a:b\\x0a\\x1b[2J\"\\\\xff\\xc2\\x9b\xc3\xa9 2\n");

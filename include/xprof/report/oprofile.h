@@ -5,6 +5,7 @@
 
 #define COMM_MAX 15 /* Linux cuts a command's name here */
 
+/* All but the last are stored in recordings, and must keep their values. */
 enum separation {
 	SEPARATE_LIB = 1 << 0,
 	SEPARATE_KERNEL = 1 << 1,

@@ -10,7 +10,7 @@
 
 #define CANDIDATES_SHOWN 10
 
-enum verdict {
+enum name_verdict {
 	UNWANTED = 1,
 	WANTED,
 };

@@ -13,7 +13,7 @@ static bool clear_ids(u32_vec *ids, size_t count)
 	return vec_resize(ids, count);
 }
 
-struct error *copier_begin_part(struct copier *copier, struct writer *writer,
+struct error *copier_begin_part(struct part_copier *copier, struct writer *writer,
 				const struct part *part)
 {
 	copier->writer = writer;
@@ -32,7 +32,7 @@ struct error *copier_begin_part(struct copier *copier, struct writer *writer,
 	return NULL;
 }
 
-uint32_t copy_source(struct copier *copier, uint32_t id)
+uint32_t copy_source(struct part_copier *copier, uint32_t id)
 {
 	uint32_t *copy = &copier->sources.data[id];
 
@@ -41,7 +41,7 @@ uint32_t copy_source(struct copier *copier, uint32_t id)
 						       &copier->part->sources.data[id]);
 }
 
-uint32_t copy_domain(struct copier *copier, uint32_t id)
+uint32_t copy_domain(struct part_copier *copier, uint32_t id)
 {
 	uint32_t *copy = &copier->domains.data[id];
 
@@ -50,7 +50,7 @@ uint32_t copy_domain(struct copier *copier, uint32_t id)
 						       &copier->part->domains.data[id]);
 }
 
-static uint32_t copy_image(struct copier *copier, uint32_t id)
+static uint32_t copy_image(struct part_copier *copier, uint32_t id)
 {
 	if (copier->images.data[id])
 		return copier->images.data[id];
@@ -61,7 +61,7 @@ static uint32_t copy_image(struct copier *copier, uint32_t id)
 	return copier->images.data[id] = writer_define_image(copier->writer, &image);
 }
 
-static uint32_t copy_frame(struct copier *copier, uint32_t id)
+static uint32_t copy_frame(struct part_copier *copier, uint32_t id)
 {
 	const struct frame_def *frame = &copier->frame_defs.data[id];
 
@@ -73,7 +73,7 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
 	return copier->frames.data[id];
 }
 
-static uint32_t copy_stack(struct copier *copier, uint32_t id)
+static uint32_t copy_stack(struct part_copier *copier, uint32_t id)
 {
 	const struct stack_def *stacks = copier->part->stacks.data;
 	uint32_t *copies = copier->stacks.data;
@@ -91,7 +91,7 @@ static uint32_t copy_stack(struct copier *copier, uint32_t id)
 	return copies[id];
 }
 
-static uint32_t copy_context(struct copier *copier, uint32_t id)
+static uint32_t copy_context(struct part_copier *copier, uint32_t id)
 {
 	if (copier->contexts.data[id])
 		return copier->contexts.data[id];
@@ -103,14 +103,14 @@ static uint32_t copy_context(struct copier *copier, uint32_t id)
 	return copier->contexts.data[id] = writer_intern_context(copier->writer, &context);
 }
 
-void copy_sample(struct copier *copier, struct sample sample)
+void copy_sample(struct part_copier *copier, struct sample sample)
 {
 	sample.context = copy_context(copier, sample.context);
 	sample.stack = copy_stack(copier, sample.stack);
 	writer_add_sample(copier->writer, &sample);
 }
 
-void copy_evidence(struct copier *copier)
+void copy_evidence(struct part_copier *copier)
 {
 	vec_each(evidence, &copier->evidence_defs) {
 		evidence->image = evidence->image ? copier->images.data[evidence->image] : 0;
@@ -119,7 +119,7 @@ void copy_evidence(struct copier *copier)
 	}
 }
 
-struct error *copy_harmless_notes(const struct copier *copier, size_t *left_out)
+struct error *copy_harmless_notes(const struct part_copier *copier, size_t *left_out)
 {
 	CLEANUP(redactor_deinit) struct redactor redactor = { 0 };
 	const struct part *part = copier->part;
@@ -147,7 +147,7 @@ struct error *copy_harmless_notes(const struct copier *copier, size_t *left_out)
 	return NULL;
 }
 
-void copier_deinit(struct copier *copier)
+void copier_deinit(struct part_copier *copier)
 {
 	vec_deinit(&copier->image_defs);
 	vec_deinit(&copier->symbol_defs);

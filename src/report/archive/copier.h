@@ -5,7 +5,7 @@
 #include <xprof/stream/writer.h>
 
 /* All zeroes is a new one. */
-struct copier {
+struct part_copier {
 	struct writer *writer;
 	const struct part *part;
 
@@ -19,22 +19,22 @@ struct copier {
 	u32_vec sources, domains, images, frames, stacks, contexts; /* new ids by old; 0: unused */
 };
 
-MUST_CHECK struct error *copier_begin_part(struct copier *copier, struct writer *writer,
+MUST_CHECK struct error *copier_begin_part(struct part_copier *copier, struct writer *writer,
 					   const struct part *part);
 
 /* Each gives the new id. */
-uint32_t copy_source(struct copier *copier, uint32_t id);
-uint32_t copy_domain(struct copier *copier, uint32_t id);
+uint32_t copy_source(struct part_copier *copier, uint32_t id);
+uint32_t copy_domain(struct part_copier *copier, uint32_t id);
 
-void copy_sample(struct copier *copier, struct sample sample);
+void copy_sample(struct part_copier *copier, struct sample sample);
 
 /* That of the images which were used, so call it last. */
-void copy_evidence(struct copier *copier);
+void copy_evidence(struct part_copier *copier);
 
 /*
  * Copies the notes that have no name of an unused guest, task or image in them, and counts the
  * others. Call it last too.
  */
-MUST_CHECK struct error *copy_harmless_notes(const struct copier *copier, size_t *left_out);
+MUST_CHECK struct error *copy_harmless_notes(const struct part_copier *copier, size_t *left_out);
 
-void copier_deinit(struct copier *copier);
+void copier_deinit(struct part_copier *copier);

@@ -14,7 +14,7 @@
 #define BY_TIME (FILTER_BIT(FILTER_SINCE) | FILTER_BIT(FILTER_UNTIL))
 #define BY_FUNCTION (FILTER_BIT(FILTER_IMAGE) | FILTER_BIT(FILTER_SYMBOL))
 
-enum verdict {
+enum filter_verdict {
 	UNJUDGED,
 	PASSES,
 	FAILS,
@@ -37,7 +37,7 @@ struct rewriter {
 	struct arena strings;
 	uint32_t recording_id;
 	uint64_t end_time;
-	struct copier copier;
+	struct part_copier copier;
 	verdict_vec contexts, frames;
 	struct buffer name;
 };
@@ -158,7 +158,7 @@ static uint32_t host_or(const struct part *part, uint32_t other)
 static void add_loss(struct rewriter *rewriter, const struct part *part, struct loss loss)
 {
 	const struct filter *filter = &rewriter->request->filter;
-	struct copier *copier = &rewriter->copier;
+	struct part_copier *copier = &rewriter->copier;
 
 	if (window_test(rewriter->window, loss.time) ||
 	    filter_test_source(filter, &part->sources.data[loss.source]) ||
@@ -219,7 +219,7 @@ static struct error *add_notes(struct rewriter *rewriter)
 static struct error *rewrite_part(struct rewriter *rewriter, struct reader *reader,
 				  struct part *part)
 {
-	struct copier *copier = &rewriter->copier;
+	struct part_copier *copier = &rewriter->copier;
 
 	TRY(copier_begin_part(copier, rewriter->writer, part));
 	if (rewriter->kinds & BY_FUNCTION)

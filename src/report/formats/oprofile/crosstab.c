@@ -38,7 +38,7 @@ struct error *post_row(const struct posting *posting, struct row_key key, struct
 
 struct error *post_address(const struct posting *posting, uint32_t parent)
 {
-	const struct site *site = BY_ID(posting->profile->sites, posting->function);
+	const struct function_site *site = BY_ID(posting->profile->sites, posting->function);
 	const uint64_t offset = profile_function(posting->profile, posting->function)->offset;
 	const struct row_key key = { ROW_ADDRESS, parent, posting->app, posting->symbol,
 				     offset - site->start };

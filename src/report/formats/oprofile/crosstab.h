@@ -13,7 +13,7 @@
 /* A function in whichever domain or recording, or all of an image that has no name. */
 struct crosstab_symbol {
 	const struct function *function; /* one of those that it stands for */
-	const struct site *site;
+	const struct function_site *site;
 	uint32_t image; /* a binary */
 	const char *build;
 	const char *label; /* NULL if it has no name */

@@ -1,3 +1,4 @@
+/* Reads opcontrol's --separate. */
 #include <xprof/report/oprofile.h>
 
 #include <string.h>
