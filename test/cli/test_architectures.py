@@ -67,7 +67,7 @@ def test_names_and_lines_need_no_table_but_stubs_and_instructions_do(xprof, arch
     assert line in xprof.check("report", "--sort=srcline").stdout
 
     answer = xprof.check("annotate", "--format=json", "two_loops").stdout
-    assert bool(json.loads(answer)["instructions"]) == has_table
+    assert any(step["text"] for step in json.loads(answer)["instructions"]) == has_table
     assert ("cannot disassemble" in answer) != has_table
     assert "hot_line.c" in answer
 
@@ -86,4 +86,4 @@ def test_every_reader_takes_a_recording_from_aarch64(xprof):
 
     xprof.check("archive", "-o", "packed")
     (xprof.folder / "hot").unlink()
-    assert xprof.report("packed").table.total("samples", symbol="two_loops") == 3
+    assert xprof.report("-i", "packed").table.total("samples", symbol="two_loops") == 3

@@ -79,7 +79,8 @@ static struct error *move_outside(struct part *part, struct placed_file *placed,
 {
 	const uint32_t domain = part->images.data[placed->image].domain;
 	const enum kernel_area area =
-		placed->file->is_linux && is_linux_module_address(frame->offset + placed->bias)
+		placed->file->is_linux && range_has(part->arch->addresses.linux_modules,
+						    frame->offset + placed->bias)
 			? AREA_MODULES
 			: AREA_ELSEWHERE;
 

@@ -47,7 +47,7 @@ static struct error *not_64_bit(bool is_starting)
 
 	if (is_starting && error != error_no_memory())
 		error->errnum = GUEST_STARTING_ERRNUM;
-	return error;
+	return is_starting ? error_with_code(ERROR_GUEST_STARTING, error) : error;
 }
 
 static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pages,
