@@ -1,6 +1,4 @@
 /* Decides which of the resolver's requests may be served, and serves them. */
-#include <xprof/collector/collector.h>
-
 #include <xprof/collector/broker.h>
 
 #include <errno.h>
@@ -11,6 +9,7 @@
 
 #include <xprof/base/io.h>
 #include <xprof/base/tree.h>
+#include <xprof/collector/collector.h>
 
 #include "broker/files.h"
 #include "broker/i386_vdso.h"

@@ -9,14 +9,12 @@
 
 struct broker;
 
-#ifndef STATUS_SIGNALLED
 struct guest_server {
 	/* It may set *fd, for the broker to pass on and close. */
 	struct error *(*serve)(void *context, const struct request *request,
 			       struct guest_window *window, int *fd);
 	void *context;
 };
-#endif
 
 /* Create it before forking the resolver, which takes the link's socket. */
 MUST_CHECK struct error *broker_create(struct broker **out, struct broker_link *link);
