@@ -5,6 +5,7 @@
 
 /* A file without rounds is sorted in pieces of this size. */
 #define QUEUE_MAX_BYTES (256U << 20)
+#define PREFETCH_BYTES 1024
 
 /* Events without samples get their tables too, so that none seems to have been left out. */
 static struct error *announce_events(struct importer *importer)
@@ -135,8 +136,14 @@ static void complete_sample(struct importer *importer, struct sample_message *sa
 
 	if (importer->in_namespace && !sample->pid && sample->mode == MODE_KERNEL)
 		sample->flags |= SAMPLE_OUTSIDE_NAMESPACE;
-	if (copy && copy->borrowed)
-		perf_file_release(&importer->file, copy->borrowed);
+	if (!copy || !copy->borrowed)
+		return;
+	perf_file_release(&importer->file, copy->borrowed);
+
+	/* The unwinder would wait for memory at each frame, and this thread has time to spare. */
+	for (size_t at = 0; at < MIN(copy->ranges[STACK_OF_PROGRAM].size, PREFETCH_BYTES);
+	     at += CACHE_LINE_BYTES)
+		__builtin_prefetch(copy->borrowed + at, 0, 1);
 }
 
 /* A message is completed here, and not as it is read, so that all of its round has been seen. */

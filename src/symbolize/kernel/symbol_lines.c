@@ -72,7 +72,7 @@ struct error *symbol_lines_read(int fd, symbol_line_handler *handle, void *conte
 
 bool symbol_line_is_code(const struct symbol_line *line)
 {
-	return strchr("tTwW", line->type);
+	return line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W';
 }
 
 struct error *symbol_line_add(struct symtab *table, const struct symbol_line *line, uint64_t bound)
@@ -95,9 +95,9 @@ struct error *core_symbols_add(void *context, const struct symbol_line *line)
 
 	if (line->module || !line->address || !symbol_line_is_code(line))
 		return NULL;
-	if (strcmp(line->name, "_stext") == 0)
+	if (!core->start && strcmp(line->name, "_stext") == 0)
 		core->start = line->address;
-	if (strcmp(line->name, "_etext") == 0)
+	if (line->name[0] == '_' && line->name[1] == 'e' && strcmp(line->name, "_etext") == 0)
 		core->end = line->address;
 	/* Code beyond _etext ran at boot and has been freed. */
 	return core->end && line->address >= core->end
