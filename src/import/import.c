@@ -1,8 +1,6 @@
 /* Reads a perf.data a round at a time, and sends its messages in time order. */
 #include "importer.h"
 
-#include <inttypes.h>
-
 /* A file without rounds is sorted in pieces of this size. */
 #define QUEUE_MAX_BYTES (256U << 20)
 #define PREFETCH_BYTES 1024
@@ -161,40 +159,36 @@ static struct error *send_queued(void *context, struct message *message)
 	return importer->sink(importer->context, message);
 }
 
-static struct error *queue_note(struct importer *importer, const char *text)
+static struct error *send_note(const struct importer *importer, const struct note *note)
 {
-	const struct message note = { .type = MESSAGE_NOTE, .time = importer->queue.latest };
+	AUTO_BUFFER struct buffer message = { 0 };
 
-	return queue_add(&importer->queue, &note, sizeof(note), text);
+	buffer_append(&message, &(struct message){ MESSAGE_NOTE, 0, importer->queue.latest },
+		      sizeof(struct message));
+	buffer_append(&message, "", 1);
+	note_pack(note, &message);
+	buffer_append(&message, "1234567", -message.len % 8);
+	TRY_ALLOC(!message.failed);
+	((struct message *)message.data)->size = (uint32_t)message.len;
+	return importer->sink(importer->context, (const struct message *)message.data);
 }
 
-static struct error *queue_notes(struct importer *importer)
+static struct error *send_notes(const struct importer *importer)
 {
-	AUTO_BUFFER struct buffer line = { 0 };
-
 	if (importer->file.why_incomplete)
-		TRY(queue_note(importer, importer->file.why_incomplete));
-	if (importer->unreadable) {
-		buffer_printf(&line,
-			      "%" PRIu64 " records of the perf.data are malformed, and left out",
-			      importer->unreadable);
-		TRY(queue_note(importer, buffer_string(&line)));
-	}
+		TRY(send_note(importer, NOTE(importer->file.why_incomplete)));
+	if (importer->unreadable)
+		TRY(send_note(importer,
+			      NOTE(NOTE_PERF_DATA_MALFORMED, .number = importer->unreadable)));
 	if (importer->machine.flags & MACHINE_START_ESTIMATED)
-		TRY(queue_note(importer,
-			       "times of day are estimates, as the perf.data does not have them, "
-			       "and its own "
-			       "date may be that of a copy; run perf record with -k mono"));
+		TRY(send_note(importer, NOTE(NOTE_PERF_DATA_NO_CLOCK)));
 	vec_each(event, &importer->file.header.events) {
 		const struct perf_event_attr *attr = &event->attr;
 
 		if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
-			return queue_note(importer,
-					  "the branch stacks in perf's samples are left out");
+			return send_note(importer, NOTE(NOTE_PERF_DATA_BRANCH_STACKS));
 		if (attr->sample_type & PERF_SAMPLE_READ && !(attr->read_format & PERF_FORMAT_ID))
-			return queue_note(
-				importer,
-				"the counts in perf's samples name no event, and are left out");
+			return send_note(importer, NOTE(NOTE_PERF_DATA_COUNTS));
 	}
 	return NULL;
 }
@@ -210,7 +204,6 @@ struct error *importer_run(struct importer *importer, message_sink *sink, void *
 	}
 	TRY(queue_flush(&importer->queue, UINT64_MAX, send_queued, importer));
 	TRY(prepare(importer));
-	TRY(queue_notes(importer));
-	TRY(queue_flush(&importer->queue, UINT64_MAX, send_queued, importer));
+	TRY(send_notes(importer));
 	return send_mark(importer, MESSAGE_END, importer->queue.latest);
 }

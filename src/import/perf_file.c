@@ -198,8 +198,7 @@ static struct error *read_file_layout(struct perf_file *file, uint64_t header_si
 	if (header.data.size)
 		TRY(read_features(file, &header));
 	else
-		file->why_incomplete =
-			"perf was killed before it finished the file, which has no build ids";
+		file->why_incomplete = NOTE_PERF_DATA_UNFINISHED;
 	if (file->header.is_folder)
 		return error_new(
 			"it is part of a folder made with --threads; convert that with perf "
@@ -306,9 +305,7 @@ static struct error *next_of_any_kind(struct perf_file *file, struct perf_event_
 			break;
 		if (damaged || waiting(&file->plain) || waiting(&file->unpacked) ||
 		    (file->data_left && file->data_left != UINT64_MAX))
-			file->why_incomplete =
-				"the perf.data is damaged or cut short, and was read only up "
-				"to there";
+			file->why_incomplete = NOTE_PERF_DATA_DAMAGED;
 		record->size = 0;
 		break;
 	}

@@ -3,6 +3,8 @@
 
 #include <zstd.h>
 
+#include <xprof/stream/notes.h>
+
 #include "perf_header.h"
 
 #define PERF_RECORD_FINISHED_ROUND 68
@@ -25,7 +27,7 @@ struct perf_file {
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer packed; /* within plain, which does not move until this is used up */
 	bool zstd_has_more;
-	const char *why_incomplete; /* if not NULL, why the records ended early */
+	enum note_code why_incomplete; /* or NOTE_NONE */
 };
 
 /* Borrows fd. Call deinit either way. */

@@ -14,6 +14,7 @@ struct error *queue_commit(struct queue *queue)
 
 	TRY_ALLOC(vec_push(&queue->order, (struct queued){ message->time, queue->messages.len }));
 	queue->messages.len += message->size;
+	queue->last_added = message->time;
 	queue->latest = MAX(queue->latest, message->time);
 	if (message->time && (!queue->earliest || message->time < queue->earliest))
 		queue->earliest = message->time;

@@ -14,7 +14,7 @@ struct queued {
 struct queue {
 	struct buffer messages, spare;
 	VEC(struct queued) order;
-	uint64_t latest;
+	uint64_t latest, last_added;
 	uint64_t earliest; /* but for 0, which is the time of what was there before the recording */
 };
 

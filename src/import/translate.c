@@ -76,13 +76,19 @@ static struct error *queue_sample(struct importer *importer, struct perf_file_ev
 	return queue_commit(&importer->queue);
 }
 
+/* No clock gets this far, but a kernel's pointer in stale bytes does. */
+static bool is_impossible(uint64_t time)
+{
+	return time > INT64_MAX;
+}
+
 static struct error *add_sample(struct importer *importer, struct perf_file_event *event,
 				uint16_t misc, struct cursor body)
 {
 	struct perf_sample sample;
 
 	perf_parse_sample(&event->attr, misc, &body, &sample);
-	if (body.failed) {
+	if (body.failed || is_impossible(sample.time)) {
 		importer->unreadable++;
 		return NULL;
 	}
@@ -228,6 +234,8 @@ struct error *importer_translate(struct importer *importer, const struct perf_ev
 	}
 	if (!event->attr.sample_id_all || !(event->attr.sample_type & PERF_SAMPLE_TIME))
 		time = importer->queue.latest;
+	else if (record->type != PERF_RECORD_SAMPLE && is_impossible(time))
+		time = importer->queue.last_added;
 
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:

@@ -1,6 +1,8 @@
 /* Hands messages to the resolver's thread in batches, as a lock for each would cost too much. */
 #include "resolver_thread.h"
 
+#include <xprof/stream/feed.h>
+
 #define BATCH_BYTES (256U << 10)
 
 static struct error *resolve_batch(const struct resolver_thread *thread, const struct buffer *batch)
@@ -13,8 +15,11 @@ static struct error *resolve_batch(const struct resolver_thread *thread, const s
 		if (at < batch->len)
 			resolver_expect(thread->resolver, (const void *)(batch->data + at));
 		TRY(resolver_handle(thread->resolver, message));
-		if (message->type == MESSAGE_NOTE)
-			thread->tell_user(((const struct note_message *)message)->text);
+		if (message->type == MESSAGE_NOTE) {
+			const struct note note = note_from_message(message);
+
+			thread->tell_user(note_format(&note).text);
+		}
 	}
 	if (message && message->type != MESSAGE_END)
 		resolver_tick(thread->resolver, message->time);

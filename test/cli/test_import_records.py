@@ -26,10 +26,10 @@ def sample(time, pid=7, mode=USER, address=0x1100):
     return record(SAMPLE, mode, struct.pack("<QIIQ", address, pid, pid, time))
 
 
-def mapping(pid, path, misc=USER):
+def mapping(pid, path, misc=USER, time=START):
     return record(MMAP2, misc, struct.pack("<IIQQQIIQQII", pid, pid, 0x1000, 0x1000, 0, 8, 1, 1234,
                                            0, 5, 2) + padded(path) +
-                  struct.pack("<IIQ", pid, pid, START))
+                  struct.pack("<IIQ", pid, pid, time))
 
 
 def import_records(xprof, *records):
@@ -60,6 +60,17 @@ def test_stale_bytes_in_a_kernel_symbol_are_no_time(xprof, stale, is_appended):
                             sample(START + 2 * SECOND))
 
     assert report.table.samples == 2 and not report.warns("malformed")
+    (recording,) = json.loads(xprof.check("info", "--format=json").stdout)["recordings"]
+    assert recording["end_ns"] - recording["start_ns"] == 2 * SECOND
+
+
+def test_an_impossible_time_costs_a_sample_but_no_mapping(xprof):
+    stale = 0xffff888012345678
+    report = import_records(xprof, sample(START, 8), mapping(7, "/bin/app", time=stale),
+                            sample(stale), sample(START + 2 * SECOND))
+
+    assert report.table.samples == 2 and report.table.total("samples", image="app") == 1
+    assert report.warns("1 records", "malformed")
     (recording,) = json.loads(xprof.check("info", "--format=json").stdout)["recordings"]
     assert recording["end_ns"] - recording["start_ns"] == 2 * SECOND
 

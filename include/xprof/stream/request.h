@@ -61,11 +61,6 @@ struct bpf_extent {
 	uint64_t loaded_at;
 };
 
-struct reply {
-	char error[256]; /* "" on success */
-	int32_t errnum;
-};
-
 /* The resolver's end. */
 struct broker_link {
 	int socket;

@@ -15,7 +15,7 @@ union descriptor_control {
 struct error *broker_receive(int socket, int *fd)
 {
 	union descriptor_control control;
-	struct reply reply;
+	struct packed_error reply;
 	struct iovec data = { &reply, sizeof(reply) };
 	struct msghdr message = { .msg_iov = &data,
 				  .msg_iovlen = 1,
@@ -24,13 +24,7 @@ struct error *broker_receive(int socket, int *fd)
 
 	if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != sizeof(reply))
 		return error_new("the collector has ended");
-	if (reply.error[0]) {
-		struct error *error = error_new("%s", reply.error);
-
-		if (error != error_no_memory())
-			error->errnum = reply.errnum;
-		return error;
-	}
+	TRY(error_unpack(&reply));
 	if (!fd)
 		return NULL;
 	if (!CMSG_FIRSTHDR(&message))
@@ -77,13 +71,11 @@ struct error *broker_read_listed(const struct broker_link *link, const char *pat
 bool broker_reply(int socket, struct error *error, int fd)
 {
 	union descriptor_control control = { 0 };
-	struct reply reply = { 0 };
+	struct packed_error reply = error_pack(error);
 	struct iovec data = { &reply, sizeof(reply) };
 	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
 
 	if (error) {
-		SET_TEXT(reply.error, error->message);
-		reply.errnum = error->errnum;
 		error_destroy(error);
 	} else if (fd >= 0) {
 		control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),

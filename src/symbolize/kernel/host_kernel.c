@@ -12,15 +12,18 @@
 
 #define NOTES_MAX_BYTES (1U << 20)
 
-void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder)
+void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder,
+		      const struct arch *arch)
 {
-	*kernel = (struct host_kernel){ .finder = finder, .modules.finder = finder };
+	*kernel = (struct host_kernel){ .finder = finder,
+					.arch = arch,
+					.modules = { .finder = finder, .arch = arch } };
 	bpf_code_init(&kernel->bpf);
 	image_init(&kernel->image, LAYER_KERNEL, HOST_DOMAIN, "vmlinux", REASON_NONE);
 	image_init(&kernel->elsewhere, LAYER_KERNEL, HOST_DOMAIN, "[unknown]",
 		   UNNAMED_OUTSIDE_KERNEL);
-	kernel->image.def.machine = EM_X86_64;
-	kernel->image.def.word_size = 8;
+	kernel->image.def.machine = arch->elf_machine;
+	kernel->image.def.word_size = arch->word_size;
 }
 
 void host_kernel_deinit(struct host_kernel *kernel)
@@ -251,7 +254,7 @@ struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address,
 
 	host_kernel_load(kernel);
 	if (kernel->image.def.placement != PLACED_AFTER_STEXT) {
-		if (address >= LINUX_WINDOW && address < LINUX_KERNEL_END &&
+		if (range_has(kernel->arch->addresses.linux_kernel, address) &&
 		    !module_set_find(&kernel->modules, address, time))
 			return image_locate(&kernel->image, address);
 	} else if (address >= kernel->core.start && address < kernel->core.end) {

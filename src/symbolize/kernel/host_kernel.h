@@ -8,6 +8,7 @@
 
 struct host_kernel {
 	struct file_finder *finder;
+	const struct arch *arch;
 	struct image image;
 	struct image elsewhere; /* kernel addresses in no known code */
 	struct core_symbols core;
@@ -20,7 +21,8 @@ struct host_kernel {
 	uint64_t own_anchor; /* where the running kernel has the origin's anchor; or 0 */
 };
 
-void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder);
+void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder,
+		      const struct arch *arch);
 void host_kernel_deinit(struct host_kernel *kernel);
 
 /* Takes names from a vmlinux, which must be the sampled build. The path must outlive the kernel. */

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
-void hypervisor_init(struct hypervisor *xen, struct file_finder *finder)
+void hypervisor_init(struct hypervisor *xen, struct file_finder *finder, const struct arch *arch)
 {
 	*xen = (struct hypervisor){ .finder = finder };
 	image_init(&xen->image, LAYER_XEN, HOST_DOMAIN, "xen", UNNAMED_OUTSIDE_XEN);
 	xen->image.def.placement = PLACED_AS_LINKED;
-	xen->image.def.machine = EM_X86_64;
-	xen->image.def.word_size = 8;
+	xen->image.def.machine = arch->elf_machine;
+	xen->image.def.word_size = arch->word_size;
 }
 
 void hypervisor_deinit(struct hypervisor *xen)

@@ -1,6 +1,8 @@
 /* The running Xen. */
 #pragma once
 
+#include <xprof/arch/arch.h>
+
 #include "debug/file_finder.h"
 #include "kernel_file.h"
 #include "symbol_lines.h"
@@ -13,7 +15,7 @@ struct hypervisor {
 	bool loaded;
 };
 
-void hypervisor_init(struct hypervisor *xen, struct file_finder *finder);
+void hypervisor_init(struct hypervisor *xen, struct file_finder *finder, const struct arch *arch);
 void hypervisor_deinit(struct hypervisor *xen);
 
 /* Takes names from a xen-syms, which must have the image's build id. The path must outlive xen. */

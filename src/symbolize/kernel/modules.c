@@ -7,9 +7,9 @@
 #include <xprof/base/io.h>
 
 #include "elf/notes.h"
-#include "kernel_file.h"
 
 #define LISTING_MAX_BYTES (16U << 20)
+#define NOTE_MAX_BYTES 4096
 #define MAX_MODULES 16384
 #define POLL_INTERVAL (100 * NS_PER_MS)
 #define KEPT_AFTER_UNLOAD (10 * NS_PER_S)
@@ -41,8 +41,8 @@ static struct module *add_module(struct module_set *set, const char *name, uint6
 	image_init(&module->image, LAYER_MODULE, HOST_DOMAIN, "", REASON_NONE);
 	module->image.def.name = image_text(&module->image, "%s", name);
 	module->image.def.placement = PLACED_IN_MODULE;
-	module->image.def.machine = EM_X86_64;
-	module->image.def.word_size = 8;
+	module->image.def.machine = set->arch->elf_machine;
+	module->image.def.word_size = set->arch->word_size;
 	module->image.def.base = base;
 	module->size = size;
 	module->until = FOREVER;
@@ -60,8 +60,8 @@ static void read_note(const struct module_set *set, const char *name, struct bui
 
 	SET_TEXT(request.path, name);
 
-	AUTO_ERROR struct error *error =
-		broker_ask(set->finder->link, &request, &fd) ?: read_to_end(fd, PAGE_BYTES, &note);
+	AUTO_ERROR struct error *error = broker_ask(set->finder->link, &request, &fd)
+						 ?: read_to_end(fd, NOTE_MAX_BYTES, &note);
 
 	if (error)
 		return;
@@ -300,7 +300,7 @@ struct error *module_set_add_symbol(struct module_set *set, const struct symbol_
  * kallsyms has no sizes. A function reaches to the next symbol if both lie within the module;
  * otherwise the end of its page is safe, since text fills whole pages.
  */
-static void bound_functions(struct module *module)
+static void bound_functions(struct module *module, uint64_t page_bytes)
 {
 	const uint64_t base = module->image.def.base;
 	uint64_t text_size = 0;
@@ -308,11 +308,11 @@ static void bound_functions(struct module *module)
 	symtab_finish(&module->symbols, true);
 	vec_each(entry, &module->symbols.entries) {
 		bool is_inside = entry->start - base < module->size;
-		bool is_near = module->is_loading && entry->end - entry->start <= 2 * PAGE_BYTES;
+		bool is_near = module->is_loading && entry->end - entry->start <= 2 * page_bytes;
 
 		if (!is_near && (!is_inside || entry->end - base > module->size))
 			entry->end =
-				MIN(entry->end, saturating_add(entry->start | (PAGE_BYTES - 1), 1));
+				MIN(entry->end, saturating_add(entry->start | (page_bytes - 1), 1));
 		if (is_inside && module->symbols.names.data[entry->name])
 			text_size = entry->end - base;
 	}
@@ -332,7 +332,7 @@ void module_set_end_symbols(struct module_set *set, bool succeeded)
 			continue;
 		/* If it has gone meanwhile, the lines may be those of a successor. */
 		if (succeeded && module->until == FOREVER && module->symbols.entries.len) {
-			bound_functions(module);
+			bound_functions(module, UINT64_C(1) << set->arch->page_bits);
 			module->state = SYMBOLS_SETTLED;
 		} else {
 			symtab_deinit(&module->symbols);
@@ -369,7 +369,7 @@ struct module *module_set_find(const struct module_set *set, uint64_t address, u
 
 bool module_set_lacks_symbols(struct module_set *set, uint64_t address, uint64_t time)
 {
-	if (time > set->polled_at && is_linux_module_address(address))
+	if (time > set->polled_at && range_has(set->arch->addresses.linux_modules, address))
 		module_set_poll(set);
 
 	const struct module *found = module_set_find(set, address, time);

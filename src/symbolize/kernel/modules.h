@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <xprof/arch/arch.h>
+
 #include "debug/file_finder.h"
 #include "symbol_lines.h"
 
@@ -28,6 +30,7 @@ struct module {
 
 struct module_set {
 	struct file_finder *finder;
+	const struct arch *arch;
 	VEC(struct module *) modules; /* with those that went not long ago */
 	struct module *last_named;
 	uint64_t polled_at;

@@ -1,5 +1,4 @@
 /* Follows guests as they come and go, and records the counts of their exits and hypercalls. */
-#include <stdio.h>
 #include <string.h>
 
 #include "state.h"
@@ -33,10 +32,10 @@ static struct resolver_domain *find_domain(const struct domains *domains, uint32
 		       compare_id);
 }
 
-static void warn(struct resolver *resolver, const char *warning)
+static void warn(struct resolver *resolver, const struct note *note)
 {
-	resolver->options.tell_user(warning);
-	writer_intern_note(resolver->writer, warning);
+	resolver->options.tell_user(note_format(note).text);
+	writer_add_note(resolver->writer, note);
 }
 
 static struct error *prepare_guest(struct resolver *resolver, struct guest_symbols *guest)
@@ -45,7 +44,7 @@ static struct error *prepare_guest(struct resolver *resolver, struct guest_symbo
 
 	TRY(guest_symbols_prepare(guest, &warning));
 	if (warning)
-		warn(resolver, warning);
+		warn(resolver, NOTE(NOTE_SENTENCE, .detail = warning));
 	return NULL;
 }
 
@@ -53,13 +52,10 @@ static struct error *prepare_guest(struct resolver *resolver, struct guest_symbo
 static void prepare_late_guest(struct resolver *resolver, const struct resolver_domain *domain)
 {
 	AUTO_ERROR struct error *error = prepare_guest(resolver, domain->guest);
-	char line[1024];
 
-	if (!error)
-		return;
-	snprintf(line, sizeof(line), "the image for domain %u (%s) is not used: %s",
-		 domain->message.domid, domain->message.name, error->message);
-	warn(resolver, line);
+	if (error)
+		warn(resolver, NOTE(NOTE_GUEST_IMAGE_NOT_USED, .domid = domain->message.domid,
+				    .name = domain->message.name, .detail = error->message));
 }
 
 static struct error *add_domain(struct resolver *resolver, const struct domain_message *message)

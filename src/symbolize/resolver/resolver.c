@@ -2,6 +2,7 @@
 #include "state.h"
 
 #include <xprof/stream/domain_message.h>
+#include <xprof/stream/feed.h>
 
 /* Less than this is the time between reading the two clocks, not a step of one. */
 #define CLOCK_STEP (5 * NS_PER_MS)
@@ -32,9 +33,9 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	resolver->tasks.writer = options->writer;
 	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
 	follow_wall_clock(resolver);
-	host_kernel_init(&resolver->kernel, &resolver->finder);
+	host_kernel_init(&resolver->kernel, &resolver->finder, writer_arch(options->writer));
 	resolver->kernel.bpf.has_all_sideband = options->sees_whole_host;
-	hypervisor_init(&resolver->xen, &resolver->finder);
+	hypervisor_init(&resolver->xen, &resolver->finder, writer_arch(options->writer));
 	image_init(&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_MAPPING);
 	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_TASK);
 	image_init(&resolver->outside, LAYER_USER, HOST_DOMAIN, "[outside]",
@@ -163,6 +164,11 @@ static void add_loss(struct resolver *resolver, struct loss loss)
 	writer_add_loss(resolver->writer, &loss);
 }
 
+static void add_note(struct resolver *resolver, struct note note)
+{
+	writer_add_note(resolver->writer, &note);
+}
+
 static void add_vcpu_time(struct resolver *resolver, struct vcpu_time time)
 {
 	time.time += resolver->wall_offset;
@@ -236,7 +242,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	case MESSAGE_DOM0_TIME:
 		return add_dom0_time(resolver, MESSAGE_AS(dom0_time_message, message)->time);
 	case MESSAGE_NOTE:
-		writer_intern_note(resolver->writer, MESSAGE_AS(note_message, message)->text);
+		add_note(resolver, note_from_message(message));
 		return NULL;
 	default:
 		return domains_handle(resolver, message);
