@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "terminal.h"
+
 #define CLEAR_LINE "\r\033[K"
 
 static bool has_status_line;
@@ -24,7 +26,7 @@ char *make_printable(char *line)
 
 void status_line_allow(void)
 {
-	has_status_line = isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+	has_status_line = isatty(STDERR_FILENO) && !terminal_is_dumb();
 }
 
 void status_line_show(const char *line)

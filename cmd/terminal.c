@@ -14,7 +14,7 @@
 static uint64_t next_progress;
 static bool shows_progress;
 
-static bool is_dumb(void)
+bool terminal_is_dumb(void)
 {
 	return strcmp(getenv("TERM") ?: "dumb", "dumb") == 0;
 }
@@ -28,7 +28,7 @@ size_t terminal_columns(void)
 
 bool terminal_takes_styles(void)
 {
-	return !is_dumb() && !*(getenv("NO_COLOR") ?: "");
+	return !terminal_is_dumb() && !*(getenv("NO_COLOR") ?: "");
 }
 
 FILE *pager_open(void)
@@ -37,7 +37,7 @@ FILE *pager_open(void)
 		getenv("PAGER") ?: "command -v less >/dev/null && exec less; exec cat";
 
 	/* With capabilities from its file, xprof must not run what the environment names. */
-	if (!*command || is_dumb() || !secure_getenv("TERM"))
+	if (!*command || terminal_is_dumb() || !secure_getenv("TERM"))
 		return NULL;
 
 	/* Quit if it fits the screen, show bold, and leave the text there. */
@@ -68,8 +68,8 @@ void progress_show(uint64_t samples_read)
 	uint64_t now = monotonic_ns();
 
 	if (!next_progress)
-		next_progress =
-			isatty(STDERR_FILENO) && !is_dumb() ? now + PROGRESS_DELAY : UINT64_MAX;
+		next_progress = isatty(STDERR_FILENO) && !terminal_is_dumb() ? now + PROGRESS_DELAY
+									     : UINT64_MAX;
 	if (now < next_progress)
 		return;
 	fprintf(stderr, "\r\033[Kxprof: read %.1f million samples", (double)samples_read / 1e6);

@@ -8,6 +8,9 @@
 /* Of standard output; 0 if unknown. */
 size_t terminal_columns(void);
 
+/* Whether TERM says that escapes will not work. */
+bool terminal_is_dumb(void);
+
 /* False under NO_COLOR, and on a dumb terminal. */
 bool terminal_takes_styles(void);
 

@@ -5,13 +5,15 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "terminal.h"
+
 /* The alternate screen, without a cursor, and with long lines cut rather than wrapped. */
 #define TAKE_OVER "\033[?1049h\033[?25l\033[?7l"
 #define HAND_BACK "\033[?7h\033[?25h\033[?1049l"
 
 void screen_open(struct screen *screen)
 {
-	screen->is_open = isatty(STDOUT_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+	screen->is_open = isatty(STDOUT_FILENO) && !terminal_is_dumb();
 	if (!screen->is_open)
 		return;
 	screen->reads_keys = tcgetattr(STDIN_FILENO, &screen->saved) == 0;

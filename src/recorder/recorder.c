@@ -119,8 +119,7 @@ static struct error *set_up(struct recorder *recorder)
 	recorder->machine.def.physical_cpus = xen_count_cpus();
 	recorder->machine.def.oprofile = options->oprofile;
 
-	/* The resolver is forked before any Xen handle exists, and the guardian before any thread.
-	 */
+	/* The resolver is forked before Xen is opened, and the guardian before any thread. */
 	TRY(start_resolver(recorder));
 	announce_host(recorder);
 	TRY(recorder_open_xen(recorder));

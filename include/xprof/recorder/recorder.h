@@ -1,8 +1,8 @@
 /* Runs a recording: the command, the sources, the resolver and the sink. */
 #pragma once
 
+#include <xprof/base/image_options.h>
 #include <xprof/collector/collector.h>
-#include <xprof/symbolize/image_options.h>
 #include <xprof/xen/xen.h>
 
 /* A perf record's size is 16 bits; the kernel trims the copy to fit. */
