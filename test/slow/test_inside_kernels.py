@@ -44,7 +44,7 @@ def test_a_vmlinuz_or_a_list_is_checked_against_the_guest(lab, dom0):
 
     edited = write("edited", [line[:16].upper() + line[16:] for line in lines])
     for image in (lab.images.guest.vmlinuz, edited):
-        assert "taken on trust" in record(image, "--guest-memory=off").stderr and named()
+        assert "is used unchecked" in record(image, "--guest-memory=off").stderr and named()
     assert record(lab.images.guest.vmlinuz).status == 0 and named()
 
     one = write("one", [line.replace(" chacha_permute", " renamed") for line in lines])

@@ -106,7 +106,7 @@ def test_guest_memory_off_reads_registers_only(lab, dom0):
 
     report = dom0.report(f"--passive-images={guest.image}")
     assert [each["domain"] for each in report.json["domains"]] == [0, guest.domid]
-    assert report.warns("taken on trust")
+    assert report.warns("is used unchecked")
     assert set(dom0.folded(f"--passive-images={guest.image}", "--domain", guest.domid)) - {
         (f"domain{guest.domid}", "[unsampled]")} == {
             (f"domain{guest.domid}", "[cut]", "spin_other")}

@@ -192,7 +192,7 @@ def test_a_populate_on_demand_guest_is_not_read(lab, dom0):
                        *PAUSING.split(), "--duration", "1s").stderr
 
     assert pod_state() == before
-    assert "populated on demand" in said and "taken on trust" in said
+    assert "populated on demand" in said and "is used unchecked" in said
     assert dom0.report().table.symbols(domain=guest.domid) == {"spin_untouched"}
     assert_all_is_well(lab, guest)
 

@@ -1,10 +1,10 @@
 /* Everything that talks to Xen. In a build without Xen, xen_open explains that. */
 #pragma once
 
-#include <xprof/report/counts.h>
+#include <xprof/base/image_options.h>
+#include <xprof/stream/counts.h>
 #include <xprof/stream/request.h>
 #include <xprof/stream/source.h>
-#include <xprof/symbolize/image_options.h>
 
 enum xen_source {
 	XEN_SOURCE_XENOPROF = 1 << 0,
