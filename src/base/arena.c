@@ -1,3 +1,4 @@
+/* Allocates from blocks that are all freed together. */
 #include <xprof/base/arena.h>
 
 #include <string.h>

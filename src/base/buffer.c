@@ -1,3 +1,4 @@
+/* Appends bytes and formatted text to a growable buffer. */
 #include <xprof/base/buffer.h>
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* The hash table behind struct intern, which gives equal keys one id. */
 #include <xprof/base/intern.h>
 
 #include <string.h>

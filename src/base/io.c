@@ -1,3 +1,4 @@
+/* Whole reads and writes, small system files, locks and descriptors. */
 #include <xprof/base/io.h>
 
 #include <dirent.h>

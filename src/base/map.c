@@ -1,3 +1,4 @@
+/* A hash map of integers, by open addressing with linear probing. */
 #include <xprof/base/map.h>
 
 #include <sys/auxv.h>

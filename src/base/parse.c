@@ -1,3 +1,4 @@
+/* Parses the values of options: lists, numbers, durations and sizes. */
 #include <xprof/base/parse.h>
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Finds the known name that is nearest to a mistyped one. */
 #include <xprof/base/suggest.h>
 
 #include <ctype.h>

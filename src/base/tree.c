@@ -1,3 +1,4 @@
+/* Opens files beneath an untrusted root, and lists a folder's files. */
 #include <xprof/base/tree.h>
 
 #include <dirent.h>

@@ -1,3 +1,4 @@
+/* Grows a vector: the slow path of vec.h. */
 #include <xprof/base/vec.h>
 
 #include <string.h>

@@ -80,6 +80,9 @@ static const char *const templates[] = {
 	[NOTE_PERF_RINGS_SMALL] = "the kernel's rings are smaller than usual, so samples are lost "
 				  "sooner; raise ulimit -l",
 	[NOTE_CUT_SHORT] = "the recording was cut short: {detail}",
+	[NOTE_IDLE_INCLUDES_INTERRUPTS] =
+		"without the kernel's names, interrupts on an idle CPU count as idle; record as "
+		"root, with the sysctl kernel.kptr_restrict at 0 or 1",
 
 	[NOTE_JIT_ADDRESS_REUSED] = "a runtime told late that it had used an address again, so "
 				    "just before this segment some JIT code may have an earlier "

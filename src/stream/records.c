@@ -1,3 +1,4 @@
+/* Compares and formats build ids, and names the layers. */
 #include <xprof/stream/records.h>
 
 #include <stdio.h>

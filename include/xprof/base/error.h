@@ -49,7 +49,7 @@ struct packed_error {
 	uint32_t code;
 	int32_t errnum;
 	uint32_t cause_length;
-	char message[256];
+	char message[1024];
 };
 
 /* Both take NULL for success. A long message is cut. */

@@ -53,7 +53,8 @@ void feed_note(struct feed *feed, const struct note *note);
 PRINTF(2) void feed_inform(struct feed *feed, const char *format, ...);
 PRINTF(2) void feed_warn(struct feed *feed, const char *format, ...);
 
-/* For the resolver: the note in a MESSAGE_NOTE. */
+/* Fills an empty buffer with a whole MESSAGE_NOTE; and reads one. */
+void note_to_message(const struct note *note, uint64_t time, struct buffer *out);
 struct note note_from_message(const struct message *message);
 
 /* Sends the counts that fit, and wakes the resolver if there is anything new. */

@@ -89,7 +89,7 @@ enum domain_kind {
 	DOMAIN_HVM = 2, /* PVH too */
 };
 
-/* One incarnation: a domain id that is used again gets another definition. */
+/* A domain id that is used again, or a guest that reboots, gets another definition. */
 struct domain_def {
 	uint32_t domid;
 	uint32_t kind;
@@ -202,7 +202,7 @@ enum loss_kind {
 	LOSS_SOURCE_FULL = 0, /* count samples: the kernel's or Xen's buffer was full */
 	LOSS_RING_FULL = 1,   /* count samples: the resolver fell behind */
 	LOSS_THROTTLED = 2,   /* the kernel stopped the event count times, for ns in all */
-	LOSS_TASK_EVENTS = 3, /* count times, sideband of mappings and processes was lost */
+	LOSS_TASK_EVENTS = 3, /* count times, sideband records were lost */
 	LOSS_UNSAMPLED = 4,   /* no sample stands for ns, in the source's unit */
 	LOSS_NOT_WRITTEN = 5, /* count samples: the disk was full, or failed */
 	LOSS_KIND_COUNT,

@@ -11,7 +11,7 @@
 #define LINE_BYTES 1024
 
 /*
- * Samples give way first, then sideband of tasks, whose loss costs names. The rest is for messages
+ * Samples give way first, then sideband records, whose loss costs names. The rest is for messages
  * that nothing can replace.
  */
 #define SPARE_AFTER_SAMPLE(ring) ((ring)->size / 4)
@@ -82,19 +82,13 @@ bool feed_try(struct feed *feed, const void *message, size_t size, const char *t
 		   text ? strlen(text) + 1 : 0, SPARE_AFTER_SIDEBAND(feed->ring));
 }
 
-static void send_with_tail(struct feed *feed, enum message_type type, const void *message,
-			   size_t size, const void *tail, size_t tail_size)
+void feed_send(struct feed *feed, enum message_type type, void *message, size_t size)
 {
 	struct message header = { .type = type, .time = monotonic_ns() };
 
-	if (!put(feed, header, message, size, tail, tail_size, 0))
+	if (!put(feed, header, message, size, NULL, 0, 0))
 		error_keep_first(&feed->error,
 				 error_new("the resolver has stopped taking data; check the disk"));
-}
-
-void feed_send(struct feed *feed, enum message_type type, void *message, size_t size)
-{
-	send_with_tail(feed, type, message, size, NULL, 0);
 }
 
 void feed_mark(struct feed *feed, enum message_type type)
@@ -203,18 +197,28 @@ void feed_warn(struct feed *feed, const char *format, ...)
 
 void feed_note(struct feed *feed, const struct note *note)
 {
-	const struct message header = { 0 };
-	const struct note_text line = note_format(note);
-	AUTO_BUFFER struct buffer packed = { 0 };
+	AUTO_BUFFER struct buffer message = { 0 };
 
-	feed->tell_user(line.text);
-	buffer_append(&packed, line.text, strlen(line.text) + 1);
-	note_pack(note, &packed);
-	if (packed.failed)
+	feed->tell_user(note_format(note).text);
+	note_to_message(note, 0, &message);
+	if (message.failed)
 		error_keep_first(&feed->error, error_no_memory());
 	else
-		send_with_tail(feed, MESSAGE_NOTE, &header, sizeof(header), packed.data,
-			       packed.len);
+		feed_send(feed, MESSAGE_NOTE, message.data, message.len);
+}
+
+void note_to_message(const struct note *note, uint64_t time, struct buffer *out)
+{
+	static const uint8_t padding[7];
+	const struct note_text line = note_format(note);
+
+	buffer_append(out, &(struct message){ .type = MESSAGE_NOTE, .time = time },
+		      sizeof(struct message));
+	buffer_append(out, line.text, strlen(line.text) + 1);
+	note_pack(note, out);
+	buffer_append(out, padding, -out->len % 8);
+	if (!out->failed)
+		((struct message *)(void *)out->data)->size = (uint32_t)out->len;
 }
 
 struct note note_from_message(const struct message *message)

@@ -1,3 +1,4 @@
+/* Lists the files in an archive, and unpacks one on demand. */
 #include <xprof/stream/archive_file.h>
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Appends files to recordings, which makes an archive. */
 #include <xprof/stream/archive_file.h>
 
 #include <xprof/base/io.h>

@@ -1,3 +1,4 @@
+/* Finds a recording's intact chunks, past any damage, and decompresses them. */
 #include "chunk_reader.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Compresses, numbers and appends a recording's chunks. */
 #include "chunk_writer.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Decodes a part's definitions, and drops those that refer to what is missing. */
 #include "definitions.h"
 
 #include <xprof/stream/kaslr.h>

@@ -1,3 +1,4 @@
+/* The hashes of a chunk's header and payload. */
 #include "format.h"
 
 #include <xxhash.h>

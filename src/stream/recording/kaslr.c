@@ -41,7 +41,7 @@ struct image_change {
 	bool is_listed;	 /* one named from a copy of kallsyms, whose addresses are of some boot */
 	uint64_t origin; /* for both */
 	uint32_t areas[AREA_COUNT]; /* the images that its frames go to; 0 until one is needed */
-	uint64_t next_start;	    /* generated functions are laid end to end */
+	uint64_t next_start;	    /* BPF functions and trampolines are laid end to end */
 };
 
 static struct image_change plan_change(const struct part *part, const struct image_def *image)

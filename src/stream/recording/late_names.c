@@ -1,3 +1,4 @@
+/* Applies the JIT symbols that were defined or withdrawn after their frames. */
 #include "late_names.h"
 
 #include <xprof/base/intern.h>

@@ -1,3 +1,4 @@
+/* Reads a recording part by part: first its definitions, then its samples in batches. */
 #include <xprof/stream/reader.h>
 
 #include "chunk_reader.h"

@@ -1,3 +1,4 @@
+/* Interns stacks as a tree of frames, and encodes the new nodes. */
 #include "stack_table.h"
 
 #include <xprof/base/forks.h>

@@ -1,3 +1,4 @@
+/* Encodes definitions and samples as docs/format.md specifies, and groups them into chunks. */
 #include <xprof/stream/writer.h>
 
 #include <string.h>
@@ -23,7 +24,7 @@
 #define PART_EVIDENCE (1U << 14)
 #define PART_DEFINITION_BYTES (64U << 20)
 
-enum column {
+enum sample_column {
 	COLUMN_TIME,
 	COLUMN_CONTEXT,
 	COLUMN_STACK,
