@@ -15,10 +15,10 @@ format from standard input. Samples are named and unwound as in a live
 recording, from frame pointer chains or from *--call-graph=dwarf* copies.
 Compressed records, 32-bit machines and old and new releases of perf are read.
 
-A binary on this machine is used only if it has the build id that perf noted.
-Where perf noted none, as in a pipe, the file must come from this boot of this
+A binary on this machine is used only if it has the build id that perf recorded.
+Where it recorded none, as in a pipe, the file must come from this boot of this
 machine, and the binary must be the same inode, unchanged since.
-Generated code is named by its perf map or jitdump, also only in that boot.
+JIT code is named by its perf map or jitdump, also only in that boot.
 
 A damaged or unfinished file is read as far as it goes, with a warning. Branch
 stacks and hardware traces are left out. A big-endian file, or a folder made
@@ -53,11 +53,11 @@ estimated from the file's date, and every report says so.
 - Idle time is shown apart, where the kernel's functions can be named.
 - An address that no function's extent covers stays unknown, where perf gives it
   to the symbol before it.
-- Generated code whose address had several names gets none, unless perf ran with
+- JIT code whose address had several names gets none, unless perf ran with
   *-k mono* and a jitdump's times decide.
 - A function with aliases may go by another of them, and functions that were
   folded into one have all their names.
-- With *-z* or *--buildid-mmap*, perf notes no build id for the vDSO, so its
+- With *-z* or *--buildid-mmap*, perf records no build id for the vDSO, so its
   functions get no names.
 
 # EXAMPLES

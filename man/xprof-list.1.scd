@@ -59,7 +59,7 @@ _NAME_[*:*_MASK_]...[*:*_field_*=*_value_]...
 
 _NAME_*:*_count_[*:*_unitmask_[*:*_kernel_[*:*_user_]]]
 	As in OProfile, such as *LLC_MISSES:6000:0x41:1:1*. _count_ is the period,
-	and goes before *-F* and *-c*. _unitmask_ is a number or a name; a number
+	and overrides *-F* and *-c*. _unitmask_ is a number or a name; a number
 	that the event has no use for is refused, but 0 then means its default.
 	_kernel_ and _user_ are 0 or 1. _NAME_ may also be a generic or raw event.
 
@@ -80,7 +80,7 @@ All but the last two take modifiers, after a colon or the closing slash.
 |  *I*
 :  Not while the CPU is idle
 |  *D*
-:  Keep a counter, and take no turns with other events
+:  Pinned: keep a counter, and do not share it with other events
 
 Groups in braces and breakpoints are not supported.
 

@@ -38,7 +38,7 @@ order, however they are typed.
 	Check the settings and keep them. Any setting implies it.
 
 *--start-daemon*
-	Try the settings, guests and images for a moment, and note the guests for
+	Try the settings, guests and images briefly, and remember the guests for
 	*--start*. No process stays.
 
 *-s*, *--start*
@@ -66,7 +66,9 @@ order, however they are typed.
 
 ## Settings
 
-They are kept only if they pass their checks, and hold from the next start.
+They are kept only if they pass their checks, and apply from the next start. A
+path that starts with ~ is refused, as are paths with only a space between them
+in *--image*.
 
 *-e*, *--event*=_EVENT_
 	_NAME_:_count_[:_unitmask_[:_kernel_[:_user_]]], any event of *xprof-record*(1), or

@@ -11,12 +11,12 @@ xprof-record - sample a command, the host, Xen and its guests
 # DESCRIPTION
 
 Samples the command, with its threads and children, into a recording. With *-a*,
-*-C*, *-p*, *-t* or a Xen source, those are sampled instead, for as long as the
-command runs. The command has exactly the caller's credentials, environment and
+*-C*, *-p*, *-t* or *--passive-domains*, xprof samples what those name instead, and
+the command, such as *sleep 10*, only says for how long. The command has exactly the caller's credentials, environment and
 descriptors.
 
-A task that runs for less than one period would get no sample. Once several have
-ended so, xprof samples whole CPUs, if it may, and keeps only the samples of the
+A task that runs for less than one period would get no sample. Once several such
+tasks have ended, xprof samples whole CPUs, if it may, and keeps only the samples of the
 command or of *-p*. Otherwise the missing amount is the row *[unsampled]*.
 
 Recording ends when the command does, when the tasks of *-p* and *-t* and their
@@ -53,11 +53,11 @@ file within a second, so a killed recorder leaves a readable one.
 *-e*, *--event* _events_
 	A comma-separated list; repeatable. Each event gets a table of its own.
 	*xprof-list*(1) gives the names: perf's, the CPU's own, and OProfile's
-	_NAME_:_count_:_unitmask_:_kernel_:_user_, whose count goes before *-F* and
-	*-c*. *:u* or *:k* after a name keeps to user or kernel code. The default is
+	_NAME_:_count_:_unitmask_:_kernel_:_user_, whose count overrides *-F* and
+	*-c*. *:u* or *:k* after a name samples only user or kernel code. The default is
 	cycles, or cpu-clock beside a Xen source.
 
-	Without a PMU, a cycles event is sampled by the timer at a like rate, and
+	Without a PMU, a cycles event is sampled by the timer at a similar rate, and
 	its table is *cpu-clock*; other hardware events are refused. With more events
 	than free counters they take turns: the weights are scaled, and a warning
 	gives the share of the time that was measured.
@@ -98,10 +98,11 @@ file within a second, so a killed recorder leaves a readable one.
 *-o* is refused if it is a symbolic link, a binary, a script, an archive, a
 _perf.data_, an image that was given, or a file that another xprof is writing.
 
-The earlier _file.old_ is deleted when the run has succeeded. If the run or the
-one before it failed, it is kept as _file.old.1_, or under the next free number,
-and xprof says so; unless it is itself of a failed run, and not much larger than
-the new one. What is no recording is always kept.
+A recording of that name becomes _file.old_. The previous _file.old_ is deleted
+once the run has succeeded. If this run or the one before it failed, it is kept
+as _file.old.1_, or under the next free number, and xprof says so. The exception
+is one that is itself from a failed run, and not much larger than the new one. A
+file that is not a recording is never deleted.
 
 An output that is removed or renamed during the run, even with its folder, is
 restored at the end. If another file has taken its name, the recording becomes
@@ -117,14 +118,16 @@ SIGHUP starts a new one. See also *xprof-service*(1).
 
 *--keep-size* _size_, *--keep-time* _time_
 	Delete xprof's own oldest segments beyond this much, as in 500M or 2GiB, or
-	older than this, as in 12h or 30d. A likely slip is refused: a small number
+	older than this, as in 12h or 30d. A likely mistake is refused: a small number
 	without a unit, 6M, 1.500G, or a time shorter than one segment.
 
 *--on-rotate* _command_
 	Run this shell command with each finished segment's path as its last
 	argument. The recording does not wait for it. A segment for which it fails is
 	tried again after its next success, and at the next start. Until then it
-	outlasts *--keep-time*, and is the last that *--keep-size* deletes.
+	outlasts *--keep-time*, and is the last that *--keep-size* deletes. The
+	command may not end in ;, & or |, nor in a comment unless that is a bare # or
+	the command uses $1.
 
 # XEN
 
@@ -154,8 +157,8 @@ These need root, in dom0.
 	at least 100000, or 5000 for cache-references, cache-misses and
 	branch-misses.
 
-	*vcpu* looks at the registers of each guest's busy vCPUs, on any Xen. Time
-	in Xen falls to the guest instruction that caused it.
+	*vcpu* polls the registers of each guest's busy vCPUs, on any Xen. Time
+	in Xen counts for the guest instruction that caused it.
 
 	*auto* takes vcpu. It takes xenoprof only when asked for what only that
 	gives, by a hardware event or *--xen*, and if the listed guests all exist,
@@ -195,9 +198,9 @@ command line or a failure of xprof's own.
 # FILES
 
 _/run/xprof_
-	What each running recorder has done to Xen, so that it can be undone. If a
-	recorder is killed, its guardian process does that at once; if the guardian
-	is killed too, the next *xprof record* does.
+	What each running recorder has changed in Xen: paused guests, a xenoprof
+	session, and trace settings. If the recorder is killed, a second process, its
+	guardian, undoes them at once. If both are killed, the next *xprof record* does.
 
 # EXAMPLES
 

@@ -29,10 +29,10 @@ module, user) and then the hottest functions. The table with guests comes first,
 and those from Xen's trace last.
 How each vCPU spent its time follows. The report ends with what is missing and
 why: damage, lost and throttled samples, and by image the cut stacks and the
-samples without names or lines. Urgent notes come first, then the others by the
-share of their table that they affect, then those of unknown size. A note has a
+samples without names or lines. Urgent warnings come first, then the others by the
+share of their table that they affect, then those of unknown size. A warning has a
 remedy where one can help with that recording, such as, on the recorded host,
-the Debian or RPM package to install. A cut stack goes by the image of its
+the Debian or RPM package to install. A cut stack counts for the image of its
 outermost frame.
 
 No format has the profiled command's arguments or the command of *--on-rotate*,
@@ -96,7 +96,7 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 *--callers* _SYMBOL_, *--callees* _SYMBOL_
 	Show the direct callers or callees of a function, given by its name, mangled
-	or not, by its label, or by a glob. A name that several functions share takes
+	or not, by its label, by a glob, or as *[unknown]*. A name that several functions share takes
 	them all, with a warning. A row has the samples whose stack holds that call, so
 	under recursion the rows may add up to more than the function's total.
 	Percentages are of the whole table. In text, these rows replace the usual
@@ -119,7 +119,8 @@ must match one item of every filter. A name is matched exactly or as a
 the whole that is. A filter that matches nothing gives a warning.
 
 *--domain* _LIST_
-	Domain ids or names. The host is 0, with or without Xen.
+	Domain ids or names. The host is 0, with or without Xen. The report then
+	leaves out the recorder's options, and its warnings about other guests.
 
 *--comm* _LIST_
 	Command names.
@@ -144,7 +145,8 @@ the whole that is. A filter that matches nothing gives a warning.
 
 Lost samples are narrowed only by domain, event and time, and vCPU times only by
 domain and time. *[unsampled]* passes *--domain*, *--event* and the times, and
-*--image* and *--symbol* only by that label; the other filters leave it out.
+*--image* and *--symbol* only by that label; the other filters leave it out,
+with a warning if it is the time of short tasks.
 
 ## Profile specifications
 
@@ -176,7 +178,7 @@ it has every recorded symbol with the same name, start and size.
 	The file system of a guest, by id or name, for its programs. Paths and
 	symbolic links are resolved as if _DIR_ were the root.
 
-The next three name an image's addresses anew. A file of another build is refused.
+The next three replace an image's recorded names. A file of another build is refused.
 
 *--xen* _FILE_
 	The hypervisor's _xen-syms_.
@@ -265,8 +267,7 @@ becomes a colon.
 If all samples weigh the same, counts are samples. Otherwise they follow the
 weights: in units of the finest period, or as they are where the period varies,
 as a counter's does under *-F*. *[unsampled]* time is in the same unit.
-Fractions are
-carried from line to line: every frame's width is right to within one count, and
+Fractions are carried from line to line: every frame's width is right to within one count, and
 a stack that weighs less than one count may have no line.
 
 ## html

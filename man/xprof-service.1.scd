@@ -16,6 +16,8 @@ _xprof.service_ runs this command: *xprof-record*(1) of the whole host, and of
 all guests if this is a Xen dom0, with stacks, 19 times a second, into segments
 of 10 minutes in _/var/lib/xprof_, of which 1 GiB is kept.
 
+Without systemd, run *xprof service* as root.
+
 *systemctl reload xprof*, or SIGHUP, starts a new segment. A change of settings
 needs a restart.
 
@@ -29,8 +31,9 @@ needs a restart.
 	Check the settings, and show the *xprof record* command that they mean here.
 
 *--put-back*
-	Only undo what killed recorders have left in Xen. The unit runs this
-	whenever it stops.
+	Record nothing. Only clean up after recorders that were killed: unpause
+	their guests, end their xenoprof session, and restore Xen's trace settings.
+	The unit runs this whenever it stops.
 
 *-h*, *--help*
 	Show a summary.
@@ -39,7 +42,9 @@ needs a restart.
 
 Each line is _name_ = _value_. A comment starts with a # that follows a blank or
 begins the line. A value may be in quotes. Times and sizes have units, as in
-10min, 30d and 500M. Whatever could be read in two ways is refused, by *--check*
+10min, 30d and 500M. A time without a unit is seconds, and must be at least 60,
+or 3600 for *keep-time*. Whatever could be read in two ways, such as an unquoted
+range of ids, is refused, by *--check*
 and at the start, before anything is deleted.
 
 *output*, *freq*, *call-graph*, *stack-size*, *rotate*, *keep-size*,

@@ -24,7 +24,7 @@ A count is one of these:
 [[ *counted*
 :[ Exact.
 |  *scaled*
-:  It took turns on the counters, and is estimated from the share measured.
+:  It shared a counter (multiplexing), and is estimated from the share measured.
 |  *partial*
 :  Only one kind of core counts it, and the tasks also ran on the other.
 |  *not counted*
@@ -105,7 +105,7 @@ Joules, *count* times *scale* is in *scaled_unit*.
 # EXIT STATUS
 
 0 on success, 2 for a wrong command line, and 1 if xprof or the command failed.
-A failed command's counts are still written, and its status is told on standard
+A failed command's counts are still written, and its status is printed on standard
 error.
 
 # EXAMPLES

@@ -16,8 +16,7 @@ sample it takes the whole host, and all guests in a dom0.
 
 When standard output is no terminal, it prints one report after another. On a
 terminal, the command gets no input, and its last line of output is shown at the
-bottom. Each interval passes through a private folder in *TMPDIR*, which is
-removed at the end.
+bottom. Nothing is written to disk.
 
 # OPTIONS
 

@@ -17,6 +17,28 @@ the functions that it sampled, so it can be read on any machine.
 An address that cannot be named for certain stays unknown, and the report says
 why. Samples that were lost are counted.
 
+# TERMS
+
+*recording*
+	The file that *record* writes, by default _xprof.data_. A long one is a folder
+	of such files, called *segments*.
+
+*source*
+	A way to take samples: *perf* for the host, and *vcpu* or *xenoprof* for Xen's
+	guests.
+
+*image*
+	A body of code: Xen, a kernel, a module, a program or a library.
+
+*layer*
+	The kind of image: *xen*, *kernel*, *module* or *user*.
+
+*weight*
+	The time, or the number of events, that a sample stands for.
+
+*cut stack*
+	A stack that lacks its outer frames.
+
 # SUBCOMMANDS
 
 *record*
@@ -75,7 +97,7 @@ Results go to standard output; progress, warnings and errors to standard error.
 
 Any user can profile their own programs where *kernel.perf_event_paranoid* is 2
 or less. The whole host needs root, or CAP_PERFMON and CAP_SYSLOG as ambient or
-file capabilities, through which a user can read and write no further file. Xen
+file capabilities, which give the user access to no further file. Xen
 needs root.
 
 # EXAMPLES
