@@ -95,8 +95,6 @@ static struct error *add_sample(struct importer *importer, struct perf_file_even
 	if (!(event->attr.sample_type & PERF_SAMPLE_TIME))
 		sample.time = importer->queue.latest;
 	sample.arch = importer->file.header.arch;
-	if (sample.arch == &arch_unknown)
-		sample.register_mask = 0;
 	sample.lends_stack = perf_file_lends(&importer->file, sample.stack.at);
 
 	const struct perf_header *header = &importer->file.header;
