@@ -1,8 +1,8 @@
 /* Finds binaries and debug files where users and distributions put them, and verifies each. */
 #pragma once
 
+#include <xprof/base/image_options.h>
 #include <xprof/stream/message.h>
-#include <xprof/symbolize/image_options.h>
 
 #include "elf/elf_file.h"
 

@@ -96,8 +96,3 @@ struct error *kernel_file_check_build_id(const struct kernel_file *file,
 				 build_id_format(expected).text);
 	return NULL;
 }
-
-bool is_linux_module_address(uint64_t address)
-{
-	return address >= UINT64_C(0xffffffffa0000000) && address < LINUX_MODULES_END;
-}

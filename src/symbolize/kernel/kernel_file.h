@@ -37,5 +37,3 @@ bool kernel_file_has_code(const struct kernel_file *file, uint64_t address, uint
 MUST_CHECK struct error *kernel_file_check_build_id(const struct kernel_file *file,
 						    const struct build_id *expected,
 						    const char *what);
-
-bool is_linux_module_address(uint64_t address);
