@@ -84,6 +84,12 @@ def test_every_reader_takes_a_recording_from_aarch64(xprof):
     assert "aarch64" in xprof.check("info").stdout
     assert "two_loops" in xprof.check("diff", "xprof.data", "xprof.data", "--format=json").stdout
 
+    samples_folder = xprof.folder / "oprofile_data/samples/current"
+    samples_folder.mkdir(parents=True)
+    (samples_folder / "xprof-000001-20260105T031000Z-20260105T031010Z.data").write_bytes(
+        (xprof.folder / "xprof.data").read_bytes())
+    assert 'cputype="aarch64"' in xprof.check("opreport", "--xml").stdout
+
     xprof.check("archive", "-o", "packed")
     (xprof.folder / "hot").unlink()
     assert xprof.report("-i", "packed").table.total("samples", symbol="two_loops") == 3

@@ -12,9 +12,7 @@ struct source_file {
 	struct buffer text;  /* empty if it cannot be shown */
 	u32_vec line_starts; /* line - 1 is the index */
 	/* Why it is not shown, or may not be the one that was built; or NULL. */
-	union {
-		struct error *warning, *misgiving;
-	};
+	struct error *warning;
 };
 
 struct code_place {
@@ -74,9 +72,7 @@ struct packer {
 	bool with_source;
 
 	struct intern seen;
-	union {
-		string_vec omitted, gaps;
-	}; /* what could not be put in, a line each */
+	string_vec omitted; /* what could not be put in, a line each */
 	uint64_t images, source_files;
 };
 

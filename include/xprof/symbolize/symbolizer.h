@@ -20,8 +20,7 @@ DEFINE_CLEANUP(symbolizer)
 /*
  * Names the part's frames anew from the given files that belong to it: one of another build is an
  * error. Then searches for the images that still have unnamed frames, counting return addresses
- * only if with_callers. It may add images, symbols and notes, whose strings last until the next
- * call.
+ * only if with_callers. It may add images, symbols and notes, with strings of the symbolizer's.
  */
 MUST_CHECK struct error *symbolizer_apply(struct symbolizer *symbolizer, struct part *part,
 					  bool with_callers);
@@ -43,7 +42,6 @@ struct catalog *symbolizer_catalog(struct symbolizer *symbolizer);
 
 /* Why debuginfod was given up on, with the remedy; or NULL. */
 const char *symbolizer_debuginfod_error(const struct symbolizer *symbolizer);
-#define symbolizer_trouble symbolizer_debuginfod_error
 
 /* Call after the last part: a file that nothing in the recordings was for is an error. */
 MUST_CHECK struct error *symbolizer_finish(const struct symbolizer *symbolizer);

@@ -23,7 +23,6 @@ struct symbolizer {
 	VEC(bool) roots_wanted;
 	struct catalog catalog;
 	struct guest_kernels found_kernels;
-	struct arena strings;
 };
 
 /* A kernel file, and where it lies in one image of the recording. */
@@ -70,7 +69,6 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	vec_deinit(&symbolizer->roots_wanted);
 	guest_kernels_deinit(&symbolizer->found_kernels);
 	catalog_deinit(&symbolizer->catalog);
-	arena_deinit(&symbolizer->strings);
 	free(symbolizer);
 }
 
@@ -159,12 +157,12 @@ static struct error *symbolize_guest_kernel(struct symbolizer *symbolizer,
 					    uint32_t id)
 {
 	const struct image_def *image = &part->images.data[id];
+	const struct domain_def *domain = &part->domains.data[image->domain];
 	CLEANUP(evidence_deinit) evidence_vec evidence = { 0 };
-	AUTO_BUFFER struct buffer warning = { 0 };
 	struct verdict verdict;
 	char who[32];
 
-	snprintf(who, sizeof(who), "domain %u", part->domains.data[image->domain].domid);
+	snprintf(who, sizeof(who), "domain %u", domain->domid);
 	vec_each(seen, &part->evidence)
 		if (seen->image == id)
 			TRY_ALLOC(vec_push(&evidence, *seen));
@@ -173,14 +171,11 @@ static struct error *symbolize_guest_kernel(struct symbolizer *symbolizer,
 	/* A list adds nothing to the names that the guest itself gave. */
 	if (is_symbol_list(file) && image->placement == PLACED_AFTER_STEXT)
 		return NULL;
-	if (!verdict.checked) {
-		buffer_printf(&warning, "%s was taken on trust for %s, whose memory was not seen",
-			      file->path, who);
-
-		const char *note = arena_copy(&symbolizer->strings, warning.data, warning.len);
-
-		TRY_ALLOC(note && vec_push(&part->notes, note));
-	}
+	if (!verdict.checked)
+		TRY_ALLOC(vec_push(&part->note_defs,
+				   *NOTE(NOTE_GUEST_IMAGE_UNCHECKED, .domid = domain->domid,
+					 .name = domain->name, .path = file->path,
+					 .detail = "its memory was not seen")));
 	return symbolize_image(
 		symbolizer, part,
 		(struct placed_file){
@@ -291,7 +286,6 @@ struct error *symbolizer_apply(struct symbolizer *symbolizer, struct part *part,
 {
 	const struct image_options *options = symbolizer->options;
 
-	arena_deinit(&symbolizer->strings);
 	catalog_begin_part(&symbolizer->catalog);
 	symbolizer->xen.wanted |= *part->machine.xen_version != '\0';
 	for (uint32_t id = 1; id < part->images.len; id++) {

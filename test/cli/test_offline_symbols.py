@@ -60,7 +60,10 @@ def test_a_debug_file_alone_is_enough(stripped, full, tmp_path):
 def test_another_build_gives_nothing(stripped, programs, tmp_path):
     shutil.copy(programs.build("split"), tmp_path / "w")
 
-    assert stripped.report("--image-path", tmp_path).json == stripped.report().json
+    given, plain = stripped.report("--image-path", tmp_path), stripped.report()
+    assert given.json == {**plain.json, "warnings": given.warnings}
+    assert len(given.warnings) == len(plain.warnings)
+    assert given.warns("unnamed in w", "not found under --image-path")
     assert_one_line(stripped.run("report", "--image-path", tmp_path / "no"), 2, "--image-path")
 
 
