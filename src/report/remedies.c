@@ -178,7 +178,9 @@ void explain_reason(const struct profile *profile, const struct profile_image *i
 {
 	struct reason cause = *reason;
 
-	if (cause.code == UNNAMED_FILE_UNUSABLE && !*cause.path)
+	/* A name in brackets is no file's, and the warning has given it already. */
+	if (cause.code == UNNAMED_FILE_UNUSABLE && !*cause.path &&
+	    (*image->name != '[' || !*cause.detail))
 		cause.path = *image->path ? image->path : image->name;
 	reason_cause(&cause, line);
 	switch (reason->code) {
@@ -234,6 +236,11 @@ void explain_reason(const struct profile *profile, const struct profile_image *i
 	default:
 		if (plain_remedy(reason->code))
 			buffer_printf(line, "; %s", plain_remedy(reason->code));
+		if (reason->code == UNNAMED_JIT_UNLISTED &&
+		    BY_ID(profile->recordings, image->recording)->folder)
+			buffer_printf(
+				line,
+				", but one that is written at exit names only the last segment");
 	}
 }
 

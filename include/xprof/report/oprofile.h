@@ -18,22 +18,10 @@ enum separation {
 /* Reads a list for --separate. */
 MUST_CHECK struct error *separation_parse(const char *list, unsigned int *out);
 
-/*
- * What OProfile settled while it recorded, and xprof leaves to the report. It travels as a comment
- * at the end of a recording's command line, and so into saved sessions and archives.
- */
-struct op_setup {
-	unsigned int separate;
-	unsigned int depth; /* how many callers count */
-	double mhz;	    /* 0: unknown */
-	const char *images; /* the list of those that count; "" for all */
-	bool is_recorded;   /* otherwise these are operf's defaults */
-};
+struct peek;
 
-void op_setup_append(const struct op_setup *setup, struct buffer *command_line);
-
-/* It points into the command line. */
-struct op_setup op_setup_read(const char *command_line);
+/* opcontrol's --image, for the recorder to apply to a sample. A report applies it again. */
+bool op_images_take(const string_vec *patterns, unsigned int separate, const struct peek *peek);
 
 enum op_order {
 	ORDER_SAMPLE,
