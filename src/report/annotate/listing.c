@@ -133,10 +133,7 @@ struct error *annotation_write_json(const struct annotation *annotation, FILE *t
 		put_json_place(annotation, step->place, step_tally(annotation, step), to);
 	}
 	fputs("],\n \"warnings\": [", to);
-	vec_each(warning, warnings) {
-		json_begin_item((size_t)(warning - warnings->data), 2, to);
-		json_string(warning->text, to);
-	}
+	json_warnings(warnings, to);
 	fputs("]}\n", to);
 	TRY_ALLOC(!text.failed);
 	return NULL;

@@ -117,10 +117,7 @@ struct error *diff_write_json(const struct diff *diff, FILE *to)
 		json_field("input", diff->inputs[side].path, to);
 		fprintf(to, "\"samples\": %" PRIu64 ", \"weight\": %" PRIu64 ", \"warnings\": [",
 			diff->wholes[side].samples, diff->wholes[side].weight);
-		vec_each(warning, warnings) {
-			json_begin_item((size_t)(warning - warnings->data), 2, to);
-			json_string(warning->text, to);
-		}
+		json_warnings(warnings, to);
 		fputs("]},\n", to);
 	}
 	fputs(" \"rows\": [", to);

@@ -279,10 +279,7 @@ static struct error *write_info_json(const struct profile *profile, FILE *to)
 		put_json_image(profile, &uses.data[i], to);
 	}
 	fputs("],\n \"warnings\": [", to);
-	for (size_t i = 0; i < profile->warnings.len; i++) {
-		json_begin_item(i, 2, to);
-		json_string(profile->warnings.data[i].text, to);
-	}
+	json_warnings(&profile->warnings, to);
 	fputs("]}\n", to);
 	return NULL;
 }

@@ -130,10 +130,7 @@ static struct error *write_json(const struct profile *profile, FILE *to)
 		put_account(profile, BY_ID(profile->accounts, profile->account_order.data[i]), to);
 	}
 	fputs("],\n \"warnings\": [", to);
-	for (size_t i = 0; i < profile->warnings.len; i++) {
-		json_begin_item(i, 2, to);
-		json_string(profile->warnings.data[i].text, to);
-	}
+	json_warnings(&profile->warnings, to);
 	fputs("]}\n", to);
 	return NULL;
 }

@@ -54,3 +54,11 @@ void json_begin_item(size_t index, int indent, FILE *to)
 {
 	fprintf(to, "%s\n%*s", index ? "," : "", indent, "");
 }
+
+void json_warnings(const warning_vec *warnings, FILE *to)
+{
+	for (size_t i = 0; i < warnings->len; i++) {
+		json_begin_item(i, 2, to);
+		json_string(warnings->data[i].text, to);
+	}
+}
