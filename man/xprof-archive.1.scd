@@ -51,8 +51,8 @@ options that say where images are: *--image-path*, *--guest-root*, *--xen*,
 
 What a filter rejects is not in the archive: its samples, the tasks, functions,
 images, files and domains that only those had, and the recorder's warnings that
-are about one of them. A sample that passes keeps its whole stack, and a file goes in
-whole. A warning in the archive says which kinds of filter were used.
+are about one of them. A sample that passes keeps its whole stack, and a file
+goes in whole. A warning in the archive says which kinds of filter were used.
 
 Any filter but *--event*, *--since* and *--until* also removes the recorder's
 options and the program's name. One that divides a domain's work, such as

@@ -12,10 +12,10 @@ xprof-list - list the events that this machine supports, and how to name them
 
 # DESCRIPTION
 
-Lists events by source: *perf*, and in a Xen dom0 also *xenoprof* and *vcpu*.
-An event is listed for perf only if the kernel has just opened it for this
-user, and for xenoprof only if Xen has xenoprof and one of its counters can
-take the event. Where a kind has none, the list says why. It changes nothing in Xen.
+Lists events by source: *perf*, and in a Xen dom0 also *xenoprof* and *vcpu*. An
+event is listed for perf only if the kernel has just opened it for this user,
+and for xenoprof only if Xen has xenoprof and one of its counters can take the
+event. Where a kind has none, the list says why. It changes nothing in Xen.
 
 A _word_ narrows the list. It is a source; a kind, which is *software*,
 *hardware*, *oprofile*, *vendor*, *pmu* or *tracepoint*; or else part of a

@@ -23,8 +23,8 @@ differences from OProfile. OProfile's own sample files cannot be read.
 A session is a folder of recordings, _SESSION-DIR/samples/NAME_. New samples go
 into the session *current*, which can be read while it grows.
 
-All take *--help* and *-v*, *--version*. *-V*, *--verbose* shows the *xprof record*
-that is run, or the recordings that are read.
+All take *--help* and *-v*, *--version*. *-V*, *--verbose* shows the *xprof
+record* that is run, or the recordings that are read.
 
 # OPCONTROL
 
@@ -71,8 +71,9 @@ path that starts with ~ is refused, as are paths with only a space between them
 in *--image*.
 
 *-e*, *--event*=_EVENT_
-	_NAME_:_count_[:_unitmask_[:_kernel_[:_user_]]], any event of *xprof-record*(1), or
-	*default*. It may be repeated, and replaces the earlier list.
+	_NAME_:_count_[:_unitmask_[:_kernel_[:_user_]]], any event of
+	*xprof-record*(1), or *default*. It may be repeated, and replaces the earlier
+	list.
 
 *-p*, *--separate*=_LIST_
 	*lib* charges libraries to the application, and *kernel* the kernel, modules and
@@ -197,7 +198,8 @@ opreport and opannotate also take:
 # OPREPORT
 
 Without options it has a row for each application, over the images charged to
-it. A guest's applications are *domain*_N_*-xen*, *-kernel*, *-modules* and *-apps*.
+it. A guest's applications are *domain*_N_*-xen*, *-kernel*, *-modules* and
+*-apps*.
 
 *-l*, *--symbols*
 	A row for each function. Any option that needs it implies it.

@@ -11,13 +11,14 @@ xprof-record - sample a command, the host, Xen and its guests
 # DESCRIPTION
 
 Samples the command, with its threads and children, into a recording. With *-a*,
-*-C*, *-p*, *-t* or *--passive-domains*, xprof samples what those name instead, and
-the command, such as *sleep 10*, only says for how long. The command has exactly the caller's credentials, environment and
-descriptors.
+*-C*, *-p*, *-t* or a Xen source, xprof samples what those name instead, and the
+command, such as *sleep 10*, only says for how long. The command has exactly the
+caller's credentials, environment and descriptors.
 
 A task that runs for less than one period would get no sample. Once several such
-tasks have ended, xprof samples whole CPUs, if it may, and keeps only the samples of the
-command or of *-p*. Otherwise the missing amount is the row *[unsampled]*.
+tasks have ended, xprof samples whole CPUs, if it may, and keeps only the
+samples of the command or of *-p*. Otherwise the missing amount is the row
+*[unsampled]*.
 
 Recording ends when the command does, when the tasks of *-p* and *-t* and their
 children have, at *--duration*, or on SIGINT, SIGTERM, SIGQUIT or SIGHUP. Those

@@ -96,11 +96,11 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 *--callers* _SYMBOL_, *--callees* _SYMBOL_
 	Show the direct callers or callees of a function, given by its name, mangled
-	or not, by its label, by a glob, or as *[unknown]*. A name that several functions share takes
-	them all, with a warning. A row has the samples whose stack holds that call, so
-	under recursion the rows may add up to more than the function's total.
-	Percentages are of the whole table. In text, these rows replace the usual
-	ones unless *--children* is given.
+	or not, by its label, by a glob, or as *[unknown]*. A name that several
+	functions share takes them all, with a warning. A row has the samples whose
+	stack holds that call, so under recursion the rows may add up to more than the
+	function's total. Percentages are of the whole table. In text, these rows
+	replace the usual ones unless *--children* is given.
 
 *--top* _N_
 	In text, show only the first _N_ rows of each table, and the share of the rest.
@@ -134,8 +134,9 @@ the whole that is. A filter that matches nothing gives a warning.
 	path.
 
 *--symbol* _LIST_
-	The function of the innermost frame, mangled or not, or its label.
-	*[unknown]* takes the samples that have no name. A comma inside <> or () is part of the name.
+	The function of the innermost frame, mangled or not, or its label. *[unknown]*
+	takes the samples that have no name. A comma inside <> or () is part of the
+	name.
 
 *--event* _LIST_
 	The tables of these events.
@@ -267,17 +268,17 @@ becomes a colon.
 If all samples weigh the same, counts are samples. Otherwise they follow the
 weights: in units of the finest period, or as they are where the period varies,
 as a counter's does under *-F*. *[unsampled]* time is in the same unit.
-Fractions are carried from line to line: every frame's width is right to within one count, and
-a stack that weighs less than one count may have no line.
+Fractions are carried from line to line: every frame's width is right to within
+one count, and a stack that weighs less than one count may have no line.
 
 ## html
 
 One page that works offline: the time by domain and layer, a timeline with each
 domain's samples and waiting, a flame graph, the functions with their callers
-and callees, the vCPUs' times, and what is missing. Drag on the timeline to select a range, and
-click a domain to see it alone. */* searches, *i* inverts the flame graph, *t*
-changes the theme, and *Esc* backs out. The graphs and tables take the arrow keys
-and *Enter*.
+and callees, the vCPUs' times, and what is missing. Drag on the timeline to
+select a range, and click a domain to see it alone. */* searches, *i* inverts
+the flame graph, *t* changes the theme, and *Esc* backs out. The graphs and
+tables take the arrow keys and *Enter*.
 
 ## flamegraph, pprof, speedscope, callgrind, script
 

@@ -254,7 +254,6 @@ static void add_note(struct definitions *defs, struct cursor *body)
 			*text ? NOTE_SENTENCE : NOTE_NONE, note.domid, 0, "", "", text
 		};
 	STORE(defs, body, note_defs, MAX_NOTES, id, note);
-	STORE(defs, body, notes, MAX_NOTES, id, text);
 }
 
 struct error *definitions_add(struct definitions *defs, uint64_t type, struct cursor *body)
