@@ -44,8 +44,5 @@ struct error *compat_finish_arguments(struct record_arguments *arguments)
 	arguments->options.xen.prefers_xenoprof = true;
 	oprofile->is_set = true;
 	oprofile->cpu_khz = (uint32_t)(cpu_hertz() / 1000);
-	buffer_printf(&arguments->command_line,
-		      " # oprofile: separate=%#x depth=%u mhz=%g image=%s", oprofile->separate,
-		      oprofile->depth, oprofile->cpu_khz / 1e3, oprofile->images ?: "");
 	return record_arguments_finish(arguments);
 }

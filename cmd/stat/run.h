@@ -2,6 +2,7 @@
 #pragma once
 
 #include <xprof/collector/counting.h>
+#include <xprof/report/counts.h>
 
 struct stat_options {
 	struct counting_options counting;

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include <xprof/collector/events.h>
-#include <xprof/report/counts.h>
+#include <xprof/stream/counts.h>
 
 struct counting_options {
 	event_vec events; /* none: the usual ones */

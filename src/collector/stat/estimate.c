@@ -2,6 +2,7 @@
 #include <xprof/collector/counting.h>
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 /*
