@@ -1,6 +1,8 @@
 /* Reads a perf.data a round at a time, and sends its messages in time order. */
 #include "importer.h"
 
+#include <xprof/stream/feed.h>
+
 /* A file without rounds is sorted in pieces of this size. */
 #define QUEUE_MAX_BYTES (256U << 20)
 #define PREFETCH_BYTES 1024
@@ -163,13 +165,8 @@ static struct error *send_note(const struct importer *importer, const struct not
 {
 	AUTO_BUFFER struct buffer message = { 0 };
 
-	buffer_append(&message, &(struct message){ MESSAGE_NOTE, 0, importer->queue.latest },
-		      sizeof(struct message));
-	buffer_append(&message, "", 1);
-	note_pack(note, &message);
-	buffer_append(&message, "1234567", -message.len % 8);
+	note_to_message(note, importer->queue.latest, &message);
 	TRY_ALLOC(!message.failed);
-	((struct message *)message.data)->size = (uint32_t)message.len;
 	return importer->sink(importer->context, (const struct message *)message.data);
 }
 
