@@ -167,11 +167,6 @@ static struct error *add_notes(struct profile *profile, const struct part *part)
 	vec_each(note, &part->note_defs)
 		if (note->code && !(is_filtered && redactor_rejects(&redactor, note)))
 			TRY_ALLOC(intern_add_string(&profile->notes, note_format(note).text));
-	vec_each(note, &part->notes)
-		if (*note && **note &&
-		    !redactor_rejects(&redactor,
-				      NOTE(NOTE_SENTENCE, .name = "", .path = "", .detail = *note)))
-			TRY_ALLOC(intern_add_string(&profile->notes, *note));
 	return NULL;
 }
 
