@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+from collections import Counter
 
 from . import kaslr
 from .xprof import wait_until
@@ -87,7 +88,11 @@ def check_kernel(table, said, guest, image):
     start = next(address for address, _, name in own if name == "_stext")
     assert (f"runs Linux {image.vmlinuz.name.removeprefix('vmlinuz-')}, with "
             f"{len(own)} symbols and build id {build_id(image.vmlinux)}") in said
-    assert table.symbols(**kernel) <= {name for _, _, name in own}
+    # Only functions that share their name have an address after it.
+    listed = Counter(name for _, _, name in own)
+    strangers = {label for label in table.symbols(**kernel)
+                 if listed[label.split("@0x")[0]] < 1 + ("@0x" in label)}
+    assert not strangers, strangers
     return int(start, 16)
 
 

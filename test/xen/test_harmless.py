@@ -80,8 +80,10 @@ def test_only_a_guest_that_gains_by_it_and_keeps_its_time_is_paused(lab, dom0, p
     subprocess.run(["strip", "-o", lab.share / "stripped", known.image], check=True)
     unknown, unwalkable = (lab.tiny_guest(profile, image=Path("/share/stripped"))
                            for profile in ("other", "untouched"))
-    run = WatchedRun(dom0, programs,
-                     "record --passive-domains=all -g -F 19 --guest-freq=20 --duration 3s")
+    # All are polled alike, so the others have had their chance by the time that one is paused.
+    wait = f"until grep -qx 'pause {unknown.domid}' /tmp/calls; do sleep 0.3; done; sleep 1"
+    run = WatchedRun(dom0, programs, "record --passive-domains=all -g -F 19 --guest-freq=20 "
+                     f'--duration 60s -- sh -c "{wait}"')
 
     assert run.status == 0 and set(run.pauses) == {known.domid, unknown.domid}
     report = dom0.report()
