@@ -2,15 +2,16 @@
 #include <xprof/recorder/child.h>
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "shared_error.h"
+#include "shared_memory.h"
 
 struct child_outcome {
 	struct recorder_result result;
-	struct shared_error error;
+	struct packed_error error;
 };
 
 struct error *recorder_child_start(struct recorder_child *child,
@@ -46,7 +47,7 @@ struct error *recorder_child_start(struct recorder_child *child,
 	if (pid)
 		return NULL;
 	close_fd(&child->segments);
-	shared_error_put(&outcome->error, prepare(context) ?: recorder_run(&own, &outcome->result));
+	outcome->error = error_pack(prepare(context) ?: recorder_run(&own, &outcome->result));
 	_exit(EXIT_SUCCESS);
 }
 
@@ -67,7 +68,7 @@ struct error *recorder_child_wait(struct recorder_child *child, struct recorder_
 	collect(child, 0);
 	if (!child->wait_status) {
 		*result = child->outcome->result;
-		return shared_error_get(&child->outcome->error);
+		return error_unpack(&child->outcome->error);
 	}
 	*result = (struct recorder_result){ .status = RECORDER_KILLED };
 	if (WIFSIGNALED(child->wait_status))

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "resolver_process.h"
+#include "shared_memory.h"
 #include "sink/sink.h"
 #include "state.h"
 
@@ -202,7 +203,7 @@ static bool end_resolver(struct recorder *recorder)
 	}
 	waitpid(recorder->resolver, &status, 0);
 
-	struct error *error = shared_error_get(&outcome->error);
+	struct error *error = error_unpack(&outcome->error);
 
 	if (!error && is_ending && (WIFSIGNALED(status) || !has_finished))
 		error = error_new("the resolver process died (%s); what it had written can be read",

@@ -130,7 +130,7 @@ _Noreturn void resolver_process_run(const struct resolver_process *process)
 		process->options->callbacks.tell_user(error->message);
 		process->outcome->has_told_user = true;
 	}
-	shared_error_put(&process->outcome->error, error);
+	process->outcome->error = error_pack(error);
 	sink_writer_deinit(&sink);
 	_exit(EXIT_SUCCESS);
 }

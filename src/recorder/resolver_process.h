@@ -3,12 +3,10 @@
 
 #include <xprof/recorder/recorder.h>
 
-#include "shared_error.h"
-
 /* In memory that it shares with the collector. Complete once it has exited. */
 struct resolver_outcome {
 	struct recorder_totals totals;
-	struct shared_error error;
+	struct packed_error error;
 	uint32_t has_told_user; /* of the error; no bool, as any bits may be there */
 };
 
