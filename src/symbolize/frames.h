@@ -33,16 +33,6 @@ static inline void frames_add_id(struct frames *frames, uint32_t id)
 		frames_cut(frames, CUT_OWN_DEPTH);
 }
 
-static inline void frames_add_ids(struct frames *frames, const uint32_t *ids, size_t count)
-{
-	size_t fitting = MIN(count, STACK_DEPTH_MAX - frames->count);
-
-	__builtin_memcpy(frames->ids + frames->count, ids, fitting * sizeof(*ids));
-	frames->count += fitting;
-	if (fitting < count)
-		frames_cut(frames, CUT_OWN_DEPTH);
-}
-
 static inline void frames_add(struct frames *frames, struct location location, bool is_return)
 {
 	if (frames->writer) {

@@ -138,7 +138,8 @@ uint32_t image_record_frame(struct writer *writer, struct location location, boo
 		define_image(writer, image);
 	while (image->evidence_written < image->evidence.len)
 		define_evidence(writer, image);
-	if (kaslr_is_stray(&image->def, location.offset))
+	if (is_upper_half(location.offset) &&
+	    kaslr_must_hide(writer_arch(writer), &image->def, location.offset))
 		location.offset = 0;
 
 	uint32_t frame = writer_find_frame(writer, image->recorded.id, location.offset, is_return);

@@ -74,6 +74,14 @@ def test_a_name_is_withdrawn_if_the_next_may_have_been_in_a_buffer(run, steps):
     assert report.table.total("samples", image=JIT) > 50
 
 
+def test_a_perf_map_names_nothing_of_the_program_after_an_exec(xprof, programs):
+    said = xprof.record(*QUICK, "--", "setarch", "-R", programs.build("jit"), line("old"),
+                        "run=0.1", "exec", "run=0.3")
+    Path(said.stdout.split()[0]).unlink()
+
+    xprof.report().table.assert_split({"old": 25, None: 75}, 8, image=JIT)
+
+
 def test_a_name_that_the_end_of_a_buffer_cut_is_marked(run):
     assert_all_in(run("map=%0497lx %zx half_of_name", "run=0.1"), "half_of_name...")
 

@@ -8,6 +8,7 @@
  *	move		moves the code, and says so in the jitdump
  *	run=SECONDS	runs the code
  *	shell=COMMAND	with $MAP set
+ *	exec		takes the remaining steps in a new program
  *	pause		long enough for a profiler to see what has been written
  */
 #include <fcntl.h>
@@ -113,6 +114,9 @@ int main(int argc, char **argv)
 			spin_for((void (*)(uint64_t))code, strtod(value, NULL));
 		} else if (strcmp(argv[i], "pause") == 0) {
 			usleep(400000);
+		} else if (strcmp(argv[i], "exec") == 0) {
+			execv("/proc/self/exe", argv + i);
+			return 1;
 		} else if (system(value) != 0) { /* NOLINT(cert-env33-c) */
 			return 1;
 		}

@@ -168,7 +168,7 @@ static void a_32_bit_program_goes_on_with_the_registers_that_its_kernel_saved(UN
 								     .sp_base = ORC_BASE_SP }),
 			 UNWIND_CALLER);
 	for (size_t i = 0; i < ARRAY_LEN(by_dwarf_number); i++)
-		assert_int_equal(UNWINDER_REGISTER(&unwinder, i), by_dwarf_number[i]);
+		assert_int_equal(unwinder.registers[i], by_dwarf_number[i]);
 	assert_int_equal(unwind_by_frame_pointer(&unwinder), UNWIND_CALLER);
 	assert_int_equal(unwinder.ip, 0x8048123);
 	assert_int_equal(unwinder.sp, 0x700c);
@@ -223,7 +223,7 @@ static int set_up(void **state)
 	assert_ok(writer_create(scene->file.fd, &machine, &scene->frames.writer));
 	assert_ok(guest_symbols_create(&scene->link, &(struct domain_message){ .domid = 1 }, 2,
 				       &images, &scene->guest));
-	assert_ok(guest_symbols_prepare(scene->guest, &(const char *){ NULL }));
+	assert_ok(guest_symbols_prepare(scene->guest, scene->frames.writer));
 	return 0;
 }
 
@@ -383,13 +383,13 @@ static void linux_is_followed_through_a_switch_of_tasks(void **state)
 	AUTO_FREE struct sample_message *sample = sample_of(copy, &snapshot);
 
 	frames_init(&scene->frames, scene->frames.writer, CUT_GUEST_KERNEL);
-	linux_resolve_frames(&kernel, &scene->guest->unplaced, sample, 0, &scene->frames);
+	linux_resolve_frames(&kernel, &scene->guest->fallback, sample, 0, &scene->frames);
 	ASSERT_FRAMES(scene, &kernel.image, CUT_FRAME_POINTER, 0x10, 0x210, 0x220);
 
 	/* A stack that was copied without a pause is never shown. */
 	sample->flags |= SAMPLE_STALE_STACK;
 	frames_init(&scene->frames, scene->frames.writer, CUT_GUEST_KERNEL);
-	linux_resolve_frames(&kernel, &scene->guest->unplaced, sample, 0, &scene->frames);
+	linux_resolve_frames(&kernel, &scene->guest->fallback, sample, 0, &scene->frames);
 	ASSERT_FRAMES(scene, &kernel.image, CUT_GUEST_KERNEL, 0x10);
 	symtab_deinit(&kernel.functions);
 }

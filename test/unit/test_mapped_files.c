@@ -143,7 +143,7 @@ static void scene_init(struct scene *scene, enum id_kind id_kind)
 	require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, scene->sockets) == 0);
 	require(pthread_create(&scene->broker, NULL, serve, scene) == 0);
 	scene->link.socket = scene->sockets[0];
-	file_finder_init(&scene->finder, &scene->link, &scene->options, false);
+	file_finder_init(&scene->finder, &scene->link, &scene->options);
 	file_set_init(&scene->files, &scene->finder, false);
 }
 
@@ -191,10 +191,10 @@ static const char *name_of_sample(const struct scene *scene, const struct run *r
 
 	if (run->file->state != FILE_SETTLED)
 		file_set_settle(&scene->files, run->file, &run->sighting);
-	if (run->file->image.symbols &&
-	    symtab_find(run->file->image.symbols, FUNCTION_ADDRESS, &symbol))
+	if (run->file->program.image.symbols &&
+	    symtab_find(run->file->program.image.symbols, FUNCTION_ADDRESS, &symbol))
 		return symbol.name;
-	assert_true(run->file->image.def.why_unnamed.code);
+	assert_true(run->file->program.image.def.why_unnamed.code);
 	return "";
 }
 

@@ -3,8 +3,6 @@
 
 #include <xprof/stream/message.h>
 
-#define REGISTER_IP 16
-
 struct guest_snapshot {
 	uint64_t syscall_entry;
 	uint32_t modules_stamp;

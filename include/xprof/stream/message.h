@@ -29,7 +29,7 @@ enum message_type {
 	MESSAGE_FORGET, /* sideband records were lost, so what is known of tasks is stale */
 	MESSAGE_LOSS,
 	MESSAGE_VCPU_TIME,
-	MESSAGE_NOTE,
+	MESSAGE_NOTE,		   /* a packed note follows the header */
 	MESSAGE_GUEST_FIRST = 256, /* from here on, those of domain_message.h */
 };
 
@@ -102,8 +102,6 @@ struct sample_message {
 	uint64_t addresses[];
 };
 
-#define DWARF_REGISTERS 17
-
 enum stack_kind {
 	STACK_OF_PROGRAM, /* from its stack pointer up */
 	STACK_OF_KERNEL,  /* the one in use, from the stack pointer up */
@@ -174,11 +172,6 @@ struct loss_message {
 struct vcpu_time_message {
 	struct message header;
 	struct vcpu_time vcpu_time;
-};
-
-struct note_message {
-	struct message header;
-	char text[];
 };
 
 /* Copies as much as fits into an array, with a NUL. */

@@ -8,8 +8,6 @@
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
-#define PERF_UNWIND_REGISTERS (host_arch->registers.perf_sampled)
-
 /* The cursors are into the record. */
 struct perf_sample {
 	uint64_t ip, time, id, period;

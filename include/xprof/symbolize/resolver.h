@@ -5,13 +5,6 @@
 #include <xprof/stream/writer.h>
 #include <xprof/symbolize/image_options.h>
 
-/* What the perf maps and jitdumps on this machine can say of the samples' processes. */
-enum code_files {
-	CODE_FILES_TIMED,   /* the samples' times are CLOCK_MONOTONIC's, like those of the files */
-	CODE_FILES_UNTIMED, /* only which addresses have had a single name */
-	CODE_FILES_FOREIGN, /* nothing: a file of the same number is some other program's */
-};
-
 /* All of it must outlive the resolver. */
 struct resolver_options {
 	const struct broker_link *link;

@@ -183,6 +183,7 @@ static bool can_be_unwound(const struct perf_sample *sample)
 {
 	const uint64_t needed = sample->arch->registers.perf_needed;
 
+	/* The registers come before the stack in a record, so with that they are all there. */
 	return sample->stack.at && (sample->register_mask & needed) == needed &&
 	       arch_of_program(sample->arch, word_size_of(sample))->registers.count;
 }
@@ -192,23 +193,26 @@ static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy
 {
 	const struct arch_registers *numbers = &sample->arch->registers;
 	const uint32_t word_size = word_size_of(sample);
-	struct cursor registers = sample->registers;
-	uint64_t sp = 0;
+	const uint8_t *value = sample->registers.at;
+	uint64_t by_number[1 + MAX_REGISTERS] = { 0 }; /* the first takes those that are not kept */
 
-	*copy = (struct stack_copy){ .machine = sample->arch->elf_machine, .word_size = word_size };
-	for (uint64_t mask = sample->register_mask; mask; mask &= mask - 1) {
-		uint8_t number = numbers->from_perf[__builtin_ctzll(mask)];
-		uint64_t value = cursor_u64(&registers);
+	for (uint64_t mask = sample->register_mask; mask;
+	     mask &= mask - 1, value += sizeof(uint64_t))
+		memcpy(&by_number[numbers->from_perf[__builtin_ctzll(mask)]], value,
+		       sizeof(uint64_t));
 
-		if (number)
-			copy->registers[number - 1] = value;
-		sp = number == numbers->sp + 1 ? value : sp;
-	}
-	copy->ranges[STACK_OF_PROGRAM] = (struct stack_range){
-		.address = word_size == 4 ? (uint32_t)sp : sp,
-		.size = (uint32_t)sample->stack.left,
-		.why_cut = sample->has_full_stack ? CUT_END_OF_COPY : CUT_STACK_NOT_COPIED,
+	const uint64_t sp = by_number[1 + numbers->sp];
+
+	*copy = (struct stack_copy){
+		.machine = sample->arch->elf_machine,
+		.word_size = word_size,
+		.ranges[STACK_OF_PROGRAM] = {
+			.address = word_size == 4 ? (uint32_t)sp : sp,
+			.size = (uint32_t)sample->stack.left,
+			.why_cut = sample->has_full_stack ? CUT_END_OF_COPY : CUT_STACK_NOT_COPIED,
+		},
 	};
+	memcpy(copy->registers, by_number + 1, sizeof(copy->registers));
 	if (sample->lends_stack)
 		copy->borrowed = sample->stack.at;
 	else

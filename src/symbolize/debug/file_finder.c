@@ -30,8 +30,8 @@ static void list_folder(void *context, const char *folder, struct buffer *paths)
 	error_destroy(broker_read(finder->link, &request, TREE_LISTING_MAX_BYTES, paths));
 }
 
-void(file_finder_init)(struct file_finder *finder, const struct broker_link *link,
-		       const struct image_options *options)
+void file_finder_init(struct file_finder *finder, const struct broker_link *link,
+		      const struct image_options *options)
 {
 	*finder = (struct file_finder){
 		.link = link,
@@ -49,7 +49,6 @@ void file_finder_deinit(struct file_finder *finder)
 void file_finder_set_origin(struct file_finder *finder, const struct origin *origin)
 {
 	finder->origin = *origin;
-	finder->is_import = origin_is_past(origin);
 	finder->search.home = origin_is_past(origin) ? getenv("HOME") : NULL;
 }
 

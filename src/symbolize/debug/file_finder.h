@@ -11,7 +11,6 @@
 struct file_finder {
 	const struct broker_link *link;
 	struct origin origin; /* of the samples */
-	bool is_import;
 	struct search search;
 	struct opener opener;
 	uint32_t task; /* whose root is being searched */
@@ -20,7 +19,6 @@ struct file_finder {
 
 void file_finder_init(struct file_finder *finder, const struct broker_link *link,
 		      const struct image_options *options);
-#define file_finder_init(finder, link, options, ...) file_finder_init(finder, link, options)
 void file_finder_deinit(struct file_finder *finder);
 void file_finder_set_origin(struct file_finder *finder, const struct origin *origin);
 

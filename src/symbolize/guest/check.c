@@ -1,3 +1,4 @@
+/* Compares a kernel's file with a guest's build id, system-call entry, text or symbols. */
 #include "check.h"
 
 #include <inttypes.h>

@@ -20,14 +20,14 @@ MUST_CHECK struct error *check_guest_image(const struct kernel_file *file,
 					   const char *who, struct verdict *verdict);
 
 /*
- * A list of symbols has no build id, so it is held against the names that the recording has for
+ * A list of symbols has no build id, so it is compared with the names that the recording has for
  * that image. Call this after check_guest_image; other files pass.
  */
 MUST_CHECK struct error *check_recorded_names(const struct kernel_file *file,
 					      const struct part *part, uint32_t image,
 					      const char *who, struct verdict *verdict);
 
-/* Holds a list against the guest's own table. A few names may differ, as aliases do. */
+/* Compares a list with the guest's own table. A few names may differ, as aliases do. */
 MUST_CHECK struct error *check_listed_names(const struct kernel_file *file,
 					    const struct symtab *own, uint64_t slide,
 					    const char *who, size_t *differing);

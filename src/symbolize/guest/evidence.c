@@ -1,3 +1,4 @@
+/* Reads build id notes and hashes of text from a guest, within limits on pages. */
 #include "evidence.h"
 
 #include "elf/notes.h"

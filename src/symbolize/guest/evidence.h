@@ -1,4 +1,4 @@
-/* Looks at a guest's memory, through the broker, for what identifies its kernel. */
+/* Searches a guest's memory, through the broker, for what identifies its kernel. */
 #pragma once
 
 #include "check.h"
@@ -12,7 +12,7 @@ struct witness {
 
 /* In all of these, an error means that the guest's memory cannot be read, and says why. */
 
-/* Gathers what can be held against this file. */
+/* Gathers what can be compared with this file. */
 MUST_CHECK struct error *witness_for_file(struct witness *witness, const struct kernel_file *file);
 
 /* Gathers the build id notes of the kernel that has code at this address. */

@@ -1,18 +1,17 @@
 /* Finds out which kernel a guest runs, and names its samples by that or by a checked image. */
 #include "guest.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "image_file.h"
 
-#define FIRST_LOOK_INTERVAL (250 * NS_PER_MS)
-#define LAST_LOOK_INTERVAL (120 * NS_PER_S)
-#define REPLACEMENT_LOOK_INTERVAL NS_PER_S
+#define FIRST_SEARCH_INTERVAL (250 * NS_PER_MS)
+#define LAST_SEARCH_INTERVAL (120 * NS_PER_S)
+#define REPLACEMENT_SEARCH_INTERVAL NS_PER_S
 #define UNIKERNEL_STACK_BYTES (32U << 10)
 #define MAX_KERNEL_FRAMES 256
-#define MAX_WARNINGS 16
+#define MAX_NOTES 16
 
 DEFINE_CLEANUP(guest_symbols)
 
@@ -35,12 +34,12 @@ struct error *guest_symbols_create(const struct broker_link *link,
 	image_init(&guest->kernel, LAYER_KERNEL, id, "[kernel]", UNNAMED_GUEST_NO_IMAGE);
 	guest->moved.def = guest->kernel.def;
 	guest->moved.def.placement = PLACED_FROM_ORIGIN;
-	guest->unplaced.modules.def = kaslr_outside_image(AREA_MODULES, id);
-	guest->unplaced.elsewhere.def = kaslr_outside_image(AREA_ELSEWHERE, id);
-	image_init(&guest->unplaced.programs, LAYER_USER, id, "[unknown]",
+	guest->fallback.modules.def = kaslr_outside_image(AREA_MODULES, id);
+	guest->fallback.elsewhere.def = kaslr_outside_image(AREA_ELSEWHERE, id);
+	image_init(&guest->fallback.programs, LAYER_USER, id, "[unknown]",
 		   UNNAMED_GUEST_NO_PROGRAM);
 	image_init(&guest->stale, LAYER_KERNEL, id, "[unplaced]", UNNAMED_GUEST_AMD_XENOPROF);
-	kaslr_classify(&guest->moved.def.base, domain->syscall_entry);
+	kaslr_area_of(host_arch, &guest->moved.def.base, domain->syscall_entry);
 	if (domain->syscall_entry)
 		TRY_ALLOC(vec_push(&guest->evidence,
 				   (struct evidence_def){ .kind = EVIDENCE_SYSCALL_ENTRY,
@@ -59,35 +58,41 @@ void guest_symbols_destroy(struct guest_symbols *guest)
 	vec_deinit(&guest->evidence);
 	cfi_deinit(&guest->cfi);
 	kernel_file_deinit(&guest->file);
-	intern_deinit(&guest->warnings);
+	intern_deinit(&guest->notes);
 	free(guest);
 }
 
-/* Tells the user, unless it has before. A warning also goes into the recording. */
-PRINTF(3) static void tell(struct guest_symbols *guest, bool is_warning, const char *format, ...)
+static void tell(const struct guest_symbols *guest, const char *line)
 {
-	size_t known = guest->warnings.keys.len;
-	char line[1024];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-	if (is_warning &&
-	    (known == MAX_WARNINGS || intern_add_string(&guest->warnings, line) <= known))
-		return;
 	if (guest->tell_user)
 		guest->tell_user(line);
 }
 
-static void write_warnings(struct guest_symbols *guest, struct writer *writer)
+/* Tells the user, unless it has before, and keeps the note for each part of the recording. */
+static void warn(struct guest_symbols *guest, const struct note *about_guest)
 {
-	if (guest->warnings_part != writer_part(writer))
-		guest->warnings_written = 0;
-	guest->warnings_part = writer_part(writer);
-	while (guest->warnings_written < guest->warnings.keys.len)
-		writer_intern_note(
-			writer, intern_get(&guest->warnings, (uint32_t)++guest->warnings_written));
+	const size_t known = guest->notes.keys.len;
+	AUTO_BUFFER struct buffer packed = { 0 };
+	struct note note = *about_guest;
+
+	note.domid = guest->domain.domid;
+	note_pack(&note, &packed);
+	if (known < MAX_NOTES && !packed.failed &&
+	    intern_add(&guest->notes, packed.data, packed.len) > known)
+		tell(guest, note_format(&note).text);
+}
+
+static void write_notes(struct guest_symbols *guest, struct writer *writer)
+{
+	if (guest->notes_part != writer_part(writer))
+		guest->notes_written = 0;
+	guest->notes_part = writer_part(writer);
+	while (guest->notes_written < guest->notes.keys.len) {
+		const struct note note =
+			note_unpack(guest->notes.keys.data[guest->notes_written++].bytes);
+
+		writer_add_note(writer, &note);
+	}
 }
 
 static struct error *read_linux(struct guest_symbols *guest)
@@ -100,16 +105,17 @@ static struct error *read_linux(struct guest_symbols *guest)
 
 static void tell_of_linux(struct guest_symbols *guest)
 {
-	const struct domain_message *domain = &guest->domain;
-
 	const struct linux_kernel *kernel = guest->linux_kernel;
 	const char *lacks = linux_kernel_lacks(kernel);
+	char line[1024];
 
-	tell(guest, false, "domain %u (%s) runs Linux %s, with %zu symbols and build id %s",
-	     domain->domid, domain->name, kernel->release, kernel->symbol_count,
-	     build_id_format(&kernel->image.def.build_id).text);
+	snprintf(line, sizeof(line),
+		 "domain %u (%s) runs Linux %s, with %zu symbols and build id %s",
+		 guest->domain.domid, guest->domain.name, kernel->release, kernel->symbol_count,
+		 build_id_format(&kernel->image.def.build_id).text);
+	tell(guest, line);
 	if (lacks)
-		tell(guest, true, "domain %u gives no %s", domain->domid, lacks);
+		warn(guest, NOTE(NOTE_GUEST_KERNEL_LACKS, .detail = lacks));
 }
 
 static void adopt_file(struct guest_symbols *guest, uint64_t slide)
@@ -155,8 +161,7 @@ static void update_plan(struct guest_symbols *guest)
 }
 
 /* A file adds the sizes of functions. A list adds nothing to what the guest itself says. */
-static struct error *check_against_linux(struct guest_symbols *guest, const char *who,
-					 const char **warning)
+static struct error *check_against_linux(struct guest_symbols *guest, const char *who)
 {
 	const struct kernel_file *file = &guest->file;
 	struct linux_kernel *kernel = guest->linux_kernel;
@@ -167,10 +172,7 @@ static struct error *check_against_linux(struct guest_symbols *guest, const char
 	if (is_symbol_list(file))
 		TRY(check_listed_names(file, &kernel->functions, verdict.slide, who, &differing));
 	if (differing)
-		*warning = image_text(&guest->kernel,
-				      "%s differs from the table in %s in %zu function%s; the "
-				      "guest's own names are used",
-				      file->path, who, differing, differing == 1 ? "" : "s");
+		warn(guest, NOTE(NOTE_GUEST_LIST_DIFFERS, .path = file->path, .number = differing));
 	if (verdict.checked) {
 		kernel->image.def.path = file->path;
 		kernel->image.symbols = &file->symbols;
@@ -179,7 +181,7 @@ static struct error *check_against_linux(struct guest_symbols *guest, const char
 	return NULL;
 }
 
-static struct error *check_file(struct guest_symbols *guest, const char **warning)
+static struct error *check_file(struct guest_symbols *guest)
 {
 	const struct kernel_file *file = &guest->file;
 	struct verdict verdict;
@@ -188,14 +190,14 @@ static struct error *check_file(struct guest_symbols *guest, const char **warnin
 	snprintf(who, sizeof(who), "domain %u", guest->domain.domid);
 	guest->file_state = GUEST_FILE_IN_USE;
 	if (guest->linux_kernel)
-		return check_against_linux(guest, who, warning);
+		return check_against_linux(guest, who);
 
 	AUTO_ERROR struct error *unreadable =
 		is_symbol_list(file) ? guest->memory.fetch(&guest->memory, GUEST_LINUX.start, 1)
 					       ?: error_new("its own table was not found")
 				     : witness_for_file(&guest->witness, file);
 
-	if (unreadable && unreadable->errnum == GUEST_STARTING_ERRNUM) {
+	if (error_is(unreadable, ERROR_GUEST_STARTING)) {
 		guest->file_state = GUEST_FILE_WAITING;
 		return NULL;
 	}
@@ -208,8 +210,8 @@ static struct error *check_file(struct guest_symbols *guest, const char **warnin
 	if (!verdict.checked && !guest->domain.image_is_given)
 		return error_new("%s cannot be checked: %s", file->path, unreadable->message);
 	if (!verdict.checked)
-		*warning = image_text(&guest->kernel, "%s was taken on trust for %s, as %s",
-				      file->path, who, unreadable->message);
+		warn(guest, NOTE(NOTE_GUEST_IMAGE_UNCHECKED, .path = file->path,
+				 .detail = unreadable->message));
 	adopt_file(guest, verdict.slide);
 	return NULL;
 }
@@ -229,9 +231,8 @@ static struct error *settle_file(struct guest_symbols *guest, struct error *erro
 	/* The error's own remedy speaks of a file that the user gave. */
 	guest->kernel.def.why_unnamed =
 		(struct reason){ .code = UNNAMED_GUEST_IMAGE_UNUSABLE,
-				 .detail = image_text(&guest->kernel, "%.*s, and %s",
-						      (int)strcspn(error->message, ";"),
-						      error->message, guest->why_not_linux) };
+				 .detail = image_text(&guest->kernel, "%s, and %s", error->cause,
+						      guest->why_not_linux) };
 	error_destroy(error);
 	return NULL;
 }
@@ -246,31 +247,31 @@ static struct error *open_file(struct guest_symbols *guest)
 		       : kernel_file_request(&guest->file, guest->memory.link, domain->image_path);
 }
 
-struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning)
+struct error *guest_symbols_prepare(struct guest_symbols *guest, struct writer *writer)
 {
 	const struct domain_message *domain = &guest->domain;
 	AUTO_ERROR struct error *not_read = read_linux(guest);
 
-	*warning = NULL;
 	guest->why_not_linux = image_text(&guest->kernel, "%s", not_read ? not_read->message : "");
 	if (not_read)
 		guest->kernel.def.why_unnamed.detail = guest->why_not_linux;
 	if (domain->image_path[0] && (not_read || domain->image_is_given))
-		TRY(settle_file(guest, open_file(guest) ?: check_file(guest, warning)));
+		TRY(settle_file(guest, open_file(guest) ?: check_file(guest)));
 	if (guest->linux_kernel)
 		tell_of_linux(guest);
 	else
 		update_plan(guest);
+	write_notes(guest, writer);
 	return NULL;
 }
 
 static void check_waiting_file(struct guest_symbols *guest)
 {
-	const char *warning = NULL;
-	AUTO_ERROR struct error *error = settle_file(guest, check_file(guest, &warning));
+	AUTO_ERROR struct error *error = settle_file(guest, check_file(guest));
 
-	if (error || warning)
-		tell(guest, true, "%s", error ? error->message : warning);
+	if (error)
+		warn(guest, NOTE(NOTE_GUEST_IMAGE_NOT_USED, .name = guest->domain.name,
+				 .detail = error->message));
 }
 
 /* kexec starts another kernel in the same domain. */
@@ -280,21 +281,21 @@ static void watch_for_replacement(struct guest_symbols *guest, const struct samp
 	bool moved = snapshot && snapshot->syscall_entry != guest->syscall_entry &&
 		     guest_memory_can_afford(&guest->memory, NEED_KERNEL);
 
-	if (!moved && sample->header.time < guest->next_look)
+	if (!moved && sample->header.time < guest->next_search)
 		return;
 	/* The old kernel's page table may linger, and show the old kernel. */
 	if (moved) {
 		guest->syscall_entry = snapshot->syscall_entry;
 		linux_kernel_post_plan(guest->linux_kernel);
 	}
-	guest->next_look = monotonic_ns() + REPLACEMENT_LOOK_INTERVAL;
+	guest->next_search = monotonic_ns() + REPLACEMENT_SEARCH_INTERVAL;
 	if (!linux_kernel_was_replaced(guest->linux_kernel))
 		return;
 	linux_kernel_destroy(TAKE(guest->linux_kernel));
 	guest->chains = (struct chain_finder){ 0 };
 	guest->plan = (struct guest_plan){ 0 };
 	guest_memory_post_plan(&guest->memory, &guest->plan);
-	guest->next_look = monotonic_ns() + guest->look_interval;
+	guest->next_search = monotonic_ns() + guest->search_interval;
 }
 
 static bool is_in_unikernel(const struct guest_symbols *guest, uint64_t address)
@@ -311,13 +312,14 @@ static void watch_for_kernel(struct guest_symbols *guest, const struct sample_me
 			    (address >= GUEST_LINUX.start && !is_in_unikernel(guest, address));
 	bool waiting = guest->file_state == GUEST_FILE_WAITING;
 
-	if (may_be_linux && sample->header.time >= guest->next_look) {
+	if (may_be_linux && sample->header.time >= guest->next_search) {
 		error_destroy(read_linux(guest));
 		if (guest->linux_kernel)
 			tell_of_linux(guest);
-		guest->look_interval =
-			MIN(MAX(2 * guest->look_interval, FIRST_LOOK_INTERVAL), LAST_LOOK_INTERVAL);
-		guest->next_look = guest->linux_kernel ? 0 : monotonic_ns() + guest->look_interval;
+		guest->search_interval = MIN(MAX(2 * guest->search_interval, FIRST_SEARCH_INTERVAL),
+					     LAST_SEARCH_INTERVAL);
+		guest->next_search =
+			guest->linux_kernel ? 0 : monotonic_ns() + guest->search_interval;
 	}
 	/* Before a given Linux there may come firmware and a boot loader. */
 	if (waiting && (!guest->file.is_linux || guest->linux_kernel || sample->mode == MODE_USER))
@@ -342,7 +344,7 @@ static void gather_evidence(struct guest_symbols *guest, uint64_t address)
 	}
 	if (!error && !guest->witness.saw_linux)
 		error = witness_text(&guest->witness, address);
-	if (error && error->errnum == GUEST_STARTING_ERRNUM)
+	if (error_is(error, ERROR_GUEST_STARTING))
 		*searched = false;
 	else
 		guest->unreadable = error;
@@ -353,11 +355,11 @@ static struct image *image_of_area(struct guest_symbols *guest, uint64_t address
 	struct image *const images[AREA_COUNT] = {
 		[AREA_FIXED] = &guest->kernel,
 		[AREA_MOVED] = &guest->moved,
-		[AREA_MODULES] = &guest->unplaced.modules,
-		[AREA_ELSEWHERE] = &guest->unplaced.elsewhere,
+		[AREA_MODULES] = &guest->fallback.modules,
+		[AREA_ELSEWHERE] = &guest->fallback.elsewhere,
 	};
 
-	return images[kaslr_classify(&guest->moved.def.base, address)];
+	return images[kaslr_area_of(host_arch, &guest->moved.def.base, address)];
 }
 
 /* Evidence from outside an image would give away where that lies. */
@@ -392,8 +394,8 @@ static struct image *kernel_image_at(struct guest_symbols *guest, uint64_t addre
 	else if (!kernel_file_has_code(&guest->file, address - guest->slide, 1))
 		return guest->file.is_linux &&
 				       range_has(host_arch->addresses.linux_modules, address)
-			       ? &guest->unplaced.modules
-			       : &guest->unplaced.elsewhere;
+			       ? &guest->fallback.modules
+			       : &guest->fallback.elsewhere;
 	if (image == &guest->kernel)
 		return with_evidence(guest, image, &guest->offered_to_kernel);
 	if (image != &guest->moved)
@@ -418,7 +420,7 @@ static struct frame_rule visit_kernel(void *context, const struct unwinder *unwi
 	bool is_return = !unwinder->is_exact;
 
 	/* From a place that no call returns to, the stack cannot be trusted. */
-	if (depth && image == &space->guest->unplaced.elsewhere)
+	if (depth && image == &space->guest->fallback.elsewhere)
 		return (struct frame_rule){ .method = METHOD_NO_CODE };
 
 	const struct frame_rule rule = image_frame_rule(&location, &is_return);
@@ -467,22 +469,19 @@ static void resolve_linux(struct guest_symbols *guest, const struct sample_messa
 	struct linux_kernel *kernel = guest->linux_kernel;
 
 	linux_resolve_task(kernel, sample, guest->comm, context);
-	linux_resolve_frames(kernel, &guest->unplaced, sample, earliest, frames);
+	linux_resolve_frames(kernel, &guest->fallback, sample, earliest, frames);
 	if (kernel->orc_was_read && !linux_kernel_can_unwind(kernel) && !guest->told_of_no_stacks) {
 		guest->told_of_no_stacks = true;
 		linux_kernel_post_plan(kernel);
-		tell(guest, true, "domain %u gives no kernel stacks: %s", guest->domain.domid,
-		     kernel->orc_count ? "its ORC table is in a format that xprof does not know, "
-					 "or cannot be read"
-				       : "no symbol says where its ORC table is; build it with "
-					 "CONFIG_KALLSYMS_ALL");
+		warn(guest, NOTE(kernel->orc_count ? NOTE_GUEST_ORC_UNREADABLE
+						   : NOTE_GUEST_ORC_NOT_FOUND));
 	}
 }
 
 static void resolve(struct guest_symbols *guest, const struct sample_message *sample,
 		    uint64_t earliest, struct frames *frames, struct context_def *context)
 {
-	struct image *programs = &guest->unplaced.programs;
+	struct image *programs = &guest->fallback.programs;
 
 	context->comm = "";
 	if (guest->linux_kernel)
@@ -510,7 +509,7 @@ void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_mess
 			   uint64_t earliest, struct frames *frames, struct context_def *context)
 {
 	resolve(guest, sample, earliest, frames, context);
-	write_warnings(guest, frames->writer);
+	write_notes(guest, frames->writer);
 }
 
 const struct image_def *guest_symbols_peek(struct guest_symbols *guest,

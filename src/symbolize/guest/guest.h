@@ -1,7 +1,7 @@
 /* Names the addresses of one guest. */
 #pragma once
 
-#include <xprof/symbolize/image_options.h>
+#include <xprof/base/image_options.h>
 
 #include "chain_finder.h"
 #include "evidence.h"
@@ -17,13 +17,13 @@ struct guest_symbols {
 	struct domain_message domain;
 	void (*tell_user)(const char *line); /* the creator may set it */
 	struct guest_memory memory;
-	struct unplaced_images unplaced;
+	struct fallback_images fallback;
 	struct image stale;
 
 	/* A Linux that was read from its memory. */
 	struct linux_kernel *linux_kernel;
-	uint64_t next_look, look_interval; /* for one, or for another in its place */
-	uint64_t syscall_entry;		   /* at the last sample */
+	uint64_t next_search, search_interval; /* for one, or for another in its place */
+	uint64_t syscall_entry;		       /* at the last sample */
 	bool told_of_no_stacks;
 	char comm[COMM_BYTES];
 
@@ -45,9 +45,9 @@ struct guest_symbols {
 	enum guest_file_state file_state;
 	struct cfi cfi;
 
-	struct intern warnings;
-	size_t warnings_written;
-	uint32_t warnings_part;
+	struct intern notes; /* packed */
+	size_t notes_written;
+	uint32_t notes_part;
 };
 
 MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
@@ -58,10 +58,10 @@ void guest_symbols_destroy(struct guest_symbols *guest);
 
 /*
  * Reads the guest's kernel and checks its image. One that the user gave and that is wrong is an
- * error; if it could not be checked, *warning says so. One from xenstore is used only if it passes.
+ * error; if it could not be checked, a note says so. One from xenstore is used only if it passes.
  * What has to wait for the guest to boot is done at later samples.
  */
-MUST_CHECK struct error *guest_symbols_prepare(struct guest_symbols *guest, const char **warning);
+MUST_CHECK struct error *guest_symbols_prepare(struct guest_symbols *guest, struct writer *writer);
 
 /*
  * Adds at least one frame, and sets in the context what it can tell of the task. The sample was

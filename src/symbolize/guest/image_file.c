@@ -1,3 +1,4 @@
+/* Reads a guest's kernel from a stripped ELF file, an x86 vmlinuz or a list of symbols. */
 #include "image_file.h"
 
 #include <ctype.h>
@@ -34,7 +35,7 @@ static struct error *read_stripped(struct kernel_file *file)
 	size_t budget = FILE_MAX_BYTES;
 
 	vec_each(segment, &file->elf.segments) {
-		if (segment->address < LINUX_WINDOW || segment->size > budget ||
+		if (!is_linux_code(segment->address) || segment->size > budget ||
 		    segment->offset > INT64_MAX)
 			continue;
 		budget -= segment->size;
@@ -109,7 +110,7 @@ static struct error *read_list(struct kernel_file *file, char *text)
 			"_stext; give one of those");
 	if (!start)
 		return error_new("its addresses are hidden; copy /proc/kallsyms as root");
-	if (start < LINUX_WINDOW || kallsyms_address(&table, "_etext") <= start)
+	if (!is_linux_code(start) || kallsyms_address(&table, "_etext") <= start)
 		return error_new(
 			"it does not list all the code of a 64-bit Linux; give the whole list");
 	return adopt_symbols(file, &table);

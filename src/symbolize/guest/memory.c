@@ -1,3 +1,4 @@
+/* Reads a guest's memory through the broker, within a share of the resolver's time. */
 #include "memory.h"
 
 #include <string.h>

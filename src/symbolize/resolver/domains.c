@@ -38,20 +38,10 @@ static void warn(struct resolver *resolver, const struct note *note)
 	writer_add_note(resolver->writer, note);
 }
 
-static struct error *prepare_guest(struct resolver *resolver, struct guest_symbols *guest)
-{
-	const char *warning = NULL;
-
-	TRY(guest_symbols_prepare(guest, &warning));
-	if (warning)
-		warn(resolver, NOTE(NOTE_SENTENCE, .detail = warning));
-	return NULL;
-}
-
 /* It is too late to refuse to start, and the other domains are not to suffer. */
 static void prepare_late_guest(struct resolver *resolver, const struct resolver_domain *domain)
 {
-	AUTO_ERROR struct error *error = prepare_guest(resolver, domain->guest);
+	AUTO_ERROR struct error *error = guest_symbols_prepare(domain->guest, resolver->writer);
 
 	if (error)
 		warn(resolver, NOTE(NOTE_GUEST_IMAGE_NOT_USED, .domid = domain->message.domid,
@@ -174,7 +164,7 @@ struct error *domains_prepare(struct resolver *resolver)
 	resolver->domains.prepared = true;
 	vec_each(domain, &resolver->domains.live)
 		if (domain->guest)
-			TRY(prepare_guest(resolver, domain->guest));
+			TRY(guest_symbols_prepare(domain->guest, resolver->writer));
 	return NULL;
 }
 

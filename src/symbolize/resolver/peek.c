@@ -6,7 +6,8 @@
 static const struct image_def *program_of(const struct process *process)
 {
 	vec_each(mapping, &process->mappings) {
-		const struct image_def *image = mapping->file ? &mapping->file->image.def : NULL;
+		const struct image_def *image =
+			mapping->file ? &mapping->file->program.image.def : NULL;
 
 		if (image && !mapping->file->is_memory && *image->path == '/' &&
 		    !strstr(image->name, ".so"))

@@ -28,7 +28,6 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	TRY(sites_init(&resolver->sites, options->wants_huge_pages));
 	resolver->options = *options;
 	resolver->writer = resolver->dom0.writer = options->writer;
-	resolver->can_tell_idle = true;
 	file_finder_init(&resolver->finder, options->link, options->images);
 	resolver->tasks.writer = options->writer;
 	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
@@ -180,9 +179,6 @@ static void set_origin(struct resolver *resolver, const struct origin *origin)
 	file_finder_set_origin(&resolver->finder, origin);
 	if (origin_is_past(origin))
 		resolver->wall_offset = origin->wall_offset;
-	resolver->tasks.code_files = origin->when == ORIGIN_OTHER_BOOT ? CODE_FILES_FOREIGN
-				     : origin->has_other_clock	       ? CODE_FILES_UNTIMED
-								       : CODE_FILES_TIMED;
 }
 
 static struct error *add_mapping(struct resolver *resolver, const struct mapping_message *mapping)
@@ -209,7 +205,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 				       MESSAGE_AS(kernel_symbol_message, message));
 	case MESSAGE_END:
 		dom0_time_flush(&resolver->dom0);
-		tasks_finish_generated(&resolver->tasks);
+		tasks_finish_jit(&resolver->tasks);
 		return domains_handle(resolver, message);
 	case MESSAGE_COMM:
 	case MESSAGE_EXEC:
@@ -254,7 +250,7 @@ void resolver_tick(struct resolver *resolver, uint64_t time)
 	if (!origin_is_past(&resolver->finder.origin))
 		follow_wall_clock(resolver);
 	tasks_expire(&resolver->tasks, time);
-	tasks_update_generated(&resolver->tasks);
+	tasks_update_jit(&resolver->tasks);
 	module_set_tick(&resolver->kernel.modules, time);
 }
 

@@ -48,7 +48,7 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 	const struct stack_copy *copy = sample_stack_copy(sample);
 	uint64_t time = sample->header.time;
 
-	if (sample->mode == MODE_KERNEL && !resolver->awaits_kernel)
+	if (sample->mode == MODE_KERNEL)
 		add_kernel_frames(resolver, sample, frames);
 
 	if (sample->mode == MODE_FOREIGN)
@@ -70,16 +70,15 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 
 bool resolver_is_in_xen(const struct resolver *resolver, const struct sample_message *sample)
 {
-	uint64_t address = sample->addresses[0];
-
-	return sample->mode == MODE_XEN || (resolver->on_xen && sample->domain == HOST_DOMAIN &&
-					    address >= XEN_RANGE_START && address < XEN_RANGE_END);
+	return sample->mode == MODE_XEN ||
+	       (resolver->on_xen && sample->domain == HOST_DOMAIN &&
+		range_has(writer_arch(resolver->writer)->addresses.xen, sample->addresses[0]));
 }
 
 /* Where the task is not known, as with xenoprof, the function alone may say so. */
-static bool may_be_idle(const struct resolver *resolver, const struct sample_message *sample)
+static bool may_be_idle(const struct sample_message *sample)
 {
-	if (sample->mode != MODE_KERNEL || !resolver->can_tell_idle)
+	if (sample->mode != MODE_KERNEL)
 		return false;
 	return sample->pid == 0 ||
 	       (sample->pid == NO_NUMBER && !(sample->flags & SAMPLE_OUTSIDE_NAMESPACE));
@@ -107,7 +106,7 @@ static void record_of_host(struct resolver *resolver, const struct sample_messag
 {
 	struct context_def context = context_of(sample, comm);
 	const bool is_idle =
-		may_be_idle(resolver, sample) && host_kernel_is_idling(&resolver->kernel, sample);
+		may_be_idle(sample) && host_kernel_is_idling(&resolver->kernel, sample);
 
 	context.flags = is_idle ? CONTEXT_IDLE : 0;
 	/* From inside a pid namespace, kernel threads have the idle task's number. */
@@ -143,24 +142,9 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 
 	if (guest)
 		resolver_record(resolver, sample, &frames, &context);
-	else if (resolver->awaits_kernel)
-		return resolver_postpone(resolver, sample, &frames, comm);
 	else
 		record_of_host(resolver, sample, &frames, comm);
 	return NULL;
-}
-
-void resolver_finish_postponed(struct resolver *resolver, const struct sample_message *sample,
-			       const char *comm, const uint32_t *outer, size_t count,
-			       enum cut_reason cut)
-{
-	struct frames frames;
-
-	frames_init(&frames, resolver->writer, cut);
-	if (sample->mode == MODE_KERNEL)
-		add_kernel_frames(resolver, sample, &frames);
-	frames_add_ids(&frames, outer, count);
-	record_of_host(resolver, sample, &frames, comm);
 }
 
 void resolver_expect(const struct resolver *resolver, const struct message *message)

@@ -39,26 +39,14 @@ struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
 }
 
 bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
-		     struct site *site, struct frame_rule *rule)
+		     uint32_t *frame, struct frame_rule *rule)
 {
 	struct location location;
-	enum located located =
-		tasks_locate(walk->tasks, walk->process, address, walk->time, &location);
 
-	if (located == NOT_LOCATED)
+	if (tasks_locate(walk->tasks, walk->process, address, walk->time, &location) == NOT_LOCATED)
 		return false;
-
-	const struct cfi *cfi = location.image->cfi;
-
-	*rule = walk->unwinds ? image_frame_rule(&location, &is_return) : (struct frame_rule){ 0 };
-	*site = (struct site){
-		.address = address,
-		.key = located == LOCATED ? walk->key : 0,
-		.frame = image_record_frame(walk->tasks->writer, location, is_return),
-		.rule = quick_rule_of(rule->cfi, cfi ? cfi->arch : NULL),
-		.may_be_outermost = rule->may_be_outermost,
-		.why_cut = (uint8_t)rule->why_cut,
-	};
+	*rule = image_frame_rule(&location, &is_return);
+	*frame = image_record_frame(walk->tasks->writer, location, is_return);
 	return true;
 }
 
@@ -66,10 +54,23 @@ const struct site *site_walk_learn(const struct site_walk *walk, uint64_t addres
 				   struct site_set *set)
 {
 	struct site *site = &walk->sites->fleeting;
-	struct frame_rule rule;
+	struct frame_rule rule = { 0 };
+	struct location location;
+	const enum located located =
+		tasks_locate(walk->tasks, walk->process, address, walk->time, &location);
 
-	if (!site_walk_study(walk, address, is_return, site, &rule))
+	if (located == NOT_LOCATED)
 		return NULL;
+	if (walk->unwinds)
+		rule = image_frame_rule(&location, &is_return);
+	*site = (struct site){
+		.address = address,
+		.key = located == LOCATED ? walk->key : 0,
+		.frame = image_record_frame(walk->tasks->writer, location, is_return),
+		.rule = quick_rule_of(rule.cfi, rule.cfi ? location.image->cfi->arch : NULL),
+		.may_be_outermost = rule.may_be_outermost,
+		.why_cut = (uint8_t)rule.why_cut,
+	};
 	if (site->key) {
 		set->sites[1] = set->sites[0];
 		set->sites[0] = *site;

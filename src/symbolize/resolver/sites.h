@@ -63,9 +63,12 @@ struct site_walk {
 struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
 				 const struct process *process, uint64_t time, bool unwinds);
 
-/* Works a site out, with its whole rule. False if nothing is known to have been mapped there. */
+/*
+ * Gives the id of the frame and its whole rule, without remembering either. False if nothing is
+ * known to have been mapped there.
+ */
 bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
-		     struct site *site, struct frame_rule *rule);
+		     uint32_t *frame, struct frame_rule *rule);
 
 const struct site *site_walk_learn(const struct site_walk *walk, uint64_t address, bool is_return,
 				   struct site_set *set);

@@ -23,7 +23,7 @@ struct resolver {
 	struct tasks tasks;
 	struct host_kernel kernel;
 	struct hypervisor xen;
-	bool on_xen, awaits_kernel, can_tell_idle;
+	bool on_xen;
 	struct image unmapped, taskless, outside, foreign;
 	struct sites sites;
 };
@@ -31,8 +31,6 @@ struct resolver {
 /* resolver.c: writes a sample, now or once its weight is known. */
 void resolver_write_sample(struct resolver *resolver, const struct sample_message *sample,
 			   const struct frames *frames, struct context_def *context);
-
-#define resolver_postpone(...) NULL
 
 /* sample.c. The last writes a sample whose frames and task are known. */
 MUST_CHECK struct error *resolver_add_sample(struct resolver *resolver,

@@ -2,9 +2,10 @@
 #include "user_stack.h"
 
 struct process_space {
-	struct site_walk sites;
+	const struct site_walk *sites;
 	struct image *unmapped;
-	struct frames *frames;
+	uint32_t *ids; /* of its frames, with room for as many as are walked */
+	size_t count;
 	bool needs_whole_rules;
 };
 
@@ -30,11 +31,19 @@ void user_stack_add_chain(struct resolver *resolver, const struct process *proce
 	}
 }
 
-static inline struct frame_rule no_code_at(const struct process_space *space, uint64_t address,
+static inline void add_frame(struct process_space *space, size_t depth, uint32_t id)
+{
+	space->ids[depth] = id;
+	space->count = depth + 1;
+}
+
+static inline struct frame_rule no_code_at(struct process_space *space, uint64_t address,
 					   size_t depth)
 {
 	if (!depth)
-		frames_add(space->frames, image_locate(space->unmapped, address), false);
+		add_frame(space, depth,
+			  image_record_frame(space->sites->tasks->writer,
+					     image_locate(space->unmapped, address), false));
 	return (struct frame_rule){ .method = METHOD_NO_CODE };
 }
 
@@ -45,8 +54,8 @@ static inline struct frame_rule visit_quickly(void *context, const struct unwind
 	struct process_space *space = context;
 	const uint64_t address = unwinder_address(unwinder);
 	const struct site *site =
-		unwinder->is_exact ? site_walk_find(&space->sites, address, false)
-				   : site_walk_find_caller(&space->sites, address, unwinder->sp);
+		unwinder->is_exact ? site_walk_find(space->sites, address, false)
+				   : site_walk_find_caller(space->sites, address, unwinder->sp);
 
 	if (!site)
 		return no_code_at(space, address, depth);
@@ -54,36 +63,36 @@ static inline struct frame_rule visit_quickly(void *context, const struct unwind
 		space->needs_whole_rules = true;
 		return end_of_walk(CUT_NONE);
 	}
-	frames_add_id(space->frames, site->frame);
+	add_frame(space, depth, site->frame);
 	return (struct frame_rule){ .method = METHOD_QUICK,
 				    .why_cut = site->why_cut,
 				    .may_be_outermost = site->may_be_outermost,
 				    .quick = site->rule };
 }
 
-static struct frame_rule visit(void *context, const struct unwinder *unwinder, size_t depth)
+static inline struct frame_rule visit(void *context, const struct unwinder *unwinder, size_t depth)
 {
 	struct process_space *space = context;
 	const uint64_t address = unwinder_address(unwinder);
 	struct frame_rule rule;
-	struct site site;
+	uint32_t id;
 
-	if (!site_walk_study(&space->sites, address, !unwinder->is_exact, &site, &rule))
+	if (!site_walk_study(space->sites, address, !unwinder->is_exact, &id, &rule))
 		return no_code_at(space, address, depth);
-	frames_add_id(space->frames, site.frame);
+	add_frame(space, depth, id);
 	return rule;
 }
 
 void user_stack_unwind(struct resolver *resolver, const struct process *process, uint64_t time,
 		       const struct stack_copy *copy, struct frames *frames)
 {
-	struct process_space space = {
-		.sites = site_walk_begin(&resolver->sites, &resolver->tasks, process, time, true),
-		.unmapped = &resolver->unmapped,
-		.frames = frames,
-		.needs_whole_rules = copy->word_size != 8,
-	};
-	const size_t in_kernel = frames->count, room = STACK_DEPTH_MAX - in_kernel;
+	const struct site_walk sites =
+		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, true);
+	struct process_space space = { .sites = &sites,
+				       .unmapped = &resolver->unmapped,
+				       .ids = frames->ids + frames->count,
+				       .needs_whole_rules = copy->word_size != 8 };
+	const size_t room = STACK_DEPTH_MAX - frames->count;
 	enum cut_reason cut = CUT_NONE;
 	struct unwinder unwinder;
 
@@ -92,9 +101,10 @@ void user_stack_unwind(struct resolver *resolver, const struct process *process,
 		cut = walk_stack(&unwinder, visit_quickly, &space, room);
 	}
 	if (space.needs_whole_rules) {
-		frames->count = in_kernel;
+		space.count = 0;
 		unwinder_init(&unwinder, copy, false);
 		cut = walk_stack(&unwinder, visit, &space, room);
 	}
+	frames->count += space.count;
 	frames_cut(frames, cut);
 }

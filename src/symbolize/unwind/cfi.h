@@ -35,9 +35,9 @@ struct cfi {
 	Elf *debug_elf;
 	Dwarf *debug_dwarf;
 	Dwarf_CFI *debug_frame;
-	segment_vec stubs; /* the PLT sections */
-	const struct arch *arch;
-	struct map rules; /* by address */
+	segment_vec stubs;	 /* the PLT sections */
+	const struct arch *arch; /* NULL until it is loaded */
+	struct map rules;	 /* by address */
 	struct arena arena;
 };
 

@@ -1,11 +1,12 @@
 /* Moves an unwinder to the caller by a rule of call frame information. */
 #include <dwarf.h>
+#include <string.h>
 
 #include "cfi.h"
 
 /* In an epilogue the rules still place a popped register in the stack, below what was copied. */
-static bool restore(const struct unwinder *unwinder, uint8_t number, uint64_t address,
-		    uint64_t *value)
+static inline bool restore(const struct unwinder *unwinder, uint8_t number, uint64_t address,
+			   uint64_t *value)
 {
 	return unwinder_read_word(unwinder, address, value) ||
 	       (number != unwinder->arch->registers.ip && address < unwinder->stack.address);
@@ -13,8 +14,8 @@ static bool restore(const struct unwinder *unwinder, uint8_t number, uint64_t ad
 
 static enum unwind_result step_simple(struct unwinder *unwinder, const struct cfi_rule *rule)
 {
-	const uint64_t cfa = UNWINDER_REGISTER(unwinder, rule->cfa_register) +
-			     (uint64_t)(int64_t)rule->cfa_offset;
+	const uint64_t cfa =
+		unwinder->registers[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
 
 	if (cfa <= unwinder->sp)
 		return UNWIND_LOST;
@@ -22,10 +23,10 @@ static enum unwind_result step_simple(struct unwinder *unwinder, const struct cf
 		struct saved_register saved = rule->saved[i];
 
 		if (!restore(unwinder, saved.number, cfa + (uint64_t)(int64_t)saved.offset,
-			     &UNWINDER_REGISTER(unwinder, saved.number)))
+			     &unwinder->registers[saved.number]))
 			return UNWIND_BEYOND_COPY;
 	}
-	unwinder->sp = cfa;
+	unwinder->registers[unwinder->arch->registers.sp] = cfa;
 	return UNWIND_CALLER;
 }
 
@@ -54,7 +55,8 @@ static enum unwind_result recover(const struct unwinder *unwinder, Dwarf_Frame *
 
 static enum unwind_result step_general(struct unwinder *unwinder, Dwarf_Frame *frame)
 {
-	const struct unwinder callee = *unwinder;
+	const struct arch_registers *numbers = &unwinder->arch->registers;
+	uint64_t caller[MAX_REGISTERS];
 	uint64_t cfa;
 	Dwarf_Op *ops;
 	size_t count;
@@ -62,31 +64,30 @@ static enum unwind_result step_general(struct unwinder *unwinder, Dwarf_Frame *f
 	if (dwarf_frame_cfa(frame, &ops, &count) < 0)
 		return UNWIND_LOST;
 
-	enum unwind_result result = cfi_evaluate(&callee, ops, count, 0, &cfa);
-	bool has_moved = false;
+	enum unwind_result result = cfi_evaluate(unwinder, ops, count, 0, &cfa);
 
 	if (result != UNWIND_CALLER)
 		return result;
-	unwinder->sp = cfa;
-	for (uint8_t number = 0; number < callee.arch->registers.count; number++) {
-		uint64_t *value = &UNWINDER_REGISTER(unwinder, number);
-
-		result = recover(&callee, frame, number, cfa, value);
-		if (result != UNWIND_CALLER)
-			return result;
-		has_moved |= *value != UNWINDER_REGISTER(&callee, number);
-	}
-	return has_moved ? UNWIND_CALLER : UNWIND_LOST;
+	memcpy(caller, unwinder->registers, sizeof(caller));
+	caller[numbers->sp] = cfa;
+	for (uint8_t number = 0; result == UNWIND_CALLER && number < numbers->count; number++)
+		result = recover(unwinder, frame, number, cfa, &caller[number]);
+	if (result == UNWIND_CALLER && memcmp(caller, unwinder->registers, sizeof(caller)) == 0)
+		return UNWIND_LOST;
+	memcpy(unwinder->registers, caller, sizeof(caller));
+	return result;
 }
 
 enum unwind_result unwind_by_cfi(struct unwinder *unwinder, const struct cfi_rule *rule)
 {
 	if (rule->is_outermost)
 		return UNWIND_OUTERMOST;
+	unwinder_store_pointers(unwinder);
 
 	const enum unwind_result result =
 		rule->general ? step_general(unwinder, rule->general) : step_simple(unwinder, rule);
 
+	unwinder_load_pointers(unwinder);
 	unwinder->is_exact = rule->is_signal_frame;
 	return result == UNWIND_CALLER && !unwinder->ip ? UNWIND_OUTERMOST : result;
 }

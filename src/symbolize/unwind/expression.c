@@ -29,7 +29,7 @@ static void push_register(struct evaluator *evaluator, const struct unwinder *un
 			  uint64_t number, uint64_t offset)
 {
 	if (number < unwinder->arch->registers.count)
-		push(evaluator, UNWINDER_REGISTER(unwinder, number) + offset);
+		push(evaluator, unwinder->registers[number] + offset);
 	else
 		evaluator->failed = true;
 }

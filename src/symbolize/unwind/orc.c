@@ -1,6 +1,8 @@
 /* Moves an unwinder to the caller by a rule of ORC. All of this is x86-64's. */
 #include "orc.h"
 
+#include <xprof/arch/x86_64.h>
+
 #define FLAGS_ALWAYS_SET 2
 #define FLAGS_BITS 22
 #define USER_CS 0x33
@@ -44,7 +46,8 @@ static bool follow_saved_registers(struct unwinder *unwinder, uint64_t address)
 	if (!unwinder_read(unwinder, address, saved, sizeof(saved)))
 		return false;
 	for (size_t i = 0; i < ARRAY_LEN(saved_order); i++)
-		UNWINDER_REGISTER(unwinder, saved_order[i]) = saved[i];
+		unwinder->registers[saved_order[i]] = saved[i];
+	unwinder->fp = unwinder->registers[X86_64_BP];
 	return follow_iret_frame(unwinder, address + sizeof(saved));
 }
 

@@ -1,4 +1,4 @@
-/* Sets up an unwinder, reads its memory, and follows frame pointers. */
+/* Sets up an unwinder, and follows frame pointers. */
 #include "unwinder.h"
 
 #include <string.h>
@@ -18,12 +18,14 @@ static struct stack_memory memory_of(const struct stack_copy *copy, enum stack_k
 /* A 32-bit program has the low halves of its kernel's registers, under other numbers. */
 static void narrow(struct unwinder *unwinder, const struct arch *arch)
 {
-	const struct unwinder wide = *unwinder;
+	uint64_t wide[MAX_REGISTERS];
 
+	unwinder_store_pointers(unwinder);
+	memcpy(wide, unwinder->registers, sizeof(wide));
+	for (size_t number = 0; number < arch->registers.count; number++)
+		unwinder->registers[number] = (uint32_t)wide[arch->registers.in_parent[number]];
 	unwinder->arch = arch;
-	for (uint8_t number = 0; number < arch->registers.count; number++)
-		UNWINDER_REGISTER(unwinder, number) =
-			(uint32_t)UNWINDER_REGISTER(&wide, arch->registers.in_parent[number]);
+	unwinder_load_pointers(unwinder);
 }
 
 void unwinder_enter_program(struct unwinder *unwinder, uint32_t word_size)
@@ -33,7 +35,7 @@ void unwinder_enter_program(struct unwinder *unwinder, uint32_t word_size)
 	unwinder->in_kernel = false;
 	unwinder->word_size = word_size;
 	unwinder->stack = memory_of(unwinder->copy, STACK_OF_PROGRAM);
-	unwinder->task_stack.size = 0;
+	unwinder->task_stack = (struct stack_memory){ 0 };
 }
 
 void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy, bool in_kernel)
@@ -41,12 +43,10 @@ void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy, boo
 	const struct arch *arch = arch_by_elf_machine(copy->machine);
 
 	memcpy(unwinder->registers, copy->registers, sizeof(copy->registers));
-	unwinder->ip = copy->registers[arch->registers.ip];
-	unwinder->sp = copy->registers[arch->registers.sp];
-	unwinder->fp = copy->registers[arch->registers.fp];
 	unwinder->is_exact = true;
 	unwinder->arch = arch;
 	unwinder->copy = copy;
+	unwinder_load_pointers(unwinder);
 	if (!in_kernel) {
 		unwinder_enter_program(unwinder, copy->word_size);
 		return;
@@ -55,33 +55,6 @@ void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy, boo
 	unwinder->word_size = arch->word_size;
 	unwinder->stack = memory_of(copy, STACK_OF_KERNEL);
 	unwinder->task_stack = memory_of(copy, STACK_OF_TASK);
-}
-
-static inline bool read_from(const struct stack_memory *memory, uint64_t address, void *to,
-			     size_t size)
-{
-	if (size > memory->size || address - memory->address > memory->size - size)
-		return false;
-	memcpy(to, memory->bytes + (address - memory->address), size);
-	return true;
-}
-
-bool unwinder_read(const struct unwinder *unwinder, uint64_t address, void *to, size_t size)
-{
-	return read_from(&unwinder->stack, address, to, size) ||
-	       read_from(&unwinder->task_stack, address, to, size);
-}
-
-bool unwinder_read_word(const struct unwinder *unwinder, uint64_t address, uint64_t *word)
-{
-	uint32_t half;
-
-	if (unwinder->word_size == sizeof(*word))
-		return unwinder_read(unwinder, address, word, sizeof(*word));
-	if (!unwinder_read(unwinder, address, &half, sizeof(half)))
-		return false;
-	*word = half;
-	return true;
 }
 
 enum unwind_result unwind_by_frame_pointer(struct unwinder *unwinder)

@@ -17,7 +17,7 @@ struct unwinder {
 	const struct stack_copy *copy;
 	struct stack_memory stack;
 	struct stack_memory task_stack;	   /* in a kernel that has switched stacks */
-	uint64_t registers[MAX_REGISTERS]; /* the others, by DWARF's numbers */
+	uint64_t registers[MAX_REGISTERS]; /* by DWARF's numbers; see below for those three */
 };
 
 enum unwind_result {
@@ -39,15 +39,58 @@ static inline uint64_t unwinder_address(const struct unwinder *unwinder)
 	return unwinder->ip - !unwinder->is_exact;
 }
 
-/* By a DWARF number below MAX_REGISTERS. It is as const as the unwinder. */
-#define UNWINDER_REGISTER(unwinder, number)                               \
-	(*((number) == (unwinder)->arch->registers.sp	? &(unwinder)->sp \
-	   : (number) == (unwinder)->arch->registers.fp ? &(unwinder)->fp \
-	   : (number) == (unwinder)->arch->registers.ip ? &(unwinder)->ip \
-							: &(unwinder)->registers[number]))
+/*
+ * Most steps need only ip, sp and fp, which are apart so that they cost no lookup. A step that goes
+ * by DWARF's numbers puts them among the other registers first, and takes them back after.
+ */
+static inline void unwinder_store_pointers(struct unwinder *unwinder)
+{
+	const struct arch_registers *numbers = &unwinder->arch->registers;
+
+	unwinder->registers[numbers->ip] = unwinder->ip;
+	unwinder->registers[numbers->sp] = unwinder->sp;
+	unwinder->registers[numbers->fp] = unwinder->fp;
+}
+
+static inline void unwinder_load_pointers(struct unwinder *unwinder)
+{
+	const struct arch_registers *numbers = &unwinder->arch->registers;
+
+	unwinder->ip = unwinder->registers[numbers->ip];
+	unwinder->sp = unwinder->registers[numbers->sp];
+	unwinder->fp = unwinder->registers[numbers->fp];
+}
+
+static inline bool stack_memory_read(const struct stack_memory *memory, uint64_t address, void *to,
+				     size_t size)
+{
+	const uint64_t within = address - memory->address;
+
+	if (within >= memory->size || memory->size - within < size)
+		return false;
+	__builtin_memcpy(to, memory->bytes + within, size);
+	return true;
+}
 
 /* These are false, and change nothing, unless all of it was copied. */
-bool unwinder_read(const struct unwinder *unwinder, uint64_t address, void *to, size_t size);
-bool unwinder_read_word(const struct unwinder *unwinder, uint64_t address, uint64_t *word);
+static inline bool unwinder_read(const struct unwinder *unwinder, uint64_t address, void *to,
+				 size_t size)
+{
+	return stack_memory_read(&unwinder->stack, address, to, size) ||
+	       stack_memory_read(&unwinder->task_stack, address, to, size);
+}
+
+static inline bool unwinder_read_word(const struct unwinder *unwinder, uint64_t address,
+				      uint64_t *word)
+{
+	uint32_t half;
+
+	if (unwinder->word_size == sizeof(*word))
+		return unwinder_read(unwinder, address, word, sizeof(*word));
+	if (!unwinder_read(unwinder, address, &half, sizeof(half)))
+		return false;
+	*word = half;
+	return true;
+}
 
 enum unwind_result unwind_by_frame_pointer(struct unwinder *unwinder);

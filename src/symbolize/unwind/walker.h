@@ -38,8 +38,7 @@ static inline struct frame_rule end_of_walk(enum cut_reason why_cut)
 	return (struct frame_rule){ .method = METHOD_NONE, .why_cut = why_cut };
 }
 
-/* Without a table, the frame pointer's register may have held anything: the frame gets the blame.
- */
+/* Without a table the frame pointer may be any value, so the frame gets the blame. */
 static inline enum cut_reason why_walk_ends(const struct unwinder *unwinder,
 					    enum unwind_result result, enum cut_reason of_frame)
 {

@@ -1,10 +1,10 @@
+/* Keeps one object for each version of a mapped file, and reads it when it is first needed. */
 #include "files.h"
 
 #include <string.h>
 
-#include "debug/symbols.h"
-#include "hold.h"
 #include "vdso.h"
+#include "verified_open.h"
 
 #define DELETED " (deleted)"
 /* Files that nothing maps are kept a while, because the same programs run again and again. */
@@ -22,10 +22,7 @@ static void file_destroy(struct mapped_file *file)
 {
 	if (!file)
 		return;
-	image_deinit(&file->image);
-	elf_file_deinit(&file->elf);
-	symtab_deinit(&file->symbols);
-	cfi_deinit(&file->cfi);
+	program_file_deinit(&file->program);
 	free(file);
 }
 
@@ -36,7 +33,7 @@ static void file_destroyp(struct mapped_file **file)
 
 static void explain(struct mapped_file *file, const struct error *error)
 {
-	struct image *image = &file->image;
+	struct image *image = &file->program.image;
 
 	image->def.why_unnamed =
 		(struct reason){ .code = UNNAMED_FILE_UNUSABLE,
@@ -44,40 +41,40 @@ static void explain(struct mapped_file *file, const struct error *error)
 }
 
 /* On failure the file stays unopened, and its image says why. */
-static void take_hold(const struct file_set *set, struct mapped_file *file,
+static void open_file(const struct file_set *set, struct mapped_file *file,
 		      const struct sighting *sighting)
 {
-	AUTO_ERROR struct error *error = hold_open(set, file, sighting);
+	AUTO_ERROR struct error *error = verified_open(set, file, sighting);
 
 	if (!error) {
-		image_describe_file(&file->image, &file->elf);
-		file->image.def.why_unnamed = (struct reason){ 0 };
-		file->state = FILE_HELD;
+		image_describe_file(&file->program.image, &file->program.elf);
+		file->program.image.def.why_unnamed = (struct reason){ 0 };
+		file->state = FILE_OPEN;
 		return;
 	}
-	elf_file_deinit(&file->elf);
-	if (!file->image.def.why_unnamed.code)
+	elf_file_deinit(&file->program.elf);
+	if (!file->program.image.def.why_unnamed.code)
 		explain(file, error);
 }
 
 /* Any file of the same build will do as well. */
-static void take_twin(const struct file_set *set, struct mapped_file *file, uint32_t task)
+static void open_same_build(const struct file_set *set, struct mapped_file *file, uint32_t task)
 {
-	const struct wanted wanted = file_finder_describe(set->finder, &file->image, task);
+	const struct wanted wanted = file_finder_describe(set->finder, &file->program.image, task);
 	struct found_file found;
 
 	if (!search_binary(&set->finder->search, &wanted, &found))
 		return;
-	elf_file_deinit(&file->elf);
-	file->elf = found.elf;
-	image_describe_file(&file->image, &file->elf);
-	if (hold_renew(file))
-		file->state = FILE_HELD;
+	elf_file_deinit(&file->program.elf);
+	file->program.elf = found.elf;
+	image_describe_file(&file->program.image, &file->program.elf);
+	if (verify_by_build_id(file))
+		file->state = FILE_OPEN;
 	else
-		elf_file_deinit(&file->elf);
+		elf_file_deinit(&file->program.elf);
 }
 
-static enum reason_code explain_gaps(const struct mapped_file *file, bool complete)
+static enum reason_code why_unnamed(const struct mapped_file *file, bool complete)
 {
 	if (complete)
 		return UNNAMED_BETWEEN_SYMBOLS;
@@ -89,68 +86,67 @@ static struct error *read_symbols(const struct file_set *set, struct mapped_file
 {
 	CLEANUP(found_file_deinit) struct found_file debug = { 0 };
 
-	if (!elf_file_has_section(&file->elf, ".symtab") ||
-	    elf_file_has_section(&file->elf, ".gnu_debuglink")) {
-		const struct wanted wanted = file_finder_describe(set->finder, &file->image, task);
+	if (!elf_file_has_section(&file->program.elf, ".symtab") ||
+	    elf_file_has_section(&file->program.elf, ".gnu_debuglink")) {
+		const struct wanted wanted =
+			file_finder_describe(set->finder, &file->program.image, task);
 
-		search_debug_file(&set->finder->search, &wanted, &file->elf, &debug);
+		search_debug_file(&set->finder->search, &wanted, &file->program.elf, &debug);
 	}
-	TRY(symbols_build(&file->elf, &debug.elf, &file->symbols, complete));
+	TRY(program_file_read(&file->program, &debug.elf, set->wants_cfi, complete));
 	if (file->is_vdso)
-		TRY(vdso_name_bodies(&file->elf, &file->symbols));
-	if (set->wants_cfi)
-		cfi_load(&file->cfi, &file->elf, debug.elf.elf ? &debug.elf : NULL);
+		TRY(vdso_name_bodies(&file->program.elf, &file->program.symbols));
 	if (debug.elf.elf && debug.elf.fd >= 0 && !elf_file_reread_is_same(&debug.elf))
 		return error_new("its debug file was overwritten while it was read");
 	return NULL;
 }
 
 /* Leaves the file settled, or unopened if it changed meanwhile. */
-static void read_held(const struct file_set *set, struct mapped_file *file,
-		      const struct sighting *sighting)
+static void read_open_file(const struct file_set *set, struct mapped_file *file,
+			   const struct sighting *sighting)
 {
 	bool complete = false;
 	AUTO_ERROR struct error *error = read_symbols(set, file, sighting->task, &complete);
 
-	file->state = hold_is_intact(set, file, sighting) ? FILE_SETTLED : FILE_UNOPENED;
-	elf_file_close(&file->elf);
+	file->state = verify_unchanged(set, file, sighting) ? FILE_SETTLED : FILE_UNOPENED;
+	elf_file_close(&file->program.elf);
 	if (file->state == FILE_UNOPENED) {
 		error_destroy(error);
 		error = error_new("it may have been overwritten before its symbols were read");
 	}
 	if (error) {
 		explain(file, error);
-		symtab_deinit(&file->symbols);
-		cfi_deinit(&file->cfi);
+		program_file_drop_tables(&file->program);
 		return;
 	}
-	file->image.symbols = &file->symbols;
-	file->image.file = &file->elf;
-	file->image.cfi = set->wants_cfi ? &file->cfi : NULL;
-	file->image.def.why_unnamed = (struct reason){ .code = explain_gaps(file, complete) };
+	program_file_use_tables(&file->program);
+	file->program.image.def.why_unnamed =
+		(struct reason){ .code = why_unnamed(file, complete) };
 }
 
 void file_set_settle(const struct file_set *set, struct mapped_file *file,
 		     const struct sighting *sighting)
 {
-	if (file->state == FILE_HELD && file->elf.build_id.size && !hold_renew(file))
+	if (file->state == FILE_OPEN && file->program.elf.build_id.size &&
+	    !verify_by_build_id(file))
 		file->state = FILE_UNOPENED;
 	for (int i = 0; i < READ_ATTEMPTS && file->state != FILE_SETTLED; i++) {
 		if (file->state == FILE_UNOPENED)
-			take_hold(set, file, sighting);
+			open_file(set, file, sighting);
 		if (file->state == FILE_UNOPENED)
-			take_twin(set, file, sighting->task);
-		if (file->state != FILE_HELD)
+			open_same_build(set, file, sighting->task);
+		if (file->state != FILE_OPEN)
 			break;
-		read_held(set, file, sighting);
+		read_open_file(set, file, sighting);
 	}
 	file->state = FILE_SETTLED;
 }
 
-bool mapped_file_may_be_generated(const struct mapped_file *file)
+bool mapped_file_may_be_jit(const struct mapped_file *file)
 {
-	return file->state == FILE_SETTLED && !file->image.symbols &&
-	       !file->image.def.build_id.size && (file->is_memory || *file->image.def.path);
+	return file->state == FILE_SETTLED && !file->program.image.symbols &&
+	       !file->program.image.def.build_id.size &&
+	       (file->is_memory || *file->program.image.def.path);
 }
 
 static bool is_memory(const char *path)
@@ -183,7 +179,7 @@ static struct mapped_file *file_create(const struct mapping_message *mapping)
 	if (!file)
 		return NULL;
 
-	struct image *image = &file->image;
+	struct image *image = &file->program.image;
 
 	image_init(image, LAYER_USER, HOST_DOMAIN, "[anonymous]", REASON_NONE);
 	file->is_memory = is_memory(mapping->path);
@@ -240,7 +236,7 @@ static uint32_t add_key(struct file_set *set, const struct mapping_message *mapp
 	return id && vec_resize(&set->files, set->keys.keys.len) ? id : 0;
 }
 
-void file_set_hold(struct file_set *set, struct mapped_file *file)
+void file_set_retain(struct file_set *set, struct mapped_file *file)
 {
 	set->unused -= !file->mappings++;
 }
@@ -252,8 +248,8 @@ void file_set_release(struct file_set *set, struct mapped_file *file)
 		return;
 	file->last_used = ++set->clock;
 	set->unused++;
-	if (file->state == FILE_HELD && !file->is_vdso) {
-		elf_file_deinit(&file->elf);
+	if (file->state == FILE_OPEN && !file->is_vdso) {
+		elf_file_deinit(&file->program.elf);
 		file->state = FILE_UNOPENED;
 	}
 }
@@ -267,7 +263,7 @@ static struct error *drop_unused(struct file_set *set)
 
 	set->keys = (struct intern){ 0 };
 	set->files.len = 0;
-	set->i386_vdso = NULL;
+	set->compat_vdso = NULL;
 	map_deinit(&set->by_inode);
 	for (size_t i = 0; i < count; i++) {
 		struct mapped_file *file = set->files.data[i];
@@ -287,8 +283,8 @@ static struct error *drop_unused(struct file_set *set)
 /* A change time tells contents apart only once the next change would get another. */
 static uint64_t version_of(struct file_set *set, const struct mapped_file *file)
 {
-	return file->hold.is_dated || file->elf.build_id.size
-		       ? timespec_ns(file->hold.status.st_ctim)
+	return file->verified.is_dated || file->program.elf.build_id.size
+		       ? timespec_ns(file->verified.status.st_ctim)
 		       : ++set->clock;
 }
 
@@ -306,9 +302,9 @@ static struct mapped_file *find_proven(const struct file_set *set,
 
 	if (!file || file->device != mapping->device || file->inode != mapping->inode ||
 	    file->generation != mapping->generation ||
-	    strcmp(file->image.def.path, mapping->path) != 0)
+	    strcmp(file->program.image.def.path, mapping->path) != 0)
 		return NULL;
-	return hold_covers(file, sighting) ? file : NULL;
+	return verified_for(file, sighting) ? file : NULL;
 }
 
 /* Gives the file that has the key. If there is none it adds *fresh, or failing that a new one. */
@@ -316,8 +312,9 @@ static struct error *find_or_add(struct file_set *set, const struct mapping_mess
 				 uint64_t version, struct mapped_file **fresh,
 				 struct mapped_file **out)
 {
-	uint32_t key = add_key(
-		set, mapping, *fresh ? &(*fresh)->image.def.build_id : &mapping->build_id, version);
+	uint32_t key = add_key(set, mapping,
+			       *fresh ? &(*fresh)->program.image.def.build_id : &mapping->build_id,
+			       version);
 
 	TRY_ALLOC(key);
 	struct mapped_file **slot = &set->files.data[key - 1];
@@ -325,8 +322,8 @@ static struct error *find_or_add(struct file_set *set, const struct mapping_mess
 	if (!*slot) {
 		TRY_ALLOC(*slot = *fresh ? TAKE(*fresh) : file_create(mapping));
 		set->unused++;
-	} else if (*fresh && (*fresh)->state == FILE_HELD && !(*slot)->mappings &&
-		   !(*slot)->image.symbols) {
+	} else if (*fresh && (*fresh)->state == FILE_OPEN && !(*slot)->mappings &&
+		   !(*slot)->program.image.symbols) {
 		/* It was closed, or was gone when it was last sampled. */
 		map_remove(&set->by_inode, inode_key(mapping));
 		file_destroy(*slot);
@@ -348,13 +345,13 @@ static struct error *get_by_inode(struct file_set *set, const struct mapping_mes
 	const uint64_t now = clock_ns(CLOCK_REALTIME);
 
 	TRY_ALLOC(fresh);
-	take_hold(set, fresh, sighting);
-	if (fresh->state != FILE_HELD) {
+	open_file(set, fresh, sighting);
+	if (fresh->state != FILE_OPEN) {
 		fresh->state = FILE_SETTLED;
 		return find_or_add(set, mapping, 0, &fresh, out);
 	}
 
-	const struct stat status = fresh->hold.status;
+	const struct stat status = fresh->verified.status;
 
 	TRY(find_or_add(set, mapping, version_of(set, fresh), &fresh, out));
 	(*out)->changed = status.st_ctim;
@@ -373,20 +370,21 @@ static struct error *get_by_inode(struct file_set *set, const struct mapping_mes
 static struct error *get_narrow_vdso(struct file_set *set, const struct mapping_message *mapping,
 				     const struct sighting *sighting, struct mapped_file **out)
 {
-	*out = sighting->in_i386_process ? set->i386_vdso : NULL;
+	*out = sighting->in_compat_process ? set->compat_vdso : NULL;
 	if (*out)
 		return NULL;
 
 	CLEANUP(file_destroyp) struct mapped_file *fresh = file_create(mapping);
 
 	TRY_ALLOC(fresh);
-	take_hold(set, fresh, sighting);
-	if (fresh->state != FILE_HELD)
+	open_file(set, fresh, sighting);
+	if (fresh->state != FILE_OPEN)
 		fresh->state = FILE_SETTLED;
-	TRY(find_or_add(set, mapping, 1 + pair_key(fresh->elf.machine, fresh->elf.word_size),
+	TRY(find_or_add(set, mapping,
+			1 + pair_key(fresh->program.elf.machine, fresh->program.elf.word_size),
 			&fresh, out));
-	if ((*out)->image.def.machine == EM_386)
-		set->i386_vdso = *out;
+	if (arch_by_elf_machine((*out)->program.image.def.machine) == host_arch->compat)
+		set->compat_vdso = *out;
 	return NULL;
 }
 
@@ -412,11 +410,11 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 	struct mapped_file *file = *out;
 
 	if (urgent && file->state == FILE_UNOPENED)
-		take_hold(set, file, sighting);
+		open_file(set, file, sighting);
 	/* Without a build id, nothing could show later that the contents are still these. */
-	if (file->state == FILE_HELD && !file->is_vdso && !file->elf.build_id.size)
+	if (file->state == FILE_OPEN && !file->is_vdso && !file->program.elf.build_id.size)
 		file_set_settle(set, file, sighting);
-	file_set_hold(set, file);
+	file_set_retain(set, file);
 	return NULL;
 }
 

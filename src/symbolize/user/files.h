@@ -1,4 +1,4 @@
-/* The files that programs have mapped: taken hold of, verified, and read when first sampled. */
+/* The files that programs have mapped: opened, verified, and read when first sampled. */
 #pragma once
 
 #include <sys/stat.h>
@@ -8,30 +8,28 @@
 #include <xprof/stream/request.h>
 
 #include "debug/file_finder.h"
-#include "image.h"
+#include "program_file.h"
 
 enum file_state {
 	FILE_UNOPENED,
-	FILE_HELD,
+	FILE_OPEN,
 	FILE_SETTLED, /* its symbols are read, or cannot be */
 };
 
 /* How an open file was reached, and its state before it was read. */
-struct hold {
+struct verification {
 	enum route route;
 	struct stat status;
 	bool is_dated; /* any later change moves its change time */
 };
 
+/* A program's file, and what shows that it is the one that the host's processes mapped. */
 struct mapped_file {
-	struct image image;
+	struct program_file program;
 	enum file_state state;
 	bool is_vdso;
-	bool is_memory; /* no file on a disk: unless it has symbols, its code was generated */
-	struct elf_file elf;
-	struct hold hold;
-	struct symtab symbols;
-	struct cfi cfi;
+	bool is_memory; /* no file on a disk: unless it has symbols, it has JIT code */
+	struct verification verified;
 	uint64_t device, inode, generation; /* as the kernel told them, if it gave no build id */
 	struct timespec changed;	    /* the inode's change time, as it was at seen_at */
 	uint64_t seen_at;
@@ -45,8 +43,8 @@ struct sighting {
 	bool by_scan;
 	uint64_t start, size;
 	uint64_t wall_time;
-	uint64_t stamp_floor; /* as in the message */
-	bool in_i386_process; /* set only for a vDSO. x32 programs have another. */
+	uint64_t stamp_floor;	/* as in the message */
+	bool in_compat_process; /* set only for a vDSO. x32 programs have another. */
 };
 
 struct file_set {
@@ -56,7 +54,7 @@ struct file_set {
 	VEC(struct mapped_file *) files; /* in the order of the keys */
 	struct map by_inode;		 /* the file that was last seen there */
 	struct map devices; /* pairs of the kernel's number for one and stat's, where they differ */
-	struct mapped_file *i386_vdso; /* or NULL */
+	struct mapped_file *compat_vdso; /* or NULL */
 	size_t unused;
 	uint64_t clock;
 };
@@ -66,11 +64,11 @@ void file_set_init(struct file_set *set, struct file_finder *finder, bool wants_
 /* Counts one more mapping of the file that the message describes. */
 MUST_CHECK struct error *file_set_get(struct file_set *set, const struct mapping_message *mapping,
 				      const struct sighting *sighting, struct mapped_file **out);
-void file_set_hold(struct file_set *set, struct mapped_file *file);
+void file_set_retain(struct file_set *set, struct mapped_file *file);
 void file_set_release(struct file_set *set, struct mapped_file *file);
 
 /* Whether only a perf map or a jitdump can name its code. That may show only once it is settled. */
-bool mapped_file_may_be_generated(const struct mapped_file *file);
+bool mapped_file_may_be_jit(const struct mapped_file *file);
 
 /* Reads the symbols, or notes in the image why not. */
 void file_set_settle(const struct file_set *set, struct mapped_file *file,

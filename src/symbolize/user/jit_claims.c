@@ -1,3 +1,4 @@
+/* Checks the names already given to JIT code against entries that are read later. */
 #include "jit_claims.h"
 
 bool jit_claims_add(struct jit_claims *claims, struct jit_claim claim)
@@ -30,12 +31,12 @@ static void remove_claim(struct jit_claims *claims, size_t index)
 		map_remove(&claims->by_function, claim->function);
 }
 
-void jit_claims_review(struct jit_claims *claims, const struct code_table *table, size_t first_new,
+void jit_claims_review(struct jit_claims *claims, const struct jit_table *table, size_t first_new,
 		       uint64_t settled_at, jit_claim_handler *withdraw, void *context)
 {
 	for (size_t i = claims->all.len; i--;) {
 		const struct jit_claim *claim = &claims->all.data[i];
-		bool is_contradicted = code_table_has_rival(
+		bool is_contradicted = jit_table_has_rival(
 			table, first_new, table->functions.data[claim->function].name,
 			claim->lowest, claim->highest, claim->sampled_at);
 

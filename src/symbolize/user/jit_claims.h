@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "code_table.h"
+#include "jit_table.h"
 
 struct jit_claim {
 	uint32_t function;	  /* an index into the table */
@@ -29,7 +29,7 @@ MUST_CHECK bool jit_claims_add(struct jit_claims *claims, struct jit_claim claim
  * Withdraws those that the table's functions from first_new on contradict, and forgets those from
  * before settled_at, which no function that is still to come can.
  */
-void jit_claims_review(struct jit_claims *claims, const struct code_table *table, size_t first_new,
+void jit_claims_review(struct jit_claims *claims, const struct jit_table *table, size_t first_new,
 		       uint64_t settled_at, jit_claim_handler *withdraw, void *context);
 
 /* For when their part of the recording has ended. */

@@ -1,3 +1,4 @@
+/* Applies forks, execs, exits and mappings to the table of processes. */
 #include "tasks.h"
 
 #include <string.h>
@@ -12,19 +13,21 @@ static void clear_mappings(struct tasks *tasks, struct process *process)
 	process->mappings.len = 0;
 	process->layout = ++tasks->layouts;
 	process->mapped_at = 0;
-	if (process->generated)
-		generated_code_finish(process->generated);
-	generated_code_destroy(TAKE(process->generated));
+	if (process->jit)
+		jit_code_finish(process->jit);
+	jit_code_destroy(TAKE(process->jit));
 }
 
-static struct generated_code *generated_code_of(const struct tasks *tasks, struct process *process,
-						uint32_t task)
+static struct jit_code *jit_code_of(const struct tasks *tasks, struct process *process,
+				    uint32_t task)
 {
-	if (!process->generated && tasks->code_files != CODE_FILES_FOREIGN)
-		process->generated = generated_code_create(tasks->files.finder->link, tasks->writer,
-							   process->pid, task,
-							   tasks->code_files == CODE_FILES_TIMED);
-	return process->generated;
+	const struct file_finder *finder = tasks->files.finder;
+
+	/* After another boot, a file with the same number is some other program's. */
+	if (!process->jit && finder->origin.when != ORIGIN_OTHER_BOOT)
+		process->jit = jit_code_create(finder, tasks->writer, process->pid, task,
+					       process->jit_ended_at);
+	return process->jit;
 }
 
 static void clear_threads(struct process *process)
@@ -96,14 +99,14 @@ static void insert_mapping(struct tasks *tasks, struct process *process, struct 
 	if (first < last && mappings[first].start < added.start) {
 		pieces[count] = mappings[first];
 		pieces[count].end = added.start;
-		file_set_hold(&tasks->files, pieces[count++].file);
+		file_set_retain(&tasks->files, pieces[count++].file);
 	}
 	pieces[count++] = added;
 	if (first < last && mappings[last - 1].end > added.end) {
 		pieces[count] = mappings[last - 1];
 		pieces[count].offset += added.end - pieces[count].start;
 		pieces[count].start = added.end;
-		file_set_hold(&tasks->files, pieces[count++].file);
+		file_set_retain(&tasks->files, pieces[count++].file);
 	}
 	for (size_t i = first; i < last; i++)
 		file_set_release(&tasks->files, mappings[i].file);
@@ -115,11 +118,12 @@ static void insert_mapping(struct tasks *tasks, struct process *process, struct 
 	process->mapped_at = MAX(process->mapped_at, added.since);
 }
 
-static bool is_i386(const struct process *process)
+static bool is_compat(const struct process *process)
 {
 	vec_each(mapping, &process->mappings)
-		if (mapping->file->image.def.machine)
-			return mapping->file->image.def.machine == EM_386;
+		if (mapping->file->program.image.def.machine)
+			return arch_by_elf_machine(mapping->file->program.image.def.machine) ==
+			       host_arch->compat;
 	return false;
 }
 
@@ -153,15 +157,16 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 	if (mapping.start == mapping.end)
 		return NULL;
 	process->pid = message->pid;
-	mapping.sighting.in_i386_process = strcmp(message->path, "[vdso]") == 0 && is_i386(process);
+	mapping.sighting.in_compat_process =
+		strcmp(message->path, "[vdso]") == 0 && is_compat(process);
 	TRY(file_set_get(&tasks->files, message, &mapping.sighting, &mapping.file));
 	insert_mapping(tasks, process, mapping);
 
 	/* Who the process is, and where its /tmp is, can be learnt only while it runs. */
-	if (is_jitdump(message) && generated_code_of(tasks, process, message->tid))
-		generated_code_add_jitdump(process->generated, message);
-	else if (!message->scan && mapped_file_may_be_generated(mapping.file))
-		generated_code_of(tasks, process, message->tid);
+	if (is_jitdump(message) && jit_code_of(tasks, process, message->tid))
+		jit_code_add_jitdump(process->jit, message);
+	else if (!message->scan && mapped_file_may_be_jit(mapping.file))
+		jit_code_of(tasks, process, message->tid);
 	return NULL;
 }
 
@@ -178,13 +183,14 @@ static struct error *fork_task(struct tasks *tasks, struct process *child,
 	/* The pid may be in use again, and nothing of its last owner may stay. */
 	clear_mappings(tasks, child);
 	clear_threads(child);
+	child->jit_ended_at = 0;
 	for (size_t i = 0; parent && i < parent->mappings.len; i++) {
 		struct mapping mapping = parent->mappings.data[i];
 
 		mapping.sighting.task = message->tid;
 		child->mapped_at = parent->mapped_at;
 		TRY_ALLOC(vec_push(&child->mappings, mapping));
-		file_set_hold(&tasks->files, mapping.file);
+		file_set_retain(&tasks->files, mapping.file);
 	}
 	return set_comm(child, message->tid, comm);
 }
@@ -215,6 +221,8 @@ struct error *tasks_update(struct tasks *tasks, const struct task_message *messa
 	if (message->header.type == MESSAGE_EXIT)
 		return end_thread(tasks, process, message);
 	if (message->header.type == MESSAGE_EXEC) {
+		if (process->jit)
+			process->jit_ended_at = message->header.time;
 		clear_mappings(tasks, process);
 		clear_threads(process);
 	}
@@ -252,7 +260,7 @@ void tasks_expire(struct tasks *tasks, uint64_t now)
 		memmove(ended, ended + count, tasks->ended.len * sizeof(*ended));
 }
 
-void tasks_update_generated(struct tasks *tasks)
+void tasks_update_jit(struct tasks *tasks)
 {
 	uint64_t now = monotonic_ns();
 
@@ -262,18 +270,18 @@ void tasks_update_generated(struct tasks *tasks)
 	map_each(entry, &tasks->processes) {
 		const struct process *process = (const struct process *)(uintptr_t)entry->value;
 
-		if (process->generated)
-			generated_code_update(process->generated);
+		if (process->jit)
+			jit_code_update(process->jit);
 	}
 }
 
-void tasks_finish_generated(struct tasks *tasks)
+void tasks_finish_jit(struct tasks *tasks)
 {
 	map_each(entry, &tasks->processes) {
 		const struct process *process = (const struct process *)(uintptr_t)entry->value;
 
-		if (process->generated)
-			generated_code_finish(process->generated);
+		if (process->jit)
+			jit_code_finish(process->jit);
 	}
 }
 
@@ -289,8 +297,7 @@ void tasks_deinit(struct tasks *tasks)
 {
 	/* The recording is closed: no more names can go into it. */
 	map_each(entry, &tasks->processes)
-		generated_code_destroy(
-			TAKE(((struct process *)(uintptr_t)entry->value)->generated));
+		jit_code_destroy(TAKE(((struct process *)(uintptr_t)entry->value)->jit));
 	tasks_forget(tasks);
 	file_set_deinit(&tasks->files);
 }
@@ -318,17 +325,17 @@ enum located tasks_locate(const struct tasks *tasks, const struct process *proce
 	if (file->state != FILE_SETTLED)
 		file_set_settle(&tasks->files, file, &mapping->sighting);
 
-	bool may_be_generated = mapped_file_may_be_generated(file);
+	bool may_be_jit = mapped_file_may_be_jit(file);
 
-	if (may_be_generated) {
-		struct generated_code *code = generated_code_of(
-			tasks, tasks_find(tasks, process->pid), mapping->sighting.task);
+	if (may_be_jit) {
+		struct jit_code *code =
+			jit_code_of(tasks, tasks_find(tasks, process->pid), mapping->sighting.task);
 
-		if (code && generated_code_locate(code, address, time, file->is_memory, location))
+		if (code && jit_code_locate(code, address, time, file->is_memory, location))
 			return LOCATED_FOR_NOW;
 	}
-	*location = (struct location){ &file->image, address };
-	if (file->image.def.placement == PLACED_IN_FILE)
+	*location = (struct location){ &file->program.image, address };
+	if (file->program.image.def.placement == PLACED_IN_FILE)
 		location->offset += mapping->offset - mapping->start;
-	return may_be_generated ? LOCATED_FOR_NOW : LOCATED;
+	return may_be_jit ? LOCATED_FOR_NOW : LOCATED;
 }

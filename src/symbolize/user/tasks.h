@@ -4,7 +4,7 @@
 #include <xprof/base/map.h>
 #include <xprof/symbolize/resolver.h>
 
-#include "generated.h"
+#include "jit.h"
 
 struct mapping {
 	uint64_t start, end;
@@ -21,9 +21,10 @@ struct thread {
 
 struct process {
 	uint32_t pid;
-	struct generated_code *generated; /* NULL until it has memory for any */
-	VEC(struct mapping) mappings;	  /* sorted, and none overlap */
-	struct map threads;		  /* by tid */
+	struct jit_code *jit;	      /* NULL until it has memory for any */
+	uint64_t jit_ended_at;	      /* when an exec last threw JIT code away; or 0 */
+	VEC(struct mapping) mappings; /* sorted, and none overlap */
+	struct map threads;	      /* by tid */
 	uint64_t layout;    /* changes with the mappings, and is never used twice; 0 before any */
 	uint64_t mapped_at; /* no mapping is newer */
 };
@@ -37,8 +38,7 @@ struct ended_thread {
 struct tasks {
 	struct file_set files;
 	struct writer *writer;
-	enum code_files code_files;
-	uint64_t next_update; /* of the names of generated code */
+	uint64_t next_update; /* of the names of JIT code */
 	struct map processes; /* by pid */
 	uint64_t layouts;
 	VEC(struct ended_thread) ended;
@@ -53,9 +53,9 @@ MUST_CHECK struct error *tasks_update(struct tasks *tasks, const struct task_mes
 /* Drops the threads that ended well before now, and the processes that they leave empty. */
 void tasks_expire(struct tasks *tasks, uint64_t now);
 
-/* Reads what processes have said of their generated code. Call the second before the end. */
-void tasks_update_generated(struct tasks *tasks);
-void tasks_finish_generated(struct tasks *tasks);
+/* Reads what processes have said of their JIT code. Call the second before the end. */
+void tasks_update_jit(struct tasks *tasks);
+void tasks_finish_jit(struct tasks *tasks);
 
 void tasks_forget(struct tasks *tasks);
 void tasks_deinit(struct tasks *tasks);
@@ -70,7 +70,7 @@ const char *process_comm(const struct process *process, uint32_t tid);
 
 enum located {
 	NOT_LOCATED,	 /* nothing is known to have been there at that time */
-	LOCATED_FOR_NOW, /* code may be generated there: the location holds until the next call */
+	LOCATED_FOR_NOW, /* it may be JIT code: the location holds until the next call */
 	LOCATED,	 /* it holds as long as the process's layout */
 };
 

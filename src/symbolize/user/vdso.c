@@ -1,3 +1,4 @@
+/* Gets a copy of the vDSO, and names the functions that its entry points jump to. */
 #include "vdso.h"
 
 #include <dwarf.h>
@@ -18,7 +19,7 @@ static struct error *ask_for_copy(const struct file_finder *finder, const struct
 				   .size = sighting->size };
 	AUTO_ERROR struct error *error = broker_read(finder->link, &request, VDSO_MAX_BYTES, bytes);
 
-	if ((!error && bytes->len) || !sighting->in_i386_process)
+	if ((!error && bytes->len) || !sighting->in_compat_process)
 		return TAKE(error);
 
 	/* A short program can end before the resolver hears of it. */
@@ -31,7 +32,7 @@ struct error *vdso_open(const struct file_finder *finder, struct mapped_file *fi
 			const struct sighting *sighting)
 {
 	const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	const struct build_id *wanted = &file->image.def.build_id;
+	const struct build_id *wanted = &file->program.image.def.build_id;
 	AUTO_BUFFER struct buffer bytes = { 0 };
 
 	/* Every 64-bit process of one boot has the same one. */
@@ -42,11 +43,12 @@ struct error *vdso_open(const struct file_finder *finder, struct mapped_file *fi
 	if (!bytes.len)
 		return error_new("its process has ended");
 
-	void *copy = arena_copy(&file->image.strings, bytes.data, bytes.len);
+	void *copy = arena_copy(&file->program.image.strings, bytes.data, bytes.len);
 
 	TRY_ALLOC(copy);
-	TRY(elf_file_init_memory(&file->elf, copy, bytes.len));
-	if (finder->is_import && !(wanted->size && build_id_equal(wanted, &file->elf.build_id)))
+	TRY(elf_file_init_memory(&file->program.elf, copy, bytes.len));
+	if (origin_is_past(&finder->origin) &&
+	    !(wanted->size && build_id_equal(wanted, &file->program.elf.build_id)))
 		return error_new("this machine's is not known to be the same");
 	return NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "files.h"
 
-/* Opens the vDSO that the task had, as file->elf. */
+/* Opens the vDSO that the task had, as file->program.elf. */
 MUST_CHECK struct error *vdso_open(const struct file_finder *finder, struct mapped_file *file,
 				   const struct sighting *sighting);
 

@@ -158,12 +158,11 @@ static void tell_of_no_pause(struct capture *capture, const char *why)
 	if (capture->told_of_no_pause || (!stacks && !tasks))
 		return;
 	capture->told_of_no_pause = true;
-	feed_warn(capture->xen->feed, "domain %u gives no %s: %s",
-		  capture->guest->incarnation.domid,
-		  !stacks ? "tasks"
-		  : tasks ? "stacks or tasks"
-			  : "stacks",
-		  why);
+	feed_note(capture->xen->feed,
+		  NOTE(!stacks ? NOTE_GUEST_NO_TASKS
+		       : tasks ? NOTE_GUEST_NO_STACKS_OR_TASKS
+			       : NOTE_GUEST_NO_STACKS,
+		       .domid = capture->guest->incarnation.domid, .detail = why));
 }
 
 /* Registers alone need no pause of the domain. A task or a stack must not change beside them. */
@@ -209,9 +208,8 @@ uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, s
 			queue_sample(capture, sample, &registers, paused || pretends);
 	}
 	if (paused && !guard_unpause(&xen->guard, &xen->handles))
-		feed_warn(xen->feed,
-			  "xprof was held up with domain %u paused, so the guardian let it go on",
-			  capture->guest->incarnation.domid);
+		feed_note(xen->feed, NOTE(NOTE_GUEST_UNPAUSED_BY_GUARDIAN,
+					  .domid = capture->guest->incarnation.domid));
 	if (paused)
 		longest = monotonic_ns() - start;
 	send_samples(capture, source);

@@ -7,7 +7,7 @@
 #define IDLE_STACK_BYTES 256
 #define PROGRAM_STACK_BYTES (32U << 10)
 
-struct copier {
+struct vcpu_copier {
 	struct guest_pages *pages;
 	struct paging paging;
 	const struct guest_plan *plan;
@@ -20,7 +20,7 @@ struct copier {
 #define READ_FIELD(copier, address, field) \
 	guest_read((copier)->pages, &(copier)->paging, address, &(field), sizeof(field))
 
-static void copy_task(struct copier *copier, uint64_t cpu_area)
+static void copy_task(struct vcpu_copier *copier, uint64_t cpu_area)
 {
 	struct guest_snapshot *to = &copier->snapshot;
 	const struct guest_plan *plan = copier->plan;
@@ -41,7 +41,7 @@ static void copy_task(struct copier *copier, uint64_t cpu_area)
 }
 
 /* A stack ends at the first page that is not there. Call this in the order of the kinds. */
-static void copy_stack(struct copier *copier, enum stack_kind kind, uint64_t address,
+static void copy_stack(struct vcpu_copier *copier, enum stack_kind kind, uint64_t address,
 		       uint64_t limit)
 {
 	uint64_t size = 0;
@@ -61,7 +61,7 @@ static void copy_stack(struct copier *copier, enum stack_kind kind, uint64_t add
 	copier->used += size;
 }
 
-static void copy_kernel_stacks(struct copier *copier, uint64_t sp)
+static void copy_kernel_stacks(struct vcpu_copier *copier, uint64_t sp)
 {
 	uint64_t size = copier->plan->stack_bytes;
 	uint64_t within = sp - copier->task_stack;
@@ -77,7 +77,7 @@ static void copy_kernel_stacks(struct copier *copier, uint64_t sp)
 		copy_stack(copier, STACK_OF_TASK, copier->task_stack, size);
 }
 
-static void copy_program_stack(struct copier *copier, uint64_t sp, bool in_kernel)
+static void copy_program_stack(struct vcpu_copier *copier, uint64_t sp, bool in_kernel)
 {
 	if (copier->snapshot.mm_id &&
 	    (!in_kernel || READ_FIELD(copier, copier->task_stack + copier->plan->user_sp, sp)) &&
@@ -96,13 +96,13 @@ void snapshot_append(struct guest_pages *pages, const struct registers *register
 	if (!copy)
 		return;
 
-	struct copier copier = { .pages = pages,
-				 .paging = registers->paging,
-				 .plan = plan,
-				 .snapshot = { .syscall_entry = registers->syscall_entry,
-					       .wants_stack = order->stacks,
-					       .is_pv = !pages->guest->is_hvm },
-				 .copy = copy };
+	struct vcpu_copier copier = { .pages = pages,
+				      .paging = registers->paging,
+				      .plan = plan,
+				      .snapshot = { .syscall_entry = registers->syscall_entry,
+						    .wants_stack = order->stacks,
+						    .is_pv = !pages->guest->is_hvm },
+				      .copy = copy };
 	struct guest_snapshot *snapshot = &copier.snapshot;
 
 	*copy = (struct stack_copy){ .machine = host_arch->elf_machine,

@@ -1,3 +1,4 @@
+/* Indexes a kernel's BTF, and finds the sizes of structures and the offsets of members. */
 #include "btf.h"
 
 #define MAGIC_AND_VERSION 0x0001eb9f

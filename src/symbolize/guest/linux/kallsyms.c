@@ -27,7 +27,7 @@ static const char digit_tokens[] = { '0', 0, '1', 0, '2', 0, '3', 0, '4', 0,
 				     '5', 0, '6', 0, '7', 0, '8', 0, '9', 0 };
 
 /* The places are offsets into bytes. */
-struct search {
+struct kallsyms_search {
 	struct cursor bytes;
 	uint64_t address;
 	size_t count_at, names_at, tokens_at, index_end;
@@ -45,7 +45,7 @@ enum encoding {
 	FROM_ITSELF,
 };
 
-static struct cursor from(const struct search *search, uint64_t offset)
+static struct cursor from(const struct kallsyms_search *search, uint64_t offset)
 {
 	struct cursor cursor = search->bytes;
 
@@ -53,7 +53,7 @@ static struct cursor from(const struct search *search, uint64_t offset)
 	return cursor;
 }
 
-static uint32_t u32_at(const struct search *search, uint64_t offset)
+static uint32_t u32_at(const struct kallsyms_search *search, uint64_t offset)
 {
 	struct cursor cursor = from(search, offset);
 
@@ -65,7 +65,7 @@ static size_t aligned(size_t offset, size_t to)
 	return (offset + to - 1) & ~(to - 1);
 }
 
-static bool read_token_index(struct search *search, size_t digits_at, size_t index_at)
+static bool read_token_index(struct kallsyms_search *search, size_t digits_at, size_t index_at)
 {
 	struct cursor index = from(search, index_at);
 	struct cursor zero_digit = from(search, index_at + 2 * (size_t)'0');
@@ -86,7 +86,7 @@ static bool read_token_index(struct search *search, size_t digits_at, size_t ind
 	return !index.failed && !text.failed;
 }
 
-static bool read_tokens(struct search *search, size_t digits_at)
+static bool read_tokens(struct kallsyms_search *search, size_t digits_at)
 {
 	struct cursor text = from(search, digits_at);
 
@@ -112,7 +112,7 @@ static struct cursor next_name(struct cursor *names)
 	return cursor_slice(names, length);
 }
 
-static bool names_fit_markers(struct search *search, size_t markers_at)
+static bool names_fit_markers(struct kallsyms_search *search, size_t markers_at)
 {
 	struct cursor names = from(search, search->names_at);
 	struct cursor markers = from(search, markers_at);
@@ -127,7 +127,7 @@ static bool names_fit_markers(struct search *search, size_t markers_at)
 	return names.left < 8;
 }
 
-static size_t count_markers(const struct search *search, size_t at)
+static size_t count_markers(const struct kallsyms_search *search, size_t at)
 {
 	size_t count = 1;
 
@@ -142,7 +142,7 @@ static size_t count_markers(const struct search *search, size_t at)
 }
 
 /* What follows the markers may pass for one more. */
-static bool find_names(struct search *search, size_t markers_at, size_t markers)
+static bool find_names(struct kallsyms_search *search, size_t markers_at, size_t markers)
 {
 	size_t known = u32_at(search, markers_at + 4 * (markers - 2)) & ~3U;
 
@@ -162,7 +162,7 @@ static bool find_names(struct search *search, size_t markers_at, size_t markers)
 	return false;
 }
 
-static bool find_markers(struct search *search)
+static bool find_markers(struct kallsyms_search *search)
 {
 	size_t end = search->tokens_at & ~(size_t)3;
 	unsigned int tries = 0;
@@ -180,7 +180,7 @@ static bool find_markers(struct search *search)
 	return false;
 }
 
-static bool expand_names(const struct search *search, struct kallsyms *table)
+static bool expand_names(const struct kallsyms_search *search, struct kallsyms *table)
 {
 	struct cursor names = from(search, search->names_at);
 
@@ -210,8 +210,8 @@ static bool expand_names(const struct search *search, struct kallsyms *table)
 	return true;
 }
 
-static bool read_addresses(const struct search *search, size_t offsets_at, enum encoding encoding,
-			   struct kallsyms *table)
+static bool read_addresses(const struct kallsyms_search *search, size_t offsets_at,
+			   enum encoding encoding, struct kallsyms *table)
 {
 	struct cursor offsets = from(search, offsets_at);
 	struct cursor after = from(search, aligned(offsets_at + 4 * (size_t)search->count, 8));
@@ -237,11 +237,11 @@ static bool read_addresses(const struct search *search, size_t offsets_at, enum 
 	struct text_ranges text = kallsyms_text(table);
 	uint64_t here = search->address + search->count_at;
 
-	return text.start >= LINUX_WINDOW && text.start < text.end && text.end <= here &&
+	return is_linux_code(text.start) && text.start < text.end && text.end <= here &&
 	       here - text.start < MAX_KERNEL_BYTES;
 }
 
-static bool find_addresses(const struct search *search, struct kallsyms *table)
+static bool find_addresses(const struct kallsyms_search *search, struct kallsyms *table)
 {
 	size_t before = search->count_at - 8 - aligned(4 * (size_t)search->count, 8);
 
@@ -252,7 +252,7 @@ static bool find_addresses(const struct search *search, struct kallsyms *table)
 	return false;
 }
 
-static bool next_tokens(struct search *search, size_t *at)
+static bool next_tokens(struct kallsyms_search *search, size_t *at)
 {
 	for (unsigned int tries = 0; tries < MAX_TRIES && *at < search->bytes.left; tries++) {
 		const uint8_t *hit = memmem(search->bytes.at + *at, search->bytes.left - *at,
@@ -269,12 +269,12 @@ static bool next_tokens(struct search *search, size_t *at)
 
 bool kallsyms_may_be_in(struct cursor bytes)
 {
-	return next_tokens(&(struct search){ .bytes = bytes }, &(size_t){ 0 });
+	return next_tokens(&(struct kallsyms_search){ .bytes = bytes }, &(size_t){ 0 });
 }
 
 bool kallsyms_decode(struct kallsyms *table, struct cursor bytes, uint64_t address)
 {
-	struct search search = { .bytes = bytes, .address = address };
+	struct kallsyms_search search = { .bytes = bytes, .address = address };
 	size_t at = 0;
 
 	for (unsigned int tries = 0; tries < 4 && next_tokens(&search, &at); tries++) {

@@ -1,9 +1,15 @@
 /* Linux's own table of symbols, found by its shape in the bytes of a kernel. */
 #pragma once
 
-#include <xprof/base/cursor.h>
+#include <xprof/arch/arch.h>
 
 #include "symtab.h"
+
+/* On any architecture: a table of symbols does not say which it is from. */
+static inline bool is_linux_code(uint64_t address)
+{
+	return arch_by_linux_address(address) != &arch_unknown;
+}
 
 struct kallsym {
 	uint64_t address;

@@ -1,3 +1,4 @@
+/* Finds Linux's symbols, BTF and ORC table in a guest's memory. */
 #include "kernel.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Works out from BTF and symbols where a kernel keeps tasks, modules and mappings. */
 #include "layout.h"
 
 #define USUAL_STACK_BYTES (16U << 10)

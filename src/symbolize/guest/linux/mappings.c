@@ -1,3 +1,4 @@
+/* Follows a guest's trees of mappings, its dentries and its page cache, for bounded steps. */
 #include "mappings.h"
 
 #include <elf.h>

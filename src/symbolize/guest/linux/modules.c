@@ -1,3 +1,4 @@
+/* Reads a guest's list of modules, and keeps track of when each was loaded. */
 #include "modules.h"
 
 #include "kernel/kernel_file.h"

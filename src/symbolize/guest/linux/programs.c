@@ -1,3 +1,4 @@
+/* Remembers the mappings of a guest's processes, and for which samples each is valid. */
 #include "programs.h"
 
 #include <string.h>
@@ -50,7 +51,7 @@ static void forget_files(struct guest_programs *programs)
 {
 	forget_spaces(programs);
 	vec_each(file, &programs->files)
-		program_file_destroy(*file);
+		guest_file_destroy(*file);
 	vec_deinit(&programs->files);
 	intern_deinit(&programs->keys);
 	programs->keys = (struct intern){ 0 };
@@ -59,7 +60,7 @@ static void forget_files(struct guest_programs *programs)
 void guest_programs_deinit(struct guest_programs *programs)
 {
 	forget_files(programs);
-	program_file_destroy(programs->vdso);
+	guest_file_destroy(programs->vdso);
 }
 
 static struct space *space_of(struct guest_programs *programs, uint64_t id)
@@ -89,7 +90,7 @@ static struct image *vdso_image(struct guest_programs *programs,
 	if (mapping->start <= UINT32_MAX)
 		return &programs->anonymous;
 	if (!programs->vdso)
-		programs->vdso = program_file_create_vdso(
+		programs->vdso = guest_file_create_vdso(
 			memory, guest_memory_u64(memory, at->vdso_image + at->vdso_data),
 			guest_memory_u64(memory, at->vdso_image + at->vdso_size));
 	return programs->vdso ? &programs->vdso->image : NULL;
@@ -150,7 +151,7 @@ static struct image *file_image(struct guest_programs *programs,
 	struct program_file **file = &programs->files.data[id - 1];
 
 	if (!*file)
-		*file = program_file_create(programs->memory, &seen);
+		*file = guest_file_create(programs->memory, &seen);
 	return *file ? &(*file)->image : NULL;
 }
 

@@ -3,8 +3,8 @@
 
 #include <xprof/base/intern.h>
 
+#include "guest_file.h"
 #include "mappings.h"
-#include "program_file.h"
 
 struct guest_programs {
 	struct guest_memory *memory;

@@ -10,7 +10,7 @@
 
 struct linux_space {
 	struct linux_kernel *kernel;
-	struct unplaced_images *unplaced;
+	struct fallback_images *fallback;
 	const struct guest_snapshot *snapshot; /* may be NULL */
 	uint64_t earliest, latest;	       /* when the sample was taken */
 	struct frames *frames;
@@ -97,7 +97,7 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 
 		frames_add(
 			space->frames,
-			image_locate(module ? &module->image : &space->unplaced->modules, address),
+			image_locate(module ? &module->image : &space->fallback->modules, address),
 			is_return);
 		if (!module)
 			return kernel->layout.modules.known || kernel->keeps_frame_pointers ? &none
@@ -106,7 +106,7 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 	}
 	/* From a place that no call returns to, the stack cannot be trusted. */
 	if (!space->frames->count)
-		frames_add(space->frames, image_locate(&space->unplaced->elsewhere, address),
+		frames_add(space->frames, image_locate(&space->fallback->elsewhere, address),
 			   false);
 	return NULL;
 }
@@ -123,7 +123,7 @@ static void add_program_frame(struct linux_space *space, uint64_t address)
 	struct location location;
 
 	if (!locate_in_program(space, address, &location))
-		location = image_locate(&space->unplaced->programs, address);
+		location = image_locate(&space->fallback->programs, address);
 	frames_add(space->frames, location, false);
 }
 
@@ -141,7 +141,7 @@ static struct frame_rule visit_program(void *context, const struct unwinder *unw
 	}
 	if (!locate_in_program(space, address, &location)) {
 		if (!depth)
-			frames_add(space->frames, image_locate(&space->unplaced->programs, address),
+			frames_add(space->frames, image_locate(&space->fallback->programs, address),
 				   false);
 		return (struct frame_rule){ .method = METHOD_NO_CODE };
 	}
@@ -244,12 +244,12 @@ static enum cut_reason unwind(struct linux_space *space, const struct sample_mes
 	return walk_stack(&unwinder, visit_program, space, MAX_PROGRAM_FRAMES);
 }
 
-void linux_resolve_frames(struct linux_kernel *kernel, struct unplaced_images *unplaced,
+void linux_resolve_frames(struct linux_kernel *kernel, struct fallback_images *fallback,
 			  const struct sample_message *sample, uint64_t earliest,
 			  struct frames *frames)
 {
 	struct linux_space space = { .kernel = kernel,
-				     .unplaced = unplaced,
+				     .fallback = fallback,
 				     .snapshot = sample_snapshot(sample),
 				     .earliest = earliest,
 				     .latest = sample->header.time,

@@ -4,8 +4,8 @@
 #include "frames.h"
 #include "kernel.h"
 
-/* Images for addresses that cannot be placed. */
-struct unplaced_images {
+/* For addresses whose own image is not known. */
+struct fallback_images {
 	struct image modules, elsewhere, programs;
 };
 
@@ -14,6 +14,6 @@ void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message
 			char *comm, struct context_def *context);
 
 /* The sample was taken no sooner than earliest. */
-void linux_resolve_frames(struct linux_kernel *kernel, struct unplaced_images *unplaced,
+void linux_resolve_frames(struct linux_kernel *kernel, struct fallback_images *fallback,
 			  const struct sample_message *sample, uint64_t earliest,
 			  struct frames *frames);

@@ -1,23 +1,20 @@
-#include "program_file.h"
+/* Describes a guest's file by its first page, and finds a copy that matches. */
+#include "guest_file.h"
 
 #include <sys/stat.h>
 
 #include <xprof/base/io.h>
 
-#include "debug/symbols.h"
 #include "elf/notes.h"
 
 #define VDSO_MAX_BYTES (256U << 10)
 #define MAX_LEADING_FOLDERS 8
 
-void program_file_destroy(struct program_file *file)
+void guest_file_destroy(struct program_file *file)
 {
 	if (!file)
 		return;
-	cfi_deinit(&file->cfi);
-	elf_file_deinit(&file->elf);
-	symtab_deinit(&file->symbols);
-	image_deinit(&file->image);
+	program_file_deinit(file);
 	free(file);
 }
 
@@ -117,17 +114,14 @@ static struct error *find_copy(struct program_file *file, const struct guest_mem
 
 static struct error *read_tables(struct program_file *file, bool *complete)
 {
-	TRY(symbols_build(&file->elf, NULL, &file->symbols, complete));
-	cfi_load(&file->cfi, &file->elf, NULL);
+	TRY(program_file_read(file, NULL, true, complete));
 	image_describe_file(&file->image, &file->elf);
-	file->image.symbols = &file->symbols;
-	file->image.file = &file->elf;
-	file->image.cfi = &file->cfi;
+	program_file_use_tables(file);
 	return NULL;
 }
 
-struct program_file *program_file_create(const struct guest_memory *memory,
-					 const struct program_sighting *seen)
+struct program_file *guest_file_create(const struct guest_memory *memory,
+				       const struct program_sighting *seen)
 {
 	struct program_file *file = create(memory->domain, "", UNNAMED_GUEST_NO_ROOT);
 	bool complete = false;
@@ -159,8 +153,8 @@ struct program_file *program_file_create(const struct guest_memory *memory,
 	return file;
 }
 
-struct program_file *program_file_create_vdso(struct guest_memory *memory, uint64_t address,
-					      uint64_t size)
+struct program_file *guest_file_create_vdso(struct guest_memory *memory, uint64_t address,
+					    uint64_t size)
 {
 	struct program_file *file = create(memory->domain, "[vdso]", UNNAMED_VDSO);
 	void *bytes = file && size && size <= VDSO_MAX_BYTES

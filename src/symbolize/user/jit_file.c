@@ -1,4 +1,5 @@
-#include "code_file.h"
+/* Parses perf maps and jitdumps, and bounds the time at which each entry was written. */
+#include "jit_file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -34,13 +35,13 @@ struct growth {
 	bool was_modified;
 };
 
-void code_file_deinit(struct code_file *file)
+void jit_file_deinit(struct jit_file *file)
 {
 	close_fd(&file->fd);
-	code_table_deinit(&file->table);
+	jit_table_deinit(&file->table);
 }
 
-static struct error *measure(struct code_file *file, struct growth *growth)
+static struct error *measure(struct jit_file *file, struct growth *growth)
 {
 	struct stat status;
 
@@ -70,8 +71,7 @@ static bool parse_hex(char **text, uint64_t *value)
 	return **text == ' ' || **text == '\t';
 }
 
-static struct error *add_line(struct code_file *file, char *line,
-			      struct generated_function function)
+static struct error *add_line(struct jit_file *file, char *line, struct jit_function function)
 {
 	if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		line += strlen(BYTE_ORDER_MARK);
@@ -81,10 +81,10 @@ static struct error *add_line(struct code_file *file, char *line,
 	for (size_t length = strlen(line); length && isspace((unsigned char)line[length - 1]);)
 		line[--length] = '\0';
 	function.name = line;
-	return code_table_add(&file->table, function);
+	return jit_table_add(&file->table, function);
 }
 
-static uint64_t hash_tail(const struct code_file *file)
+static uint64_t hash_tail(const struct jit_file *file)
 {
 	char tail[1024];
 	size_t size = MIN(file->offset, sizeof(tail)), got = 0;
@@ -94,7 +94,7 @@ static uint64_t hash_tail(const struct code_file *file)
 }
 
 /* Takes the whole lines of one block. *more is false once there are none. */
-static struct error *read_lines(struct code_file *file, const struct growth *growth, bool is_last,
+static struct error *read_lines(struct jit_file *file, const struct growth *growth, bool is_last,
 				char *block, bool *more)
 {
 	char *line = block;
@@ -111,8 +111,8 @@ static struct error *read_lines(struct code_file *file, const struct growth *gro
 	for (char *end; (end = memchr(line, '\n', got - (size_t)(line - block))); line = end + 1) {
 		*end = '\0';
 		TRY(add_line(file, line,
-			     (struct generated_function){ .not_before = growth->not_before,
-							  .known_by = growth->known_by }));
+			     (struct jit_function){ .not_before = growth->not_before,
+						    .known_by = growth->known_by }));
 	}
 	if (line == block && got == BLOCK_BYTES)
 		return error_new("it has a line of more than %u bytes", BLOCK_BYTES);
@@ -121,7 +121,7 @@ static struct error *read_lines(struct code_file *file, const struct growth *gro
 	return NULL;
 }
 
-struct error *perf_map_read(struct code_file *file, bool is_last)
+struct error *perf_map_read(struct jit_file *file, bool is_last)
 {
 	struct growth growth;
 
@@ -131,6 +131,10 @@ struct error *perf_map_read(struct code_file *file, bool is_last)
 	if (growth.size < file->offset ||
 	    (growth.was_modified && hash_tail(file) != file->tail_hash))
 		file->offset = 0;
+	if (growth.written < file->stale_until && growth.size > file->offset) {
+		file->offset = growth.size;
+		file->tail_hash = hash_tail(file);
+	}
 	if (growth.size == file->offset)
 		return NULL;
 
@@ -145,7 +149,7 @@ struct error *perf_map_read(struct code_file *file, bool is_last)
 	return NULL;
 }
 
-static struct error *read_jitdump_header(struct code_file *file)
+static struct error *read_jitdump_header(struct jit_file *file)
 {
 	uint8_t bytes[JITDUMP_HEADER_BYTES];
 	size_t got;
@@ -170,11 +174,11 @@ static struct error *read_jitdump_header(struct code_file *file)
 	return NULL;
 }
 
-static struct error *add_record(struct code_file *file, const struct growth *growth, uint32_t type,
+static struct error *add_record(struct jit_file *file, const struct growth *growth, uint32_t type,
 				struct cursor body)
 {
-	struct generated_function function = { .not_before = growth->not_before,
-					       .known_by = growth->known_by };
+	struct jit_function function = { .not_before = growth->not_before,
+					 .known_by = growth->known_by };
 	uint64_t time = cursor_u64(&body);
 
 	/* A writer may have used another clock without saying so. */
@@ -184,8 +188,8 @@ static struct error *add_record(struct code_file *file, const struct growth *gro
 	function.start = cursor_u64(&body);
 	if (type == JITDUMP_MOVE) {
 		bool unsure;
-		const struct generated_function *moved =
-			code_table_find(&file->table, function.start, function.known_by, &unsure);
+		const struct jit_function *moved =
+			jit_table_find(&file->table, function.start, function.known_by, &unsure);
 
 		function.name = moved ? moved->name : "";
 		function.start = cursor_u64(&body);
@@ -194,10 +198,10 @@ static struct error *add_record(struct code_file *file, const struct growth *gro
 	cursor_u64(&body); /* its number */
 	if (type == JITDUMP_LOAD)
 		function.name = cursor_string(&body);
-	return body.failed || type > JITDUMP_MOVE ? NULL : code_table_add(&file->table, function);
+	return body.failed || type > JITDUMP_MOVE ? NULL : jit_table_add(&file->table, function);
 }
 
-struct error *jitdump_read(struct code_file *file)
+struct error *jitdump_read(struct jit_file *file)
 {
 	struct growth growth;
 	uint8_t bytes[MAX_RECORD_HEAD_BYTES]; /* the code, which follows the name, is not needed */

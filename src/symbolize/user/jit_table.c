@@ -1,4 +1,5 @@
-#include "code_table.h"
+/* Indexes JIT functions by address, newest first. */
+#include "jit_table.h"
 
 #include <string.h>
 
@@ -8,23 +9,23 @@
 #define MAX_FUNCTION_BYTES (UINT64_C(1) << 30)
 #define MAX_STEPS 16384 /* back through the functions that one bucket has held */
 
-static struct generated_function *step(const struct code_table *table, uint64_t *link)
+static struct jit_function *step(const struct jit_table *table, uint64_t *link)
 {
 	if (!*link)
 		return NULL;
 
-	const struct code_link *at = &table->links.data[*link - 1];
+	const struct jit_link *at = &table->links.data[*link - 1];
 
 	*link = at->older;
 	return &table->functions.data[at->function];
 }
 
-static uint64_t last_bucket(const struct generated_function *function)
+static uint64_t last_bucket(const struct jit_function *function)
 {
 	return (function->start + function->size - 1) >> BUCKET_BITS;
 }
 
-struct error *code_table_add(struct code_table *table, struct generated_function function)
+struct error *jit_table_add(struct jit_table *table, struct jit_function function)
 {
 	if (!function.size || function.size > MAX_FUNCTION_BYTES || !*function.name ||
 	    function.start + function.size < function.start)
@@ -36,8 +37,8 @@ struct error *code_table_add(struct code_table *table, struct generated_function
 		vec_push(&table->functions, function));
 	for (uint64_t bucket = function.start >> BUCKET_BITS; bucket <= last_bucket(&function);
 	     bucket++) {
-		struct code_link link = { (uint32_t)table->functions.len - 1,
-					  (uint32_t)map_get(&table->newest, bucket) };
+		struct jit_link link = { (uint32_t)table->functions.len - 1,
+					 (uint32_t)map_get(&table->newest, bucket) };
 
 		TRY_ALLOC(vec_push(&table->links, link) &&
 			  map_put(&table->newest, bucket, table->links.len));
@@ -45,7 +46,7 @@ struct error *code_table_add(struct code_table *table, struct generated_function
 	return NULL;
 }
 
-void code_table_deinit(struct code_table *table)
+void jit_table_deinit(struct jit_table *table)
 {
 	vec_deinit(&table->functions);
 	vec_deinit(&table->links);
@@ -57,11 +58,11 @@ void code_table_deinit(struct code_table *table)
  * The answer is the last one that was known by then, unless another may have come already. If none
  * was known, a line written afterwards will do, provided that no other line contradicts it.
  */
-struct generated_function *code_table_find(const struct code_table *table, uint64_t address,
-					   uint64_t time, bool *unsure)
+struct jit_function *jit_table_find(const struct jit_table *table, uint64_t address, uint64_t time,
+				    bool *unsure)
 {
 	uint64_t link = map_get(&table->newest, address >> BUCKET_BITS);
-	struct generated_function *at, *possible = NULL, *later = NULL;
+	struct jit_function *at, *possible = NULL, *later = NULL;
 	bool possible_differ = false, later_differ = false;
 
 	for (int steps = 0; steps < MAX_STEPS && (at = step(table, &link)); steps++) {
@@ -84,13 +85,13 @@ struct generated_function *code_table_find(const struct code_table *table, uint6
 	return *unsure ? NULL : later;
 }
 
-bool code_table_has_rival(const struct code_table *table, size_t first, const char *name,
-			  uint64_t lowest, uint64_t highest, uint64_t time)
+bool jit_table_has_rival(const struct jit_table *table, size_t first, const char *name,
+			 uint64_t lowest, uint64_t highest, uint64_t time)
 {
 	for (uint64_t bucket = lowest >> BUCKET_BITS; bucket <= highest >> BUCKET_BITS; bucket++) {
 		uint64_t link = map_get(&table->newest, bucket);
 
-		for (const struct generated_function *at;
+		for (const struct jit_function *at;
 		     (at = step(table, &link)) && at >= table->functions.data + first;)
 			if (at->start <= highest && lowest < at->start + at->size &&
 			    at->not_before <= time && strcmp(at->name, name) != 0)
@@ -99,7 +100,7 @@ bool code_table_has_rival(const struct code_table *table, size_t first, const ch
 	return false;
 }
 
-uint32_t code_table_generation(const struct code_table *table, struct generated_function *function)
+uint32_t jit_table_generation(const struct jit_table *table, struct jit_function *function)
 {
 	uint32_t highest = 0;
 
@@ -109,7 +110,7 @@ uint32_t code_table_generation(const struct code_table *table, struct generated_
 	     bucket++) {
 		uint64_t link = map_get(&table->newest, bucket);
 
-		for (const struct generated_function *at; (at = step(table, &link));)
+		for (const struct jit_function *at; (at = step(table, &link));)
 			if (at->start < function->start + function->size &&
 			    function->start < at->start + at->size)
 				highest = MAX(highest, at->generation);

@@ -1,4 +1,5 @@
-#include "generated.h"
+/* Names JIT code from a process's files, also after its samples, and withdraws stale names. */
+#include "jit.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -16,9 +17,9 @@ enum {
 	SOURCE_COUNT,
 };
 
-struct code_source {
-	struct code_file file;
-	struct error *trouble;
+struct jit_source {
+	struct jit_file file;
+	struct error *error;
 	bool is_broken;
 	VEC(struct image) generations;
 	struct jit_claims claims;
@@ -30,19 +31,19 @@ struct awaited {
 	uint64_t first, last;
 };
 
-struct generated_code {
+struct jit_code {
 	const struct broker_link *link;
 	struct writer *writer;
 	uint32_t pid;
 	bool is_timed;
 	uint64_t updated_at;
-	struct code_source sources[SOURCE_COUNT];
+	struct jit_source sources[SOURCE_COUNT];
 	struct image unnamed, unsure;
 	VEC(struct awaited) awaited; /* in the part where unnamed was last recorded */
 	struct map awaited_index;    /* by address, plus one */
 };
 
-static struct error *ask(const struct generated_code *code, struct request request, int *fd)
+static struct error *ask(const struct jit_code *code, struct request request, int *fd)
 {
 	request.process = code->pid;
 	return broker_ask(code->link, &request, fd);
@@ -53,18 +54,20 @@ static void init_image(struct image *image, enum reason_code why_unnamed)
 	image_init(image, LAYER_USER, HOST_DOMAIN, IMAGE_NAME, why_unnamed);
 }
 
-struct generated_code *generated_code_create(const struct broker_link *link, struct writer *writer,
-					     uint32_t pid, uint32_t task, bool is_timed)
+struct jit_code *jit_code_create(const struct file_finder *finder, struct writer *writer,
+				 uint32_t pid, uint32_t task, uint64_t stale_until)
 {
-	struct generated_code *code = malloc(sizeof(*code));
+	const bool is_timed = !finder->origin.has_other_clock;
+	struct jit_code *code = malloc(sizeof(*code));
 
 	if (!code)
 		return NULL;
-	*code = (struct generated_code){
-		.link = link, .writer = writer, .pid = pid, .is_timed = is_timed
+	*code = (struct jit_code){
+		.link = finder->link, .writer = writer, .pid = pid, .is_timed = is_timed
 	};
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		code->sources[i].file = (struct code_file){ .fd = -1, .has_times = is_timed };
+		code->sources[i].file = (struct jit_file){ .fd = -1, .has_times = is_timed };
+	code->sources[PERF_MAP].file.stale_until = is_timed ? stale_until : 0;
 	init_image(&code->unnamed, UNNAMED_JIT_UNLISTED);
 	init_image(&code->unsure, is_timed ? UNNAMED_JIT_MAP_AMBIGUOUS : UNNAMED_JIT_NO_CLOCK);
 	error_destroy(
@@ -72,14 +75,14 @@ struct generated_code *generated_code_create(const struct broker_link *link, str
 	return code;
 }
 
-void generated_code_destroy(struct generated_code *code)
+void jit_code_destroy(struct jit_code *code)
 {
 	if (!code)
 		return;
 	error_destroy(ask(code, (struct request){ .type = REQUEST_UNWATCH_PROCESS }, NULL));
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
-		code_file_deinit(&code->sources[i].file);
-		error_destroy(code->sources[i].trouble);
+		jit_file_deinit(&code->sources[i].file);
+		error_destroy(code->sources[i].error);
 		vec_deinit(&code->sources[i].generations);
 		jit_claims_deinit(&code->sources[i].claims);
 	}
@@ -89,10 +92,10 @@ void generated_code_destroy(struct generated_code *code)
 	free(code);
 }
 
-static void set_trouble(struct code_source *source, struct error *error)
+static void set_error(struct jit_source *source, struct error *error)
 {
-	error_destroy(source->trouble);
-	source->trouble = error;
+	error_destroy(source->error);
+	source->error = error;
 }
 
 bool is_jitdump(const struct mapping_message *mapping)
@@ -100,9 +103,9 @@ bool is_jitdump(const struct mapping_message *mapping)
 	return fnmatch(JITDUMP_PATTERN "*", basename(mapping->path), 0) == 0;
 }
 
-void generated_code_add_jitdump(struct generated_code *code, const struct mapping_message *mapping)
+void jit_code_add_jitdump(struct jit_code *code, const struct mapping_message *mapping)
 {
-	struct code_source *source = &code->sources[JITDUMP];
+	struct jit_source *source = &code->sources[JITDUMP];
 	struct request request = { .type = REQUEST_OPEN_JITDUMP,
 				   .task = mapping->tid,
 				   .address = mapping->start,
@@ -114,15 +117,15 @@ void generated_code_add_jitdump(struct generated_code *code, const struct mappin
 		AUTO_CLOSE int fd = -1;
 		struct stat status;
 
-		set_trouble(source, ask(code, request, &fd));
-		if (!source->trouble && fstat(fd, &status) == 0 && status.st_ino == mapping->inode)
+		set_error(source, ask(code, request, &fd));
+		if (!source->error && fstat(fd, &status) == 0 && status.st_ino == mapping->inode)
 			source->file.fd = take_fd(&fd);
 	}
 }
 
-static void open_perf_map(struct generated_code *code)
+static void open_perf_map(struct jit_code *code)
 {
-	struct code_source *source = &code->sources[PERF_MAP];
+	struct jit_source *source = &code->sources[PERF_MAP];
 	struct stat status;
 	int fd = -1;
 
@@ -137,18 +140,18 @@ static void open_perf_map(struct generated_code *code)
 		close_fd(&source->file.fd);
 		source->file.fd = fd;
 		source->file.offset = 0;
-		set_trouble(source, NULL);
+		set_error(source, NULL);
 	} else if (error->errnum != ENOENT) {
-		set_trouble(source, TAKE(error));
+		set_error(source, TAKE(error));
 	}
 }
 
-static struct generated_function *find(struct generated_code *code, uint64_t address, uint64_t time,
-				       struct code_source **source, bool *unsure)
+static struct jit_function *find(struct jit_code *code, uint64_t address, uint64_t time,
+				 struct jit_source **source, bool *unsure)
 {
 	for (*source = code->sources; *source < code->sources + SOURCE_COUNT; ++*source) {
-		struct generated_function *function =
-			code_table_find(&(*source)->file.table, address, time, unsure);
+		struct jit_function *function =
+			jit_table_find(&(*source)->file.table, address, time, unsure);
 
 		if (function || *unsure)
 			return function;
@@ -156,7 +159,7 @@ static struct generated_function *find(struct generated_code *code, uint64_t add
 	return NULL;
 }
 
-static void forget_earlier_parts(struct generated_code *code)
+static void forget_earlier_parts(struct jit_code *code)
 {
 	if (code->unnamed.recorded.part == writer_part(code->writer))
 		return;
@@ -167,8 +170,8 @@ static void forget_earlier_parts(struct generated_code *code)
 }
 
 /* False if memory ran out: then the name could not be withdrawn, and must not be given. */
-static bool claim(const struct generated_code *code, struct code_source *source,
-		  const struct generated_function *function, uint64_t address, uint64_t time,
+static bool claim(const struct jit_code *code, struct jit_source *source,
+		  const struct jit_function *function, uint64_t address, uint64_t time,
 		  bool is_late)
 {
 	return jit_claims_add(
@@ -183,15 +186,15 @@ static bool claim(const struct generated_code *code, struct code_source *source,
 }
 
 struct withdrawal {
-	const struct generated_code *code;
-	const struct code_source *source;
+	const struct jit_code *code;
+	const struct jit_source *source;
 };
 
 static void withdraw(void *context, const struct jit_claim *claim)
 {
 	const struct withdrawal *from = context;
 	struct writer *writer = from->code->writer;
-	const struct generated_function *function =
+	const struct jit_function *function =
 		&from->source->file.table.functions.data[claim->function];
 	const struct image *image =
 		claim->is_late ? &from->code->unnamed
@@ -201,30 +204,27 @@ static void withdraw(void *context, const struct jit_claim *claim)
 		writer_withdraw_symbol(writer, image->recorded.id,
 				       claim->is_late ? claim->lowest : function->start);
 	if (claim->part != writer_part(writer))
-		writer_intern_note(
-			writer, "a runtime told late that it had used an address again, so just "
-				"before this segment some JIT code may have an earlier function's "
-				"name; have it write each entry at once");
+		writer_add_note(writer, NOTE(NOTE_JIT_ADDRESS_REUSED));
 }
 
 /* What it goes on to say could replace any of what it has said. */
-static void give_up(struct withdrawal *from, struct code_source *source)
+static void give_up(struct withdrawal *from, struct jit_source *source)
 {
 	vec_each(claim, &source->claims.all)
 		withdraw(from, claim);
 	jit_claims_deinit(&source->claims);
-	code_table_deinit(&source->file.table);
+	jit_table_deinit(&source->file.table);
 	source->is_broken = true;
 }
 
 /* A reader gives a frame without a symbol the one that starts at its very address. */
-static void name_awaited(struct generated_code *code)
+static void name_awaited(struct jit_code *code)
 {
 	for (size_t i = 0; i < code->awaited.len; i++) {
 		struct awaited *frame = &code->awaited.data[i];
-		struct code_source *source;
+		struct jit_source *source;
 		bool unsure;
-		const struct generated_function *function =
+		const struct jit_function *function =
 			frame->first ? find(code, frame->address, frame->first, &source, &unsure)
 				     : NULL;
 
@@ -238,7 +238,7 @@ static void name_awaited(struct generated_code *code)
 	}
 }
 
-static void read_files(struct generated_code *code, bool is_last)
+static void read_files(struct jit_code *code, bool is_last)
 {
 	bool grew = false;
 
@@ -247,15 +247,15 @@ static void read_files(struct generated_code *code, bool is_last)
 	if (!code->sources[PERF_MAP].is_broken)
 		open_perf_map(code);
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
-		struct code_source *source = &code->sources[i];
+		struct jit_source *source = &code->sources[i];
 		struct withdrawal from = { code, source };
 		size_t known = source->file.table.functions.len;
 
 		if (source->file.fd < 0 || source->is_broken)
 			continue;
-		set_trouble(source, i == JITDUMP ? jitdump_read(&source->file)
-						 : perf_map_read(&source->file, is_last));
-		if (source->trouble)
+		set_error(source, i == JITDUMP ? jitdump_read(&source->file)
+					       : perf_map_read(&source->file, is_last));
+		if (source->error)
 			give_up(&from, source);
 		if (source->file.table.functions.len <= known)
 			continue;
@@ -267,7 +267,7 @@ static void read_files(struct generated_code *code, bool is_last)
 		name_awaited(code);
 }
 
-void generated_code_update(struct generated_code *code)
+void jit_code_update(struct jit_code *code)
 {
 	/* Most programs with such memory never run much in it, and write no file. */
 	if (code->awaited.len || !code->updated_at || code->sources[JITDUMP].file.fd >= 0 ||
@@ -275,17 +275,17 @@ void generated_code_update(struct generated_code *code)
 		read_files(code, false);
 }
 
-void generated_code_finish(struct generated_code *code)
+void jit_code_finish(struct jit_code *code)
 {
 	if (code->awaited.len || code->sources[JITDUMP].claims.all.len ||
 	    code->sources[PERF_MAP].claims.all.len)
 		read_files(code, true);
 }
 
-static struct reason explain(struct generated_code *code)
+static struct reason explain(struct jit_code *code)
 {
-	const struct error *jitdump = code->sources[JITDUMP].trouble;
-	const struct error *map = code->sources[PERF_MAP].trouble;
+	const struct error *jitdump = code->sources[JITDUMP].error;
+	const struct error *map = code->sources[PERF_MAP].error;
 
 	if (!jitdump && !map)
 		return (struct reason){ .code = UNNAMED_JIT_UNLISTED };
@@ -295,7 +295,7 @@ static struct reason explain(struct generated_code *code)
 	};
 }
 
-static struct image *await_name(struct generated_code *code, uint64_t address, uint64_t time)
+static struct image *await_name(struct jit_code *code, uint64_t address, uint64_t time)
 {
 	forget_earlier_parts(code);
 	if (!code->awaited.len)
@@ -316,10 +316,10 @@ static struct image *await_name(struct generated_code *code, uint64_t address, u
 		       : &code->unsure;
 }
 
-static struct image *image_of(const struct generated_code *code, struct code_source *source,
-			      struct generated_function *function)
+static struct image *image_of(const struct jit_code *code, struct jit_source *source,
+			      struct jit_function *function)
 {
-	uint32_t generation = code_table_generation(&source->file.table, function);
+	uint32_t generation = jit_table_generation(&source->file.table, function);
 
 	if (generation > source->generations.len && !vec_resize(&source->generations, generation))
 		return NULL;
@@ -333,10 +333,10 @@ static struct image *image_of(const struct generated_code *code, struct code_sou
 	return image;
 }
 
-bool generated_code_locate(struct generated_code *code, uint64_t address, uint64_t time,
-			   bool has_no_file, struct location *location)
+bool jit_code_locate(struct jit_code *code, uint64_t address, uint64_t time, bool has_no_file,
+		     struct location *location)
 {
-	struct code_source *source;
+	struct jit_source *source;
 	bool unsure;
 
 	if (!code->is_timed)
@@ -344,7 +344,7 @@ bool generated_code_locate(struct generated_code *code, uint64_t address, uint64
 	if (time >= code->updated_at)
 		read_files(code, false);
 
-	struct generated_function *function = find(code, address, time, &source, &unsure);
+	struct jit_function *function = find(code, address, time, &source, &unsure);
 	struct image *image = function ? image_of(code, source, function) : NULL;
 
 	if (image && !claim(code, source, function, address, time, false))

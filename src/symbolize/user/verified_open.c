@@ -1,4 +1,5 @@
-#include "hold.h"
+/* Tries each route to a mapped file, and checks its build id, or its inode and times. */
+#include "verified_open.h"
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -19,9 +20,9 @@ static bool note_status(struct mapped_file *file)
 {
 	uint64_t coarse_now = clock_ns(CLOCK_REALTIME_COARSE);
 
-	if (fstat(file->elf.fd, &file->hold.status) < 0)
+	if (fstat(file->program.elf.fd, &file->verified.status) < 0)
 		return false;
-	file->hold.is_dated = changed_by(file->hold.status.st_ctim) < coarse_now;
+	file->verified.is_dated = changed_by(file->verified.status.st_ctim) < coarse_now;
 	return true;
 }
 
@@ -29,12 +30,12 @@ static struct error *ask(const struct file_set *set, const struct mapped_file *f
 			 const struct sighting *sighting, int *fd)
 {
 	struct request request = { .type = REQUEST_OPEN_MAPPED,
-				   .route = file->hold.route,
+				   .route = file->verified.route,
 				   .task = sighting->task,
 				   .address = sighting->start,
 				   .size = sighting->size };
 
-	SET_TEXT(request.path, file->image.def.path);
+	SET_TEXT(request.path, file->program.image.def.path);
 	return broker_ask(set->finder->link, &request, fd);
 }
 
@@ -45,13 +46,13 @@ static bool task_still_has(const struct file_set *set, const struct mapped_file 
 	AUTO_CLOSE int fd = -1;
 	struct stat now;
 
-	if (file->hold.route == ROUTE_OWN_ROOT)
+	if (file->verified.route == ROUTE_OWN_ROOT)
 		return false;
 
 	AUTO_ERROR struct error *error = ask(set, file, sighting, &fd);
 
-	return !error && fstat(fd, &now) == 0 && now.st_dev == file->hold.status.st_dev &&
-	       now.st_ino == file->hold.status.st_ino;
+	return !error && fstat(fd, &now) == 0 && now.st_dev == file->verified.status.st_dev &&
+	       now.st_ino == file->verified.status.st_ino;
 }
 
 static bool is_surely_older(struct timespec changed, const struct sighting *sighting)
@@ -65,14 +66,15 @@ static bool is_surely_older(struct timespec changed, const struct sighting *sigh
  * may instead have been unloaded, copied over and loaded at the same address. A time that is
  * still to come is from another clock, and shows no write.
  */
-static bool seems_unwritten(const struct hold *hold, const struct sighting *sighting)
+static bool seems_unwritten(const struct verification *verified, const struct sighting *sighting)
 {
-	bool pins_inode = hold->route != ROUTE_TASK_ROOT && hold->route != ROUTE_OWN_ROOT;
+	bool pins_inode = verified->route != ROUTE_TASK_ROOT && verified->route != ROUTE_OWN_ROOT;
 
-	return timespec_ns(hold->status.st_ctim) <= sighting->wall_time ||
-	       timespec_ns(hold->status.st_ctim) > clock_ns(CLOCK_REALTIME) + FILE_TIME_LAG ||
-	       (pins_inode && timespec_ns(hold->status.st_mtim) <= sighting->wall_time &&
-		(hold->route == ROUTE_EXECUTABLE || !hold->status.st_nlink || sighting->by_scan));
+	return timespec_ns(verified->status.st_ctim) <= sighting->wall_time ||
+	       timespec_ns(verified->status.st_ctim) > clock_ns(CLOCK_REALTIME) + FILE_TIME_LAG ||
+	       (pins_inode && timespec_ns(verified->status.st_mtim) <= sighting->wall_time &&
+		(verified->route == ROUTE_EXECUTABLE || !verified->status.st_nlink ||
+		 sighting->by_scan));
 }
 
 /* An inode's number is used again, with another generation. Not every file system tells that. */
@@ -80,13 +82,14 @@ static bool has_other_generation(const struct mapped_file *file)
 {
 	long generation = 0;
 
-	return file->generation && ioctl(file->elf.fd, FS_IOC_GETVERSION, &generation) == 0 &&
+	return file->generation &&
+	       ioctl(file->program.elf.fd, FS_IOC_GETVERSION, &generation) == 0 &&
 	       (uint32_t)generation && (uint32_t)generation != (uint32_t)file->generation;
 }
 
 static bool is_on_device(const struct file_set *set, const struct mapped_file *file)
 {
-	uint64_t shown = file->hold.status.st_dev;
+	uint64_t shown = file->verified.status.st_dev;
 
 	return shown == file->device ||
 	       map_get(&set->devices, pair_key((uint32_t)file->device, (uint32_t)shown));
@@ -95,48 +98,48 @@ static bool is_on_device(const struct file_set *set, const struct mapped_file *f
 static bool is_mapped_inode(const struct file_set *set, const struct mapped_file *file,
 			    const struct sighting *sighting)
 {
-	const struct hold *hold = &file->hold;
+	const struct verification *verified = &file->verified;
 	/* Overlays and btrfs show another device, so that is checked only where paths are weak. */
-	bool weak_route = hold->route != ROUTE_MAP_FILES && hold->route != ROUTE_TASK_ROOT;
+	bool weak_route = verified->route != ROUTE_MAP_FILES && verified->route != ROUTE_TASK_ROOT;
 
-	if (hold->status.st_ino != file->inode || has_other_generation(file) ||
+	if (verified->status.st_ino != file->inode || has_other_generation(file) ||
 	    (weak_route && !is_on_device(set, file)))
 		return false;
-	return is_surely_older(hold->status.st_ctim, sighting) ||
-	       (seems_unwritten(hold, sighting) && task_still_has(set, file, sighting));
+	return is_surely_older(verified->status.st_ctim, sighting) ||
+	       (seems_unwritten(verified, sighting) && task_still_has(set, file, sighting));
 }
 
 static struct error *open_by_route(const struct file_set *set, struct mapped_file *file,
 				   const struct sighting *sighting, enum route route)
 {
-	const struct build_id *wanted = &file->image.def.build_id;
+	const struct build_id *wanted = &file->program.image.def.build_id;
 	int fd;
 
-	elf_file_deinit(&file->elf);
-	file->hold.route = route;
+	elf_file_deinit(&file->program.elf);
+	file->verified.route = route;
 	TRY(ask(set, file, sighting, &fd));
-	TRY(elf_file_init(&file->elf, fd));
-	if (note_status(file) && (wanted->size ? build_id_equal(wanted, &file->elf.build_id)
+	TRY(elf_file_init(&file->program.elf, fd));
+	if (note_status(file) && (wanted->size ? build_id_equal(wanted, &file->program.elf.build_id)
 					       : is_mapped_inode(set, file, sighting)))
 		return NULL;
 
-	bool differs = file->hold.status.st_ino != file->inode || has_other_generation(file) ||
-		       timespec_ns(file->hold.status.st_ctim) > sighting->wall_time;
+	bool differs = file->verified.status.st_ino != file->inode || has_other_generation(file) ||
+		       timespec_ns(file->verified.status.st_ctim) > sighting->wall_time;
 
 	return error_new(wanted->size || (file->inode && differs)
 				 ? "another file has taken its place"
 				 : "nothing shows that it is the same file");
 }
 
-struct error *hold_open(const struct file_set *set, struct mapped_file *file,
-			const struct sighting *sighting)
+struct error *verified_open(const struct file_set *set, struct mapped_file *file,
+			    const struct sighting *sighting)
 {
 	AUTO_ERROR struct error *reason = NULL;
 
 	if (file->is_vdso)
 		return vdso_open(set->finder, file, sighting);
-	for (enum route route = set->finder->is_import ? ROUTE_OWN_ROOT : 0; route < ROUTE_COUNT;
-	     route++) {
+	for (enum route route = origin_is_past(&set->finder->origin) ? ROUTE_OWN_ROOT : 0;
+	     route < ROUTE_COUNT; route++) {
 		AUTO_ERROR struct error *error = open_by_route(set, file, sighting, route);
 
 		if (!error)
@@ -153,30 +156,31 @@ struct error *hold_open(const struct file_set *set, struct mapped_file *file,
 	return TAKE(reason);
 }
 
-bool hold_covers(const struct mapped_file *file, const struct sighting *sighting)
+bool verified_for(const struct mapped_file *file, const struct sighting *sighting)
 {
 	return sighting->wall_time <= file->seen_at && is_surely_older(file->changed, sighting);
 }
 
-bool hold_renew(struct mapped_file *file)
+bool verify_by_build_id(struct mapped_file *file)
 {
-	return file->elf.fd < 0 || (note_status(file) && elf_file_reread_is_same(&file->elf));
+	return file->program.elf.fd < 0 ||
+	       (note_status(file) && elf_file_reread_is_same(&file->program.elf));
 }
 
-bool hold_is_intact(const struct file_set *set, const struct mapped_file *file,
-		    const struct sighting *sighting)
+bool verify_unchanged(const struct file_set *set, const struct mapped_file *file,
+		      const struct sighting *sighting)
 {
-	const struct stat *then = &file->hold.status;
+	const struct stat *then = &file->verified.status;
 	struct stat now;
 
-	if (file->elf.fd < 0) /* it is a copy in memory */
+	if (file->program.elf.fd < 0) /* it is a copy in memory */
 		return true;
-	if (fstat(file->elf.fd, &now) < 0 || now.st_size != then->st_size ||
+	if (fstat(file->program.elf.fd, &now) < 0 || now.st_size != then->st_size ||
 	    timespec_ns(now.st_mtim) != timespec_ns(then->st_mtim) ||
 	    (timespec_ns(now.st_ctim) != timespec_ns(then->st_ctim) &&
 	     now.st_nlink >= then->st_nlink))
 		return false;
-	if (file->elf.build_id.size)
-		return elf_file_reread_is_same(&file->elf);
-	return file->hold.is_dated || task_still_has(set, file, sighting);
+	if (file->program.elf.build_id.size)
+		return elf_file_reread_is_same(&file->program.elf);
+	return file->verified.is_dated || task_still_has(set, file, sighting);
 }

@@ -1,0 +1,31 @@
+/* One process's JIT code, named by its jitdump or its perf map. */
+#pragma once
+
+#include "files.h"
+#include "jit_file.h"
+
+struct jit_code;
+
+/*
+ * task is a thread of the process. A perf map that was last written before stale_until is of an
+ * earlier program with that pid. NULL if memory ran out.
+ */
+struct jit_code *jit_code_create(const struct file_finder *finder, struct writer *writer,
+				 uint32_t pid, uint32_t task, uint64_t stale_until);
+
+/* Reads the files a last time. */
+void jit_code_finish(struct jit_code *code);
+void jit_code_destroy(struct jit_code *code);
+
+bool is_jitdump(const struct mapping_message *mapping);
+void jit_code_add_jitdump(struct jit_code *code, const struct mapping_message *mapping);
+
+/* Reads what is new, and names the frames that were recorded before their names came. */
+void jit_code_update(struct jit_code *code);
+
+/*
+ * The location holds until the next call. For an address without a name it gives a location only
+ * if has_no_file: a file's own image says more.
+ */
+bool jit_code_locate(struct jit_code *code, uint64_t address, uint64_t time, bool has_no_file,
+		     struct location *location);
