@@ -111,7 +111,18 @@ static struct error *post_entries(struct crosstab *crosstab, const struct profil
 
 	vec_each(entry, &profile->entries) {
 		const struct context *context = profile_context(profile, entry->context);
+		const struct machine_def *machine = &entry_recording(profile, entry)->machine;
 
+		if (!entry->tally.samples)
+			continue;
+
+		/* Also for those that are not chosen, so that the XML keeps its order in any
+		 * choice. */
+		posting.separate = machine->oprofile.separate & ~crosstab->options->merged;
+		TRY(add_binary(crosstab, profile,
+			       application_of(profile, entry->context,
+					      entry_function(profile, entry), posting.separate),
+			       &posting.app));
 		if (context->table == extra_timer || !entry_is_chosen(profile, entry))
 			continue;
 		posting.function = BY_ID(profile->nodes, entry->node)->function;
@@ -121,16 +132,10 @@ static struct error *post_entries(struct crosstab *crosstab, const struct profil
 		if (!profile->request->with_callers &&
 		    !symbol_is_wanted(crosstab->options, BY_ID(crosstab->symbols, posting.symbol)))
 			continue;
-		crosstab->machine = &entry_recording(profile, entry)->machine;
+		crosstab->machine = machine;
 		crosstab->has_guests |=
 			profile_domain(profile, context_domain(profile, context))->is_guest;
 		posting.entry = entry;
-		posting.separate =
-			crosstab->machine->oprofile.separate & ~crosstab->options->merged;
-		TRY(add_binary(crosstab, profile,
-			       application_of(profile, entry->context,
-					      entry_function(profile, entry), posting.separate),
-			       &posting.app));
 		TRY(find_column(&posting));
 		TRY(add_to_row(&posting, ROOT_ROW));
 		TRY(post(&posting));
