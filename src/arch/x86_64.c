@@ -34,6 +34,7 @@ enum {
 #define ENTRY_PRESENT 1
 #define ENTRY_UNCACHED 0x10
 #define ENTRY_LARGE 0x80
+#define LARGEST_PAGE_BITS 30
 #define INDEX_BITS 9
 #define TABLE_ENTRIES (1U << INDEX_BITS)
 
@@ -48,30 +49,25 @@ static uint64_t read_entry(map_frame_fn *map, void *context, uint64_t table, uin
 static bool translate(map_frame_fn *map, void *context, const struct paging *paging,
 		      uint64_t address, uint64_t *frame, uint64_t *hole)
 {
-	const unsigned int sign_bit = XEN_PAGE_BITS + INDEX_BITS * paging->levels - 1;
+	unsigned int shift = XEN_PAGE_BITS + INDEX_BITS * paging->levels;
+	uint64_t table = paging->root, entry;
 
 	*hole = XEN_PAGE_BYTES;
-	if (address >> sign_bit && ~address >> sign_bit)
+	if (!paging->levels || (address >> (shift - 1) && ~address >> (shift - 1)))
 		return false; /* not canonical */
+	do {
+		shift -= INDEX_BITS;
+		entry = read_entry(map, context, table, address >> shift);
+		table = x86_64_entry_frame(entry);
+	} while ((entry & ENTRY_PRESENT) && shift > XEN_PAGE_BITS &&
+		 (!(entry & ENTRY_LARGE) || shift > LARGEST_PAGE_BITS));
 
-	*frame = paging->root;
-	for (unsigned int level = paging->levels; level > 0; level--) {
-		unsigned int shift = XEN_PAGE_BITS + INDEX_BITS * (level - 1);
-		uint64_t entry = read_entry(map, context, *frame, address >> shift);
-		uint64_t pages_below = UINT64_C(1) << (shift - XEN_PAGE_BITS);
+	const uint64_t within = (UINT64_C(1) << (shift - XEN_PAGE_BITS)) - 1;
 
-		*hole = UINT64_C(1) << shift;
-		if (!(entry & ENTRY_PRESENT))
-			return false;
-		*frame = x86_64_entry_frame(entry);
-		if (level == 1 || ((entry & ENTRY_LARGE) && level <= 3)) {
-			*frame = (*frame & ~(pages_below - 1)) |
-				 ((address >> XEN_PAGE_BITS) & (pages_below - 1));
-			/* Uncached memory is a device's, where even a read can have effects. */
-			return !(entry & ENTRY_UNCACHED);
-		}
-	}
-	return false;
+	*hole = UINT64_C(1) << shift;
+	*frame = (table & ~within) | (address >> XEN_PAGE_BITS & within);
+	/* Uncached memory is a device's, where even a read can have effects. */
+	return (entry & (ENTRY_PRESENT | ENTRY_UNCACHED)) == ENTRY_PRESENT;
 }
 
 /* The two roots are adjacent, the program's in the odd frame, and share the lower half's tables. */

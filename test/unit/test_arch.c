@@ -90,6 +90,7 @@ static void x86_page_tables_are_walked(void **state UNUSED)
 	frames[1][511] = 2 << 12 | PRESENT;
 	frames[2][511] = 4 << 12 | PRESENT;
 	frames[4][510] = 5 << 12 | PRESENT;
+	frames[4][511] = 0x80000000 | LARGE | PRESENT;
 	frames[5][0] = 6 << 12 | PRESENT;
 	frames[5][1] = 0x40000000 | 1 << 12 /* PAT */ | LARGE | PRESENT;
 	frames[5][2] = 99 << 12 | PRESENT;
@@ -99,6 +100,8 @@ static void x86_page_tables_are_walked(void **state UNUSED)
 	assert_int_equal(translate(four, base + 0x1abc), 0x1234);
 	assert_int_equal(translate((struct paging){ 1, 5 }, base + 0x1abc), 0x1234);
 	assert_int_equal(translate(four, base + huge + 0x6000), 0x40006);
+	assert_int_equal(translate(four, base + (1 << 30) + huge + 0x3000), 0x80203);
+	assert_int_equal(translate((struct paging){ 2, 0 }, 0), -4096);
 	assert_int_equal(translate(four, base), -4096);
 	assert_int_equal(translate(four, base + 0x2000), -4096);
 	assert_int_equal(translate(four, base + 2 * huge), -4096);

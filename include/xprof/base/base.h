@@ -23,8 +23,6 @@
 #define NS_PER_S UINT64_C(1000000000)
 
 #define CACHE_LINE_BYTES 64
-#define PAGE_BITS 12
-#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
 
 /* Moves a pointer or descriptor out of a variable that has a cleanup attribute. */
 #define TAKE(pointer)                               \

@@ -1,7 +1,6 @@
 /* Chooses samples while recording, before anything of them has been written. */
 #pragma once
 
-#include <xprof/base/parse.h>
 #include <xprof/stream/message.h>
 #include <xprof/symbolize/resolver.h>
 
@@ -14,6 +13,3 @@ struct peek {
 };
 
 struct peek resolver_peek(struct resolver *resolver, const struct sample_message *sample);
-
-/* Whether opcontrol's --image, with that --separate, takes the sample. */
-bool op_images_take(const string_vec *patterns, unsigned int separate, const struct peek *peek);
