@@ -226,6 +226,27 @@ static void a_vpmus_samples_of_xen_and_guests_stay_out_of_dom0s_code(void **stat
 	}
 }
 
+static void idle_time_without_the_kernels_names_has_a_note(void **state)
+{
+	union sample_room room = { { { .type = MESSAGE_SAMPLE },
+				     .source = 1,
+				     .domain = HOST_DOMAIN,
+				     .mode = MODE_KERNEL,
+				     .inner_frames = 1 } };
+	struct bench *bench = *state;
+	struct part *part;
+	size_t notes = 0;
+
+	SEND(bench, room.message);
+	SEND(bench, room.message);
+	read_back(bench);
+	assert_ok(reader_next_part(bench->reader, &part));
+	require(part);
+	vec_each(note, &part->note_defs)
+		notes += note->code == NOTE_IDLE_INCLUDES_INTERRUPTS;
+	assert_int_equal(notes, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -234,6 +255,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(
 			a_vpmus_samples_of_xen_and_guests_stay_out_of_dom0s_code, set_up,
 			tear_down),
+		cmocka_unit_test_setup_teardown(idle_time_without_the_kernels_names_has_a_note,
+						set_up, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

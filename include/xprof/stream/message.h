@@ -30,6 +30,7 @@ enum message_type {
 	MESSAGE_LOSS,
 	MESSAGE_VCPU_TIME,
 	MESSAGE_NOTE,		   /* a packed note follows the header */
+	MESSAGE_ORIGIN,		   /* see origin.h */
 	MESSAGE_GUEST_FIRST = 256, /* from here on, those of domain_message.h */
 };
 

@@ -6,10 +6,6 @@
 
 #include <xprof/stream/message.h>
 
-enum {
-	MESSAGE_ORIGIN = MESSAGE_GUEST_FIRST - 1
-};
-
 enum origin_time {
 	ORIGIN_NOW,	   /* so the tasks and the kernel can be asked what they have loaded */
 	ORIGIN_THIS_BOOT,  /* earlier: inode numbers still hold, and JIT files may be there */

@@ -1,9 +1,9 @@
 /* Turns sources' messages into a recording: follows address spaces, names and interns. */
 #pragma once
 
+#include <xprof/base/image_options.h>
 #include <xprof/stream/request.h>
 #include <xprof/stream/writer.h>
-#include <xprof/symbolize/image_options.h>
 
 /* All of it must outlive the resolver. */
 struct resolver_options {
