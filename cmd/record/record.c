@@ -85,5 +85,6 @@ int record_main(int argc, char **argv)
 	if (!error && arguments.wants_help)
 		return fputs(record_help, stdout) < 0;
 	error = error ?: record_arguments_finish(&arguments);
+	arguments.options.sink.must_be_whole = true;
 	return error ? fail(error, EXIT_RECORD_FAILURE) : record_in_foreground(&arguments.options);
 }

@@ -52,9 +52,10 @@ def test_an_output_that_is_written_over_is_a_failure(xprof):
     assert_one_line(result, 125, "written over")
 
 
-def test_finished_segments_that_go_with_their_folder_are_a_failure(xprof):
+@pytest.mark.parametrize("removal", ["mv log moved", "rm log/xprof-000001-*"])
+def test_finished_segments_that_have_gone_are_a_failure(xprof, removal):
     result = xprof.run("record", *CLOCK, "--rotate", "100ms", "-o", "log", "--", "sh", "-c",
-                       "until [ -e log/xprof-000002-* ]; do sleep 0.02; done; mv log moved")
+                       f"until [ -e log/xprof-000002-* ]; do sleep 0.02; done; {removal}")
 
     assert result.status == 125 and "of this run's segments" in result.stderr
     assert "wrote" not in result.stderr

@@ -20,6 +20,7 @@ struct sink_options {
 	uint64_t rotation;	      /* how long a segment lasts; 0 for the whole run */
 	uint64_t keep_bytes, keep_ns; /* of a folder; 0 for no limit */
 	const char *hook;	      /* a shell command for a folder's segments, or NULL */
+	bool must_be_whole;	      /* a folder that lacks a segment at the end is a failure */
 	int socket;		      /* for memory; recorder_child_start sets it */
 };
 

@@ -86,7 +86,6 @@ static struct error *follow_path(struct segment_store *store)
 	return NULL;
 }
 
-/* Finished segments are others' to take away. Only those that go with the open one are missed. */
 static void count_missing(struct segment_store *store)
 {
 	CLEANUP(segment_file_vec_deinit) segment_file_vec segments = { 0 };
@@ -283,6 +282,8 @@ static struct error *finish(struct recorder_sink *sink, bool is_complete, bool r
 	}
 	if (!file_is_named(store->folder, AT_FDCWD, store->options.sink.path))
 		store->missing += store->finished.len;
+	else if (store->options.sink.must_be_whole)
+		count_missing(store);
 	if (store->missing)
 		error = error_new("%s lacks %" PRIu64
 				  " of this run's segments, which something else "
