@@ -33,7 +33,7 @@ def assert_holds_the_brood_alone(xprof, used):
 @pytest.mark.parametrize("event", ["cpu-clock", "task-clock", "cycles"])
 def test_children_that_run_for_less_than_a_period(xprof, programs, event):
     xprof.spawn(programs.build("split"), 100)
-    used = xprof.record("-e", event, "-c", 1000003, "--", programs.build("brood"), 1000, 400,
+    used = xprof.record("-e", event, "-c", 1000003, "--", programs.build("brood"), 2500, 400,
                         input="", env=pretend.pmu(xprof, programs, "share", 100)).stdout
 
     assert_holds_the_brood_alone(xprof, int(used))
@@ -42,7 +42,7 @@ def test_children_that_run_for_less_than_a_period(xprof, programs, event):
 @needs_root
 def test_short_children_of_a_running_process(xprof, programs):
     xprof.spawn(programs.build("split"), 100)
-    brood = xprof.spawn(programs.build("brood"), 1000, 400, stdin=subprocess.PIPE,
+    brood = xprof.spawn(programs.build("brood"), 2500, 400, stdin=subprocess.PIPE,
                         stdout=subprocess.PIPE)
     job = xprof.start_recording(*CLOCK, "-p", brood.pid)
     used = int(brood.communicate("")[0])
