@@ -36,9 +36,6 @@ enum guest_request_type {
 	GUEST_OPEN, /* root, and the request's path: an ELF file under that --guest-root */
 };
 
-/* The errnum of GUEST_READ for a guest that is likely to be readable soon. */
-#define GUEST_STARTING_ERRNUM EAGAIN
-
 struct guest_request {
 	uint32_t domain;
 	uint32_t pages;

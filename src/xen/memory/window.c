@@ -45,8 +45,6 @@ static struct error *not_64_bit(bool is_starting)
 	struct error *error =
 		error_new("it is not running a 64-bit kernel%s", is_starting ? " yet" : "");
 
-	if (is_starting && error != error_no_memory())
-		error->errnum = GUEST_STARTING_ERRNUM;
 	return is_starting ? error_with_code(ERROR_GUEST_STARTING, error) : error;
 }
 

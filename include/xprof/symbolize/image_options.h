@@ -1,2 +1,0 @@
-/* Moved; include the new one. */
-#include <xprof/base/image_options.h>
