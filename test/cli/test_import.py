@@ -77,7 +77,7 @@ def without_aliases(counts):
         return canonical(leads_to[name]) if name in leads_to else name
 
     for index, listing in enumerate(listings):
-        for address, name in re.findall(r"^(\w+) [tTwW] ([^@\s]+)", listing, re.M):
+        for address, name in re.findall(r"^(\w+) [tTwWi] ([^@\s]+)", listing, re.M):
             own, other = canonical(name), canonical(first.setdefault((index, address), name))
             if own != other:
                 leads_to[own] = other
