@@ -112,7 +112,8 @@ _file.1_ and xprof fails. It also fails if the file was written over.
 # LONG RUNS
 
 With any of these, *-o* is a folder of segments, each a whole recording, and
-SIGHUP starts a new one. See also *xprof-service*(1).
+SIGHUP starts a new one. See also *xprof-service*(1). Without *--on-rotate*,
+xprof fails at the end if something else has removed a finished segment.
 
 *--rotate* _time_
 	How long a segment lasts; default 10m.

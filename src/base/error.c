@@ -100,20 +100,16 @@ struct error *error_advise(struct error *cause, const char *format, ...)
 	return join(inner->code, inner->errnum, strlen(inner->cause), inner->message, "; ", remedy);
 }
 
-static const int borrowed_errnums[] = { 0, ERANGE, EAGAIN, EEXIST };
-
 struct error *error_with_code(enum error_code code, struct error *error)
 {
 	if (error != &no_memory)
 		error->code = code;
-	if (error != &no_memory && code)
-		error->errnum = borrowed_errnums[code];
 	return error;
 }
 
 bool error_is(const struct error *error, enum error_code code)
 {
-	return error && (error->code == code || error->errnum == borrowed_errnums[code]);
+	return error && error->code == code;
 }
 
 struct packed_error error_pack(const struct error *error)

@@ -51,7 +51,6 @@ void feed_add_loss(struct feed *feed, struct loss loss);
 /* Both tell the user now. A note is also kept in the recording. */
 void feed_note(struct feed *feed, const struct note *note);
 PRINTF(2) void feed_inform(struct feed *feed, const char *format, ...);
-PRINTF(2) void feed_warn(struct feed *feed, const char *format, ...);
 
 /* Fills an empty buffer with a whole MESSAGE_NOTE; and reads one. */
 void note_to_message(const struct note *note, uint64_t time, struct buffer *out);

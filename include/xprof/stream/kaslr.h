@@ -4,14 +4,7 @@
 #include <xprof/arch/arch.h>
 #include <xprof/stream/reader.h>
 
-#define LINUX_WINDOW UINT64_C(0xffffffff80000000) /* its kernel and modules lie above this */
-#define LINUX_KERNEL_END UINT64_C(0xffffffffc0000000)
-#define LINUX_MODULES_END UINT64_C(0xffffffffff000000)
 #define KASLR_STEP (UINT64_C(2) << 20) /* part of the format: see PLACED_FROM_ORIGIN */
-
-/* What Xen keeps for itself in the address space of a PV domain. */
-#define XEN_RANGE_START UINT64_C(0xffff800000000000)
-#define XEN_RANGE_END UINT64_C(0xffff880000000000)
 
 #define GUEST_MODULES_NAME "[modules]"
 
@@ -50,7 +43,3 @@ struct image_def kaslr_outside_image(enum kernel_area area, uint32_t domain);
 
 /* Turns the addresses that xprof 0.1 recorded into offsets. It may add images. */
 MUST_CHECK struct error *kaslr_hide(struct part *part);
-
-/* Transitional, as are LINUX_* and XEN_RANGE_* above. */
-#define kaslr_classify(origin, address) kaslr_area_of(host_arch, origin, address)
-#define kaslr_is_stray(image, offset) kaslr_must_hide(host_arch, image, offset)

@@ -42,7 +42,6 @@ void writer_define_domain_as(struct writer *writer, uint32_t alias,
 /* These return the earlier id if there is one. */
 uint32_t writer_intern_context(struct writer *writer, const struct context_def *context);
 uint32_t writer_intern_stack(struct writer *writer, uint32_t caller, uint32_t frame);
-void writer_intern_note(struct writer *writer, const char *text);
 
 /* Does nothing if the part has that note already. */
 void writer_add_note(struct writer *writer, const struct note *note);

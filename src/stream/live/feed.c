@@ -171,28 +171,15 @@ void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_ki
 					   .ns = ns });
 }
 
-#define FORMAT_LINE(line, format)                            \
-	do {                                                 \
-		va_list args;                                \
-		va_start(args, format);                      \
-		vsnprintf(line, sizeof(line), format, args); \
-		va_end(args);                                \
-	} while (0)
-
 void feed_inform(struct feed *feed, const char *format, ...)
 {
 	char line[LINE_BYTES];
+	va_list args;
 
-	FORMAT_LINE(line, format);
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
 	feed->tell_user(line);
-}
-
-void feed_warn(struct feed *feed, const char *format, ...)
-{
-	char line[LINE_BYTES];
-
-	FORMAT_LINE(line, format);
-	feed_note(feed, NOTE(NOTE_SENTENCE, .detail = line));
 }
 
 void feed_note(struct feed *feed, const struct note *note)
@@ -210,11 +197,9 @@ void feed_note(struct feed *feed, const struct note *note)
 void note_to_message(const struct note *note, uint64_t time, struct buffer *out)
 {
 	static const uint8_t padding[7];
-	const struct note_text line = note_format(note);
 
 	buffer_append(out, &(struct message){ .type = MESSAGE_NOTE, .time = time },
 		      sizeof(struct message));
-	buffer_append(out, line.text, strlen(line.text) + 1);
 	note_pack(note, out);
 	buffer_append(out, padding, -out->len % 8);
 	if (!out->failed)
@@ -223,7 +208,7 @@ void note_to_message(const struct note *note, uint64_t time, struct buffer *out)
 
 struct note note_from_message(const struct message *message)
 {
-	return note_unpack(strchr((const char *)(message + 1), '\0') + 1);
+	return note_unpack(message + 1);
 }
 
 void feed_flush(struct feed *feed)

@@ -336,7 +336,6 @@ void definitions_deinit(struct definitions *defs)
 	vec_deinit(&part->stacks);
 	vec_deinit(&part->contexts);
 	vec_deinit(&part->evidence);
-	vec_deinit(&part->notes);
 	vec_deinit(&part->note_defs);
 	arena_deinit(&defs->strings);
 }
@@ -351,6 +350,6 @@ struct error *definitions_reset(struct definitions *defs)
 		  vec_resize(&part->images, 1) && vec_resize(&part->symbols, 1) &&
 		  vec_resize(&part->frames, 1) && vec_resize(&part->stacks, 1) &&
 		  vec_resize(&part->contexts, 1) && vec_resize(&part->evidence, 1) &&
-		  vec_resize(&part->notes, 1) && vec_resize(&part->note_defs, 1));
+		  vec_resize(&part->note_defs, 1));
 	return NULL;
 }

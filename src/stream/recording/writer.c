@@ -409,11 +409,6 @@ void writer_define_evidence(struct writer *writer, const struct evidence_def *ev
 	end_definition(writer, RECORD_EVIDENCE);
 }
 
-void writer_intern_note(struct writer *writer, const char *text)
-{
-	writer_add_note(writer, NOTE(NOTE_SENTENCE, .detail = text));
-}
-
 void writer_add_note(struct writer *writer, const struct note *note)
 {
 	AUTO_BUFFER struct buffer key = { 0 };
