@@ -73,7 +73,8 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 	Functions of one image that share a name have labels that tell them apart:
 	_parse(int)_ for an overload, and _helper@0x1139_, with its address, for one
-	of several static functions. A label is as short as the functions with samples
+	of several static functions. Inlined ones have their declaration:
+	_helper@x.c:1_. A label is as short as the functions with samples
 	allow. Between builds, static functions are paired in order of address if each
 	build has equally many, and are otherwise kept apart. Functions that the
 	linker folded into one are shown as _a | b_.
