@@ -51,6 +51,7 @@ estimated from the file's date, and every report says so.
 # DIFFERENCES FROM PERF REPORT
 
 - Idle time is shown apart, where the kernel's functions can be named.
+  Record a PV domain with *perf record -g*, or its idle hypercalls count as work.
 - An address that no function's extent covers stays unknown, where perf gives it
   to the symbol before it.
 - JIT code whose address had several names gets none, unless perf ran with
