@@ -224,15 +224,24 @@ static bool any_name_matches(const char *pattern, const struct function_name *fu
 	return false;
 }
 
+static bool is_label_of(const char *mark, const struct function_name *function)
+{
+	char *end;
+
+	if (function->declared_at)
+		return strcmp(mark + 1, function->declared_at) == 0;
+	return strncmp(mark, ADDRESS_MARK, strlen(ADDRESS_MARK)) == 0 &&
+	       strtoull(mark + strlen(ADDRESS_MARK), &end, 16) == function->address && !*end;
+}
+
 bool function_matches(const char *pattern, const struct function_name *function)
 {
-	const char *mark = strstr(pattern, ADDRESS_MARK);
+	const char *mark = strrchr(pattern, '@');
 	AUTO_BUFFER struct buffer name = { 0 };
-	char *end;
 
 	if (any_name_matches(pattern, function))
 		return true;
-	if (!mark || strtoull(mark + strlen(ADDRESS_MARK), &end, 16) != function->address || *end)
+	if (!mark || !is_label_of(mark, function))
 		return false;
 	buffer_append(&name, pattern, (size_t)(mark - pattern));
 	return any_name_matches(buffer_string(&name), function);

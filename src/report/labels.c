@@ -150,7 +150,8 @@ static void shared_names_deinit(struct shared_names *names)
 /* A function is there once for each of its lines, if the profile has lines. */
 static bool is_same_function(const struct function *a, const struct function *b)
 {
-	return a->linkage == b->linkage && a->address == b->address && a->image == b->image;
+	return a->linkage == b->linkage && a->address == b->address &&
+	       a->declared_at == b->declared_at && a->image == b->image;
 }
 
 static struct error *find_shared_names(struct shared_names *names, const struct profile *profile)

@@ -15,9 +15,10 @@ bool pattern_matches(const char *pattern, const char *name);
 #define ADDRESS_MARK "@0x"
 
 struct function_name {
-	const char *name;    /* demangled, without parameters */
-	const char *linkage; /* as the image has it */
-	uint64_t address;    /* as symbol_address gives it */
+	const char *name;	 /* demangled, without parameters */
+	const char *linkage;	 /* as the image has it */
+	uint64_t address;	 /* as symbol_address gives it */
+	const char *declared_at; /* instead, if it is inlined; or NULL */
 };
 
 /* By either name, by any of those that were folded into it, or by what a label adds to it. */

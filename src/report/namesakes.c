@@ -1,4 +1,4 @@
-/* Tells overloads apart by their parameters, and static functions by their addresses. */
+/* Tells overloads apart by parameters, statics by address, and inlines by declaration. */
 #include "namesakes.h"
 
 #include <inttypes.h>
@@ -162,14 +162,46 @@ static struct error *add_addresses(struct group group, struct intern *strings)
 	return NULL;
 }
 
+static int by_declaration(const struct namesake *a, const struct namesake *b)
+{
+	return by_build(a, b)
+		       ?: strcmp(a->function.declared_at ?: "", b->function.declared_at ?: "");
+}
+
+static struct error *add_declarations(struct group group, struct intern *strings)
+{
+	bool has_several = false;
+
+	sort_group(group, by_declaration);
+	for (size_t i = 1; i < group.count; i++) {
+		const struct namesake *a = group.members[i - 1], *b = group.members[i];
+
+		has_several |= a->function.declared_at && !by_build(a, b) && by_declaration(a, b);
+	}
+	for (size_t i = 0; i < group.count && has_several; i++) {
+		struct namesake *member = group.members[i];
+		AUTO_BUFFER struct buffer label = { 0 };
+
+		if (!member->function.declared_at)
+			continue;
+		buffer_printf(&label, "%s@%s", member->label, member->function.declared_at);
+		TRY(set_label(member, &label, strings));
+	}
+	return NULL;
+}
+
 static struct error *label_group(struct group group, struct intern *strings)
 {
 	if (group.count == 1)
 		return NULL;
 	TRY(add_parameters(group, strings));
 	sort_group(group, by_linkage);
-	while (group.count)
-		TRY(add_addresses(take_equals(&group, by_linkage), strings));
+	while (group.count) {
+		const struct group same = take_equals(&group, by_linkage);
+
+		TRY(add_addresses(same, strings));
+		TRY(add_declarations(same, strings));
+	}
 	return NULL;
 }
 

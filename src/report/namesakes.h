@@ -23,8 +23,8 @@ static inline void namesake_vec_deinit(namesake_vec *namesakes)
 
 /*
  * A label is the name if that will do. If one build has it for several functions, the label has
- * their parameters, and if those are the same too, ADDRESS_MARK and the address. New labels are
- * kept in strings.
+ * their parameters, and if those are the same too, ADDRESS_MARK and the address, or for an
+ * inlined function '@' and where it is declared. New labels are kept in strings.
  */
 MUST_CHECK struct error *label_namesakes(namesake_vec *all, struct intern *strings);
 

@@ -90,10 +90,11 @@ struct profile_image {
 
 /* Interned. */
 struct function {
-	const char *symbol;  /* demangled; NULL if unknown. What is shown is function_label. */
-	const char *linkage; /* as the image has it; NULL without a symbol from an image */
-	uint64_t address;    /* as symbol_address gives it, if there is a linkage name */
-	const char *file;    /* with line, only in a profile that is sorted by srcline; or NULL */
+	const char *symbol;	 /* demangled; NULL if unknown. What is shown is function_label. */
+	const char *linkage;	 /* as the image has it; NULL without a symbol from an image */
+	uint64_t address;	 /* as symbol_address gives it, if there is a linkage name */
+	const char *declared_at; /* instead, if it is inlined; or NULL */
+	const char *file; /* with line, only in a profile that is sorted by srcline; or NULL */
 	const struct reason *no_line; /* why, if lines or inlines are wanted and there are none */
 	uint64_t offset;	      /* in the image, if addresses or sites are wanted; or 0 */
 	uint32_t line;
@@ -291,7 +292,8 @@ DEFINE_LOOKUP(context, context)
 
 static inline struct function_name function_name_of(const struct function *function)
 {
-	return (struct function_name){ function->symbol, function->linkage, function->address };
+	return (struct function_name){ function->symbol, function->linkage, function->address,
+				       function->declared_at };
 }
 
 /* Its name, with what tells it from others of that name; NULL if unknown. */

@@ -272,6 +272,9 @@ static struct error *add_function(struct translator *translator, uint32_t image_
 		TRY(profile_keep_buffer(profile, &translator->name, &name.name));
 		function.symbol = function.linkage = name.name;
 		function.address = name.address;
+		function.declared_at = name.declared_at;
+		if (function.declared_at)
+			TRY(profile_keep(profile, &function.declared_at));
 		if (strcmp(name.linkage, name.name) != 0) {
 			function.linkage = name.linkage;
 			TRY(profile_keep(profile, &function.linkage));
@@ -284,9 +287,11 @@ static struct error *add_function(struct translator *translator, uint32_t image_
 	return NULL;
 }
 
-static struct function_name without_address(const char *linkage)
+static struct function_name name_of_inline(struct source_place place)
 {
-	return (struct function_name){ .linkage = linkage ?: "", .address = NO_ADDRESS };
+	return (struct function_name){ .linkage = place.function ?: "",
+				       .address = NO_ADDRESS,
+				       .declared_at = place.declared_at };
 }
 
 static struct function_name symbol_of(const struct translator *translator,
@@ -296,7 +301,7 @@ static struct function_name symbol_of(const struct translator *translator,
 	const struct symbol_def *symbol = &part->symbols.data[frame->symbol];
 
 	if (!frame->symbol)
-		return without_address(NULL);
+		return (struct function_name){ .linkage = "", .address = NO_ADDRESS };
 	return (struct function_name){ .linkage = symbol->name,
 				       .address = symbol_address(&part->images.data[frame->image],
 								 symbol) };
@@ -332,8 +337,8 @@ static struct error *translate_source_frame(struct translator *translator,
 			TRY(profile_keep(profile, &function.file));
 		}
 		TRY(add_function(translator, frame->image,
-				 i ? without_address(place.function) : symbol_of(translator, frame),
-				 function, &translator->run_functions.data[run->first + i]));
+				 i ? name_of_inline(place) : symbol_of(translator, frame), function,
+				 &translator->run_functions.data[run->first + i]));
 	}
 	return NULL;
 }

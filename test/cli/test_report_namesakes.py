@@ -1,6 +1,7 @@
 """Functions that share a name are apart, and one function is one row."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -105,3 +106,18 @@ def test_folded_functions_show_a_few_names_and_match_any(xprof):
     recording.write(xprof.folder)
 
     assert samples(xprof.report("--symbol=f5").table.rows) == {"f0 | f1 | f2 | f3 | [5 more]": 1}
+
+
+def test_inlined_functions_of_one_name_are_told_apart_by_their_declarations(xprof):
+    inline = ("static inline __attribute__((always_inline)) void helper(void)"
+              "{ for (volatile int i = 0; i < 50000000; i++); }\n")
+    (xprof.folder / "x.c").write_text(inline + "void x(void) { helper(); }")
+    (xprof.folder / "y.c").write_text(
+        f"void x(void);\n{inline} int main(void) {{ x(); helper(); helper(); }}")
+    subprocess.run(["gcc", "-O1", "-g", "x.c", "y.c", "-o", "w"], cwd=xprof.folder, check=True)
+    xprof.record("-e", "cpu-clock:u", "-F", 4000, "--", "./w")
+
+    names = xprof.report("--inline").table.symbols(image="w")
+    assert {name for name in names if "helper" in name} == {"helper@x.c:1", "helper@y.c:2"}
+    assert xprof.report("--inline", "--symbol", "helper@x.c:1").table.samples == pytest.approx(
+        xprof.report("--symbol", "x").table.samples, abs=2)

@@ -7,6 +7,7 @@ struct source_place {
 	const char *function; /* as the debug information has it, not demangled; NULL if unknown */
 	const char *file;     /* NULL if the line is unknown */
 	uint32_t line;
+	const char *declared_at; /* of an inlined function, as FILE:LINE with no folder; or NULL */
 };
 
 /*

@@ -63,8 +63,9 @@ static struct error *judge_function(struct annotation *annotation, const struct 
 				    uint32_t function)
 {
 	const struct function_name name = {
-		profile_function(profile, function)->symbol ?: "", symbol->name,
-		symbol_address(&part->images.data[symbol->image], symbol)
+		.name = profile_function(profile, function)->symbol ?: "",
+		.linkage = symbol->name,
+		.address = symbol_address(&part->images.data[symbol->image], symbol),
 	};
 	bool matches;
 

@@ -233,6 +233,25 @@ static struct error *find_call(struct line_index *index, struct unit *unit, Dwar
 	return set_line(index, unit, dwarf_filesrc(files, file, NULL, NULL), line, place);
 }
 
+/* An inlined function has no address by which to tell it from another of its name. */
+static struct error *find_declaration(struct line_index *index, Dwarf_Die *inlined,
+				      struct source_place *place)
+{
+	const char *file = dwarf_decl_file(inlined);
+	int line;
+
+	if (!file || dwarf_decl_line(inlined, &line) != 0)
+		return NULL;
+	index->path.len = 0;
+	buffer_printf(&index->path, "%s:%d", basename(file), line);
+
+	uint32_t id = intern_add_string(&index->paths, buffer_string(&index->path));
+
+	TRY_ALLOC(id && !index->path.failed);
+	place->declared_at = intern_get(&index->paths, id);
+	return NULL;
+}
+
 /* Adds at least one place. */
 static struct error *add_chain(struct line_index *index, uint64_t address)
 {
@@ -258,6 +277,8 @@ static struct error *add_chain(struct line_index *index, uint64_t address)
 		struct function_scope *scope = id ? &unit->scopes.data[id - 1] : NULL;
 
 		place.function = scope ? function_name(&scope->die) : NULL;
+		if (scope && scope->inlined_in)
+			TRY(find_declaration(index, &scope->die, &place));
 		TRY_ALLOC(vec_push(&index->places, place));
 		if (!scope || !scope->inlined_in)
 			return NULL;
