@@ -93,7 +93,7 @@ struct error *recorder_restore_xen(void (*tell_user)(const char *line))
 {
 	size_t recorders;
 
-	TRY(xen_put_back(&recorders));
+	TRY(xen_recover(&recorders));
 	if (recorders)
 		tell_user("an earlier xprof was killed outright; Xen and its guests have been put "
 			  "back");

@@ -146,7 +146,7 @@ static struct error *list_guests(const struct filter *filter, const struct part 
 		if (domain->name)
 			TRY(redactor_add_domain(redactor, domain,
 						!filter_test_domain(filter, domain)));
-	vec_each(note, &part->note_defs) {
+	vec_each(note, &part->notes) {
 		const struct domain_def guest = { note->domid, DOMAIN_PV, note->name, NULL };
 
 		if (note->domid && !filter_test_domain(filter, &guest))
@@ -164,7 +164,7 @@ static struct error *add_notes(struct profile *profile, const struct part *part)
 
 	if (is_filtered)
 		TRY(list_guests(filter, part, &redactor));
-	vec_each(note, &part->note_defs)
+	vec_each(note, &part->notes)
 		if (note->code && !(is_filtered && redactor_rejects(&redactor, note)))
 			TRY_ALLOC(intern_add_string(&profile->notes, note_format(note).text));
 	return NULL;

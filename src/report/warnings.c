@@ -242,7 +242,7 @@ static struct error *warn_of_losses(struct profile *profile, const struct stream
 	if (losses[LOSS_TASK_EVENTS].count)
 		TRY(warn(
 			profile, ORDINARY, table,
-			"track of processes and their mappings was lost %s, so some samples may "
+			"records of processes and their mappings were lost %s, so some samples may "
 			"lack names or have stale ones; sample less often, or fewer processes",
 			format_plural(losses[LOSS_TASK_EVENTS].count, "time").text));
 	if (unknown->count || unknown->ns)

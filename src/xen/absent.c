@@ -15,7 +15,7 @@ bool xen_is_dom0(void)
 	return false;
 }
 
-struct error *xen_put_back(size_t *recorders)
+struct error *xen_recover(size_t *recorders)
 {
 	*recorders = 0;
 	return NULL;

@@ -43,7 +43,7 @@ enum pause_step {
 /* A later release may find this file, so fields are only ever added at the end. */
 struct undo_log {
 	_Atomic uint64_t pause; /* a serial number, and the step in its two lowest bits */
-	struct incarnation paused;
+	struct domain_key paused;
 	_Atomic uint32_t xenoprof_in_use;
 	_Atomic uint32_t trace_in_use;
 	struct trace_settings trace;
@@ -55,7 +55,7 @@ static bool advance(struct undo_log *undo_log, uint64_t pause, enum pause_step s
 }
 
 bool guard_pause(struct guard *guard, const struct xen_handles *handles,
-		 const struct incarnation *domain)
+		 const struct domain_key *domain)
 {
 	struct undo_log *undo_log = guard->undo_log;
 	uint64_t pause = undo_log->pause;
@@ -127,10 +127,10 @@ void guard_note_trace(struct guard *guard, const struct trace_settings *settings
 	guard->undo_log->trace_in_use = settings != NULL;
 }
 
-static bool is_paused(const struct xen_handles *handles, const struct incarnation *domain,
+static bool is_paused(const struct xen_handles *handles, const struct domain_key *domain,
 		      xc_domaininfo_t *info)
 {
-	return incarnation_info(handles, domain, info) && (info->flags & XEN_DOMINF_paused);
+	return domain_key_info(handles, domain, info) && (info->flags & XEN_DOMINF_paused);
 }
 
 static bool needs_undoing(const struct undo_log *undo_log)
@@ -173,7 +173,7 @@ static void check_pause(const struct xen_handles *handles, struct undo_log *undo
 			struct pause_watch *watch)
 {
 	uint64_t pause = undo_log->pause;
-	struct incarnation domain = undo_log->paused;
+	struct domain_key domain = undo_log->paused;
 	xc_domaininfo_t info;
 
 	if (STEP_OF(pause) == PAUSE_NONE)
@@ -335,7 +335,7 @@ static struct error *recover_one(int folder, const char *name, size_t *recorders
 	return error;
 }
 
-struct error *xen_put_back(size_t *recorders)
+struct error *xen_recover(size_t *recorders)
 {
 	DIR *folder = opendir(STATE_FOLDER);
 	struct error *error = NULL;

@@ -28,7 +28,7 @@ MUST_CHECK struct error *guard_check(const struct guard *guard);
 
 /* The caller has just seen that the domain is not paused. False if it could not be paused. */
 bool guard_pause(struct guard *guard, const struct xen_handles *handles,
-		 const struct incarnation *domain);
+		 const struct domain_key *domain);
 
 /* False if the guardian had let the guest go on already. */
 bool guard_unpause(struct guard *guard, const struct xen_handles *handles);

@@ -55,8 +55,8 @@ static void describe(struct xen *xen, const xc_domaininfo_t *info, struct guest 
 	const struct uuid_text uuid = uuid_format(info->handle);
 	char key[96];
 
-	guest->incarnation.domid = info->domain;
-	memcpy(guest->incarnation.uuid, info->handle, sizeof(info->handle));
+	guest->key.domid = info->domain;
+	memcpy(guest->key.uuid, info->handle, sizeof(info->handle));
 	guest->vcpus = info->max_vcpu_id + 1; /* with those that may be plugged in later */
 	guest->is_hvm = info->flags & XEN_DOMINF_hvm_guest;
 	if (!guest->is_hvm)
@@ -77,7 +77,7 @@ static void announce(struct xen *xen, struct guest *guest, bool image_is_given)
 	struct register_reader reader = register_reader_on(&xen->handles);
 	struct registers registers;
 	struct domain_message message = {
-		.domid = guest->incarnation.domid,
+		.domid = guest->key.domid,
 		.kind = guest->is_hvm ? DOMAIN_HVM : DOMAIN_PV,
 		.image_is_given = image_is_given,
 	};
@@ -86,7 +86,7 @@ static void announce(struct xen *xen, struct guest *guest, bool image_is_given)
 		message.syscall_entry = registers.syscall_entry;
 	SET_TEXT(message.image_path, guest->image);
 	SET_TEXT(message.name, guest->name);
-	SET_TEXT(message.uuid, uuid_format(guest->incarnation.uuid).text);
+	SET_TEXT(message.uuid, uuid_format(guest->key.uuid).text);
 	feed_add_domain(xen->feed, &message);
 }
 

@@ -117,14 +117,14 @@ int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo
 	return count < 0 ? -1 : count == 1 && info->domain == domid;
 }
 
-static bool describes(const xc_domaininfo_t *info, const struct incarnation *domain)
+static bool describes(const xc_domaininfo_t *info, const struct domain_key *domain)
 {
 	return info->domain == domain->domid && !(info->flags & XEN_DOMINF_dying) &&
 	       memcmp(info->handle, domain->uuid, sizeof(domain->uuid)) == 0;
 }
 
-bool incarnation_info(const struct xen_handles *handles, const struct incarnation *domain,
-		      xc_domaininfo_t *info)
+bool domain_key_info(const struct xen_handles *handles, const struct domain_key *domain,
+		     xc_domaininfo_t *info)
 {
 	return domain_info(handles, domain->domid, info) == 1 && describes(info, domain);
 }
@@ -151,8 +151,8 @@ struct error *domains_list(const struct xen_handles *handles, uint32_t first, do
  * A guest may come back with both its id and its UUID, but then its clock starts again. Xen reads
  * the clocks without a lock, so they may also step back a little.
  */
-bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
-			   const xc_domaininfo_t *info)
+bool domain_key_matches(const struct domain_key *domain, uint64_t cpu_time,
+			const xc_domaininfo_t *info)
 {
 	return domain->domid == info->domain && info->cpu_time >= cpu_time / 2 &&
 	       memcmp(domain->uuid, info->handle, sizeof(info->handle)) == 0;
@@ -160,7 +160,7 @@ bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
 
 const xc_domaininfo_t *domain_batch_find(struct domain_batch *batch,
 					 const struct xen_handles *handles,
-					 const struct incarnation *domain)
+					 const struct domain_key *domain)
 {
 	if (batch->count <= 0 || domain->domid < batch->domains[0].domain ||
 	    domain->domid > batch->domains[batch->count - 1].domain)

@@ -27,7 +27,7 @@ MUST_CHECK struct error *xen_handles_init(struct xen_handles *handles);
 void xen_handles_deinit(struct xen_handles *handles);
 
 /* Domain ids are reused, and a reboot keeps the UUID but not the id. */
-struct incarnation {
+struct domain_key {
 	uint32_t domid;
 	xen_domain_handle_t uuid;
 };
@@ -41,9 +41,9 @@ struct uuid_text uuid_format(const xen_domain_handle_t uuid);
 /* 1 if it exists, even as a zombie; 0 if not; -1, with errno, if Xen cannot be asked. */
 int domain_info(const struct xen_handles *handles, uint32_t domid, xc_domaininfo_t *info);
 
-/* False once that incarnation is gone or dying. */
-bool incarnation_info(const struct xen_handles *handles, const struct incarnation *domain,
-		      xc_domaininfo_t *info);
+/* False once that domain is gone or dying. */
+bool domain_key_info(const struct xen_handles *handles, const struct domain_key *domain,
+		     xc_domaininfo_t *info);
 
 typedef VEC(xc_domaininfo_t) domain_info_vec;
 
@@ -52,8 +52,8 @@ MUST_CHECK struct error *domains_list(const struct xen_handles *handles, uint32_
 				      domain_info_vec *list);
 
 /* Whether it is that domain, whose clock was last seen at cpu_time, and not a successor. */
-bool incarnation_continues(const struct incarnation *domain, uint64_t cpu_time,
-			   const xc_domaininfo_t *info);
+bool domain_key_matches(const struct domain_key *domain, uint64_t cpu_time,
+			const xc_domaininfo_t *info);
 
 /* Neighbouring domains, from one hypercall. Past a page, libxenctrl would map memory for each. */
 struct domain_batch {
@@ -61,9 +61,9 @@ struct domain_batch {
 	xc_domaininfo_t domains[XEN_PAGE_BYTES / sizeof(xc_domaininfo_t)];
 };
 
-/* Like incarnation_info, but asks Xen only if the id is outside the batch. NULL if it is gone. */
+/* Like domain_key_info, but asks Xen only if the id is outside the batch. NULL if it is gone. */
 const xc_domaininfo_t *domain_batch_find(struct domain_batch *batch,
 					 const struct xen_handles *handles,
-					 const struct incarnation *domain);
+					 const struct domain_key *domain);
 
 void hypervisor_build_id(const struct xen_handles *handles, struct build_id *id);

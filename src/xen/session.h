@@ -8,9 +8,9 @@
 #include "memory/plans.h"
 #include "watch.h"
 
-/* One incarnation. Once it is announced only its plan changes. */
+/* One boot of a guest. Once it is announced only its plan changes. */
 struct guest {
-	struct incarnation incarnation;
+	struct domain_key key;
 	uint32_t id; /* in the feed */
 	uint32_t vcpus;
 	bool is_hvm;

@@ -8,7 +8,7 @@
 #include "store.h"
 
 struct timed_domain {
-	struct incarnation incarnation;
+	struct domain_key key;
 	struct domain_time time;
 	uint64_t counted_to, clock; /* on Xen's clock of the domain's time */
 	bool was_seen;		    /* at the last poll */
@@ -25,7 +25,7 @@ static struct timed_domain *find(struct xen_times *times, const xc_domaininfo_t 
 {
 	vec_each(domain, &times->domains)
 		if (!domain->time.has_ended &&
-		    incarnation_continues(&domain->incarnation, domain->clock, info))
+		    domain_key_matches(&domain->key, domain->clock, info))
 			return domain;
 	return NULL;
 }
@@ -51,11 +51,11 @@ static struct error *note(struct xen_times *times, const xc_domaininfo_t *info)
 		return NULL;
 	if (!domain) {
 		TRY_ALLOC(vec_push(&times->domains,
-				   (struct timed_domain){ .incarnation.domid = info->domain,
+				   (struct timed_domain){ .key.domid = info->domain,
 							  .time.domid = info->domain,
 							  .clock = info->cpu_time }));
 		domain = &times->domains.data[times->domains.len - 1];
-		memcpy(domain->incarnation.uuid, info->handle, sizeof(info->handle));
+		memcpy(domain->key.uuid, info->handle, sizeof(info->handle));
 	}
 	domain->was_seen = true;
 	if (!*domain->time.name)

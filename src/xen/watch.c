@@ -35,7 +35,7 @@ static struct error *list_domains(struct xen *xen)
 static struct known_domain *find_known(struct watch *watch, const xc_domaininfo_t *info)
 {
 	vec_each(known, &watch->known)
-		if (incarnation_continues(&known->incarnation, known->cpu_time, info))
+		if (domain_key_matches(&known->key, known->cpu_time, info))
 			return known;
 	return NULL;
 }
@@ -45,11 +45,10 @@ static struct known_domain *note_domain(struct watch *watch, const xc_domaininfo
 	struct known_domain *known = find_known(watch, info);
 
 	if (!known) {
-		if (!vec_push(&watch->known,
-			      (struct known_domain){ .incarnation.domid = info->domain }))
+		if (!vec_push(&watch->known, (struct known_domain){ .key.domid = info->domain }))
 			return NULL;
 		known = &watch->known.data[watch->known.len - 1];
-		memcpy(known->incarnation.uuid, info->handle, sizeof(info->handle));
+		memcpy(known->key.uuid, info->handle, sizeof(info->handle));
 	}
 	known->cpu_time = info->cpu_time;
 	known->seen_at = watch->listings;
@@ -158,7 +157,7 @@ bool xen_may_follow(const struct xen *xen, const char *word)
 	size_t position;
 
 	vec_each(guest, &xen->guests)
-		if (word_names_guest(word, (*guest)->incarnation.domid, (*guest)->name))
+		if (word_names_guest(word, (*guest)->key.domid, (*guest)->name))
 			return true;
 	return !is_decimal(word) &&
 	       selection_takes(&xen->watch.selection, NO_NUMBER, word, "", &position);
@@ -217,7 +216,7 @@ static struct error *release_guest(struct xen *xen, struct guest *guest)
 		listener->leave(listener->source, guest);
 
 	const struct note *ended =
-		NOTE(NOTE_GUEST_ENDED, .domid = guest->incarnation.domid, .name = guest->name);
+		NOTE(NOTE_GUEST_ENDED, .domid = guest->key.domid, .name = guest->name);
 
 	/* Under "all", guests that come and go are what was asked for. */
 	if (xen->watch.selection.all)

@@ -16,7 +16,7 @@ enum watch_state {
 };
 
 struct known_domain {
-	struct incarnation incarnation;
+	struct domain_key key;
 	enum watch_state state;
 	uint64_t cpu_time;
 	uint64_t seen_at;    /* the number of the last listing that had it */

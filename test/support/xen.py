@@ -24,7 +24,7 @@ def trace_state(lab, programs, arguments=""):
 
 
 class WatchedRun:
-    """Runs xprof in dom0, and counts its pauses and mappings by domain, and its xenoprof calls by number."""
+    """Runs xprof in dom0, and notes its pauses, its mappings of domains and its xenoprof calls."""
 
     def __init__(self, dom0, programs, arguments, pretends=""):
         library = install(dom0.lab, programs, "xen_calls", "-shared", "-fPIC")

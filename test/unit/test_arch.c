@@ -46,7 +46,8 @@ static void every_register_fits_and_is_sampled_once(void **state UNUSED)
 		assert_in_range(registers->count, 0, MAX_REGISTERS);
 		for (unsigned int bit = 0; bit < 64; bit++) {
 			require(registers->from_perf[bit] <= registers->count);
-			times[registers->from_perf[bit]] += registers->perf_sampled >> bit & 1;
+			times[registers->from_perf[bit]] +=
+				(registers->perf_sampled >> bit & 1) != 0;
 		}
 		for (unsigned int number = 0; number < registers->count; number++)
 			assert_int_equal(times[number + 1], 1);

@@ -242,7 +242,7 @@ static void idle_time_without_the_kernels_names_has_a_note(void **state)
 	read_back(bench);
 	assert_ok(reader_next_part(bench->reader, &part));
 	require(part);
-	vec_each(note, &part->note_defs)
+	vec_each(note, &part->notes)
 		notes += note->code == NOTE_IDLE_INCLUDES_INTERRUPTS;
 	assert_int_equal(notes, 1);
 }

@@ -301,8 +301,7 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 	assert_ok(reader_open(file.path, &reader));
 	assert_ok(reader_next_part(reader, &part));
 	assert_ok(reader_next_batch(reader, &batch));
-	require(part && part->images.len == 4 && part->evidence.len == 2 &&
-		part->note_defs.len == 2);
+	require(part && part->images.len == 4 && part->evidence.len == 2 && part->notes.len == 2);
 	require(batch && batch->losses.len == 1 && batch->vcpu_times.len == 1);
 
 	const struct image_def *got = &part->images.data[3];
@@ -328,7 +327,7 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 	assert_memory_equal(part->evidence.data[1].block_hashes, text.block_hashes,
 			    sizeof(text.block_hashes));
 
-	const struct note *note = &part->note_defs.data[1];
+	const struct note *note = &part->notes.data[1];
 
 	assert_true(note->code == NOTE_GUEST_LIST_DIFFERS && note->domid == 7 && note->number == 2);
 	assert_string_equal(note->name, "web");
@@ -417,8 +416,8 @@ static void unknown_records_and_chunks_are_skipped(void **state UNUSED)
 	assert_ok(chunk_write(&chunks, CHUNK_END, &ending, 1));
 	assert_ok(reader_open(file.path, &reader));
 	assert_ok(reader_next_part(reader, &part));
-	require(part && part->note_defs.len == 2);
-	assert_string_equal(note_format(&part->note_defs.data[1]).text, "hi");
+	require(part && part->notes.len == 2);
+	assert_string_equal(note_format(&part->notes.data[1]).text, "hi");
 	assert_false(reader_damage(reader)->places || reader_damage(reader)->unfinished);
 	close(file.fd);
 }

@@ -391,7 +391,7 @@ static void what_is_missing_is_accounted_for(void **state)
 		"2 samples (0.2%) unnamed in 2 other images",
 		"2 samples lost because the kernel's",
 		"throttled sampling 4 times, for 1.00 ms",
-		"mappings was lost 5 times",
+		"mappings were lost 5 times",
 	};
 	const char *json = report(state, "json", NULL);
 

@@ -46,7 +46,7 @@ def test_where_xenoprof_is_silent_the_timer_stands_in_at_a_rate_it_can_keep(dom0
     report = dom0.report("--domain", 0)
     table, (vcpu,) = report.tables["cpu-clock"], report.json["domains"][0]["vcpus"]
     assert "using the vcpu source" in said and "every 200000 ns" in said
-    assert 0 < table.samples * 200000 <= vcpu["running_ns"] + vcpu["waiting_ns"] + vcpu["blocked_ns"]
+    assert 0 < table.samples * 200000 <= sum(vcpu[key] for key in vcpu if key.endswith("_ns"))
     assert table.total() == pytest.approx(vcpu["running_ns"], rel=0.01)
 
 

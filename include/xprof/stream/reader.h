@@ -30,7 +30,7 @@ struct part {
 	VEC(struct stack_def) stacks;	   /* a hole has frame 0 */
 	VEC(struct context_def) contexts;  /* a hole has source 0 */
 	VEC(struct evidence_def) evidence; /* a hole has image 0 */
-	VEC(struct note) note_defs;	   /* a hole has code 0 */
+	VEC(struct note) notes;		   /* a hole has code 0 */
 	uint64_t end_time;		   /* 0 if the part has no end */
 	const char *file; /* that it was read from, which may be an archive; or NULL */
 };

@@ -33,7 +33,7 @@ struct xen_guest {
 	const char *booted_from; /* the kernel that xenstore or xl names, or "" */
 };
 
-/* Called on the collector's thread, around each incarnation that is profiled. */
+/* Called on the collector's thread, as each guest that is profiled comes and goes. */
 struct guest_hooks {
 	/* Lets the resolver open the guest's image: *given if it sets that, or else booted_from. */
 	struct error *(*offer_image)(void *context, const struct xen_guest *guest,
@@ -51,7 +51,7 @@ bool xen_is_dom0(void);
  * Undoes what recorders that were killed along with their guardians have left in Xen, and says how
  * many there were. It costs one failed open where there are none.
  */
-MUST_CHECK struct error *xen_put_back(size_t *recorders);
+MUST_CHECK struct error *xen_recover(size_t *recorders);
 
 /* In dom0, tells the resolver which Xen runs, for a recording that does not open it. */
 void xen_announce(struct feed *feed);

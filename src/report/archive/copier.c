@@ -22,7 +22,7 @@ struct error *copier_begin_part(struct part_copier *copier, struct writer *write
 	TRY_ALLOC(COPY_TABLE(&copier->symbol_defs, &part->symbols));
 	TRY_ALLOC(COPY_TABLE(&copier->frame_defs, &part->frames));
 	TRY_ALLOC(COPY_TABLE(&copier->evidence_defs, &part->evidence));
-	TRY_ALLOC(COPY_TABLE(&copier->notes, &part->note_defs));
+	TRY_ALLOC(COPY_TABLE(&copier->notes, &part->notes));
 	TRY_ALLOC(clear_ids(&copier->sources, part->sources.len) &&
 		  clear_ids(&copier->domains, part->domains.len) &&
 		  clear_ids(&copier->images, part->images.len) &&

@@ -253,7 +253,7 @@ static void add_note(struct definitions *defs, struct cursor *body)
 		note = (struct note){
 			*text ? NOTE_SENTENCE : NOTE_NONE, note.domid, 0, "", "", text
 		};
-	STORE(defs, body, note_defs, MAX_NOTES, id, note);
+	STORE(defs, body, notes, MAX_NOTES, id, note);
 }
 
 struct error *definitions_add(struct definitions *defs, uint64_t type, struct cursor *body)
@@ -336,7 +336,7 @@ void definitions_deinit(struct definitions *defs)
 	vec_deinit(&part->stacks);
 	vec_deinit(&part->contexts);
 	vec_deinit(&part->evidence);
-	vec_deinit(&part->note_defs);
+	vec_deinit(&part->notes);
 	arena_deinit(&defs->strings);
 }
 
@@ -350,6 +350,6 @@ struct error *definitions_reset(struct definitions *defs)
 		  vec_resize(&part->images, 1) && vec_resize(&part->symbols, 1) &&
 		  vec_resize(&part->frames, 1) && vec_resize(&part->stacks, 1) &&
 		  vec_resize(&part->contexts, 1) && vec_resize(&part->evidence, 1) &&
-		  vec_resize(&part->note_defs, 1));
+		  vec_resize(&part->notes, 1));
 	return NULL;
 }

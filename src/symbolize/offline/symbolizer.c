@@ -172,7 +172,7 @@ static struct error *symbolize_guest_kernel(struct symbolizer *symbolizer,
 	if (is_symbol_list(file) && image->placement == PLACED_AFTER_STEXT)
 		return NULL;
 	if (!verdict.checked)
-		TRY_ALLOC(vec_push(&part->note_defs,
+		TRY_ALLOC(vec_push(&part->notes,
 				   *NOTE(NOTE_GUEST_IMAGE_UNCHECKED, .domid = domain->domid,
 					 .name = domain->name, .path = file->path,
 					 .detail = "its memory was not seen")));

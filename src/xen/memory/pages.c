@@ -13,7 +13,7 @@
 static const char *why_forbidden(const struct guest_pages *pages)
 {
 	const struct xen_handles *handles = &pages->xen->handles;
-	const struct incarnation *domain = &pages->guest->incarnation;
+	const struct domain_key *domain = &pages->guest->key;
 	uint64_t total, pool, promised;
 	xc_domaininfo_t info;
 
@@ -21,7 +21,7 @@ static const char *why_forbidden(const struct guest_pages *pages)
 		return "--guest-memory=off forbids reading its memory";
 	if (!pages->guest->is_hvm)
 		return NULL;
-	if (!incarnation_info(handles, domain, &info) ||
+	if (!domain_key_info(handles, domain, &info) ||
 	    xc_domain_get_pod_target(handles->control, domain->domid, &total, &pool, &promised) < 0)
 		return "Xen does not say whether its memory is safe to read";
 	if (promised > pool)
@@ -67,8 +67,8 @@ static uint8_t *map(struct guest_pages *pages, const xen_pfn_t *frames, size_t c
 	pages->forbidden = why_forbidden(pages);
 	if (pages->forbidden)
 		return NULL;
-	return xenforeignmemory_map(pages->xen->handles.memory, pages->guest->incarnation.domid,
-				    PROT_READ, count, frames, errors);
+	return xenforeignmemory_map(pages->xen->handles.memory, pages->guest->key.domid, PROT_READ,
+				    count, frames, errors);
 }
 
 const void *guest_page(struct guest_pages *pages, uint64_t frame)

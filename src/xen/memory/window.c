@@ -59,7 +59,7 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 
 	if (pages->forbidden)
 		return error_new("%s", pages->forbidden);
-	if (!incarnation_info(&xen->handles, &guest->incarnation, &info))
+	if (!domain_key_info(&xen->handles, &guest->key, &info))
 		return error_new("it has ended");
 	*paging = (struct paging){ guest->plan.root_frame, guest->plan.levels };
 	if (paging->levels)

@@ -47,7 +47,7 @@ static struct trace_source *trace_of(struct source *source)
 
 static uint32_t key_of(const struct traced_vcpu *vcpu)
 {
-	return vcpu_key(vcpu->guest->incarnation.domid, vcpu->index);
+	return vcpu_key(vcpu->guest->key.domid, vcpu->index);
 }
 
 static uint64_t to_ns(const struct trace_source *trace, uint64_t ticks)
@@ -61,7 +61,7 @@ static void ask_state(const struct xen_handles *handles, struct traced_vcpu *vcp
 	xc_vcpuinfo_t info;
 
 	vcpu->seed = STATE_UNKNOWN;
-	if (!incarnation_info(handles, &vcpu->guest->incarnation, &domain) ||
+	if (!domain_key_info(handles, &vcpu->guest->key, &domain) ||
 	    xc_vcpu_getinfo(handles->control, domain.domain, vcpu->index, &info) < 0)
 		return;
 	vcpu->was_online |= info.online;
@@ -234,7 +234,7 @@ static void arrive(struct source *source, const struct guest *guest, bool is_new
 	for (uint32_t index = 0; index < guest->vcpus; index++) {
 		if (!open_account(trace, guest, index)) {
 			feed_note(trace->xen->feed,
-				  NOTE(NOTE_GUEST_NOT_TRACED, .domid = guest->incarnation.domid,
+				  NOTE(NOTE_GUEST_NOT_TRACED, .domid = guest->key.domid,
 				       .name = guest->name, .detail = "out of memory"));
 			return;
 		}

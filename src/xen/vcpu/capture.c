@@ -158,11 +158,10 @@ static void tell_of_no_pause(struct capture *capture, const char *why)
 	if (capture->told_of_no_pause || (!stacks && !tasks))
 		return;
 	capture->told_of_no_pause = true;
-	feed_note(capture->xen->feed,
-		  NOTE(!stacks ? NOTE_GUEST_NO_TASKS
-		       : tasks ? NOTE_GUEST_NO_STACKS_OR_TASKS
-			       : NOTE_GUEST_NO_STACKS,
-		       .domid = capture->guest->incarnation.domid, .detail = why));
+	feed_note(capture->xen->feed, NOTE(!stacks ? NOTE_GUEST_NO_TASKS
+					   : tasks ? NOTE_GUEST_NO_STACKS_OR_TASKS
+						   : NOTE_GUEST_NO_STACKS,
+					   .domid = capture->guest->key.domid, .detail = why));
 }
 
 /* Registers alone need no pause of the domain. A task or a stack must not change beside them. */
@@ -180,8 +179,8 @@ static bool is_worth_a_pause(struct capture *capture)
 	       (plan->has_tasks || (order->stacks && plan->stack_bytes && !plan->probe_period));
 }
 
-uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, struct shot *shots,
-		      size_t count)
+uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time,
+		      struct sample_request *requests, size_t count)
 {
 	struct xen *xen = capture->xen;
 
@@ -191,25 +190,25 @@ uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, s
 	bool pretends = wants_pause && xen->options->is_trial;
 	uint64_t start = monotonic_ns();
 	bool paused = wants_pause && !pretends &&
-		      guard_pause(&xen->guard, &xen->handles, &capture->guest->incarnation);
+		      guard_pause(&xen->guard, &xen->handles, &capture->guest->key);
 	uint64_t longest = 0;
 
-	for (struct shot *shot = shots; shot < shots + count; shot++) {
+	for (struct sample_request *request = requests; request < requests + count; request++) {
 		struct sample_message sample = { .header = { .type = MESSAGE_SAMPLE, .time = time },
-						 .weight = shot->weight,
+						 .weight = request->weight,
 						 .source = source,
-						 .vcpu = shot->vcpu };
+						 .vcpu = request->vcpu };
 		struct registers registers;
 
-		shot->taken = paused ? registers_read(&capture->reader, capture->guest, shot->vcpu,
-						      &registers)
-				     : read_timed(capture, shot->vcpu, &registers, &longest);
-		if (shot->taken)
+		request->taken = paused ? registers_read(&capture->reader, capture->guest,
+							 request->vcpu, &registers)
+					: read_timed(capture, request->vcpu, &registers, &longest);
+		if (request->taken)
 			queue_sample(capture, sample, &registers, paused || pretends);
 	}
 	if (paused && !guard_unpause(&xen->guard, &xen->handles))
 		feed_note(xen->feed, NOTE(NOTE_GUEST_UNPAUSED_BY_GUARDIAN,
-					  .domid = capture->guest->incarnation.domid));
+					  .domid = capture->guest->key.domid));
 	if (paused)
 		longest = monotonic_ns() - start;
 	send_samples(capture, source);

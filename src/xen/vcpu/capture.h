@@ -3,7 +3,7 @@
 
 #include "session.h"
 
-struct shot {
+struct sample_request {
 	uint32_t vcpu;
 	uint64_t weight;
 	bool taken; /* set if a sample was sent, or counted as lost */
@@ -21,5 +21,5 @@ void capture_destroy(struct capture *capture);
 void capture_refresh(struct capture *capture);
 
 /* The domain was seen unpaused just now. Returns the longest that a vCPU stood still. */
-uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time, struct shot *shots,
-		      size_t count);
+uint64_t capture_take(struct capture *capture, uint32_t source, uint64_t time,
+		      struct sample_request *requests, size_t count);

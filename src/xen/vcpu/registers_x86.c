@@ -95,9 +95,9 @@ bool registers_read(struct register_reader *reader, const struct guest *guest, u
 		    struct registers *registers)
 {
 	if (guest->is_hvm)
-		return read_hvm(reader->handles, guest->incarnation.domid, vcpu, registers);
+		return read_hvm(reader->handles, guest->key.domid, vcpu, registers);
 
-	const vcpu_guest_context_any_t *context = read_pv(reader, guest->incarnation.domid, vcpu);
+	const vcpu_guest_context_any_t *context = read_pv(reader, guest->key.domid, vcpu);
 
 	if (!context)
 		return false;

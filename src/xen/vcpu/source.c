@@ -23,8 +23,8 @@ struct watched_vcpu {
 
 struct watched_guest {
 	const struct guest *guest;
-	struct capture *capture; /* NULL if the guest is only timed */
-	VEC(struct shot) shots;	 /* with room for every vCPU */
+	struct capture *capture;	     /* NULL if the guest is only timed */
+	VEC(struct sample_request) requests; /* with room for every vCPU */
 	VEC(struct watched_vcpu) vcpus;
 	struct poll_timer timer;
 	uint64_t due, polled_at;
@@ -100,23 +100,23 @@ static bool read_clocks(struct vcpu_source *source, struct watched_guest *watche
 /* Returns the longest that a vCPU stood still. */
 static uint64_t sample_busy_vcpus(struct vcpu_source *source, struct watched_guest *watched)
 {
-	watched->shots.len = 0;
+	watched->requests.len = 0;
 	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
 		const struct watched_vcpu *vcpu = &watched->vcpus.data[index];
 
 		if (vcpu->busy)
-			watched->shots.data[watched->shots.len++] = (struct shot){
+			watched->requests.data[watched->requests.len++] = (struct sample_request){
 				index, poll_timer_weight(&watched->timer, vcpu->unsampled), false
 			};
 	}
 
 	uint64_t pause = capture_take(watched->capture, source->id, watched->polled_at,
-				      watched->shots.data, watched->shots.len);
+				      watched->requests.data, watched->requests.len);
 
-	vec_each(shot, &watched->shots) {
-		if (shot->taken)
-			watched->vcpus.data[shot->vcpu].unsampled -= shot->weight;
-		watched->samples += shot->taken;
+	vec_each(request, &watched->requests) {
+		if (request->taken)
+			watched->vcpus.data[request->vcpu].unsampled -= request->weight;
+		watched->samples += request->taken;
 	}
 	return pause;
 }
@@ -217,8 +217,7 @@ static void poll_idle_guests(struct vcpu_source *source)
 			continue;
 		watched->due = MAX(source->next_idle_poll, watched->polled_at);
 		poll_guest(source, watched,
-			   domain_batch_find(&batch, &source->xen->handles,
-					     &watched->guest->incarnation));
+			   domain_batch_find(&batch, &source->xen->handles, &watched->guest->key));
 	}
 	source->next_idle_poll =
 		poll_timer_next(&source->idle_timer, source->next_idle_poll, now, 0);
@@ -227,7 +226,7 @@ static void poll_idle_guests(struct vcpu_source *source)
 static void poll_busy_guest(struct vcpu_source *source, struct watched_guest *watched)
 {
 	xc_domaininfo_t info;
-	bool lives = incarnation_info(&source->xen->handles, &watched->guest->incarnation, &info);
+	bool lives = domain_key_info(&source->xen->handles, &watched->guest->key, &info);
 
 	poll_guest(source, watched, lives ? &info : NULL);
 }
@@ -261,7 +260,7 @@ static struct error *poll_guests(struct source *base)
 static void watched_guest_deinit(struct watched_guest *watched)
 {
 	capture_destroy(watched->capture);
-	vec_deinit(&watched->shots);
+	vec_deinit(&watched->requests);
 	vec_deinit(&watched->vcpus);
 }
 
@@ -281,7 +280,7 @@ static void set_clocks(struct vcpu_source *source, struct watched_guest *watched
 	xc_domaininfo_t info;
 
 	watched->cpu_time = UINT64_MAX;
-	if (incarnation_info(&xen->handles, &watched->guest->incarnation, &info))
+	if (domain_key_info(&xen->handles, &watched->guest->key, &info))
 		read_clocks(source, watched, &info, now);
 	vec_each(vcpu, &watched->vcpus) {
 		uint64_t unseen = is_newborn ? vcpu->cpu_time : 0;
@@ -304,12 +303,11 @@ static void arrive(struct source *base, const struct guest *guest, bool is_newbo
 	struct watched_guest watched = { .guest = guest };
 
 	if ((source->takes_samples && !(watched.capture = capture_create(source->xen, guest))) ||
-	    !vec_reserve(&watched.shots, guest->vcpus) ||
+	    !vec_reserve(&watched.requests, guest->vcpus) ||
 	    !vec_resize(&watched.vcpus, guest->vcpus) || !vec_push(&source->guests, watched)) {
 		watched_guest_deinit(&watched);
-		feed_note(source->xen->feed,
-			  NOTE(NOTE_GUEST_NOT_SAMPLED, .domid = guest->incarnation.domid,
-			       .name = guest->name, .detail = "out of memory"));
+		feed_note(source->xen->feed, NOTE(NOTE_GUEST_NOT_SAMPLED, .domid = guest->key.domid,
+						  .name = guest->name, .detail = "out of memory"));
 		return;
 	}
 	set_clocks(source, &source->guests.data[source->guests.len - 1], is_newborn);
@@ -323,7 +321,7 @@ static void poll_at_end(struct vcpu_source *source, struct watched_guest *watche
 	uint64_t now = monotonic_ns();
 	xc_domaininfo_t info;
 
-	if (!incarnation_info(&xen->handles, &watched->guest->incarnation, &info))
+	if (!domain_key_info(&xen->handles, &watched->guest->key, &info))
 		return;
 
 	AUTO_ERROR struct error *unguarded = guard_check(&xen->guard);
@@ -350,7 +348,7 @@ static void settle(struct vcpu_source *source, struct watched_guest *watched)
 		feed_inform(source->xen->feed,
 			    "domain %u (%s): polled at %.0f Hz, %" PRIu64
 			    " samples, paused for %.2f%% of its time",
-			    guest->incarnation.domid, guest->name,
+			    guest->key.domid, guest->name,
 			    (double)watched->polls * (double)NS_PER_S / elapsed, watched->samples,
 			    100 * (double)watched->paused / elapsed);
 }

@@ -175,7 +175,7 @@ static struct error *list_domain(struct xenoprof_source *xenoprof, struct watche
 {
 	const struct xen_handles *handles = &xenoprof->xen->handles;
 
-	TRY(xenoprof_add_domain(handles, domain->guest ? domain->guest->incarnation.domid : 0,
+	TRY(xenoprof_add_domain(handles, domain->guest ? domain->guest->key.domid : 0,
 				&domain->rings));
 	if (!vec_resize(&domain->states, domain->rings.count)) {
 		xenoprof_unmap(handles, &domain->rings);
@@ -208,7 +208,7 @@ static struct error *begin_session(struct xenoprof_source *xenoprof)
 			return TAKE(error);
 		domain->refused = true;
 		feed_note(xenoprof->xen->feed,
-			  NOTE(NOTE_GUEST_NOT_SAMPLED, .domid = domain->guest->incarnation.domid,
+			  NOTE(NOTE_GUEST_NOT_SAMPLED, .domid = domain->guest->key.domid,
 			       .name = domain->guest->name, .detail = error->message));
 	}
 	for (size_t slot = 0; slot < ARRAY_LEN(slots); slot++)
@@ -260,8 +260,7 @@ static void arrive(struct source *source, const struct guest *guest, bool is_new
 	(void)is_newborn;
 	if (!has_room || !vec_push(&xenoprof->domains, (struct watched_domain){ .guest = guest })) {
 		feed_note(xenoprof->xen->feed,
-			  NOTE(NOTE_XENOPROF_FULL, .domid = guest->incarnation.domid,
-			       .name = guest->name));
+			  NOTE(NOTE_XENOPROF_FULL, .domid = guest->key.domid, .name = guest->name));
 		return;
 	}
 	xenoprof->list_is_stale = true;
