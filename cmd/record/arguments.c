@@ -407,7 +407,7 @@ struct error *record_arguments_set(struct record_arguments *arguments, enum reco
 		buffer_printf(&word, "-%c", option);
 	append_word(&arguments->command_line, buffer_string(&word));
 	TRY_ALLOC(!word.failed);
-	return parse_option(arguments, option, value);
+	return parse_option(arguments, option, value ?: "");
 }
 
 void record_arguments_set_command(struct record_arguments *arguments, char *const *command)

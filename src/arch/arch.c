@@ -7,7 +7,7 @@
 #define ARCHITECTURES(X) X(arch_x86_64)
 
 #define DECLARE(table) extern const struct arch table;
-#define POINT_TO(table) &table,
+#define POINT_TO(table) &(table),
 
 ARCHITECTURES(DECLARE)
 

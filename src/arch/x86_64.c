@@ -253,7 +253,8 @@ struct cpu_identity host_cpu_identity(void)
 		__get_cpuid(BRAND_LEAF + i, &brand[4 * i], &brand[4 * i + 1], &brand[4 * i + 2],
 			    &brand[4 * i + 3]);
 	/* Intel pads it on the left. */
-	strcpy(cpu.model, (const char *)brand + strspn((const char *)brand, " "));
+	snprintf(cpu.model, sizeof(cpu.model), "%s",
+		 (const char *)brand + strspn((const char *)brand, " "));
 	return cpu;
 }
 

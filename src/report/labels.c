@@ -164,7 +164,8 @@ static struct error *find_shared_names(struct shared_names *names, const struct 
 
 		const uint32_t name = intern_add_string(names->strings, function->symbol);
 
-		TRY_ALLOC(name && vec_resize(&names->owners, names->strings->keys.len));
+		TRY_ALLOC(name && vec_resize(&names->owners, names->strings->keys.len) &&
+			  names->owners.data);
 		if (!*BY_ID(names->owners, name))
 			*BY_ID(names->owners, name) = function;
 		else if (!is_same_function(*BY_ID(names->owners, name), function))

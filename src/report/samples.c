@@ -54,7 +54,7 @@ static struct error *enter(struct sample_adder *adder, struct pool pool, struct 
 	if (rejected)
 		return NULL;
 
-	uint64_t each = pool.weight / pool.samples;
+	uint64_t each = pool.weight / MAX(pool.samples, 1);
 	uint32_t context_id = context->id;
 
 	stream->is_uneven |= pool.is_uneven || (stream->tally.samples && stream->each != each);
