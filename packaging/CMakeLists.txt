@@ -19,7 +19,8 @@ install(FILES xprof.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/co
   RENAME xprof)
 install(FILES _xprof DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+  ${PROJECT_SOURCE_DIR}/SECURITY.md ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # OProfile's names are links in a folder of their own, so that they never clash with a real
 # OProfile. The build folder has the same ones, in compat.

@@ -29,7 +29,8 @@ static struct dom0_clock *clock_of(struct source *source)
 
 static bool ask(struct dom0_clock *clock, size_t vcpu)
 {
-	return xencall3(clock->call, __HYPERVISOR_vcpu_op, VCPUOP_get_runstate_info, vcpu,
+	return clock->answer &&
+	       xencall3(clock->call, __HYPERVISOR_vcpu_op, VCPUOP_get_runstate_info, vcpu,
 			(uintptr_t)clock->answer) == 0;
 }
 
@@ -83,7 +84,7 @@ static struct error *start(struct source *source)
 
 	if (!clock->answer)
 		feed_note(clock->feed, NOTE(NOTE_DOM0_OWN_TIMER));
-	while (clock->answer && ask(clock, clock->sent.len))
+	while (ask(clock, clock->sent.len))
 		TRY_ALLOC(vec_push(&clock->sent, *clock->answer));
 	return poll_vcpus(source);
 }

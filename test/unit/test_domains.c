@@ -197,7 +197,8 @@ static void a_vpmus_samples_of_xen_and_guests_stay_out_of_dom0s_code(void **stat
 	for (size_t i = 0; i < ARRAY_LEN(flags); i++) {
 		union sample_room room;
 
-		perf_sample_to_message(&(struct perf_sample){ .ip = XEN_TEXT + 0x110,
+		perf_sample_to_message(&(struct perf_sample){ .arch = host_arch,
+							      .ip = XEN_TEXT + 0x110,
 							      .period = 1,
 							      .pid = 77,
 							      .tid = 77,

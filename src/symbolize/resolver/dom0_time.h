@@ -50,7 +50,7 @@ static inline bool dom0_time_weighs(const struct dom0_time *dom0, uint32_t sourc
 }
 
 /* For a sample that it weighs. */
-void dom0_time_hold(struct dom0_time *dom0, uint32_t vcpu, const struct held_sample *held);
+void dom0_time_hold(struct dom0_time *dom0, uint32_t index, const struct held_sample *held);
 
 /* Writes all that is held. Its ids hold only within the writer's part. */
 void dom0_time_flush(struct dom0_time *dom0);
