@@ -233,11 +233,26 @@ static struct error *find_call(struct line_index *index, struct unit *unit, Dwar
 	return set_line(index, unit, dwarf_filesrc(files, file, NULL, NULL), line, place);
 }
 
+/* libdw's dwarf_decl_file aborts on split DWARF. The index is into the attribute's own unit. */
+static const char *declaring_file(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word file;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &file) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+		return NULL;
+	return dwarf_filesrc(files, file, NULL, NULL);
+}
+
 /* An inlined function has no address by which to tell it from another of its name. */
 static struct error *find_declaration(struct line_index *index, Dwarf_Die *inlined,
 				      struct source_place *place)
 {
-	const char *file = dwarf_decl_file(inlined);
+	const char *file = declaring_file(inlined);
 	int line;
 
 	if (!file || dwarf_decl_line(inlined, &line) != 0)
@@ -396,7 +411,7 @@ struct error *line_index_marks(struct line_index *index, uint64_t address, const
 		if (scope->die.cu == unit->die.cu &&
 		    !dwarf_hasattr_integrate(&scope->die, DW_AT_artificial) &&
 		    dwarf_decl_line(&scope->die, &line) == 0)
-			TRY(add_mark(&search, dwarf_decl_file(&scope->die), line, 0,
+			TRY(add_mark(&search, declaring_file(&scope->die), line, 0,
 				     dwarf_diename(&scope->die)));
 	return NULL;
 }
