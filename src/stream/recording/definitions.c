@@ -88,15 +88,16 @@ static void add_machine(struct definitions *defs, struct cursor *body)
 	machine.start_time = cursor_varint(body);
 	machine.physical_cpus = get_added_field(body);
 	machine.flags = get_added_field(body);
-	if (body->left) {
-		machine.oprofile.is_set = true;
-		machine.oprofile.separate = get_u32(body);
-		machine.oprofile.depth = get_u32(body);
-		machine.oprofile.cpu_khz = get_u32(body);
-		machine.oprofile.images = get_string(defs, body);
-	} else {
+
+	struct cursor added = *body;
+
+	machine.oprofile.is_set = get_u32(&added);
+	machine.oprofile.separate = get_u32(&added);
+	machine.oprofile.depth = get_u32(&added);
+	machine.oprofile.cpu_khz = get_u32(&added);
+	machine.oprofile.images = get_string(defs, &added);
+	if (added.failed || !machine.oprofile.is_set)
 		machine.oprofile = oprofile_from_command(machine.command);
-	}
 	if (!body->failed)
 		defs->part.machine = machine;
 }

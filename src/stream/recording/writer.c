@@ -152,12 +152,11 @@ static void define_machine(struct writer *writer)
 	put(writer, machine->start_time);
 	put(writer, machine->physical_cpus);
 	put(writer, machine->flags);
-	if (machine->oprofile.is_set) {
-		put(writer, machine->oprofile.separate);
-		put(writer, machine->oprofile.depth);
-		put(writer, machine->oprofile.cpu_khz);
-		put_string(writer, machine->oprofile.images ?: "");
-	}
+	put(writer, machine->oprofile.is_set);
+	put(writer, machine->oprofile.separate);
+	put(writer, machine->oprofile.depth);
+	put(writer, machine->oprofile.cpu_khz);
+	put_string(writer, machine->oprofile.images ?: "");
 	end_record(writer, RECORD_MACHINE, 0, &writer->definitions);
 	writer->tables.has_machine = true;
 }
