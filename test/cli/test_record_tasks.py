@@ -33,7 +33,8 @@ def assert_holds_the_brood_alone(xprof, used):
 @pytest.mark.parametrize("event", ["cpu-clock", "task-clock", "cycles"])
 def test_children_that_run_for_less_than_a_period(xprof, programs, event):
     xprof.spawn(programs.build("split"), 100)
-    used = xprof.record("-e", event, "-c", 1000003, "--", programs.build("brood"), 2500, 400,
+    # The period must not keep step with the scheduler's tick, at which children start under load.
+    used = xprof.record("-e", event, "-c", 1013003, "--", programs.build("brood"), 2500, 400,
                         input="", env=pretend.pmu(xprof, programs, "share", 100)).stdout
 
     assert_holds_the_brood_alone(xprof, int(used))
