@@ -79,6 +79,22 @@ static void a_sample_stands_for_a_planned_gap_but_never_for_many_seconds(void **
 	assert_int_equal(poll_timer_weight(&timer, next - now), 2 * NS_PER_S);
 }
 
+static void polls_that_are_slow_by_their_pauses_keep_even_weights(void **state UNUSED)
+{
+	struct poll_timer paused, delayed;
+
+	poll_timer_init(&paused, 500, 0, 42);
+	delayed = paused;
+	for (uint64_t now = 0; now < 10 * NS_PER_S; now += 20 * NS_PER_MS) {
+		poll_timer_next(&paused, now, now, 19 * NS_PER_MS);
+		poll_timer_next(&delayed, now, now, 0);
+	}
+	assert_int_equal(poll_timer_usual_weight(&paused), 6 * NS_PER_MS);
+	assert_int_equal(poll_timer_weight(&delayed, 20 * NS_PER_MS), 20 * NS_PER_MS);
+	assert_int_equal(poll_timer_shortfall(&paused), UNSAMPLED_SLOW_POLLS);
+	assert_int_equal(poll_timer_shortfall(&delayed), UNSAMPLED_SLOW_POLLS);
+}
+
 static void an_outlier_leaves_no_long_gap(void **state UNUSED)
 {
 	assert_true(simulate(0, 100 * NS_PER_US, 200).longest_gap < 500 * NS_PER_MS);
@@ -143,6 +159,7 @@ int main(void)
 		cmocka_unit_test(dear_pauses_stay_within_the_budget),
 		cmocka_unit_test(a_late_poll_is_shared_among_samples_and_no_time_is_lost),
 		cmocka_unit_test(a_sample_stands_for_a_planned_gap_but_never_for_many_seconds),
+		cmocka_unit_test(polls_that_are_slow_by_their_pauses_keep_even_weights),
 		cmocka_unit_test(an_outlier_leaves_no_long_gap),
 		cmocka_unit_test(a_given_rate_is_kept_whatever_it_costs),
 		cmocka_unit_test(cycles_on_both_vendors),

@@ -38,16 +38,18 @@ static uint64_t usual_interval(const struct poll_timer *timer)
 
 uint64_t poll_timer_usual_weight(const struct poll_timer *timer)
 {
-	uint64_t usual = MAX(usual_interval(timer), timer->typical_gap);
+	uint64_t usual = MAX(usual_interval(timer), timer->typical_run);
 
 	return MIN(MAX(3 * usual, timer->planned_gap + usual), MAX_WEIGHT);
 }
 
 uint64_t poll_timer_weight(const struct poll_timer *timer, uint64_t unsampled)
 {
-	uint64_t ordinary = MIN(unsampled, poll_timer_usual_weight(timer));
+	uint64_t usual = poll_timer_usual_weight(timer);
+	uint64_t ordinary = MIN(unsampled, usual);
+	uint64_t share = MIN((unsampled - ordinary) / CATCH_UP_SAMPLES, 2 * usual);
 
-	return MIN(ordinary + (unsampled - ordinary) / CATCH_UP_SAMPLES, MAX_WEIGHT);
+	return MIN(ordinary + share, MAX_WEIGHT);
 }
 
 bool poll_timer_can_afford(const struct poll_timer *timer, uint64_t now)
@@ -94,10 +96,15 @@ uint64_t poll_timer_next(struct poll_timer *timer, uint64_t due, uint64_t now, u
 {
 	/* Counting from when it was due keeps the rate, but a long delay is not made up for. */
 	uint64_t from = now - due < timer->interval ? due : now;
-	uint64_t gap = MIN(now - timer->polled_at, 2 * poll_timer_usual_weight(timer));
+	uint64_t gap = now - timer->polled_at;
+	uint64_t usual = poll_timer_usual_weight(timer);
+	uint64_t run = MIN(gap - MIN(gap, timer->last_pause), usual);
 
-	timer->typical_gap = (7 * timer->typical_gap + gap) / 8;
+	/* Slowly, and without outliers: uneven weights make a profile noisier. */
+	timer->typical_run = (15 * timer->typical_run + run) / 16;
+	timer->typical_gap = (7 * timer->typical_gap + MIN(gap, timer->last_pause + 2 * usual)) / 8;
 	timer->polled_at = now;
+	timer->last_pause = pause;
 	timer->planned_gap = choose_gap(timer, from, now, pause);
 	return from + timer->planned_gap;
 }

@@ -10,8 +10,9 @@ struct poll_timer {
 	uint64_t interval; /* the shortest, on average */
 	bool adapts;
 	uint64_t typical_pause;
-	uint64_t polled_at, planned_gap;
+	uint64_t polled_at, last_pause, planned_gap;
 	uint64_t typical_gap; /* as the polls really come, which on a busy dom0 is late */
+	uint64_t typical_run; /* the part of that in which the guest is not paused */
 	uint64_t earliest;    /* the pauses so far are within the budget from this time on */
 	uint64_t random;
 };
