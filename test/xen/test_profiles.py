@@ -76,7 +76,9 @@ def test_xenoprof_drains_dom0s_own_ring(lab, dom0):
 @pytest.mark.parametrize("variant", ["pv", "pvh"])
 def test_vcpu_recovers_the_split_with_stacks(lab, dom0, variant):
     guest = lab.tiny_guest("split", variant=variant)
-    record_until(dom0, [domains(guest), *VCPU, "-g"], "cpu-clock", ["--symbol", "spin_*"], ENOUGH)
+    # Polls give uneven weights, which takes more samples for the same error.
+    record_until(dom0, [domains(guest), *VCPU, "-g"], "cpu-clock", ["--symbol", "spin_*"],
+                 2 * ENOUGH)
 
     table = dom0.report().table
     assert table.sources == ["perf", "vcpu"]
