@@ -111,6 +111,6 @@ def test_linux_guest_runs_its_workload(lab: Lab) -> None:
 
 
 @pytest.mark.parametrize("family", [
-    pytest.param(family, marks=pytest.mark.lab_family(family)) for family in (16, 25)])
+    16, pytest.param(25, marks=[pytest.mark.lab_family(25), pytest.mark.slow])])
 def test_cpu_family(lab: Lab, family: int) -> None:
     assert re.search(rf"cpu family\s*: {family}\n", lab.check("cat /proc/cpuinfo"))

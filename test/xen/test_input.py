@@ -73,7 +73,7 @@ def test_too_little_privilege(lab, dom0, programs):
 
 @pytest.mark.parametrize("variant, wrong, cause", [
     ("pv", "pv-rebuilt", "has build id"),
-    ("pv-noid", "pv-rebuilt-noid", "code differs")])
+    pytest.param("pv-noid", "pv-rebuilt-noid", "code differs", marks=pytest.mark.slow)])
 def test_an_image_is_checked_at_record_and_at_report(lab, dom0, variant, wrong, cause):
     right, wrong = lab.images.tiny(variant), lab.images.tiny(wrong)
     booted = lab.share / f"booted-{variant}"

@@ -144,7 +144,8 @@ def test_a_clock_that_goes_backwards_is_reported(lab, dom0, programs, spinner):
     assert "exact" not in dom0.check("report").stdout
 
 
-@pytest.mark.parametrize("kind", [pytest.param("pv", marks=pytest.mark.slow), "pvh"])
+@pytest.mark.parametrize("kind", ["pv", "pvh"])
+@pytest.mark.slow
 def test_a_linux_guest_is_named_from_its_image(lab, dom0, kind):
     guest = lab.linux_guest(kind)
     image = lab.images.guest.vmlinux_with_symbols()
@@ -202,6 +203,7 @@ def test_a_silent_xenoprof_is_passed_over(lab, dom0, spinner):
 
 
 @pytest.mark.lab_family(25)
+@pytest.mark.slow
 def test_the_plain_commands_work_without_xenoprof(lab, dom0):
     guest = lab.tiny_guest("split")
     said = dom0.record(domains(guest), "--", "sleep", 8).stderr

@@ -165,6 +165,7 @@ def test_without_its_guardian_the_collector_stops(lab, dom0, spinner):
     assert_all_is_well(lab, spinner)
 
 
+@pytest.mark.slow
 def test_a_second_xenoprof_recorder_is_refused(lab, dom0, spinner):
     second = ("record", "-o", "second", f"--passive-domains={spinner.domid}")
     with lab.inject_nmis(200):

@@ -28,6 +28,7 @@ def test_each_process_keeps_only_what_it_needs(lab, dom0):
     assert job.wait().status == 0
 
 
+@pytest.mark.slow
 def test_capabilities_give_a_user_samples_and_nothing_else(lab, dom0):
     shutil.copy("/usr/sbin/setcap", dom0.folder)
     assert dom0.shell(f"""set -e
