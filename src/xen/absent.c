@@ -10,6 +10,11 @@ static struct error *absent(void)
 			 "-DXPROF_XEN=ON");
 }
 
+const char *xen_known_releases(void)
+{
+	return NULL;
+}
+
 bool xen_is_dom0(void)
 {
 	return false;

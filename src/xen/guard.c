@@ -64,7 +64,7 @@ bool guard_pause(struct guard *guard, const struct xen_handles *handles,
 		return false;
 	undo_log->paused = *domain;
 	undo_log->pause = pause = pause + 4 + PAUSE_TAKEN;
-	if (xc_domain_pause(handles->control, domain->domid) == 0)
+	if (domain_pause(handles, domain->domid))
 		return true;
 	advance(undo_log, pause, PAUSE_NONE);
 	return false;
@@ -78,8 +78,7 @@ bool guard_unpause(struct guard *guard, const struct xen_handles *handles)
 	if (!advance(undo_log, WITH_STEP(pause, PAUSE_TAKEN), PAUSE_RELEASING))
 		return false;
 	/* After any other failure the note stays, and the guardian tries in its turn. */
-	if (xc_domain_unpause(handles->control, undo_log->paused.domid) == 0 || errno == ESRCH ||
-	    errno == EINVAL)
+	if (domain_unpause(handles, undo_log->paused.domid) || errno == ESRCH || errno == EINVAL)
 		advance(undo_log, WITH_STEP(pause, PAUSE_RELEASING), PAUSE_NONE);
 	return true;
 }
@@ -128,7 +127,7 @@ void guard_note_trace(struct guard *guard, const struct trace_settings *settings
 }
 
 static bool is_paused(const struct xen_handles *handles, const struct domain_key *domain,
-		      xc_domaininfo_t *info)
+		      struct domain_info *info)
 {
 	return domain_key_info(handles, domain, info) && (info->flags & XEN_DOMINF_paused);
 }
@@ -142,10 +141,10 @@ static bool needs_undoing(const struct undo_log *undo_log)
 /* For a collector that is dead. A guest that is paused, and noted, is taken to be paused by it. */
 static void undo(const struct xen_handles *handles, struct undo_log *undo_log)
 {
-	xc_domaininfo_t info;
+	struct domain_info info;
 
 	if (STEP_OF(undo_log->pause) != PAUSE_NONE && is_paused(handles, &undo_log->paused, &info))
-		xc_domain_unpause(handles->control, undo_log->paused.domid);
+		domain_unpause(handles, undo_log->paused.domid);
 	undo_log->pause = PAUSE_NONE;
 
 	if (undo_log->xenoprof_in_use) {
@@ -174,7 +173,7 @@ static void check_pause(const struct xen_handles *handles, struct undo_log *undo
 {
 	uint64_t pause = undo_log->pause;
 	struct domain_key domain = undo_log->paused;
-	xc_domaininfo_t info;
+	struct domain_info info;
 
 	if (STEP_OF(pause) == PAUSE_NONE)
 		return;
@@ -189,7 +188,7 @@ static void check_pause(const struct xen_handles *handles, struct undo_log *undo
 		*watch = (struct pause_watch){ pause, info.cpu_time, 0 };
 	if (++watch->checks < CHECKS_BEFORE_UNPAUSE || !advance(undo_log, pause, PAUSE_REVOKING))
 		return;
-	xc_domain_unpause(handles->control, domain.domid);
+	domain_unpause(handles, domain.domid);
 	undo_log->pause = WITH_STEP(pause, PAUSE_NONE);
 }
 

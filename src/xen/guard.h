@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "handles.h"
+#include "domains.h"
 #include "trace/settings.h"
 
 struct guard {

@@ -6,6 +6,7 @@
 
 #include <xprof/base/io.h>
 
+#include "control.h"
 #include "vcpu/registers.h"
 
 /*
@@ -43,15 +44,22 @@ struct domain_name domain_name(struct xen *xen, uint32_t domid)
 /* If Xen does not say, the guest is spared. */
 static bool has_viridian_time(const struct xen_handles *handles, uint32_t domid)
 {
-	uint64_t features;
+	struct xen_hvm_param features = { .domid = (domid_t)domid, .index = HVM_PARAM_VIRIDIAN };
 
-	return xc_hvm_param_get(handles->control, domid, HVM_PARAM_VIRIDIAN, &features) < 0 ||
-	       features;
+	return !xen_command(handles, __HYPERVISOR_hvm_op, HVMOP_get_param, &features,
+			    sizeof(features)) ||
+	       features.value;
 }
 
-static void describe(struct xen *xen, const xc_domaininfo_t *info, struct guest *guest)
+static bool is_32_bit(const struct xen_handles *handles, uint32_t domid)
 {
-	unsigned int width = 8;
+	struct xen_domctl call = { .cmd = XEN_DOMCTL_get_address_size, .domain = (domid_t)domid };
+
+	return xen_domctl(handles, &call) && call.u.address_size.size == 32;
+}
+
+static void describe(struct xen *xen, const struct domain_info *info, struct guest *guest)
+{
 	const struct uuid_text uuid = uuid_format(info->handle);
 	char key[96];
 
@@ -59,9 +67,7 @@ static void describe(struct xen *xen, const xc_domaininfo_t *info, struct guest 
 	memcpy(guest->key.uuid, info->handle, sizeof(info->handle));
 	guest->vcpus = info->max_vcpu_id + 1; /* with those that may be plugged in later */
 	guest->is_hvm = info->flags & XEN_DOMINF_hvm_guest;
-	if (!guest->is_hvm)
-		xc_domain_get_guest_width(xen->handles.control, info->domain, &width);
-	guest->is_32_bit_pv = width == 4;
+	guest->is_32_bit_pv = !guest->is_hvm && is_32_bit(&xen->handles, info->domain);
 	guest->has_viridian_time = guest->is_hvm && has_viridian_time(&xen->handles, info->domain);
 
 	snprintf(key, sizeof(key), "/vm/%s/image/kernel", uuid.text);
@@ -90,7 +96,7 @@ static void announce(struct xen *xen, struct guest *guest, bool image_is_given)
 	feed_add_domain(xen->feed, &message);
 }
 
-struct error *guest_add(struct xen *xen, const xc_domaininfo_t *info, const char *name,
+struct error *guest_add(struct xen *xen, const struct domain_info *info, const char *name,
 			size_t position, struct guest **out)
 {
 	const struct guest_hooks *hooks = &xen->watch.hooks;

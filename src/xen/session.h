@@ -3,8 +3,8 @@
 
 #include <xprof/xen/xen.h>
 
+#include "domains.h"
 #include "guard.h"
-#include "handles.h"
 #include "memory/plans.h"
 #include "watch.h"
 
@@ -50,8 +50,8 @@ struct domain_name {
 struct domain_name domain_name(struct xen *xen, uint32_t domid);
 
 /* Lists a guest, and tells the resolver of it. */
-MUST_CHECK struct error *guest_add(struct xen *xen, const xc_domaininfo_t *info, const char *name,
-				   size_t position, struct guest **out);
+MUST_CHECK struct error *guest_add(struct xen *xen, const struct domain_info *info,
+				   const char *name, size_t position, struct guest **out);
 void guest_remove(struct xen *xen, struct guest *guest);
 
 /* For any thread, by the id in the feed. Unless it gives NULL, call xen_unlock_guest soon. */

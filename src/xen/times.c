@@ -4,7 +4,7 @@
 
 #include <xprof/xen/xen.h>
 
-#include "handles.h"
+#include "domains.h"
 #include "store.h"
 
 struct timed_domain {
@@ -21,7 +21,7 @@ struct xen_times {
 	VEC(struct timed_domain) domains;
 };
 
-static struct timed_domain *find(struct xen_times *times, const xc_domaininfo_t *info)
+static struct timed_domain *find(struct xen_times *times, const struct domain_info *info)
 {
 	vec_each(domain, &times->domains)
 		if (!domain->time.has_ended &&
@@ -40,7 +40,7 @@ static void read_name(struct xen_times *times, struct domain_time *time)
 		SET_TEXT(time->name, "Domain-0");
 }
 
-static struct error *note(struct xen_times *times, const xc_domaininfo_t *info)
+static struct error *note(struct xen_times *times, const struct domain_info *info)
 {
 	struct timed_domain *domain = find(times, info);
 

@@ -32,7 +32,7 @@ static struct error *list_domains(struct xen *xen)
 	return NULL;
 }
 
-static struct known_domain *find_known(struct watch *watch, const xc_domaininfo_t *info)
+static struct known_domain *find_known(struct watch *watch, const struct domain_info *info)
 {
 	vec_each(known, &watch->known)
 		if (domain_key_matches(&known->key, known->cpu_time, info))
@@ -40,7 +40,7 @@ static struct known_domain *find_known(struct watch *watch, const xc_domaininfo_
 	return NULL;
 }
 
-static struct known_domain *note_domain(struct watch *watch, const xc_domaininfo_t *info)
+static struct known_domain *note_domain(struct watch *watch, const struct domain_info *info)
 {
 	struct known_domain *known = find_known(watch, info);
 
@@ -55,7 +55,7 @@ static struct known_domain *note_domain(struct watch *watch, const xc_domaininfo
 	return known;
 }
 
-static struct error *follow(struct xen *xen, const xc_domaininfo_t *info, const char *name,
+static struct error *follow(struct xen *xen, const struct domain_info *info, const char *name,
 			    size_t position)
 {
 	struct watch *watch = &xen->watch;
@@ -87,7 +87,7 @@ static struct error *follow_word(struct xen *xen, size_t position)
 }
 
 /* A guest that must be left alone is never taken for want of its name. */
-static bool must_await_name(struct xen *xen, const xc_domaininfo_t *info,
+static bool must_await_name(struct xen *xen, const struct domain_info *info,
 			    const struct domain_name *name)
 {
 	struct known_domain *known = find_known(&xen->watch, info);
@@ -181,7 +181,7 @@ void watch_deinit(struct watch *watch)
 	vec_deinit(&watch->departed);
 }
 
-static void consider(struct xen *xen, const xc_domaininfo_t *info, bool is_newborn)
+static void consider(struct xen *xen, const struct domain_info *info, bool is_newborn)
 {
 	struct watch *watch = &xen->watch;
 	struct known_domain *known = find_known(watch, info);

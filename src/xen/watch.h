@@ -3,7 +3,7 @@
 
 #include <xprof/xen/xen.h>
 
-#include "handles.h"
+#include "domains.h"
 #include "selection.h"
 #include "store.h"
 

@@ -1,17 +1,30 @@
-/* Preloaded, it makes Xen's libraries speak another release's interface to the real Xen. */
-#include <dlfcn.h>
-#include <stdint.h>
+/*
+ * Preloaded, it makes the real Xen seem another. $XEN_DIFFERS says in what: its "release", which is
+ * then 4.99; the version of its "sysctl"; or the size of its "domaininfo".
+ */
+#include "control_hooks.h"
 
-#define HYPERCALL_SYSCTL 35
+#include <string.h>
 
-int xencall1(void *handle, unsigned int hypercall, uint64_t argument);
-
-int xencall1(void *handle, unsigned int hypercall, uint64_t argument)
+static bool differs(const char *what)
 {
-	int (*real)(void *, unsigned int, uint64_t) = dlsym(RTLD_NEXT, "xencall1");
+	return strcmp(getenv("XEN_DIFFERS"), what) == 0;
+}
 
-	/* The interface's version follows the command. */
-	if (hypercall == HYPERCALL_SYSCTL)
-		((uint32_t *)argument)[1]++;
-	return real(handle, hypercall, argument);
+static void before(const struct hypercall *call)
+{
+	if (call->number == __HYPERVISOR_sysctl && differs("sysctl"))
+		((struct xen_sysctl *)call->arguments[0])->interface_version++;
+}
+
+static int after(const struct hypercall *call, int result)
+{
+	struct xen_sysctl *list = as_sysctl(call, XEN_SYSCTL_getdomaininfolist);
+
+	if (list && differs("domaininfo"))
+		memset(list->u.getdomaininfolist.buffer.p + 1, 0, 8);
+	if (call->number == __HYPERVISOR_xen_version && call->arguments[0] == XENVER_version &&
+	    differs("release"))
+		return 4 << 16 | 99;
+	return result;
 }

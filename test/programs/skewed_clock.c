@@ -1,17 +1,19 @@
 /* Preloaded, it makes every other reading of a vCPU's time come from a clock that is ahead. */
-#include <xenctrl.h>
-
-#include <dlfcn.h>
+#include "control_hooks.h"
 
 #define AHEAD_NS 10000000000ULL
 
-int xc_vcpu_getinfo(xc_interface *xch, uint32_t domid, uint32_t vcpu, xc_vcpuinfo_t *info)
+static void before(const struct hypercall *call)
+{
+	(void)call;
+}
+
+static int after(const struct hypercall *call, int result)
 {
 	static unsigned int readings;
-	__typeof__(xc_vcpu_getinfo) *real = dlsym(RTLD_NEXT, "xc_vcpu_getinfo");
-	int result = real(xch, domid, vcpu, info);
+	struct xen_domctl *domctl = as_domctl(call, XEN_DOMCTL_getvcpuinfo);
 
-	if (result == 0 && readings++ % 2 == 0)
-		info->cpu_time += AHEAD_NS;
+	if (domctl && domctl->domain && readings++ % 2 == 0)
+		domctl->u.getvcpuinfo.cpu_time += AHEAD_NS;
 	return result;
 }

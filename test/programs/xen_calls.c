@@ -2,15 +2,12 @@
  * Preloaded, it appends a line to $XEN_CALLS for each pause of a domain, each mapping of its memory
  * and each xenoprof call. $XEN_PRETENDS adds what the lab cannot do: "paging" or an NMI "storm".
  */
-#include <xenctrl.h>
+#include "control_hooks.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xen/xenoprof.h>
-#include <xencall.h>
 #include <xenforeignmemory.h>
 
 static struct xenoprof_buf *dom0_ring;
@@ -29,24 +26,30 @@ static void note(const char *what, unsigned long number)
 	dprintf(fd, "%s %lu\n", what, number);
 }
 
-int xc_domain_pause(xc_interface *xch, uint32_t domid)
+static void before(const struct hypercall *call)
 {
-	__typeof__(xc_domain_pause) *real = dlsym(RTLD_NEXT, "xc_domain_pause");
+	const struct xen_domctl *pause = as_domctl(call, XEN_DOMCTL_pausedomain);
 
-	note("pause", domid);
-	return real(xch, domid);
+	if (pause)
+		note("pause", pause->domain);
+	if (call->number != __HYPERVISOR_xenoprof_op)
+		return;
+	note("xenoprof", call->arguments[0]);
+	/* xenoprof counts the NMIs for which its ring has no room. */
+	if (call->arguments[0] == XENOPROF_start && pretends("storm"))
+		dom0_ring->lost_samples += 100000000;
 }
 
-int xencall2(xencall_handle *xcall, unsigned int op, uint64_t arg1, uint64_t arg2)
+static int after(const struct hypercall *call, int result)
 {
-	__typeof__(xencall2) *real = dlsym(RTLD_NEXT, "xencall2");
+	struct xen_sysctl *list = as_sysctl(call, XEN_SYSCTL_getdomaininfolist);
+	struct xen_domctl *one = as_domctl(call, XEN_DOMCTL_getdomaininfo);
 
-	if (op == __HYPERVISOR_xenoprof_op)
-		note("xenoprof", arg1);
-	/* xenoprof counts the NMIs for which its ring has no room. */
-	if (op == __HYPERVISOR_xenoprof_op && arg1 == XENOPROF_start && pretends("storm"))
-		dom0_ring->lost_samples += 100000000;
-	return real(xcall, op, arg1, arg2);
+	for (uint32_t i = 0; list && i < list->u.getdomaininfolist.num_domains; i++)
+		list->u.getdomaininfolist.buffer.p[i].paged_pages = pretends("paging");
+	if (one)
+		one->u.getdomaininfo.paged_pages = pretends("paging");
+	return result;
 }
 
 void *xenforeignmemory_map(xenforeignmemory_handle *fmem, uint32_t dom, int prot, size_t pages,
@@ -59,15 +62,4 @@ void *xenforeignmemory_map(xenforeignmemory_handle *fmem, uint32_t dom, int prot
 	if (dom == DOMID_SELF && !dom0_ring)
 		dom0_ring = mapped;
 	return mapped;
-}
-
-int xc_domain_getinfolist(xc_interface *xch, uint32_t first_domain, unsigned int max_domains,
-			  xc_domaininfo_t *info)
-{
-	__typeof__(xc_domain_getinfolist) *real = dlsym(RTLD_NEXT, "xc_domain_getinfolist");
-	int count = real(xch, first_domain, max_domains, info);
-
-	for (int i = 0; i < count; i++)
-		info[i].paged_pages = pretends("paging");
-	return count;
 }

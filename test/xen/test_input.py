@@ -46,8 +46,12 @@ def test_bad_input_gets_one_line_and_destroys_nothing(lab, dom0, programs):
         assert_one_line(dom0.run("record", *arguments, "--", "touch", "ran"), 125, *phrases)
 
     shutil.copy(programs.build("other_release", "-shared", "-fPIC"), lab.share / "other.so")
-    assert_one_line(dom0.shell(f"LD_PRELOAD=/share/other.so xprof record {one} true"), 125,
-                    "libxenctrl does not match the running Xen")
+    for difference, phrase in [("release", "this is Xen 4.99, and xprof knows only 4.13 to"),
+                               ("sysctl", "does not have the control interface"),
+                               ("domaininfo", "does not have the control interface")]:
+        on_other = f"XEN_DIFFERS={difference} LD_PRELOAD=/share/other.so xprof record"
+        assert_one_line(dom0.shell(f"{on_other} {one} true"), 125, phrase, "but dom0 can")
+    assert dom0.shell(f"{on_other} -o /tmp/host.data -a true").status == 0
     assert [file.read_text() for file in dom0.folder.iterdir()] == ["precious"]
     assert not lab.counters_run()
 

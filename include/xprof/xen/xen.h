@@ -44,6 +44,9 @@ struct guest_hooks {
 
 struct xen;
 
+/* The releases that this build can profile guests on, as "4.13 to 4.22"; NULL without Xen. */
+const char *xen_known_releases(void);
+
 /* It needs no privilege. False in a build without Xen. */
 bool xen_is_dom0(void);
 

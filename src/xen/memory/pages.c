@@ -14,17 +14,17 @@ static const char *why_forbidden(const struct guest_pages *pages)
 {
 	const struct xen_handles *handles = &pages->xen->handles;
 	const struct domain_key *domain = &pages->guest->key;
-	uint64_t total, pool, promised;
-	xc_domaininfo_t info;
+	struct xen_pod_target on_demand;
+	struct domain_info info;
 
 	if (!pages->xen->options->guest_memory)
 		return "--guest-memory=off forbids reading its memory";
 	if (!pages->guest->is_hvm)
 		return NULL;
 	if (!domain_key_info(handles, domain, &info) ||
-	    xc_domain_get_pod_target(handles->control, domain->domid, &total, &pool, &promised) < 0)
+	    !domain_pod_target(handles, domain->domid, &on_demand))
 		return "Xen does not say whether its memory is safe to read";
-	if (promised > pool)
+	if (on_demand.pod_entries > on_demand.pod_cache_pages)
 		return "its memory is populated on demand, so reading it could crash it (let it "
 		       "balloon down, or set memory to maxmem)";
 	return info.paged_pages ? "part of its memory is paged out" : NULL;

@@ -55,7 +55,7 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 	struct register_reader reader = register_reader_on(&xen->handles);
 	const struct guest *guest = pages->guest;
 	struct registers registers;
-	xc_domaininfo_t info;
+	struct domain_info info;
 
 	if (pages->forbidden)
 		return error_new("%s", pages->forbidden);

@@ -27,12 +27,7 @@ static struct error *map_cpus(struct trace_buffers *buffers, const struct xen_ha
 			      const struct t_info *info, size_t info_size)
 {
 	const uint32_t *words = (const void *)info;
-	xc_physinfo_t host = { 0 };
-
-	if (xc_physinfo(handles->control, &host) < 0)
-		return error_system(errno, "cannot count Xen's CPUs");
-
-	size_t cpus = MIN(host.max_cpu_id + 1, info_size / sizeof(*info->mfn_offset) - 1);
+	size_t cpus = MIN(handles->cpu_ids, info_size / sizeof(*info->mfn_offset) - 1);
 
 	buffers->pages = info->tbuf_size;
 	TRY_ALLOC(vec_resize(&buffers->cpus, cpus) && vec_reserve(&buffers->heap, cpus));

@@ -2,8 +2,11 @@
 #include "settings.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include <xprof/base/io.h>
+
+#include "control.h"
 
 /* A dying process closes its descriptors one by one. */
 #define CLAIM_PATIENCE NS_PER_S
@@ -27,14 +30,33 @@ struct error *trace_claim(xenevtchn_handle **out)
 
 bool trace_control(const struct xen_handles *handles, struct xen_sysctl_tbuf_op *operation)
 {
-	struct xen_sysctl call = { .cmd = XEN_SYSCTL_tbuf_op,
-				   .interface_version = XEN_SYSCTL_INTERFACE_VERSION,
-				   .u.tbuf_op = *operation };
+	struct xen_sysctl call = { .cmd = XEN_SYSCTL_tbuf_op, .u.tbuf_op = *operation };
 
-	if (xc_sysctl(handles->control, &call) < 0)
+	if (!xen_sysctl(handles, &call))
 		return false;
 	*operation = call.u.tbuf_op;
 	return true;
+}
+
+bool trace_set_events(const struct xen_handles *handles, uint32_t mask)
+{
+	return trace_control(handles,
+			     &(struct xen_sysctl_tbuf_op){ .cmd = XEN_SYSCTL_TBUFOP_set_evt_mask,
+							   .evt_mask = mask });
+}
+
+bool trace_every_cpu(const struct xen_handles *handles)
+{
+	AUTO_CALL_PAGE page = call_page_take(handles);
+	struct xen_sysctl_tbuf_op operation = {
+		.cmd = XEN_SYSCTL_TBUFOP_set_cpu_mask,
+		.cpu_mask = { .bitmap.p = page.bytes, .nr_bits = handles->cpu_ids },
+	};
+
+	if (!page.bytes)
+		return false;
+	memset(page.bytes, 0xff, XEN_PAGE_BYTES);
+	return trace_control(handles, &operation);
 }
 
 bool trace_apply(const struct xen_handles *handles, struct trace_settings settings)
@@ -42,8 +64,7 @@ bool trace_apply(const struct xen_handles *handles, struct trace_settings settin
 	struct xen_sysctl_tbuf_op disable = { .cmd = XEN_SYSCTL_TBUFOP_disable };
 	struct xen_sysctl_tbuf_op enable = { .cmd = XEN_SYSCTL_TBUFOP_enable };
 
-	return trace_control(handles, &disable) &&
-	       xc_tbuf_set_evt_mask(handles->control, settings.event_mask) == 0 &&
+	return trace_control(handles, &disable) && trace_set_events(handles, settings.event_mask) &&
 	       (!settings.enabled || trace_control(handles, &enable));
 }
 

@@ -20,6 +20,8 @@ MUST_CHECK struct error *trace_claim(xenevtchn_handle **out);
 
 /* Any of XEN_SYSCTL_TBUFOP_*. False, with errno, on failure. */
 bool trace_control(const struct xen_handles *handles, struct xen_sysctl_tbuf_op *operation);
+bool trace_set_events(const struct xen_handles *handles, uint32_t mask);
+bool trace_every_cpu(const struct xen_handles *handles);
 
 /* The caller has the claim. */
 bool trace_apply(const struct xen_handles *handles, struct trace_settings settings);

@@ -57,12 +57,12 @@ static uint64_t to_ns(const struct trace_source *trace, uint64_t ticks)
 
 static void ask_state(const struct xen_handles *handles, struct traced_vcpu *vcpu)
 {
-	xc_domaininfo_t domain;
-	xc_vcpuinfo_t info;
+	struct domain_info domain;
+	struct xen_domctl_getvcpuinfo info;
 
 	vcpu->seed = STATE_UNKNOWN;
 	if (!domain_key_info(handles, &vcpu->guest->key, &domain) ||
-	    xc_vcpu_getinfo(handles->control, domain.domain, vcpu->index, &info) < 0)
+	    !vcpu_info(handles, domain.domain, vcpu->index, &info))
 		return;
 	vcpu->was_online |= info.online;
 	vcpu->seed_cpu = info.cpu;
@@ -318,16 +318,6 @@ static void destroy(struct source *source)
 	free(trace);
 }
 
-static bool trace_every_cpu(const struct xen_handles *handles)
-{
-	AUTO_FREE uint8_t *cpus = xc_cpumap_alloc(handles->control);
-
-	if (!cpus)
-		return false;
-	memset(cpus, 0xff, (size_t)xc_get_cpumap_size(handles->control));
-	return xc_tbuf_set_cpu_mask(handles->control, cpus) == 0;
-}
-
 /* Xen does not say whether it traces, but if it does, a hypercall or a sleep leaves a record. */
 static bool is_tracing(struct trace_source *trace)
 {
@@ -344,16 +334,17 @@ static struct error *take_over(struct trace_source *trace)
 {
 	struct xen *xen = trace->xen;
 	struct xen_sysctl_tbuf_op before = { .cmd = XEN_SYSCTL_TBUFOP_get_info };
+	struct xen_sysctl_tbuf_op allocate = { .cmd = XEN_SYSCTL_TBUFOP_set_size,
+					       .size = PAGES_PER_CPU };
 
 	if (!trace_control(&xen->handles, &before))
 		return error_system(errno, "this Xen has no trace buffers");
 	trace->found.event_mask = before.evt_mask;
 	trace->must_restore = true;
 	guard_note_trace(&xen->guard, &trace->found);
-	if (xc_tbuf_set_evt_mask(xen->handles.control, EVENTS) < 0 ||
-	    !trace_every_cpu(&xen->handles))
+	if (!trace_set_events(&xen->handles, EVENTS) || !trace_every_cpu(&xen->handles))
 		return error_system(errno, "cannot set up Xen's tracing");
-	if (!before.buffer_mfn && xc_tbuf_set_size(xen->handles.control, PAGES_PER_CPU) < 0)
+	if (!before.buffer_mfn && !trace_control(&xen->handles, &allocate))
 		return error_system(errno, "Xen cannot allocate its trace buffers");
 	TRY(trace_buffers_map(&trace->buffers, &xen->handles));
 	trace->found.enabled = before.buffer_mfn && is_tracing(trace);
@@ -365,13 +356,12 @@ static struct error *take_over(struct trace_source *trace)
 static struct error *set_up(struct trace_source *trace)
 {
 	const struct xen_handles *handles = &trace->xen->handles;
-	xc_physinfo_t host = { 0 };
 
 	TRY(trace_claim(&trace->claim));
 	trace->source.fd = xenevtchn_fd(trace->claim);
-	if (xc_physinfo(handles->control, &host) < 0 || !host.cpu_khz)
-		return error_system(errno, "cannot ask Xen for the CPU's speed");
-	trace->tsc_khz = host.cpu_khz;
+	if (!handles->cpu_khz)
+		return error_new("Xen does not say how fast its CPUs are");
+	trace->tsc_khz = handles->cpu_khz;
 	TRY(take_over(trace));
 	TRY_ALLOC(accounting_init(&trace->accounting, trace->buffers.cpus.len, cpu_has_svm()));
 	return NULL;

@@ -4,6 +4,7 @@
 #include <xprof/arch/arch.h>
 #include <xprof/stream/guest_snapshot.h>
 
+#include "control.h"
 #include "memory/page_tables.h"
 #include "session.h"
 
@@ -16,18 +17,15 @@ struct registers {
 	struct paging paging;	/* with no levels unless its kernel is 64-bit */
 };
 
-/*
- * For one thread. libxenctrl would map and unmap a buffer on each call, at twice the call's
- * cost.
- */
+/* For one thread. */
 struct register_reader {
 	const struct xen_handles *handles;
-	struct context_call *call;
+	struct xen_batch batch; /* made at the first read */
 };
 
 static inline struct register_reader register_reader_on(const struct xen_handles *handles)
 {
-	return (struct register_reader){ handles, NULL };
+	return (struct register_reader){ .handles = handles };
 }
 
 void register_reader_deinit(struct register_reader *reader);

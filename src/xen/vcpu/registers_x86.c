@@ -30,81 +30,75 @@ static uint64_t kernel_gs_base(uint64_t active, uint64_t shadow)
 	return MAX(active, shadow);
 }
 
-/* The saved CPU record has what the generic context lacks: the paging mode and LSTAR. */
-static bool read_hvm(const struct xen_handles *handles, uint32_t domid, uint32_t vcpu,
-		     struct registers *registers)
-{
-	struct hvm_hw_cpu cpu;
-
-	if (xc_domain_hvm_getcontext_partial(handles->control, domid, HVM_SAVE_CODE(CPU),
-					     (uint16_t)vcpu, &cpu, sizeof(cpu)) < 0)
-		return false;
-
-	bool long_mode = (cpu.cr0 & CR0_PAGING) && (cpu.msr_efer & EFER_LONG_MODE_ACTIVE);
-	bool is_64_bit = long_mode && (cpu.cs_arbytes & SEGMENT_64_BIT);
-	bool in_kernel = SEGMENT_PRIVILEGE(cpu.ss_arbytes) != 3 && !(cpu.rflags & FLAGS_VM86);
-
-	*registers = (struct registers){
-		.general = { GENERAL_REGISTERS(cpu),
-			     is_64_bit ? cpu.rip : (uint32_t)(cpu.cs_base + cpu.rip) },
-		.cpu_area = in_kernel ? kernel_gs_base(cpu.gs_base, cpu.shadow_gs) : cpu.shadow_gs,
-		.in_kernel = in_kernel,
-		.is_64_bit = is_64_bit,
-		.syscall_entry = cpu.msr_lstar,
-		.paging = { .root = x86_64_entry_frame(cpu.cr3),
-			    .levels = !long_mode		  ? 0
-				      : cpu.cr4 & CR4_FIVE_LEVELS ? 5
-								  : 4 },
-	};
-	return true;
-}
-
-struct context_call {
-	struct xen_domctl domctl;
-	vcpu_guest_context_any_t context;
+union context {
+	struct hvm_hw_cpu hvm;
+	vcpu_guest_context_any_t pv;
 };
 
 void register_reader_deinit(struct register_reader *reader)
 {
-	if (reader->call)
-		xencall_free_buffer(reader->handles->call, TAKE(reader->call));
+	xen_batch_deinit(&reader->batch);
 }
 
-static const vcpu_guest_context_any_t *read_pv(struct register_reader *reader, uint32_t domid,
-					       uint32_t vcpu)
+/* The saved CPU record has what the generic context lacks: the paging mode and LSTAR. */
+static const union context *read_context(struct register_reader *reader, const struct guest *guest,
+					 uint32_t vcpu)
 {
-	if (!reader->call)
-		reader->call = xencall_alloc_buffer(reader->handles->call, sizeof(*reader->call));
+	struct xen_batch *batch = &reader->batch;
+	AUTO_ERROR struct error *error =
+		batch->buffer ? NULL
+			      : xen_batch_init(batch, reader->handles, 1, sizeof(union context));
 
-	struct context_call *call = reader->call;
-
-	if (!call)
+	if (error)
 		return NULL;
-	call->domctl = (struct xen_domctl){
-		.cmd = XEN_DOMCTL_getvcpucontext,
-		.interface_version = XEN_DOMCTL_INTERFACE_VERSION,
-		.domain = (domid_t)domid,
-		.u.vcpucontext = { .vcpu = vcpu, .ctxt.p = &call->context.c },
-	};
-	if (xencall1(reader->handles->call, __HYPERVISOR_domctl, (uintptr_t)&call->domctl) < 0)
-		return NULL;
-	return &call->context;
-}
+	xen_batch_clear(batch);
 
-bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
-		    struct registers *registers)
-{
+	struct xen_domctl *call = xen_batch_domctl(
+		batch, guest->is_hvm ? XEN_DOMCTL_gethvmcontext_partial : XEN_DOMCTL_getvcpucontext,
+		guest->key.domid);
+
 	if (guest->is_hvm)
-		return read_hvm(reader->handles, guest->key.domid, vcpu, registers);
+		call->u.hvmcontext_partial = (struct xen_domctl_hvmcontext_partial){
+			.type = HVM_SAVE_CODE(CPU),
+			.instance = vcpu,
+			.bufsz = sizeof(union context),
+			.buffer.p = batch->buffer,
+		};
+	else
+		call->u.vcpucontext =
+			(struct xen_domctl_vcpucontext){ .vcpu = vcpu, .ctxt.p = batch->buffer };
+	xen_batch_run(batch);
+	return xen_batch_errno(batch, call) ? NULL : batch->buffer;
+}
 
-	const vcpu_guest_context_any_t *context = read_pv(reader, guest->key.domid, vcpu);
+static void decode_hvm(const struct hvm_hw_cpu *cpu, struct registers *registers)
+{
+	bool long_mode = (cpu->cr0 & CR0_PAGING) && (cpu->msr_efer & EFER_LONG_MODE_ACTIVE);
+	bool is_64_bit = long_mode && (cpu->cs_arbytes & SEGMENT_64_BIT);
+	bool in_kernel = SEGMENT_PRIVILEGE(cpu->ss_arbytes) != 3 && !(cpu->rflags & FLAGS_VM86);
 
-	if (!context)
-		return false;
+	*registers = (struct registers){
+		.general = { GENERAL_REGISTERS(*cpu),
+			     is_64_bit ? cpu->rip : (uint32_t)(cpu->cs_base + cpu->rip) },
+		.cpu_area =
+			in_kernel ? kernel_gs_base(cpu->gs_base, cpu->shadow_gs) : cpu->shadow_gs,
+		.in_kernel = in_kernel,
+		.is_64_bit = is_64_bit,
+		.syscall_entry = cpu->msr_lstar,
+		.paging = { .root = x86_64_entry_frame(cpu->cr3),
+			    .levels = !long_mode		   ? 0
+				      : cpu->cr4 & CR4_FIVE_LEVELS ? 5
+								   : 4 },
+	};
+}
+
+static void decode_pv(const vcpu_guest_context_any_t *context, const struct guest *guest,
+		      struct registers *registers)
+{
 	if (guest->is_32_bit_pv) {
 		*registers = (struct registers){ .general[X86_64_IP] = context->x32.user_regs.eip,
 						 .in_kernel = context->x32.flags & VGCF_in_kernel };
-		return true;
+		return;
 	}
 
 	/* cr3 is the kernel's page table, whichever mode the vCPU is in. */
@@ -117,5 +111,18 @@ bool registers_read(struct register_reader *reader, const struct guest *guest, u
 		.syscall_entry = context->x64.syscall_callback_eip,
 		.paging = { .root = x86_64_entry_frame(context->x64.ctrlreg[3]), .levels = 4 },
 	};
+}
+
+bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
+		    struct registers *registers)
+{
+	const union context *context = read_context(reader, guest, vcpu);
+
+	if (!context)
+		return false;
+	if (guest->is_hvm)
+		decode_hvm(&context->hvm, registers);
+	else
+		decode_pv(&context->pv, guest, registers);
 	return true;
 }

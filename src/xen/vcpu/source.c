@@ -54,7 +54,7 @@ static struct vcpu_source *vcpu_of(struct source *source)
  * sample.
  */
 static bool read_clocks(struct vcpu_source *source, struct watched_guest *watched,
-			const xc_domaininfo_t *domain, uint64_t now)
+			const struct domain_info *domain, uint64_t now)
 {
 	const struct xen_handles *handles = &source->xen->handles;
 	bool stopped = domain->flags & (XEN_DOMINF_paused | XEN_DOMINF_shutdown);
@@ -68,12 +68,12 @@ static bool read_clocks(struct vcpu_source *source, struct watched_guest *watche
 	watched->polled_at = now;
 	for (uint32_t index = 0; index < watched->vcpus.len; index++) {
 		struct watched_vcpu *vcpu = &watched->vcpus.data[index];
-		xc_vcpuinfo_t info;
+		struct xen_domctl_getvcpuinfo info;
 
-		if (asleep || xc_vcpu_getinfo(handles->control, domain->domain, index, &info) < 0)
-			info = (xc_vcpuinfo_t){ .online = vcpu->online,
-						.blocked = true,
-						.cpu_time = vcpu->cpu_time };
+		if (asleep || !vcpu_info(handles, domain->domain, index, &info))
+			info = (struct xen_domctl_getvcpuinfo){ .online = vcpu->online,
+								.blocked = true,
+								.cpu_time = vcpu->cpu_time };
 		vcpu->stepped_back |= info.cpu_time + MAX_CLOCK_SKEW < vcpu->cpu_time;
 
 		uint64_t ran = info.cpu_time > vcpu->cpu_time ? info.cpu_time - vcpu->cpu_time : 0;
@@ -178,7 +178,7 @@ static void send_times(struct vcpu_source *source, struct watched_guest *watched
 }
 
 static void poll_guest(struct vcpu_source *source, struct watched_guest *watched,
-		       const xc_domaininfo_t *info)
+		       const struct domain_info *info)
 {
 	uint64_t now = monotonic_ns();
 	uint64_t pause = 0;
@@ -225,7 +225,7 @@ static void poll_idle_guests(struct vcpu_source *source)
 
 static void poll_busy_guest(struct vcpu_source *source, struct watched_guest *watched)
 {
-	xc_domaininfo_t info;
+	struct domain_info info;
 	bool lives = domain_key_info(&source->xen->handles, &watched->guest->key, &info);
 
 	poll_guest(source, watched, lives ? &info : NULL);
@@ -277,7 +277,7 @@ static void set_clocks(struct vcpu_source *source, struct watched_guest *watched
 {
 	const struct xen *xen = source->xen;
 	uint64_t now = monotonic_ns();
-	xc_domaininfo_t info;
+	struct domain_info info;
 
 	watched->cpu_time = UINT64_MAX;
 	if (domain_key_info(&xen->handles, &watched->guest->key, &info))
@@ -319,7 +319,7 @@ static void poll_at_end(struct vcpu_source *source, struct watched_guest *watche
 {
 	struct xen *xen = source->xen;
 	uint64_t now = monotonic_ns();
-	xc_domaininfo_t info;
+	struct domain_info info;
 
 	if (!domain_key_info(&xen->handles, &watched->guest->key, &info))
 		return;

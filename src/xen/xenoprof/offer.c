@@ -4,8 +4,10 @@
 #include <cpuid.h>
 #include <string.h>
 
+#include "control.h"
 #include "counters.h"
 #include "cpus.h"
+#include "domains.h"
 
 #define ANY_CPU_HZ UINT64_C(3000000000)
 
@@ -74,7 +76,8 @@ static struct error *check_watchdog(const struct xen_handles *handles)
 {
 	char options[sizeof(xen_commandline_t) + 1] = "";
 
-	if (xc_version(handles->control, XENVER_commandline, options) < 0 ||
+	if (!xen_command(handles, __HYPERVISOR_xen_version, XENVER_commandline, options,
+			 sizeof(xen_commandline_t)) ||
 	    strcmp(options, "<denied>") == 0)
 		return error_new("xenoprof is not safe beside Xen's NMI watchdog, and Xen does not "
 				 "say whether that is on");
@@ -100,7 +103,7 @@ static struct error *check_cpus(const struct xen_handles *handles)
 struct error *xenoprof_check_host(const struct xen_handles *handles, struct xenoprof_offer *offer)
 {
 	unsigned int signature, unused[3];
-	xc_domaininfo_t dom0;
+	struct domain_info dom0;
 
 	if (xenoprof_state(handles) == XENOPROF_IS_ABSENT)
 		return error_new("this Xen was built without xenoprof");

@@ -158,15 +158,13 @@ static struct error *encode_events(struct xenoprof_source *xenoprof,
 	const struct xen_options *options = xenoprof->xen->options;
 	size_t slots = MIN((size_t)MAX(cpu->num_events, 0), XENOPROF_COUNTER_SLOTS);
 	struct rate rate = options->rate;
-	xc_physinfo_t host = { 0 };
+	uint64_t cpu_hz = (uint64_t)xenoprof->xen->handles.cpu_khz * 1000;
 
-	if (xc_physinfo(xenoprof->xen->handles.control, &host) < 0)
-		return error_system(errno, "cannot ask Xen for the CPU's speed");
 	if (options->guest_frequency)
 		rate.frequency = options->guest_frequency;
 	for (size_t i = 0; i < MIN(xenoprof->event_count, slots); i++)
-		TRY(xenoprof_encode(cpu->cpu_type, (uint64_t)host.cpu_khz * 1000,
-				    &xenoprof->events[i], rate, &xenoprof->counters[i]));
+		TRY(xenoprof_encode(cpu->cpu_type, cpu_hz, &xenoprof->events[i], rate,
+				    &xenoprof->counters[i]));
 	return xenoprof_assign(cpu->cpu_type, slots, xenoprof->events, xenoprof->counters,
 			       xenoprof->event_count, xenoprof->owners);
 }
