@@ -125,17 +125,28 @@ struct error *open_own(int folder, const char *name, int flags, int *fd)
 	return NULL;
 }
 
+/* Not by getpwuid, whose name services a static program cannot load. */
+static const char *home_in_passwd(void)
+{
+	FILE *users = fopen("/etc/passwd", "re");
+	const struct passwd *user;
+
+	if (!users)
+		return NULL;
+	while ((user = fgetpwent(users)) && user->pw_uid != geteuid())
+		continue;
+	fclose(users);
+	return user ? user->pw_dir : NULL;
+}
+
 /* Under sudo, HOME may be someone else's. */
 static struct error *find_folder(struct buffer *path)
 {
 	const char *home = getenv("HOME");
 	struct stat status;
 
-	if (!home || stat(home, &status) < 0 || status.st_uid != geteuid()) {
-		const struct passwd *user = getpwuid(geteuid());
-
-		home = user ? user->pw_dir : NULL;
-	}
+	if (!home || stat(home, &status) < 0 || status.st_uid != geteuid())
+		home = home_in_passwd();
 	if (!home)
 		return error_new("there is no home folder for the settings; set HOME");
 	buffer_printf(path, "%s/" FOLDER, home);

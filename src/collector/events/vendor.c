@@ -3,11 +3,14 @@
 
 #if __has_include(<perfmon/pfmlib_perf_event.h>)
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <stdio.h>
 #include <string.h>
+
+#include <xprof/base/library.h>
+
+#define FIND(function) LIBRARY_FIND("libpfm.so.4", function)
 
 static struct {
 	bool was_tried;
@@ -38,16 +41,14 @@ static bool load(void)
 	pfm.was_tried = true;
 	pfm.absence = "the CPU's own names need libpfm4; install it";
 
-	void *library = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
-	typeof(pfm_initialize) *initialize = library ? dlsym(library, "pfm_initialize") : NULL;
+	typeof(pfm_initialize) *initialize = FIND(pfm_initialize);
 	pfm_pmu_info_t model;
 
-	if (!initialize || !(pfm.find = dlsym(library, "pfm_find_event")) ||
-	    !(pfm.pmu_info = dlsym(library, "pfm_get_pmu_info")) ||
-	    !(pfm.event_info = dlsym(library, "pfm_get_event_info")) ||
-	    !(pfm.attr_info = dlsym(library, "pfm_get_event_attr_info")) ||
-	    !(pfm.next = dlsym(library, "pfm_get_event_next")) ||
-	    !(pfm.strerror = dlsym(library, "pfm_strerror")))
+	if (!initialize || !(pfm.find = FIND(pfm_find_event)) ||
+	    !(pfm.pmu_info = FIND(pfm_get_pmu_info)) ||
+	    !(pfm.event_info = FIND(pfm_get_event_info)) ||
+	    !(pfm.attr_info = FIND(pfm_get_event_attr_info)) ||
+	    !(pfm.next = FIND(pfm_get_event_next)) || !(pfm.strerror = FIND(pfm_strerror)))
 		return false;
 	pfm.absence = "libpfm4 does not know this CPU; update it, or give a code such as r01c2";
 	if (initialize() != PFM_SUCCESS)
@@ -55,7 +56,7 @@ static bool load(void)
 	EACH_MODEL(id)
 	if (is_core_model(id, &model))
 		pfm.absence = NULL;
-	pfm.encode = dlsym(library, "pfm_get_os_event_encoding");
+	pfm.encode = FIND(pfm_get_os_event_encoding);
 	return pfm.encode;
 }
 

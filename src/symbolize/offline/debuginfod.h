@@ -1,4 +1,4 @@
-/* Files from the servers in DEBUGINFOD_URLS. The library is loaded when one is first wanted. */
+/* Files from the servers in DEBUGINFOD_URLS. */
 #pragma once
 
 #include <xprof/symbolize/symbolizer.h>
@@ -8,7 +8,8 @@
 /* All zeroes is a new one. */
 struct debuginfod {
 	download_progress *progress; /* may be NULL */
-	struct error *failure;	     /* why it stopped asking */
+	struct error *failure;	     /* why it stopped asking a server */
+	bool has_given_up;
 	struct debuginfod_session *client;
 };
 

@@ -4,10 +4,10 @@
 #if __has_include(<capstone/capstone.h>)
 
 #include <capstone/capstone.h>
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include <xprof/base/library.h>
 #include <xprof/symbolize/demangle.h>
 
 #include "code_names.h"
@@ -15,6 +15,7 @@
 #define TEXT_OF(number) #number
 /* An instruction's layout changes with the major version. */
 #define LIBRARY(major) "libcapstone.so." TEXT_OF(major)
+#define FIND(function) LIBRARY_FIND(LIBRARY(CS_API_MAJOR), function)
 
 struct capstone {
 	csh handle;
@@ -34,19 +35,16 @@ static struct error *capstone_init(struct capstone *capstone, const struct arch_
 	if (!isa->branch_target)
 		return error_new("xprof cannot disassemble code of its architecture");
 
-	void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_LOCAL);
+	typeof(cs_open) *open = FIND(cs_open);
+	typeof(cs_option) *set = FIND(cs_option);
 
-	if (!library)
-		return error_new("%s; install Capstone (Debian: libcapstone%d)", dlerror(),
-				 CS_API_MAJOR);
-
-	typeof(cs_open) *open = dlsym(library, "cs_open");
-	typeof(cs_option) *set = dlsym(library, "cs_option");
-
-	capstone->disassemble = dlsym(library, "cs_disasm");
-	capstone->free = dlsym(library, "cs_free");
-	capstone->close = dlsym(library, "cs_close");
-	if (!open || !set || !capstone->disassemble || !capstone->free || !capstone->close ||
+	if (!open)
+		return error_new("cannot load %s; install Capstone (Debian: libcapstone%d)",
+				 LIBRARY(CS_API_MAJOR), CS_API_MAJOR);
+	capstone->disassemble = FIND(cs_disasm);
+	capstone->free = FIND(cs_free);
+	capstone->close = FIND(cs_close);
+	if (!set || !capstone->disassemble || !capstone->free || !capstone->close ||
 	    open((cs_arch)isa->capstone_arch, (cs_mode)isa->capstone_mode, &capstone->handle) != 0)
 		return error_new(LIBRARY(CS_API_MAJOR) " did not start; install Capstone again");
 	set(capstone->handle, CS_OPT_SYNTAX, (size_t)isa->capstone_syntax);

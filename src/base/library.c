@@ -1,0 +1,12 @@
+/* Finds a library's functions through the loader. The static build has src/static instead. */
+#include <xprof/base/library.h>
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+void *library_find(const char *soname, const char *function)
+{
+	void *library = dlopen(soname, RTLD_LAZY | RTLD_LOCAL);
+
+	return library ? dlsym(library, function) : NULL;
+}
