@@ -27,6 +27,7 @@ static const char help[] =
 	"      --children          also sum each row with all that it calls\n"
 	"      --callers SYMBOL    show what calls this function\n"
 	"      --callees SYMBOL    show what this function calls\n"
+	"      --show-xprof        open the row [xprof], which is the recorder's own cost\n"
 	"      --top N             in text, show only the first N rows of each table\n"
 	"      --no-pager          on a terminal, do not show the text through PAGER\n"
 	"  -h, --help              show this\n"
@@ -62,6 +63,7 @@ enum {
 	OPTION_NO_PAGER,
 	OPTION_INLINE,
 	OPTION_CHILDREN,
+	OPTION_SHOW_XPROF,
 	OPTION_CALLERS,
 	OPTION_CALLEES,
 	OPTION_SESSION_DIR,
@@ -75,6 +77,7 @@ static const struct option long_options[] = {
 	{ "no-pager", no_argument, NULL, OPTION_NO_PAGER },
 	{ "inline", no_argument, NULL, OPTION_INLINE },
 	{ "children", no_argument, NULL, OPTION_CHILDREN },
+	{ "show-xprof", no_argument, NULL, OPTION_SHOW_XPROF },
 	{ "callers", required_argument, NULL, OPTION_CALLERS },
 	{ "callees", required_argument, NULL, OPTION_CALLEES },
 	{ "session-dir", required_argument, NULL, OPTION_SESSION_DIR },
@@ -109,6 +112,9 @@ static struct error *take_option(struct analysis *args, int option, char **argv)
 		return NULL;
 	case OPTION_CHILDREN:
 		request->children = true;
+		return NULL;
+	case OPTION_SHOW_XPROF:
+		request->shows_own = true;
 		return NULL;
 	case OPTION_CALLERS:
 		return in_option("--callers", take_symbol(&request->relatives_of[CALLERS]));

@@ -64,7 +64,8 @@ file within a second, so a killed recorder leaves a readable one.
 	gives the share of the time that was measured.
 
 *-F*, *--freq* _hz_
-	Samples a second on each busy CPU; default 999.
+	Samples a second on each busy CPU; default 999. Beside guests that are polled,
+	the default is theirs: *--guest-freq*, or else 199.
 
 *-c*, *--count* _n_
 	One sample every _n_ events instead. The clocks count nanoseconds, and take

@@ -90,6 +90,13 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	Make each inlined function a frame of its own, in rows, stacks and filters.
 	Without it, *symbol* is the physical function.
 
+*--show-xprof*
+	In text, the processes of the xprof that made the recording are one row,
+	*[xprof]*, and in no format do they cause notes. This option treats them like
+	any others, and so do *--comm*, *--pid*, *--tid*, *--image* and *--symbol*.
+	Totals always include them. So do the JSON's rows; a table that has any gives
+	their sum as *xprof_samples* and *xprof_weight*.
+
 *--children*
 	Also sum each row with all that it calls, and order the rows by that. This
 	and the next two need a recording made with *-g*. They count a sample once

@@ -36,7 +36,7 @@ const char record_help[] =
 	"How:\n"
 	"  -o, --output FILE         default xprof.data; an existing one becomes FILE.old\n"
 	"  -e, --event EVENTS        default cycles; cpu-clock without a PMU or beside Xen\n"
-	"  -F, --freq HZ             samples a second, default 999\n"
+	"  -F, --freq HZ             samples a second, default 999; beside guests, theirs\n"
 	"  -c, --count N             one sample every N events instead\n"
 	"  -g                        take whole stacks, with or without frame pointers\n"
 	"      --call-graph=HOW      auto (as -g), dwarf (the same), or fp: frame pointers "

@@ -74,6 +74,16 @@ static void announce_host(struct recorder *recorder)
 	feed_add_domain(&recorder->collector.feed, &host);
 }
 
+static void announce_own_processes(struct recorder *recorder)
+{
+	struct feed *feed = &recorder->collector.feed;
+
+	feed_add_own_process(feed, getpid());
+	feed_add_own_process(feed, recorder->resolver);
+	if (recorder->options->sink.kind == SINK_MEMORY) /* the parent reports each segment */
+		feed_add_own_process(feed, getppid());
+}
+
 static struct error *start_broker(struct recorder *recorder)
 {
 	const struct image_options *images = &recorder->options->images;
@@ -123,6 +133,7 @@ static struct error *set_up(struct recorder *recorder)
 	/* The resolver is forked before Xen is opened, and the guardian before any thread. */
 	TRY(start_resolver(recorder));
 	announce_host(recorder);
+	announce_own_processes(recorder);
 	TRY(recorder_open_xen(recorder));
 	TRY(start_broker(recorder));
 	if (recorder->sink->ops->start)

@@ -23,6 +23,16 @@ static struct error *add_xen(struct recorder *recorder)
 			       &recorder->xenoprof_counts);
 }
 
+/* A finer profile of dom0 than of its guests would mostly show the polling, and add to its cost. */
+static uint64_t default_frequency(const struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+
+	if (!options->guests || recorder->xenoprof_counts)
+		return DEFAULT_FREQUENCY;
+	return options->xen.guest_frequency ?: DEFAULT_POLL_FREQUENCY;
+}
+
 /* It gets the events that xenoprof has left. */
 static struct error *add_perf(struct recorder *recorder)
 {
@@ -32,6 +42,7 @@ static struct error *add_perf(struct recorder *recorder)
 	struct source *source;
 
 	*perf = (struct perf_options){ .rate = options->rate,
+				       .default_frequency = default_frequency(recorder),
 				       .stacks = options->stacks,
 				       .stack_bytes = options->stack_bytes,
 				       .system_wide = options->whole_host,

@@ -55,6 +55,8 @@ static bool is_lacking(const struct profile *profile, const struct entry *entry,
 	const struct context *context = profile_context(profile, entry->context);
 	const struct function *function = entry_function(profile, entry);
 
+	if (context->is_own && !profile->opens_own)
+		return false;
 	if (kind == MISSING_CALLERS) {
 		group->image = context->cut_in;
 		group->key.cut = context->cut;

@@ -180,6 +180,22 @@ static struct error *order_accounts(struct profile *profile)
 	return NULL;
 }
 
+/* A filter that picks tasks or code asks for whatever it lets through. */
+static bool asks_for_own(const struct report_request *request)
+{
+	const uint32_t picks = FILTER_BIT(FILTER_COMM) | FILTER_BIT(FILTER_PID) |
+			       FILTER_BIT(FILTER_TID) | FILTER_BIT(FILTER_IMAGE) |
+			       FILTER_BIT(FILTER_SYMBOL);
+
+	return request->shows_own || filter_kinds_in_use(&request->filter) & picks;
+}
+
+static bool has_rows_by_name(const struct profile *profile)
+{
+	return profile_sorts_by(profile, SORT_IMAGE) || profile_sorts_by(profile, SORT_SYMBOL) ||
+	       profile_sorts_by(profile, SORT_SRCLINE) || profile_sorts_by(profile, SORT_COMM);
+}
+
 static struct error *load(const struct report_request *request, struct profile **out)
 {
 	const struct report_format *format = request->format;
@@ -194,6 +210,8 @@ static struct error *load(const struct report_request *request, struct profile *
 		TRY(sort_order_add(&profile->sort, format->keys));
 	if (format->by_application)
 		TRY(sort_order_add(&profile->sort, "pid,tid,cpu"));
+	profile->opens_own = asks_for_own(request);
+	profile->folds_own = format->folds_own && !profile->opens_own && has_rows_by_name(profile);
 	TRY(load_inputs(profile));
 	timeline_sort(&profile->timeline);
 	TRY(order_tables(profile));

@@ -14,6 +14,8 @@
 /* Of unsampled weight, and in a flame graph of a domain, a command or the mark of a cut. */
 #define NO_LAYER LAYER_COUNT
 
+#define OWN_COST_NAME "[xprof]"
+
 /* A figure from fewer samples than this is uncertain by a third or more, and is marked. */
 #define FEW_SAMPLES 10
 
@@ -138,7 +140,8 @@ struct context {
 	uint32_t stream;
 	uint32_t cut_in; /* the image of the outermost frame, if the stack is cut; or 0 */
 	uint32_t cut;	 /* a cut_reason */
-	uint32_t is_unsampled;
+	uint16_t is_unsampled;
+	uint16_t is_own; /* the recorder's own cost */
 };
 
 /* The samples that pass the filter and are not idle, for one context and stack. */
@@ -196,6 +199,7 @@ struct table {
 	bool passes_filter;
 	bool has_guest_samples;
 	struct tally shown;	  /* passes the filter and is not idle */
+	struct tally own;	  /* the part of that which is the recorder's own cost */
 	struct tally idle;	  /* passes the filter */
 	struct tally whole;	  /* is not idle */
 	struct tally without_cpu; /* is kept out only by --cpu, and has no CPU */
@@ -241,6 +245,8 @@ struct profile {
 	bool has_guests;
 	bool is_on_xen; /* then the CPUs of samples are dom0's vCPUs */
 	bool keeps_stacks;
+	bool opens_own; /* the recorder's own cost is asked for, so it has rows and warnings */
+	bool folds_own; /* it is one row */
 	bool is_damaged, is_unfinished;
 
 	struct intern strings;

@@ -47,6 +47,17 @@ struct error *sort_order_add(struct sort_order *order, const char *list)
 	return NULL;
 }
 
+static struct cell folded_cell(enum sort_key key, struct cell cell)
+{
+	static const char own[] = OWN_COST_NAME;
+
+	if (key == SORT_HOST || key == SORT_DOMAIN)
+		return cell;
+	if (key == SORT_COMM || key == SORT_IMAGE || key == SORT_SYMBOL || key == SORT_SRCLINE)
+		return (struct cell){ own, 0 };
+	return (struct cell){ NULL, NO_NUMBER };
+}
+
 struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint32_t function_id,
 			      uint32_t *id)
 {
@@ -76,6 +87,8 @@ struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint
 	}
 	for (size_t i = 0; i < profile->sort.len; i++)
 		cells[i] = all[profile->sort.keys[i]];
+	for (size_t i = 0; context->is_own && profile->folds_own && i < profile->sort.len; i++)
+		cells[i] = folded_cell(profile->sort.keys[i], cells[i]);
 	*id = intern_add(&profile->row_cells, cells, profile->sort.len * sizeof(*cells));
 	TRY_ALLOC(*id);
 	return NULL;

@@ -60,6 +60,8 @@ static struct error *enter(struct sample_adder *adder, struct pool pool, struct 
 	stream->is_uneven |= pool.is_uneven || (stream->tally.samples && stream->each != each);
 	stream->each = each;
 	tally_add(&stream->tally, tally);
+	if (def->flags & CONTEXT_OWN)
+		tally_add(&table->own, tally);
 	if (def->flags & CONTEXT_CUT)
 		TRY(translate_cut(translator, stack_id, &context_id));
 	TRY(sample_adder_find_entry(adder, context_id, stack.id, entry));

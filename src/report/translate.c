@@ -203,6 +203,7 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 		.vcpu = profile_sorts_by(profile, SORT_VCPU) ? def->vcpu : NO_NUMBER,
 		.stream = source.id,
 		.cut = def->cut,
+		.is_own = (def->flags & CONTEXT_OWN) != 0,
 	};
 
 	if (context.comm)

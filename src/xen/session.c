@@ -38,6 +38,7 @@ struct error *xen_open(const struct xen_options *options, struct feed *feed, str
 	TRY(xen_handles_init(&xen->handles));
 	xen_handles_deinit(&xen->handles);
 	TRY(guard_init(&xen->guard, options->guest_memory));
+	feed_add_own_process(feed, xen->guard.guardian);
 	TRY(xen_handles_init(&xen->handles));
 
 	announce_hypervisor(&xen->handles, feed);

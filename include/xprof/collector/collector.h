@@ -36,6 +36,7 @@ void raise_file_limit(void);
 struct perf_options {
 	event_vec events;
 	struct rate rate;
+	uint64_t default_frequency; /* for an event that has no rate */
 	bool stacks;
 	uint32_t stack_bytes; /* to copy of a program's stack; 0 follows frame pointers */
 	bool system_wide;

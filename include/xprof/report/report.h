@@ -47,6 +47,7 @@ struct report_format {
 	bool holds_warnings;
 	bool is_export; /* it holds one table, and a warning tells of the others */
 	bool is_binary;
+	bool folds_own;	  /* the recorder's own cost is one row, unless it is asked for */
 	const char *keys; /* sort keys that it needs besides the request's, or NULL */
 	enum time_detail times;
 
@@ -81,9 +82,10 @@ struct report_request {
 	VEC(const char *) inputs;
 	const struct report_format *format;
 	struct sort_order sort;
-	uint64_t top;  /* how many rows of a table the text shows; 0: all */
-	bool inlines;  /* inlined functions are frames of their own */
-	bool children; /* rows also have sums with all that they call */
+	uint64_t top;	/* how many rows of a table the text shows; 0: all */
+	bool inlines;	/* inlined functions are frames of their own */
+	bool children;	/* rows also have sums with all that they call */
+	bool shows_own; /* the recorder's own processes are like any others */
 	const char *relatives_of[RELATION_COUNT]; /* a function's name or a glob, or NULL */
 	struct filter filter;
 	struct symbolizer *symbolizer; /* or NULL */

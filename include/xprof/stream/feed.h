@@ -32,6 +32,9 @@ void feed_mark(struct feed *feed, enum message_type type);
 uint32_t feed_add_source(struct feed *feed, const struct source_def *source);
 uint32_t feed_add_domain(struct feed *feed, struct domain_message *domain);
 
+/* Has the samples of a process marked as the recorder's own cost. */
+void feed_add_own_process(struct feed *feed, pid_t pid);
+
 /* The header needs only its time. A sample that does not fit is counted as lost. */
 void feed_sample(struct feed *feed, const struct sample_message *sample, const uint64_t *addresses);
 

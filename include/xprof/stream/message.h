@@ -25,6 +25,7 @@ enum message_type {
 	MESSAGE_EXEC,
 	MESSAGE_FORK,
 	MESSAGE_EXIT,
+	MESSAGE_OWN_PROCESS, /* its pid is one of the recorder's */
 	MESSAGE_KERNEL_SYMBOL,
 	MESSAGE_FORGET, /* sideband records were lost, so what is known of tasks is stale */
 	MESSAGE_LOSS,
@@ -157,7 +158,7 @@ struct mapping_message {
 	char path[];
 };
 
-/* Of MESSAGE_COMM, MESSAGE_EXEC, MESSAGE_FORK and MESSAGE_EXIT. */
+/* Of MESSAGE_COMM, MESSAGE_EXEC, MESSAGE_FORK, MESSAGE_EXIT and MESSAGE_OWN_PROCESS. */
 struct task_message {
 	struct message header;
 	uint32_t pid, tid;

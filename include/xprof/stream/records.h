@@ -158,6 +158,7 @@ struct stack_def {
 enum context_flag {
 	CONTEXT_IDLE = 1 << 0, /* the CPU had nothing to do */
 	CONTEXT_CUT = 1 << 1,  /* the stack lacks its outer frames */
+	CONTEXT_OWN = 1 << 2,  /* a process of the recorder that made this recording */
 };
 
 /* Everything about a sample but its time, stack and weight. */

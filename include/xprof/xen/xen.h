@@ -11,6 +11,8 @@ enum xen_source {
 	XEN_SOURCE_VCPU = 1 << 1,
 };
 
+#define DEFAULT_POLL_FREQUENCY 199
+
 struct xen_options {
 	unsigned int sources;  /* enum xen_source; 0 chooses */
 	bool prefers_xenoprof; /* when it chooses, as a hardware event or an image of Xen does */

@@ -81,6 +81,9 @@ static void put_table(const struct profile *profile, const struct table *table, 
 		"\"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"idle_samples\": %" PRIu64
 		", \"idle_weight\": %" PRIu64,
 		table->shown.samples, table->lost, table->idle.samples, table->idle.weight);
+	if (table->own.samples)
+		fprintf(to, ", \"xprof_samples\": %" PRIu64 ", \"xprof_weight\": %" PRIu64,
+			table->own.samples, table->own.weight);
 	if (table->unsampled)
 		fprintf(to, ", \"unsampled_weight\": %" PRIu64, table->unsampled);
 	put_rows(profile, table, &table->rows, to);

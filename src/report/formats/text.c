@@ -135,7 +135,7 @@ static void add_weight(struct grid *grid, const struct table *table, struct tall
 	grid_cell(grid, text);
 }
 
-static struct error *put_totals(const struct table *table, FILE *to)
+static struct error *put_totals(const struct profile *profile, const struct table *table, FILE *to)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 
@@ -160,6 +160,11 @@ static struct error *put_totals(const struct table *table, FILE *to)
 		buffer_printf(&line, "; percentages are of what it keeps.");
 		TRY(put_line(&line, to));
 	}
+	if (profile->folds_own && table->own.samples)
+		fprintf(to,
+			"  xprof's own cost, %s, is the row " OWN_COST_NAME
+			"; --show-xprof opens it.\n",
+			format_share(table->own.weight, table->shown.weight).text);
 	if (has_marks(table))
 		fprintf(to, "  " FEW_MARK " marks a figure that rests on fewer than %d samples.\n",
 			FEW_SAMPLES);
@@ -402,7 +407,7 @@ static struct error *write_text(const struct profile *profile, FILE *to)
 	vec_each(id, &profile->table_order) {
 		const struct table *table = BY_ID(profile->tables, *id);
 
-		TRY(put_totals(table, to));
+		TRY(put_totals(profile, table, to));
 		if (!table->rows.len)
 			continue;
 		TRY(put_matrix(profile, *id, to));
@@ -423,5 +428,6 @@ static struct error *write_text(const struct profile *profile, FILE *to)
 const struct report_format text_format = {
 	.name = "text",
 	.holds_warnings = true,
+	.folds_own = true,
 	.write = write_text,
 };

@@ -120,6 +120,13 @@ uint32_t feed_add_domain(struct feed *feed, struct domain_message *domain)
 	return ++feed->domains;
 }
 
+void feed_add_own_process(struct feed *feed, pid_t pid)
+{
+	struct task_message task = { .pid = (uint32_t)pid };
+
+	feed_send(feed, MESSAGE_OWN_PROCESS, &task, sizeof(task));
+}
+
 void feed_sample(struct feed *feed, const struct sample_message *sample, const uint64_t *addresses)
 {
 	struct message header = { .type = MESSAGE_SAMPLE, .time = sample->header.time };

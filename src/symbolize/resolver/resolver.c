@@ -53,6 +53,7 @@ void resolver_destroy(struct resolver *resolver)
 	dom0_time_deinit(&resolver->dom0);
 	vec_deinit(&resolver->sources);
 	tasks_deinit(&resolver->tasks);
+	map_deinit(&resolver->own_processes);
 	sites_deinit(&resolver->sites);
 	host_kernel_deinit(&resolver->kernel);
 	hypervisor_deinit(&resolver->xen);
@@ -192,6 +193,13 @@ static struct error *add_mapping(struct resolver *resolver, const struct mapping
 				 mapping->header.time + resolver->wall_offset);
 }
 
+static struct error *update_task(struct resolver *resolver, const struct task_message *task)
+{
+	if (task->header.type == MESSAGE_FORK && task->pid != task->parent_pid)
+		map_remove(&resolver->own_processes, task->pid); /* the pid is in use again */
+	return tasks_update(&resolver->tasks, task);
+}
+
 struct error *resolver_handle(struct resolver *resolver, const struct message *message)
 {
 	switch (message->type) {
@@ -214,7 +222,11 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 	case MESSAGE_EXEC:
 	case MESSAGE_FORK:
 	case MESSAGE_EXIT:
-		return tasks_update(&resolver->tasks, MESSAGE_AS(task_message, message));
+		return update_task(resolver, MESSAGE_AS(task_message, message));
+	case MESSAGE_OWN_PROCESS:
+		TRY_ALLOC(map_put(&resolver->own_processes, MESSAGE_AS(task_message, message)->pid,
+				  1));
+		return NULL;
 	case MESSAGE_FORGET:
 		tasks_forget(&resolver->tasks);
 		bpf_code_forget(&resolver->kernel.bpf);

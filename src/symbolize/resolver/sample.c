@@ -109,6 +109,8 @@ static void record_of_host(struct resolver *resolver, const struct sample_messag
 		may_be_idle(sample) && host_kernel_is_idling(&resolver->kernel, sample);
 
 	context.flags = is_idle ? CONTEXT_IDLE : 0;
+	if (sample->pid && map_get(&resolver->own_processes, sample->pid))
+		context.flags |= CONTEXT_OWN;
 	/* From inside a pid namespace, kernel threads have the idle task's number. */
 	if (sample->flags & SAMPLE_OUTSIDE_NAMESPACE && !is_idle)
 		context.pid = context.tid = NO_NUMBER;

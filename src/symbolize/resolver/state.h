@@ -21,6 +21,7 @@ struct resolver {
 
 	struct file_finder finder;
 	struct tasks tasks;
+	struct map own_processes; /* the recorder's, by pid */
 	struct host_kernel kernel;
 	struct hypervisor xen;
 	bool on_xen;

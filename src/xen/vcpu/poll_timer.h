@@ -1,9 +1,8 @@
 /* When to sample a guest next, so that the pauses stay within their share of its time. */
 #pragma once
 
-#include <xprof/stream/reasons.h>
+#include <xprof/xen/xen.h>
 
-#define DEFAULT_POLL_FREQUENCY 199
 #define PAUSE_BUDGET_PERCENT 2
 
 struct poll_timer {
