@@ -28,6 +28,8 @@ static const char help[] =
 	"      --callers SYMBOL    show what calls this function\n"
 	"      --callees SYMBOL    show what this function calls\n"
 	"      --show-xprof        open the row [xprof], which is the recorder's own cost\n"
+	"      --interval TIME     each domain's CPU time and waiting over time, in steps\n"
+	"                          such as 1s or 5m, and the worst of them\n"
 	"      --top N             in text, show only the first N rows of each table\n"
 	"      --no-pager          on a terminal, do not show the text through PAGER\n"
 	"  -h, --help              show this\n"
@@ -60,6 +62,7 @@ static const char help[] =
 enum {
 	OPTION_FORMAT = OPTION_OWN,
 	OPTION_TOP,
+	OPTION_INTERVAL,
 	OPTION_NO_PAGER,
 	OPTION_INLINE,
 	OPTION_CHILDREN,
@@ -74,6 +77,7 @@ static const struct option long_options[] = {
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "sort", required_argument, NULL, 's' },
 	{ "top", required_argument, NULL, OPTION_TOP },
+	{ "interval", required_argument, NULL, OPTION_INTERVAL },
 	{ "no-pager", no_argument, NULL, OPTION_NO_PAGER },
 	{ "inline", no_argument, NULL, OPTION_INLINE },
 	{ "children", no_argument, NULL, OPTION_CHILDREN },
@@ -93,6 +97,12 @@ static struct error *take_symbol(const char **symbol)
 	return NULL;
 }
 
+static struct error *take_interval(uint64_t *interval)
+{
+	TRY(parse_duration(optarg, interval));
+	return *interval < NS_PER_MS ? error_new("the shortest is 1ms") : NULL;
+}
+
 static struct error *take_option(struct analysis *args, int option, char **argv)
 {
 	struct report_request *request = &args->request;
@@ -104,6 +114,8 @@ static struct error *take_option(struct analysis *args, int option, char **argv)
 		return in_option("--format", report_format_find(optarg, &request->format));
 	case OPTION_TOP:
 		return in_option("--top", parse_number(optarg, 1, UINT32_MAX, &request->top));
+	case OPTION_INTERVAL:
+		return in_option("--interval", take_interval(&request->interval));
 	case OPTION_NO_PAGER:
 		args->shuns_pager = true;
 		return NULL;
@@ -158,6 +170,8 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *arg
 			"--format=%s has whole stacks; leave out --children, --callers and "
 			"--callees",
 			args->request.format->name);
+	if (args->request.interval && args->request.format->needs_stacks)
+		return error_new("--interval is for --format=text and json");
 	if (args->request.format->is_binary && !args->output && isatty(STDOUT_FILENO) &&
 	    !args->wants_help)
 		return error_new("--format=%s is binary and would garble the terminal; name a file "

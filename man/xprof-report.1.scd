@@ -110,6 +110,16 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	function's total. Percentages are of the whole table. In text, these rows
 	replace the usual ones unless *--children* is given.
 
+*--interval* _TIME_
+	Show each domain's work, waiting for a CPU and lost samples in steps of
+	_TIME_, such as *1s* or *5m*, from the start of the recording or *--since*.
+	Work is the weight in the first table, or in that of *--event*, after the
+	filters. There may be up to 100,000 intervals.
+
+	In text this replaces the tables. Each domain has a plot, in which *\_* is
+	nothing and a gap is time that was not recorded. Then come the intervals that
+	are furthest above their domain's own mean, and then all of them.
+
 *--top* _N_
 	In text, show only the first _N_ rows of each table, and the share of the rest.
 
@@ -211,6 +221,13 @@ The next three replace an image's recorded names. A file of another build is ref
 *2026-01-05T03:10:30Z*, *2026-01-05T03:10+01:00*
 	ISO 8601 with a zone.
 
+*2026-01-05 03:10:30 CET*, *20260105T031030Z*
+	As reports print it, and as in a segment's name. The zone's name must be
+	UTC, or this machine's.
+
+*1767582630.5*, *1767582630500000000*
+	Seconds since 1970, as in *script*, or nanoseconds, as in JSON.
+
 *-15m*, *-1h30m*
 	That long before now.
 
@@ -259,6 +276,11 @@ each row, and adds rows for what was only ever a caller. *--callers* and
 given; the *samples*, *weight* and *percent* of the stacks that hold it; those
 three again after *outermost\_* (for callers) or *self\_* (for callees), for the
 stacks that end in it; and *rows*.
+
+*--interval* adds *intervals*. Each has *start_ns* and *end_ns* since 1970,
+*recorded_ns* for how much of that the recorder ran, and *domains*, with
+*domain*, *domain_name*, *host*, *weight*, *waiting_ns* and *lost*. A domain with
+none of the last three is left out, and so is an interval that was not recorded.
 
 ## folded
 

@@ -109,16 +109,29 @@ struct short_text format_cpus(const struct machine_def *machine)
 	return result;
 }
 
-struct short_text format_time(uint64_t ns)
+static struct short_text format_time_as(uint64_t ns, const char *layout)
 {
 	time_t seconds = (time_t)(ns / NS_PER_S);
 	struct short_text result;
 	struct tm fields;
 
 	if (!localtime_r(&seconds, &fields) ||
-	    !strftime(result.text, sizeof(result.text), "%F %T %Z", &fields))
+	    !strftime(result.text, sizeof(result.text), layout, &fields))
 		return short_text_of("an unknown time");
 	return result;
+}
+
+struct short_text format_time(uint64_t ns)
+{
+	return format_time_as(ns, "%F %T %Z");
+}
+
+struct short_text format_time_in_ms(uint64_t ns)
+{
+	char layout[sizeof("%F %T.000 %Z")];
+
+	snprintf(layout, sizeof(layout), "%%F %%T.%03u %%Z", (unsigned int)(ns / NS_PER_MS % 1000));
+	return format_time_as(ns, layout);
 }
 
 uint32_t utf8_next(const char **at)

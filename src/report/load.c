@@ -55,10 +55,15 @@ static struct error *add_loss(struct loader *loader, const struct loss *loss)
 		return NULL;
 	sum->count = saturating_add(sum->count, loss->count);
 	sum->ns = saturating_add(sum->ns, loss->ns);
-	if (loss->kind == LOSS_SOURCE_FULL || loss->kind == LOSS_RING_FULL ||
-	    loss->kind == LOSS_NOT_WRITTEN)
-		table->lost = saturating_add(table->lost, loss->count);
-	return NULL;
+
+	const bool is_of_samples = loss->kind == LOSS_SOURCE_FULL || loss->kind == LOSS_RING_FULL ||
+				   loss->kind == LOSS_NOT_WRITTEN;
+	const struct tally lost = { is_of_samples ? loss->count : 0,
+				    loss->kind == LOSS_THROTTLED ? loss->ns : 0 };
+
+	table->lost = saturating_add(table->lost, lost.samples);
+	return timeline_add_loss(profile, (struct track){ stream->table, domain.id }, loss->time,
+				 lost);
 }
 
 static void add_share(uint64_t *sum, uint64_t ns, uint64_t inside, uint64_t length)
@@ -93,13 +98,13 @@ static struct error *add_vcpu_time(struct loader *loader, const struct vcpu_time
 	add_share(&vcpu->blocked_ns, time->blocked_ns, inside, length);
 	account->has_untraced_times |= !time->traced;
 	account->clock_stepped_back |= time->clock_stepped_back;
-	if (loader->profile->request->format->times != TIMES_IN_BUCKETS || !account->passes_filter)
+	if (!account->passes_filter)
 		return NULL;
 
 	uint64_t end = time->time - after, waited = 0;
 
 	add_share(&waited, time->waiting_ns, inside, length);
-	return timeline_add_wait(&loader->profile->timeline, account_id,
+	return timeline_add_wait(loader->profile, account_id,
 				 (struct span){ end - MIN(inside, end), end }, waited);
 }
 
@@ -121,7 +126,9 @@ static struct error *load_batches(struct loader *loader, struct reader *reader,
 
 		TRY(from_reader(loader, reader_next_batch(reader, &batch)));
 		if (!batch)
-			return NULL;
+			return timeline_add_recorded(
+				profile, (struct span){ part->machine.start_time,
+							part->end_time ?: recording->end_time });
 		TRY(sample_adder_add(&loader->samples, batch));
 		vec_each(loss, &batch->losses)
 			TRY(add_loss(loader, loss));
@@ -367,7 +374,7 @@ struct error *load_inputs(struct profile *profile)
 	CLEANUP(input_vec_deinit) input_vec inputs = { 0 };
 	AUTO_ERROR struct error *nothing = NULL;
 	struct span recorded = { UINT64_MAX, 0 };
-	bool has_buckets = request->format->times == TIMES_IN_BUCKETS;
+	bool has_buckets = request_has_buckets(request);
 
 	loader.translator.profile = profile;
 	loader.samples.translator = &loader.translator;
@@ -376,7 +383,7 @@ struct error *load_inputs(struct profile *profile)
 		TRY(inputs_measure(&inputs, &request->filter, &recorded));
 	profile->window = filter_window(&request->filter, recorded);
 	if (has_buckets)
-		timeline_begin(&profile->timeline, span_within(recorded, profile->window));
+		timeline_begin(profile, span_within(recorded, profile->window));
 	vec_each(input, &inputs)
 		TRY(input->folder < 0 ? load_file(&loader, input)
 				      : load_folder(&loader, input, &nothing));

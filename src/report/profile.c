@@ -213,7 +213,7 @@ static struct error *load(const struct report_request *request, struct profile *
 	profile->opens_own = asks_for_own(request);
 	profile->folds_own = format->folds_own && !profile->opens_own && has_rows_by_name(profile);
 	TRY(load_inputs(profile));
-	timeline_sort(&profile->timeline);
+	timeline_finish(&profile->timeline);
 	TRY(order_tables(profile));
 	TRY(order_accounts(profile));
 	TRY(label_domains(profile));

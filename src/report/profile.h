@@ -221,19 +221,41 @@ struct timed_sample {
 	uint32_t entry;
 };
 
-/* An entry's samples in one bucket of time. */
+/* Interned. A domain in one table; its waiting is in none, and has table 0. */
+struct track {
+	uint32_t table, account;
+};
+
+enum series_kind {
+	SERIES_OF_ENTRIES, /* its subjects are entries; those of the others are tracks */
+	SERIES_OF_WORK,	   /* instead of the first, for intervals */
+	SERIES_OF_WAITS,   /* a weight is the time that vCPUs waited for a CPU */
+	SERIES_OF_LOSSES,  /* lost samples, and as a weight the time that the event was throttled */
+	SERIES_COUNT,
+};
+
+/* What one subject has in one bucket of time. */
 struct time_cell {
-	uint32_t entry, bucket;
+	uint32_t subject, bucket;
 	struct tally tally;
 };
 
-/* Has samples, or buckets, or nothing, as the format asks. */
+struct series {
+	VEC(struct time_cell) cells;
+	struct map cell_ids; /* by subject and bucket */
+};
+
+/* Intervals that are this long begin at whole seconds. */
+#define WHOLE_SECONDS_FROM (10 * NS_PER_S)
+
+/* Has samples, or buckets, or nothing, as the request asks. */
 struct timeline {
 	VEC(struct timed_sample) samples;
 	uint64_t start, bucket_ns;
-	VEC(struct time_cell) cells;
-	struct map cell_ids; /* by entry and bucket */
-	struct map waits;    /* nanoseconds that vCPUs waited, by account and bucket */
+	bool is_fine; /* its buckets are shorter than the page needs to show it whole */
+	struct series series[SERIES_COUNT];
+	struct intern tracks;
+	VEC(struct span) recorded; /* when the recorder ran */
 };
 
 /* In a VEC, id - 1 is the index. */

@@ -88,12 +88,7 @@ static struct error *add_alone(struct sample_adder *adder, const struct sample *
 		TRY(request->observe(request->observer, profile, adder->translator->part, sample,
 				     BY_ID(profile->entries, id)->context,
 				     BY_ID(profile->entries, id)->node));
-	if (request->format->times == TIMES_OF_SAMPLES)
-		TRY_ALLOC(vec_push(&profile->timeline.samples,
-				   (struct timed_sample){ sample->time, sample->weight, id }));
-	return request->format->times == TIMES_IN_BUCKETS
-		       ? timeline_add_sample(&profile->timeline, id, sample)
-		       : NULL;
+	return timeline_add_sample(profile, id, sample);
 }
 
 static struct error *empty_pool(struct sample_adder *adder, uint32_t id)
@@ -186,7 +181,7 @@ struct error *sample_adder_begin_part(struct sample_adder *adder)
 	const struct report_request *request = adder->translator->profile->request;
 	const struct part *part = adder->translator->part;
 
-	if (request->observe || request->format->by_application ||
+	if (request->observe || request->format->by_application || request->interval ||
 	    request->format->times != TIMES_NONE)
 		return NULL;
 	adder->pools.len = adder->pool_contexts.len = adder->kind_contexts.len = 0;

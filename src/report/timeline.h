@@ -1,22 +1,35 @@
-/* When things happened, for the formats that show it. */
+/* When things happened, for the page and for --interval. */
 #pragma once
 
 #include "profile.h"
 
-/* Chooses a round length for the buckets, so that the span has a few hundred at most. */
-void timeline_begin(struct timeline *timeline, struct span span);
+static inline bool request_has_buckets(const struct report_request *request)
+{
+	return request->format->times == TIMES_IN_BUCKETS || request->interval;
+}
 
-MUST_CHECK struct error *timeline_add_sample(struct timeline *timeline, uint32_t entry,
+/* Buckets are as long as the request's interval, or else of a round length that suits the span. */
+void timeline_begin(struct profile *profile, struct span span);
+
+/* These add nothing unless the request wants it. A weight is spread evenly over its span. */
+MUST_CHECK struct error *timeline_add_sample(struct profile *profile, uint32_t entry,
 					     const struct sample *sample);
-
-/* Spreads ns of waiting evenly over a span. */
-MUST_CHECK struct error *timeline_add_wait(struct timeline *timeline, uint32_t account,
-					   struct span during, uint64_t ns);
-
-/* Puts timeline->samples in order of time. */
-MUST_CHECK struct error *timeline_add_unsampled(struct timeline *timeline, uint32_t entry,
+MUST_CHECK struct error *timeline_add_unsampled(struct profile *profile, uint32_t entry,
 						struct span during, uint64_t weight);
+MUST_CHECK struct error *timeline_add_wait(struct profile *profile, uint32_t account,
+					   struct span during, uint64_t ns);
+MUST_CHECK struct error *timeline_add_loss(struct profile *profile, struct track track,
+					   uint64_t time, struct tally lost);
 
-void timeline_sort(struct timeline *timeline);
+/* Says that the recorder was running. Spans may overlap, and come in any order. */
+MUST_CHECK struct error *timeline_add_recorded(struct profile *profile, struct span span);
+
+/* Puts the samples in order of time, and merges the recorded spans. */
+void timeline_finish(struct timeline *timeline);
+
+static inline const struct track *timeline_track(const struct timeline *timeline, uint32_t id)
+{
+	return intern_get(&timeline->tracks, id);
+}
 
 void timeline_deinit(struct timeline *timeline);

@@ -3,7 +3,7 @@
 
 #include <xprof/report/filter.h>
 
-/* "03:10[:SS]", "2026-01-05[ 03:10[:SS]]", ISO 8601 with or without a zone, or "-15m". */
+/* "03:10[:SS]", "2026-01-05[ 03:10[:SS]]", ISO 8601, "-15m", or any time that xprof prints. */
 MUST_CHECK struct error *timestamp_parse(const char *text, uint64_t now, struct timestamp *out);
 
 struct occurrences {

@@ -74,12 +74,7 @@ struct error *unsampled_add(struct sample_adder *adder, const struct loss *loss)
 	TRY(add_cause(profile,
 		      (struct unsampled_key){ stream->first_alike, domain.id, loss->reason },
 		      tally.weight));
-	if (profile->request->format->times == TIMES_OF_SAMPLES)
-		TRY_ALLOC(vec_push(&profile->timeline.samples,
-				   (struct timed_sample){ inside.end, tally.weight, entry }));
-	if (profile->request->format->times == TIMES_IN_BUCKETS)
-		TRY(timeline_add_unsampled(&profile->timeline, entry, inside, tally.weight));
-	return NULL;
+	return timeline_add_unsampled(profile, entry, inside, tally.weight);
 }
 
 static uint64_t running_time(const struct account *account)

@@ -82,10 +82,11 @@ struct report_request {
 	VEC(const char *) inputs;
 	const struct report_format *format;
 	struct sort_order sort;
-	uint64_t top;	/* how many rows of a table the text shows; 0: all */
-	bool inlines;	/* inlined functions are frames of their own */
-	bool children;	/* rows also have sums with all that they call */
-	bool shows_own; /* the recorder's own processes are like any others */
+	uint64_t top;	   /* how many rows of a table the text shows; 0: all */
+	uint64_t interval; /* if not 0, text and JSON have a time series with steps this long */
+	bool inlines;	   /* inlined functions are frames of their own */
+	bool children;	   /* rows also have sums with all that they call */
+	bool shows_own;	   /* the recorder's own processes are like any others */
 	const char *relatives_of[RELATION_COUNT]; /* a function's name or a glob, or NULL */
 	struct filter filter;
 	struct symbolizer *symbolizer; /* or NULL */

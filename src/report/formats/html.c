@@ -5,6 +5,7 @@
 
 #include "formatting.h"
 #include "labels.h"
+#include "timeline.h"
 
 /* The build makes these from the files. */
 extern const unsigned char page_html[], page_css[], page_model_js[], page_timeline_js[],
@@ -143,13 +144,13 @@ static void put_numbers(const struct profile *profile, FILE *to)
 	vec_each(entry, &profile->entries)
 		fprintf(to, ",%u,%u", entry->context, entry->node);
 	fputs("],\n\"cells\":[0,0,0,0", to);
-	vec_each(cell, &timeline->cells)
-		fprintf(to, ",%u,%u,%" PRIu64 ",%" PRIu64, cell->entry, cell->bucket,
+	vec_each(cell, &timeline->series[SERIES_OF_ENTRIES].cells)
+		fprintf(to, ",%u,%u,%" PRIu64 ",%" PRIu64, cell->subject, cell->bucket,
 			cell->tally.samples, cell->tally.weight);
 	fputs("],\n\"waits\":[0,0,0", to);
-	map_each(wait, &timeline->waits)
-		fprintf(to, ",%" PRIu64 ",%u,%" PRIu64, wait->key >> 32, (uint32_t)wait->key,
-			wait->value);
+	vec_each(cell, &timeline->series[SERIES_OF_WAITS].cells)
+		fprintf(to, ",%u,%u,%" PRIu64, timeline_track(timeline, cell->subject)->account,
+			cell->bucket, cell->tally.weight);
 	fprintf(to, "],\n\"startMs\":%" PRIu64 ",\"bucketNs\":%" PRIu64,
 		timeline->start / NS_PER_MS, timeline->bucket_ns);
 }

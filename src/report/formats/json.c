@@ -5,6 +5,7 @@
 
 #include "json_text.h"
 #include "rows.h"
+#include "series.h"
 
 #define JSON_VERSION 1
 
@@ -131,6 +132,10 @@ static struct error *write_json(const struct profile *profile, FILE *to)
 	for (size_t i = 0; i < profile->account_order.len; i++) {
 		json_begin_item(i, 2, to);
 		put_account(profile, BY_ID(profile->accounts, profile->account_order.data[i]), to);
+	}
+	if (profile->request->interval) {
+		fputs("],\n \"intervals\": [", to);
+		TRY(put_intervals_as_json(profile, to));
 	}
 	fputs("],\n \"warnings\": [", to);
 	json_warnings(&profile->warnings, to);

@@ -8,6 +8,7 @@
 #include "grid.h"
 #include "labels.h"
 #include "rows.h"
+#include "series.h"
 
 #define RECORDINGS_DESCRIBED_MAX 3
 #define NOTHING "-"
@@ -401,9 +402,8 @@ static struct error *put_vcpus(const struct profile *profile, FILE *to)
 	return grid_write(&grid, to);
 }
 
-static struct error *write_text(const struct profile *profile, FILE *to)
+static struct error *put_tables(const struct profile *profile, FILE *to)
 {
-	TRY(put_header(profile, to));
 	vec_each(id, &profile->table_order) {
 		const struct table *table = BY_ID(profile->tables, *id);
 
@@ -417,7 +417,14 @@ static struct error *write_text(const struct profile *profile, FILE *to)
 			if (profile->request->relatives_of[relation])
 				TRY(put_relatives(profile, table, relation, to));
 	}
-	TRY(put_vcpus(profile, to));
+	return put_vcpus(profile, to);
+}
+
+static struct error *write_text(const struct profile *profile, FILE *to)
+{
+	TRY(put_header(profile, to));
+	TRY(profile->request->interval ? put_intervals_as_text(profile, to)
+				       : put_tables(profile, to));
 	if (profile->warnings.len)
 		fputs("\nWhat is missing\n\n", to);
 	vec_each(warning, &profile->warnings)
