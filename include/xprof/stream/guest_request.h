@@ -24,6 +24,8 @@ struct guest_plan {
 	uint32_t has_tasks;
 	uint64_t current_task;			      /* from the CPU's own area */
 	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
+	/* The CPU's count of task switches, from its own area. If 0, tasks need a pause. */
+	uint64_t switches;
 
 	uint32_t has_programs, has_program_files;
 	uint32_t mm_id, mm_flushes; /* in an address space */

@@ -8,6 +8,7 @@ struct guest_snapshot {
 	uint32_t modules_stamp;
 	bool has_modules_stamp, has_task, wants_stack, is_pv;
 
+	uint64_t task; /* its address */
 	uint32_t pid, tid;
 	char comm[COMM_BYTES]; /* it may lack a NUL */
 	uint64_t saved_sp;     /* as of when it was last switched away from */

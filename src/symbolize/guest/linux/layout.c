@@ -50,6 +50,17 @@ static bool find_tasks(struct guest_plan *plan, const struct kallsyms *symbols,
 	       btf_offset(btf, "task_struct.mm", &plan->mm);
 }
 
+static uint64_t find_switch_count(const struct kallsyms *symbols, const struct btf *btf)
+{
+	uint64_t queue;
+	uint32_t within;
+
+	if (!find_per_cpu(symbols, btf, "runqueues", &queue) ||
+	    !btf_offset(btf, "rq.nr_switches", &within))
+		return 0;
+	return queue + within;
+}
+
 static bool find_module_memory(const struct btf *btf, const char *kind, uint32_t *base,
 			       uint32_t *size)
 {
@@ -169,6 +180,7 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 	if (btf_offset(btf, "inactive_task_frame.bp", &layout->switch_bp))
 		btf_offset(btf, "inactive_task_frame.ret_addr", &layout->switch_return);
 	plan->has_tasks = find_tasks(plan, symbols, btf);
+	plan->switches = find_switch_count(symbols, btf);
 	plan->has_programs = plan->has_tasks && layout->mappings.known;
 	plan->mm_id = layout->mappings.id;
 	plan->mm_flushes = layout->mappings.flushes;
