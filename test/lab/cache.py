@@ -3,8 +3,9 @@
 import fcntl
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 
 def root() -> Path:
@@ -14,13 +15,19 @@ def root() -> Path:
     return path
 
 
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    with open(root() / f".{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def entry(name: str, fill: Callable[[Path], None]) -> Path:
     """Return the folder `name`, calling `fill` on an empty folder if it has yet to be made."""
     final = root() / name
     if final.exists():
         return final
-    with open(root() / f".{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(name):
         if not final.exists():
             partial = root() / f".{name}.partial"
             shutil.rmtree(partial, ignore_errors=True)

@@ -102,6 +102,7 @@ def xen() -> Xen:
 @dataclass(frozen=True)
 class Linux:
     folder: Path
+    suite: str | None = None
 
     @property
     def vmlinuz(self) -> Path:
@@ -126,7 +127,7 @@ class Linux:
             full = folder / "full"
             try:
                 packages.extract(f"linux-image-{self.release}-dbg",
-                                 f"./usr/lib/debug/boot/vmlinux-{self.release}", full)
+                                 f"./usr/lib/debug/boot/vmlinux-{self.release}", full, self.suite)
             except LabError as error:
                 raise LabError(f"{error}\nIf Debian has replaced Linux {self.release}, "
                                f"delete {self.folder}.") from None
@@ -136,16 +137,19 @@ class Linux:
         return cache.entry(f"symbols-{self.release}", fill) / "vmlinux"
 
 
-def linux(flavour: str) -> Linux:
-    """The kernel that the metapackage linux-image-FLAVOUR stands for."""
+def linux(name: str) -> Linux:
+    """For [SUITE/]FLAVOUR, the kernel that the metapackage linux-image-FLAVOUR stands for."""
+    suite, _, flavour = name.rpartition("/")
+
     def fill(folder: Path) -> None:
-        names = packages.dependencies(f"linux-image-{flavour}")
-        images = [name for name in names if name.startswith("linux-image-")]
-        if not images:
+        # From Linux 6.19 on, the image and the modules are in packages of their own.
+        names = packages.dependencies(f"linux-image-{flavour}", suite=suite, recurse=True)
+        parts = [part for part in names if re.match(r"linux-(image|binary|modules)-\d", part)]
+        if not parts:
             raise LabError(f"apt does not know linux-image-{flavour}; run apt-get update")
-        packages.unpack(images, folder)
+        packages.unpack(parts, folder, suite)
         kernel = Linux(folder)
         kernel.vmlinux.write_bytes(bzimage.unpack(kernel.vmlinuz))
         tool(busybox(), "depmod", "-b", kernel.modules.parents[2], kernel.release)
 
-    return Linux(cache.entry(f"linux-{flavour}", fill))
+    return Linux(cache.entry(f"linux-{name.replace('/', '-')}", fill), suite)

@@ -20,7 +20,7 @@ class Images:
     programs: Path
 
     def linux(self, kernel: str) -> debian.Linux:
-        """6.1, 6.12, or any FLAVOUR of a package linux-image-FLAVOUR. Fetched on first use."""
+        """6.1, 6.12, or [SUITE/]FLAVOUR for linux-image-FLAVOUR. Fetched on first use."""
         return debian.linux(_GUEST_FLAVOURS.get(kernel, kernel))
 
     def tiny(self, variant: str = "pv") -> Path:

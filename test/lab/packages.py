@@ -1,5 +1,9 @@
-"""Finding, downloading and unpacking Debian packages. Nothing is ever installed."""
+"""Finding, downloading and unpacking Debian packages. Nothing is ever installed.
 
+A `suite`, such as bullseye or sid, is another release of Debian than the host's.
+"""
+
+import functools
 import re
 import shutil
 import subprocess
@@ -9,13 +13,43 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
+from . import cache
 from .errors import LabError
 from .host import say, tool
 
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
-def dependencies(*packages: str) -> list[str]:
-    """The real packages that these depend on directly."""
-    listing = tool("apt-cache", "depends", *packages)
+
+def _mirror() -> str:
+    mirrors = tool("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
+        raise LabError("apt knows no Debian mirror; run apt-get update")
+    return mirrors[0]
+
+
+@functools.cache
+def _apt_options(suite: str | None) -> list[str]:
+    """Point apt at lists of that suite alone, in the cache, and bring them up to date."""
+    if not suite:
+        return []
+    folder = cache.root() / f"apt-{suite}"
+    settings = {"Dir::Etc::SourceList": folder / "sources.list", "Dir::Etc::SourceParts": "-",
+                "Dir::State::Lists": folder / "lists", "Dir::State::status": "/dev/null",
+                "Dir::Cache": folder, "Acquire::Languages": "none", "Acquire::PDiffs": "false"}
+    options = [f"-o{name}={value}" for name, value in settings.items()]
+    with cache.locked(folder.name):
+        say(f"reading the list of Debian {suite}'s packages")
+        (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
+        (folder / "sources.list").write_text(
+            f"deb [arch=amd64 signed-by={_KEYRING}] {_mirror()} {suite} main\n")
+        tool("apt-get", *options, "--error-on=any", "update")
+    return options
+
+
+def dependencies(*packages: str, suite: str | None = None, recurse: bool = False) -> list[str]:
+    """The real packages that these depend on."""
+    listing = tool("apt-cache", *_apt_options(suite), "depends", "--important",
+                   *["--recurse"] * recurse, *packages)
     return sorted(set(re.findall(r"^\s+Depends: ([a-z0-9][^\s:]*)", listing, re.MULTILINE)))
 
 
@@ -28,25 +62,26 @@ def installed_dependencies(package: str) -> str:
 
 
 @contextmanager
-def _downloaded(packages: list[str], parent: Path) -> Iterator[list[Path]]:
+def _downloaded(packages: list[str], parent: Path, suite: str | None) -> Iterator[list[Path]]:
     say(f"downloading {' '.join(packages)}")
     with tempfile.TemporaryDirectory(dir=parent) as folder:
         try:
-            tool("apt-get", "-o", "Acquire::Retries=3", "download", *packages, cwd=Path(folder))
+            tool("apt-get", *_apt_options(suite), "-o", "Acquire::Retries=3", "download", *packages,
+                 cwd=Path(folder))
         except LabError as error:
             raise LabError(f"{error}\nCheck the network and run apt-get update.") from None
         yield sorted(Path(folder).glob("*.deb"))
 
 
-def unpack(packages: list[str], folder: Path) -> None:
-    with _downloaded(packages, folder) as archives:
+def unpack(packages: list[str], folder: Path, suite: str | None = None) -> None:
+    with _downloaded(packages, folder, suite) as archives:
         for archive in archives:
             tool("dpkg", "-x", archive, folder)
 
 
-def extract(package: str, member: str, output: Path) -> None:
+def extract(package: str, member: str, output: Path, suite: str | None = None) -> None:
     """Take one file from a package, and stop there: debug packages unpack to gigabytes."""
-    with _downloaded([package], output.parent) as (archive,):
+    with _downloaded([package], output.parent, suite) as (archive,):
         with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", archive], stdout=subprocess.PIPE,
                               stderr=subprocess.DEVNULL) as dpkg:
             with tarfile.open(fileobj=dpkg.stdout, mode="r|", bufsize=1 << 20) as tar:
