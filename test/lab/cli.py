@@ -15,7 +15,8 @@ _LAB_FAILED = 99  # Clear of xprof's own 125 to 127. Automake's "hard error".
 
 
 def _boot(args: argparse.Namespace) -> Lab:
-    return Lab(family=args.family, time_limit=args.time_limit, shares=args.share, share=args.files)
+    return Lab(family=args.family, time_limit=args.time_limit, shares=args.share, share=args.files,
+               xen_options=args.xen_options, xen=args.xen, dom0=args.dom0)
 
 
 def _show(kind: Kind, data: bytes) -> None:
@@ -70,6 +71,11 @@ def _parser() -> argparse.ArgumentParser:
     boot = argparse.ArgumentParser(add_help=False)
     boot.add_argument("--family", type=int, choices=FAMILIES, default=16,
                       help="AMD CPU family: 16 has xenoprof (default), 25 has not")
+    boot.add_argument("--xen", metavar="SUITE",
+                      help="boot the Xen of that release of Debian, such as bullseye or trixie")
+    boot.add_argument("--xen-options", default="", metavar="WORDS", help="more options for Xen")
+    boot.add_argument("--dom0", metavar="[SUITE/]FLAVOUR",
+                      help="dom0's kernel, such as bullseye/amd64")
     boot.add_argument("--share", action="append", default=[], metavar="DIR",
                       help="show DIR in dom0, read-only, at the same path; repeatable")
     boot.add_argument("--files", metavar="DIR",

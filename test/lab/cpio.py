@@ -16,8 +16,8 @@ class Archive:
     def folder(self, name: str) -> None:
         self._add(name, stat.S_IFDIR | 0o755, b"")
 
-    def text(self, name: str, text: str) -> None:
-        self._add(name, stat.S_IFREG | 0o644, text.encode())
+    def text(self, name: str, text: str, mode: int = 0o644) -> None:
+        self._add(name, stat.S_IFREG | mode, text.encode())
 
     def copy(self, name: str, source: Path) -> None:
         self._add(name, stat.S_IFREG | 0o755, source.read_bytes())

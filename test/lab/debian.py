@@ -46,6 +46,7 @@ def grub() -> Path:
 class Xen:
     release: str
     folder: Path
+    suite: str | None = None
 
     @property
     def image(self) -> Path:
@@ -58,10 +59,6 @@ class Xen:
     @property
     def hvmloader(self) -> Path:
         return self.folder / f"usr/lib/xen-{self.release}/boot/hvmloader"
-
-    @property
-    def save_helper(self) -> Path:
-        return self.folder / f"usr/lib/xen-{self.release}/bin/libxl-save-helper"
 
     @property
     def headers(self) -> Path:
@@ -77,15 +74,28 @@ class Xen:
         return [*self.folder.glob("lib/x86_64-linux-gnu/*.so.*"),
                 *self.folder.glob("usr/lib/x86_64-linux-gnu/*.so.*")]
 
+    @property
+    def loader(self) -> list[str]:
+        """What runs the tools of another suite, with that suite's C library."""
+        folders = sorted({str(library.parent) for library in self.libraries})
+        loader = _find(self.folder, "lib/*/ld-linux-*", "usr/lib/*/ld-linux-*")
+        return [str(loader), "--library-path", ":".join(folders)]
 
-def xen() -> Xen:
-    """The release that libxen-dev is for, because libxenctrl works with no other."""
-    depends = (packages.installed_dependencies("libxen-dev")
-               or " ".join(packages.dependencies("libxen-dev")))
-    match = re.search(r"libxenmisc([0-9.]+)", depends)
+
+def _release(dependencies: str) -> str:
+    match = re.search(r"libxenmisc([0-9.]+)", dependencies)
     if not match:
         raise LabError("apt does not know libxen-dev; run apt-get update")
-    release = match[1]
+    return match[1]
+
+
+def xen(suite: str | None = None) -> Xen:
+    """By default the release of the host's libxenctrl, which the tests' own programs use."""
+    if suite:
+        return _xen_of_suite(suite)
+    depends = (packages.installed_dependencies("libxen-dev")
+               or " ".join(packages.dependencies("libxen-dev")))
+    release = _release(depends)
 
     def fill(folder: Path) -> None:
         hypervisor = f"xen-hypervisor-{release}-amd64"
@@ -93,10 +103,30 @@ def xen() -> Xen:
         needed = packages.dependencies(*tools, f"libxenmisc{release}")
         libraries = [name for name in needed if name.startswith("lib") and name != "libc6"]
         packages.unpack([hypervisor, f"{hypervisor}-dbg", *tools, *libraries], folder)
-        packed = _find(folder, "boot/xen-*.gz").read_bytes()
-        Xen(release, folder).image.write_bytes(gzip.decompress(packed))
+        _unpack_hypervisor(Xen(release, folder))
 
     return Xen(release, cache.entry(f"xen-{release}", fill))
+
+
+def _unpack_hypervisor(unpacked: Xen) -> None:
+    packed = _find(unpacked.folder, "boot/xen-*.gz").read_bytes()
+    unpacked.image.write_bytes(gzip.decompress(packed))
+
+
+def _xen_of_suite(suite: str) -> Xen:
+    def fill(folder: Path) -> None:
+        release = _release(" ".join(packages.dependencies("libxen-dev", suite=suite)))
+        tools = [f"xen-utils-{release}", "xenstore-utils", "libxen-dev"]
+        direct = [name for name in packages.dependencies(*tools, suite=suite)
+                  if name.startswith("lib")]
+        needed = {*direct, *packages.dependencies(*direct, suite=suite, recurse=True)}
+        packages.unpack([f"xen-hypervisor-{release}-amd64", *tools,
+                         *sorted(name for name in needed if re.match("z?lib", name))],
+                        folder, suite)
+        _unpack_hypervisor(Xen(release, folder))
+
+    folder = cache.entry(f"xen-{suite}", fill)
+    return Xen(_find(folder, "usr/lib/xen-4*").name.removeprefix("xen-"), folder, suite)
 
 
 @dataclass(frozen=True)
@@ -106,7 +136,7 @@ class Linux:
 
     @property
     def vmlinuz(self) -> Path:
-        return _find(self.folder, "boot/vmlinuz-*")
+        return _find(self.folder, "boot/vmlinuz-*", "usr/lib/modules/*/vmlinuz")
 
     @property
     def vmlinux(self) -> Path:
@@ -115,7 +145,7 @@ class Linux:
 
     @property
     def release(self) -> str:
-        return self.vmlinuz.name.removeprefix("vmlinuz-")
+        return self.modules.name
 
     @property
     def modules(self) -> Path:
@@ -142,7 +172,7 @@ def linux(name: str) -> Linux:
     suite, _, flavour = name.rpartition("/")
 
     def fill(folder: Path) -> None:
-        # From Linux 6.19 on, the image and the modules are in packages of their own.
+        # In newer releases, the image and the modules are in packages of their own.
         names = packages.dependencies(f"linux-image-{flavour}", suite=suite, recurse=True)
         parts = [part for part in names if re.match(r"linux-(image|binary|modules)-\d", part)]
         if not parts:

@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import pytest
 
@@ -13,7 +13,18 @@ from .machine import FAMILIES, Lab
 
 _TIME_LIMIT = 2400
 
-Boot = tuple[int, str]  # The CPU family, and more options for Xen.
+
+class Boot(NamedTuple):
+    family: int
+    xen_options: str
+    xen: str
+    dom0: str
+
+
+_MARKS = {"lab_family": (FAMILIES[0], "(n): the CPU family of the lab, 16 or 25"),
+          "xen_options": ("", "(words): more boot options for the lab's Xen"),
+          "lab_xen": ("", "(suite): the release of Debian whose Xen the lab boots"),
+          "lab_dom0": ("", "(kernel): dom0's kernel, as [SUITE/]FLAVOUR")}
 
 
 class SharedLab:
@@ -23,19 +34,21 @@ class SharedLab:
         self._shares = shares
         self._stack = ExitStack()
         self._lab: Lab | None = None
+        self._boot: Boot | None = None
         self.spinner: Guest | None = None
         self._boot_errors: dict[Boot, str] = {}
 
     def get(self, boot: Boot) -> Lab:
-        if self._lab and (self._lab.family, self._lab.xen_options) == boot:
+        if self._lab and self._boot == boot:
             return self._lab
         self.stop()
         # One attempt only, or each test would wait for the same failure.
         if boot not in self._boot_errors:
             try:
                 self._lab = self._stack.enter_context(
-                    Lab(family=boot[0], xen_options=boot[1], time_limit=_TIME_LIMIT,
-                        shares=self._shares, shares_change=False))
+                    Lab(**boot._asdict(), time_limit=_TIME_LIMIT, shares=self._shares,
+                        shares_change=False))
+                self._boot = boot
                 return self._lab
             except LabError as error:
                 self._boot_errors[boot] = str(error)
@@ -47,20 +60,20 @@ class SharedLab:
 
 
 def _boot(item: pytest.Item) -> Boot:
-    family, options = map(item.get_closest_marker, ("lab_family", "xen_options"))
-    return family.args[0] if family else FAMILIES[0], options.args[0] if options else ""
+    return Boot(*(mark.args[0] if (mark := item.get_closest_marker(name)) else default
+                  for name, (default, _) in _MARKS.items()))
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "lab_family(n): the CPU family of the lab, 16 or 25")
-    config.addinivalue_line("markers", "xen_options(words): more boot options for the lab's Xen")
+    for name, (_, meaning) in _MARKS.items():
+        config.addinivalue_line("markers", name + meaning)
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Run the host's tests first, then those of each kind of lab together, so each boots once."""
     items.sort(
-        key=lambda item: _boot(item) if "lab" in getattr(item, "fixturenames", ()) else (0, ""))
+        key=lambda item: _boot(item) if "lab" in getattr(item, "fixturenames", ()) else ())
 
 
 @pytest.fixture(scope="session")

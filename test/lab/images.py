@@ -30,8 +30,8 @@ class Images:
         return self.programs / f"tiny-{variant}"
 
 
-def prepare() -> Images:
-    """Fetch and build whatever the cache lacks."""
-    xen = debian.xen()
-    return Images(xen=xen, dom0=debian.linux("amd64"), guest=debian.linux("cloud-amd64"),
-                  busybox=debian.busybox(), programs=programs.build(xen))
+def prepare(xen: str | None = None, dom0: str | None = None) -> Images:
+    """Fetch and build whatever the cache lacks, for the Xen of a suite and a kernel for dom0."""
+    return Images(xen=debian.xen(xen), dom0=debian.linux(dom0 or "amd64"),
+                  guest=debian.linux("cloud-amd64"), busybox=debian.busybox(),
+                  programs=programs.build(debian.xen()))

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from .cpio import Archive
+from .debian import Xen
 from .images import Images
 from .programs import SOURCES
 from .qemu import Export
@@ -31,6 +32,20 @@ def _load_order(modules: Path) -> list[str]:
     return order
 
 
+def _add_xen_tools(root: Archive, xen: Xen) -> None:
+    if xen.suite:
+        loader = shlex.join(xen.loader)
+        for program in xen.tools:
+            root.text(f"lab/bin/{program.name}",
+                      f'#!/bin/sh\nexec {loader} {shlex.quote(str(program))} "$@"\n', 0o755)
+        return
+    # The dynamic linker tries /lib after the host's folders, so the host's copies win.
+    for library in xen.libraries:
+        root.link(f"lib/{library.name}", library)
+    for program in xen.tools:
+        root.link(f"lab/bin/{program.name}", program)
+
+
 def _add_host_layout(root: Archive, images: Images) -> None:
     """Make the host's /usr usable, and add what a host without Xen lacks."""
     for name in ("bin", "sbin", "lib64", "lib/x86_64-linux-gnu", "lib/terminfo"):
@@ -38,11 +53,7 @@ def _add_host_layout(root: Archive, images: Images) -> None:
     for link in Path("/etc/alternatives").glob("*"):
         if link.is_symlink() and os.readlink(link).startswith(("/usr/bin/", "/bin/")):
             root.link(f"etc/alternatives/{link.name}", os.readlink(link))
-    # The dynamic linker tries /lib after the host's folders, so the host's copies win.
-    for library in images.xen.libraries:
-        root.link(f"lib/{library.name}", library)
-    for program in images.xen.tools:
-        root.link(f"lab/bin/{program.name}", program)
+    _add_xen_tools(root, images.xen)
     root.link(f"lib/modules/{images.dom0.release}", images.dom0.modules)
     for applet in ("insmod", "lsmod", "modprobe", "rmmod"):
         root.link(f"lab/bin/{applet}", "/lab/bin/busybox")
@@ -72,7 +83,7 @@ def dom0(images: Images, exports: list[Export]) -> bytes:
     root.text("lab/mounts", "".join(f"{export.tag} {export.mount_options} {export.target}\n"
                                     for export in exports))
     paths = {"LAB_XEN_RELEASE": images.xen.release, "LAB_HVMLOADER": images.xen.hvmloader,
-             "LIBXL_SAVE_HELPER": images.xen.save_helper,
+             "LIBXL_SAVE_HELPER": "/lab/bin/libxl-save-helper",
              "LAB_XEN_SYMS": images.xen.syms, "LAB_PROGRAMS": images.programs,
              "LAB_DOM0_VMLINUX": images.dom0.vmlinux, "LAB_DOM0_VMLINUZ": images.dom0.vmlinuz,
              "LAB_GUEST_VMLINUX": images.guest.vmlinux, "LAB_GUEST_VMLINUZ": images.guest.vmlinuz}

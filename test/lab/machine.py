@@ -1,6 +1,5 @@
 """The lab as tests see it."""
 
-import dataclasses
 import itertools
 import signal
 import tempfile
@@ -9,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from . import asks, cache, domains, images, initramfs, lock, next_debian
+from . import asks, cache, domains, images, initramfs, lock
 from .channel import Channel, Job, Result
 from .domains import Guest
 from .errors import LabError
@@ -32,15 +31,15 @@ class Lab:
     """Xen and its dom0, which run for the length of a `with` block.
 
     `shares` appear read-only in dom0, at the same paths. `share` is the writable folder that dom0
-    sees as /share; by default it is temporary. `on_next_debian` takes Xen and dom0's programs from
-    the root in which next_debian.build() has run. Unless `shares_change`, dom0 caches them.
-    `xen_options` go after the lab's own on Xen's command line.
+    sees as /share; by default it is temporary. Unless `shares_change`, dom0 caches them.
+    `xen_options` go after the lab's own on Xen's command line. `xen` is the suite of Debian whose
+    Xen to boot, and `dom0` names dom0's kernel as [SUITE/]FLAVOUR.
     """
 
     def __init__(self, *, family: int = 16, time_limit: float = 900,
                  shares: Iterable[str | Path] = (), share: str | Path | None = None,
-                 shares_change: bool = True, on_next_debian: bool = False,
-                 xen_options: str = "") -> None:
+                 shares_change: bool = True, xen_options: str = "",
+                 xen: str | None = None, dom0: str | None = None) -> None:
         if family not in FAMILIES:
             raise LabError(f"the CPU family must be one of {FAMILIES}")
         self.family = family
@@ -54,14 +53,10 @@ class Lab:
         self._chosen_share = _folder(share) if share else None
         self._may_be_repinned = False
         self._serials = itertools.count(1)
-        self.images = images.prepare()
-        self._usr = Path("/usr")
-        if on_next_debian:
-            self.images = dataclasses.replace(self.images, xen=next_debian.xen())
-            self._usr = next_debian.root() / "usr"
+        self.images = images.prepare(xen, dom0)
 
     def _exports(self) -> list[Export]:
-        exports = [Export("usr", self._usr, Path("/usr"), changes=False),
+        exports = [Export("usr", Path("/usr"), Path("/usr"), changes=False),
                    Export("cache", cache.root(), cache.root(), changes=False),
                    Export("share", self.share, Path("/share"), writable=True)]
         exports += [Export(f"extra{n}", path, path, changes=self._shares_change)

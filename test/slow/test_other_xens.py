@@ -1,0 +1,58 @@
+"""The one static file, on other releases of Xen than the one whose headers it was built with."""
+
+import importlib.util
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+mark = pytest.mark
+
+
+def borrow(file, *names):
+    """Runs tests of test/xen here too."""
+    spec = importlib.util.spec_from_file_location(f"other_{file}", SOURCE / f"test/xen/{file}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    globals().update({name: getattr(module, name) for name in names})
+    return module
+
+
+borrow("test_profiles", "test_vcpu_recovers_the_split_with_stacks",
+       "test_vcpu_weights_are_the_cpu_time_that_xen_counts")
+borrow("test_trace", "test_exits_and_hypercalls_have_tables_of_their_own")
+safety = borrow("test_safety", "test_the_guardian_unpauses_for_a_killed_collector")
+
+
+@pytest.fixture(autouse=True, params=[
+    pytest.param(("14", "5.10."), id="xen-4.14-linux-5.10",
+                 marks=[mark.lab_xen("bullseye"), mark.lab_dom0("bullseye/amd64")]),
+    pytest.param(("20", "6.1."), id="xen-4.20", marks=mark.lab_xen("trixie"))])
+def host(request, lab):
+    minor, kernel = lab.check("cat /sys/hypervisor/version/minor; uname -r").split()
+    assert minor == request.param[0] and kernel.startswith(request.param[1])
+    return minor
+
+
+def test_kill_9_at_random_moments(lab, dom0, spinner):
+    safety.test_kill_9_at_random_moments(lab, dom0, spinner, "vcpu", 4)
+
+
+def test_a_linux_guest_has_named_stacks(lab, dom0):
+    guest = lab.linux_guest()
+    dom0.record(f"--passive-domains={guest.name}", "-g", "--guest-freq=100", "--duration", "3s")
+
+    stacks = dom0.folded("--domain", guest.name)
+    whole = sum(count for stack, count in stacks.items()
+                if "dd" in stack and "do_syscall_64" in stack and "vfs_read" in stack)
+    assert whole > 0.5 * sum(stacks.values())
+
+
+def test_cycles_come_from_xenoprof_only_where_xen_has_it(lab, dom0, spinner, host):
+    with lab.inject_nmis(300):
+        said = dom0.record(f"--passive-domains={spinner.name}", "-e", "cycles",
+                           "--duration", "1s").stderr
+
+    assert ("using the vcpu source" in said) == (host == "20")
+    table = dom0.report().tables["cpu-clock" if host == "20" else "cycles"]
+    assert table.symbols(domain=spinner.domid, layer="kernel") == {"spin_other"}
