@@ -22,6 +22,9 @@ _XEN_OPTIONS = ("console=com1 nmi=ignore dom0_mem=1024M,max:1024M dom0_max_vcpus
 _CPU = "max,vendor=AuthenticAMD,la57=off,rdtscp=off,invtsc=on,x-force-features=on"
 _DOM0_OPTIONS = ("console=hvc0 quiet mitigations=off panic=-1 nowatchdog cryptomgr.notests "
                  "init_on_alloc=0 audit=0 tsc=reliable")
+# A PVH dom0 gives devices its own addresses, not the machine's, so their DMA needs translating.
+_IOMMU = "intel-iommu,intremap=on"
+_BEHIND_IOMMU = ",disable-legacy=on,iommu_platform=on"
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,19 @@ class Qemu:
         (folder / "xen").symlink_to(images.xen.image)
         (folder / "vmlinux").symlink_to(images.dom0.vmlinux)
         (folder / "initramfs").write_bytes(initramfs)
+        is_pvh = "dom0=pvh" in xen_options.split()
+        virtio = _BEHIND_IOMMU * is_pvh
+        dom0_options = _DOM0_OPTIONS + " noxsave" * is_pvh
         command = [
             "setpriv", "--pdeathsig", "KILL", _QEMU, "-accel", "tcg,thread=multi", "-M", "q35",
             "-cpu", f"{_CPU},family={family}",
             "-smp", "3", "-m", "2560", "-nodefaults", "-display", "none", "-nic", "none",
-            "-name", "lab,debug-threads=on",
+            "-name", "lab,debug-threads=on", *["-device", _IOMMU] * is_pvh,
             "-no-reboot", "-serial", "stdio", "-kernel", "xen",
             "-append", f"{_XEN_OPTIONS} {xen_options}",
-            "-initrd", f"vmlinux {_DOM0_OPTIONS.replace(',', ',,')},initramfs",
-            "-mon", "chardev=monitor,mode=control", "-device", "virtio-serial-pci,max_ports=3",
+            "-initrd", f"vmlinux {dom0_options.replace(',', ',,')},initramfs",
+            "-mon", "chardev=monitor,mode=control",
+            "-device", f"virtio-serial-pci,max_ports=3{virtio}",
             "-device", "virtserialport,chardev=agent,nr=1",
             "-device", "virtserialport,chardev=requests,nr=2",
         ]
@@ -75,7 +82,8 @@ class Qemu:
             command += ["-fsdev", f"local,id={export.tag},path={_escape(export.source)},"
                         "security_model=none,multidevs=remap,"
                         f"readonly={'off' if export.writable else 'on'}",
-                        "-device", f"virtio-9p-pci,fsdev={export.tag},mount_tag={export.tag}"]
+                        "-device",
+                        f"virtio-9p-pci,fsdev={export.tag},mount_tag={export.tag}{virtio}"]
 
         pairs = {name: socket.socketpair() for name in ("monitor", "agent", "requests")}
         self.sockets = {name: ours for name, (ours, _) in pairs.items()}
