@@ -45,8 +45,7 @@ void image_describe_file(struct image *image, const struct elf_file *file)
 	image->def.build_id = file->build_id;
 	image->def.machine = file->machine;
 	image->def.word_size = file->word_size;
-	if (elf_file_has_section(file, ".go.buildinfo") ||
-	    elf_file_has_section(file, ".note.go.buildid"))
+	if (elf_file_is_go(file))
 		image->def.flags |= IMAGE_IS_GO;
 	if (image->def.placement == PLACED_IN_FILE && !elf_file_code_bias(file, &image->def.base))
 		image->def.base = NO_CODE_BIAS;
@@ -104,7 +103,9 @@ bool image_find_symbol(struct location location, struct symbol_def *symbol)
 		return true;
 	}
 	if (!image->symbols || !link_address(image, location.offset, &address) ||
-	    !symtab_find(image->symbols, address, symbol))
+	    !(symtab_find(image->symbols, address, symbol) ||
+	      (image->cfi && image->def.domain != HOST_DOMAIN &&
+	       cfi_find_function(image->cfi, address, symbol))))
 		return false;
 	symbol->start += location.offset - address;
 	return true;

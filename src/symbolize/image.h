@@ -56,7 +56,10 @@ static inline struct location image_locate(struct image *image, uint64_t address
 	return (struct location){ image, address - image->def.base };
 }
 
-/* The symbol's start is an offset in the image. */
+/*
+ * The symbol's start is an offset in the image. In a guest's program, its name lasts only until the
+ * next call, and is "" if no more than its bounds are known.
+ */
 bool image_find_symbol(struct location location, struct symbol_def *symbol);
 
 /*

@@ -12,6 +12,17 @@ struct error *program_file_read(struct program_file *file, const struct elf_file
 	return NULL;
 }
 
+struct error *program_file_open_sparse(struct program_file *file, struct file_reader reader)
+{
+	program_file_drop_tables(file);
+	elf_file_deinit(&file->elf);
+	TRY(cfi_load_sparse(&file->cfi, reader));
+	TRY(sparse_elf_describe(&file->cfi.sparse, &file->elf));
+	if (file->elf.is_go)
+		cfi_find_go_table(&file->cfi);
+	return NULL;
+}
+
 void program_file_use_tables(struct program_file *file)
 {
 	file->image.symbols = &file->symbols;

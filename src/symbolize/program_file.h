@@ -18,6 +18,14 @@ struct program_file {
 MUST_CHECK struct error *program_file_read(struct program_file *file, const struct elf_file *debug,
 					   bool wants_cfi, bool *complete);
 
+/*
+ * For a file that may have holes. Its elf is filled in as if it had been closed, and its symbols
+ * are left to sparse_symbols_read. Go's table and .eh_frame are read as they are needed, so the
+ * reader must work for as long as the file lasts.
+ */
+MUST_CHECK struct error *program_file_open_sparse(struct program_file *file,
+						  struct file_reader reader);
+
 /* Has the image use those tables. Call it once they are known to be of the file that ran. */
 void program_file_use_tables(struct program_file *file);
 

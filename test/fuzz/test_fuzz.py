@@ -41,6 +41,7 @@ SEEDS = {
     "fuzz_recording": recording_seeds,
     "fuzz_perf_data": perf_data_seeds,
     "fuzz_unwind": unwind_seeds,
+    "fuzz_sparse_elf": unwind_seeds,
     "fuzz_values": lambda *_: [b"1h30m", b"1.5 GiB", b"0,2-5", b"web:a,2:b",
                                b"2026-01-05T03:10:00+01:00", b"-15m", b"03:10"],
     "fuzz_events": lambda *_: [b"cycles:upp,LLC-loads,default,r01c2:kD", b"sched:sched_*:k",

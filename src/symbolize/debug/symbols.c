@@ -1,7 +1,8 @@
-/* Merges the symbols of a binary, its debug file, its MiniDebugInfo and its PLT. */
+/* Merges the symbols of a binary, its debug file, its MiniDebugInfo, Go's table and its PLT. */
 #include "symbols.h"
 
 #include "elf/plt.h"
+#include "go/locate.h"
 
 /* MiniDebugInfo is a compressed ELF file in a section, with the symbols that .dynsym lacks. */
 static struct error *add_mini_debug_info(const struct elf_file *file, struct symtab *table,
@@ -21,6 +22,13 @@ static struct error *add_mini_debug_info(const struct elf_file *file, struct sym
 	return damaged ? NULL : elf_file_symbols(&inner, table, complete);
 }
 
+static struct error *add_go_functions(const struct elf_file *file, struct symtab *table)
+{
+	CLEANUP(go_table_deinit) struct go_table go = { 0 };
+
+	return go_table_load(&go, file) ? go_table_symbols(&go, table) : NULL;
+}
+
 struct error *symbols_build(const struct elf_file *file, const struct elf_file *debug,
 			    struct symtab *table, bool *complete)
 {
@@ -37,6 +45,8 @@ struct error *symbols_build(const struct elf_file *file, const struct elf_file *
 	*complete |= own;
 	if (!*complete)
 		TRY(add_mini_debug_info(file, table, complete));
+	if (!*complete)
+		TRY(add_go_functions(file, table));
 	symtab_finish(table, file->is_relocatable);
 	TRY(plt_add_stubs(file, table));
 	symtab_finish(table, file->is_relocatable);

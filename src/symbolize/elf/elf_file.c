@@ -1,6 +1,7 @@
 /* An ELF file's headers, segments and sections, through libelf. */
 #include "elf_file.h"
 
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include <xprof/base/io.h>
@@ -18,22 +19,34 @@ static struct error *malformed(void)
 	return error_new("not a valid ELF file: %s", elf_errmsg(-1));
 }
 
-static void read_notes(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment)
+static void read_notes(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment,
+		       struct program_notes *notes)
 {
-	if (file->build_id.size || size > NOTES_MAX_BYTES || offset > INT64_MAX)
+	if (size > NOTES_MAX_BYTES || offset > INT64_MAX)
 		return;
 
 	const Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)offset, size, ELF_T_BYTE);
+	const struct cursor bytes = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
 	uint64_t within;
 
-	if (data && notes_find_build_id(cursor_over(data->d_buf, data->d_size), alignment,
-					&file->build_id, &within))
+	program_notes_add(notes, bytes, alignment);
+	if (!file->build_id.size && notes_find_build_id(bytes, alignment, &file->build_id, &within))
 		file->note_is_loaded =
 			elf_file_address_of(file, offset + within, &file->note_address);
 }
 
+struct error *elf_file_add_segment(struct elf_file *file, const GElf_Phdr *segment, bool executable)
+{
+	if (segment->p_type == PT_LOAD && !!(segment->p_flags & PF_X) == executable)
+		TRY_ALLOC(vec_push(&file->segments,
+				   (struct segment){ segment->p_offset, segment->p_vaddr,
+						     segment->p_filesz }));
+	return NULL;
+}
+
 static struct error *read_headers(struct elf_file *file)
 {
+	struct program_notes notes = { 0 };
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 	GElf_Shdr section;
@@ -53,19 +66,19 @@ static struct error *read_headers(struct elf_file *file)
 	for (int executable = 1; executable >= 0; executable--) {
 		file->code_segments = file->segments.len;
 		for (int i = 0; i < (int)count && gelf_getphdr(file->elf, i, &segment); i++)
-			if (segment.p_type == PT_LOAD &&
-			    (segment.p_flags & PF_X) == (unsigned int)executable)
-				TRY_ALLOC(vec_push(&file->segments,
-						   (struct segment){ segment.p_offset,
-								     segment.p_vaddr,
-								     segment.p_filesz }));
+			TRY(elf_file_add_segment(file, &segment, executable));
 	}
 	for (int i = 0; i < (int)count && gelf_getphdr(file->elf, i, &segment); i++)
 		if (segment.p_type == PT_NOTE)
-			read_notes(file, segment.p_offset, segment.p_filesz, segment.p_align);
+			read_notes(file, segment.p_offset, segment.p_filesz, segment.p_align,
+				   &notes);
 	for (Elf_Scn *at = NULL; !file->build_id.size && (at = elf_nextscn(file->elf, at));)
 		if (gelf_getshdr(at, &section) && section.sh_type == SHT_NOTE)
-			read_notes(file, section.sh_offset, section.sh_size, section.sh_addralign);
+			read_notes(file, section.sh_offset, section.sh_size, section.sh_addralign,
+				   &notes);
+	if (!file->build_id.size)
+		file->build_id = notes.go_id;
+	file->is_go = notes.is_go;
 	return NULL;
 }
 
@@ -166,28 +179,45 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 	return false;
 }
 
+static bool read_bytes(void *context, uint64_t offset, void *to, size_t size)
+{
+	const struct elf_file *file = context;
+	size_t got = 0;
+
+	if (file->fd < 0) {
+		const char *bytes = elf_rawfile(file->elf, &got);
+		struct cursor image = cursor_over(bytes, got);
+
+		cursor_take(&image, offset);
+		cursor_read(&image, size, to);
+		return !image.failed;
+	}
+
+	AUTO_ERROR struct error *error = read_at(file->fd, offset, to, size, &got);
+
+	return !error && got == size;
+}
+
+struct file_reader elf_file_reader(const struct elf_file *file)
+{
+	struct stat status;
+	size_t size = 0;
+
+	if (file->fd < 0)
+		elf_rawfile(file->elf, &size);
+	else if (fstat(file->fd, &status) == 0)
+		size = (size_t)status.st_size;
+	return (struct file_reader){ read_bytes, (void *)(uintptr_t)file, size };
+}
+
 bool elf_file_read(const struct elf_file *file, uint64_t address, void *to, size_t size)
 {
 	vec_each(segment, &file->segments) {
 		uint64_t within = address - segment->address;
-		size_t got;
 
-		if (within >= segment->size || size > segment->size - within)
-			continue;
-		if (file->fd < 0) {
-			size_t total = 0;
-			const char *bytes = elf_rawfile(file->elf, &total);
-			struct cursor image = cursor_over(bytes, total);
-
-			cursor_take(&image, saturating_add(segment->offset, within));
-			cursor_read(&image, size, to);
-			return !image.failed;
-		}
-
-		AUTO_ERROR struct error *error =
-			read_at(file->fd, segment->offset + within, to, size, &got);
-
-		return !error && got == size;
+		if (within < segment->size && size <= segment->size - within)
+			return read_bytes((void *)(uintptr_t)file,
+					  saturating_add(segment->offset, within), to, size);
 	}
 	return false;
 }
@@ -292,6 +322,12 @@ Elf_Data *elf_file_section_data(const struct elf_file *file, Elf_Scn *section)
 	Elf_Data *data = elf_getdata(section, NULL);
 
 	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+bool elf_file_is_go(const struct elf_file *file)
+{
+	return file->is_go || elf_file_has_section(file, ".go.buildinfo") ||
+	       elf_file_has_section(file, ".gopclntab");
 }
 
 bool elf_file_has_code(const struct elf_file *file)

@@ -6,6 +6,7 @@
 #include <xprof/arch/arch.h>
 #include <xprof/base/arena.h>
 
+#include "file_reader.h"
 #include "symtab.h"
 
 struct segment {
@@ -19,8 +20,9 @@ struct elf_file {
 	int fd;
 	struct arena *unpacked; /* what was decompressed for elf */
 	uint32_t machine, word_size;
-	bool is_relocatable; /* as a kernel module is */
-	struct build_id build_id;
+	bool is_relocatable;	  /* as a kernel module is */
+	bool is_go;		  /* as far as its segments tell */
+	struct build_id build_id; /* the GNU one, or failing that Go's */
 	bool note_is_loaded;
 	uint64_t note_address; /* of the build id's note */
 	segment_vec segments;  /* the loaded ones, executable ones first */
@@ -51,6 +53,13 @@ bool elf_file_reread_is_same(const struct elf_file *file);
 
 void elf_file_close(struct elf_file *file);
 void elf_file_deinit(struct elf_file *file);
+
+/* Adds it if it is loaded, and is executable or not as asked. */
+MUST_CHECK struct error *elf_file_add_segment(struct elf_file *file, const GElf_Phdr *segment,
+					      bool executable);
+
+/* It reads the open file, which must not move. */
+struct file_reader elf_file_reader(const struct elf_file *file);
 
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 
@@ -87,6 +96,8 @@ Elf_Data *elf_file_section_data(const struct elf_file *file, Elf_Scn *section);
 
 /* A string of the table in that section; "" if there is none. */
 const char *elf_file_string(const Elf_Data *strings, uint64_t offset);
+
+bool elf_file_is_go(const struct elf_file *file);
 
 /* False for a separate debug file, whose segments' offsets are not the program's. */
 bool elf_file_has_code(const struct elf_file *file);

@@ -3,8 +3,10 @@
 
 #include <string.h>
 
+#include "sparse_elf.h"
+#include "symbol_entry.h"
+
 #define NOT_PLACED UINT64_MAX
-#define VERSION_HIDDEN 0x8000
 
 struct symbol_section {
 	Elf_Data *symbols;
@@ -31,13 +33,6 @@ static bool find_symbol_section(const struct elf_file *file, uint32_t type,
 		}
 	}
 	return found->symbols;
-}
-
-static uint8_t binding_of(const GElf_Sym *symbol)
-{
-	if (GELF_ST_BIND(symbol->st_info) == STB_WEAK)
-		return BINDING_WEAK;
-	return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? BINDING_LOCAL : BINDING_GLOBAL;
 }
 
 static bool has_hash_table_first(const struct elf_file *file)
@@ -83,15 +78,11 @@ static int first_made_local(const struct symbol_section *source)
 	return first;
 }
 
-/* In .symtab, the default version follows two @, and any other one. */
-static bool is_obsolete(const struct symbol_section *source, int index, const char *name)
+static GElf_Versym version_of(const struct symbol_section *source, int index)
 {
-	const char *at = strchr(name, '@');
 	GElf_Versym version;
 
-	if (source->versions && gelf_getversym(source->versions, index, &version))
-		return version & VERSION_HIDDEN;
-	return at && at[1] != '@';
+	return source->versions && gelf_getversym(source->versions, index, &version) ? version : 0;
 }
 
 /* Linux puts a module's code sections end to end, but for those that it frees after loading. */
@@ -119,15 +110,32 @@ struct error *elf_file_place_code(const struct elf_file *file, u64_vec *places)
 	return NULL;
 }
 
+/* Tools that add or drop sections leave the numbers in .dynsym as they were. */
+static bool lies_in_code(const segment_vec *code, uint64_t address)
+{
+	vec_each(section, code)
+		if (address - section->address < section->size)
+			return true;
+	return false;
+}
+
+static void segment_vec_deinit(segment_vec *segments)
+{
+	vec_deinit(segments);
+}
+
 static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 				   const u64_vec *places, struct symtab *table)
 {
+	CLEANUP(segment_vec_deinit) segment_vec code = { 0 };
 	struct symbol_section source;
 	Elf32_Word far_section = 0;
 	GElf_Sym symbol;
 
 	if (!find_symbol_section(file, kind, &source))
 		return NULL;
+	if (!file->is_relocatable)
+		TRY(elf_file_code(file, &code));
 
 	const bool may_fold = linker_may_fold(file);
 	const int made_local = first_made_local(&source);
@@ -137,36 +145,46 @@ static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 	     i++) {
 		size_t number = symbol.st_shndx == SHN_XINDEX ? far_section : symbol.st_shndx;
 		int type = GELF_ST_TYPE(symbol.st_info);
+		uint64_t place = number < places->len ? places->data[number] : NOT_PLACED;
 		GElf_Shdr section;
 
 		/* Among the few exported symbols, one without a size would swallow others. */
 		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-		    (!symbol.st_size && kind == SHT_DYNSYM) ||
-		    (symbol.st_shndx >= SHN_LORESERVE && symbol.st_shndx != SHN_XINDEX) ||
-		    number >= places->len || places->data[number] == NOT_PLACED ||
-		    !gelf_getshdr(elf_getscn(file->elf, number), &section))
+		    (!symbol.st_size && kind == SHT_DYNSYM) || number == SHN_UNDEF ||
+		    (symbol.st_shndx >= SHN_LORESERVE && symbol.st_shndx != SHN_XINDEX))
+			continue;
+		symbol.st_value += file->is_relocatable ? place : 0;
+
+		const bool is_in_section = place != NOT_PLACED &&
+					   gelf_getshdr(elf_getscn(file->elf, number), &section) &&
+					   symbol.st_value - place < section.sh_size;
+		const char *name = elf_file_string(source.strings, symbol.st_name);
+
+		/* annobin's range markers are no functions. */
+		if (!*name || strncmp(name, ".annobin", 8) == 0 ||
+		    !(is_in_section || (symbol.st_size && lies_in_code(&code, symbol.st_value))))
 			continue;
 
-		const char *name = elf_file_string(source.strings, symbol.st_name);
-		uint64_t place = places->data[number];
-		uint64_t start = symbol.st_value + (file->is_relocatable ? place : 0);
-		struct symtab_entry entry = {
-			.start = start,
-			.end = symbol.st_size ? saturating_add(start, symbol.st_size)
-					      : saturating_add(place, section.sh_size),
-			.binding = binding_of(&symbol),
-			.sized = symbol.st_size,
-			.is_obsolete = is_obsolete(&source, i, name),
-			.was_global = i > made_local && !file->is_relocatable,
-			.is_indirect = type == STT_GNU_IFUNC,
-			.linker_may_fold = may_fold && type == STT_FUNC && symbol.st_size,
-		};
+		struct symtab_entry entry =
+			symbol_entry(&symbol, name, version_of(&source, i), may_fold);
 
-		/* annobin's range markers are no functions. After an @ comes a version. */
-		if (*name && start - place < section.sh_size && strncmp(name, ".annobin", 8) != 0)
-			TRY(symtab_add(table, entry, name, 1 + strcspn(name + 1, "@")));
+		if (!entry.sized)
+			entry.end = saturating_add(place, section.sh_size);
+		entry.was_global = i > made_local && !file->is_relocatable;
+		TRY(symtab_add(table, entry, name, symbol_name_length(name)));
 	}
 	return NULL;
+}
+
+/* The loader needs no section headers, so a file may lack them, or have false ones. */
+static struct error *add_by_segments(const struct elf_file *file, struct symtab *table)
+{
+	CLEANUP(sparse_elf_deinit) struct sparse_elf sparse = { 0 };
+	AUTO_ERROR struct error *error = sparse_elf_init(&sparse, elf_file_reader(file));
+	bool complete;
+
+	sparse.section_count = 0;
+	return error ? NULL : sparse_elf_symbols(&sparse, table, &complete);
 }
 
 struct error *elf_file_symbols(const struct elf_file *file, struct symtab *table, bool *complete)
@@ -178,7 +196,10 @@ struct error *elf_file_symbols(const struct elf_file *file, struct symtab *table
 	TRY(elf_file_place_code(file, &places));
 	TRY(add_functions(file, SHT_SYMTAB, &places, table));
 	*complete = table->entries.len > before;
-	return add_functions(file, SHT_DYNSYM, &places, table);
+	TRY(add_functions(file, SHT_DYNSYM, &places, table));
+	return table->entries.len == before && elf_file_has_code(file)
+		       ? add_by_segments(file, table)
+		       : NULL;
 }
 
 bool elf_file_find_symbol(const struct elf_file *file, const char *name, uint64_t *address)

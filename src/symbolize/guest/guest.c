@@ -141,7 +141,7 @@ static void adopt_file(struct guest_symbols *guest, uint64_t slide)
 	if (file->is_linux || file->elf.word_size != host_arch->word_size)
 		return;
 	cfi_load(&guest->cfi, &file->elf, NULL);
-	if (guest->cfi.eh_frame || guest->cfi.debug_frame)
+	if (guest->cfi.eh_frame || guest->cfi.debug_frame.frames)
 		kernel->cfi = &guest->cfi;
 }
 

@@ -91,7 +91,9 @@ static bool open_unchanged(struct image_files *files, struct finder *finder,
 
 	AUTO_ERROR struct error *error = open_path(image->path, &files->binary);
 
-	if (error || files->binary.elf.build_id.size || fstat(files->binary.elf.fd, &status) < 0 ||
+	/* Not every recording has the id that Go gives a program. */
+	if (error || (files->binary.elf.build_id.size && !files->binary.elf.is_go) ||
+	    fstat(files->binary.elf.fd, &status) < 0 ||
 	    timespec_ns(status.st_ctim) >= part->machine.start_time)
 		return false;
 	if (has_dwarf(&files->binary.elf))

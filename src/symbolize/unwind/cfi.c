@@ -4,7 +4,11 @@
 #include <dwarf.h>
 #include <string.h>
 
-#define DEBUG_FRAME_MAX_BYTES (256U << 20)
+#include "eh_frame.h"
+#include "go/frames.h"
+#include "go/locate.h"
+
+#define MAX_KEPT_ENTRIES 1024
 
 static const struct cfi_rule no_rule;
 
@@ -17,54 +21,42 @@ static const Elf_Data *read_debug_frame(const struct elf_file *file)
 	return elf_file_section_data(file, elf_file_section(file, ".debug_frame", &header));
 }
 
-/* libdw reads every debug section of a file that it opens, so it gets a file with this one only. */
-#define DEFINE_WRAP(bits)                                                                          \
-	static void *wrap_section_##bits(const Elf_Data *data, uint16_t machine, size_t *size)     \
-	{                                                                                          \
-		static const char names[] = "\0.debug_frame";                                      \
-		struct wrapper {                                                                   \
-			Elf##bits##_Ehdr header;                                                   \
-			Elf##bits##_Shdr sections[3];                                              \
-			char names[16];                                                            \
-		} *image = calloc(1, *size = sizeof(*image) + data->d_size);                       \
-		if (!image)                                                                        \
-			return NULL;                                                               \
-		image->header = (Elf##bits##_Ehdr){ .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2,        \
-								 ELFMAG3, ELFCLASS##bits,          \
-								 ELFDATA2LSB, EV_CURRENT },        \
-						    .e_type = ET_EXEC,                             \
-						    .e_machine = machine,                          \
-						    .e_version = EV_CURRENT,                       \
-						    .e_shoff = offsetof(struct wrapper, sections), \
-						    .e_shentsize = sizeof(image->sections[0]),     \
-						    .e_shnum = 3,                                  \
-						    .e_shstrndx = 1 };                             \
-		image->sections[1] =                                                               \
-			(Elf##bits##_Shdr){ .sh_type = SHT_STRTAB,                                 \
-					    .sh_offset = offsetof(struct wrapper, names),          \
-					    .sh_size = sizeof(names) };                            \
-		image->sections[2] = (Elf##bits##_Shdr){ .sh_name = 1,                             \
-							 .sh_type = SHT_PROGBITS,                  \
-							 .sh_offset = sizeof(*image),              \
-							 .sh_size = (uint32_t)data->d_size };      \
-		memcpy(image->names, names, sizeof(names));                                        \
-		memcpy(image + 1, data->d_buf, data->d_size);                                      \
-		return image;                                                                      \
-	}
-DEFINE_WRAP(32)
-DEFINE_WRAP(64)
-
-static void load_debug_frame(struct cfi *cfi, const Elf_Data *data)
+static bool choose_arch(struct cfi *cfi, uint32_t machine, uint32_t word_size)
 {
-	size_t size;
+	cfi->arch = arch_by_elf_machine(machine);
+	return cfi->arch->registers.count && cfi->arch->word_size == word_size;
+}
 
-	if (!data || !data->d_buf || data->d_size > DEBUG_FRAME_MAX_BYTES)
-		return;
-	cfi->debug_image = (cfi->arch->word_size == 4 ? wrap_section_32 : wrap_section_64)(
-		data, cfi->arch->elf_machine, &size);
-	if (cfi->debug_image && (cfi->debug_elf = elf_memory(cfi->debug_image, size)) &&
-	    (cfi->debug_dwarf = dwarf_begin_elf(cfi->debug_elf, DWARF_C_READ, NULL)))
-		cfi->debug_frame = dwarf_getcfi(cfi->debug_dwarf);
+/* The file is closed by now, and libelf has kept the sections that libdw read. */
+static bool read_kept_sections(void *context, uint64_t offset, void *to, size_t size)
+{
+	const struct cfi *cfi = context;
+
+	for (size_t i = 0; i < ARRAY_LEN(cfi->kept); i++)
+		if (file_reader_read(&cfi->kept[i].bytes, offset - cfi->kept[i].offset, to, size))
+			return true;
+	return false;
+}
+
+/* libdw does not tell where a function begins and ends. */
+static void keep_bounds(struct cfi *cfi, const struct elf_file *file)
+{
+	static const char *const names[ARRAY_LEN(cfi->kept)] = { ".eh_frame_hdr", ".eh_frame" };
+	GElf_Shdr header;
+
+	error_destroy(sparse_elf_init(&cfi->sparse, elf_file_reader(file)));
+	cfi->sparse.reader = (struct file_reader){ read_kept_sections, cfi, UINT64_MAX };
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		Elf_Scn *section = elf_file_section(file, names[i], &header);
+		const Elf_Data *data =
+			section ? elf_rawdata(elf_getscn(cfi->elf, elf_ndxscn(section)), NULL)
+				: NULL;
+
+		if (data && data->d_buf)
+			cfi->kept[i] = (struct kept_section){
+				header.sh_offset, file_reader_over(data->d_buf, data->d_size)
+			};
+	}
 }
 
 void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_file *debug)
@@ -72,9 +64,9 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 	size_t size;
 	GElf_Shdr header;
 
-	cfi->arch = arch_by_elf_machine(file->machine);
-	if (!cfi->arch->registers.count || cfi->arch->word_size != file->word_size)
+	if (!choose_arch(cfi, file->machine, file->word_size))
 		return;
+	go_table_load(&cfi->go, file);
 
 	/* A handle of its own, so that nothing but these sections stays in memory. */
 	if (file->fd >= 0) {
@@ -87,9 +79,14 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 	if (!cfi->elf)
 		return;
 	cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
+	keep_bounds(cfi, file);
 	elf_cntl(cfi->elf, ELF_C_FDDONE);
-	load_debug_frame(cfi, read_debug_frame(file) ?: read_debug_frame(debug));
 
+	const Elf_Data *frames = read_debug_frame(file) ?: read_debug_frame(debug);
+
+	if (frames)
+		cfi->debug_frame =
+			lone_debug_frame(cfi->arch, cursor_over(frames->d_buf, frames->d_size));
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
 		const char *name =
 			gelf_getshdr(at, &header) ? elf_file_section_name(file, &header) : "";
@@ -98,6 +95,50 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 		    !vec_push(&cfi->stubs, (struct segment){ 0, header.sh_addr, header.sh_size }))
 			break;
 	}
+}
+
+static bool read_source(void *context, uint64_t offset, void *to, size_t size)
+{
+	struct cfi *cfi = context;
+	const bool is_there = file_reader_read(&cfi->source, offset, to, size);
+
+	cfi->met_hole |= !is_there;
+	return is_there;
+}
+
+struct error *cfi_load_sparse(struct cfi *cfi, struct file_reader reader)
+{
+	cfi->source = reader;
+	TRY(sparse_elf_init(&cfi->sparse, (struct file_reader){ read_source, cfi, reader.size }));
+	if (!choose_arch(cfi, cfi->sparse.machine, cfi->sparse.word_size))
+		cfi->arch = &arch_unknown;
+	return NULL;
+}
+
+void cfi_find_go_table(struct cfi *cfi)
+{
+	cfi->met_hole = false;
+	cfi->lacks_go_table =
+		!cfi->go.version && !go_table_locate(&cfi->go, &cfi->sparse) && cfi->met_hole;
+}
+
+bool cfi_find_function(struct cfi *cfi, uint64_t address, struct symbol_def *symbol)
+{
+	CLEANUP(eh_entry_deinit) struct eh_entry entry = { 0 };
+	struct go_function function;
+
+	if (go_table_find(&cfi->go, address, &function)) {
+		const bool has_name = go_table_name(&cfi->go, function.name, &cfi->name);
+
+		*symbol = (struct symbol_def){ .start = function.start,
+					       .size = function.end - function.start,
+					       .name = has_name ? buffer_string(&cfi->name) : "" };
+		return true;
+	}
+	if (!eh_frame_find(&cfi->sparse, address, &entry))
+		return false;
+	*symbol = (struct symbol_def){ .start = entry.start, .size = entry.size, .name = "" };
+	return true;
 }
 
 void cfi_deinit(struct cfi *cfi)
@@ -109,9 +150,13 @@ void cfi_deinit(struct cfi *cfi)
 	vec_deinit(&cfi->stubs);
 	dwarf_cfi_end(cfi->eh_frame);
 	elf_end(cfi->elf);
-	dwarf_end(cfi->debug_dwarf);
-	elf_end(cfi->debug_elf);
-	free(cfi->debug_image);
+	lone_section_deinit(&cfi->debug_frame);
+	go_table_deinit(&cfi->go);
+	sparse_elf_deinit(&cfi->sparse);
+	vec_each(entry, &cfi->entries)
+		lone_section_deinit(entry);
+	vec_deinit(&cfi->entries);
+	buffer_deinit(&cfi->name);
 	*cfi = (struct cfi){ 0 };
 }
 
@@ -187,20 +232,68 @@ static bool describe_stub(const struct cfi *cfi, uint64_t address, struct cfi_ru
 	return false;
 }
 
-static bool compile(const struct cfi *cfi, uint64_t address, struct cfi_rule *rule)
+/* A function that aligns its stack has a general rule, and a copy of its return address there. */
+static bool keeps_frame_pointer(Dwarf_Frame *frame, const struct arch *arch,
+				const struct cfi_rule *rule)
+{
+	const uint8_t fp = arch->registers.fp;
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (!rule->general)
+		return rule->cfa_register == fp && rule->cfa_offset == arch->frames.caller_sp;
+	return dwarf_frame_register(frame, fp, room, &ops, &count) == 0 && count &&
+	       ops[count - 1].atom == DW_OP_breg0 + fp &&
+	       ops[count - 1].number == arch->frames.saved_fp;
+}
+
+static bool compile_from(Dwarf_CFI *frames, const struct arch *arch, uint64_t address,
+			 struct cfi_rule *rule)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 
 	*rule = (struct cfi_rule){ 0 };
-	if ((!cfi->eh_frame || dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) < 0) &&
-	    (!cfi->debug_frame || dwarf_cfi_addrframe(cfi->debug_frame, address, &frame) < 0))
-		return describe_stub(cfi, address, rule);
-	if (dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) !=
-	    cfi->arch->registers.return_address)
+	if (!frames || dwarf_cfi_addrframe(frames, address, &frame) < 0 ||
+	    dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) !=
+		    arch->registers.return_address)
 		return false;
-	if (!compile_frame(frame, &cfi->arch->registers, rule))
-		rule->general = TAKE(frame);
+	if (!compile_frame(frame, &arch->registers, rule))
+		rule->general = frame;
+	rule->keeps_frame_pointer = keeps_frame_pointer(frame, arch, rule);
+	if (rule->general)
+		frame = NULL;
 	return true;
+}
+
+static bool compile_entry(struct cfi *cfi, const struct eh_entry *entry, uint64_t address,
+			  struct cfi_rule *rule)
+{
+	struct lone_section section = lone_eh_frame(
+		cfi->arch, cursor_over(entry->bytes.data, entry->bytes.len), entry->address);
+	const bool is_compiled = compile_from(section.frames, cfi->arch, address, rule);
+	const bool is_needed = is_compiled && rule->general;
+
+	if (is_needed && cfi->entries.len < MAX_KEPT_ENTRIES && vec_push(&cfi->entries, section))
+		return true;
+	free(TAKE(rule->general));
+	lone_section_deinit(&section);
+	return is_compiled && !is_needed;
+}
+
+/* Go's table comes first, as its DWARF does not tell where stacks are switched. */
+static bool compile(struct cfi *cfi, uint64_t address, struct cfi_rule *rule)
+{
+	CLEANUP(eh_entry_deinit) struct eh_entry entry = { 0 };
+
+	cfi->met_hole = cfi->lacks_go_table;
+	if (cfi->go.version && go_frame_rule(&cfi->go, cfi->arch, address, rule))
+		return true;
+	if (cfi->source.read)
+		return cfi->arch->registers.count && eh_frame_find(&cfi->sparse, address, &entry) &&
+		       compile_entry(cfi, &entry, address, rule);
+	return compile_from(cfi->eh_frame, cfi->arch, address, rule) ||
+	       compile_from(cfi->debug_frame.frames, cfi->arch, address, rule) ||
+	       describe_stub(cfi, address, rule);
 }
 
 const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address)
@@ -208,12 +301,13 @@ const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address)
 	const struct cfi_rule *known = map_get_pointer(&cfi->rules, address);
 	struct cfi_rule rule;
 
+	cfi->met_hole = false;
 	if (known)
 		return known == &no_rule ? NULL : known;
 	if (!compile(cfi, address, &rule)) {
-		/* If this fails, the search is only made again. */
+		/* If this fails, the search is only made again. A hole may yet be filled. */
 		bool remembered __attribute__((unused)) =
-			map_put_pointer(&cfi->rules, address, &no_rule);
+			!cfi->met_hole && map_put_pointer(&cfi->rules, address, &no_rule);
 
 		return NULL;
 	}

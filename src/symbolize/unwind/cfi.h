@@ -6,7 +6,8 @@
 #include <xprof/base/arena.h>
 #include <xprof/base/map.h>
 
-#include "elf/elf_file.h"
+#include "go/table.h"
+#include "lone_section.h"
 #include "unwinder.h"
 
 #define MAX_SAVED_REGISTERS 8
@@ -23,21 +24,32 @@ struct cfi_rule {
 	uint8_t cfa_register;
 	uint8_t saved_count;
 	bool is_outermost;
-	bool is_signal_frame; /* the caller was interrupted, so its address is exact */
+	bool is_signal_frame;	  /* the caller was interrupted, so its address is exact */
+	bool keeps_frame_pointer; /* which points to its caller's, and to its return address */
 	struct saved_register saved[MAX_SAVED_REGISTERS];
 };
 
-/* All zeroes is an image without any. It keeps no descriptor. */
+struct kept_section {
+	uint64_t offset;
+	struct file_reader bytes;
+};
+
+/* All zeroes is an image without any. It keeps no descriptor, and must not move. */
 struct cfi {
 	Elf *elf;
 	Dwarf_CFI *eh_frame;
-	void *debug_image;
-	Elf *debug_elf;
-	Dwarf *debug_dwarf;
-	Dwarf_CFI *debug_frame;
-	segment_vec stubs;	 /* the PLT sections */
-	const struct arch *arch; /* NULL until it is loaded */
-	struct map rules;	 /* by address */
+	struct lone_section debug_frame;
+	struct go_table go;
+	struct sparse_elf sparse;
+	struct kept_section kept[2]; /* all that it reads, unless there is a source */
+	struct file_reader source;   /* if it has a function, rules are read through it as needed */
+	bool met_hole;		     /* in it, during the last search for a rule */
+	bool lacks_go_table;	     /* because of a hole */
+	VEC(struct lone_section) entries; /* of its functions, those that general rules refer to */
+	struct buffer name;		  /* of the function that was last found */
+	segment_vec stubs;		  /* the PLT sections */
+	const struct arch *arch;	  /* NULL until it is loaded */
+	struct map rules;		  /* by address */
 	struct arena arena;
 };
 
@@ -46,7 +58,19 @@ struct cfi {
  * NULL). What cannot be read is left out: those frames are then walked by frame pointer.
  */
 void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_file *debug);
+
+/* For a file that may have holes. Its ELF and program headers must be there. */
+MUST_CHECK struct error *cfi_load_sparse(struct cfi *cfi, struct file_reader reader);
+
+/* For a Go program with holes, whose table is not found as long as those hide it. */
+void cfi_find_go_table(struct cfi *cfi);
 void cfi_deinit(struct cfi *cfi);
+
+/*
+ * The function at a link-time address: by Go's table, or with the name "" by .eh_frame. The name
+ * lasts until the next call.
+ */
+bool cfi_find_function(struct cfi *cfi, uint64_t address, struct symbol_def *symbol);
 
 /* The rule at a link-time address, or NULL. */
 const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address);
