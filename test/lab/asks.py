@@ -28,8 +28,8 @@ def _answer(words: list[str], nmis: Injector, images: Images, share: Path) -> st
             return str(images.linux(kernel).vmlinux_with_symbols())
         case ["device-model"]:
             return str(debian.device_model())
-        case ["pack-root", name, kernel, *modules]:
-            linux_guest.pack_root(share / "guests" / name, images, kernel, modules)
+        case ["pack-root", name, kernel, "initramfs" | "disk" as root, *modules]:
+            linux_guest.pack_root(share / "guests" / name, images, kernel, modules, root == "disk")
         case ["pack-grub", name, kernel, *cmdline]:
             linux_guest.pack_grub(share / "guests" / name, images, kernel, cmdline)
         case ["pack-disk", name, kernel, *cmdline]:

@@ -18,6 +18,7 @@ from .images import Images
 from .programs import SOURCES
 
 _FILES_AT = 1 << 20
+_SPARE_DISK_KIB = 8 << 10
 
 
 def _add_libraries(root: Path) -> None:
@@ -57,15 +58,31 @@ def _add_modules(root: Path, linux: debian.Linux, names: list[str]) -> None:
         file.write_bytes(module)
 
 
-def pack_root(folder: Path, images: Images, kernel: str, modules: list[str]) -> None:
-    """Complete `root`, which has the workload and its programs, and make `initramfs` of it."""
+def _make_file_system(root: Path, image: Path) -> None:
+    size = sum(file.stat().st_size for file in root.rglob("*"))
+    tool("/sbin/mke2fs", "-q", "-t", "ext4", "-b", "4096", "-O", "^has_journal", "-d", root, image,
+         f"{size // 1024 + _SPARE_DISK_KIB}k")
+
+
+def pack_root(folder: Path, images: Images, kernel: str, modules: list[str], on_disk: bool) -> None:
+    """Complete `root`, which has the workload and its programs, and make `initramfs` of it.
+
+    With on_disk it becomes `root.ext4` instead, and `initramfs` has only what mounts that.
+    """
     root = folder / "root"
     if (root / "show-kallsyms").exists():
         shutil.copy(debian.zstd(), root / "bin")
     _add_libraries(root)
-    _add_modules(root, images.linux(kernel), modules)
     shutil.copy(images.busybox, root / "bin/busybox")
     shutil.copy(SOURCES / "guests/linux-init", root / "init")
+    _add_modules(root, images.linux(kernel), modules)
+    if on_disk:
+        _make_file_system(root, folder / "root.ext4")
+        root = folder / "early"
+        (root / "bin").mkdir(parents=True)
+        shutil.copy(images.busybox, root / "bin/busybox")
+        shutil.copy(SOURCES / "guests/linux-disk-init", root / "init")
+        _add_modules(root, images.linux(kernel), ["xen-blkfront"])
     archive = Archive()
     for file in sorted(root.rglob("*")):
         if file.is_file():
