@@ -66,7 +66,7 @@ static bool is_lacking(const struct profile *profile, const struct entry *entry,
 	group->image = function->image;
 	if (kind == MISSING_LINE)
 		group->key.reason = function->no_line;
-	else if (!function->symbol)
+	else if (!function->symbol || function->is_unnamed)
 		group->key.reason = profile_image(profile, group->image)->why_unnamed;
 	return group->key.reason;
 }

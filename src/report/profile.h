@@ -100,7 +100,8 @@ struct function {
 	const struct reason *no_line; /* why, if lines or inlines are wanted and there are none */
 	uint64_t offset;	      /* in the image, if addresses or sites are wanted; or 0 */
 	uint32_t line;
-	uint32_t is_inlined;
+	uint16_t is_inlined;
+	uint16_t is_unnamed; /* its symbol is only its place: gzip+0x4a10 */
 	uint32_t image;
 	uint32_t layer;
 };

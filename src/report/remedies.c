@@ -217,6 +217,7 @@ void explain_reason(const struct profile *profile, const struct profile_image *i
 								   : "use --xen-source=vcpu");
 		break;
 	case UNNAMED_GUEST_NO_ROOT:
+	case UNNAMED_GUEST_NOT_RESIDENT:
 		append_guest_file_remedy(profile, image, line);
 		break;
 	case NO_LINE_BUILD_NOT_FOUND:
@@ -327,6 +328,9 @@ void explain_cut(const struct profile *profile, const struct profile_image *imag
 		[CUT_GUEST_NOT_IN_ROOT] =
 			"the root that was given for the guest has no usable copy of "
 			"its file; put one there, and record again",
+		[CUT_GUEST_NOT_RESIDENT] =
+			"that part of its unwind tables was not in the guest's memory; read the "
+			"file once in the guest, or record with --guest-root=DOMAIN:DIR",
 		[CUT_GUEST_MEMORY] = "the guest's stack could not be read",
 		[CUT_GUEST_KERNEL] = "xprof has no way to walk the stacks of that guest's kernel",
 		[CUT_GUEST_NOT_PAUSED] = "the guest was not paused, as its clock would lose time",

@@ -308,6 +308,11 @@ static struct function_name symbol_of(const struct translator *translator,
 								 symbol) };
 }
 
+static bool has_only_bounds(const struct translator *translator, const struct frame_def *frame)
+{
+	return frame->symbol && translator->part->symbols.data[frame->symbol].is_unnamed;
+}
+
 /* Without --inline, the physical function takes the address's own line. */
 static struct error *translate_source_frame(struct translator *translator,
 					    const struct frame_def *frame, struct function_run *run)
@@ -326,7 +331,10 @@ static struct error *translate_source_frame(struct translator *translator,
 	TRY_ALLOC(vec_resize(&translator->run_functions, run->first + run->count));
 	for (size_t i = 0; i < run->count; i++) {
 		struct source_place place = { 0 };
-		struct function function = { .no_line = no_line, .is_inlined = i > 0 };
+		struct function function = { .no_line = no_line,
+					     .is_inlined = i > 0,
+					     .is_unnamed =
+						     !i && has_only_bounds(translator, frame) };
 
 		if (wants_offsets(profile))
 			function.offset = frame->offset;
@@ -364,7 +372,7 @@ static struct error *translate_frame(struct translator *translator, uint32_t id,
 						 : &translator->unnamed.data[frame->image];
 
 	if (!known->id) {
-		struct function function = { 0 };
+		struct function function = { .is_unnamed = has_only_bounds(translator, frame) };
 
 		/* Code that is compiled again keeps its name, but has another site. */
 		if (frame->symbol && translator->profile->request->format->by_application)

@@ -63,6 +63,7 @@ static const char *const causes[] = {
 	[UNNAMED_GUEST_NOT_IN_ROOT] = "there is no usable copy of it in",
 	[UNNAMED_GUEST_CODE_REPLACED] =
 		"the guest replaced the code at their addresses at about that time",
+	[UNNAMED_GUEST_NOT_RESIDENT] = "the guest's memory has no names for that part of the file",
 
 	[NO_LINE_NO_FILE] = "the recording ties these addresses to no file",
 	[NO_LINE_BUILD_NOT_FOUND] = "no file of that build was found",

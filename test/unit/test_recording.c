@@ -89,7 +89,7 @@ static uint32_t random_frame(struct writer *writer, uint64_t *seed, uint64_t *di
 	uint64_t offset = start + random_below(seed, 3);
 	bool is_return = random_below(seed, 2);
 	char name[16] = "";
-	struct symbol_def symbol = { image, start, SYMBOL_BYTES, name };
+	struct symbol_def symbol = { image, start, SYMBOL_BYTES, name, false };
 
 	if (function)
 		snprintf(name, sizeof(name), "function%u", function);
@@ -250,6 +250,44 @@ static void samples_survive_a_round_trip(void **state UNUSED)
 	assert_int_equal(outcome.parts, PARTS);
 	assert_int_equal(outcome.samples, original.digests.len);
 	assert_false(outcome.refused || outcome.damage.places || outcome.damage.unfinished);
+}
+
+static void a_function_without_a_name_is_labelled_until_one_comes(void **state UNUSED)
+{
+	const struct symbol_def bounds = { .start = 0x4a10, .size = 0x40, .name = "" };
+	const struct symbol_def early = { .start = 0x5000, .size = 0x20, .name = "" };
+	const struct symbol_def late = { .start = 0x5000, .size = 0x20, .name = "deflate" };
+	struct scratch_file file = scratch_file_create();
+	CLEANUP(writer_destroyp) struct writer *writer = NULL;
+	CLEANUP(reader_destroyp) struct reader *reader = NULL;
+	struct part *part;
+
+	assert_ok(writer_create(file.fd, &machine, &writer));
+	define_basics(writer);
+
+	const uint32_t image =
+		writer_define_image(writer, &(struct image_def){ .layer = LAYER_USER,
+								 .domain = 1,
+								 .name = "gzip",
+								 .path = "/bin/gzip",
+								 .placement = PLACED_IN_FILE });
+	const uint32_t unnamed = writer_define_frame(writer, image, 0x4a18, false, &bounds);
+	const uint32_t named = writer_define_frame(writer, image, 0x5004, false, &early);
+
+	writer_define_frame(writer, image, 0x5008, false, &late);
+	assert_ok(writer_finish(writer, 99, ENDING_FINISHED));
+	assert_ok(reader_open(file.path, &reader));
+	assert_ok(reader_next_part(reader, &part));
+	require(part);
+
+	const struct symbol_def *symbol = &part->symbols.data[part->frames.data[unnamed].symbol];
+
+	assert_string_equal(symbol->name, "gzip+0x4a10");
+	assert_true(symbol->is_unnamed);
+	symbol = &part->symbols.data[part->frames.data[named].symbol];
+	assert_string_equal(symbol->name, "deflate");
+	assert_false(symbol->is_unnamed);
+	assert_int_equal(part->frames.data[named].offset, 0x5004);
 }
 
 static void other_records_survive_a_round_trip(void **state UNUSED)
@@ -441,6 +479,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(samples_survive_a_round_trip),
+		cmocka_unit_test(a_function_without_a_name_is_labelled_until_one_comes),
 		cmocka_unit_test(other_records_survive_a_round_trip),
 		cmocka_unit_test(every_truncation_is_noticed),
 		cmocka_unit_test(a_flipped_bit_costs_at_most_its_own_chunk),

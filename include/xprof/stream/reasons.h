@@ -58,6 +58,8 @@ enum reason_code {
 	UNNAMED_GUEST_NO_ROOT = 61,	  /* --guest-root was not given for the domain */
 	UNNAMED_GUEST_NOT_IN_ROOT = 62,	  /* path: the root that was given; detail */
 	UNNAMED_GUEST_CODE_REPLACED = 63, /* two files or modules may have been at the address */
+	UNNAMED_GUEST_NOT_RESIDENT =
+		64, /* the pages with its names are not in the guest's memory */
 
 	/* Addresses without source lines. These arise in a report, and are in no recording. */
 	NO_LINE_NO_FILE = 80, /* the recording ties the address to no file */
@@ -83,21 +85,22 @@ struct reason {
 enum cut_reason {
 	CUT_NONE = 0,
 	CUT_UNEXPLAINED = 1,
-	CUT_END_OF_COPY = 2,	    /* the stack is deeper than what was copied */
-	CUT_NO_UNWIND_TABLE = 3,    /* no CFI or ORC covers the address */
-	CUT_UNWIND_FAILED = 4,	    /* there is a rule, and it led nowhere */
-	CUT_FRAME_POINTER = 5,	    /* the chain of frame pointers broke */
-	CUT_KERNEL_DEPTH = 6,	    /* kernel.perf_event_max_stack */
-	CUT_OWN_DEPTH = 7,	    /* one of xprof's own limits on frames */
-	CUT_NO_MAPPING = 8,	    /* no code is known at the address, or at its caller's */
-	CUT_FILE_UNUSABLE = 9,	    /* the file with the unwind tables could not be read */
-	CUT_GUEST_NO_ROOT = 10,	    /* a guest's program, without --guest-root */
-	CUT_GUEST_NOT_IN_ROOT = 11, /* the root that was given lacks the file */
-	CUT_GUEST_MEMORY = 12,	    /* the guest's stack could not be read */
-	CUT_GUEST_KERNEL = 13,	    /* xprof has no way to walk that kernel's stacks */
-	CUT_GUEST_NOT_PAUSED = 14,  /* a pause would have harmed the guest */
-	CUT_IN_TRANSITION = 15,	    /* during an exec or a switch of tasks */
-	CUT_STACK_NOT_COPIED = 16,  /* the kernel copied less than was asked for, or nothing */
+	CUT_END_OF_COPY = 2,	     /* the stack is deeper than what was copied */
+	CUT_NO_UNWIND_TABLE = 3,     /* no CFI or ORC covers the address */
+	CUT_UNWIND_FAILED = 4,	     /* there is a rule, and it led nowhere */
+	CUT_FRAME_POINTER = 5,	     /* the chain of frame pointers broke */
+	CUT_KERNEL_DEPTH = 6,	     /* kernel.perf_event_max_stack */
+	CUT_OWN_DEPTH = 7,	     /* one of xprof's own limits on frames */
+	CUT_NO_MAPPING = 8,	     /* no code is known at the address, or at its caller's */
+	CUT_FILE_UNUSABLE = 9,	     /* the file with the unwind tables could not be read */
+	CUT_GUEST_NO_ROOT = 10,	     /* a guest's program, without --guest-root */
+	CUT_GUEST_NOT_IN_ROOT = 11,  /* the root that was given lacks the file */
+	CUT_GUEST_MEMORY = 12,	     /* the guest's stack could not be read */
+	CUT_GUEST_KERNEL = 13,	     /* xprof has no way to walk that kernel's stacks */
+	CUT_GUEST_NOT_PAUSED = 14,   /* a pause would have harmed the guest */
+	CUT_IN_TRANSITION = 15,	     /* during an exec or a switch of tasks */
+	CUT_STACK_NOT_COPIED = 16,   /* the kernel copied less than was asked for, or nothing */
+	CUT_GUEST_NOT_RESIDENT = 17, /* the guest's memory lacks that page of the unwind table */
 };
 
 /* Why a domain ran for a time that no sample stands for. */

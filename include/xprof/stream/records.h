@@ -140,6 +140,7 @@ struct symbol_def {
 	uint64_t start;
 	uint64_t size;
 	const char *name; /* as the image has it: not demangled */
+	bool is_unnamed;  /* only its bounds are known, and the reader made up "gzip+0x4a10" */
 };
 
 struct frame_def {

@@ -39,7 +39,8 @@ static struct error *count_image_uses(const struct profile *profile, image_use_v
 		struct image_use *use = BY_ID(*uses, function->image);
 
 		use->samples += entry->tally.samples;
-		use->unnamed += function->symbol ? 0 : entry->tally.samples;
+		use->unnamed +=
+			function->symbol && !function->is_unnamed ? 0 : entry->tally.samples;
 	}
 
 	size_t kept = 0;

@@ -6,6 +6,7 @@
 #include "format.h"
 #include "late_names.h"
 #include "released_text.h"
+#include "unnamed_functions.h"
 
 #define MAX_HOLES (16U << 20)
 
@@ -157,7 +158,7 @@ static void add_image(struct definitions *defs, struct cursor *body)
 static void add_symbol(struct definitions *defs, struct cursor *body)
 {
 	uint32_t id = get_u32(body);
-	struct symbol_def symbol;
+	struct symbol_def symbol = { 0 };
 
 	symbol.image = get_u32(body);
 	symbol.start = cursor_varint(body);
@@ -321,6 +322,7 @@ struct error *definitions_link(struct definitions *defs)
 			*context = (struct context_def){ 0 };
 	part->arch = arch_by_name(part->machine.architecture);
 	TRY(late_names_apply(part));
+	TRY(unnamed_functions_label(part, &defs->strings));
 	TRY(kaslr_hide(part));
 	return link_stacks(defs);
 }

@@ -492,7 +492,7 @@ static uint32_t define_symbol(struct writer *writer, uint32_t image,
 	put(writer, image);
 	put(writer, symbol->start);
 	put(writer, symbol->size);
-	put_string(writer, symbol->name);
+	put_string(writer, symbol->is_unnamed ? "" : symbol->name);
 	end_definition(writer, RECORD_SYMBOL);
 	return writer->tables.symbols;
 }
@@ -506,12 +506,14 @@ static uint32_t intern_symbol(struct writer *writer, uint32_t image,
 			      const struct symbol_def *symbol)
 {
 	struct map *symbols = &writer->tables.images.data[image - 1].symbols;
-	uint32_t id = (uint32_t)map_get(symbols, symbol->start);
+	/* A function that had only bounds may get its name later. */
+	const uint64_t key = symbol->is_unnamed || !*symbol->name ? ~symbol->start : symbol->start;
+	uint32_t id = (uint32_t)map_get(symbols, key);
 
 	if (id)
 		return id;
 	id = define_symbol(writer, image, symbol);
-	return map_put(symbols, symbol->start, id) ? id : out_of_memory(writer);
+	return map_put(symbols, key, id) ? id : out_of_memory(writer);
 }
 
 uint32_t writer_define_frame(struct writer *writer, uint32_t image, uint64_t offset, bool is_return,

@@ -202,8 +202,9 @@ bool bpf_code_locate(struct bpf_code *code, uint64_t address, uint64_t time,
 		code->next_offset += function->size;
 	}
 	function->was_sampled = true;
-	image->located = (struct symbol_def){ 0, function->offset,
-					      function->name ? function->size : 0, function->name };
+	image->located = (struct symbol_def){ .start = function->offset,
+					      .size = function->name ? function->size : 0,
+					      .name = function->name };
 	*location = (struct location){ image, function->offset + (address - function->start) };
 	return true;
 }

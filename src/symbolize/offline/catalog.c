@@ -184,12 +184,17 @@ static struct error *name_frame(struct image_state *state, struct part *part,
 	return name_frame_from(&build->symbols, address, part, &state->symbols, frame);
 }
 
+static bool lacks_name(const struct part *part, const struct frame_def *frame)
+{
+	return frame->image && (!frame->symbol || part->symbols.data[frame->symbol].is_unnamed);
+}
+
 struct error *catalog_name_frames(struct catalog *catalog, struct part *part, bool with_callers)
 {
 	TRY_ALLOC(vec_resize(&catalog->images, part->images.len) &&
 		  vec_resize(&part->symbols, MAX(part->symbols.len, 1)));
 	vec_each(frame, &part->frames)
-		if (frame->image && !frame->symbol && (with_callers || !frame->is_return))
+		if (lacks_name(part, frame) && (with_callers || !frame->is_return))
 			catalog->images.data[frame->image].lacks_names = true;
 	for (uint32_t id = 1; id < part->images.len; id++) {
 		struct image_state *state = &catalog->images.data[id];
@@ -202,8 +207,7 @@ struct error *catalog_name_frames(struct catalog *catalog, struct part *part, bo
 		TRY(check_placement(catalog, part, id));
 	}
 	vec_each(frame, &part->frames)
-		if (frame->image && !frame->symbol &&
-		    catalog->images.data[frame->image].lacks_names)
+		if (lacks_name(part, frame) && catalog->images.data[frame->image].lacks_names)
 			TRY(name_frame(&catalog->images.data[frame->image], part, frame));
 	return NULL;
 }

@@ -94,7 +94,7 @@ static uint32_t tally_frame(struct resolver *resolver, const struct tally_messag
 							     .path = "",
 						     });
 
-	struct symbol_def symbol = { *image, tally->code, 1, tally->name };
+	struct symbol_def symbol = { *image, tally->code, 1, tally->name, false };
 	uint32_t frame = writer_find_frame(writer, *image, tally->code, false);
 
 	return frame ? frame : writer_define_frame(writer, *image, tally->code, false, &symbol);

@@ -233,7 +233,9 @@ static void name_awaited(struct jit_code *code)
 		    !claim(code, source, function, frame->address, frame->last, true))
 			continue;
 		writer_define_frame(code->writer, code->unnamed.recorded.id, frame->address, false,
-				    &(struct symbol_def){ 0, frame->address, 1, function->name });
+				    &(struct symbol_def){ .start = frame->address,
+							  .size = 1,
+							  .name = function->name });
 		frame->first = 0;
 	}
 }
@@ -329,7 +331,9 @@ static struct image *image_of(const struct jit_code *code, struct jit_source *so
 	/* Its frames lack names only where those were withdrawn. */
 	if (!image->def.name)
 		init_image(image, code->unsure.def.why_unnamed.code);
-	image->located = (struct symbol_def){ 0, function->start, function->size, function->name };
+	image->located = (struct symbol_def){ .start = function->start,
+					      .size = function->size,
+					      .name = function->name };
 	return image;
 }
 
