@@ -32,9 +32,9 @@ struct awaited {
 };
 
 struct jit_code {
-	const struct broker_link *link;
+	const struct broker_link *link; /* NULL in a guest */
 	struct writer *writer;
-	uint32_t pid;
+	uint32_t domain, pid;
 	bool is_timed;
 	uint64_t updated_at;
 	struct jit_source sources[SOURCE_COUNT];
@@ -49,29 +49,57 @@ static struct error *ask(const struct jit_code *code, struct request request, in
 	return broker_ask(code->link, &request, fd);
 }
 
-static void init_image(struct image *image, enum reason_code why_unnamed)
+static void init_image(const struct jit_code *code, struct image *image,
+		       enum reason_code why_unnamed)
 {
-	image_init(image, LAYER_USER, HOST_DOMAIN, IMAGE_NAME, why_unnamed);
+	image_init(image, LAYER_USER, code->domain, IMAGE_NAME, why_unnamed);
+}
+
+static struct jit_code *create(struct writer *writer, uint32_t domain, bool is_timed)
+{
+	struct jit_code *code = malloc(sizeof(*code));
+
+	if (!code)
+		return NULL;
+	*code = (struct jit_code){ .writer = writer, .domain = domain, .is_timed = is_timed };
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		code->sources[i].file.fd = -1;
+	init_image(code, &code->unnamed, UNNAMED_JIT_UNLISTED);
+	init_image(code, &code->unsure,
+		   is_timed ? UNNAMED_JIT_MAP_AMBIGUOUS : UNNAMED_JIT_NO_CLOCK);
+	return code;
 }
 
 struct jit_code *jit_code_create(const struct file_finder *finder, struct writer *writer,
 				 uint32_t pid, uint32_t task, uint64_t stale_until)
 {
 	const bool is_timed = !finder->origin.has_other_clock;
-	struct jit_code *code = malloc(sizeof(*code));
+	struct jit_code *code = create(writer, HOST_DOMAIN, is_timed);
 
 	if (!code)
 		return NULL;
-	*code = (struct jit_code){
-		.link = finder->link, .writer = writer, .pid = pid, .is_timed = is_timed
-	};
-	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		code->sources[i].file = (struct jit_file){ .fd = -1, .has_times = is_timed };
+	code->link = finder->link;
+	code->pid = pid;
+	code->sources[JITDUMP].file.has_times = is_timed;
 	code->sources[PERF_MAP].file.stale_until = is_timed ? stale_until : 0;
-	init_image(&code->unnamed, UNNAMED_JIT_UNLISTED);
-	init_image(&code->unsure, is_timed ? UNNAMED_JIT_MAP_AMBIGUOUS : UNNAMED_JIT_NO_CLOCK);
 	error_destroy(
 		ask(code, (struct request){ .type = REQUEST_WATCH_PROCESS, .task = task }, NULL));
+	return code;
+}
+
+/* The times in a guest's jitdump are by its own clock, and are not used. */
+struct jit_code *jit_code_create_in_guest(struct writer *writer, uint32_t domain,
+					  struct jit_reader *jitdump, struct jit_reader *perf_map,
+					  size_t *room)
+{
+	struct jit_code *code = create(writer, domain, true);
+
+	if (!code)
+		return NULL;
+	code->sources[JITDUMP].file.reader = jitdump;
+	code->sources[PERF_MAP].file.reader = perf_map;
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		code->sources[i].file.table.room = room;
 	return code;
 }
 
@@ -79,7 +107,8 @@ void jit_code_destroy(struct jit_code *code)
 {
 	if (!code)
 		return;
-	error_destroy(ask(code, (struct request){ .type = REQUEST_UNWATCH_PROCESS }, NULL));
+	if (code->domain == HOST_DOMAIN)
+		error_destroy(ask(code, (struct request){ .type = REQUEST_UNWATCH_PROCESS }, NULL));
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
 		jit_file_deinit(&code->sources[i].file);
 		error_destroy(code->sources[i].error);
@@ -246,14 +275,14 @@ static void read_files(struct jit_code *code, bool is_last)
 
 	code->updated_at = monotonic_ns();
 	forget_earlier_parts(code);
-	if (!code->sources[PERF_MAP].is_broken)
+	if (code->domain == HOST_DOMAIN && !code->sources[PERF_MAP].is_broken)
 		open_perf_map(code);
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
 		struct jit_source *source = &code->sources[i];
 		struct withdrawal from = { code, source };
 		size_t known = source->file.table.functions.len;
 
-		if (source->file.fd < 0 || source->is_broken)
+		if (!jit_file_is_open(&source->file) || source->is_broken)
 			continue;
 		set_error(source, i == JITDUMP ? jitdump_read(&source->file)
 					       : perf_map_read(&source->file, is_last));
@@ -272,8 +301,9 @@ static void read_files(struct jit_code *code, bool is_last)
 void jit_code_update(struct jit_code *code)
 {
 	/* Most programs with such memory never run much in it, and write no file. */
-	if (code->awaited.len || !code->updated_at || code->sources[JITDUMP].file.fd >= 0 ||
-	    code->sources[PERF_MAP].file.fd >= 0)
+	if (code->awaited.len || !code->updated_at ||
+	    jit_file_is_open(&code->sources[JITDUMP].file) ||
+	    jit_file_is_open(&code->sources[PERF_MAP].file))
 		read_files(code, false);
 }
 
@@ -330,7 +360,7 @@ static struct image *image_of(const struct jit_code *code, struct jit_source *so
 
 	/* Its frames lack names only where those were withdrawn. */
 	if (!image->def.name)
-		init_image(image, code->unsure.def.why_unnamed.code);
+		init_image(code, image, code->unsure.def.why_unnamed.code);
 	image->located = (struct symbol_def){ .start = function->start,
 					      .size = function->size,
 					      .name = function->name };

@@ -13,6 +13,11 @@ struct jit_code;
 struct jit_code *jit_code_create(const struct file_finder *finder, struct writer *writer,
 				 uint32_t pid, uint32_t task, uint64_t stale_until);
 
+/* For a guest's process. The readers, and the room for its tables, must outlive it. */
+struct jit_code *jit_code_create_in_guest(struct writer *writer, uint32_t domain,
+					  struct jit_reader *jitdump, struct jit_reader *perf_map,
+					  size_t *room);
+
 /* Reads the files a last time. */
 void jit_code_finish(struct jit_code *code);
 void jit_code_destroy(struct jit_code *code);

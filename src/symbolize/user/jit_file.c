@@ -41,24 +41,44 @@ void jit_file_deinit(struct jit_file *file)
 	jit_table_deinit(&file->table);
 }
 
-static struct error *measure(struct jit_file *file, struct growth *growth)
+struct error *jit_file_stat(int fd, struct jit_file_status *status)
 {
-	struct stat status;
+	struct stat found;
 
-	if (fstat(file->fd, &status) < 0)
+	if (fstat(fd, &found) < 0)
 		return error_system(errno, "cannot read");
 
-	uint64_t wall = clock_ns(CLOCK_REALTIME), now = monotonic_ns();
-	uint64_t modified = timespec_ns(status.st_mtim);
-	uint64_t written = now - MIN(now, wall - MIN(wall, modified));
+	const uint64_t wall = clock_ns(CLOCK_REALTIME), modified = timespec_ns(found.st_mtim);
 
-	*growth = (struct growth){ .size = (uint64_t)status.st_size,
+	*status = (struct jit_file_status){ (uint64_t)found.st_size, modified,
+					    wall - MIN(wall, modified) };
+	return NULL;
+}
+
+static struct error *read_part(const struct jit_file *file, uint64_t offset, void *to, size_t size,
+			       size_t *got)
+{
+	return file->reader ? file->reader->read(file->reader, offset, to, size, got)
+			    : read_at(file->fd, offset, to, size, got);
+}
+
+static struct error *measure(struct jit_file *file, struct growth *growth)
+{
+	struct jit_file_status status;
+
+	TRY(file->reader ? file->reader->stat(file->reader, &status)
+			 : jit_file_stat(file->fd, &status));
+
+	uint64_t now = monotonic_ns();
+	uint64_t written = now - MIN(now, status.age);
+
+	*growth = (struct growth){ .size = status.size,
 				   .not_before = MIN(file->settled_at, written),
 				   .known_by = MIN(now, written + FILE_TIME_LAG) + 1,
 				   .written = written,
 				   .now = now,
-				   .was_modified = modified != file->modified };
-	file->modified = modified;
+				   .was_modified = status.modified != file->modified };
+	file->modified = status.modified;
 	return NULL;
 }
 
@@ -89,7 +109,7 @@ static uint64_t hash_tail(const struct jit_file *file)
 	char tail[1024];
 	size_t size = MIN(file->offset, sizeof(tail)), got = 0;
 
-	error_destroy(read_at(file->fd, file->offset - size, tail, size, &got));
+	error_destroy(read_part(file, file->offset - size, tail, size, &got));
 	return XXH3_64bits(tail, got);
 }
 
@@ -100,8 +120,8 @@ static struct error *read_lines(struct jit_file *file, const struct growth *grow
 	char *line = block;
 	size_t got;
 
-	TRY(read_at(file->fd, file->offset, block, MIN(growth->size - file->offset, BLOCK_BYTES),
-		    &got));
+	TRY(read_part(file, file->offset, block, MIN(growth->size - file->offset, BLOCK_BYTES),
+		      &got));
 	if (got && is_last && file->offset + got == growth->size && block[got - 1] != '\n') {
 		/* The rest of the name may be in a buffer that was never written. */
 		const char *ending = growth->size % BUFFER_UNIT ? "\n" : CUT_MARK "\n";
@@ -154,7 +174,7 @@ static struct error *read_jitdump_header(struct jit_file *file)
 	uint8_t bytes[JITDUMP_HEADER_BYTES];
 	size_t got;
 
-	TRY(read_at(file->fd, 0, bytes, sizeof(bytes), &got));
+	TRY(read_part(file, 0, bytes, sizeof(bytes), &got));
 
 	struct cursor header = cursor_over(bytes, got);
 	uint32_t magic = cursor_u32(&header);
@@ -212,7 +232,7 @@ struct error *jitdump_read(struct jit_file *file)
 	while (file->offset && file->offset < growth.size) {
 		size_t got;
 
-		TRY(read_at(file->fd, file->offset, bytes, sizeof(bytes), &got));
+		TRY(read_part(file, file->offset, bytes, sizeof(bytes), &got));
 
 		struct cursor record = cursor_over(bytes, got);
 		uint32_t type = cursor_u32(&record);

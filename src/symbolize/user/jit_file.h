@@ -3,8 +3,22 @@
 
 #include "jit_table.h"
 
+struct jit_file_status {
+	uint64_t size;
+	uint64_t modified; /* by any clock */
+	uint64_t age;	   /* of the last write */
+};
+
+/* For a file that is in a guest. It is empty until it has been found. */
+struct jit_reader {
+	struct error *(*stat)(struct jit_reader *reader, struct jit_file_status *status);
+	struct error *(*read)(struct jit_reader *reader, uint64_t offset, void *to, size_t size,
+			      size_t *got);
+};
+
 struct jit_file {
-	int fd; /* -1 until there is one */
+	int fd;			   /* -1 until there is one */
+	struct jit_reader *reader; /* if not NULL, it stands for the descriptor */
 	uint64_t offset;
 	/*
 	 * What is still to be read was announced after this: the last write that ended with a whole
@@ -19,6 +33,13 @@ struct jit_file {
 };
 
 void jit_file_deinit(struct jit_file *file);
+
+static inline bool jit_file_is_open(const struct jit_file *file)
+{
+	return file->fd >= 0 || file->reader;
+}
+
+MUST_CHECK struct error *jit_file_stat(int fd, struct jit_file_status *status);
 
 /* Lines of "START SIZE NAME". A last line without a newline is taken only if is_last. */
 MUST_CHECK struct error *perf_map_read(struct jit_file *file, bool is_last);

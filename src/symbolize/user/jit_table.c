@@ -25,12 +25,26 @@ static uint64_t last_bucket(const struct jit_function *function)
 	return (function->start + function->size - 1) >> BUCKET_BITS;
 }
 
+static bool charge(struct jit_table *table, const struct jit_function *function)
+{
+	const size_t buckets = last_bucket(function) - (function->start >> BUCKET_BITS) + 1;
+	const size_t bytes = sizeof(*function) + strlen(function->name) +
+			     buckets * (sizeof(struct jit_link) + sizeof(struct map_entry));
+
+	if (bytes > *table->room)
+		return false;
+	*table->room -= bytes;
+	table->charged += bytes;
+	return true;
+}
+
 struct error *jit_table_add(struct jit_table *table, struct jit_function function)
 {
 	if (!function.size || function.size > MAX_FUNCTION_BYTES || !*function.name ||
 	    function.start + function.size < function.start)
 		return NULL;
-	if (table->links.len > MAX_LINKS || table->names.total > MAX_NAME_BYTES)
+	if (table->links.len > MAX_LINKS || table->names.total > MAX_NAME_BYTES ||
+	    (table->room && !charge(table, &function)))
 		return error_new("it lists too many functions");
 	TRY_ALLOC(
 		(function.name = arena_copy(&table->names, function.name, strlen(function.name))) &&
@@ -52,6 +66,9 @@ void jit_table_deinit(struct jit_table *table)
 	vec_deinit(&table->links);
 	map_deinit(&table->newest);
 	arena_deinit(&table->names);
+	if (table->room)
+		*table->room += table->charged;
+	table->charged = 0;
 }
 
 /*

@@ -25,6 +25,8 @@ struct jit_table {
 	VEC(struct jit_link) links;
 	struct map newest; /* by bucket of addresses: an index into links, plus one */
 	struct arena names;
+	size_t *room;	/* if not NULL, the bytes that this and others may still take */
+	size_t charged; /* to that */
 };
 
 /* Copies the name. Fails if the table is full. */
