@@ -24,6 +24,9 @@ static const char *const templates[] = {
 	[NOTE_GUEST_NO_STACKS_OR_TASKS] = "domain {domid} gives no stacks or tasks: {detail}",
 	[NOTE_GUEST_UNPAUSED_BY_GUARDIAN] =
 		"xprof was held up with domain {domid} paused, so the guardian let it go on",
+	[NOTE_GUEST_RATE_NOT_KEPT] =
+		"dom0 was too slow for --guest-freq, and polled domain {domid} ({name}) at {number} "
+		"Hz; lower the rate, profile fewer guests, or give dom0 more CPU time",
 
 	[NOTE_TRACE_OVERFLOWED] = "Xen's trace buffers overflowed, so VM exits, hypercalls and the "
 				  "times of vCPUs have gaps; the lost records are counted under "

@@ -14,6 +14,7 @@ struct feed {
 	void (*tell_user)(const char *line);
 	bool patient; /* wait for room, as long as the resolver lives and makes some */
 	uint64_t rung_at;
+	size_t quiet_bytes; /* committed quietly since the doorbell last rang */
 	uint32_t sources, domains;
 	VEC(struct loss) losses; /* not sent yet */
 	struct error *error;	 /* something was lost that cannot be counted */
@@ -44,6 +45,9 @@ void feed_sample(struct feed *feed, const struct sample_message *sample, const u
  */
 void *feed_reserve_sample(struct feed *feed, uint32_t source, uint32_t domain, size_t size);
 void feed_commit(struct feed *feed, size_t size);
+
+/* The same for one that can wait until the resolver next wakes, as it does four times a second. */
+void feed_commit_quietly(struct feed *feed, size_t size);
 
 void feed_loss(struct feed *feed, uint32_t source, uint32_t domain, enum loss_kind kind,
 	       uint64_t count, uint64_t ns);

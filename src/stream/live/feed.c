@@ -16,6 +16,7 @@
  */
 #define SPARE_AFTER_SAMPLE(ring) ((ring)->size / 4)
 #define SPARE_AFTER_SIDEBAND(ring) ((ring)->size / 16)
+#define MAX_QUIET_BYTES(ring) ((ring)->size / 32)
 
 void set_text(char *to, size_t size, const char *text)
 {
@@ -36,6 +37,7 @@ static void ring_doorbell(struct feed *feed)
 	if (feed->rung_at == feed->ring->position)
 		return;
 	feed->rung_at = feed->ring->position;
+	feed->quiet_bytes = 0;
 	send(feed->doorbell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
@@ -149,6 +151,16 @@ void *feed_reserve_sample(struct feed *feed, uint32_t source, uint32_t domain, s
 void feed_commit(struct feed *feed, size_t size)
 {
 	ring_commit(feed->ring, size);
+}
+
+void feed_commit_quietly(struct feed *feed, size_t size)
+{
+	const bool was_rung = feed->rung_at == feed->ring->position;
+
+	feed_commit(feed, size);
+	feed->quiet_bytes += size;
+	if (was_rung && feed->quiet_bytes < MAX_QUIET_BYTES(feed->ring))
+		feed->rung_at = feed->ring->position;
 }
 
 void feed_add_loss(struct feed *feed, struct loss loss)
