@@ -13,6 +13,14 @@ enum xen_source {
 
 #define DEFAULT_POLL_FREQUENCY 199
 
+/* What the vcpu source's polls of busy guests have cost, over all guests. */
+struct poll_costs {
+	uint64_t polls;
+	uint64_t spent_ns; /* by the collector */
+	uint64_t paused_ns;
+	double highest_paused_percent, allowed_percent; /* of one guest's time */
+};
+
 struct xen_options {
 	unsigned int sources;  /* enum xen_source; 0 chooses */
 	bool prefers_xenoprof; /* when it chooses, as a hardware event or an image of Xen does */
@@ -26,6 +34,7 @@ struct xen_options {
 	bool is_trial; /* only shows what can be read: tasks and stacks are read without a pause */
 	bool rotates;  /* the recording is a long one, in segments */
 	const struct image_options *images;
+	struct poll_costs *costs; /* if not NULL, it is added to */
 };
 
 struct xen_guest {
