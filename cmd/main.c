@@ -7,6 +7,7 @@
 
 #include <xprof/base/suggest.h>
 #include <xprof/collector/collector.h>
+#include <xprof/xen/xen.h>
 
 #include "compat/compat.h"
 
@@ -102,6 +103,7 @@ int main(int argc, char **argv)
 	}
 	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
 		puts("xprof " XPROF_VERSION);
+		printf("Xen: %s\n", xen_known_releases() ?: "not in this build");
 		return EXIT_SUCCESS;
 	}
 	return run(argc - 1, argv + 1);

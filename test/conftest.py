@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import Programs
-from support.xprof import Dom0Xprof, HostXprof
+from support.xprof import Dom0Xprof, HostXprof, static_twin
 
 # A report asks these servers for what it cannot name. A test that wants one starts its own.
 os.environ.pop("DEBUGINFOD_URLS", None)
@@ -29,6 +29,15 @@ def xprof(xprof_path, tmp_path):
     host = HostXprof(xprof_path, tmp_path)
     yield host
     host.end_jobs()
+
+
+@pytest.fixture
+def static(xprof):
+    """The same, but the static file."""
+    xprof.path = static_twin(xprof.path)
+    if not xprof.path:
+        pytest.skip("this build has sanitizers or lacks an archive, so it has no static file")
+    return xprof
 
 
 @pytest.fixture

@@ -15,6 +15,11 @@
 #include "cmd.h"
 #include "settings.h"
 
+/* Red Hat 8's headers lack it. Before Linux 5.3 the call fails, and the pid is used. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 #define PROCESS_NAME "xprof-oprofiled"
 #define POLL_INTERVAL (5 * NS_PER_MS)
 #define TIMEOUT (90 * NS_PER_S)

@@ -5,49 +5,98 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <xprof/base/io.h>
 
 #define MAX_ENTRIES 200000
+#define MAX_LINKS 40
+#define MAX_DEPTH 128
 
-/* Before Linux 5.6 nothing can confine a link, so none is followed. */
-static int open_without_links(int root, const char *path)
+/*
+ * What openat2's RESOLVE_IN_ROOT does, which Linux lacks before 5.6. The kernel is only ever given
+ * one name, and follows no link; ".." goes back to a folder that is held open.
+ */
+struct rooted_walk {
+	int places[MAX_DEPTH]; /* the root first */
+	size_t depth;
+	unsigned int links;
+	char rest[2 * PATH_MAX];
+	char *next; /* in rest */
+};
+
+static void climb_to(struct rooted_walk *walk, size_t depth)
 {
-	AUTO_FREE char *copy = strdup(path);
-	int at = copy ? dup(root) : -1;
-	char *rest;
+	while (walk->depth > depth)
+		close(walk->places[--walk->depth]);
+}
 
-	for (char *name = copy ? strtok_r(copy, "/", &rest) : NULL; name && at >= 0;
-	     name = strtok_r(NULL, "/", &rest)) {
-		int next =
-			openat(at, strcmp(name, "..") ? name : "", O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		int errnum = errno;
+/* These return an errno. */
+static int prepend(struct rooted_walk *walk, const char *path, size_t length)
+{
+	if (!length)
+		return ENOENT;
+	if (length > (size_t)(walk->next - walk->rest))
+		return ENAMETOOLONG;
+	walk->next = memcpy(walk->next - length, path, length);
+	if (*path == '/')
+		climb_to(walk, 1);
+	return 0;
+}
 
-		close(at);
-		at = next;
-		errno = errnum;
-	}
-	return at;
+static int enter(struct rooted_walk *walk, const char *name)
+{
+	const int folder = walk->places[walk->depth - 1];
+	char target[PATH_MAX];
+
+	if (strcmp(name, "..") == 0)
+		climb_to(walk, MAX(walk->depth - 1, 1));
+	if (strcmp(name, "..") == 0 || strcmp(name, ".") == 0)
+		return 0;
+
+	const ssize_t length = readlinkat(folder, name, target, sizeof(target));
+
+	if (length >= 0)
+		return ++walk->links > MAX_LINKS ? ELOOP : prepend(walk, target, (size_t)length);
+	if (errno != EINVAL)
+		return errno;
+	if (walk->depth == MAX_DEPTH)
+		return ENAMETOOLONG;
+
+	const int fd = openat(folder, name,
+			      O_PATH | O_NOFOLLOW | O_CLOEXEC | (*walk->next ? O_DIRECTORY : 0));
+
+	if (fd < 0)
+		return errno;
+	walk->places[walk->depth++] = fd;
+	return 0;
 }
 
 int locate_in_root(const char *root, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct rooted_walk walk = { { open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) }, .depth = 1 };
 
-	if (top < 0)
+	if (walk.places[0] < 0)
 		return -1;
+	walk.next = walk.rest + sizeof(walk.rest) - 1;
 
-	int handle = (int)syscall(SYS_openat2, top, path, &how, sizeof(how));
+	int errnum = prepend(&walk, path, strlen(path));
 
-	if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-		return open_without_links(top, path);
+	while (!errnum && *(walk.next += strspn(walk.next, "/"))) {
+		const size_t length = strcspn(walk.next, "/");
+		char name[NAME_MAX + 1];
+
+		snprintf(name, sizeof(name), "%.*s", (int)length, walk.next);
+		walk.next += length;
+		errnum = length > NAME_MAX ? ENAMETOOLONG : enter(&walk, name);
+	}
+
+	const int handle = errnum ? -1 : walk.places[--walk.depth];
+
+	climb_to(&walk, 0);
+	errno = errnum;
 	return handle;
 }
 

@@ -5,10 +5,11 @@
 #include "aliases.h"
 
 #include <fnmatch.h>
-#include <libiberty/demangle.h>
 #include <xxhash.h>
 
 #include <xprof/stream/symbol_names.h>
+
+#include "iberty.h"
 
 #define LIST_MAX_BYTES (32U << 10) /* half of what a recording's string holds */
 #define PARSED_MAX_BYTES 2048	   /* libiberty's parser takes stack in proportion */

@@ -1,9 +1,10 @@
 /* Turns C++ and Rust symbols into short readable names, with libiberty. */
 #include <xprof/symbolize/demangle.h>
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
+
+#include "iberty.h"
 
 #include <xprof/base/intern.h>
 #include <xprof/stream/symbol_names.h>

@@ -15,6 +15,12 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0,
                                 reason="only root may sample the kernel and whole CPUs")
 
 
+def static_twin(path):
+    """The static file that the build linked from the same objects, if it could."""
+    twin = Path(path).parent / "static/xprof"
+    return str(twin) if twin.exists() else None
+
+
 def wait_until(condition, what, timeout=60, interval=0.01):
     deadline = time.monotonic() + timeout
     while not condition():
@@ -133,11 +139,15 @@ class Dom0Xprof(Xprof):
         self.lab = lab
         self.host = host
         self.folder = host.folder = Path(tempfile.mkdtemp(dir=lab.share))
-        self.enter = f"cd /share/{self.folder.name} && PATH={Path(path).parent}:$PATH"
+        self.enter = self._enter(static_twin(path) or path)
+
+    def _enter(self, program):
+        return f"cd /share/{self.folder.name} && PATH={Path(program).parent}:$PATH"
 
     def shell(self, script, timeout=300):
-        """A script that has xprof on its path."""
-        return self.lab.run(f"{self.enter}\n{script}", timeout)
+        """A script that has xprof on its path: the static one, unless it preloads a library."""
+        enter = self._enter(self.path) if "LD_PRELOAD" in script else self.enter
+        return self.lab.run(f"{enter}\n{script}", timeout)
 
     def run_in_dom0(self, *arguments):
         return self.shell(shlex.join(["xprof", *map(str, arguments)]))

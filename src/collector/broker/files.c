@@ -108,8 +108,14 @@ struct error *open_mapped(const struct request *request, int *fd)
 
 	if (handle < 0)
 		return error_system(errno, "cannot open");
-	return is_kernel_interface(handle) ? error_new("not a regular file")
-					   : open_located(handle, fd);
+	if (is_kernel_interface(handle))
+		return error_new("not a regular file");
+	if (request->route != ROUTE_OWN_ROOT || access("/proc/self/fd", F_OK) == 0)
+		return open_located(handle, fd);
+
+	/* Without /proc a handle cannot be opened, so the path is looked up again. */
+	TRY(open_regular(request->path, fd));
+	return is_kernel_interface(*fd) ? error_new("not a regular file") : NULL;
 }
 
 struct error *open_mapped_elf(const struct request *request, int *fd)

@@ -49,15 +49,17 @@ static bool unmap_all(const char *name, char *maps)
 }
 
 /*
- * The kernel maps a vDSO only into a process that has none. This runs in a child of a process with
- * threads, and without a clock, so it allocates nothing.
+ * The kernel maps a vDSO only into a process that has none. This runs in a child, which allocates
+ * nothing once its vDSO, and so its clock, has gone.
  */
 static bool swap_vdso_and_write(int out, char *maps)
 {
 	/* No lock, and no handle of Xen's, may outlive the collector. */
 	if (dup2(out, STDIN_FILENO) < 0)
 		return false;
-	closefrom(STDIN_FILENO + 1);
+	close_other_fds(NULL, 0);
+	close(STDOUT_FILENO);
+	close(STDERR_FILENO);
 	if (!unmap_all("[vdso]", maps) || !unmap_all("[vvar", maps) ||
 	    syscall(SYS_arch_prctl, ARCH_MAP_VDSO_32, 0UL) < 0)
 		return false;

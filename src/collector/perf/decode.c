@@ -133,7 +133,10 @@ void perf_account_lost(struct perf_source *perf, struct perf_ring *ring)
 
 	if (is_sideband(perf, ring->counter))
 		return;
-	perf_read_ring(perf, ring, &lost);
+	if (ring->counter->attr.read_format & FORMAT_LOST)
+		perf_read_ring(perf, ring, &lost);
+	else
+		lost = ring->lost + perf_last_loss(ring);
 	if (lost > ring->lost)
 		perf_lose_samples(perf, ring, lost - ring->lost);
 }

@@ -45,6 +45,7 @@ struct perf_ring {
 	struct perf_counter *counter;
 	uint32_t cpu;
 	bool is_cpu_wide;
+	bool ended_full; /* it may have lacked room, and has had no record since */
 	int fd;
 	struct perf_event_mmap_page *control;
 	const uint8_t *data; /* the records, on the pages after that */
@@ -60,6 +61,12 @@ struct perf_ring {
 	size_t first_descriptor, descriptor_count;
 	struct perf_share share; /* only when whole CPUs are sampled */
 };
+
+/* Records are multiples of eight bytes, so a word never wraps. */
+static inline const void *perf_ring_at(const struct perf_ring *ring, uint64_t position)
+{
+	return ring->data + (position & (ring->size - 1));
+}
 
 struct perf_descriptor {
 	int fd;
@@ -167,6 +174,8 @@ void perf_lose_sideband(struct perf_source *perf);
 void perf_lose_samples(struct perf_source *perf, const struct perf_ring *ring, uint64_t count);
 
 /* Reports the losses that no record has told of yet. */
+/* What a ring that is drained and switched off has lost since its last loss record. */
+uint64_t perf_last_loss(const struct perf_ring *ring);
 void perf_account_lost(struct perf_source *perf, struct perf_ring *ring);
 
 /* followed.c */

@@ -7,13 +7,8 @@
 #define LARGEST_SIDEBAND (MESSAGE_PATH_BYTES + 256)
 /* How far the clock that the kernel reads in an NMI, or on another CPU, may be from ours. */
 #define CLOCK_TOLERANCE (100 * NS_PER_MS)
+#define LARGEST_RECORD UINT16_MAX
 #define SAMPLE_TIME_OFFSET 24 /* after the header, address and task */
-
-/* Records are multiples of eight bytes, so a word never wraps. */
-static const void *ring_at(const struct perf_ring *ring, uint64_t position)
-{
-	return ring->data + (position & (ring->size - 1));
-}
 
 /* The event for kernel symbols asks for no timestamps, and may be the one to report a loss. */
 static bool has_timestamp(const struct perf_event_header *header)
@@ -44,7 +39,7 @@ static void skip_damage(struct perf_source *perf, struct perf_ring *ring, uint64
 static bool load_next(struct perf_source *perf, struct perf_ring *ring, uint64_t limit)
 {
 	while (ring->tail < ring->head) {
-		const struct perf_event_header *header = ring_at(ring, ring->tail);
+		const struct perf_event_header *header = perf_ring_at(ring, ring->tail);
 		/* Any other record ends with its time. */
 		uint64_t at = header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET
 								 : header->size - sizeof(uint64_t);
@@ -58,7 +53,7 @@ static bool load_next(struct perf_source *perf, struct perf_ring *ring, uint64_t
 		if (!has_timestamp(header))
 			return true;
 
-		uint64_t time = *(const uint64_t *)ring_at(ring, ring->tail + at);
+		uint64_t time = *(const uint64_t *)perf_ring_at(ring, ring->tail + at);
 
 		time += perf->clock_offset;
 		if (is_possible(perf, time, limit)) {
@@ -80,13 +75,13 @@ static void check_overflow(struct perf_source *perf, struct perf_ring *ring)
 
 static void take_record(struct perf_source *perf, struct perf_ring *ring)
 {
-	const struct perf_event_header *record = ring_at(ring, ring->tail);
+	const struct perf_event_header *record = perf_ring_at(ring, ring->tail);
 	size_t size = record->size;
 	size_t before_wrap = ring->size - (ring->tail & (ring->size - 1));
 
 	if (size > before_wrap) {
 		memcpy(perf->unwrapped, record, before_wrap);
-		memcpy((uint8_t *)perf->unwrapped + before_wrap, ring_at(ring, 0),
+		memcpy((uint8_t *)perf->unwrapped + before_wrap, perf_ring_at(ring, 0),
 		       size - before_wrap);
 		record = (const struct perf_event_header *)perf->unwrapped;
 	}
@@ -114,10 +109,12 @@ static void sift_down(struct perf_ring **heap, size_t count, size_t at)
  */
 static void release_ring(struct perf_source *perf, struct perf_ring *ring)
 {
-	uint64_t old_tail = ring->control->data_tail;
+	uint64_t old_tail = ring->control->data_tail, old_head = ring->head;
 
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	if (ring->head != old_head)
+		ring->ended_full = ring->head - old_tail + LARGEST_RECORD >= ring->size;
 	if (!is_sideband(perf, ring->counter) ||
 	    ring->head - old_tail + LARGEST_SIDEBAND < ring->size)
 		return;

@@ -129,9 +129,10 @@ static struct error *create_draft(struct output *output)
 	const mode_t mode = output->kind == OUTPUT_REPORT ? 0666 : 0600;
 	AUTO_FREE char *folder = folder_of(output->target);
 
-	/* A file without a name leaves nothing behind, even after kill -9. */
+	/* A file without a name leaves nothing behind after kill -9. Naming it takes /proc. */
 	TRY_ALLOC(folder);
-	output->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+	if (access("/proc/self/fd", F_OK) == 0)
+		output->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	if (output->fd >= 0)
 		return NULL;
 	TRY(name_draft(output));
