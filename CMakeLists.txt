@@ -99,7 +99,7 @@ target_include_directories(xprof_cmd PRIVATE cmd)
 target_link_libraries(xprof_cmd PRIVATE xprof_options)
 add_executable(xprof $<TARGET_OBJECTS:xprof_cmd>)
 
-include(src/static/link.cmake)
+include(packaging/static/link.cmake)
 if(XPROF_STATIC)
   if(MISSING_ARCHIVES)
     list(JOIN MISSING_ARCHIVES ", " names)

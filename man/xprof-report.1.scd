@@ -343,14 +343,18 @@ Each holds one table, chosen as for *folded*, and warns of the others.
 	If not empty, headings are not bold.
 
 *DEBUGINFOD_URLS*
-	Servers to ask, through libdebuginfod, for the debug files that this machine
-	lacks. They learn those images' build ids. Progress shows on a terminal. After
-	one failure, other than a file being unknown, no more is asked, and a warning
-	says why.
+	Servers to ask in turn, by running *curl*(1), for the debug files that this
+	machine lacks. They learn those images' build ids. Progress shows on a terminal.
+	After one failure, other than a file being unknown, a server is asked no more,
+	and a warning says why.
 
 *DEBUGINFOD_TIMEOUT*, *DEBUGINFOD_MAXTIME*
 	Seconds to wait for a silent server (default 15), and to spend on all
 	downloads together (default 300). 0 is no limit.
+
+*DEBUGINFOD_CACHE_PATH*, *DEBUGINFOD_HEADERS_FILE*, *DEBUGINFOD_MAXSIZE*
+	As in *debuginfod-client-config*(7). The cache is the one that gdb uses, by
+	default _~/.cache/debuginfod_client_. Files unused for a week are deleted.
 
 # EXIT STATUS
 

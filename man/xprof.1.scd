@@ -86,7 +86,7 @@ why. Samples that were lost are counted.
 	List the subcommands. Each has its own *--help*.
 
 *-V*, *--version*
-	Show the version.
+	Show the version, and on a second line the releases of Xen that it knows.
 
 # EXIT STATUS
 

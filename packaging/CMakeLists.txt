@@ -17,7 +17,8 @@ install(FILES xprof.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/xprof)
 install(FILES xprof.conf DESTINATION /etc COMPONENT settings EXCLUDE_FROM_ALL)
 install(FILES xprof.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
   RENAME xprof)
-install(FILES _xprof DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+install(FILES _xprof DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions) # Debian's
+install(FILES _xprof DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
   ${PROJECT_SOURCE_DIR}/SECURITY.md ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
@@ -42,22 +43,46 @@ set(CPACK_PACKAGING_INSTALL_PREFIX /usr)
 set(CPACK_INSTALL_CMAKE_PROJECTS
   "${PROJECT_BINARY_DIR};xprof;Unspecified;/" "${PROJECT_BINARY_DIR};xprof;settings;/")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_VENDOR ${CPACK_PACKAGE_CONTACT})
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "curl, libcapstone4, libpfm4")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/conffiles
   ${CMAKE_CURRENT_SOURCE_DIR}/postinst ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
-set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
+set(CPACK_PACKAGE_RELOCATABLE OFF)
 set(CPACK_RPM_USER_FILELIST "%config(noreplace) /etc/xprof.conf")
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
   /usr/libexec /usr/lib/systemd /usr/lib/systemd/system /usr/share/man /usr/share/man/man1
-  /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/zsh)
+  /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/zsh
+  /usr/share/zsh/site-functions)
+# What CentOS 7's rpm 4.11 can read, and Fedora's still accepts, whichever rpm builds it.
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define _binary_payload w6.xzdio
+%define _binary_filedigest_algorithm 8
+%define _rpmformat 4
+%define _build_id_links none")
+
+if(XPROF_STATIC)
+  # Only for packages: it needs dpkg, and the licences ask for notices only of those who distribute.
+  install(CODE "execute_process(COMMAND [[${CMAKE_CURRENT_SOURCE_DIR}/notices]] ${STATIC_ARCHIVES}
+    OUTPUT_FILE [[${CMAKE_CURRENT_BINARY_DIR}/NOTICES]] RESULT_VARIABLE status)
+    if(status)
+      message(FATAL_ERROR \"The licence notices could not be collected\")
+    endif()" COMPONENT notices EXCLUDE_FROM_ALL)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/NOTICES DESTINATION ${CMAKE_INSTALL_DOCDIR}
+    COMPONENT notices EXCLUDE_FROM_ALL)
+  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};xprof;notices;/")
+  # Not %doc, which an install without documentation would leave out.
+  list(APPEND CPACK_RPM_USER_FILELIST "%license /usr/${CMAKE_INSTALL_DOCDIR}/NOTICES")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS curl)
+  set(CPACK_RPM_PACKAGE_AUTOREQPROV no)
+else()
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "curl, libcapstone4, libpfm4")
+endif()
 include(CPack)

@@ -1,4 +1,4 @@
-/* Finds a library's functions through the loader. The static build has src/static instead. */
+/* Finds a library's functions through the loader. packaging/static has a replacement. */
 #include <xprof/base/library.h>
 
 #include <dlfcn.h>

@@ -1,5 +1,6 @@
 """Names that are supplied after recording, and the account of those that are still missing."""
 
+import contextlib
 import http.server
 import os
 import pty
@@ -76,7 +77,7 @@ def test_a_plain_report_of_named_samples_opens_no_binary(xprof, programs):
             cwd=xprof.folder, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
         return (xprof.folder / "calls").read_text()
 
-    assert str(program) not in opened() and "libdebuginfod" not in opened()
+    assert str(program) not in opened() and "curl" not in opened()
     assert str(program) in opened("--sort=srcline")
 
 
@@ -181,19 +182,80 @@ def test_a_silent_server_is_given_up_on(stripped, tmp_path):
     assert report.warns("debuginfod took too long", "DEBUGINFOD_TIMEOUT")
 
 
+@contextlib.contextmanager
+def serving(answer):
+    """answer(request) gives the status and the body. Yields the port, and the requests so far."""
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self)
+            status, body = answer(self)
+            self.send_response(status)
+            self.send_header("Location", "/moved")
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server.server_port, requests
+        server.shutdown()
+
+
 def test_a_servers_file_is_verified(stripped, programs, tmp_path):
     other = programs.build("split").read_bytes()
-
-    class Mistaken(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(other)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Mistaken) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        report, _ = ask(stripped, server.server_port, tmp_path)
-        server.shutdown()
+    with serving(lambda request: (200, other)) as (port, _):
+        report, _ = ask(stripped, port, tmp_path)
 
     assert not report.table.symbols() & SPINNERS
     assert report.warns("debuginfod gave a wrong file")
+
+
+def test_servers_are_asked_in_turn_and_the_cache_is_elfutils_own(stripped, full, tmp_path):
+    def answer(request):
+        if request.path.startswith("/broken/"):
+            return 503, b"a page about the failure"
+        if request.path == f"/good/buildid/{build_id(full)}/debuginfo":
+            return 302, b"moved"
+        return (200, full.read_bytes()) if request.path == "/moved" else (404, b"unknown")
+
+    (tmp_path / "headers").write_text('X-Key: a "b"\n')
+    with serving(answer) as (port, requests):
+        urls = " ".join(f"http://127.0.0.1:{port}/{name}" for name in ("broken", "empty/", "good"))
+        report, _ = ask(stripped, port, tmp_path / "cache", DEBUGINFOD_URLS=urls,
+                        DEBUGINFOD_HEADERS_FILE=tmp_path / "headers")
+        assert SPINNERS <= report.table.symbols() and report.warns("debuginfod failed", "503")
+        assert sum(request.path.startswith("/broken/") for request in requests) == 1
+        assert {request.headers["X-Key"] for request in requests} == {'a "b"'}
+
+        requests.clear()
+        assert SPINNERS <= ask(stripped, port, tmp_path / "cache")[0].table.symbols()
+        theirs = run("env", f"DEBUGINFOD_CACHE_PATH={tmp_path}/cache", f"DEBUGINFOD_URLS={urls}",
+                     "no_proxy=*", "debuginfod-find", "debuginfo", build_id(full))
+        assert not [request for request in requests if build_id(full) in request.path]
+    assert Path(theirs.strip()).read_bytes() == full.read_bytes()
+
+
+def test_a_miss_is_kept_for_a_while_and_an_unused_file_is_not(stripped, tmp_path):
+    old, others = tmp_path / "abcdef/debuginfo", tmp_path / "notes/debuginfo"
+    for path in old, others:
+        path.parent.mkdir()
+        path.write_text("unused since 1970")
+        os.utime(path, (0, 0))
+
+    with serving(lambda request: (404, b"unknown")) as (port, requests):
+        assert not ask(stripped, port, tmp_path)[0].warns("debuginfod failed")
+        asked = len(requests)
+        ask(stripped, port, tmp_path)
+        assert len(requests) == asked > 0
+        (tmp_path / "cache_miss_s").write_text("0\n")
+        ask(stripped, port, tmp_path)
+        assert len(requests) == 2 * asked
+    assert not old.parent.exists() and others.exists()
+
+
+def test_without_curl_there_is_a_report_and_a_remedy(stripped, tmp_path):
+    with serving(lambda request: (404, b"")) as (port, _):
+        report, _ = ask(stripped, port, tmp_path, PATH=str(tmp_path))
+
+    assert report.table.rows and report.warns("cannot run curl", "install it")

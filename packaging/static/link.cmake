@@ -19,7 +19,7 @@ function(link_statically program)
     list(APPEND own $<TARGET_FILE:${folder}>)
   endforeach()
   add_dependencies(${program} ${FOLDERS})
-  target_sources(${program} PRIVATE src/static/linked_libraries.c)
+  target_sources(${program} PRIVATE packaging/static/linked_libraries.c)
   target_link_libraries(${program} PRIVATE xprof_options
     -Wl,--start-group ${own} ${STATIC_ARCHIVES} -Wl,--end-group)
 
