@@ -12,6 +12,8 @@
 #define LONG_NAME 700
 
 enum release {
+	LINUX_3_10, /* and CentOS 7 */
+	LINUX_4_18, /* and RHEL 8 */
 	LINUX_5_10,
 	LINUX_6_2,
 	LINUX_6_4,
@@ -50,14 +52,14 @@ static inline void put_addresses(struct buffer *out, enum release release)
 		uint64_t address = symbol_address(release, i);
 
 		put(out,
-		    release == LINUX_7_0    ? address - (TABLE_AT + out->len)
+		    release == LINUX_3_10 ? address : release == LINUX_7_0    ? address - (TABLE_AT + out->len)
 		    : release == LINUX_6_15 ? address - FAKE_TEXT
 		    : i			    ? FAKE_TEXT - 1 - address
 					    : address,
-		    4);
+		    release == LINUX_3_10 ? 8 : 4);
 	}
 	align(out, release);
-	if (release != LINUX_7_0)
+	if (release != LINUX_3_10 && release != LINUX_7_0)
 		put(out, FAKE_TEXT, 8);
 }
 
@@ -76,7 +78,7 @@ static inline void put_names(struct buffer *out, enum release release)
 		if (name[0] == 't')
 			*tokens = 1;
 		if (i % 256 == 0)
-			put(&markers, out->len - start, 4);
+			put(&markers, out->len - start, release < LINUX_5_10 ? 8 : 4);
 		buffer_varint(out, strlen(tokens));
 		buffer_append(out, tokens, strlen(tokens));
 	}

@@ -7,7 +7,7 @@
 
 static void kallsyms_of_each_release_is_decoded(UNUSED void **state)
 {
-	for (enum release release = LINUX_5_10; release <= LINUX_7_0; release++) {
+	for (enum release release = LINUX_3_10; release <= LINUX_7_0; release++) {
 		CLEANUP(kallsyms_deinit) struct kallsyms table = { 0 };
 		AUTO_BUFFER struct buffer bytes = { 0 };
 		char name[400];
@@ -126,6 +126,41 @@ static void btf_gives_offsets_and_survives_cycles(UNUSED void **state)
 	assert_false(btf_offset(&btf, "loop.pid", &value));
 }
 
+/* The same types, and one of a kind that is yet to come, with more items than 16 bits count. */
+static void btf_with_a_layout_section_is_read_in_either_order(UNUSED void **state)
+{
+	const uint32_t kind = 40, items = 70000, layout_bytes = 4 * (kind + 1);
+	const uint32_t types_bytes = 12 + 4 + 4 * items + sizeof(sound_btf.types);
+	const uint32_t strings_bytes = sizeof(sound_btf.strings);
+
+	for (int strings_last = 0; strings_last <= 1; strings_last++) {
+		const uint32_t header[] = {
+			0x0001eb9f, 32, 0, types_bytes,
+			types_bytes + (strings_last ? layout_bytes : 0), strings_bytes,
+			types_bytes + (strings_last ? 0 : strings_bytes), layout_bytes
+		};
+		AUTO_BUFFER struct buffer bytes = { 0 };
+		CLEANUP(btf_deinit) struct btf btf;
+		uint32_t value;
+
+		buffer_append(&bytes, header, sizeof(header));
+		buffer_append(&bytes, sound_btf.types, sizeof(sound_btf.types));
+		buffer_append(&bytes, (uint32_t[]){ 0, INFO(kind, items), 0, 0 }, 16);
+		for (uint32_t i = 0; i < items; i++)
+			put(&bytes, UINT32_MAX, 4);
+		buffer_append(&bytes, sound_btf.strings, strings_last ? 0 : strings_bytes);
+		for (uint32_t i = 0; i <= kind; i++)
+			put(&bytes, i == kind ? 0x0404 : 0, 4);
+		buffer_append(&bytes, sound_btf.strings, strings_last ? strings_bytes : 0);
+
+		assert_int_equal(btf_length(cursor_over(bytes.data, sizeof(header))), bytes.len);
+		assert_false(btf_init(&btf, cursor_over(bytes.data, bytes.len - 1)));
+		require(btf_init(&btf, cursor_over(bytes.data, bytes.len)));
+		assert_int_equal(btf.places.len, 8);
+		assert_true(btf_offset(&btf, "task.inner.pid", &value) && value == 36);
+	}
+}
+
 static void damaged_btf_is_refused_or_searched_within_bounds(UNUSED void **state)
 {
 	uint64_t seed = 2;
@@ -192,6 +227,7 @@ int main(void)
 		cmocka_unit_test(damaged_kallsyms_is_refused_or_stays_in_order),
 		cmocka_unit_test(a_kernel_without_btf_has_names_and_says_what_it_lacks),
 		cmocka_unit_test(btf_gives_offsets_and_survives_cycles),
+		cmocka_unit_test(btf_with_a_layout_section_is_read_in_either_order),
 		cmocka_unit_test(damaged_btf_is_refused_or_searched_within_bounds),
 		cmocka_unit_test(lists_are_read_as_editors_leave_them),
 	};

@@ -3,6 +3,9 @@
 
 #define MAGIC_AND_VERSION 0x0001eb9f
 #define HEADER_BYTES 24
+#define HEADER_WITH_LAYOUT_BYTES 32
+#define MAX_HEADER_BYTES 256
+#define LAYOUT_ENTRY_BYTES 4
 #define MAX_NESTING 8
 #define MAX_MEMBERS_VISITED 16384 /* for one path */
 
@@ -30,9 +33,11 @@ enum kind {
 };
 
 /* The bytes after a type's header: once, and for each of its items. */
-static const struct {
+struct tail {
 	uint8_t once, each;
-} tails[KIND_COUNT] = {
+};
+
+static const struct tail tails[KIND_COUNT] = {
 	[KIND_INT] = { 4, 0 },	    [KIND_ARRAY] = { 12, 0 },	[KIND_STRUCT] = { 0, 12 },
 	[KIND_UNION] = { 0, 12 },   [KIND_ENUM] = { 0, 8 },	[KIND_PROTOTYPE] = { 0, 8 },
 	[KIND_VARIABLE] = { 4, 0 }, [KIND_SECTION] = { 0, 12 }, [KIND_DECLARATION_TAG] = { 4, 0 },
@@ -45,19 +50,34 @@ struct type {
 	struct cursor items;
 };
 
-static struct type next_type(struct cursor *types)
+/* A kind that is newer than this file can be skipped if the layout section describes it. */
+static bool find_tail(const struct btf *btf, uint32_t kind, struct tail *tail)
+{
+	struct cursor entry = btf->layout;
+
+	if (kind < KIND_COUNT) {
+		*tail = tails[kind];
+		return kind != 0;
+	}
+	cursor_take(&entry, (size_t)kind * LAYOUT_ENTRY_BYTES);
+	tail->once = cursor_u8(&entry);
+	tail->each = cursor_u8(&entry);
+	return !entry.failed;
+}
+
+static struct type next_type(const struct btf *btf, struct cursor *types)
 {
 	struct type type = { .name = cursor_u32(types) };
 	uint32_t info = cursor_u32(types);
+	struct tail tail;
 
-	type.kind = info >> 24 & 0x1f;
+	type.kind = info >> 24 & 0x7f;
 	type.has_bit_sizes = info >> 31;
 	type.size_or_target = cursor_u32(types);
-	if (!type.kind || type.kind >= KIND_COUNT)
-		cursor_fail(types);
+	if (find_tail(btf, type.kind, &tail))
+		type.items = cursor_slice(types, tail.once + (size_t)tail.each * (info & 0xffffff));
 	else
-		type.items = cursor_slice(types, tails[type.kind].once +
-							 tails[type.kind].each * (info & 0xffff));
+		cursor_fail(types);
 	return type;
 }
 
@@ -69,7 +89,7 @@ static struct type type_of(const struct btf *btf, uint32_t id)
 	if (!id || id > btf->places.len)
 		return (struct type){ 0 };
 	cursor_take(&types, btf->places.data[id - 1]);
-	return next_type(&types);
+	return next_type(btf, &types);
 }
 
 static bool is_named(const struct btf *btf, uint32_t name, const char *wanted, size_t length)
@@ -83,27 +103,34 @@ static bool is_named(const struct btf *btf, uint32_t name, const char *wanted, s
 	return text && !text[length] && memcmp(text, wanted, length) == 0;
 }
 
+/* The sections may come in any order, and fill what follows the header. */
 static size_t read_header(struct cursor bytes, struct btf *btf)
 {
+	struct cursor *const sections[] = { &btf->types, &btf->strings, &btf->layout };
 	struct cursor header = bytes;
+	uint64_t end = 0, total = 0;
 
 	if (cursor_u32(&header) != MAGIC_AND_VERSION)
 		return 0;
 
-	uint64_t header_size = cursor_u32(&header);
-	uint64_t types_at = cursor_u32(&header);
-	uint64_t types_size = cursor_u32(&header);
-	uint64_t strings_at = cursor_u32(&header);
-	uint64_t strings_size = cursor_u32(&header);
-	uint64_t length = header_size + strings_at + strings_size;
+	const uint64_t header_size = cursor_u32(&header);
 
-	if (header.failed || header_size < HEADER_BYTES || types_at + types_size != strings_at ||
-	    length > BTF_MAX_BYTES)
+	if (header_size < HEADER_BYTES || header_size > MAX_HEADER_BYTES)
 		return 0;
-	cursor_take(&bytes, header_size + types_at);
-	btf->types = cursor_slice(&bytes, types_size);
-	btf->strings = cursor_slice(&bytes, strings_size);
-	return length;
+	for (size_t i = 0; i < ARRAY_LEN(sections) - (header_size < HEADER_WITH_LAYOUT_BYTES); i++) {
+		const uint64_t at = cursor_u32(&header), size = cursor_u32(&header);
+		struct cursor rest = bytes;
+
+		cursor_take(&rest, header_size + at);
+		*sections[i] = cursor_slice(&rest, size);
+		end = MAX(end, at + size);
+		total += size;
+	}
+	/* A longer header may have sections that are not known here. */
+	if (header.failed || total > end || header_size + end > BTF_MAX_BYTES ||
+	    (total < end && header_size <= HEADER_WITH_LAYOUT_BYTES))
+		return 0;
+	return header_size + end;
 }
 
 size_t btf_length(struct cursor bytes)
@@ -114,11 +141,14 @@ size_t btf_length(struct cursor bytes)
 bool btf_init(struct btf *btf, struct cursor bytes)
 {
 	*btf = (struct btf){ 0 };
-	if (!read_header(bytes, btf) || btf->strings.failed)
+	
+	const size_t length = read_header(bytes, btf);
+
+	if (!length || length > bytes.left)
 		return false;
 	for (struct cursor types = btf->types; types.left;) {
 		uint32_t place = (uint32_t)(btf->types.left - types.left);
-		struct type type = next_type(&types);
+		struct type type = next_type(btf, &types);
 
 		if (types.failed || !vec_push(&btf->places, place) ||
 		    (type.kind == KIND_STRUCT && type.name &&
@@ -207,7 +237,7 @@ bool btf_size(const struct btf *btf, const char *structure, uint32_t *size)
 static bool find_item(const struct btf *btf, enum kind kind, const char *wanted, uint32_t *value)
 {
 	for (struct cursor types = btf->types; types.left;) {
-		struct type type = next_type(&types);
+		struct type type = next_type(btf, &types);
 
 		while (type.kind == kind && type.items.left) {
 			struct cursor item = cursor_slice(&type.items, tails[kind].each);

@@ -9,6 +9,7 @@
 /* It borrows the bytes. */
 struct btf {
 	struct cursor types, strings;
+	struct cursor layout; /* from Linux 7.1: how long each kind of type is */
 	u32_vec places;	    /* of each type in types, by its id - 1 */
 	u32_vec structures; /* the ids of those that have a name */
 };

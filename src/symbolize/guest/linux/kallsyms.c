@@ -3,8 +3,10 @@
  *
  *	[offsets, base]  count  names  markers  [name order]  tokens  token index  [offsets, base]
  *
- * Names are strings of token numbers, and a marker gives the place of every 256th. Releases differ
- * in where the offsets are and in what they mean, so each way is tried until the addresses fit.
+ * Names are strings of token numbers, and a marker gives the place of every 256th. Markers have 8
+ * bytes before Linux 4.20, and 4 since. Before 4.6 there are whole addresses in place of the offsets
+ * and the base. Releases also differ in where the offsets are and in what they mean, so each way is
+ * tried until the addresses fit.
  */
 #include "kallsyms.h"
 
@@ -31,6 +33,7 @@ struct kallsyms_search {
 	struct cursor bytes;
 	uint64_t address;
 	size_t count_at, names_at, tokens_at, index_end;
+	size_t marker_bytes;
 	uint32_t count;
 	unsigned int walks;
 	struct {
@@ -43,6 +46,7 @@ enum encoding {
 	ABSOLUTE_PER_CPU, /* positive: an address; negative: back from the base */
 	FROM_BASE,
 	FROM_ITSELF,
+	WHOLE_ADDRESS,
 };
 
 static struct cursor from(const struct kallsyms_search *search, uint64_t offset)
@@ -58,6 +62,13 @@ static uint32_t u32_at(const struct kallsyms_search *search, uint64_t offset)
 	struct cursor cursor = from(search, offset);
 
 	return cursor_u32(&cursor);
+}
+
+static uint64_t marker_at(const struct kallsyms_search *search, size_t markers_at, size_t index)
+{
+	struct cursor cursor = from(search, markers_at + index * search->marker_bytes);
+
+	return search->marker_bytes == 8 ? cursor_u64(&cursor) : cursor_u32(&cursor);
 }
 
 static size_t aligned(size_t offset, size_t to)
@@ -115,13 +126,13 @@ static struct cursor next_name(struct cursor *names)
 static bool names_fit_markers(struct kallsyms_search *search, size_t markers_at)
 {
 	struct cursor names = from(search, search->names_at);
-	struct cursor markers = from(search, markers_at);
 	size_t size = markers_at - search->names_at;
 
 	search->walks++;
 	names = cursor_slice(&names, size);
 	for (uint32_t i = 0; i < search->count; i++)
-		if ((i % NAMES_PER_MARKER == 0 && cursor_u32(&markers) != size - names.left) ||
+		if ((i % NAMES_PER_MARKER == 0 &&
+		     marker_at(search, markers_at, i / NAMES_PER_MARKER) != size - names.left) ||
 		    !next_name(&names).left)
 			return false;
 	return names.left < 8;
@@ -131,8 +142,8 @@ static size_t count_markers(const struct kallsyms_search *search, size_t at)
 {
 	size_t count = 1;
 
-	for (uint32_t last = 0; count < MAX_SYMBOLS / NAMES_PER_MARKER; count++) {
-		uint32_t next = u32_at(search, at + 4 * count);
+	for (uint64_t last = 0; count < MAX_SYMBOLS / NAMES_PER_MARKER; count++) {
+		uint64_t next = marker_at(search, at, count);
 
 		if (next - last < 2 * NAMES_PER_MARKER || next - last > MAX_BLOCK_BYTES)
 			break;
@@ -144,7 +155,7 @@ static size_t count_markers(const struct kallsyms_search *search, size_t at)
 /* What follows the markers may pass for one more. */
 static bool find_names(struct kallsyms_search *search, size_t markers_at, size_t markers)
 {
-	size_t known = u32_at(search, markers_at + 4 * (markers - 2)) & ~3U;
+	size_t known = marker_at(search, markers_at, markers - 2) & ~(size_t)3;
 
 	for (size_t back = known + 8;
 	     back <= MIN(markers_at, known + 2 * (size_t)MAX_BLOCK_BYTES) &&
@@ -169,7 +180,12 @@ static bool find_markers(struct kallsyms_search *search)
 
 	for (size_t back = 4; back <= MIN(end, 4 * (size_t)MAX_SYMBOLS) && tries < MAX_TRIES;
 	     back += 4) {
-		size_t markers = u32_at(search, end - back) ? 0 : count_markers(search, end - back);
+		if (u32_at(search, end - back))
+			continue;
+		/* The first marker is 0, and the second is not. */
+		search->marker_bytes = u32_at(search, end - back + 4) ? 4 : 8;
+
+		const size_t markers = count_markers(search, end - back);
 
 		if (markers < MIN_MARKERS)
 			continue;
@@ -223,7 +239,9 @@ static bool read_addresses(const struct kallsyms_search *search, size_t offsets_
 		uint32_t offset = cursor_u32(&offsets);
 		uint64_t extended = (uint64_t)(int64_t)(int32_t)offset;
 
-		if (encoding == ABSOLUTE_PER_CPU)
+		if (encoding == WHOLE_ADDRESS)
+			symbol->address = offset | (uint64_t)cursor_u32(&offsets) << 32;
+		else if (encoding == ABSOLUTE_PER_CPU)
 			symbol->address = offset >> 31 ? base - 1 - extended : offset;
 		else
 			symbol->address = encoding == FROM_BASE ? base + offset : place + extended;
@@ -249,7 +267,8 @@ static bool find_addresses(const struct kallsyms_search *search, struct kallsyms
 		if (read_addresses(search, before, encoding, table) ||
 		    read_addresses(search, search->index_end, encoding, table))
 			return true;
-	return false;
+	return read_addresses(search, search->count_at - 8 * (size_t)search->count, WHOLE_ADDRESS,
+			      table);
 }
 
 static bool next_tokens(struct kallsyms_search *search, size_t *at)
