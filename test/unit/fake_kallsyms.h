@@ -52,7 +52,8 @@ static inline void put_addresses(struct buffer *out, enum release release)
 		uint64_t address = symbol_address(release, i);
 
 		put(out,
-		    release == LINUX_3_10 ? address : release == LINUX_7_0    ? address - (TABLE_AT + out->len)
+		    release == LINUX_3_10   ? address
+		    : release == LINUX_7_0  ? address - (TABLE_AT + out->len)
 		    : release == LINUX_6_15 ? address - FAKE_TEXT
 		    : i			    ? FAKE_TEXT - 1 - address
 					    : address,

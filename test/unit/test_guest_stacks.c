@@ -365,7 +365,7 @@ static void linux_is_followed_through_a_switch_of_tasks(void **state)
 	struct linux_kernel kernel = { .memory = &fake.memory,
 				       .text = { .start = AT(0), .end = AT(0x1000) },
 				       .layout = { .switch_bp = 8, .switch_return = 16 },
-				       .keeps_frame_pointers = true,
+				       .frame_pointers.are_kept = true,
 				       .orc_was_read = true };
 	AUTO_FREE struct stack_copy *copy = interrupted_task();
 	struct scene *scene = *state;

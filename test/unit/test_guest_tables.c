@@ -54,16 +54,18 @@ static void a_kernel_without_btf_has_names_and_says_what_it_lacks(UNUSED void **
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	struct linux_kernel *kernel;
+	bool saw_linux;
 	struct symbol_def symbol;
 
 	fake_reset();
-	assert_refused(linux_kernel_create(&fake.memory, &kernel), "no kallsyms");
+	assert_ok(linux_kernel_create(&fake.memory, &kernel, &saw_linux));
+	assert_true(!kernel && !saw_linux);
 	assert_in_range(fake.fetches, 1, 64);
 
 	build_table(&bytes, LINUX_5_10);
 	poke_bytes(TABLE_AT, bytes.data, bytes.len);
 	poke_text(TABLE_AT - 512, "Linux version 5.10.0\033[2J (someone@somewhere)");
-	assert_ok(linux_kernel_create(&fake.memory, &kernel));
+	assert_ok(linux_kernel_create(&fake.memory, &kernel, &saw_linux));
 	require(symtab_find(&kernel->functions, FAKE_BASE + 85, &symbol));
 	assert_string_equal(symbol.name, "f5");
 	assert_string_equal(kernel->release, "5.10.0");
@@ -134,11 +136,14 @@ static void btf_with_a_layout_section_is_read_in_either_order(UNUSED void **stat
 	const uint32_t strings_bytes = sizeof(sound_btf.strings);
 
 	for (int strings_last = 0; strings_last <= 1; strings_last++) {
-		const uint32_t header[] = {
-			0x0001eb9f, 32, 0, types_bytes,
-			types_bytes + (strings_last ? layout_bytes : 0), strings_bytes,
-			types_bytes + (strings_last ? 0 : strings_bytes), layout_bytes
-		};
+		const uint32_t header[] = { 0x0001eb9f,
+					    32,
+					    0,
+					    types_bytes,
+					    types_bytes + (strings_last ? layout_bytes : 0),
+					    strings_bytes,
+					    types_bytes + (strings_last ? 0 : strings_bytes),
+					    layout_bytes };
 		AUTO_BUFFER struct buffer bytes = { 0 };
 		CLEANUP(btf_deinit) struct btf btf;
 		uint32_t value;

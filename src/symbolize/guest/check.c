@@ -164,7 +164,7 @@ static struct error *place_linux(const struct kernel_file *file, const evidence_
 				 enum placement placement, const char *who, struct verdict *verdict)
 {
 	static const char *const entries[] = { "entry_SYSCALL_64", "xen_entry_SYSCALL_64",
-					       "xen_syscall_target" };
+					       "xen_syscall_target", "system_call" };
 	const struct evidence_def *seen = first_of(evidence, EVIDENCE_SYSCALL_ENTRY);
 
 	if (!seen)

@@ -23,7 +23,8 @@ struct guest_symbols {
 	/* A Linux that was read from its memory. */
 	struct linux_kernel *linux_kernel;
 	uint64_t next_search, search_interval; /* for one, or for another in its place */
-	uint64_t syscall_entry;		       /* at the last sample */
+	uint32_t failed_searches;
+	uint64_t syscall_entry; /* at the last sample */
 	bool told_of_no_stacks;
 	char comm[COMM_BYTES];
 
@@ -55,6 +56,11 @@ MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
 					      const struct image_options *images,
 					      struct guest_symbols **out);
 void guest_symbols_destroy(struct guest_symbols *guest);
+
+void guest_tell(const struct guest_symbols *guest, const char *line);
+
+/* Tells the user, unless it has before, and keeps the note for each part of the recording. */
+void guest_warn(struct guest_symbols *guest, const struct note *about_guest);
 
 /*
  * Reads the guest's kernel and checks its image. One that the user gave and that is wrong is an

@@ -14,16 +14,56 @@
 /* struct pt_regs: DWARF's numbers of its first fields, then orig_ax, then the CPU's frame. */
 static const uint8_t saved_order[] = { 15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5 };
 
+#define SAVED_BYTES (8 * (ARRAY_LEN(saved_order) + 1))
+
 struct iret_frame {
 	uint64_t ip, cs, flags, sp, ss;
 };
+
+static bool is_segment_pair(uint16_t cs, uint16_t ss)
+{
+	static const uint16_t pairs[][2] = {
+		{ 0x10, 0x18 },	      { 0x10, 0 },	  { USER_CS, 0x2b },
+		{ USER_CS_32, 0x2b }, { XEN_CS, 0xe02b }, { XEN_CS | 3, 0xe02b },
+		{ 0x10, 0xe02b },     { XEN_CS, 0x1b },	  { XEN_CS | 3, 0x2b },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(pairs); i++)
+		if (cs == pairs[i][0] && ss == pairs[i][1])
+			return true;
+	return false;
+}
+
+static bool has_flags(const struct iret_frame *frame)
+{
+	return (frame->flags & FLAGS_ALWAYS_SET) && !(frame->flags >> FLAGS_BITS);
+}
+
+static bool is_iret_frame(const struct unwinder *unwinder, uint64_t address)
+{
+	struct iret_frame frame;
+
+	return unwinder_read(unwinder, address, &frame, sizeof(frame)) && frame.ip &&
+	       has_flags(&frame) && is_segment_pair((uint16_t)frame.cs, (uint16_t)frame.ss);
+}
+
+uint64_t orc_find_cpu_frame(const struct unwinder *unwinder, uint64_t from)
+{
+	/* The usual place comes first, as saved registers could look like a frame. */
+	if (is_iret_frame(unwinder, from + SAVED_BYTES))
+		return from + SAVED_BYTES;
+	for (uint64_t above = 0; above <= SAVED_BYTES + 8 * MAX_ENTRY_WORDS; above += 8)
+		if (is_iret_frame(unwinder, from + above))
+			return from + above;
+	return 0;
+}
 
 static bool follow_iret_frame(struct unwinder *unwinder, uint64_t address)
 {
 	struct iret_frame frame;
 
-	if (!unwinder_read(unwinder, address, &frame, sizeof(frame)) ||
-	    !(frame.flags & FLAGS_ALWAYS_SET) || frame.flags >> FLAGS_BITS)
+	if (!unwinder_read(unwinder, address, &frame, sizeof(frame)) || !frame.ip ||
+	    !has_flags(&frame))
 		return false;
 
 	const uint16_t cs = (uint16_t)frame.cs;
@@ -49,6 +89,20 @@ static bool follow_saved_registers(struct unwinder *unwinder, uint64_t address)
 		unwinder->registers[saved_order[i]] = saved[i];
 	unwinder->fp = unwinder->registers[X86_64_BP];
 	return follow_iret_frame(unwinder, address + sizeof(saved));
+}
+
+/* The registers whose places lie below from have yet to be saved, or have been restored. */
+static bool follow_entry(struct unwinder *unwinder, uint64_t from)
+{
+	const uint64_t frame = orc_find_cpu_frame(unwinder, from);
+	uint64_t place = frame - SAVED_BYTES;
+
+	unwinder->registers[X86_64_BP] = unwinder->fp;
+	for (size_t i = 0; frame && i < ARRAY_LEN(saved_order); i++, place += 8)
+		if (place >= from)
+			unwinder_read_word(unwinder, place, &unwinder->registers[saved_order[i]]);
+	unwinder->fp = unwinder->registers[X86_64_BP];
+	return frame && follow_iret_frame(unwinder, frame);
 }
 
 static bool follow_call(struct unwinder *unwinder, uint64_t caller_sp)
@@ -118,6 +172,8 @@ static bool follow_rule(struct unwinder *unwinder, struct orc_rule rule)
 		return follow_frame_pointer(unwinder);
 	if (!find_caller_sp(unwinder, rule, &sp))
 		return false;
+	if (rule.type == ORC_ENTRY)
+		return follow_entry(unwinder, sp);
 	if (rule.type == ORC_REGISTERS)
 		return follow_saved_registers(unwinder, sp);
 	if (rule.bp_base != ORC_BASE_UNDEFINED &&
@@ -128,28 +184,12 @@ static bool follow_rule(struct unwinder *unwinder, struct orc_rule rule)
 	return rule.type == ORC_CALL ? follow_call(unwinder, sp) : follow_iret_frame(unwinder, sp);
 }
 
-static bool is_segment_pair(uint16_t cs, uint16_t ss)
-{
-	static const uint16_t pairs[][2] = {
-		{ 0x10, 0x18 },	      { 0x10, 0 },	  { USER_CS, 0x2b },
-		{ USER_CS_32, 0x2b }, { XEN_CS, 0xe02b }, { XEN_CS | 3, 0xe02b },
-		{ 0x10, 0xe02b },     { XEN_CS, 0x1b },	  { XEN_CS | 3, 0x2b },
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(pairs); i++)
-		if (cs == pairs[i][0] && ss == pairs[i][1])
-			return true;
-	return false;
-}
-
 static bool leave_entry(struct unwinder *unwinder)
 {
 	for (uint64_t words = 0; unwinder->is_exact && words <= MAX_ENTRY_WORDS; words++) {
 		uint64_t address = unwinder->sp + 8 * words;
-		struct iret_frame frame;
 
-		if (unwinder_read(unwinder, address, &frame, sizeof(frame)) &&
-		    is_segment_pair((uint16_t)frame.cs, (uint16_t)frame.ss))
+		if (is_iret_frame(unwinder, address))
 			return follow_iret_frame(unwinder, address);
 	}
 	return false;

@@ -7,9 +7,10 @@ enum orc_type {
 	ORC_UNKNOWN,
 	ORC_END,
 	ORC_CALL,
-	ORC_REGISTERS,	  /* all of them were saved */
-	ORC_IRET_FRAME,	  /* only what the CPU pushes was */
-	ORC_FRAME_POINTER /* there is no entry */
+	ORC_REGISTERS,	   /* all of them were saved */
+	ORC_IRET_FRAME,	   /* only what the CPU pushes was */
+	ORC_FRAME_POINTER, /* there is no entry */
+	ORC_ENTRY, /* no table can say this: registers were saved from sp up to the CPU's frame */
 };
 
 /* What an offset counts from, by the numbers that tables had before Linux 7.1. */
@@ -34,6 +35,10 @@ struct orc_rule {
 	uint8_t sp_base, bp_base;
 	uint64_t given_sp; /* the caller's, for ORC_BASE_GIVEN */
 };
+
+/* The frame that the CPU pushed, if no more than the other registers lie from there up to it; or 0.
+ */
+uint64_t orc_find_cpu_frame(const struct unwinder *unwinder, uint64_t from);
 
 /*
  * Moves to the caller or to what was interrupted, which may be a program. Where the rule says that

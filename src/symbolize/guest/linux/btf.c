@@ -117,7 +117,8 @@ static size_t read_header(struct cursor bytes, struct btf *btf)
 
 	if (header_size < HEADER_BYTES || header_size > MAX_HEADER_BYTES)
 		return 0;
-	for (size_t i = 0; i < ARRAY_LEN(sections) - (header_size < HEADER_WITH_LAYOUT_BYTES); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(sections) - (header_size < HEADER_WITH_LAYOUT_BYTES);
+	     i++) {
 		const uint64_t at = cursor_u32(&header), size = cursor_u32(&header);
 		struct cursor rest = bytes;
 
@@ -141,7 +142,7 @@ size_t btf_length(struct cursor bytes)
 bool btf_init(struct btf *btf, struct cursor bytes)
 {
 	*btf = (struct btf){ 0 };
-	
+
 	const size_t length = read_header(bytes, btf);
 
 	if (!length || length > bytes.left)

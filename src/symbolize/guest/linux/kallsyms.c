@@ -4,9 +4,9 @@
  *	[offsets, base]  count  names  markers  [name order]  tokens  token index  [offsets, base]
  *
  * Names are strings of token numbers, and a marker gives the place of every 256th. Markers have 8
- * bytes before Linux 4.20, and 4 since. Before 4.6 there are whole addresses in place of the offsets
- * and the base. Releases also differ in where the offsets are and in what they mean, so each way is
- * tried until the addresses fit.
+ * bytes before Linux 4.20, and 4 since. Before 4.6 there are whole addresses in place of the
+ *offsets and the base. Releases also differ in where the offsets are and in what they mean, so each
+ *way is tried until the addresses fit.
  */
 #include "kallsyms.h"
 

@@ -1,6 +1,7 @@
 /* One boot of a guest's Linux, as read from its memory. */
 #pragma once
 
+#include "frame_pointers_x86.h"
 #include "kernel/idle.h"
 #include "modules.h"
 #include "programs.h"
@@ -19,11 +20,11 @@ struct linux_kernel {
 	char banner[BANNER_BYTES];
 
 	struct linux_layout layout;
-	bool has_btf;
+	bool has_btf, has_data_symbols, has_modules;
 	struct guest_modules modules;
 	struct guest_programs programs;
 
-	bool keeps_frame_pointers;
+	struct frame_pointers frame_pointers;
 	uint64_t hypercall_page; /* 0 if it has none */
 	uint64_t orc_addresses, orc_entries, orc_count;
 	bool orc_was_read;
@@ -31,9 +32,12 @@ struct linux_kernel {
 	struct orc_format orc_format;
 };
 
-/* An error says why no Linux can be read there. */
-MUST_CHECK struct error *linux_kernel_create(struct guest_memory *memory,
-					     struct linux_kernel **out);
+/*
+ * Gives NULL if it has no kallsyms, and then says whether it is a Linux all the same. An error says
+ * why its memory cannot be searched.
+ */
+MUST_CHECK struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kernel **out,
+					     bool *saw_linux);
 void linux_kernel_destroy(struct linux_kernel *kernel);
 
 /* Tells the collector what to copy. If nothing would be of use, the guest is not paused. */
@@ -46,4 +50,4 @@ bool linux_kernel_was_replaced(struct linux_kernel *kernel);
 bool linux_kernel_can_unwind(struct linux_kernel *kernel);
 
 /* What cannot be had of this kernel, and why; NULL if nothing is missing. */
-const char *linux_kernel_lacks(const struct linux_kernel *kernel);
+const char *linux_kernel_lacks(struct linux_kernel *kernel);

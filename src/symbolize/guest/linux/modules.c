@@ -55,8 +55,9 @@ static bool describe(const struct guest_modules *modules, uint64_t address,
 	       seen->name[0] &&
 	       read_range(memory, address + at->text, address + at->text_size, &text->start,
 			  &text->end) &&
-	       read_range(memory, address + at->init_text, address + at->init_text_size,
-			  &text->init_start, &text->init_end);
+	       (!at->init_text ||
+		read_range(memory, address + at->init_text, address + at->init_text_size,
+			   &text->init_start, &text->init_end));
 }
 
 /* A module gives up its init code once that has run. */
@@ -192,20 +193,30 @@ static bool add_function(struct guest_modules *modules, struct guest_module *mod
 	return !error && modules->bytes + module->bytes < MAX_TABLE_BYTES;
 }
 
+/* Before Linux 4.5, the fields of its kallsyms are the module's own. */
+static uint64_t find_kallsyms(const struct guest_modules *modules,
+			      const struct guest_module *module)
+{
+	const uint32_t pointer = modules->layout->modules.kallsyms;
+
+	return pointer ? guest_memory_u64(modules->memory, module->address + pointer)
+		       : module->address;
+}
+
 static bool read_symbols(struct guest_modules *modules, struct guest_module *module)
 {
 	const struct module_layout *at = &modules->layout->modules;
 	struct guest_memory *memory = modules->memory;
 	uint64_t deadline = monotonic_ns() + MAX_READING_NS;
-	uint64_t table = guest_memory_u64(memory, module->address + at->kallsyms);
+	uint64_t table = find_kallsyms(modules, module);
+	uint64_t first = guest_memory_u64(memory, table + at->symbols);
 	uint64_t strings = guest_memory_u64(memory, table + at->strings);
 	size_t count = guest_memory_u32(memory, table + at->symbol_count);
 
 	if (count > MAX_SYMBOLS)
 		return false;
 
-	AUTO_FREE Elf64_Sym *symbols = guest_memory_copy(
-		memory, guest_memory_u64(memory, table + at->symbols), count * sizeof(Elf64_Sym));
+	AUTO_FREE Elf64_Sym *symbols = guest_memory_copy(memory, first, count * sizeof(Elf64_Sym));
 
 	for (size_t i = 0; symbols && i < count; i++)
 		if (!add_function(modules, module, &symbols[i], strings) ||
@@ -215,7 +226,8 @@ static bool read_symbols(struct guest_modules *modules, struct guest_module *mod
 
 	/* The table that a module starts with is freed along with its init code. */
 	guest_memory_forget(memory);
-	return symbols && guest_memory_u64(memory, module->address + at->kallsyms) == table;
+	return symbols &&
+	       guest_memory_u64(memory, find_kallsyms(modules, module) + at->symbols) == first;
 }
 
 static void read_orc(struct guest_modules *modules, struct guest_module *module)
@@ -267,6 +279,30 @@ static struct guest_module *search(const struct guest_modules *modules, uint64_t
 	return NULL;
 }
 
+/* Where the kernel's count of changes is not known, this spares a walk of the list at each sample.
+ */
+static bool is_still_listed(struct guest_modules *modules, struct guest_module *module,
+			    uint64_t latest)
+{
+	struct guest_memory *memory = modules->memory;
+	const uint64_t now = monotonic_ns();
+	struct guest_module seen;
+
+	if (!module || modules->layout->plan.modules_stamp)
+		return false;
+	if (latest <= module->checked_at)
+		return true;
+
+	const uint64_t link = module->address + modules->layout->modules.list;
+
+	guest_memory_forget(memory);
+	if (!describe(modules, module->address, &seen) || !is_same(module, &seen) ||
+	    guest_memory_u64(memory, guest_memory_u64(memory, link) + 8) != link)
+		return false;
+	module->checked_at = now;
+	return true;
+}
+
 struct guest_module *guest_modules_find(struct guest_modules *modules, uint64_t address,
 					uint64_t earliest, uint64_t latest,
 					const struct guest_snapshot *snapshot)
@@ -284,7 +320,8 @@ struct guest_module *guest_modules_find(struct guest_modules *modules, uint64_t 
 		    : latest > modules->checked_at) {
 		if (overdrawn)
 			return NULL;
-		guest_modules_poll(modules);
+		if (!is_still_listed(modules, search(modules, address), latest))
+			guest_modules_poll(modules);
 	}
 
 	struct guest_module *module = search(modules, address);

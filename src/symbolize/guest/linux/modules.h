@@ -13,11 +13,12 @@ struct guest_module {
 	uint64_t address; /* of its struct module */
 	char name[MODULE_NAME_BYTES];
 	struct text_ranges text;
-	uint32_t since;	   /* the stamp at which it was first seen, */
-	uint64_t seen_at;  /* and the time */
-	uint32_t position; /* in the kernel's list, which has the newest first */
-	bool is_read;	   /* its tables are, or cannot be */
-	size_t bytes;	   /* that they take */
+	uint32_t since;	     /* the stamp at which it was first seen, */
+	uint64_t seen_at;    /* and the time */
+	uint64_t checked_at; /* when it was last looked at alone */
+	uint32_t position;   /* in the kernel's list, which has the newest first */
+	bool is_read;	     /* its tables are, or cannot be */
+	size_t bytes;	     /* that they take */
 	struct image image;
 	struct symtab symbols;
 	struct orc_table orc;

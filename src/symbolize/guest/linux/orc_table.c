@@ -3,8 +3,8 @@
 
 #include <xprof/base/cursor.h>
 
-#define ENTRY_BYTES 6
 #define MAX_ENTRIES (1U << 22)
+#define MIN_ENTRIES_SEARCHED_FOR 4096
 #define FORMAT_SAMPLE 4096
 #define STUB_BYTES 32
 #define IRET_STUB 23 /* it does not return */
@@ -14,6 +14,35 @@ static const uint8_t renumbered_bases[16] = { ORC_BASE_UNDEFINED, ORC_BASE_AX,	 
 					      ORC_BASE_R10,	  ORC_BASE_R13,	 ORC_BASE_CALLER_SP,
 					      ORC_BASE_AT_SP,	  ORC_BASE_AT_BP };
 
+/*
+ * Other tables point to code in order too, but none nearly as often. This one lies between the
+ * kernel's code and the code that it boots with, and leads from the first into the second.
+ */
+size_t orc_table_search(struct cursor bytes, uint64_t address, const struct text_ranges *text,
+			uint64_t *addresses)
+{
+	/* The first instructions may come before _stext, and smaller sections follow the last. */
+	const struct address_range early = { text->start - XEN_PAGE_BYTES, text->end + 1 };
+	const struct address_range late = { text->init_start, GUEST_LINUX.end };
+	size_t longest = 0, run = 0;
+	uint64_t last = 0;
+
+	for (; bytes.left >= sizeof(int32_t) && address < late.start; address += sizeof(int32_t)) {
+		const uint64_t code = address + (uint64_t)(int64_t)(int32_t)cursor_u32(&bytes);
+
+		if (range_has(early, code) || range_has(late, code))
+			run = code >= last ? run + 1 : 1;
+		else
+			run = 0;
+		last = code;
+		if (run > longest && range_has(late, code)) {
+			longest = run;
+			*addresses = address - (run - 1) * sizeof(int32_t);
+		}
+	}
+	return longest >= MIN_ENTRIES_SEARCHED_FOR ? longest : 0;
+}
+
 bool orc_table_read(struct orc_table *table, struct guest_memory *memory, uint64_t addresses,
 		    uint64_t entries, uint64_t count)
 {
@@ -21,7 +50,7 @@ bool orc_table_read(struct orc_table *table, struct guest_memory *memory, uint64
 		return false;
 	*table = (struct orc_table){ addresses, count,
 				     guest_memory_copy(memory, addresses, count * sizeof(int32_t)),
-				     guest_memory_copy(memory, entries, count * ENTRY_BYTES) };
+				     guest_memory_copy(memory, entries, count * ORC_ENTRY_BYTES) };
 	if (!table->addresses || !table->entries)
 		orc_table_deinit(table);
 	return table->count;
@@ -37,7 +66,8 @@ void orc_table_deinit(struct orc_table *table)
 static struct orc_rule rule_at(const struct orc_table *table, struct orc_format format,
 			       size_t index)
 {
-	struct cursor entry = cursor_over(table->entries + index * ENTRY_BYTES, ENTRY_BYTES);
+	struct cursor entry =
+		cursor_over(table->entries + index * ORC_ENTRY_BYTES, ORC_ENTRY_BYTES);
 	struct orc_rule rule = { .sp_offset = (int16_t)cursor_u16(&entry) };
 
 	rule.bp_offset = (int16_t)cursor_u16(&entry);
@@ -96,13 +126,18 @@ struct orc_rule orc_find(const struct orc_table *table, struct orc_format format
 	return after ? rule_at(table, format, after - 1) : (struct orc_rule){ .type = ORC_UNKNOWN };
 }
 
-/* Each stub is: push %rcx; push %r11; mov $N, %eax; syscall; pop %r11; pop %rcx; ret. */
-struct orc_rule orc_for_pv_hypercall_page(uint64_t offset)
+/*
+ * A PV guest's stubs are: push %rcx; push %r11; mov $N, %eax; syscall; pop %r11; pop %rcx; ret.
+ * Those of others push nothing.
+ */
+struct orc_rule orc_for_hypercall_page(uint64_t offset, bool is_pv)
 {
 	static const uint8_t depths[STUB_BYTES] = {
 		[0] = 8, [1] = 16, [3] = 24, [8] = 24, [10] = 24, [12] = 16, [13] = 8
 	};
-	uint8_t depth = offset / STUB_BYTES == IRET_STUB ? 0 : depths[offset % STUB_BYTES];
+	uint8_t depth = offset / STUB_BYTES == IRET_STUB ? 0
+			: is_pv				 ? depths[offset % STUB_BYTES]
+							 : 8;
 
 	return (struct orc_rule){ .type = depth ? ORC_CALL : ORC_UNKNOWN,
 				  .sp_base = ORC_BASE_SP,

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "guest/memory.h"
+#include "kallsyms.h"
 #include "unwind/orc.h"
+
+#define ORC_ENTRY_BYTES 6
 
 /* All zeroes is an empty one. */
 struct orc_table {
@@ -18,6 +21,13 @@ struct orc_format {
 	bool is_renumbered;	 /* its registers, from 7.1 */
 };
 
+/*
+ * Finds the kernel's table by its shape, in bytes that lie at address. Gives the count, and where
+ * the addresses are; the entries follow those. 0 if there is none.
+ */
+size_t orc_table_search(struct cursor bytes, uint64_t address, const struct text_ranges *text,
+			uint64_t *addresses);
+
 /* False, leaving it empty, if it is too long or not all there. */
 bool orc_table_read(struct orc_table *table, struct guest_memory *memory, uint64_t addresses,
 		    uint64_t entries, uint64_t count);
@@ -28,5 +38,5 @@ bool orc_detect_format(const struct orc_table *table, struct orc_format *format)
 
 struct orc_rule orc_find(const struct orc_table *table, struct orc_format format, uint64_t address);
 
-/* Xen writes a PV guest's hypercall page at boot, so the guest's table does not describe it. */
-struct orc_rule orc_for_pv_hypercall_page(uint64_t offset);
+/* Xen writes the hypercall page at boot, so the guest's table does not describe it. */
+struct orc_rule orc_for_hypercall_page(uint64_t offset, bool is_pv);

@@ -22,15 +22,17 @@ static enum idle_role role_at(struct linux_kernel *kernel, uint64_t address)
 	return idle_role_of(&kernel->idle, image_locate(&kernel->image, address));
 }
 
-static struct orc_rule find_rule(const struct linux_kernel *kernel,
-				 const struct guest_snapshot *snapshot,
-				 const struct orc_table *table, uint64_t address)
+static struct orc_rule find_rule(struct linux_kernel *kernel, const struct guest_snapshot *snapshot,
+				 const struct orc_table *table, const struct unwinder *unwinder)
 {
+	const uint64_t address = unwinder_address(unwinder);
 	const uint64_t in_stubs = address - kernel->hypercall_page;
 
-	return snapshot->is_pv && in_stubs < XEN_PAGE_BYTES
-		       ? orc_for_pv_hypercall_page(in_stubs)
-		       : orc_find(table, kernel->orc_format, address);
+	if (in_stubs < XEN_PAGE_BYTES && (snapshot->is_pv || !table->count))
+		return orc_for_hypercall_page(in_stubs, snapshot->is_pv);
+	if (!table->count && kernel->frame_pointers.are_kept)
+		return frame_pointers_rule(kernel, unwinder);
+	return orc_find(table, kernel->orc_format, address);
 }
 
 static enum idle_role role_of_caller(struct linux_kernel *kernel,
@@ -43,7 +45,7 @@ static enum idle_role role_of_caller(struct linux_kernel *kernel,
 	unwinder_init(&unwinder, sample_stack_copy(sample), true);
 
 	const struct orc_rule rule =
-		find_rule(kernel, sample_snapshot(sample), &kernel->orc, unwinder.ip);
+		find_rule(kernel, sample_snapshot(sample), &kernel->orc, &unwinder);
 
 	if (rule.type <= ORC_END || unwind_by_orc(&unwinder, rule) != UNWIND_CALLER)
 		return CODE_WORKS;
@@ -100,9 +102,10 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 			image_locate(module ? &module->image : &space->fallback->modules, address),
 			is_return);
 		if (!module)
-			return kernel->layout.modules.known || kernel->keeps_frame_pointers ? &none
-											    : NULL;
-		return module->orc.count || kernel->keeps_frame_pointers ? &module->orc : NULL;
+			return kernel->layout.modules.known || kernel->frame_pointers.are_kept
+				       ? &none
+				       : NULL;
+		return module->orc.count || kernel->frame_pointers.are_kept ? &module->orc : NULL;
 	}
 	/* From a place that no call returns to, the stack cannot be trusted. */
 	if (!space->frames->count)
@@ -162,17 +165,46 @@ static bool is_in(const struct linux_kernel *kernel, uint64_t address, const cha
 	       strncmp(symbol.name, prefix, strlen(prefix)) == 0;
 }
 
+/* Without ORC, and before Linux 4.19 with it, nothing else marks the end of a stack. */
+static bool starts_thread(const struct linux_kernel *kernel, const struct unwinder *unwinder)
+{
+	static const char *const prefixes[] = {
+		"ret_from_fork",
+		"secondary_startup_64",
+		"common_startup_64",
+		"start_cpu",
+		"start_secondary",
+		"x86_64_start_kernel",
+		"startup_xen",
+		"xen_start_kernel",
+		"asm_cpu_bringup_and_idle",
+		"cpu_bringup_and_idle",
+	};
+	struct symbol_def symbol;
+
+	if (unwinder->is_exact ||
+	    !symtab_find(&kernel->functions, unwinder_address(unwinder), &symbol))
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+		if (*symbol.name == *prefixes[i] &&
+		    strncmp(symbol.name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
 static enum cut_reason why_kernel_stack_ends(const struct linux_space *space,
 					     const struct unwinder *unwinder, struct orc_rule rule)
 {
+	const bool is_described = rule.type != ORC_UNKNOWN && rule.type < ORC_FRAME_POINTER;
+
 	/* A task that has a program did not begin in the kernel. */
-	if (rule.type == ORC_END)
-		return space->snapshot->mm ? CUT_IN_TRANSITION : CUT_NONE;
+	if (rule.type == ORC_END || (!is_described && starts_thread(space->kernel, unwinder)))
+		return is_upper_half(space->snapshot->mm) ? CUT_IN_TRANSITION : CUT_NONE;
 	if (rule.type == ORC_UNKNOWN)
 		return CUT_NO_UNWIND_TABLE;
 	if (rule.type == ORC_FRAME_POINTER)
-		return space->kernel->keeps_frame_pointers ? CUT_FRAME_POINTER
-							   : CUT_NO_UNWIND_TABLE;
+		return space->kernel->frame_pointers.are_kept ? CUT_FRAME_POINTER
+							      : CUT_NO_UNWIND_TABLE;
 	return unwinder->stack.size ? CUT_UNWIND_FAILED : CUT_GUEST_MEMORY;
 }
 
@@ -221,7 +253,7 @@ static struct frame_rule visit_kernel(void *context, const struct unwinder *unwi
 		return rule_of_switch(space);
 	space->in_exec |= is_in(space->kernel, address, "load_elf_binary");
 
-	const struct orc_rule rule = find_rule(space->kernel, space->snapshot, table, address);
+	const struct orc_rule rule = find_rule(space->kernel, space->snapshot, table, unwinder);
 
 	return (struct frame_rule){ .method = METHOD_ORC,
 				    .why_cut = why_kernel_stack_ends(space, unwinder, rule),
