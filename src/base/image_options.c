@@ -84,28 +84,24 @@ struct error *image_options_add_folders(struct image_options *options, const cha
 	return NULL;
 }
 
-static bool names_domain(const char *word, uint32_t domid, const char *name)
-{
-	return is_decimal(word) ? strtoull(word, NULL, 10) == domid : strcmp(word, name) == 0;
-}
-
 const char *image_options_find_root(const struct image_options *options, uint32_t domid,
-				    const char *name)
+				    const char *name, const char *uuid)
 {
 	vec_each(root, &options->guest_roots)
-		if (names_domain(root->domain, domid, name))
+		if (word_names_domain(root->domain, domid, name, uuid))
 			return root->path;
 	return NULL;
 }
 
 struct error *image_options_find_guest(const struct image_options *options, size_t position,
-				       uint32_t domid, const char *name, size_t *found)
+				       uint32_t domid, const char *name, const char *uuid,
+				       size_t *found)
 {
 	*found = SIZE_MAX;
 	for (size_t index = 0; index < options->guests.len; index++) {
 		const char *domain = options->guests.data[index].domain;
 
-		if (domain ? !names_domain(domain, domid, name) : index != position)
+		if (domain ? !word_names_domain(domain, domid, name, uuid) : index != position)
 			continue;
 		if (*found != SIZE_MAX)
 			return error_new("--passive-images has two images for domain %u; give one",

@@ -54,12 +54,29 @@ struct error *parse_list_by(const char *text, size_t (*item_length)(const char *
 
 static size_t before_comma(const char *text)
 {
-	return strcspn(text, ",");
+	size_t length = strcspn(text, ",");
+
+	while (text[length] && length && text[length - 1] == '\\')
+		length += 1 + strcspn(text + length + 1, ",");
+	return length;
 }
 
 struct error *parse_list(const char *text, string_vec *items)
 {
-	return parse_list_by(text, before_comma, items);
+	const size_t first = items->len;
+
+	TRY(parse_list_by(text, before_comma, items));
+	for (size_t i = first; i < items->len; i++)
+		for (char *at = items->data[i]; (at = strstr(at, "\\,")); at++)
+			memmove(at, at + 1, strlen(at));
+	return NULL;
+}
+
+bool word_names_domain(const char *word, uint32_t domid, const char *name, const char *uuid)
+{
+	if (is_decimal(word))
+		return domid != UINT32_MAX && strtoull(word, NULL, 10) == domid;
+	return strcmp(word, name) == 0 || strcasecmp(word, uuid) == 0;
 }
 
 bool is_decimal(const char *text)

@@ -9,7 +9,8 @@ static struct error *offer_image(void *context, const struct xen_guest *guest, c
 	const struct image_options *images = &recorder->options->images;
 	size_t image;
 
-	TRY(image_options_find_guest(images, guest->position, guest->domid, guest->name, &image));
+	TRY(image_options_find_guest(images, guest->position, guest->domid, guest->name,
+				     guest->uuid, &image));
 	*given = image < images->guests.len ? images->guests.data[image].path : NULL;
 	return broker_allow(recorder->broker, *given ? *given : guest->booted_from);
 }

@@ -90,6 +90,10 @@ static struct error *parse_term(struct filter_term *term, enum filter_kind kind,
 		return parse_number_list(text, INT32_MAX, &term->numbers);
 	case FILTER_SYMBOL:
 		return symbol_patterns_add(&term->patterns, text);
+	case FILTER_DOMAIN:
+		TRY(parse_list(text, &term->patterns));
+		/* A guest's name may have commas in it. */
+		return strchr(text, ',') ? string_vec_add(&term->patterns, text) : NULL;
 	default:
 		return parse_list(text, &term->patterns);
 	}
@@ -329,8 +333,8 @@ uint32_t filter_test_domain(const struct filter *filter, const struct domain_def
 	const struct filter_term *term = &filter->terms[FILTER_DOMAIN];
 
 	vec_each(item, &term->patterns)
-		if (is_decimal(*item) ? strtoull(*item, NULL, 10) == domain->domid
-				      : pattern_matches(*item, domain->name))
+		if (word_names_domain(*item, domain->domid, domain->name, domain->uuid) ||
+		    (!is_decimal(*item) && pattern_matches(*item, domain->name)))
 			return 0;
 	return term->typed ? FILTER_BIT(FILTER_DOMAIN) : 0;
 }

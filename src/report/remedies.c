@@ -33,7 +33,7 @@ static const char *root_of(const struct profile *profile, const struct profile_i
 	struct symbolizer *symbolizer = profile->request->symbolizer;
 
 	return symbolizer ? image_options_find_root(symbolizer_options(symbolizer), domain->domid,
-						    domain->name)
+						    domain->name, domain->uuid)
 			  : NULL;
 }
 

@@ -7,6 +7,8 @@
 
 #include "control.h"
 
+#define UUID_KEPT_BYTES 10 /* by xapi, during a migration */
+
 struct uuid_text uuid_format(const xen_domain_handle_t uuid)
 {
 	struct uuid_text formatted;
@@ -16,6 +18,25 @@ struct uuid_text uuid_format(const xen_domain_handle_t uuid)
 		at += sprintf(at, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
 			      uuid[i]);
 	return formatted;
+}
+
+/* xapi gives a domain such a UUID as it begins to destroy it, which can take seconds. */
+static bool is_discarded(const xen_domain_handle_t uuid)
+{
+	return memcmp(uuid, "\xde\xad\xbe\xef\xde\xad\xbe\xef\xde\xad\xbe\xef\0\0", 14) == 0;
+}
+
+bool uuid_is_migrating(const xen_domain_handle_t uuid)
+{
+	return memcmp(uuid + UUID_KEPT_BYTES, "\0\0\0\0\0", 5) == 0 && uuid[15] <= 1;
+}
+
+static bool has_uuid(const struct domain_info *info, const xen_domain_handle_t uuid)
+{
+	const bool migrates = uuid_is_migrating(uuid) || uuid_is_migrating(info->handle);
+
+	return is_discarded(info->handle) ||
+	       memcmp(info->handle, uuid, migrates ? UUID_KEPT_BYTES : sizeof(info->handle)) == 0;
 }
 
 struct domain_info domain_info_at(const struct xen_handles *handles, const void *list, size_t index)
@@ -34,6 +55,8 @@ struct domain_info domain_info_at(const struct xen_handles *handles, const void 
 				    .cpupool = from.cpupool };
 
 	memcpy(info.handle, from.handle, sizeof(info.handle));
+	if (is_discarded(info.handle))
+		info.flags |= XEN_DOMINF_dying;
 	return info;
 }
 
@@ -68,7 +91,7 @@ int domain_info(const struct xen_handles *handles, uint32_t domid, struct domain
 bool domain_key_describes(const struct domain_key *domain, const struct domain_info *info)
 {
 	return info->domain == domain->domid && !(info->flags & XEN_DOMINF_dying) &&
-	       memcmp(info->handle, domain->uuid, sizeof(domain->uuid)) == 0;
+	       has_uuid(info, domain->uuid);
 }
 
 bool domain_key_info(const struct xen_handles *handles, const struct domain_key *domain,
@@ -102,7 +125,7 @@ bool domain_key_matches(const struct domain_key *domain, uint64_t cpu_time,
 			const struct domain_info *info)
 {
 	return domain->domid == info->domain && info->cpu_time >= cpu_time / 2 &&
-	       memcmp(domain->uuid, info->handle, sizeof(info->handle)) == 0;
+	       has_uuid(info, domain->uuid);
 }
 
 const struct domain_info *domain_batch_find(struct domain_batch *batch,

@@ -15,6 +15,9 @@ struct uuid_text {
 
 struct uuid_text uuid_format(const xen_domain_handle_t uuid);
 
+/* While it migrates a guest, xapi ends the UUID with 000000000000 here and 000000000001 there. */
+bool uuid_is_migrating(const xen_domain_handle_t uuid);
+
 /* The part of Xen's description of a domain that every release has. */
 struct domain_info {
 	domid_t domain;

@@ -41,6 +41,23 @@ struct domain_name domain_name(struct xen *xen, uint32_t domid)
 	return name;
 }
 
+struct uuid_text domain_uuid(struct xen *xen, const struct domain_info *info)
+{
+	static const char *const keys[] = { "origin-uuid", "final-uuid" };
+	const struct uuid_text present = uuid_format(info->handle);
+
+	for (size_t i = 0; uuid_is_migrating(info->handle) && i < ARRAY_LEN(keys); i++) {
+		struct uuid_text lasting;
+		char key[64];
+
+		snprintf(key, sizeof(key), "/vm/%s/%s", present.text, keys[i]);
+		store_read(&xen->watch.store, key, lasting.text, sizeof(lasting.text));
+		if (lasting.text[0])
+			return lasting;
+	}
+	return present;
+}
+
 /* If Xen does not say, the guest is spared. */
 static bool has_viridian_time(const struct xen_handles *handles, uint32_t domid)
 {
@@ -65,6 +82,7 @@ static void describe(struct xen *xen, const struct domain_info *info, struct gue
 
 	guest->key.domid = info->domain;
 	memcpy(guest->key.uuid, info->handle, sizeof(info->handle));
+	guest->uuid = domain_uuid(xen, info);
 	guest->vcpus = info->max_vcpu_id + 1; /* with those that may be plugged in later */
 	guest->is_hvm = info->flags & XEN_DOMINF_hvm_guest;
 	guest->is_32_bit_pv = !guest->is_hvm && is_32_bit(&xen->handles, info->domain);
@@ -92,7 +110,7 @@ static void announce(struct xen *xen, struct guest *guest, bool image_is_given)
 		message.syscall_entry = registers.syscall_entry;
 	SET_TEXT(message.image_path, guest->image);
 	SET_TEXT(message.name, guest->name);
-	SET_TEXT(message.uuid, uuid_format(guest->key.uuid).text);
+	SET_TEXT(message.uuid, guest->uuid.text);
 	feed_add_domain(xen->feed, &message);
 }
 
@@ -106,9 +124,10 @@ struct error *guest_add(struct xen *xen, const struct domain_info *info, const c
 	TRY_ALLOC(guest);
 	SET_TEXT(guest->name, name);
 	describe(xen, info, guest);
-	TRY(hooks->offer_image(hooks->context,
-			       &(struct xen_guest){ info->domain, name, position, guest->image },
-			       &given));
+	TRY(hooks->offer_image(
+		hooks->context,
+		&(struct xen_guest){ info->domain, name, guest->uuid.text, position, guest->image },
+		&given));
 	if (given)
 		SET_TEXT(guest->image, given);
 

@@ -17,6 +17,7 @@ struct guest {
 	bool is_32_bit_pv;
 	bool has_viridian_time; /* which stands still while the domain is paused */
 	char name[256];
+	struct uuid_text uuid;
 	char image[MESSAGE_PATH_BYTES];
 	struct posted_plan plan; /* under xen_lock_guest */
 };
@@ -48,6 +49,9 @@ struct domain_name {
 };
 
 struct domain_name domain_name(struct xen *xen, uint32_t domid);
+
+/* The one that its users know, also while it migrates. */
+struct uuid_text domain_uuid(struct xen *xen, const struct domain_info *info);
 
 /* Lists a guest, and tells the resolver of it. */
 MUST_CHECK struct error *guest_add(struct xen *xen, const struct domain_info *info,

@@ -3,18 +3,22 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <xenstore.h>
 
+#include <xprof/base/parse.h>
 #include <xprof/stream/message.h>
 
 #define PATIENCE (3 * NS_PER_S)
+#define KEY_BYTES 128
 
 struct store_reading {
 	pthread_t thread;
 	bool overdue; /* the thread may still be using the rest */
 	struct xs_handle *handle;
-	char key[128];
+	char key[KEY_BYTES];
 	char *value;
 	bool answered;
 };
@@ -61,6 +65,18 @@ bool store_read(struct store *store, const char *key, char *value, size_t size)
 		return false;
 	set_text(value, size, reading->value ?: "");
 	return reading->answered;
+}
+
+uint32_t store_read_number(struct store *store, const char *key, ...)
+{
+	char path[KEY_BYTES], value[10];
+	va_list arguments;
+
+	va_start(arguments, key);
+	vsnprintf(path, sizeof(path), key, arguments);
+	va_end(arguments);
+	store_read(store, path, value, sizeof(value));
+	return is_decimal(value) ? (uint32_t)strtoul(value, NULL, 10) : NO_NUMBER;
 }
 
 void store_deinit(struct store *store)

@@ -77,13 +77,35 @@ static struct error *follow_word(struct xen *xen, size_t position)
 	vec_each(info, &watch->listed) {
 		struct domain_name name = domain_name(xen, info->domain);
 
-		if (!word_names_guest(word, info->domain, name.text))
+		if (!word_names_domain(word, info->domain, name.text, domain_uuid(xen, info).text))
 			continue;
 		if (find_known(watch, info)->guest)
 			return error_new("domain %s is listed twice; list each guest once", word);
-		return follow(xen, info, name.text, position);
+		TRY(follow(xen, info, name.text, position));
 	}
-	return is_decimal(word) ? error_new("there is no domain %s; see xl list", word) : NULL;
+	if (is_decimal(word) && !watch->came.data[position])
+		return error_new("there is no domain %s; see xl list", word);
+	return NULL;
+}
+
+/* A stub domain has its guest's screen and disks, and the guest waits while it is paused. */
+static bool is_stub_of_one_left_out(struct xen *xen, uint32_t domid)
+{
+	struct watch *watch = &xen->watch;
+	size_t position;
+
+	if (!watch->selection.all || !watch->selection.words.len)
+		return false;
+
+	const uint32_t target = store_read_number(&watch->store, "/local/domain/%u/target", domid);
+
+	vec_each(info, &watch->listed)
+		if (info->domain == target)
+			return find_known(watch, info)->state == WATCH_LEFT_OUT ||
+			       !selection_takes(&watch->selection, NO_NUMBER,
+						domain_name(xen, target).text,
+						domain_uuid(xen, info).text, &position);
+	return false;
 }
 
 /* A guest that must be left alone is never taken for want of its name. */
@@ -106,11 +128,12 @@ static struct error *follow_all(struct xen *xen)
 
 	vec_each(info, &watch->listed) {
 		struct domain_name name = domain_name(xen, info->domain);
-		struct uuid_text uuid = uuid_format(info->handle);
+		struct uuid_text uuid = domain_uuid(xen, info);
 		size_t position;
 
 		if (selection_takes(&watch->selection, info->domain, name.text, uuid.text,
-				    &position)) {
+				    &position) &&
+		    !is_stub_of_one_left_out(xen, info->domain)) {
 			if (find_known(watch, info)->state != WATCH_UNBORN &&
 			    !must_await_name(xen, info, &name))
 				TRY(follow(xen, info, name.text, xen->guests.len));
@@ -128,6 +151,19 @@ static struct error *follow_all(struct xen *xen)
 	return NULL;
 }
 
+static struct error *parse_selection(struct xen *xen, const char *list)
+{
+	CLEANUP(string_vec_deinit) string_vec names = { 0 };
+	struct watch *watch = &xen->watch;
+
+	vec_each(info, &watch->listed)
+		if (strchr(list, ','))
+			TRY(string_vec_add(&names, domain_name(xen, info->domain).text));
+	TRY(selection_parse(&watch->selection, list, &names));
+	TRY_ALLOC(vec_resize(&watch->came, watch->selection.words.len));
+	return NULL;
+}
+
 struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_hooks hooks,
 				size_t *positions)
 {
@@ -135,9 +171,8 @@ struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_
 
 	watch->hooks = hooks;
 	domain_name(xen, 0); /* connects to xenstored before privileges are dropped */
-	TRY(selection_parse(&watch->selection, list));
-	TRY_ALLOC(vec_resize(&watch->came, watch->selection.words.len));
 	TRY(list_domains(xen));
+	TRY(parse_selection(xen, list));
 	vec_each(info, &watch->listed) {
 		struct known_domain *known = note_domain(watch, info);
 
@@ -157,10 +192,11 @@ bool xen_may_follow(const struct xen *xen, const char *word)
 	size_t position;
 
 	vec_each(guest, &xen->guests)
-		if (word_names_guest(word, (*guest)->key.domid, (*guest)->name))
+		if (word_names_domain(word, (*guest)->key.domid, (*guest)->name,
+				      (*guest)->uuid.text))
 			return true;
 	return !is_decimal(word) &&
-	       selection_takes(&xen->watch.selection, NO_NUMBER, word, "", &position);
+	       selection_takes(&xen->watch.selection, NO_NUMBER, word, word, &position);
 }
 
 bool watch_is_waiting(const struct watch *watch)
@@ -191,8 +227,9 @@ static void consider(struct xen *xen, const struct domain_info *info, bool is_ne
 	if (must_await_name(xen, info, &name))
 		return;
 	known->state = WATCH_PASSED_OVER;
-	if (!selection_takes(&watch->selection, NO_NUMBER, name.text,
-			     uuid_format(info->handle).text, &position))
+	if (!selection_takes(&watch->selection, NO_NUMBER, name.text, domain_uuid(xen, info).text,
+			     &position) ||
+	    is_stub_of_one_left_out(xen, info->domain))
 		return;
 
 	AUTO_ERROR struct error *error = follow(xen, info, name.text, position);

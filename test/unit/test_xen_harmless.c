@@ -87,7 +87,7 @@ static bool takes(const char *list, uint32_t domid, const char *name)
 	CLEANUP(selection_deinit) struct selection selection = { 0 };
 	size_t position;
 
-	assert_null(selection_parse(&selection, list));
+	assert_null(selection_parse(&selection, list, &(string_vec){ 0 }));
 	return selection_takes(&selection, domid, name, UUID, &position);
 }
 
@@ -102,7 +102,7 @@ static void a_guest_is_left_out_however_it_is_named(void **state UNUSED)
 	assert_false(takes("DB", 5, "db"));
 
 	/* After a reboot it has another id. */
-	assert_null(selection_parse(&selection, "all,-5"));
+	assert_null(selection_parse(&selection, "all,-5", &(string_vec){ 0 }));
 	assert_null(selection_remember(&selection, UUID));
 	assert_false(selection_takes(&selection, NO_NUMBER, "db", UUID, &position));
 }

@@ -30,7 +30,7 @@ MUST_CHECK struct error *image_options_add_folders(struct image_options *options
 
 /* The folder given for that guest, or NULL. */
 const char *image_options_find_root(const struct image_options *options, uint32_t domid,
-				    const char *name);
+				    const char *name, const char *uuid);
 
 void image_options_deinit(struct image_options *options);
 
@@ -41,4 +41,4 @@ MUST_CHECK struct error *image_options_check_count(const struct image_options *o
 /* *found is the index of the image for the guest at this position, or SIZE_MAX. */
 MUST_CHECK struct error *image_options_find_guest(const struct image_options *options,
 						  size_t position, uint32_t domid, const char *name,
-						  size_t *found);
+						  const char *uuid, size_t *found);

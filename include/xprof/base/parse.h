@@ -10,7 +10,7 @@ void string_vec_deinit(string_vec *strings);
 /* Appends a copy. */
 MUST_CHECK struct error *string_vec_add(string_vec *strings, const char *string);
 
-/* Appends the items of a comma-separated list, trimmed. A trailing comma is allowed. */
+/* Appends the items of a list, trimmed. "\," is a comma in one. A trailing comma is allowed. */
 MUST_CHECK struct error *parse_list(const char *text, string_vec *items);
 
 /* The same for items that may hold commas: item_length finds the one that ends an item. */
@@ -18,6 +18,9 @@ MUST_CHECK struct error *parse_list_by(const char *text, size_t (*item_length)(c
 				       string_vec *items);
 
 bool is_decimal(const char *text);
+
+/* By its id, its name or its UUID. No word is the id UINT32_MAX. */
+bool word_names_domain(const char *word, uint32_t domid, const char *name, const char *uuid);
 
 /* A whole decimal number from min to max. */
 MUST_CHECK struct error *parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *out);

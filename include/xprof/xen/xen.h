@@ -39,7 +39,7 @@ struct xen_options {
 
 struct xen_guest {
 	uint32_t domid;
-	const char *name;
+	const char *name, *uuid;
 	size_t position;	 /* in the list; SIZE_MAX if "all" took it during the recording */
 	const char *booted_from; /* the kernel that xenstore or xl names, or "" */
 };
@@ -90,7 +90,7 @@ void xen_destroy(struct xen *xen);
 MUST_CHECK struct error *xen_choose_guests(struct xen *xen, const char *list,
 					   struct guest_hooks hooks, size_t *positions);
 
-/* Whether this id or name is that of a guest which is profiled, or would be if it came. */
+/* Whether this id, name or UUID is that of a guest which is profiled, or would be if it came. */
 bool xen_may_follow(const struct xen *xen, const char *word);
 
 /* Adds the sources. *takes_events says whether xenoprof counts the options' events. */

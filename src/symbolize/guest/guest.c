@@ -21,7 +21,8 @@ struct error *guest_symbols_create(const struct broker_link *link,
 	guest->witness = (struct witness){ link, id, &guest->evidence, false };
 	guest->may_keep_frame_pointers = true;
 	guest_memory_init(&guest->memory, link, id);
-	guest->memory.root = image_options_find_root(images, domain->domid, domain->name);
+	guest->memory.root =
+		image_options_find_root(images, domain->domid, domain->name, domain->uuid);
 	for (uint32_t i = 0; i < images->guest_roots.len; i++)
 		if (images->guest_roots.data[i].path == guest->memory.root)
 			guest->memory.root_index = i;

@@ -38,7 +38,8 @@ const char *finder_root(const struct finder *finder, const struct part *part,
 
 	if (!is_of_guest(part, image))
 		return NULL;
-	return image_options_find_root(finder->search.options, domain->domid, domain->name);
+	return image_options_find_root(finder->search.options, domain->domid, domain->name,
+				       domain->uuid);
 }
 
 static struct error *open_path(const char *path, struct found_file *found)

@@ -214,8 +214,8 @@ static struct error *find_guest_kernel(struct symbolizer *symbolizer, struct par
 
 static void note_root_wanted(struct symbolizer *symbolizer, const struct domain_def *domain)
 {
-	const char *root =
-		image_options_find_root(symbolizer->options, domain->domid, domain->name);
+	const char *root = image_options_find_root(symbolizer->options, domain->domid, domain->name,
+						   domain->uuid);
 
 	for (size_t i = 0; i < symbolizer->roots_wanted.len; i++)
 		symbolizer->roots_wanted.data[i] |=
@@ -268,7 +268,7 @@ static struct error *symbolize_guests(struct symbolizer *symbolizer, struct part
 			continue;
 		note_root_wanted(symbolizer, domain);
 		TRY(image_options_find_guest(symbolizer->options, position++, domain->domid,
-					     domain->name, &index));
+					     domain->name, domain->uuid, &index));
 		if (index == SIZE_MAX) {
 			TRY(find_guest_kernel(symbolizer, part, id));
 			continue;
