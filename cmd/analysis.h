@@ -6,8 +6,6 @@
 
 #include "cmd.h"
 
-#define DEFAULT_RECORDING "xprof.data"
-
 enum {
 	OPTION_IMAGE_PATH = 256,
 	OPTION_GUEST_ROOT,

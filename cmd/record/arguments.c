@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include <xprof/base/parse.h>
+#include <xprof/stream/command_line.h>
 
 #include "cmd.h"
 #include "guest_list.h"
@@ -368,15 +369,10 @@ static struct error *parse_option(struct record_arguments *arguments, enum recor
 	return error ? error_wrap(error, "--%s", long_name(option)) : NULL;
 }
 
-/* As a shell would need it. */
 static void append_word(struct buffer *line, const char *word)
 {
-	const bool plain = *word && !word[strcspn(word, " \t\n'\"\\$&|;<>()*?`#~!{}[]")];
-
-	buffer_printf(line, "%s %s", line->len ? "" : "xprof record", plain ? "" : "'");
-	for (; *word; word++)
-		buffer_append(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-	buffer_append(line, "'", !plain);
+	buffer_printf(line, "%s", line->len ? "" : "xprof record");
+	command_line_append(line, word);
 }
 
 struct error *record_arguments_read(struct record_arguments *arguments, int argc, char **argv)

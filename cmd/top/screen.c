@@ -52,6 +52,11 @@ size_t screen_rows(void)
 	return screen_size().ws_row;
 }
 
+size_t screen_columns(void)
+{
+	return screen_size().ws_col;
+}
+
 /* By bytes, and never inside a character: a line that has wide ones only ends a little early. */
 static void put_line(const char *text, size_t length, size_t columns)
 {

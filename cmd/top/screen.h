@@ -16,6 +16,7 @@ void screen_open(struct screen *screen);
 void screen_close(struct screen *screen);
 
 size_t screen_rows(void);
+size_t screen_columns(void);
 
 /* As much of the text as fits, and the footer on the last row. */
 void screen_draw(const char *text, const char *footer);

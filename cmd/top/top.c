@@ -123,6 +123,8 @@ static struct error *write_view(struct top *top, FILE *to)
 	request.top = top->screen.is_open ? MAX(each, around + 3) - around : PLAIN_ROWS;
 	request.inputs = (typeof(request.inputs)){ &input, 1, 1 };
 	request.filter = filter;
+	request.is_live = true;
+	request.columns = top->screen.is_open ? screen_columns() : 0;
 	TRY(report_format_find("text", &request.format));
 	TRY(profile_load(&request, &profile));
 	return profile_write(profile, to);

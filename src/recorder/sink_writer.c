@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include <xprof/stream/domain_message.h>
 #include <xprof/symbolize/peek.h>
 
 #include "sink/sink.h"
@@ -167,7 +168,7 @@ static bool is_chosen(const struct sink_writer *sink, const struct message *mess
 	if (message->type == MESSAGE_LOSS)
 		return ((const struct loss_message *)message)->loss.kind != LOSS_UNSAMPLED;
 	if (message->type != MESSAGE_SAMPLE)
-		return message->type != MESSAGE_VCPU_TIME;
+		return message->type != MESSAGE_VCPU_TIME && message->type != MESSAGE_DOMAIN_EVENT;
 
 	const struct peek peek =
 		resolver_peek(sink->resolver, (const struct sample_message *)message);

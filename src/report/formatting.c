@@ -82,6 +82,16 @@ struct short_text format_share(uint64_t part, uint64_t whole)
 	return part && percent < 0.05 ? short_text_of("<0.1%%") : short_text_of("%.1f%%", percent);
 }
 
+struct short_text format_instant(uint64_t ns)
+{
+	const time_t seconds = (time_t)(ns / NS_PER_S);
+	struct tm local = { 0 };
+
+	localtime_r(&seconds, &local);
+	return short_text_of("%02d:%02d:%02d.%03u", local.tm_hour, local.tm_min, local.tm_sec,
+			     (unsigned int)(ns % NS_PER_S / NS_PER_MS));
+}
+
 struct short_text format_start(const struct machine_def *machine)
 {
 	struct short_text result;

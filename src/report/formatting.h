@@ -31,6 +31,9 @@ struct short_text format_time(uint64_t ns);
 /* "2026-01-05 03:10:00.250 CET" */
 struct short_text format_time_in_ms(uint64_t ns);
 
+/* "03:10:00.125" */
+struct short_text format_instant(uint64_t ns);
+
 /* With "about" if the time is an estimate. */
 struct short_text format_start(const struct machine_def *machine);
 

@@ -11,6 +11,7 @@
 #include "inputs.h"
 #include "redaction.h"
 #include "samples.h"
+#include "scheduling.h"
 #include "timeline.h"
 #include "unsampled.h"
 #include "warnings.h"
@@ -21,6 +22,7 @@ struct loader {
 	struct profile *profile;
 	struct translator translator;
 	struct sample_adder samples;
+	struct event_adder events;
 	struct map vcpus; /* by account and vCPU; the index in the account, plus one */
 	uint64_t samples_read;
 	bool reader_failed; /* the latest error was the file's own */
@@ -36,6 +38,7 @@ static void loader_deinit(struct loader *loader)
 {
 	translator_deinit(&loader->translator);
 	sample_adder_deinit(&loader->samples);
+	event_adder_deinit(&loader->events);
 	map_deinit(&loader->vcpus);
 }
 
@@ -134,6 +137,8 @@ static struct error *load_batches(struct loader *loader, struct reader *reader,
 			TRY(add_loss(loader, loss));
 		vec_each(time, &batch->vcpu_times)
 			TRY(add_vcpu_time(loader, time));
+		vec_each(event, &batch->domain_events)
+			TRY(event_adder_add(&loader->events, event));
 		loader->samples_read += batch->samples.len;
 		if (profile->request->progress)
 			profile->request->progress(loader->samples_read);
@@ -377,7 +382,7 @@ struct error *load_inputs(struct profile *profile)
 	bool has_buckets = request_has_buckets(request);
 
 	loader.translator.profile = profile;
-	loader.samples.translator = &loader.translator;
+	loader.samples.translator = loader.events.translator = &loader.translator;
 	TRY(inputs_list(request, &inputs));
 	if (has_buckets || filter_has_time_of_day(&request->filter))
 		TRY(inputs_measure(&inputs, &request->filter, &recorded));
@@ -389,6 +394,7 @@ struct error *load_inputs(struct profile *profile)
 				      : load_folder(&loader, input, &nothing));
 	if (nothing && !profile->recordings.len)
 		return TAKE(nothing);
+	TRY(event_adder_finish(&loader.events, &loader.vcpus));
 	if (!request->symbolizer)
 		return NULL;
 	if (symbolizer_debuginfod_error(request->symbolizer))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "applications.h"
+#include "findings/findings.h"
 #include "formats/oprofile/crosstab.h"
 #include "labels.h"
 #include "load.h"
@@ -224,7 +225,8 @@ static struct error *load(const struct report_request *request, struct profile *
 		TRY(find_applications(profile));
 	else if (!format->needs_stacks)
 		TRY(build_rows(profile));
-	return warn_of_what_is_missing(profile);
+	TRY(warn_of_what_is_missing(profile));
+	return make_findings(profile);
 }
 
 struct error *profile_load(const struct report_request *request, struct profile **out)
@@ -242,6 +244,15 @@ struct error *profile_load(const struct report_request *request, struct profile 
 	return NULL;
 }
 
+static void account_deinit(struct account *account)
+{
+	vec_each(vcpu, &account->vcpus)
+		vec_deinit(&vcpu->waited_for);
+	vec_deinit(&account->vcpus);
+	vec_deinit(&account->waited_for);
+	vec_deinit(&account->settings);
+}
+
 void profile_destroy(struct profile *profile)
 {
 	if (!profile)
@@ -251,7 +262,7 @@ void profile_destroy(struct profile *profile)
 	vec_each(recording, &profile->recordings)
 		string_vec_deinit(&recording->only_images);
 	vec_each(account, &profile->accounts)
-		vec_deinit(&account->vcpus);
+		account_deinit(account);
 	vec_each(table, &profile->tables) {
 		vec_deinit(&table->sources);
 		vec_deinit(&table->rows);
@@ -286,6 +297,7 @@ void profile_destroy(struct profile *profile)
 	vec_deinit(&profile->unsampled_weights);
 	intern_deinit(&profile->notes);
 	vec_deinit(&profile->warnings);
+	vec_deinit(&profile->findings);
 	free(profile);
 }
 

@@ -60,9 +60,23 @@ struct domain {
 	uint32_t is_guest;
 };
 
+/* From the trace only. */
+struct wakeup_summary {
+	uint64_t count;
+	uint64_t median_ns, p99_ns;
+	struct slowest_wakeups slowest;
+};
+
 struct vcpu_account {
 	uint32_t vcpu;
 	uint64_t running_ns, waiting_ns, blocked_ns;
+	blame_vec waited_for; /* the heaviest first; they add up to waiting_ns */
+	struct wakeup_summary wakeups;
+};
+
+struct settings_change {
+	uint64_t time;
+	struct sched_settings settings;
 };
 
 /* What is known of a domain on one host, besides its samples. */
@@ -74,6 +88,28 @@ struct account {
 	bool has_untraced_times;
 	bool clock_stepped_back;
 	VEC(struct vcpu_account) vcpus;
+
+	/* The sums of its vCPUs. */
+	uint64_t running_ns, waiting_ns, blocked_ns;
+	blame_vec waited_for;
+	uint32_t waited_cpu; /* the one physical CPU that others held from it, or NO_NUMBER */
+
+	VEC(struct settings_change) settings; /* in order of time */
+	uint64_t started_at, ended_at;	      /* 0 unless that was in the window */
+	uint32_t ending;		      /* an enum lifecycle; 0 if it did not end */
+};
+
+static inline uint64_t account_time(const struct account *account)
+{
+	return saturating_add(saturating_add(account->running_ns, account->waiting_ns),
+			      account->blocked_ns);
+}
+
+/* Its strings are safe on a terminal. */
+struct finding {
+	const char *kind, *text, *command;
+	uint32_t account;
+	uint64_t cost_ns;
 };
 
 /* Interned. */
@@ -142,7 +178,8 @@ struct context {
 	uint32_t cut_in; /* the image of the outermost frame, if the stack is cut; or 0 */
 	uint32_t cut;	 /* a cut_reason */
 	uint16_t is_unsampled;
-	uint16_t is_own; /* the recorder's own cost */
+	uint8_t is_own; /* the recorder's own cost */
+	uint8_t has_physical_cpu;
 };
 
 /* The samples that pass the filter and are not idle, for one context and stack. */
@@ -171,6 +208,9 @@ struct stream {
 	uint64_t each; /* the weight of every sample, unless it is uneven */
 	bool is_uneven;
 };
+
+/* In the cell of a CPU, it keeps one of Xen's apart from dom0's vCPU of that number. */
+#define PHYSICAL_CPU_MARK (UINT64_C(1) << 32)
 
 /* What a row has for one sort key. */
 struct cell {
@@ -266,7 +306,8 @@ struct profile {
 	struct span window;
 	uint32_t filters_matched; /* the kinds that some sample got past */
 	bool has_guests;
-	bool is_on_xen; /* then the CPUs of samples are dom0's vCPUs */
+	bool is_on_xen;		/* then the CPUs of dom0's samples are its vCPUs */
+	bool has_physical_cpus; /* those of guests' samples */
 	bool keeps_stacks;
 	bool opens_own; /* the recorder's own cost is asked for, so it has rows and warnings */
 	bool folds_own; /* it is one row */
@@ -305,6 +346,7 @@ struct profile {
 	u64_vec unsampled_weights; /* by those keys */
 	struct intern notes;
 	warning_vec warnings;
+	VEC(struct finding) findings; /* the costliest first */
 };
 
 #define BY_ID(vec, id) (&(vec).data[(id)-1])

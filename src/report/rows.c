@@ -73,7 +73,8 @@ struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint
 		[SORT_COMM] = { context->is_unsampled ? unsampled : context->comm, 0 },
 		[SORT_PID] = { NULL, context->pid },
 		[SORT_TID] = { NULL, context->tid },
-		[SORT_CPU] = { NULL, context->cpu },
+		[SORT_CPU] = { NULL,
+			       context->cpu | (context->has_physical_cpu ? PHYSICAL_CPU_MARK : 0) },
 		[SORT_VCPU] = { NULL, context->vcpu },
 	};
 

@@ -205,7 +205,10 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 		.cut = def->cut,
 		.is_own = (def->flags & CONTEXT_OWN) != 0,
 	};
+	const bool is_physical = def->flags & CONTEXT_PHYSICAL_CPU;
 
+	context.has_physical_cpu = is_physical && context.cpu != NO_NUMBER;
+	profile->has_physical_cpus |= is_physical;
 	if (context.comm)
 		TRY(profile_keep(profile, &context.comm));
 	out->rejected =

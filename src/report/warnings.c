@@ -297,7 +297,10 @@ static struct error *warn_of_cpus(struct profile *profile)
 
 	if (is_filtered && profile->is_on_xen)
 		TRY(warn(profile, URGENT, NULL,
-			 "--cpu picks dom0's vCPUs, and not the host's CPUs"));
+			 profile->has_physical_cpus
+				 ? "--cpu picks dom0's vCPUs for dom0's samples, and physical CPUs "
+				   "for guests'"
+				 : "--cpu picks dom0's vCPUs, and not the host's CPUs"));
 	vec_each(table, &profile->tables)
 		if (table->without_cpu.samples)
 			TRY(warn(profile, URGENT, table,

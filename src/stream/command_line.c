@@ -1,4 +1,4 @@
-/* Leaves out of a recorded command line whatever is not known to be the recorder's own. */
+/* Writes a command line, and leaves out of one whatever is not known to be the recorder's own. */
 #include <xprof/stream/command_line.h>
 
 #include <string.h>
@@ -176,4 +176,14 @@ void command_line_redact(const char *line, struct buffer *out)
 		if (!next_word(&scanner))
 			return;
 	buffer_printf(out, " %s", scanner.word);
+}
+
+void command_line_append(struct buffer *line, const char *word)
+{
+	const bool plain = *word && !word[strcspn(word, " \t\n'\"\\$&|;<>()*?`#~!{}[]")];
+
+	buffer_printf(line, " %s", plain ? "" : "'");
+	for (; *word; word++)
+		buffer_append(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+	buffer_append(line, "'", !plain);
 }

@@ -173,7 +173,8 @@ def test_every_record_is_read(report):
     assert document["domains"][1] == {
         "domain": 7, "domain_name": "web", "host": "rack4", "vcpu_times": "traced",
         "uuid": "0f0e0d0c-0000-4000-8000-000000000007",
-        "vcpus": [{"vcpu": 1, "running_ns": 15 * MS, "waiting_ns": 20 * MS, "blocked_ns": 30 * MS}]}
+        "vcpus": [{"vcpu": 1, "running_ns": 15 * MS, "waiting_ns": 20 * MS, "blocked_ns": 30 * MS,
+                   "waited_for": [{"cause": "unknown", "ns": 20 * MS}]}]}
     lost, unnamed, note = document["warnings"]
     assert note == "a note from the recorder"
     assert lost.startswith("11 samples lost")

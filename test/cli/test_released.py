@@ -27,6 +27,9 @@ def assert_is_whole(report, name):
         assert sums(new) == sums(old)
         assert {key: new[key] for key in old if key != "rows"} == {
             key: old[key] for key in old if key != "rows"}
+    for vcpu in (vcpu for domain in then["domains"] for vcpu in domain["vcpus"]):
+        waiting = vcpu["waiting_ns"]
+        vcpu["waited_for"] = [{"cause": "unknown", "ns": waiting}] if waiting else []
     assert [{key: new[key] for key in old}
             for old, new in zip(then["domains"], report.json["domains"], strict=True)
             ] == then["domains"]

@@ -9,6 +9,8 @@
 #include <xprof/report/filter.h>
 #include <xprof/symbolize/symbolizer.h>
 
+#define DEFAULT_RECORDING "xprof.data"
+
 enum sort_key {
 	SORT_HOST,
 	SORT_DOMAIN,
@@ -92,6 +94,7 @@ struct report_request {
 	struct symbolizer *symbolizer; /* or NULL */
 	size_t columns;		       /* that the text's tables must fit; 0: any number */
 	bool is_styled;		       /* the text may have a terminal's escapes */
+	bool is_live; /* it is top's view: waiting comes first, and no domain's name is withheld */
 	void (*progress)(uint64_t samples_read); /* or NULL */
 
 	/* For a format that is by application. */

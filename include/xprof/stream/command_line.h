@@ -9,3 +9,6 @@
  * an option that is not known. Takes xprof's and perf's command lines, and its own result.
  */
 void command_line_redact(const char *line, struct buffer *out);
+
+/* Appends a space and the word, quoted if a shell would need that. */
+void command_line_append(struct buffer *line, const char *word);

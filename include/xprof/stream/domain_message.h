@@ -7,6 +7,7 @@ enum {
 	MESSAGE_DOMAIN_GONE = MESSAGE_GUEST_FIRST,
 	MESSAGE_TALLY,
 	MESSAGE_DOM0_TIME,
+	MESSAGE_DOMAIN_EVENT,
 };
 
 /* The last message that has this id. Ids are not used again. */
@@ -20,6 +21,18 @@ struct dom0_time_message {
 	struct message header;
 	struct vcpu_time time;
 };
+
+struct domain_event_message {
+	struct message header;
+	uint32_t domain, kind;
+	uint8_t fields[]; /* as domain_event_encode gives them */
+};
+
+struct domain_event;
+struct feed;
+
+/* As feed_try, for an event whose time is CLOCK_MONOTONIC. */
+MUST_CHECK bool feed_try_domain_event(struct feed *feed, const struct domain_event *event);
 
 enum tally_kind {
 	TALLY_VM_EXITS,

@@ -14,6 +14,7 @@
 #include <xprof/arch/arch.h>
 #include <xprof/base/error.h>
 #include <xprof/base/vec.h>
+#include <xprof/stream/domain_events.h>
 #include <xprof/stream/notes.h>
 #include <xprof/stream/records.h>
 
@@ -39,6 +40,7 @@ struct batch {
 	VEC(struct sample) samples;
 	VEC(struct loss) losses;
 	VEC(struct vcpu_time) vcpu_times;
+	VEC(struct domain_event) domain_events;
 };
 
 /* Whether a regular file is a recording, however damaged, or is perf's: one not to overwrite. */

@@ -157,9 +157,10 @@ struct stack_def {
 };
 
 enum context_flag {
-	CONTEXT_IDLE = 1 << 0, /* the CPU had nothing to do */
-	CONTEXT_CUT = 1 << 1,  /* the stack lacks its outer frames */
-	CONTEXT_OWN = 1 << 2,  /* a process of the recorder that made this recording */
+	CONTEXT_IDLE = 1 << 0,	       /* the CPU had nothing to do */
+	CONTEXT_CUT = 1 << 1,	       /* the stack lacks its outer frames */
+	CONTEXT_OWN = 1 << 2,	       /* a process of the recorder that made this recording */
+	CONTEXT_PHYSICAL_CPU = 1 << 3, /* its cpu is one of Xen's, and not a vCPU of dom0 */
 };
 
 /* Everything about a sample but its time, stack and weight. */
@@ -168,7 +169,7 @@ struct context_def {
 	uint32_t domain;
 	uint32_t pid;
 	uint32_t tid;
-	uint32_t cpu;  /* as the host's kernel numbers them */
+	uint32_t cpu;  /* as the host's kernel numbers them, but see the flags */
 	uint32_t vcpu; /* of the domain */
 	uint32_t flags;
 	const char *comm; /* "" if unknown */

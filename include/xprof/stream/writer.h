@@ -9,6 +9,7 @@
 
 #include <xprof/arch/arch.h>
 #include <xprof/base/error.h>
+#include <xprof/stream/domain_events.h>
 #include <xprof/stream/notes.h>
 #include <xprof/stream/records.h>
 
@@ -35,7 +36,7 @@ uint32_t writer_define_domain(struct writer *writer, const struct domain_def *do
 uint32_t writer_define_image(struct writer *writer, const struct image_def *image);
 void writer_define_evidence(struct writer *writer, const struct evidence_def *evidence);
 
-/* For the rest of the part, images, contexts, losses and vCPU times give domains by alias. */
+/* For the rest of the part, whatever has a domain gives it by alias. */
 void writer_define_domain_as(struct writer *writer, uint32_t alias,
 			     const struct domain_def *domain);
 
@@ -61,6 +62,7 @@ void writer_add_sample_of(struct writer *writer, const struct sample *sample,
 			  const uint32_t *frames, size_t count);
 void writer_add_loss(struct writer *writer, const struct loss *loss);
 void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time);
+void writer_add_domain_event(struct writer *writer, const struct domain_event *event);
 /* Of the file that this one is made from. Its being unfinished goes in the ending instead. */
 void writer_add_damage(struct writer *writer, const struct damage *damage);
 

@@ -10,6 +10,7 @@
 #include "inputs.h"
 #include "namesakes.h"
 #include "redaction.h"
+#include "scheduling.h"
 
 #define BY_TIME (FILTER_BIT(FILTER_SINCE) | FILTER_BIT(FILTER_UNTIL))
 #define BY_FUNCTION (FILTER_BIT(FILTER_IMAGE) | FILTER_BIT(FILTER_SYMBOL))
@@ -192,6 +193,26 @@ static void add_vcpu_time(struct rewriter *rewriter, const struct part *part, st
 	writer_add_vcpu_time(rewriter->writer, &time);
 }
 
+/* Settings from before the window may still be in force. */
+static void add_domain_event(struct rewriter *rewriter, const struct part *part,
+			     struct domain_event event)
+{
+	const struct filter *filter = &rewriter->request->filter;
+	uint32_t outside = window_test(rewriter->window, event.time);
+
+	if (event.kind == DOMAIN_EVENT_SETTINGS)
+		outside &= FILTER_BIT(FILTER_UNTIL);
+	if (event.kind == DOMAIN_EVENT_WAIT) {
+		outside = !wait_clip(&event, rewriter->window);
+		wait_withhold_holder(&event.wait, filter);
+	}
+	if (outside || rewriter->divides_domains ||
+	    filter_test_domain(filter, &part->domains.data[event.domain]))
+		return;
+	event.domain = copy_domain(&rewriter->copier, event.domain);
+	writer_add_domain_event(rewriter->writer, &event);
+}
+
 /* It says which filters, but not their values: those may name what was left out. */
 static struct error *add_notes(struct rewriter *rewriter)
 {
@@ -246,6 +267,8 @@ static struct error *rewrite_part(struct rewriter *rewriter, struct reader *read
 			add_loss(rewriter, part, *loss);
 		vec_each(time, &batch->vcpu_times)
 			add_vcpu_time(rewriter, part, *time);
+		vec_each(event, &batch->domain_events)
+			add_domain_event(rewriter, part, *event);
 	}
 	copy_evidence(copier);
 	rewriter->end_time = within_window(rewriter, part->end_time);

@@ -6,6 +6,8 @@
 
 #include "labels.h"
 
+#define CLEAR_MOVE 0.1
+
 void diff_destroy(struct diff *diff)
 {
 	if (!diff)
@@ -14,10 +16,14 @@ void diff_destroy(struct diff *diff)
 		profile_destroy(diff->inputs[side].profile);
 		map_deinit(&diff->inputs[side].entry_ids);
 		vec_deinit(&diff->inputs[side].entries);
+		vec_each(domain, &diff->domains)
+			vec_deinit(&domain->sides[side].waited_for);
 	}
 	intern_deinit(&diff->strings);
 	intern_deinit(&diff->identities);
 	vec_deinit(&diff->changes);
+	vec_deinit(&diff->domains);
+	map_deinit(&diff->domain_ids);
 	free(diff);
 }
 
@@ -70,6 +76,18 @@ static struct error *keep(struct intern *strings, const char *text, size_t lengt
 	return NULL;
 }
 
+struct error *diff_name_domain(struct intern *strings, const struct domain *domain,
+			       const char **out)
+{
+	char numbered[32];
+
+	snprintf(numbered, sizeof(numbered), "domain%u", domain->domid);
+
+	const char *name = !domain->is_guest ? "" : *domain->name ? domain->name : numbered;
+
+	return keep(strings, name, strlen(name), out);
+}
+
 struct error *diff_identify(struct intern *strings, const struct profile *profile, uint32_t context,
 			    uint32_t function_id, struct function_identity *out)
 {
@@ -78,14 +96,9 @@ struct error *diff_identify(struct intern *strings, const struct profile *profil
 		profile_domain(profile, context_domain(profile, profile_context(profile, context)));
 	const char *image = *BY_ID(profile->image_labels, function->image);
 	const char *label = function_label(profile, function);
-	char numbered[32];
-
-	snprintf(numbered, sizeof(numbered), "domain%u", domain->domid);
-
-	const char *name = !domain->is_guest ? "" : *domain->name ? domain->name : numbered;
 
 	*out = (struct function_identity){ .layer = layer_name(function->layer) };
-	TRY(keep(strings, name, strlen(name), &out->domain));
+	TRY(diff_name_domain(strings, domain, &out->domain));
 	TRY(keep(strings, image, strlen(image), &out->image));
 	if (!label)
 		return NULL;
@@ -203,8 +216,10 @@ static struct error *add_input(struct diff *diff, enum side side)
 	struct profile *profile = input->profile;
 
 	TRY(add_unsampled_entries(input));
+	TRY(diff_add_accounts(diff, side));
 	vec_each(entry, &input->entries) {
 		struct function_identity identity;
+		struct domain_change *domain;
 
 		if (profile_context(profile, entry->context)->table != input->table)
 			continue;
@@ -217,11 +232,36 @@ static struct error *add_input(struct diff *diff, enum side side)
 		BY_ID(diff->changes, id)->identity = intern_get(&diff->identities, id);
 		moments_add(&BY_ID(diff->changes, id)->sums[side], entry->sum);
 		moments_add(&diff->wholes[side], entry->sum);
+		TRY(diff_find_domain(diff, identity.domain, &domain));
+		moments_add(&domain->sides[side].sum, entry->sum);
 	}
 	return NULL;
 }
 
-void diff_judge(const struct diff *diff, struct change *change, size_t count)
+/*
+ * Where Xen counted a domain's time, only its split among the rows is sampled. That test is so keen
+ * that it would mark the drift between any two runs, so it is kept for a count that clearly moved.
+ */
+static void judge_by_counts(const struct diff *diff, struct change *change, const char *name)
+{
+	const uint64_t id =
+		map_get(&diff->domain_ids, intern_find(&diff->strings, name, strlen(name)));
+	const struct domain_side *sides = BY_ID(diff->domains, id)->sides;
+	const struct moments domain[SIDE_COUNT] = { sides[BEFORE].sum, sides[AFTER].sum };
+	double totals[SIDE_COUNT];
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		if (!sides[side].is_counted ||
+		    !(diff->options.absolute || diff->inputs[side].is_counted))
+			return;
+		totals[side] = diff->options.absolute ? (double)domain[side].weight
+						      : diff_percent(diff, domain, side);
+	}
+	if (fabs(totals[AFTER] - totals[BEFORE]) > CLEAR_MOVE * fmax(totals[BEFORE], totals[AFTER]))
+		change->p_value = counted_p_value(change->sums, domain, totals);
+}
+
+void diff_judge(const struct diff *diff, struct change *change, const char *domain, size_t count)
 {
 	const struct moments *sums = change->sums;
 
@@ -232,6 +272,8 @@ void diff_judge(const struct diff *diff, struct change *change, size_t count)
 		change->amount = diff_percent(diff, sums, AFTER) - diff_percent(diff, sums, BEFORE);
 		change->p_value = share_p_value(sums, diff->wholes);
 	}
+	if (domain)
+		judge_by_counts(diff, change, domain);
 
 	/* Bonferroni's correction holds however the rows depend on each other. */
 	change->p_value = fmin(1, change->p_value * (double)count);
@@ -275,8 +317,9 @@ struct error *diff_load(struct report_request *const requests[SIDE_COUNT],
 	TRY(label_alike(diff));
 	TRY(add_input(diff, BEFORE));
 	TRY(add_input(diff, AFTER));
+	diff_check_counts(diff);
 	vec_each(change, &diff->changes)
-		diff_judge(diff, change, diff->changes.len);
+		diff_judge(diff, change, change->identity->domain, diff->changes.len);
 	vec_sort(&diff->changes, compare_changes);
 	*out = TAKE(diff);
 	return NULL;

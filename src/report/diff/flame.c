@@ -89,7 +89,7 @@ static struct error *add_box(struct diff_tree *tree, const struct diff *diff, ui
 		box.parent = (uint32_t)key->parent;
 		box.name = identity->symbol ?: identity->image ?: *identity->domain ? identity->domain : "[host]";
 	}
-	diff_judge(diff, change, tree->changes.len);
+	diff_judge(diff, change, key ? key->identity.domain : NULL, tree->changes.len);
 	buffer_printf(&tooltip, "%s:", box.name);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const uint64_t weight = change->sums[side].weight;

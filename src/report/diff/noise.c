@@ -75,3 +75,34 @@ double weight_p_value(const struct moments row[SIDE_COUNT], const struct moments
 	return tail_bound(log_ratio(before, (before + after) / 2) +
 			  log_ratio(after, (before + after) / 2));
 }
+
+double counted_p_value(const struct moments row[SIDE_COUNT],
+		       const struct moments domain[SIDE_COUNT], const double totals[SIDE_COUNT])
+{
+	double all[SIDE_COUNT], in_row[SIDE_COUNT], sum = 0;
+
+	/* A domain that did not run has exactly nothing in any row. */
+	if (!domain[BEFORE].weight || !domain[AFTER].weight)
+		return row[BEFORE].weight == row[AFTER].weight;
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const double unit = grain_of(domain[side]) * coarseness(row, domain);
+
+		all[side] = (double)domain[side].weight / unit;
+		in_row[side] = (double)row[side].weight / unit;
+	}
+
+	/* The likeliest amount that is the same on both sides is the lesser root of a quadratic. */
+	const double a = all[BEFORE] + all[AFTER];
+	const double b = totals[BEFORE] * (in_row[BEFORE] + all[AFTER]) +
+			 totals[AFTER] * (in_row[AFTER] + all[BEFORE]);
+	const double c = (in_row[BEFORE] + in_row[AFTER]) * totals[BEFORE] * totals[AFTER];
+	const double amount = (b - sqrt(fmax(0, b * b - 4 * a * c))) / (2 * a);
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const double share = fmin(1, amount / totals[side]);
+
+		sum += log_ratio(in_row[side], all[side] * share) +
+		       log_ratio(all[side] - in_row[side], all[side] * (1 - share));
+	}
+	return tail_bound(sum);
+}

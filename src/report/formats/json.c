@@ -3,17 +3,12 @@
 
 #include <inttypes.h>
 
+#include "json_domains.h"
 #include "json_text.h"
 #include "rows.h"
 #include "series.h"
 
 #define JSON_VERSION 1
-
-static void put_domain_fields(const struct domain *domain, FILE *to)
-{
-	fprintf(to, "\"domain\": %u, ", domain->domid);
-	json_field("domain_name", domain->name, to);
-}
 
 static void put_tally(const struct table *table, const char *prefix, struct tally tally, FILE *to)
 {
@@ -29,7 +24,10 @@ static void put_cells(const struct profile *profile, const struct row *row, FILE
 		struct cell cell = row->cells[i];
 
 		if (key == SORT_DOMAIN)
-			put_domain_fields(profile_domain(profile, (uint32_t)cell.number), to);
+			json_domain_fields(profile_domain(profile, (uint32_t)cell.number), to);
+		else if (key == SORT_CPU && cell.number & PHYSICAL_CPU_MARK)
+			fprintf(to, "\"cpu\": %u, \"cpu_is_physical\": true, ",
+				(uint32_t)cell.number);
 		else if (sort_keys[key].is_number && cell.number != NO_NUMBER)
 			fprintf(to, "\"%s\": %" PRIu64 ", ", sort_keys[key].name, cell.number);
 		else
@@ -94,33 +92,6 @@ static void put_table(const struct profile *profile, const struct table *table, 
 	fputc('}', to);
 }
 
-static void put_account(const struct profile *profile, const struct account *account, FILE *to)
-{
-	const struct domain *domain = profile_domain(profile, account->domain);
-	const char *method = account_is_sampled(account)   ? "sampled"
-			     : account->has_untraced_times ? "counted"
-							   : "traced";
-
-	fputc('{', to);
-	put_domain_fields(domain, to);
-	json_field("host", account->host, to);
-	json_field("uuid", *domain->uuid ? domain->uuid : NULL, to);
-	json_field("vcpu_times", account->vcpus.len ? method : NULL, to);
-	if (account->clock_stepped_back)
-		fputs("\"clock_stepped_back\": true, ", to);
-	fputs("\"vcpus\": [", to);
-	for (size_t i = 0; i < account->vcpus.len; i++) {
-		const struct vcpu_account *vcpu = &account->vcpus.data[i];
-
-		json_begin_item(i, 3, to);
-		fprintf(to,
-			"{\"vcpu\": %u, \"running_ns\": %" PRIu64 ", \"waiting_ns\": %" PRIu64
-			", \"blocked_ns\": %" PRIu64 "}",
-			vcpu->vcpu, vcpu->running_ns, vcpu->waiting_ns, vcpu->blocked_ns);
-	}
-	fputs("]}", to);
-}
-
 static struct error *write_json(const struct profile *profile, FILE *to)
 {
 	fprintf(to, "{\"version\": %d,\n \"tables\": [", JSON_VERSION);
@@ -129,10 +100,9 @@ static struct error *write_json(const struct profile *profile, FILE *to)
 		put_table(profile, BY_ID(profile->tables, profile->table_order.data[i]), to);
 	}
 	fputs("],\n \"domains\": [", to);
-	for (size_t i = 0; i < profile->account_order.len; i++) {
-		json_begin_item(i, 2, to);
-		put_account(profile, BY_ID(profile->accounts, profile->account_order.data[i]), to);
-	}
+	json_domains(profile, to);
+	fputs("],\n \"findings\": [", to);
+	json_findings(profile, to);
 	if (profile->request->interval) {
 		fputs("],\n \"intervals\": [", to);
 		TRY(put_intervals_as_json(profile, to));

@@ -1,26 +1,18 @@
 /* The report as text, for people. */
 #include "formats.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "formatting.h"
-#include "grid.h"
 #include "labels.h"
 #include "rows.h"
 #include "series.h"
+#include "text_domains.h"
 
 #define RECORDINGS_DESCRIBED_MAX 3
-#define NOTHING "-"
 #define FEW_MARK "~"
 
 _Static_assert(4 + SORT_KEY_COUNT <= GRID_COLUMNS_MAX, "a row's columns fit a grid");
-
-static struct grid new_grid(const struct profile *profile)
-{
-	return (struct grid){ .limit = profile->request->columns,
-			      .is_styled = profile->request->is_styled };
-}
 
 /* Writes and empties a line that may hold untrusted names. */
 static struct error *put_line(struct buffer *line, FILE *to)
@@ -261,12 +253,23 @@ static bool shows_key(const struct profile *profile, enum sort_key key)
 	       profile->domains.keys.len > 1;
 }
 
-static void add_cell(struct grid *grid, enum sort_key key, struct cell cell)
+static const char *key_heading(const struct profile *profile, enum sort_key key)
 {
+	return key == SORT_CPU && profile->is_on_xen && !profile->has_physical_cpus
+		       ? "dom0-vCPU"
+		       : sort_keys[key].heading;
+}
+
+static void add_cell(struct grid *grid, const struct profile *profile, enum sort_key key,
+		     struct cell cell)
+{
+	const bool is_dom0s =
+		key == SORT_CPU && profile->has_physical_cpus && !(cell.number & PHYSICAL_CPU_MARK);
 	char number[24];
 
 	if (sort_keys[key].is_number && cell.number != NO_NUMBER) {
-		snprintf(number, sizeof(number), "%" PRIu64, cell.number);
+		snprintf(number, sizeof(number), "%s%u", is_dom0s ? "dom0-vCPU " : "",
+			 (uint32_t)cell.number);
 		grid_cell(grid, number);
 	} else {
 		grid_cell(grid, cell.text ?: key == SORT_SYMBOL ? UNKNOWN_NAME : NOTHING);
@@ -300,9 +303,7 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 		const struct sort_key_info *key = &sort_keys[sort->keys[i]];
 
 		if (shows_key(profile, sort->keys[i]))
-			grid_column(&grid,
-				    sort->keys[i] == SORT_CPU && profile->is_on_xen ? "dom0-vCPU"
-										    : key->heading,
+			grid_column(&grid, key_heading(profile, sort->keys[i]),
 				    key->is_number ? ALIGN_RIGHT : ALIGN_LEFT);
 	}
 	for (size_t index = 0; index < shown; index++) {
@@ -315,7 +316,7 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 		add_weight(&grid, table, row->tally);
 		for (size_t i = 0; i < sort->len; i++)
 			if (shows_key(profile, sort->keys[i]))
-				add_cell(&grid, sort->keys[i], row->cells[i]);
+				add_cell(&grid, profile, sort->keys[i], row->cells[i]);
 	}
 	fputc('\n', to);
 	TRY(grid_write(&grid, to));
@@ -350,56 +351,12 @@ static struct error *put_relatives(const struct profile *profile, const struct t
 	return relatives->rows.len ? put_rows(profile, table, &relatives->rows, to) : NULL;
 }
 
-static void add_vcpu(struct grid *grid, const struct vcpu_account *vcpu)
+static void put_findings(const struct profile *profile, FILE *to)
 {
-	const uint64_t states[] = { vcpu->running_ns, vcpu->waiting_ns, vcpu->blocked_ns };
-	uint64_t total = saturating_add(saturating_add(states[0], states[1]), states[2]);
-
-	add_cell(grid, SORT_VCPU, (struct cell){ NULL, vcpu->vcpu });
-	for (size_t i = 0; i < ARRAY_LEN(states); i++) {
-		grid_cell(grid, states[i] ? format_duration(states[i]).text : NOTHING);
-		grid_cell(grid, states[i] ? format_share(states[i], total).text : "");
-	}
-}
-
-static struct error *put_vcpus(const struct profile *profile, FILE *to)
-{
-	static const char *const states[] = { "Running", "Waiting", "Blocked" };
-	AUTO_GRID struct grid grid = new_grid(profile);
-	bool has_hosts = false, is_sampled = false, is_too_low = false;
-
-	vec_each(account, &profile->accounts)
-		has_hosts |= account->host != profile->accounts.data[0].host;
-	if (has_hosts)
-		grid_column(&grid, "Host", ALIGN_LEFT);
-	grid_column(&grid, "Domain", ALIGN_LEFT);
-	grid_column(&grid, "vCPU", ALIGN_RIGHT);
-	for (size_t i = 0; i < ARRAY_LEN(states); i++) {
-		grid_column(&grid, states[i], ALIGN_RIGHT);
-		grid_column(&grid, "", ALIGN_RIGHT);
-	}
-	vec_each(id, &profile->account_order) {
-		const struct account *account = BY_ID(profile->accounts, *id);
-
-		is_sampled |= account_is_sampled(account);
-		is_too_low |= account->clock_stepped_back;
-		vec_each(vcpu, &account->vcpus) {
-			if (has_hosts)
-				grid_cell(&grid, account->host);
-			grid_cell(&grid, *BY_ID(profile->domain_labels, account->domain));
-			add_vcpu(&grid, vcpu);
-		}
-	}
-	if (grid.count == grid.columns)
-		return NULL;
-	fputs("\nvCPUs: running, waiting for a CPU, or blocked with nothing to do\n", to);
-	if (is_sampled)
-		fputs("  Running is Xen's count; for guests, the split of the rest is sampled.\n",
-		      to);
-	if (is_too_low)
-		fputs("  Running is too low, as Xen's clock went backwards.\n", to);
-	fputc('\n', to);
-	return grid_write(&grid, to);
+	vec_each(finding, &profile->findings)
+		fprintf(to, "%s.\n    %s\n", finding->text, finding->command);
+	if (profile->findings.len)
+		fputc('\n', to);
 }
 
 static struct error *put_tables(const struct profile *profile, FILE *to)
@@ -420,11 +377,31 @@ static struct error *put_tables(const struct profile *profile, FILE *to)
 	return put_vcpus(profile, to);
 }
 
-static struct error *write_text(const struct profile *profile, FILE *to)
+static struct error *put_report(const struct profile *profile, FILE *to)
+{
+	put_findings(profile, to);
+	TRY(put_header(profile, to));
+	if (profile->request->interval)
+		return put_intervals_as_text(profile, to);
+	TRY(put_tables(profile, to));
+	TRY(put_waits(profile, to));
+	TRY(put_wakeups(profile, to));
+	TRY(put_settings(profile, to));
+	return put_lifecycles(profile, to);
+}
+
+/* A screen shows only the beginning. */
+static struct error *put_live_view(const struct profile *profile, FILE *to)
 {
 	TRY(put_header(profile, to));
-	TRY(profile->request->interval ? put_intervals_as_text(profile, to)
-				       : put_tables(profile, to));
+	TRY(put_waits(profile, to));
+	TRY(put_lifecycles(profile, to));
+	return put_tables(profile, to);
+}
+
+static struct error *write_text(const struct profile *profile, FILE *to)
+{
+	TRY(profile->request->is_live ? put_live_view(profile, to) : put_report(profile, to));
 	if (profile->warnings.len)
 		fputs("\nWhat is missing\n\n", to);
 	vec_each(warning, &profile->warnings)

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include <xprof/stream/domain_events.h>
+#include <xprof/stream/domain_message.h>
+
 #define PATIENCE_NS (30 * NS_PER_S)
 #define LINE_BYTES 1024
 
@@ -82,6 +85,18 @@ bool feed_try(struct feed *feed, const void *message, size_t size, const char *t
 {
 	return put(feed, *(const struct message *)message, message, size, text,
 		   text ? strlen(text) + 1 : 0, SPARE_AFTER_SIDEBAND(feed->ring));
+}
+
+bool feed_try_domain_event(struct feed *feed, const struct domain_event *event)
+{
+	const struct domain_event_message message = { { MESSAGE_DOMAIN_EVENT, 0, event->time },
+						      event->domain,
+						      event->kind };
+	AUTO_BUFFER struct buffer fields = { 0 };
+
+	domain_event_encode(event, &fields);
+	return !fields.failed && put(feed, message.header, &message, sizeof(message), fields.data,
+				     fields.len, SPARE_AFTER_SIDEBAND(feed->ring));
 }
 
 void feed_send(struct feed *feed, enum message_type type, void *message, size_t size)

@@ -215,6 +215,8 @@ static void add_context(struct definitions *defs, struct cursor *body)
 	context.comm = get_string(defs, body);
 	context.cut = get_added_field(body);
 	context.cut = context.flags & CONTEXT_CUT ? context.cut ?: CUT_UNEXPLAINED : CUT_NONE;
+	if (context.flags & CONTEXT_PHYSICAL_CPU)
+		context.cpu = get_added_field(body) - 1;
 	STORE(defs, body, contexts, MAX_CONTEXTS, id, context);
 }
 

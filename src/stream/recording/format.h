@@ -44,6 +44,7 @@ enum record_type {
 	RECORD_LOSS = 33,
 	RECORD_VCPU_TIME = 34,
 	RECORD_DAMAGE = 35,
+	/* 36 to 39 are enum domain_event_kind. */
 	RECORD_END = 64,
 };
 

@@ -19,6 +19,7 @@ struct reader {
 	uint64_t next_sample;
 	uint32_t ending;
 	struct batch batch;
+	struct arena batch_arena; /* for what its events point to */
 };
 
 typedef struct error *record_handler(struct reader *reader, uint64_t type, struct cursor *body);
@@ -52,6 +53,8 @@ void reader_destroy(struct reader *reader)
 	vec_deinit(&reader->batch.samples);
 	vec_deinit(&reader->batch.losses);
 	vec_deinit(&reader->batch.vcpu_times);
+	vec_deinit(&reader->batch.domain_events);
+	arena_deinit(&reader->batch_arena);
 	free(reader);
 }
 
@@ -264,6 +267,20 @@ static struct error *add_vcpu_time(struct reader *reader, struct cursor *body)
 	return NULL;
 }
 
+static struct error *add_domain_event(struct reader *reader, uint32_t kind, struct cursor *body)
+{
+	struct domain_event event = { .kind = kind };
+
+	event.time = cursor_varint(body);
+	event.domain = cursor_bounded(body, UINT32_MAX);
+	TRY_ALLOC(domain_event_decode(body, &reader->batch_arena, &event));
+	if (!IS_DEFINED(reader->defs.part.domains, event.domain, name))
+		cursor_fail(body);
+	if (!body->failed)
+		TRY_ALLOC(vec_push(&reader->batch.domain_events, event));
+	return NULL;
+}
+
 static void add_damage(struct damage *damage, struct cursor *body)
 {
 	uint64_t places = cursor_varint(body);
@@ -287,6 +304,11 @@ static struct error *handle_data(struct reader *reader, uint64_t type, struct cu
 		return add_loss(reader, body);
 	case RECORD_VCPU_TIME:
 		return add_vcpu_time(reader, body);
+	case DOMAIN_EVENT_WAIT:
+	case DOMAIN_EVENT_WAKEUPS:
+	case DOMAIN_EVENT_SETTINGS:
+	case DOMAIN_EVENT_LIFECYCLE:
+		return add_domain_event(reader, (uint32_t)type, body);
 	case RECORD_DAMAGE:
 		add_damage(&reader->damage, body);
 		return NULL;
@@ -300,6 +322,8 @@ struct error *reader_next_batch(struct reader *reader, const struct batch **out)
 	struct batch *batch = &reader->batch;
 
 	batch->samples.len = batch->losses.len = batch->vcpu_times.len = 0;
+	batch->domain_events.len = 0;
+	arena_deinit(&reader->batch_arena);
 	while (reader->next_in_index < reader->index.len) {
 		const struct chunk *chunk = &reader->index.data[reader->next_in_index++];
 

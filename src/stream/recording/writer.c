@@ -437,6 +437,7 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 	struct tables *tables = &writer->tables;
 	struct buffer *body = &writer->body;
 	size_t known = tables->contexts.keys.len;
+	const bool is_physical = context->flags & CONTEXT_PHYSICAL_CPU;
 
 	if (writer->error)
 		return 0;
@@ -446,12 +447,14 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 	put_domain(writer, context->domain);
 	put(writer, context->pid + 1);
 	put(writer, context->tid + 1);
-	put(writer, context->cpu + 1);
+	put(writer, is_physical ? 0 : context->cpu + 1);
 	put(writer, context->vcpu + 1);
 	put(writer, context->flags | (context->cut ? CONTEXT_CUT : 0U));
 	put_string(writer, context->comm);
-	if (context->cut)
+	if (context->cut || is_physical)
 		put(writer, context->cut);
+	if (is_physical)
+		put(writer, context->cpu + 1);
 
 	size_t size = body->len;
 	uint32_t id = body->failed ? 0 : intern_add(&tables->contexts, body->data, size);
@@ -594,6 +597,15 @@ void writer_add_vcpu_time(struct writer *writer, const struct vcpu_time *time)
 	put(writer, (time->traced ? VCPU_TIME_TRACED : 0U) |
 			    (time->clock_stepped_back ? VCPU_TIME_CLOCK_STEPPED_BACK : 0U));
 	end_record(writer, RECORD_VCPU_TIME, 0, &writer->data);
+	flush_if_full(writer);
+}
+
+void writer_add_domain_event(struct writer *writer, const struct domain_event *event)
+{
+	put(writer, event->time);
+	put_domain(writer, event->domain);
+	domain_event_encode(event, &writer->body);
+	end_record(writer, event->kind, 0, &writer->data);
 	flush_if_full(writer);
 }
 

@@ -1,6 +1,9 @@
 /* Follows guests as they come and go, and records the counts of their exits and hypercalls. */
 #include <string.h>
 
+#include <xprof/base/arena.h>
+#include <xprof/base/cursor.h>
+
 #include "state.h"
 
 /* No feed gets as far as this id, and Xen gives no domain this number (DOMID_INVALID). */
@@ -52,8 +55,8 @@ static struct error *add_domain(struct resolver *resolver, const struct domain_m
 {
 	struct domains *domains = &resolver->domains;
 
-	TRY_ALLOC(vec_push(&domains->live,
-			   (struct resolver_domain){ ++domains->announced, *message, NULL }));
+	TRY_ALLOC(vec_push(&domains->live, (struct resolver_domain){ .id = ++domains->announced,
+								     .message = *message }));
 
 	struct resolver_domain *domain = &domains->live.data[domains->live.len - 1];
 
@@ -68,16 +71,52 @@ static struct error *add_domain(struct resolver *resolver, const struct domain_m
 	return NULL;
 }
 
+static void domain_deinit(struct resolver_domain *domain)
+{
+	guest_symbols_destroy(domain->guest);
+	buffer_deinit(&domain->settings);
+}
+
 static void remove_domain(struct domains *domains, uint32_t id)
 {
 	struct resolver_domain *domain = find_domain(domains, id);
 
 	if (!domain)
 		return;
-	guest_symbols_destroy(domain->guest);
+	domain_deinit(domain);
 	domains->live.len--;
 	memmove(domain, domain + 1,
 		(size_t)(domains->live.data + domains->live.len - domain) * sizeof(*domain));
+}
+
+/* False if memory ran out. */
+static bool write_event(struct resolver *resolver, const struct domain_event_message *message)
+{
+	CLEANUP(arena_deinit) struct arena arena = { 0 };
+	struct cursor fields =
+		cursor_over(message->fields, message->header.size - sizeof(*message));
+	struct domain_event event = { .time = resolver_wall_time(resolver, message->header.time),
+				      .domain = message->domain,
+				      .kind = message->kind };
+
+	if (!domain_event_decode(&fields, &arena, &event))
+		return false;
+	writer_add_domain_event(resolver->writer, &event);
+	return true;
+}
+
+static struct error *add_event(struct resolver *resolver,
+			       const struct domain_event_message *message)
+{
+	struct resolver_domain *domain = find_domain(&resolver->domains, message->domain);
+
+	if (domain && message->kind == DOMAIN_EVENT_SETTINGS) {
+		domain->settings.len = 0;
+		buffer_append(&domain->settings, message, message->header.size);
+		TRY_ALLOC(!domain->settings.failed);
+	}
+	TRY_ALLOC(write_event(resolver, message));
+	return NULL;
 }
 
 static uint32_t tally_frame(struct resolver *resolver, const struct tally_message *tally)
@@ -154,6 +193,8 @@ struct error *domains_handle(struct resolver *resolver, const struct message *me
 	if (message->type == MESSAGE_DOMAIN_GONE)
 		remove_domain(&resolver->domains,
 			      ((const struct domain_gone_message *)message)->domain);
+	if (message->type == MESSAGE_DOMAIN_EVENT)
+		return add_event(resolver, (const struct domain_event_message *)message);
 	if (message->type == MESSAGE_TALLY)
 		add_tally(resolver, (const struct tally_message *)message);
 	return NULL;
@@ -172,8 +213,11 @@ void domains_begin_part(struct resolver *resolver)
 {
 	resolver->domains.foreign = (struct image){ 0 };
 	memset(resolver->domains.tally_images, 0, sizeof(resolver->domains.tally_images));
-	vec_each(domain, &resolver->domains.live)
+	vec_each(domain, &resolver->domains.live) {
 		define_domain(resolver, domain);
+		if (domain->settings.len)
+			write_event(resolver, (const void *)domain->settings.data);
+	}
 }
 
 struct guest_symbols *resolver_guest(const struct resolver *resolver, uint32_t domain)
@@ -186,6 +230,6 @@ struct guest_symbols *resolver_guest(const struct resolver *resolver, uint32_t d
 void domains_deinit(struct resolver *resolver)
 {
 	vec_each(domain, &resolver->domains.live)
-		guest_symbols_destroy(domain->guest);
+		domain_deinit(domain);
 	vec_deinit(&resolver->domains.live);
 }

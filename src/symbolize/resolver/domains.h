@@ -11,6 +11,7 @@ struct resolver_domain {
 	uint32_t id; /* in the feed, and the alias by which the writer knows it */
 	struct domain_message message;
 	struct guest_symbols *guest; /* NULL for the host */
+	struct buffer settings;	     /* the latest message of them, for each part to begin with */
 };
 
 struct domains {

@@ -1,0 +1,11 @@
+/* The JSON report's list of domains, and its findings. */
+#pragma once
+
+#include "profile.h"
+
+/* Followed by a comma. */
+void json_domain_fields(const struct domain *domain, FILE *to);
+
+/* Each writes the items of an array, without its brackets. */
+void json_domains(const struct profile *profile, FILE *to);
+void json_findings(const struct profile *profile, FILE *to);

@@ -1,0 +1,131 @@
+"""Each rule of the findings, on a host that has its trouble and on hosts that nearly have."""
+
+import shlex
+
+import pytest
+
+from scheduled import (BATCH, CRASHED, DESTROYED, DOM0, MS, POWERED_OFF, REBOOTED, S, WATCHDOG, WEB,
+                       Host, starved_host)
+
+HVM = (9, "windows")
+
+
+def findings(xprof, host, *options):
+    host.write(xprof.folder)
+    return xprof.report(*options).json["findings"]
+
+
+def kinds(xprof, host):
+    return [finding["kind"] for finding in findings(xprof, host)]
+
+
+def host_with(running, waiting, holder=None, cap=0, flags=0):
+    host = Host()
+    host.settings(cap=cap)
+    host.times(running, waiting, flags=flags)
+    if holder or cap:
+        host.wait(waiting, holder)
+    return host
+
+
+def test_the_report_opens_with_the_finding_and_its_command_works(xprof):
+    host = starved_host()
+    host.work(BATCH, ["crunch"], 40)
+    text = "web waited 4.20 s (42%) for CPU 0; batch held it for 97% of that"
+
+    assert findings(xprof, host) == [{"kind": "starved", "domain": 7, "domain_name": "web",
+                                      "text": text, "command": "xprof report --domain 3"}]
+    host.write(xprof.folder, "it's here")
+    first, command = xprof.check("report", "-i", "it's here").stdout.splitlines()[:2]
+    more = xprof.check(*shlex.split(command)[1:]).stdout
+    assert first == text + "." and "crunch" in more and "serve" not in more
+
+
+def test_a_holder_that_was_not_recorded_can_be_looked_at_live(xprof):
+    assert findings(xprof, starved_host())[0]["command"] == "xprof top --passive-domains=3"
+
+
+def test_no_one_cpu_is_named_for_a_guest_that_waited_for_several(xprof):
+    host = host_with(5 * S, 4 * S)
+    for cpu in range(2):
+        host.wait(2 * S, BATCH, cpu=cpu)
+
+    assert "(40%) for a CPU; batch held it for 100%" in findings(xprof, host)[0]["text"]
+
+
+def test_idle_vcpus_do_not_hide_a_starved_one(xprof):
+    host = host_with(5 * S, 5 * S, BATCH)
+    for vcpu in range(1, 16):
+        host.times(0, 0, vcpu=vcpu)
+
+    assert kinds(xprof, host) == ["starved"]
+
+
+def test_waiting_counts_where_causes_were_not_recorded(xprof):
+    host = Host()
+    host.times(5 * S, 5 * S, DOM0)
+
+    assert findings(xprof, host)[0]["text"] == "Domain-0 waited 5.00 s (50%) for a CPU"
+
+
+def test_a_cap_is_called_a_cap(xprof):
+    (finding,) = findings(xprof, host_with(2500 * MS, 7500 * MS, cap=25))
+
+    assert (finding["kind"], finding["text"]) == (
+        "capped", "web waited 7.50 s (75%) because of its cap of 25%")
+
+
+@pytest.mark.parametrize("host", [
+    Host(), host_with(10 * S, 0), host_with(9300 * MS, 700 * MS, BATCH),
+    host_with(10 * MS, 200 * MS, DOM0), host_with(2 * S, 100 * MS, cap=25),
+    host_with(5 * S, 5 * S), host_with(5 * S, 5 * S, BATCH, flags=2),
+], ids=["empty", "busy", "mostly running", "mostly idle", "within its cap", "beside an idle CPU",
+        "with a bad clock"])
+def test_a_healthy_host_has_none(xprof, host):
+    assert kinds(xprof, host) == []
+    assert xprof.check("report").stdout.startswith("Host ")
+
+
+@pytest.mark.parametrize("slow, quick, holder, expected", [
+    (20, 980, BATCH, ["slow_wakeups"]), (5, 995, BATCH, []), (20, 80, BATCH, []),
+    (20, 980, None, [])], ids=["slow", "rarely", "too few", "nobody's fault"])
+def test_slow_wakeups(xprof, slow, quick, holder, expected):
+    host = host_with(S, 250 * MS, holder, flags=1)
+    host.wakeups((50_000, quick, 0), (10 * MS, slow, 0))
+
+    assert kinds(xprof, host) == expected
+
+
+@pytest.mark.parametrize("ending, expected", [
+    (CRASHED, ["crashed"]), (WATCHDOG, ["crashed"]), (REBOOTED, []), (POWERED_OFF, []),
+    (DESTROYED, [])])
+def test_only_a_crash_is_a_bad_end(xprof, ending, expected):
+    host = Host()
+    host.lifecycle(ending, 5 * S)
+
+    assert kinds(xprof, host) == expected
+
+
+@pytest.mark.parametrize("running, ports, found", [(5000, 1900, True), (10000, 1900, False),
+                                                   (500, 300, False)])
+def test_costly_exits(xprof, running, ports, found):
+    host = Host()
+    host.domain(HVM, kind=2)
+    host.times(running * MS, 0, HVM, flags=1)
+    host.exits(HVM, {("poll", "IOIO"): ports, ("tick", "MSR"): 100})
+
+    assert [(each["text"], each["command"]) for each in findings(xprof, host)] == found * [(
+        "windows spent 2.00 s (40% of its CPU time) in VM exits; IOIO took 95% of that",
+        "xprof report --domain 9 --event vm-exits --callers IOIO")]
+
+
+def test_there_are_five_at_most_and_the_worst_is_first(xprof):
+    host = Host()
+    host.lifecycle(CRASHED, 5 * S)
+    for number in range(1, 9):
+        guest = (10 + number, f"guest{number}")
+        host.times(S, number * S, guest)
+        host.wait(number * S, BATCH, guest)
+
+    assert [each["domain"] for each in findings(xprof, host)] == [WEB[0], 18, 17, 16, 15]
+    assert [each["domain"] for each in findings(xprof, host, "--domain", "guest2")] == [12]
