@@ -14,6 +14,7 @@ int import_main(int argc, char **argv);
 int annotate_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
 int archive_main(int argc, char **argv);
+int push_main(int argc, char **argv);
 int top_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int service_main(int argc, char **argv);

@@ -24,6 +24,7 @@ static const struct subcommand {
 	{ "diff", diff_main, "show what changed between two recordings", false },
 	{ "archive", archive_main, "pack a recording with its binaries, for another machine",
 	  false },
+	{ "push", push_main, "send a recording to Pyroscope or Parca", false },
 	{ "top", top_main, "show, live, where the time goes", false },
 	{ "stat", stat_main, "count events, and the CPU time of guests", true },
 	{ "list", list_main, "list the events that this machine supports", false },

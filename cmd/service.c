@@ -11,6 +11,7 @@
 #include <xprof/base/io.h>
 #include <xprof/base/parse.h>
 
+#include "push/service_hook.h"
 #include "record/guest_list.h"
 #include "record/record.h"
 #include "settings_text.h"
@@ -32,6 +33,11 @@ static const char help[] =
 enum setting_id {
 	SETTING_GUESTS,
 	SETTING_EXCLUDE_GUESTS,
+	SETTING_ON_ROTATE,
+	SETTING_PYROSCOPE,
+	SETTING_PARCA,
+	SETTING_PUSH_CREDENTIALS,
+	FIRST_PLAIN_SETTING, /* from here on, each is one of record's options */
 };
 
 enum value_kind {
@@ -41,6 +47,7 @@ enum value_kind {
 	VALUE_TIME,
 	VALUE_AMOUNT,
 	VALUE_COMMAND,
+	VALUE_TEXT,
 };
 
 /* "" or "off" leaves a setting's option out. */
@@ -54,6 +61,11 @@ static const struct service_setting {
 	[SETTING_GUESTS] = { "guests", "all", RECORD_PASSIVE_DOMAINS, VALUE_GUESTS, true },
 	[SETTING_EXCLUDE_GUESTS] = { "exclude-guests", "", RECORD_PASSIVE_DOMAINS, VALUE_GUESTS,
 				     true },
+	[SETTING_ON_ROTATE] = { "on-rotate", "", RECORD_ON_ROTATE, VALUE_COMMAND, false },
+	[SETTING_PYROSCOPE] = { "pyroscope", "", RECORD_ON_ROTATE, VALUE_TEXT, false },
+	[SETTING_PARCA] = { "parca", "", RECORD_ON_ROTATE, VALUE_TEXT, false },
+	[SETTING_PUSH_CREDENTIALS] = { "push-credentials", "", RECORD_ON_ROTATE, VALUE_TEXT,
+				       false },
 	{ "call-graph", "auto", RECORD_CALL_GRAPH, VALUE_WORD, false },
 	{ "output", "/var/lib/xprof", RECORD_OUTPUT, VALUE_PATH, false },
 	{ "freq", "19", RECORD_FREQ, VALUE_AMOUNT, false },
@@ -61,7 +73,6 @@ static const struct service_setting {
 	{ "rotate", "10m", RECORD_ROTATE, VALUE_TIME, false },
 	{ "keep-size", "1GiB", RECORD_KEEP_SIZE, VALUE_AMOUNT, false },
 	{ "keep-time", "", RECORD_KEEP_TIME, VALUE_TIME, false },
-	{ "on-rotate", "", RECORD_ON_ROTATE, VALUE_COMMAND, false },
 	{ "guest-freq", "19", RECORD_GUEST_FREQ, VALUE_AMOUNT, true },
 	{ "guest-memory", "on", RECORD_GUEST_MEMORY, VALUE_WORD, true },
 };
@@ -164,7 +175,22 @@ static struct error *set_guests(const char *const *values, struct record_argumen
 	return record_arguments_set(arguments, RECORD_PASSIVE_DOMAINS, buffer_string(&list));
 }
 
-static struct error *apply_settings(const char *const *values, bool with_guests,
+static const char *unless_off(const char *value)
+{
+	return is_off(value) ? "" : value;
+}
+
+static struct error *make_hook(const char *const *values, struct buffer *hook)
+{
+	const struct push_settings shipping = { unless_off(values[SETTING_PYROSCOPE]),
+						unless_off(values[SETTING_PARCA]),
+						unless_off(values[SETTING_PUSH_CREDENTIALS]),
+						unless_off(values[SETTING_ON_ROTATE]) };
+
+	return push_settings_to_hook(&shipping, hook);
+}
+
+static struct error *apply_settings(const char *const *values, const char *hook, bool with_guests,
 				    struct record_arguments *arguments)
 {
 	struct recorder_options *options = &arguments->options;
@@ -173,13 +199,15 @@ static struct error *apply_settings(const char *const *values, bool with_guests,
 	TRY(with_guests ? set_guests(values, arguments)
 			: record_arguments_set(arguments, RECORD_ALL_CPUS, NULL));
 	TRY(record_arguments_set(arguments, RECORD_EVENT, "cpu-clock"));
-	for (size_t i = SETTING_EXCLUDE_GUESTS + 1; i < ARRAY_LEN(settings); i++) {
+	for (size_t i = FIRST_PLAIN_SETTING; i < ARRAY_LEN(settings); i++) {
 		const bool takes_off = settings[i].option == RECORD_GUEST_MEMORY;
 
 		if ((takes_off || !is_off(values[i])) &&
 		    (with_guests || !settings[i].is_about_guests))
 			TRY(record_arguments_set(arguments, settings[i].option, values[i]));
 	}
+	if (*hook)
+		TRY(record_arguments_set(arguments, RECORD_ON_ROTATE, hook));
 	TRY(record_arguments_finish(arguments));
 	options->notifies_systemd = options->xen.keeps_budget = true;
 	if (!options->sink.rotation)
@@ -191,6 +219,7 @@ static int serve(const char *path, bool only_check)
 {
 	CLEANUP(record_arguments_deinit) struct record_arguments in_dom0 = { 0 }, here = { 0 };
 	AUTO_BUFFER struct buffer text = { 0 };
+	AUTO_BUFFER struct buffer hook = { 0 };
 	const char *values[ARRAY_LEN(settings)];
 	struct error *error = read_settings(path ?: SETTINGS_PATH, path, &text, values);
 
@@ -198,8 +227,8 @@ static int serve(const char *path, bool only_check)
 		return fail(error, EXIT_USAGE);
 
 	/* Settings about guests are checked on any host, so that a file can be tried anywhere. */
-	error = apply_settings(values, true, &in_dom0)
-			?: apply_settings(values, xen_is_dom0(), &here);
+	error = make_hook(values, &hook) ?: apply_settings(values, buffer_string(&hook), true, &in_dom0)
+			?: apply_settings(values, buffer_string(&hook), xen_is_dom0(), &here);
 	if (error)
 		return fail(error_wrap(error, "%s", path ?: SETTINGS_PATH), EXIT_USAGE);
 	if (only_check)

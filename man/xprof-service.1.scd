@@ -52,6 +52,11 @@ and at the start, before anything is deleted.
 	As the options of *xprof-record*(1). *off* leaves one out. Here *guest-freq*
 	is only the highest rate: no guest is paused for 2% of its time.
 
+*pyroscope*, *parca*, *push-credentials*
+	A server's URL, and a file of credentials, for *xprof-push*(1) to send each
+	finished segment with. *on-rotate* runs once that has succeeded. The unit needs
+	a network for this, as below, and does not start without.
+
 *guests*
 	*all*, a list of names, or *off*. Ignored outside a dom0.
 
@@ -91,4 +96,4 @@ xprof report -i /var/lib/xprof --since 03:10 --until 03:11
 
 # SEE ALSO
 
-*xprof*(1), *xprof-record*(1), *xprof-report*(1), *systemd.exec*(5)
+*xprof*(1), *xprof-push*(1), *xprof-record*(1), *xprof-report*(1), *systemd.exec*(5)

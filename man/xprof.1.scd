@@ -56,6 +56,9 @@ why. Samples that were lost are counted.
 *archive*
 	Pack a recording with its binaries. See *xprof-archive*(1).
 
+*push*
+	Send a recording to Pyroscope or Parca. See *xprof-push*(1).
+
 *top*
 	Show, live, where the time goes. See *xprof-top*(1).
 

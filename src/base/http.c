@@ -155,7 +155,18 @@ static struct error *pass_answer(const struct curl_run *run, struct http_request
 	}
 }
 
-static struct error *collect(struct curl_run *run)
+static bool means_cut_off(int status)
+{
+	/* Names, connecting, HTTP/2, a short answer, time, the handshake, sending and receiving. */
+	static const int statuses[] = { 5, 6, 7, 16, 92, 18, 52, CURL_TIMED_OUT, 35, 55, 56 };
+
+	for (size_t i = 0; i < ARRAY_LEN(statuses); i++)
+		if (status == statuses[i])
+			return true;
+	return false;
+}
+
+static struct error *collect(struct curl_run *run, struct http_request *request)
 {
 	AUTO_BUFFER struct buffer complaint = { 0 };
 	int status;
@@ -168,6 +179,7 @@ static struct error *collect(struct curl_run *run)
 		return error_new("curl was ended by signal %d", WTERMSIG(status));
 	if (!WEXITSTATUS(status))
 		return NULL;
+	request->was_cut_off = means_cut_off(WEXITSTATUS(status));
 	if (WEXITSTATUS(status) == CURL_TIMED_OUT)
 		return error_system(ETIMEDOUT, "no whole answer came");
 	if (WEXITSTATUS(status) == CURL_NO_SUCH_FILE)
@@ -195,7 +207,7 @@ struct error *http_send(struct http_request *request, const char *url)
 	TRY(open_fds(&run, request));
 	TRY(spawn(&run));
 	TRY(pass_answer(&run, request));
-	return collect(&run);
+	return collect(&run, request);
 }
 
 const char *http_header(struct http_request *request, const char *name)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/capability.h>
+#include <sys/prctl.h>
 
 #include <xprof/base/io.h>
 
@@ -90,4 +91,11 @@ struct error *privileges_disown(void)
 {
 	return getauxval(AT_SECURE) && (getuid() != 0 || geteuid() != 0) ? privileges_keep(0)
 									 : NULL;
+}
+
+struct error *privileges_renounce(void)
+{
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return error_system(errno, "cannot give up privileges");
+	return privileges_keep(0);
 }

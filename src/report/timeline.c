@@ -141,7 +141,7 @@ static struct error *find_subject(struct profile *profile, uint32_t entry, enum 
 	const struct context *context =
 		profile_context(profile, BY_ID(profile->entries, entry)->context);
 
-	*kind = profile->request->interval ? SERIES_OF_WORK : SERIES_OF_ENTRIES;
+	*kind = profile->request->format->needs_stacks ? SERIES_OF_ENTRIES : SERIES_OF_WORK;
 	*subject = entry;
 	if (*kind == SERIES_OF_ENTRIES)
 		return NULL;

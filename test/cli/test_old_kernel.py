@@ -50,6 +50,7 @@ def test_samples_that_are_lost_at_the_very_end_are_counted(old, programs):
     assert table.samples + table.lost == pytest.approx(200000, abs=1000)
 
 
+@pytest.mark.slow
 def test_doctor_finds_all_that_it_finds_here(old, static):
     def verdicts(xprof):
         return [line[:21] for line in xprof.check("doctor").stdout.splitlines()]
@@ -69,6 +70,7 @@ def test_the_service_rotates_and_ships(old):
     assert not list(old.folder.glob("segments/.*.unshipped"))
 
 
+@pytest.mark.slow
 def test_opcontrol_stops_its_recorder_without_a_pidfd(old, programs):
     def opcontrol(action):
         old.check("opcontrol", f"--session-dir={old.folder}/session", "--no-vmlinux", action,

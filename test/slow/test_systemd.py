@@ -80,6 +80,7 @@ def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab,
         raise AssertionError(boot.wait()) from None
     started = inside("systemctl start xprof")
     assert started.status == 0, inside("systemctl status xprof").stdout + lab.console()[-3000:]
+    wait_until(lambda: list(segments.iterdir()), "the first segment")
     wait_until(lambda: "run_round;spin_60" in guest_functions(newest()), "the guest's stacks")
 
     assert inside("systemctl reload xprof").status == 0

@@ -15,6 +15,8 @@ struct http_request {
 	/* Of the last answer, after any redirection. There from the first piece on. */
 	struct buffer headers;
 	unsigned int status;
+
+	bool was_cut_off; /* the server was out of reach, or fell silent: that may pass */
 };
 
 /* One of curl's long options, without the dashes. value is NULL for one that takes none. */

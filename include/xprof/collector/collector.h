@@ -66,6 +66,9 @@ MUST_CHECK struct error *privileges_limit_granted(unsigned int uses);
 /* Gives up whatever the program's file has added to the caller's own privileges. */
 MUST_CHECK struct error *privileges_disown(void);
 
+/* Leaves the calling process no capability, nor any program that it runs, even as root. */
+MUST_CHECK struct error *privileges_renounce(void);
+
 /* Leaves the calling process no capability, and no system call that opens, runs or signals. */
 MUST_CHECK struct error *sandbox_enter(void);
 

@@ -29,3 +29,16 @@ MUST_CHECK struct error *segments_list(int folder, segment_file_vec *segments);
 
 /* Whether it is a recording, or empty. A file that only has such a name must not be deleted. */
 bool segment_is_own(int folder, const struct segment_file *segment);
+
+/*
+ * A file of this name lies beside a segment until --on-rotate has succeeded for it. In it, xprof
+ * push lists the parts that it has sent.
+ */
+struct segment_mark {
+	char name[128];
+};
+
+struct segment_mark segment_mark_of(const char *name);
+
+/* Opens the mark of the segment at that path, to read and append; -1 if it has none. */
+int segment_open_mark(const char *path);

@@ -15,21 +15,9 @@
 
 #define MAX_WAITING 10000
 
-struct mark {
-	char name[128];
-};
-
-static struct mark mark_of(const char *name)
-{
-	struct mark mark;
-
-	snprintf(mark.name, sizeof(mark.name), ".%s.unshipped", name);
-	return mark;
-}
-
 bool hook_is_pending(const struct hook *hook, const char *name)
 {
-	return faccessat(hook->folder, mark_of(name).name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+	return faccessat(hook->folder, segment_mark_of(name).name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static void drop(struct hook *hook, size_t index)
@@ -58,7 +46,7 @@ void hook_add(struct hook *hook, const char *name)
 	if (!hook->options->sink.hook)
 		return;
 
-	AUTO_CLOSE int mark = openat(hook->folder, mark_of(name).name,
+	AUTO_CLOSE int mark = openat(hook->folder, segment_mark_of(name).name,
 				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (mark < 0 && errno != EEXIST)
@@ -128,7 +116,7 @@ static void collect(struct hook *hook, int status)
 			  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
 			  hook->paths.data[0]);
 	if (!status || faccessat(hook->folder, name, F_OK, 0) < 0)
-		unlinkat(hook->folder, mark_of(name).name, 0);
+		unlinkat(hook->folder, segment_mark_of(name).name, 0);
 	hook->has_failed |= status != 0;
 	if (!hook->retries)
 		hook->works = !status;
@@ -165,7 +153,7 @@ bool hook_is_running_on(const struct hook *hook, const char *name)
 
 void hook_forget(struct hook *hook, const char *name)
 {
-	unlinkat(hook->folder, mark_of(name).name, 0);
+	unlinkat(hook->folder, segment_mark_of(name).name, 0);
 	for (size_t i = 0; i < hook->paths.len; i++)
 		if (strcmp(basename(hook->paths.data[i]), name) == 0)
 			drop(hook, i);

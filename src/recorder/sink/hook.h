@@ -1,6 +1,6 @@
 /*
  * Runs the --on-rotate command on finished segments, one at a time, without ever waiting for it.
- * Until it has succeeded for a segment, an empty file .NAME.unshipped says so, also to later runs.
+ * Until it has succeeded for a segment, a file .NAME.unshipped says so, also to later runs.
  */
 #pragma once
 

@@ -1,9 +1,10 @@
 /* pprof's profile.proto, in gzip. A profile's function is a location, and its image a mapping. */
-#include "formats.h"
+#include "pprof.h"
 
 #include <string.h>
 #include <zlib.h>
 
+#include "formats.h"
 #include "formatting.h"
 #include "labels.h"
 
@@ -60,8 +61,17 @@ enum {
 	FUNCTION_FILE = 4
 };
 
+/* Interned. A function, or else a frame that has only a name. */
+struct pprof_location {
+	const struct function *function;
+	const char *name;
+};
+
 struct encoder {
 	const struct profile *profile;
+	const struct pprof_content *content;
+	/* Parca insists on ids that count from 1, in the order of the file. */
+	struct intern locations, mappings;
 	struct intern strings;		  /* id - 1 is the index in the file */
 	struct buffer file, outer, inner; /* messages, by how deep they lie */
 	struct buffer text;
@@ -69,6 +79,8 @@ struct encoder {
 
 static void encoder_deinit(struct encoder *encoder)
 {
+	intern_deinit(&encoder->locations);
+	intern_deinit(&encoder->mappings);
 	intern_deinit(&encoder->strings);
 	buffer_deinit(&encoder->file);
 	buffer_deinit(&encoder->outer);
@@ -117,11 +129,16 @@ static void put_type(struct encoder *encoder, unsigned int field, const char *na
 	put_message(&encoder->file, field, &encoder->outer);
 }
 
-static void put_types(struct encoder *encoder, const struct table *table)
+const char *pprof_type(const struct table *table)
 {
 	bool is_clock = !strncmp(table->event, "cpu-clock", strlen("cpu-clock")) ||
 			!strncmp(table->event, "task-clock", strlen("task-clock"));
-	const char *name = is_clock ? "cpu" : table->event;
+
+	return is_clock ? "cpu" : table->event;
+}
+
+static void put_types(struct encoder *encoder, const struct table *table, const char *name)
+{
 	const char *unit = unit_is_time(table->unit) ? "nanoseconds" : "count";
 
 	put_type(encoder, PROFILE_SAMPLE_TYPE, name, unit);
@@ -149,24 +166,40 @@ static void put_number_label(struct encoder *encoder, const char *key, uint32_t 
 	put_label(encoder, key, number == NO_NUMBER ? NULL : text);
 }
 
-static uint32_t cut_location(const struct profile *profile)
+static void add_frame(struct encoder *encoder, struct pprof_location location)
 {
-	return (uint32_t)profile->functions.keys.len + 1;
+	const uint32_t id = intern_add(&encoder->locations, &location, sizeof(location));
+
+	encoder->inner.failed |= !id;
+	buffer_varint(&encoder->inner, id);
 }
 
-static void put_sample(struct encoder *encoder, const struct entry *entry)
+static void put_stack(struct encoder *encoder, const struct entry *entry)
+{
+	static const char cut[] = "[cut]";
+	const struct profile *profile = encoder->profile;
+	const struct context *context = profile_context(profile, entry->context);
+	size_t room = (encoder->content->max_depth ?: SIZE_MAX) - 2; /* less the two below */
+	uint32_t node = entry->node;
+
+	for (; node && room; node = BY_ID(profile->nodes, node)->caller, room--)
+		add_frame(encoder,
+			  (struct pprof_location){
+				  .function = profile_function(
+					  profile, BY_ID(profile->nodes, node)->function) });
+	if (node || context->cut_in)
+		add_frame(encoder, (struct pprof_location){ .name = cut });
+	if (encoder->content->is_for_store && context->comm)
+		add_frame(encoder, (struct pprof_location){ .name = context->comm });
+	put_message(&encoder->outer, SAMPLE_LOCATIONS, &encoder->inner);
+}
+
+static void put_labels(struct encoder *encoder, const struct entry *entry)
 {
 	const struct profile *profile = encoder->profile;
 	const struct context *context = profile_context(profile, entry->context);
 	const struct domain *domain = profile_domain(profile, context_domain(profile, context));
 
-	for (uint32_t node = entry->node; node; node = BY_ID(profile->nodes, node)->caller)
-		buffer_varint(&encoder->inner, BY_ID(profile->nodes, node)->function);
-	if (context->cut_in)
-		buffer_varint(&encoder->inner, cut_location(profile));
-	put_message(&encoder->outer, SAMPLE_LOCATIONS, &encoder->inner);
-	put_number(&encoder->outer, SAMPLE_VALUES, entry->tally.samples);
-	put_number(&encoder->outer, SAMPLE_VALUES, entry->tally.weight);
 	put_label(encoder, "host", BY_ID(profile->accounts, context->account)->host);
 	put_number_label(encoder, "domain", domain->domid);
 	put_label(encoder, "domain_name", domain->name);
@@ -174,12 +207,22 @@ static void put_sample(struct encoder *encoder, const struct entry *entry)
 	put_label(encoder, "comm", context->comm);
 	if (!context->is_unsampled)
 		put_label(encoder, "layer", layer_name(entry_function(profile, entry)->layer));
+}
+
+static void put_sample(struct encoder *encoder, const struct pprof_sample *sample)
+{
+	put_stack(encoder, sample->entry);
+	put_number(&encoder->outer, SAMPLE_VALUES, sample->tally.samples);
+	put_number(&encoder->outer, SAMPLE_VALUES, sample->tally.weight);
+	if (!encoder->content->is_for_store)
+		put_labels(encoder, sample->entry);
 	put_message(&encoder->file, PROFILE_SAMPLE, &encoder->outer);
 }
 
 static void put_mapping(struct encoder *encoder, uint32_t id)
 {
-	const struct profile_image *image = profile_image(encoder->profile, id);
+	const struct profile_image *image = profile_image(
+		encoder->profile, *(const uint32_t *)intern_get(&encoder->mappings, id));
 	struct buffer *mapping = &encoder->outer;
 
 	put_number(mapping, MAPPING_ID, id);
@@ -192,8 +235,14 @@ static void put_mapping(struct encoder *encoder, uint32_t id)
 	put_message(&encoder->file, PROFILE_MAPPING, mapping);
 }
 
-static void put_location(struct encoder *encoder, uint32_t id, const struct function *function)
+static void put_location(struct encoder *encoder, uint32_t id)
 {
+	const struct pprof_location *location = intern_get(&encoder->locations, id);
+	const struct function only_named = { .symbol = location->name };
+	const struct function *function = location->function ?: &only_named;
+	const uint32_t mapping =
+		function->image ? intern_add(&encoder->mappings, &function->image, sizeof(uint32_t))
+				: 0;
 	AUTO_BUFFER struct buffer name = { 0 };
 
 	append_function_name(&name, encoder->profile, function);
@@ -201,17 +250,17 @@ static void put_location(struct encoder *encoder, uint32_t id, const struct func
 	put_string(encoder, &encoder->outer, FUNCTION_NAME, buffer_string(&name));
 	put_string(encoder, &encoder->outer, FUNCTION_FILE, function->file ?: "");
 	put_message(&encoder->file, PROFILE_FUNCTION, &encoder->outer);
-	encoder->file.failed |= name.failed;
+	encoder->file.failed |= name.failed || (function->image && !mapping);
 
 	put_number(&encoder->outer, LOCATION_ID, id);
-	put_number(&encoder->outer, LOCATION_MAPPING, function->image);
+	put_number(&encoder->outer, LOCATION_MAPPING, mapping);
 	put_number(&encoder->inner, LINE_FUNCTION, id);
 	put_number(&encoder->inner, LINE_NUMBER, function->line);
 	put_message(&encoder->outer, LOCATION_LINE, &encoder->inner);
 	put_message(&encoder->file, PROFILE_LOCATION, &encoder->outer);
 }
 
-static struct error *put_gzip(const struct buffer *bytes, FILE *to)
+static struct error *put_gzip(const struct buffer *bytes, struct buffer *out)
 {
 	enum {
 		GZIP_WINDOW = MAX_WBITS + 16,
@@ -229,46 +278,60 @@ static struct error *put_gzip(const struct buffer *bytes, FILE *to)
 		stream.next_out = block;
 		stream.avail_out = sizeof(block);
 		status = deflate(&stream, Z_FINISH);
-		fwrite(block, 1, sizeof(block) - stream.avail_out, to);
+		buffer_append(out, block, sizeof(block) - stream.avail_out);
 	} while (status == Z_OK);
 	deflateEnd(&stream);
+	TRY_ALLOC(!out->failed);
 	return status == Z_STREAM_END ? NULL : error_new("cannot compress: %s", zError(status));
+}
+
+struct error *pprof_encode(const struct profile *profile, const struct pprof_content *content,
+			   struct buffer *out, size_t *plain_size)
+{
+	CLEANUP(encoder_deinit) struct encoder encoder = { .profile = profile, .content = content };
+
+	TRY_ALLOC(intern_add_string(&encoder.strings, ""));
+	put_type(&encoder, PROFILE_SAMPLE_TYPE, "samples", "count");
+	if (content->table)
+		put_types(&encoder, content->table, content->type);
+	for (size_t i = 0; i < content->count; i++)
+		put_sample(&encoder, &content->samples[i]);
+	for (uint32_t id = 1; id <= encoder.locations.keys.len; id++)
+		put_location(&encoder, id);
+	for (uint32_t id = 1; id <= encoder.mappings.keys.len; id++)
+		put_mapping(&encoder, id);
+	put_number(&encoder.file, PROFILE_TIME, content->span.start);
+	put_number(&encoder.file, PROFILE_DURATION, content->span.end - content->span.start);
+	vec_each(warning, &profile->warnings)
+		if (!content->is_for_store)
+			put_string(&encoder, &encoder.file, PROFILE_COMMENT, warning->text);
+	vec_each(string, &encoder.strings.keys)
+		put_bytes(&encoder.file, PROFILE_STRING, string->bytes, string->size);
+	TRY_ALLOC(!encoder.file.failed);
+	*plain_size = encoder.file.len;
+	return put_gzip(&encoder.file, out);
 }
 
 static struct error *write_pprof(const struct profile *profile, FILE *to)
 {
-	CLEANUP(encoder_deinit) struct encoder encoder = { .profile = profile };
-	uint32_t table = profile_main_table(profile);
-	struct span span = profile_span(profile);
-	AUTO_FREE bool *used = profile_used_functions(profile);
-	AUTO_FREE bool *is_mapped = calloc(profile->images.keys.len + 1, sizeof(*is_mapped));
+	CLEANUP(pprof_sample_vec_deinit) pprof_sample_vec samples = { 0 };
+	AUTO_BUFFER struct buffer file = { 0 };
+	const uint32_t id = profile_main_table(profile);
+	const struct table *table = id ? BY_ID(profile->tables, id) : NULL;
+	size_t plain_size;
 
-	TRY_ALLOC(used && is_mapped && intern_add_string(&encoder.strings, ""));
-	put_type(&encoder, PROFILE_SAMPLE_TYPE, "samples", "count");
-	if (table)
-		put_types(&encoder, BY_ID(profile->tables, table));
 	vec_each(entry, &profile->entries)
-		if (profile_context(profile, entry->context)->table == table)
-			put_sample(&encoder, entry);
-	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
-		const struct function *function = profile_function(profile, id);
-
-		if (!used[id])
-			continue;
-		if (!is_mapped[function->image])
-			put_mapping(&encoder, function->image);
-		is_mapped[function->image] = true;
-		put_location(&encoder, id, function);
-	}
-	put_location(&encoder, cut_location(profile), &(struct function){ .symbol = "[cut]" });
-	put_number(&encoder.file, PROFILE_TIME, span.start);
-	put_number(&encoder.file, PROFILE_DURATION, span.end - span.start);
-	vec_each(warning, &profile->warnings)
-		put_string(&encoder, &encoder.file, PROFILE_COMMENT, warning->text);
-	vec_each(string, &encoder.strings.keys)
-		put_bytes(&encoder.file, PROFILE_STRING, string->bytes, string->size);
-	TRY_ALLOC(!encoder.file.failed);
-	return put_gzip(&encoder.file, to);
+		if (profile_context(profile, entry->context)->table == id)
+			TRY_ALLOC(vec_push(&samples, (struct pprof_sample){ entry, entry->tally }));
+	TRY(pprof_encode(profile,
+			 &(struct pprof_content){ .table = table,
+						  .type = table ? pprof_type(table) : NULL,
+						  .samples = samples.data,
+						  .count = samples.len,
+						  .span = profile_span(profile) },
+			 &file, &plain_size));
+	fwrite(file.data, 1, file.len, to);
+	return NULL;
 }
 
 const struct report_format pprof_format = {

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -109,4 +110,29 @@ bool segment_is_own(int folder, const struct segment_file *segment)
 	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", folder, segment->name);
 	error_destroy(looks_like_recording(path, &is_recording));
 	return is_recording || !segment->size;
+}
+
+struct segment_mark segment_mark_of(const char *name)
+{
+	struct segment_mark mark;
+
+	snprintf(mark.name, sizeof(mark.name), ".%s.unshipped", name);
+	return mark;
+}
+
+int segment_open_mark(const char *path)
+{
+	const char *name = basename(path);
+	char mark[PATH_MAX];
+	struct stat status;
+
+	snprintf(mark, sizeof(mark), "%.*s%s", (int)(name - path), path,
+		 segment_mark_of(name).name);
+
+	/* In someone else's folder, it could be another name of a file that matters. */
+	AUTO_CLOSE int fd = open(mark, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1)
+		return -1;
+	return take_fd(&fd);
 }
