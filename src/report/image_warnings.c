@@ -98,16 +98,21 @@ static struct error *group_samples(const struct profile *profile, uint32_t table
 	return NULL;
 }
 
-static void append_count(const struct table *table, enum missing kind, struct tally tally,
-			 struct buffer *line)
+/* reason is NULL for a cut, and for several groups together. */
+static void append_count(const struct table *table, enum missing kind, const struct reason *reason,
+			 struct tally tally, struct buffer *line)
 {
+	const char *lack = reason && reason->code == NO_LINE_SPLIT_DWARF
+				   ? " without inlined calls in "
+				   : " without a source line in ";
+
 	if (kind == MISSING_CALLERS)
 		buffer_printf(line, "%s of %s cut short in ", format_count(tally.samples).text,
 			      format_plural(table->shown.samples, "stack").text);
 	else
 		buffer_printf(line, "%s (%s)%s", format_plural(tally.samples, "sample").text,
 			      format_share(tally.weight, table->shown.weight).text,
-			      kind == MISSING_NAME ? " unnamed in " : " without a source line in ");
+			      kind == MISSING_NAME ? " unnamed in " : lack);
 }
 
 static void describe_last_warning(struct profile *profile, enum missing kind, const char *image)
@@ -127,7 +132,7 @@ static struct error *warn_of_group(struct profile *profile, const struct table *
 	const struct profile_image *image = profile_image(profile, group->image);
 	AUTO_BUFFER struct buffer line = { 0 };
 
-	append_count(table, kind, group->tally, &line);
+	append_count(table, kind, group->key.reason, group->tally, &line);
 	buffer_printf(&line, "%s%s%s: ", group->key.label, group->key.domain ? " of domain " : "",
 		      group->key.domain ?: "");
 	if (kind == MISSING_CALLERS)
@@ -167,7 +172,7 @@ static struct error *warn_of_kind(struct profile *profile, uint32_t table_id, en
 	}
 	if (!lumped)
 		return NULL;
-	append_count(table, kind, rest, &line);
+	append_count(table, kind, NULL, rest, &line);
 	TRY(warn_of_share(profile, table, percent_of(rest.weight, table->shown.weight), "%s%s; %s",
 			  buffer_string(&line), format_plural(lumped, "other image").text,
 			  kind == MISSING_CALLERS ? "--format=folded shows them under [cut]"

@@ -329,6 +329,8 @@ static struct error *translate_source_frame(struct translator *translator,
 					   &chain));
 	if (chain.why_missing.code)
 		TRY(profile_keep_reason(profile, &chain.why_missing, &no_line));
+	else if (chain.why_no_inlines.code && profile->request->inlines)
+		TRY(profile_keep_reason(profile, &chain.why_no_inlines, &no_line));
 	run->first = translator->run_functions.len;
 	run->count = profile->request->inlines ? MAX(chain.count, 1) : 1;
 	TRY_ALLOC(vec_resize(&translator->run_functions, run->first + run->count));

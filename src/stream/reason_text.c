@@ -75,6 +75,7 @@ static const char *const causes[] = {
 	[NO_LINE_NOT_COVERED] = "its debug information has no line for these addresses",
 	[NO_LINE_FOLDED] = "several functions were folded into one copy of code, whose lines "
 			   "cannot be told apart",
+	[NO_LINE_SPLIT_DWARF] = "its split DWARF was found neither in a .dwp file nor in",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 

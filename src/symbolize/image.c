@@ -77,6 +77,7 @@ static enum cut_reason why_no_table(const struct image *image)
 struct frame_rule image_frame_rule(struct location *location, bool *is_return)
 {
 	const struct cfi_rule *rule = find_cfi_rule(*location);
+	const bool met_hole = !rule && location->image->cfi && location->image->cfi->met_hole;
 	const struct location next = { location->image, location->offset + 1 };
 	const struct cfi_rule *trampoline = *is_return ? rule ?: find_cfi_rule(next) : NULL;
 
@@ -85,6 +86,8 @@ struct frame_rule image_frame_rule(struct location *location, bool *is_return)
 		*location = next;
 		*is_return = false;
 	}
+	if (!rule && met_hole)
+		return end_of_walk(CUT_GUEST_NOT_RESIDENT);
 	return (struct frame_rule){
 		.method = rule ? METHOD_CFI : METHOD_FRAME_POINTER,
 		.why_cut = rule ? CUT_UNWIND_FAILED : why_no_table(location->image),

@@ -77,6 +77,22 @@ def test_split_dwarf(xprof, program, tmp_path):
     assert_agreement(xprof, built, program)
 
 
+@pytest.mark.parametrize("compiler, version, packer", [("g++", 4, "dwp"), ("clang++", 5, "llvm-dwp")])
+def test_split_dwarf_in_a_package(xprof, tmp_path, compiler, version, packer):
+    (tmp_path / "first.cc").write_text("int first(int n) { while (n % 7) n *= 3; return n; }")
+    options = (compiler, "-O2", f"-gdwarf-{version}", "first.cc", SOURCES / "inlined.cc")
+    run(*options, "-o", "whole", cwd=tmp_path)
+    run(*options, "-gsplit-dwarf", "-o", "split", cwd=tmp_path)
+    run(packer, "-o", "split.dwp", *tmp_path.glob("*.dwo"), cwd=tmp_path)
+    for unit in tmp_path.glob("*.dwo"):
+        unit.unlink()
+    assert_agreement(xprof, tmp_path / "split", tmp_path / "whole", "llvm-addr2line")
+
+    (tmp_path / "split.dwp").unlink()
+    assert xprof.report("--inline").warns("without inlined calls", "inlined.dwo", ".dwp")
+    assert not xprof.report("--sort=srcline").warns(".dwp")
+
+
 def test_without_aranges(xprof, tmp_path):
     built = compile_cc(tmp_path / "inlined", "clang++", "-gdwarf-4")
 
@@ -92,10 +108,11 @@ def test_compressed_sections(xprof, program, tmp_path, method):
     assert_agreement(xprof, tmp_path / "packed", program)
 
 
-def test_dwz(xprof, program, tmp_path):
+@pytest.mark.parametrize("form", [(), ("--dwarf-5",)], ids=["gnu_debugaltlink", "debug_sup"])
+def test_dwz(xprof, program, tmp_path, form):
     for name in "ab":
         shutil.copy(program, tmp_path / name)
-    run("dwz", "-m", tmp_path / "shared", "a", "b", cwd=tmp_path)
+    run("dwz", *form, "-m", tmp_path / "shared", "a", "b", cwd=tmp_path)
     assert_agreement(xprof, tmp_path / "a", program)
 
     shutil.copy(xprof.path, tmp_path / "shared")

@@ -37,11 +37,36 @@ def unwind_seeds(programs, folder):
     return [programs.build("stacks", *small, *flags).read_bytes() for flags in ((), ("-m32",))]
 
 
+def go_seeds(programs):
+    small = ("-g0", "-s", "-no-pie", "-Wl,-z,noseparate-code")
+    return [programs.build("go_table", *small, f"-DGO={release}").read_bytes()
+            for release in (2, 16, 18, 26)]
+
+
+def sparse_seeds(programs, folder):
+    library = programs.build("plugin", "-g0", "-shared", "-fPIC", "-Wl,-z,noseparate-code")
+    return [*go_seeds(programs), *unwind_seeds(programs, folder), library.read_bytes()]
+
+
+def line_seeds(programs, folder):
+    """One file is both the program and its package of split DWARF."""
+    program = programs.build("split", "-O2", "-gdwarf-4", "-gsplit-dwarf", "-Wl,-z,noseparate-code")
+    subprocess.run(["dwp", "-e", program, "-o", "package"], cwd=folder, check=True)
+    names = [f".debug_{name}" for name in ("cu_index", "info.dwo", "abbrev.dwo", "str.dwo",
+                                           "str_offsets.dwo")]
+    subprocess.run(["objcopy", *(f"--dump-section={name}={name}" for name in names), "package"],
+                   cwd=folder, check=True)
+    subprocess.run(["objcopy", *(f"--add-section={name}={name}" for name in names), program, "both"],
+                   cwd=folder, check=True)
+    return [*go_seeds(programs), (folder / "both").read_bytes()]
+
+
 SEEDS = {
     "fuzz_recording": recording_seeds,
     "fuzz_perf_data": perf_data_seeds,
     "fuzz_unwind": unwind_seeds,
-    "fuzz_sparse_elf": unwind_seeds,
+    "fuzz_sparse_elf": sparse_seeds,
+    "fuzz_lines": line_seeds,
     "fuzz_values": lambda *_: [b"1h30m", b"1.5 GiB", b"0,2-5", b"web:a,2:b",
                                b"2026-01-05T03:10:00+01:00", b"-15m", b"03:10"],
     "fuzz_events": lambda *_: [b"cycles:upp,LLC-loads,default,r01c2:kD", b"sched:sched_*:k",

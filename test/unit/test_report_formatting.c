@@ -132,6 +132,37 @@ static void a_name_that_would_explode_stays_mangled(void **state UNUSED)
 	assert_demangles(buffer_string(&name), buffer_string(&name));
 }
 
+static void a_long_name_is_demangled_and_keeps_its_end(void **state UNUSED)
+{
+	for (int rows = 4; rows <= 100; rows *= 5) {
+		AUTO_BUFFER struct buffer name = { 0 };
+		AUTO_BUFFER struct buffer out = { 0 };
+
+		buffer_printf(&name, "_ZN5TableI");
+		for (int i = 0; i < rows * 100; i++)
+			buffer_printf(&name, "%s4cell%s", i % 100 ? "" : "J", i % 100 < 99 ? "" : "E");
+		buffer_printf(&name, "E4scanEv");
+		demangle(buffer_string(&name), &out);
+		assert_int_equal(out.len, MIN(rows * 600 + 11, DEMANGLED_MAX_BYTES));
+		assert_memory_equal(out.data, "Table<cell, cell", 16);
+		assert_contains(buffer_string(&out), "cell, cell>::scan");
+	}
+}
+
+static void a_name_that_nests_without_end_stays_mangled(void **state UNUSED)
+{
+	static const char *const openings[] = { "P", "1aI", "F", "XadL_Z1aI", "DTng" };
+
+	for (size_t i = 0; i < ARRAY_LEN(openings); i++) {
+		AUTO_BUFFER struct buffer name = { 0 };
+
+		buffer_printf(&name, "_Z1fI");
+		while (name.len < 65000)
+			buffer_printf(&name, "%s", openings[i]);
+		assert_demangles(buffer_string(&name), buffer_string(&name));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -141,6 +172,8 @@ int main(void)
 		cmocka_unit_test(a_time_of_day_follows_the_change_of_clocks),
 		cmocka_unit_test(numbers_are_rounded_into_the_right_unit),
 		cmocka_unit_test(names_are_demangled),
+		cmocka_unit_test(a_long_name_is_demangled_and_keeps_its_end),
+		cmocka_unit_test(a_name_that_nests_without_end_stays_mangled),
 		cmocka_unit_test(a_name_that_would_explode_stays_mangled),
 	};
 

@@ -70,7 +70,8 @@ enum reason_code {
 	NO_LINE_UNKNOWN_LAYOUT = 85, /* of a module */
 	NO_LINE_NEEDS_BINARY = 86,
 	NO_LINE_NOT_COVERED = 87,
-	NO_LINE_FOLDED = 88, /* several functions share one copy of code */
+	NO_LINE_FOLDED = 88,	  /* several functions share one copy of code */
+	NO_LINE_SPLIT_DWARF = 89, /* for inlined calls only. path: the .dwo file that has them */
 };
 
 /* All zeroes is no reason. The strings may be NULL, and the reader gives "" for that. */

@@ -7,8 +7,8 @@
 
 /*
  * Appends the name demangled, without parameters or Rust's hash. A suffix such as "@plt" is kept.
- * A name that is not mangled, is malformed or would exceed the bound is appended as it is. Of a
- * list of folded functions, the first few different ones are shown.
+ * A name that would exceed the bound loses its middle. One that is not mangled, is malformed or
+ * explodes is appended as it is. Of a list of folded functions, the first few different are shown.
  */
 void demangle(const char *name, struct buffer *out);
 

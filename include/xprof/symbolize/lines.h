@@ -17,5 +17,6 @@ struct source_place {
 struct source_chain {
 	const struct source_place *places;
 	size_t count;
-	struct reason why_missing; /* why the address has no line; its code is 0 if it has one */
+	struct reason why_missing;    /* why the address has no line; its code is 0 if it has one */
+	struct reason why_no_inlines; /* why it is not known whether calls were inlined there */
 };

@@ -18,6 +18,7 @@ enum goal {
 	GOAL_CODE,
 	GOAL_DEBUG,
 	GOAL_ANY,
+	GOAL_PACKAGE,
 };
 
 struct listed_file {
@@ -86,8 +87,10 @@ static bool has_crc(int fd, uint32_t expected)
 
 static bool is_wanted(const struct lookup *lookup, const struct elf_file *file, const char *path)
 {
+	if (lookup->goal == GOAL_PACKAGE)
+		return elf_file_has_section(file, ".debug_cu_index");
 	if (lookup->wanted.build_id.size && file->build_id.size)
-		return build_id_equal(&lookup->wanted.build_id, &file->build_id);
+		return elf_file_is_build(file, &lookup->wanted.build_id);
 	return *lookup->link && strcmp(basename(path), basename(lookup->link)) == 0 &&
 	       has_crc(file->fd, lookup->link_crc);
 }
@@ -137,7 +140,7 @@ static PRINTF(3) void consider(struct lookup *lookup, bool in_root, const char *
 	if (lookup->goal == GOAL_DEBUG)
 		lookup->done = has_dwarf(&file) && elf_file_has_section(&file, ".symtab");
 	else
-		lookup->done = lookup->goal == GOAL_ANY || elf_file_has_code(&file);
+		lookup->done = lookup->goal != GOAL_CODE || elf_file_has_code(&file);
 	if (!lookup->done && (lookup->goal != GOAL_DEBUG || lookup->found->elf.elf ||
 			      !(has_dwarf(&file) || elf_file_has_section(&file, ".symtab"))))
 		return;
@@ -345,17 +348,6 @@ static struct lookup begin(struct search *search, const struct wanted *wanted, e
 	};
 }
 
-static struct cursor section_contents(const struct elf_file *file, const char *name)
-{
-	GElf_Shdr header;
-	const Elf_Data *data =
-		file && file->elf
-			? elf_file_section_data(file, elf_file_section(file, name, &header))
-			: NULL;
-
-	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
-}
-
 bool search_binary(struct search *search, const struct wanted *wanted, struct found_file *found)
 {
 	struct lookup lookup = begin(search, wanted, GOAL_CODE, found);
@@ -367,7 +359,7 @@ bool search_debug_file(struct search *search, const struct wanted *wanted,
 		       const struct elf_file *binary, struct found_file *found)
 {
 	struct lookup lookup = begin(search, wanted, GOAL_DEBUG, found);
-	struct cursor link = section_contents(binary, ".gnu_debuglink");
+	struct cursor link = elf_file_contents(binary, ".gnu_debuglink");
 	const char *name = cursor_string(&link);
 
 	cursor_take(&link, 3 - strlen(name) % 4);
@@ -380,14 +372,13 @@ bool search_debug_file(struct search *search, const struct wanted *wanted,
 bool search_alt_file(struct search *search, const struct wanted *wanted,
 		     const struct elf_file *debug, const char *debug_path, struct found_file *found)
 {
-	struct cursor link = section_contents(debug, ".gnu_debugaltlink");
-	const char *path = cursor_string(&link);
-	struct wanted alt = { .layer = LAYER_USER, .name = basename(path), .root = wanted->root };
-	int folder = *path == '/' ? 0 : (int)(basename(debug_path) - debug_path);
+	struct wanted alt = { .layer = LAYER_USER, .root = wanted->root };
+	const char *path = "";
 
-	alt.build_id.size = (uint8_t)MIN(link.left, BUILD_ID_MAX);
-	cursor_read(&link, alt.build_id.size, alt.build_id.bytes);
+	elf_file_alt_link(debug, &path, &alt.build_id);
+	alt.name = basename(path);
 
+	const int folder = *path == '/' ? 0 : (int)(basename(debug_path) - debug_path);
 	struct lookup lookup = begin(search, &alt, GOAL_ANY, found);
 
 	if (!alt.build_id.size)
@@ -398,4 +389,24 @@ bool search_alt_file(struct search *search, const struct wanted *wanted,
 	/* Fedora's relative links start from where a build id's link leads, and end here. */
 	consider(&lookup, false, DEBUG_ROOT "/.dwz/%s", alt.name);
 	return run_lookup(&lookup);
+}
+
+bool search_package(struct search *search, const struct wanted *wanted, const char *debug_path,
+		    struct found_file *found)
+{
+	const struct image_options *options = search->options;
+	struct lookup lookup = begin(search, wanted, GOAL_PACKAGE, found);
+	const char *suffix = strrchr(debug_path, '.');
+	const size_t stem = suffix && strcmp(suffix, ".debug") == 0 ? (size_t)(suffix - debug_path)
+								    : strlen(debug_path);
+
+	for (int in_root = *lookup.wanted.root != '\0'; in_root >= 0; in_root--) {
+		consider(&lookup, in_root, "%s.dwp", debug_path);
+		consider(&lookup, in_root, "%.*s.dwp", (int)stem, debug_path);
+		consider(&lookup, in_root, "%s.dwp", lookup.wanted.path);
+		consider(&lookup, in_root, DEBUG_ROOT "%s.dwp", lookup.wanted.path);
+	}
+	for (size_t i = 0; options && i < options->search_folders.len; i++)
+		consider_tree(&lookup, options->search_folders.data[i], false);
+	return lookup.done;
 }

@@ -57,3 +57,7 @@ bool search_debug_file(struct search *search, const struct wanted *wanted,
 bool search_alt_file(struct search *search, const struct wanted *wanted,
 		     const struct elf_file *debug, const char *debug_path,
 		     struct found_file *found);
+
+/* A package of split DWARF, by its name alone: each of its units has an id to be checked by. */
+bool search_package(struct search *search, const struct wanted *wanted, const char *debug_path,
+		    struct found_file *found);

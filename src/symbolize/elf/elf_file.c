@@ -12,6 +12,7 @@
 #define MAX_SEGMENTS 4096
 #define NOTES_MAX_BYTES (1U << 20)
 #define UNPACKED_MAX_BYTES (UINT64_C(2) << 30)
+#define PERF_BUILD_ID_BYTES 20
 #define SECTION_IS_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 
 static struct error *malformed(void)
@@ -33,6 +34,49 @@ static void read_notes(struct elf_file *file, uint64_t offset, uint64_t size, ui
 	if (!file->build_id.size && notes_find_build_id(bytes, alignment, &file->build_id, &within))
 		file->note_is_loaded =
 			elf_file_address_of(file, offset + within, &file->note_address);
+}
+
+static void read_id(struct cursor bytes, struct build_id *id)
+{
+	*id = (struct build_id){ .size = (uint8_t)MIN(bytes.left, BUILD_ID_MAX) };
+	cursor_read(&bytes, id->size, id->bytes);
+}
+
+/* A supplementary file has the same checksum as those that link to it. */
+static bool read_debug_sup(const struct elf_file *file, bool of_supplement, const char **path,
+			   struct build_id *id)
+{
+	struct cursor link = elf_file_contents(file, ".debug_sup");
+
+	cursor_u16(&link); /* the version */
+	if (cursor_u8(&link) != of_supplement || link.failed)
+		return false;
+	*path = cursor_string(&link);
+
+	const uint64_t size = cursor_varint(&link);
+
+	read_id(cursor_slice(&link, size), id);
+	return true;
+}
+
+bool elf_file_alt_link(const struct elf_file *file, const char **path, struct build_id *id)
+{
+	struct cursor link = elf_file_contents(file, ".gnu_debugaltlink");
+
+	if (!link.left)
+		return read_debug_sup(file, false, path, id);
+	*path = cursor_string(&link);
+	read_id(link, id);
+	return true;
+}
+
+bool elf_file_is_build(const struct elf_file *file, const struct build_id *recorded)
+{
+	struct build_id as_perf = { .size = PERF_BUILD_ID_BYTES };
+
+	memcpy(as_perf.bytes, file->build_id.bytes, MIN(file->build_id.size, as_perf.size));
+	return build_id_equal(&file->build_id, recorded) ||
+	       (file->build_id.size && build_id_equal(&as_perf, recorded));
 }
 
 struct error *elf_file_add_segment(struct elf_file *file, const GElf_Phdr *segment, bool executable)
@@ -78,6 +122,8 @@ static struct error *read_headers(struct elf_file *file)
 				   &notes);
 	if (!file->build_id.size)
 		file->build_id = notes.go_id;
+	if (!file->build_id.size && !count)
+		read_debug_sup(file, true, &(const char *){ NULL }, &file->build_id);
 	file->is_go = notes.is_go;
 	return NULL;
 }
@@ -322,6 +368,17 @@ Elf_Data *elf_file_section_data(const struct elf_file *file, Elf_Scn *section)
 	Elf_Data *data = elf_getdata(section, NULL);
 
 	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+struct cursor elf_file_contents(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+	const Elf_Data *data =
+		file && file->elf
+			? elf_file_section_data(file, elf_file_section(file, name, &header))
+			: NULL;
+
+	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
 bool elf_file_is_go(const struct elf_file *file)

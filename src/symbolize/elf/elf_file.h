@@ -22,7 +22,7 @@ struct elf_file {
 	uint32_t machine, word_size;
 	bool is_relocatable;	  /* as a kernel module is */
 	bool is_go;		  /* as far as its segments tell */
-	struct build_id build_id; /* the GNU one, or failing that Go's */
+	struct build_id build_id; /* the GNU one; else Go's, or a supplementary file's */
 	bool note_is_loaded;
 	uint64_t note_address; /* of the build id's note */
 	segment_vec segments;  /* the loaded ones, executable ones first */
@@ -93,6 +93,15 @@ const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *
  * decompressed in place, so that from then on libdw, which may not know zstd, can read it too.
  */
 Elf_Data *elf_file_section_data(const struct elf_file *file, Elf_Scn *section);
+
+/* Those of the section with that name; none if it is missing, or the file is NULL or closed. */
+struct cursor elf_file_contents(const struct elf_file *file, const char *name);
+
+/* The file that has the DWARF which this one shares with others, by dwz's link or by DWARF 5's. */
+bool elf_file_alt_link(const struct elf_file *file, const char **path, struct build_id *id);
+
+/* Whether it has a build id that was recorded. perf pads one to 20 bytes, or cuts it to that. */
+bool elf_file_is_build(const struct elf_file *file, const struct build_id *recorded);
 
 /* A string of the table in that section; "" if there is none. */
 const char *elf_file_string(const Elf_Data *strings, uint64_t offset);

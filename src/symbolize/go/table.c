@@ -257,7 +257,7 @@ bool go_table_value(const struct go_table *table, const struct go_function *func
 			break;
 		value += change >> 1 ^ -(change & 1);
 		if (address - start < size) {
-			*run = (struct go_run){ start, (int32_t)value };
+			*run = (struct go_run){ start, start + size, (int32_t)value };
 			return true;
 		}
 		start += size;

@@ -59,7 +59,7 @@ bool go_table_file(const struct go_table *table, const struct go_function *funct
 
 /* A stretch of code for which one of a function's tables has one value. */
 struct go_run {
-	uint64_t start;
+	uint64_t start, end;
 	int32_t value;
 };
 

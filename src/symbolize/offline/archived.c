@@ -42,7 +42,7 @@ bool archived_elf(struct archived *archived, const struct part *part, enum file_
 
 	AUTO_ERROR struct error *error = elf_file_init(&file, fd);
 
-	if (error || !build_id_equal(&file.build_id, id))
+	if (error || !elf_file_is_build(&file, id))
 		return false;
 	found_file_deinit(found);
 	found->elf = file;

@@ -7,6 +7,7 @@
 #include <xprof/stream/symbol_names.h>
 
 #include "debug/symbols.h"
+#include "go/lines.h"
 #include "line_index.h"
 #include "source_text.h"
 
@@ -16,6 +17,7 @@ struct build {
 	struct symtab symbols;
 	bool is_complete;
 	struct line_index *lines;
+	struct go_lines *go_lines; /* instead, without DWARF */
 	struct reason no_lines;
 	struct error *line_error; /* which has the detail of that */
 };
@@ -49,6 +51,7 @@ void catalog_deinit(struct catalog *catalog)
 		struct build *build = *item;
 
 		line_index_destroy(build->lines);
+		go_lines_destroy(build->go_lines);
 		error_destroy(build->line_error);
 		symtab_deinit(&build->symbols);
 		files_destroy(build->symbol_files);
@@ -225,29 +228,35 @@ static struct error *read_lines(struct catalog *catalog, const struct part *part
 {
 	const struct image_state *state = &catalog->images.data[id];
 	struct image_files *files = state->build->line_files;
-	const struct elf_file *alt = &files->alt.elf;
 	bool is_hosts = part->domains.data[part->images.data[id].domain].kind == DOMAIN_HOST;
 
 	TRY(image_files_open(files, &catalog->finder, part, id, state->given, NEED_LINES));
 
-	bool has_binary = files->binary.elf.elf || files->debug.elf.elf;
+	const struct found_file *with_lines = image_files_with_lines(files);
+	const bool has_binary = files->binary.elf.elf || files->debug.elf.elf;
+	struct build *build = state->build;
+	struct build_id alt_id;
+	const char *alt_path;
 
+	if (with_lines == &files->binary)
+		TRY(go_lines_create(&files->binary.elf, &build->go_lines));
+	if (build->go_lines)
+		return NULL;
 	elf_file_close(&files->binary.elf);
-	if (!has_dwarf(&files->debug.elf)) {
+	if (with_lines != &files->debug) {
 		image_files_close(files);
-		state->build->no_lines.code =
-			has_binary ? NO_LINE_NO_DEBUG_INFO : NO_LINE_BUILD_NOT_FOUND;
+		build->no_lines.code = has_binary ? NO_LINE_NO_DEBUG_INFO : NO_LINE_BUILD_NOT_FOUND;
 		return NULL;
 	}
 
 	/* Left to itself, libdw would take whatever lies at the link's path. */
-	if (!alt->elf && elf_file_has_section(&files->debug.elf, ".gnu_debugaltlink")) {
-		state->build->no_lines =
+	if (!files->alt.elf.elf && elf_file_alt_link(&files->debug.elf, &alt_path, &alt_id)) {
+		build->no_lines =
 			(struct reason){ .code = NO_LINE_DWZ_NOT_FOUND, .path = files->debug.path };
 		return NULL;
 	}
-	return line_index_create(&files->debug.elf, alt->elf ? alt : NULL,
-				 is_hosts && !is_archived(&files->debug), &state->build->lines);
+	return line_index_create(&files->debug.elf, &files->alt.elf, &files->package.elf,
+				 is_hosts && !is_archived(&files->debug), &build->lines);
 }
 
 struct error *catalog_find_source(struct catalog *catalog, const struct part *part,
@@ -281,7 +290,8 @@ struct error *catalog_find_source(struct catalog *catalog, const struct part *pa
 		   !image_files_address(build->line_files, image, frame->offset, &address)) {
 		out->why_missing.code = NO_LINE_NEEDS_BINARY;
 	} else {
-		give_up_lines(build, line_index_find(build->lines, address, out));
+		give_up_lines(build, build->go_lines ? go_lines_find(build->go_lines, address, out)
+						     : line_index_find(build->lines, address, out));
 		if (build->no_lines.code)
 			*out = (struct source_chain){ .why_missing = build->no_lines };
 	}
@@ -333,12 +343,15 @@ void catalog_read_source(struct catalog *catalog, const struct part *part,
 	struct line_index *lines = state->build->lines;
 	struct source_evidence evidence = { 0 };
 
-	if (line_index_digest(lines, &files->debug.elf, address, file->path, digest))
+	if (!lines)
+		file->warning = go_lines_marks(state->build->go_lines, address, file->path,
+					       &evidence.marks);
+	else if (line_index_digest(lines, &files->debug.elf, address, file->path, digest))
 		evidence.digest = digest;
 	else
 		file->warning = line_index_marks(lines, address, file->path, &evidence.marks);
 	if (!file->warning)
-		source_text_read(&catalog->finder, part, image, &files->debug, &evidence, file,
-				 modified);
+		source_text_read(&catalog->finder, part, image,
+				 lines ? &files->debug : &files->binary, &evidence, file, modified);
 	vec_deinit(&evidence.marks);
 }

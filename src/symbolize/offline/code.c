@@ -129,7 +129,7 @@ static struct error *read_bytes(struct function_code *code, struct catalog *cata
 		code->bytes.len = size;
 	if (!code->bytes.len)
 		return error_new("%s has no code at %#" PRIx64, files.binary.path, address);
-	if (!has_dwarf(&files.debug.elf))
+	if (!image_files_with_lines(&files))
 		code->no_lines = error_new("it has no debug information; build it with -g, or give "
 					   "the folder of its debug file with --image-path");
 	read_functions(&files, image->layer, &code->names->functions);

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include <xprof/base/cursor.h>
 #include <xprof/base/io.h>
 
 #include "debug/symbols.h"
@@ -24,6 +23,13 @@ bool has_dwarf(const struct elf_file *file)
 {
 	return file->elf && (elf_file_has_section(file, ".debug_info") ||
 			     elf_file_has_section(file, ".zdebug_info"));
+}
+
+const struct found_file *image_files_with_lines(const struct image_files *files)
+{
+	if (has_dwarf(&files->debug.elf))
+		return &files->debug;
+	return files->binary.elf.elf && elf_file_is_go(&files->binary.elf) ? &files->binary : NULL;
 }
 
 static bool is_of_guest(const struct part *part, const struct image_def *image)
@@ -204,19 +210,11 @@ static void open_alt(struct image_files *files, struct finder *finder, const str
 		     const struct wanted *wanted)
 {
 	const struct elf_file *debug = &files->debug.elf;
-	struct build_id id = { 0 };
-	GElf_Shdr header;
-	const Elf_Data *data =
-		elf_file_section_data(debug, elf_file_section(debug, ".gnu_debugaltlink", &header));
+	struct build_id id;
+	const char *path;
 
-	if (!data)
+	if (!elf_file_alt_link(debug, &path, &id))
 		return;
-
-	struct cursor link = cursor_over(data->d_buf, data->d_size);
-
-	cursor_string(&link);
-	id.size = (uint8_t)MIN(link.left, BUILD_ID_MAX);
-	cursor_read(&link, id.size, id.bytes);
 	if (archived_elf(&finder->archived, part, ROLE_DEBUG, &id, &files->alt) ||
 	    search_alt_file(&finder->search, wanted, debug, files->debug.path, &files->alt))
 		return;
@@ -259,6 +257,8 @@ struct error *image_files_open(struct image_files *files, struct finder *finder,
 		find_stext_in_binary(files);
 	if (need != NEED_SYMBOLS && has_dwarf(&files->debug.elf))
 		open_alt(files, finder, part, &wanted);
+	if (need == NEED_LINES && elf_file_contents(&files->debug.elf, ".debug_addr").left)
+		search_package(&finder->search, &wanted, files->debug.path, &files->package);
 	return NULL;
 }
 
@@ -267,6 +267,7 @@ void image_files_close(struct image_files *files)
 	elf_file_close(&files->binary.elf);
 	elf_file_close(&files->debug.elf);
 	elf_file_close(&files->alt.elf);
+	elf_file_close(&files->package.elf);
 }
 
 void image_files_deinit(struct image_files *files)
@@ -274,6 +275,7 @@ void image_files_deinit(struct image_files *files)
 	found_file_deinit(&files->binary);
 	found_file_deinit(&files->debug);
 	found_file_deinit(&files->alt);
+	found_file_deinit(&files->package);
 }
 
 bool image_files_address(const struct image_files *files, const struct image_def *image,

@@ -25,10 +25,11 @@ enum need {
 
 /* A file that was not found has no elf.elf. The two may be one file, opened twice. */
 struct image_files {
-	struct found_file binary; /* holds the code */
-	struct found_file debug;  /* has DWARF or a symbol table */
-	struct found_file alt;	  /* dwz's shared file; not looked for under NEED_SYMBOLS */
-	uint64_t stext;		  /* of a kernel, or 0 */
+	struct found_file binary;  /* holds the code */
+	struct found_file debug;   /* has DWARF or a symbol table */
+	struct found_file alt;	   /* dwz's shared file; not looked for under NEED_SYMBOLS */
+	struct found_file package; /* of split DWARF; the same */
+	uint64_t stext;		   /* of a kernel, or 0 */
 };
 
 /*
@@ -51,6 +52,9 @@ bool image_files_address(const struct image_files *files, const struct image_def
 bool found_kernel_open(const struct found_file *found, struct kernel_file *kernel);
 
 bool has_dwarf(const struct elf_file *file);
+
+/* The file that has the lines, in DWARF or in Go's table; or NULL. */
+const struct found_file *image_files_with_lines(const struct image_files *files);
 
 /* The folder that was given for the image's guest, or NULL. */
 const char *finder_root(const struct finder *finder, const struct part *part,

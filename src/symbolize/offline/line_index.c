@@ -7,6 +7,8 @@
 #include <xprof/base/intern.h>
 #include <xprof/base/map.h>
 
+#include "die_origin.h"
+#include "dwarf_package.h"
 #include "ranges.h"
 #include "relocate.h"
 
@@ -22,14 +24,17 @@ struct function_scope {
 struct unit {
 	Dwarf_Die die;
 	bool is_read;
+	struct packaged_unit packaged;
+	const char *lacking; /* the name of its .dwo file, if it is split and was not found */
 	VEC(struct function_scope) scopes; /* id - 1 is the index */
 	struct ranges ranges;		   /* of the scopes */
 };
 
 struct line_index {
+	const struct elf_file *debug, *package;
 	Dwarf *dwarf, *alt;
 	uint64_t bias;
-	bool may_open_more;
+	bool may_open_more, lacks_units;
 	VEC(struct unit) units; /* id - 1 is the index */
 	struct ranges ranges;	/* of the units */
 	struct map chains;	/* by address: its first place, and the count */
@@ -53,17 +58,20 @@ static struct error *begin_dwarf(const struct elf_file *file, Dwarf **out)
 }
 
 struct error *line_index_create(const struct elf_file *debug, const struct elf_file *alt,
-				bool may_open_more, struct line_index **out)
+				const struct elf_file *package, bool may_open_more,
+				struct line_index **out)
 {
 	CLEANUP(line_index_destroyp) struct line_index *index = calloc(1, sizeof(*index));
 	struct unit unit = { 0 };
 	uint8_t type;
 
 	TRY_ALLOC(index);
+	index->debug = debug;
+	index->package = package;
 	index->bias = debug->is_relocatable ? RELOCATED_TEXT : 0;
 	index->may_open_more = may_open_more;
 	TRY(begin_dwarf(debug, &index->dwarf));
-	if (alt) {
+	if (alt->elf) {
 		TRY(begin_dwarf(alt, &index->alt));
 		dwarf_setalt(index->dwarf, index->alt);
 	}
@@ -84,6 +92,7 @@ void line_index_destroy(struct line_index *index)
 	if (!index)
 		return;
 	vec_each(unit, &index->units) {
+		packaged_unit_deinit(&unit->packaged);
 		vec_deinit(&unit->scopes);
 		vec_deinit(&unit->ranges.all);
 	}
@@ -147,16 +156,34 @@ static struct error *read_scopes(struct unit *unit, Dwarf_Die *root)
 	return NULL;
 }
 
-static struct error *read_unit(const struct line_index *index, struct unit *unit)
+/* The entry whose children are a unit's functions: for a skeleton, one in another file. */
+static Dwarf_Die find_root(struct line_index *index, struct unit *unit)
 {
-	Dwarf_Die root = unit->die, split;
+	Dwarf_Attribute name;
+	Dwarf_Die split;
 	uint8_t type;
 
-	unit->is_read = true;
+	if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) != 0 ||
+	    type != DW_UT_skeleton)
+		return unit->die;
+	if (packaged_unit_open(&unit->packaged, index->package, index->debug, &unit->die))
+		return unit->packaged.die;
 	if (index->may_open_more &&
-	    dwarf_cu_info(root.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
-	    type == DW_UT_skeleton && split.addr)
-		root = split;
+	    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 &&
+	    split.addr)
+		return split;
+	unit->lacking =
+		dwarf_formstring(dwarf_attr(&unit->die, DW_AT_dwo_name, &name)
+					 ?: dwarf_attr(&unit->die, DW_AT_GNU_dwo_name, &name));
+	index->lacks_units = true;
+	return unit->die;
+}
+
+static struct error *read_unit(struct line_index *index, struct unit *unit)
+{
+	Dwarf_Die root = find_root(index, unit);
+
+	unit->is_read = true;
 
 	struct error *error = read_scopes(unit, &root);
 
@@ -215,7 +242,7 @@ static const char *function_name(Dwarf_Die *die)
 	const char *name = NULL;
 
 	for (size_t i = 0; !name && i < ARRAY_LEN(names); i++)
-		name = dwarf_formstring(dwarf_attr_integrate(die, names[i], &attribute));
+		name = dwarf_formstring(die_origin_attribute(die, names[i], &attribute));
 	return name;
 }
 
@@ -233,29 +260,44 @@ static struct error *find_call(struct line_index *index, struct unit *unit, Dwar
 	return set_line(index, unit, dwarf_filesrc(files, file, NULL, NULL), line, place);
 }
 
-/* libdw's dwarf_decl_file aborts on split DWARF. The index is into the attribute's own unit. */
-static const char *declaring_file(Dwarf_Die *die)
+/*
+ * libdw's dwarf_decl_file aborts on split DWARF. The index is into the attribute's own unit, for
+ * which in a package the skeleton stands.
+ */
+static const char *declaring_file(const struct unit *unit, Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
+	Dwarf_Die owner = unit->die;
 	Dwarf_Files *files;
 	Dwarf_Word file;
-	Dwarf_Die unit;
 
-	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &file) != 0 ||
-	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+	if (dwarf_formudata(die_origin_attribute(die, DW_AT_decl_file, &attribute), &file) != 0 ||
+	    (attribute.cu != unit->packaged.die.cu &&
+	     !dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL)) ||
+	    dwarf_getsrcfiles(&owner, &files, NULL) != 0)
 		return NULL;
 	return dwarf_filesrc(files, file, NULL, NULL);
 }
 
-/* An inlined function has no address by which to tell it from another of its name. */
-static struct error *find_declaration(struct line_index *index, Dwarf_Die *inlined,
-				      struct source_place *place)
+/* 0 if it is not known. */
+static int declaring_line(Dwarf_Die *die)
 {
-	const char *file = declaring_file(inlined);
-	int line;
+	Dwarf_Attribute attribute;
+	Dwarf_Word line;
 
-	if (!file || dwarf_decl_line(inlined, &line) != 0)
+	if (dwarf_formudata(die_origin_attribute(die, DW_AT_decl_line, &attribute), &line) != 0)
+		return 0;
+	return line <= INT32_MAX ? (int)line : 0;
+}
+
+/* An inlined function has no address by which to tell it from another of its name. */
+static struct error *find_declaration(struct line_index *index, struct unit *unit,
+				      Dwarf_Die *inlined, struct source_place *place)
+{
+	const char *file = declaring_file(unit, inlined);
+	const int line = declaring_line(inlined);
+
+	if (!file || !line)
 		return NULL;
 	index->path.len = 0;
 	buffer_printf(&index->path, "%s:%d", basename(file), line);
@@ -293,7 +335,7 @@ static struct error *add_chain(struct line_index *index, uint64_t address)
 
 		place.function = scope ? function_name(&scope->die) : NULL;
 		if (scope && scope->inlined_in)
-			TRY(find_declaration(index, &scope->die, &place));
+			TRY(find_declaration(index, unit, &scope->die, &place));
 		TRY_ALLOC(vec_push(&index->places, place));
 		if (!scope || !scope->inlined_in)
 			return NULL;
@@ -319,6 +361,14 @@ struct error *line_index_find(struct line_index *index, uint64_t address, struct
 				      .count = (uint32_t)chain };
 	if (!out->places->file)
 		out->why_missing.code = NO_LINE_NOT_COVERED;
+
+	const uint32_t unit =
+		index->lacks_units ? ranges_find(&index->ranges, address + index->bias) : 0;
+
+	if (unit && index->units.data[unit - 1].lacking)
+		out->why_no_inlines =
+			(struct reason){ .code = NO_LINE_SPLIT_DWARF,
+					 .path = index->units.data[unit - 1].lacking };
 	return NULL;
 }
 
@@ -392,6 +442,7 @@ struct error *line_index_marks(struct line_index *index, uint64_t address, const
 	struct unit *unit = id ? &index->units.data[id - 1] : NULL;
 	CLEANUP(mark_search_deinit)
 	struct mark_search search = { .index = index, .unit = unit, .path = path, .marks = marks };
+	Dwarf_Attribute attribute;
 	Dwarf_Lines *rows;
 	size_t count;
 	int line, column;
@@ -409,9 +460,10 @@ struct error *line_index_marks(struct line_index *index, uint64_t address, const
 	/* libdw cannot give the file of a declaration in split DWARF. */
 	vec_each(scope, &unit->scopes)
 		if (scope->die.cu == unit->die.cu &&
-		    !dwarf_hasattr_integrate(&scope->die, DW_AT_artificial) &&
-		    dwarf_decl_line(&scope->die, &line) == 0)
-			TRY(add_mark(&search, declaring_file(&scope->die), line, 0,
-				     dwarf_diename(&scope->die)));
+		    !die_origin_attribute(&scope->die, DW_AT_artificial, &attribute))
+			TRY(add_mark(&search, declaring_file(unit, &scope->die),
+				     declaring_line(&scope->die), 0,
+				     dwarf_formstring(die_origin_attribute(&scope->die, DW_AT_name,
+									   &attribute))));
 	return NULL;
 }

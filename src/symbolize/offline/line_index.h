@@ -14,11 +14,12 @@
 struct line_index;
 
 /*
- * The files must stay open as long as the index. alt is dwz's shared file, or NULL. Split DWARF's
- * .dwo files are opened at the paths that debug gives, if may_open_more.
+ * The files must stay as they are for as long as the index. alt, dwz's shared file, and package, of
+ * split DWARF, may be closed ones. .dwo files are opened where debug says, if may_open_more.
  */
 MUST_CHECK struct error *line_index_create(const struct elf_file *debug, const struct elf_file *alt,
-					   bool may_open_more, struct line_index **out);
+					   const struct elf_file *package, bool may_open_more,
+					   struct line_index **out);
 void line_index_destroy(struct line_index *index);
 DEFINE_CLEANUP(line_index)
 

@@ -12,15 +12,6 @@
 
 static const struct cfi_rule no_rule;
 
-static const Elf_Data *read_debug_frame(const struct elf_file *file)
-{
-	GElf_Shdr header;
-
-	if (!file || !file->elf)
-		return NULL;
-	return elf_file_section_data(file, elf_file_section(file, ".debug_frame", &header));
-}
-
 static bool choose_arch(struct cfi *cfi, uint32_t machine, uint32_t word_size)
 {
 	cfi->arch = arch_by_elf_machine(machine);
@@ -82,11 +73,10 @@ void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_fil
 	keep_bounds(cfi, file);
 	elf_cntl(cfi->elf, ELF_C_FDDONE);
 
-	const Elf_Data *frames = read_debug_frame(file) ?: read_debug_frame(debug);
+	const struct cursor own = elf_file_contents(file, ".debug_frame");
 
-	if (frames)
-		cfi->debug_frame =
-			lone_debug_frame(cfi->arch, cursor_over(frames->d_buf, frames->d_size));
+	cfi->debug_frame = lone_debug_frame(
+		cfi->arch, own.left ? own : elf_file_contents(debug, ".debug_frame"));
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
 		const char *name =
 			gelf_getshdr(at, &header) ? elf_file_section_name(file, &header) : "";

@@ -119,7 +119,7 @@ static struct error *open_by_route(const struct file_set *set, struct mapped_fil
 	file->verified.route = route;
 	TRY(ask(set, file, sighting, &fd));
 	TRY(elf_file_init(&file->program.elf, fd));
-	if (note_status(file) && (wanted->size ? build_id_equal(wanted, &file->program.elf.build_id)
+	if (note_status(file) && (wanted->size ? elf_file_is_build(&file->program.elf, wanted)
 					       : is_mapped_inode(set, file, sighting)))
 		return NULL;
 
