@@ -303,12 +303,13 @@ one count, and a stack that weighs less than one count may have no line.
 
 ## html
 
-One page that works offline: the time by domain and layer, a timeline with each
-domain's samples and waiting, a flame graph, the functions with their callers
-and callees, the vCPUs' times, and what is missing. Drag on the timeline to
-select a range, and click a domain to see it alone. */* searches, *i* inverts
-the flame graph, *t* changes the theme, and *Esc* backs out. The graphs and
-tables take the arrow keys and *Enter*.
+One page that works offline: the findings, the time by domain and layer, a
+timeline with each domain's samples, waiting and losses, a flame graph, the
+functions with their callers and callees, the processes, the vCPUs' times, and
+what is missing. Every panel follows the chosen domain, process, range, zoom and
+search, which are kept in the URL. */* searches, *i* inverts the flame graph, *t*
+changes the theme, and *Esc* undoes the last step. The graphs and tables take the
+arrow keys and *Enter*.
 
 ## flamegraph, pprof, speedscope, callgrind, script
 

@@ -2,26 +2,29 @@
 #include "formats.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "blame.h"
 #include "formatting.h"
 #include "labels.h"
 #include "timeline.h"
 
 /* The build makes these from the files. */
-extern const unsigned char page_html[], page_css[], page_model_js[], page_timeline_js[],
-	page_flame_js[], page_main_js[];
+extern const unsigned char page_html[], page_css[], page_js[];
 
 struct page {
 	const struct profile *profile;
-	struct buffer text; /* its failure is checked once, at the end */
+	struct buffer text, printable; /* their failure is checked once, at the end */
 	FILE *to;
 };
 
-/* Empties page->text, which is printable. Without a '<', nothing can end the script element. */
+/* Empties page->text. Without a '<', nothing can end the script element. */
 static void put_text(struct page *page)
 {
+	page->printable.len = 0;
+	append_printable(&page->printable, buffer_string(&page->text));
 	fputc('"', page->to);
-	for (const char *at = buffer_string(&page->text); *at; at++)
+	for (const char *at = buffer_string(&page->printable); *at; at++)
 		if (*at == '"' || *at == '\\' || *at == '<')
 			fprintf(page->to, "\\u%04x", *at);
 		else
@@ -33,7 +36,7 @@ static void put_text(struct page *page)
 static void put_string(struct page *page, const char *before, const char *string)
 {
 	fputs(before, page->to);
-	append_printable(&page->text, string);
+	buffer_append(&page->text, string, strlen(string));
 	put_text(page);
 }
 
@@ -58,11 +61,19 @@ static void put_facts(struct page *page)
 	for (enum filter_kind kind = 0; kind < FILTER_KIND_COUNT; kind++) {
 		if (!filter->terms[kind].typed)
 			continue;
-		buffer_printf(&page->text, " %s ", filter_option_name(kind));
-		append_printable(&page->text, filter->terms[kind].typed);
+		buffer_printf(&page->text, " %s %s", filter_option_name(kind),
+			      filter->terms[kind].typed);
 	}
 	put_text(page);
-	fputs(",\n\"warnings\":[", page->to);
+	fprintf(page->to, ",\"onXen\":%d,\"opensOwn\":%d,\n\"findings\":[",
+		profile->is_on_xen || profile->has_guests, profile->opens_own);
+	vec_each(finding, &profile->findings) {
+		fputs(finding == profile->findings.data ? "" : ",", page->to);
+		put_string(page, "{\"text\":", finding->text);
+		put_string(page, ",\"command\":", finding->command);
+		fprintf(page->to, ",\"account\":%u}", finding->account);
+	}
+	fputs("],\n\"warnings\":[", page->to);
 	vec_each(warning, &profile->warnings)
 		put_string(page, warning == profile->warnings.data ? "" : ",", warning->text);
 	fputs("],\n\"tables\":[", page->to);
@@ -74,11 +85,44 @@ static void put_facts(struct page *page)
 		put_string(page, ",\"unit\":", table->unit);
 		fprintf(page->to,
 			",\"few\":%d,\"unsampled\":%" PRIu64 ",\"samples\":%" PRIu64
-			",\"idle\":%" PRIu64 ",\"lost\":%" PRIu64 "}",
+			",\"idle\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"own\":%" PRIu64
+			",\"hasStacks\":%d}",
 			table_is_trace(table) ? 0 : FEW_SAMPLES, table->unsampled,
-			table->shown.samples, table->idle.samples, table->lost);
+			table->shown.samples, table->idle.samples, table->lost, table->own.samples, table->has_stacks);
 	}
 	fputs("],\n", page->to);
+}
+
+static void put_causes(struct page *page, const blame_vec *blames, uint32_t domid)
+{
+	fputc('[', page->to);
+	vec_each(blame, blames) {
+		fputs(blame == blames->data ? "[" : ",[", page->to);
+		append_blame(&page->text, blame, domid);
+		put_text(page);
+		fprintf(page->to, ",%" PRIu64 "]", blame->ns);
+	}
+	fputc(']', page->to);
+}
+
+static void put_account(struct page *page, const struct account *account)
+{
+	const uint32_t domid = profile_domain(page->profile, account->domain)->domid;
+
+	put_string(page, ",{\"label\":", *BY_ID(page->profile->domain_labels, account->domain));
+	put_string(page, ",\"host\":", account->host);
+	fprintf(page->to, ",\"domid\":%u,\"sampled\":%d,\"tooLow\":%d,\"vcpus\":[", domid,
+		account_is_sampled(account), account->clock_stepped_back);
+	vec_each(vcpu, &account->vcpus)
+		fprintf(page->to, "%s[%u,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]",
+			vcpu == account->vcpus.data ? "" : ",", vcpu->vcpu, vcpu->running_ns,
+			vcpu->waiting_ns, vcpu->blocked_ns);
+	fputs("],\"causes\":[", page->to);
+	vec_each(vcpu, &account->vcpus) {
+		fputs(vcpu == account->vcpus.data ? "" : ",", page->to);
+		put_causes(page, &vcpu->waited_for, domid);
+	}
+	fputs("]}", page->to);
 }
 
 /* Each list begins with a null, so that an id is an index. What is not shown is null too. */
@@ -88,20 +132,10 @@ static void put_names(struct page *page, const bool *used_functions, const bool 
 
 	fputs("\"accounts\":[null", page->to);
 	vec_each(account, &profile->accounts) {
-		if (!account->passes_filter) {
+		if (account->passes_filter)
+			put_account(page, account);
+		else
 			fputs(",null", page->to);
-			continue;
-		}
-		put_string(page, ",{\"label\":", *BY_ID(profile->domain_labels, account->domain));
-		put_string(page, ",\"host\":", account->host);
-		fprintf(page->to, ",\"domid\":%u,\"sampled\":%d,\"tooLow\":%d,\"vcpus\":[",
-			profile_domain(profile, account->domain)->domid,
-			account_is_sampled(account), account->clock_stepped_back);
-		vec_each(vcpu, &account->vcpus)
-			fprintf(page->to, "%s[%u,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]",
-				vcpu == account->vcpus.data ? "" : ",", vcpu->vcpu,
-				vcpu->running_ns, vcpu->waiting_ns, vcpu->blocked_ns);
-		fputs("]}", page->to);
 	}
 	fputs("],\n\"functions\":[null", page->to);
 	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
@@ -126,8 +160,12 @@ static void put_names(struct page *page, const bool *used_functions, const bool 
 			continue;
 		}
 		put_string(page, ",{\"comm\":", context->comm ?: "");
-		fprintf(page->to, ",\"table\":%u,\"account\":%u,\"cut\":%d}", context->table,
-			context->account, context->cut_in != 0);
+		fprintf(page->to, ",\"table\":%u,\"account\":%u,\"cut\":%d,\"own\":%u,\"pid\":",
+			context->table, context->account, context->cut_in != 0, context->is_own);
+		if (context->pid == NO_NUMBER)
+			fputs("null}", page->to);
+		else
+			fprintf(page->to, "%u}", context->pid);
 	}
 	fputs("],\n", page->to);
 }
@@ -135,15 +173,25 @@ static void put_names(struct page *page, const bool *used_functions, const bool 
 /* Flat lists of numbers, which begin with a row of zeroes for the same reason. */
 static void put_numbers(const struct profile *profile, FILE *to)
 {
-	const struct timeline *timeline = &profile->timeline;
-
 	fputs("\"nodes\":[0,0", to);
 	vec_each(node, &profile->nodes)
 		fprintf(to, ",%u,%u", node->caller, node->function);
 	fputs("],\n\"entries\":[0,0", to);
 	vec_each(entry, &profile->entries)
 		fprintf(to, ",%u,%u", entry->context, entry->node);
-	fputs("],\n\"cells\":[0,0,0,0", to);
+	fputs("],\n", to);
+}
+
+static double in_buckets(const struct timeline *timeline, uint64_t time)
+{
+	return (double)(time - timeline->start) / (double)timeline->bucket_ns;
+}
+
+static void put_timeline(const struct profile *profile, FILE *to)
+{
+	const struct timeline *timeline = &profile->timeline;
+
+	fputs("\"cells\":[0,0,0,0", to);
 	vec_each(cell, &timeline->series[SERIES_OF_ENTRIES].cells)
 		fprintf(to, ",%u,%u,%" PRIu64 ",%" PRIu64, cell->subject, cell->bucket,
 			cell->tally.samples, cell->tally.weight);
@@ -151,6 +199,17 @@ static void put_numbers(const struct profile *profile, FILE *to)
 	vec_each(cell, &timeline->series[SERIES_OF_WAITS].cells)
 		fprintf(to, ",%u,%u,%" PRIu64, timeline_track(timeline, cell->subject)->account,
 			cell->bucket, cell->tally.weight);
+	fputs("],\n\"losses\":[0,0,0,0,0", to);
+	vec_each(cell, &timeline->series[SERIES_OF_LOSSES].cells) {
+		const struct track *track = timeline_track(timeline, cell->subject);
+
+		fprintf(to, ",%u,%u,%u,%" PRIu64 ",%" PRIu64, track->table, track->account,
+			cell->bucket, cell->tally.samples, cell->tally.weight);
+	}
+	fputs("],\n\"recorded\":[", to);
+	vec_each(span, &timeline->recorded)
+		fprintf(to, "%s[%.3f,%.3f]", span == timeline->recorded.data ? "" : ",",
+			in_buckets(timeline, span->start), in_buckets(timeline, span->end));
 	fprintf(to, "],\n\"startMs\":%" PRIu64 ",\"bucketNs\":%" PRIu64,
 		timeline->start / NS_PER_MS, timeline->bucket_ns);
 }
@@ -167,12 +226,13 @@ static struct error *write_html(const struct profile *profile, FILE *to)
 	put_facts(&page);
 	put_names(&page, used_functions, used_contexts);
 	put_numbers(profile, to);
-	fprintf(to, "}</script>\n<script>\n%s%s%s%s</script>\n", page_model_js, page_timeline_js,
-		page_flame_js, page_main_js);
+	put_timeline(profile, to);
+	fprintf(to, "}</script>\n<script>\n%s</script>\n", page_js);
 
-	bool failed = page.text.failed;
+	bool failed = page.text.failed || page.printable.failed;
 
 	buffer_deinit(&page.text);
+	buffer_deinit(&page.printable);
 	TRY_ALLOC(!failed);
 	return NULL;
 }
@@ -181,6 +241,7 @@ const struct report_format html_format = {
 	.name = "html",
 	.needs_stacks = true,
 	.holds_warnings = true,
+	.keys = "pid",
 	.times = TIMES_IN_BUCKETS,
 	.write = write_html,
 };

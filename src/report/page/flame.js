@@ -1,121 +1,178 @@
 // The flame graph, with its root at the top. A box's children are summed only once it can be seen.
+// Zooming selects samples for the whole page, so the boxes above the zoom are full by themselves.
 const flame = (() => {
-  const ROW = 19, NARROWEST = 1, ROWS_MAX = 400; // a canvas has a greatest height
-  const canvas = $("flame");
-  let sums, root, zoomed, cursor, boxes = [];
+  const ROW = 19, NARROWEST = 1, ROWS_MAX = 850; // a canvas has a greatest height
+  const canvas = canvasOf("flame");
 
-  function frameAt(entry, depth) {
-    const path = paths[entry];
-    return path[view.inverted ? path.length - 1 - depth : depth];
+  /**
+   * A group is a domain or a command, and has the step that selects it.
+   * @typedef {Frame & {step?: Change}} Label
+   * @typedef {Tally & {label: Label, parent?: Box, children?: Box[], depth: number, entries: number[],
+   *                    x: number, width: number, crowd: number, crowdX: number, crowdMatches: boolean}} Box
+   */
+  /** @type {Sums} */ let sums;
+  /** @type {Box} */ let root;
+  /** @type {Box} */ let zoomed;
+  /** @type {Box} */ let cursor;
+  /** @type {Box[]} */ let boxes = [];
+  /** @type {Map<string, Label>} */ const groups = new Map();
+  /** @type {Label[][]} */ let groupsByContext = [];
+
+  /** @param {string} name @param {Change} step */
+  function group(name, step) {
+    const key = JSON.stringify(step), label = groups.get(key) ?? { id: 0, name, image: "", layer: "group", step };
+    groups.set(key, label);
+    return label;
   }
 
+  /** @param {number} entry */
+  function groupsOf(entry) {
+    const { account } = contextOf(entry), command = commandOf(contextOf(entry));
+    const domain = `${DOMAIN_HEADING.toLowerCase()} ${accountName(account)}`;
+    return groupsByContext[data.entries[2 * entry]] ??= [
+      ...accountIds.length > 1 ? [group(domain, { domain: account })] : [],
+      ...command ? [group(command, { command })] : []];
+  }
+
+  /** @param {number} entry @param {number} depth @returns {Label | undefined} */
+  function labelAt(entry, depth) {
+    const first = groupsOf(entry), stack = stackOf(entry);
+    const at = view.inverted ? first.length + stack.length - 1 - depth : depth;
+    return at < first.length ? first[at] : stack[at - first.length];
+  }
+
+  /** @param {Label} label @param {Box} [parent] @returns {Box} */
+  const newBox = (label, parent) => ({ label, parent, depth: parent ? parent.depth + 1 : 0, entries: [],
+    x: 0, width: 0, crowd: 0, crowdX: 0, crowdMatches: false, ...noTally() });
+
+  /** @param {Box} parent */
   function childrenOf(parent) {
     if (parent.children) return parent.children;
+    /** @type {Map<Label, Box>} */
     const children = new Map();
     for (const entry of parent.entries) {
-      const id = frameAt(entry, parent.depth);
-      if (id === undefined) continue;
-      let child = children.get(id);
-      if (!child) {
-        child = { frame: frames[id], parent, depth: parent.depth + 1, entries: [], weight: 0, samples: 0 };
-        children.set(id, child);
-      }
+      const label = labelAt(entry, parent.depth);
+      if (!label) continue;
+      let child = children.get(label);
+      if (!child) children.set(label, child = newBox(label, parent));
       child.entries.push(entry);
-      child.weight += sums.weights[entry];
-      child.samples += sums.samples[entry];
+      sums.add(child, entry);
     }
     return parent.children = [...children.values()].sort((a, b) => b.weight - a.weight);
   }
 
-  const lineage = box => box?.parent ? [...lineage(box.parent), box] : [];
+  /** @param {Box} box */
+  function lineage(box) {
+    const labels = [];
+    for (let at = box; at.parent; at = at.parent) labels.push(at.label);
+    return labels.reverse();
+  }
 
-  // Stays zoomed on the same stack, as far as the new samples have it.
-  function load(newSums, keepsZoom = true) {
-    const before = keepsZoom ? lineage(zoomed) : [];
+  /** The deepest box that the steps alone lead to. */
+  function findZoomed() {
+    let box = root, frames = (view.inverted ? view.inner : view.outer).filter(frame => frame !== END).length;
+    for (let [only, other] = childrenOf(box); only && !other; [only, other] = childrenOf(box = only)) {
+      const { step } = only.label;
+      if (step ? !Object.keys(step).every(key => params.has(key)) : frames-- <= 0) break;
+    }
+    return box;
+  }
+
+  /** @param {Sums} newSums */
+  function load(newSums) {
     sums = newSums;
-    zoomed = root = { frame: { name: "all", layer: "group" }, depth: 0, entries: sums.entries,
-      weight: sums.total, samples: sums.count };
-    for (const { frame } of before) {
-      const child = childrenOf(zoomed).find(child => child.frame === frame);
-      if (!child) break;
-      zoomed = child;
+    groupsByContext = [];
+    root = { ...newBox({ id: 0, name: "all", image: "", layer: "group" }), ...sums.total, entries: sums.entries };
+    cursor = zoomed = findZoomed();
+  }
+
+  function place() {
+    boxes = [Object.assign(root, { x: 0, width: 1 })];
+    for (const box of boxes) {
+      // The crowd is the children too narrow to draw. As a blank, it would pass for the box's own time.
+      Object.assign(box, { crowd: 0, crowdX: box.x, crowdMatches: false });
+      for (const child of box.depth < ROWS_MAX ? childrenOf(box) : []) {
+        const width = box.width * child.weight / box.weight;
+        if (width * canvas.clientWidth >= NARROWEST) {
+          boxes.push(Object.assign(child, { x: box.crowdX, width }));
+          box.crowdX += width;
+        } else {
+          box.crowd += width;
+          box.crowdMatches ||= child.matched > 0;
+        }
+      }
     }
-    cursor = zoomed;
   }
 
-  function place(box, x, width) {
-    // The crowd is the children too narrow to draw. As a blank, it would pass for the box's own time.
-    boxes.push(Object.assign(box, { x, width, crowd: 0 }));
-    if (box.depth >= zoomed.depth + ROWS_MAX) return;
-    for (const child of childrenOf(box)) {
-      const childWidth = width * child.weight / box.weight;
-      if (childWidth >= NARROWEST) place(child, x, childWidth);
-      else box.crowd += childWidth;
-      x += childWidth;
-    }
-    box.crowdEnd = x;
-  }
+  /** @param {Box} box */
+  const describe = ({ label, weight, samples }) => [label.name,
+    `${share(weight, sums.total.weight)}, ${amount(weight)}, ${plural(samples, "sample")}`,
+    label.image && `${label.image} (${label.layer})`];
 
-  function describe({ frame, weight, samples }) {
-    return [frame.name, `${share(weight, sums.total)}, ${amount(weight)}, ${plural(samples, "sample")}`,
-      frame.image && `${frame.image} (${frame.layer}), domain ${accountName(frame.account)}`,
-    ].filter(Boolean);
-  }
+  /** @param {Label} label */
+  const isFound = label => label.step ? "command" in label.step && matches(label.name) : sums.foundFrames[label.id];
 
-  function status(found) {
-    if (!view.search) return cursor === root ? "Click to zoom." : describe(cursor).join(" \u00b7 ");
-    let weight = 0;
-    for (const entry of sums.entries)
-      if (paths[entry].some(id => found[id])) weight += sums.weights[entry];
-    return weight ? `Matched: ${share(weight, sums.total)}` : "No match.";
+  /** @param {Surface} surface @param {Box} box */
+  function drawBox({ width: scale, fill, write }, box) {
+    const x = box.x * scale, y = box.depth * ROW, width = box.width * scale;
+    const isDim = !isFound(box.label) && (box.depth < zoomed.depth || Boolean(view.search));
+    if (box.crowd) fill(box.crowdMatches ? "match" : "quiet", box.crowdX * scale, y + ROW, box.crowd * scale, 3);
+    fill(isDim ? "dim" : isFound(box.label) ? "match" : box.label.layer, x, y, Math.max(width - 1, 0.7), ROW - 1);
+    if (width > 24) write(isDim ? "text" : "ink", box.label.name, x + 4, y + ROW / 2, width - 8);
   }
 
   function draw() {
-    boxes = [];
-    for (let box = zoomed.parent; box; box = box.parent)
-      boxes.push(Object.assign(box, { x: 0, width: canvas.clientWidth, crowd: 0 }));
-    place(zoomed, 0, canvas.clientWidth);
-    const rows = boxes.reduce((most, box) => Math.max(most, box.depth + (box.crowd ? 2 : 1)), 0);
-    const oldWidth = canvas.clientWidth, { pen, width, colours } = prepare(canvas, rows * ROW);
-    const found = view.search ? frames.map(matches) : [];
-    for (const box of boxes) {
-      const y = box.depth * ROW, isFound = found[box.frame.id];
-      // A scroll bar may have come or gone.
-      for (const key of ["x", "width", "crowd", "crowdEnd"]) box[key] *= width / oldWidth;
-      pen.fillStyle = colours.line;
-      if (box.crowd) pen.fillRect(box.crowdEnd - box.crowd, y + ROW, box.crowd, ROW - 1);
-      pen.globalAlpha = box.depth < zoomed.depth || (view.search && !isFound) ? 0.6 : 1;
-      pen.fillStyle = isFound ? colours.match : colours[box.frame.layer];
-      pen.fillRect(box.x, y, Math.max(box.width - 1, 0.7), ROW - 1);
-      pen.globalAlpha = 1;
-      pen.fillStyle = colours.ink;
-      if (box.width > 24) fillFitted(pen, box.frame.name, box.x + 4, y + ROW / 2, box.width - 8);
-    }
-    pen.strokeStyle = colours.text;
-    pen.lineWidth = 2;
+    place();
+    const surface = prepare(canvas, ((boxes.at(-1)?.depth ?? 0) + 1) * ROW + 3), { width } = surface;
+    for (const box of boxes) drawBox(surface, box);
     if (cursor !== root && boxes.includes(cursor))
-      pen.strokeRect(cursor.x + 1, cursor.depth * ROW + 1, cursor.width - 3, ROW - 3);
-    $("flame-status").textContent = status(found);
-    $("unzoom").disabled = zoomed === root;
+      surface.outline("text", cursor.x * width + 1, cursor.depth * ROW + 1, cursor.width * width - 3, ROW - 3);
+    $("flame-status").textContent =
+      cursor === root ? "Click to zoom." : describe(cursor).filter(Boolean).join(" \u00b7 ");
   }
 
+  /** @param {Box} box */
   function zoom(box) {
-    cursor = zoomed = box;
-    if (box.frame.image) chooseFunction(box.frame);
-    draw();
+    const labels = lineage(box), frames = labels.filter(label => !label.step);
+    /** @type {Change} */
+    const changes = {};
+    // A box stands for what is above it, so the steps beneath it are taken back.
+    for (const label of lineage(zoomed))
+      for (const key in label.step) changes[key] = null;
+    for (const label of labels) Object.assign(changes, label.step);
+    if (changes.command === null) changes.pid = null;
+    if (view.inverted && frames.length < labels.length) frames.push(END);
+    if (!view.inverted && frames.length && !changes.command && hasCommands(box)) changes.command = "";
+    changes[view.inverted ? "inner" : "outer"] = frames.map(frame => frame.id).join(".") || null;
+    if (box.label.image) changes.function = box.label.id;
+    change(changes);
   }
 
-  const boxAt = ({ offsetX: x, offsetY: y }) =>
-    boxes.find(box => box.depth === Math.floor(y / ROW) && x >= box.x && x < box.x + box.width);
+  /** Whether a stack without a command has to be told from the same with one. @param {Box} box */
+  function hasCommands(box) {
+    const { account } = contextOf(box.entries[0]);
+    return data.contexts.some(context => context?.account === account && commandOf(context));
+  }
+
+  /** @param {MouseEvent} event */
+  function boxAt({ offsetX, offsetY }) {
+    const x = offsetX / canvas.clientWidth;
+    return boxes.find(box => box.depth === Math.floor(offsetY / ROW) && x >= box.x && x < box.x + box.width);
+  }
 
   canvas.onpointermove = event => {
     const box = boxAt(event);
-    showTip(event, box ? describe(box).join("\n") : "");
+    showTip(event, box && describe(box));
   };
-  canvas.onpointerleave = event => showTip(event, "");
-  canvas.onclick = event => boxAt(event) && zoom(boxAt(event));
+  canvas.onpointerleave = event => showTip(event);
+  canvas.onclick = event => {
+    const box = boxAt(event);
+    if (box) zoom(box);
+    showTip(event);
+  };
   canvas.onkeydown = event => {
     const row = boxes.filter(box => box.depth === cursor.depth), at = row.indexOf(cursor);
+    /** @type {Record<string, Box | undefined>} */
     const moves = { ArrowUp: cursor.parent, ArrowDown: boxes.find(box => box.parent === cursor),
       ArrowLeft: row[at - 1], ArrowRight: row[at + 1], Enter: cursor };
     if (!(event.key in moves)) return;
@@ -126,5 +183,5 @@ const flame = (() => {
     const port = $("flame-view"), y = cursor.depth * ROW;
     port.scrollTop = clamp(port.scrollTop, y + ROW - port.clientHeight, y);
   };
-  return { load, draw, unzoom: () => zoom(root) };
+  return { load, draw };
 })();

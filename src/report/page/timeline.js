@@ -1,148 +1,144 @@
-// A lane for each domain: its samples by layer, and beneath them the time that its vCPUs waited.
+// Draws the lanes: samples by layer, losses, and beneath them the time that the vCPUs waited.
 const timeline = (() => {
-  const LEFT = 150, AXIS = 22, RUN = 38, WAIT = 14, GAP = 8, WAITED = 5, LANES_MAX = 100;
-  const canvas = $("timeline");
-  let lanes = [], hidden = 0, first = 0, last = 0, tallest = 1, longestWait = 1, anchor = null;
+  const AXIS = 32, WAIT = 10, GAP = 6, BAR_PIXELS = 3, TICK_PIXELS = 130, DRAG_PIXELS = 4, PROGRAMS_SHOWN = 4;
+  const LABEL = showsDomains ? 16 : 0;
+  const canvas = canvasOf("timeline");
+  /** @type {Sums} */ let sums;
+  /** @type {Lane[]} */ let lanes = [];
+  /** The lanes' tops, and then the height. @type {number[]} */ let tops = [];
+  /** @type {{x: number, range: Span | null} | null} */ let drag = null;
+  let [first, end] = allTime, step = 1, hidden = 0, tallest = 1, run = 0;
 
-  const ran = sums => sums[0] + sums[1] + sums[2] + sums[3] + sums[4];
-
-  function load() {
-    const { cells, waits } = data, byAccount = [];
-    const bucketOf = (account, bucket) => {
-      first = Math.min(first, bucket);
-      last = Math.max(last, bucket);
-      return (byAccount[account] ??= { account, buckets: [] }).buckets[bucket] ??= [0, 0, 0, 0, 0, 0];
-    };
-    first = Infinity;
-    last = 0;
-    for (let i = 4; i < cells.length; i += 4) {
-      const { table, account } = contextOf(cells[i]);
-      if (table === view.table.id) bucketOf(account, cells[i + 1])[layerOf(cells[i])] += cells[i + 3];
-    }
-    for (let i = 3; i < waits.length; i += 3) {
-      bucketOf(waits[i], waits[i + 1])[WAITED] += waits[i + 2];
-      byAccount[waits[i]].waits = true;
-    }
-    first = Math.min(first, last);
-    lanes = byAccount.filter(Boolean);
-    for (const lane of lanes) lane.total = lane.buckets.reduce((sum, sums) => sum + ran(sums), 0);
-    hidden = Math.max(lanes.length - LANES_MAX, 0);
-    lanes = lanes.sort((a, b) => b.total - a.total).slice(0, LANES_MAX)
-      .sort((a, b) => data.accounts[a.account].domid - data.accounts[b.account].domid);
-    const heights = [];
-    longestWait = data.bucketNs;
-    let top = AXIS;
-    for (const lane of lanes) {
-      lane.top = top;
-      top = lane.bottom = top + RUN + (lane.waits ? WAIT : 0) + GAP;
-      lane.buckets.forEach(sums => {
-        if (ran(sums)) heights.push(ran(sums));
-        longestWait = Math.max(longestWait, sums[WAITED]);
-      });
-    }
-    // One spike must not flatten all the rest. A bar that is cut short gets a cap.
-    heights.sort((a, b) => a - b);
-    tallest = Math.min(heights.at(-1), 1.3 * heights[Math.floor(heights.length * 0.97)]) || 1;
+  /** @param {Sums} newSums */
+  function load(newSums) {
+    sums = newSums;
+    [first, end] = view.window ?? allTime;
+    step = roundUp(Math.max(1, (end - first) * BAR_PIXELS / Math.max(canvas.clientWidth, 1)));
+    ({ lanes, hidden, tallest } = sumLanes(sums, [first, end], step));
+    run = lanes.length > 6 ? 18 : 38;
+    tops = [0];
+    lanes.forEach((lane, i) => tops.push(tops[i] + LABEL + run + (lane.waits ? WAIT : 0) + GAP));
   }
 
-  function clock(bucket) {
-    const date = new Date(data.startMs + bucket * data.bucketNs / 1e6);
-    const day = data.bucketNs >= 1e11 ? date.toLocaleDateString("sv") + " " : "";
-    const fraction = "." + String(date.getMilliseconds()).padStart(3, "0").slice(0, 2);
-    return day + date.toLocaleTimeString("sv") + (data.bucketNs < 1e9 ? fraction : "");
-  }
+  /** @param {number} bucket */
+  const xOf = bucket => Math.round(clamp((bucket - first) / (end - first), 0, 1) * canvas.clientWidth);
+  /** @param {number} index @returns {Span} */
+  const spanOfBar = index => [first + index * step, Math.min(first + (index + 1) * step, end)];
+  /** @param {number} x */
+  const barAt = x => Math.floor(clamp(x / canvas.clientWidth * (end - first), 0, end - first - 1) / step);
+  /** @param {Lane} lane */
+  const vcpuCount = lane => data.accounts[lane.account].vcpus.length;
+  /** Of its vCPUs together. @param {Lane} lane @param {Span} span */
+  const timeOfVcpus = (lane, [from, to]) => vcpuCount(lane) * (to - from) * data.bucketNs;
 
-  function drawLane({ pen, width, colours }, lane, xOf) {
-    const floor = lane.top + RUN, isChosen = !view.account || view.account === lane.account;
-    pen.globalAlpha = isChosen ? 1 : 0.35;
-    pen.fillStyle = colours.text;
-    fillFitted(pen, accountName(lane.account), 0, lane.top + RUN / 2, LEFT - 10);
-    pen.fillStyle = colours.quiet;
-    if (lane.waits) pen.fillText("waiting", 12, floor + WAIT / 2);
-    pen.fillStyle = colours.line;
-    pen.fillRect(LEFT, floor, width, 1);
-    lane.buckets.forEach((sums, bucket) => {
-      const x = xOf(bucket), barWidth = xOf(bucket + 1) - x;
+  /** @param {Surface} surface @param {Lane} lane @param {number} top */
+  function drawLane({ width, fill, write }, lane, top) {
+    const floor = top + LABEL + run;
+    if (LABEL) write("text", accountName(lane.account), 2, top + LABEL / 2, width - 4);
+    fill("line", 0, floor, width, 1);
+    lane.bars.forEach((bar, index) => {
+      const span = spanOfBar(index), x = xOf(span[0]), barWidth = xOf(span[1]) - x;
+      const scale = run / Math.max(tallest, bar.weight);
       let y = floor;
-      LAYERS.forEach((layer, i) => {
-        const height = RUN * sums[i] / Math.max(tallest, ran(sums));
-        pen.fillStyle = colours[layer];
-        pen.fillRect(x, y -= height, barWidth, height);
-      });
-      pen.fillStyle = colours.text;
-      if (ran(sums) > tallest) pen.fillRect(x, lane.top, barWidth, 2);
-      pen.fillStyle = colours.waiting;
-      pen.fillRect(x, floor + 1, barWidth, Math.ceil(WAIT * sums[WAITED] / longestWait));
+      fill("dim", x, floor - bar.weight * scale, barWidth, bar.weight * scale);
+      fill("match", x, y -= bar.matched * scale, barWidth, bar.matched * scale);
+      if (!view.search)
+        LAYERS.forEach((layer, i) => fill(layer, x, y -= bar.layers[i] * scale, barWidth, bar.layers[i] * scale));
+      if (bar.weight > tallest) fill("text", x, floor - run, barWidth, 2);
+      for (let stripe = 0; (bar.lost || bar.throttled) && stripe < run; stripe += 4)
+        fill("lost", x, floor - run + stripe, barWidth, 2);
+      if (bar.waited)
+        fill("waiting", x, floor + 1, barWidth, Math.ceil(WAIT * Math.min(bar.waited / timeOfVcpus(lane, span), 1)));
     });
-    pen.globalAlpha = 1;
+  }
+
+  /** @param {Surface} surface @param {number} height */
+  function drawAxis({ fill }, height) {
+    const axis = prepare(canvasOf("axis"), AXIS);
+    const tick = roundUp(Math.max(secondsAt((end - first) * TICK_PIXELS / axis.width), secondsAt(1)));
+    for (let n = Math.ceil(secondsAt(first) / tick); n * tick < secondsAt(end); n++) {
+      const bucket = n * tick * 1e9 / data.bucketNs, x = xOf(bucket), room = axis.width - x - 4;
+      fill("line", x, 0, 1, height);
+      axis.fill("line", x, 0, 1, AXIS);
+      axis.write("text", count(secondsAt(bucket)) + " s", x + 4, 8, room);
+      axis.write("quiet", clockAt(bucket), x + 4, 23, room);
+    }
   }
 
   function draw() {
-    const height = lanes.at(-1)?.bottom ?? AXIS, surface = prepare(canvas, height);
-    const { pen, width, colours } = surface, step = Math.max(width - LEFT, 1) / (last - first + 1);
-    const xOf = bucket => Math.round(LEFT + (bucket - first) * step);
-    const tick = [1, 2, 5, 10, 20, 50, 100, 200].find(n => n * step >= 140) ?? 500;
-    for (let bucket = first; lanes.length && xOf(bucket) < width - 90; bucket += tick) {
-      pen.fillStyle = colours.line;
-      pen.fillRect(xOf(bucket), 2, 1, height);
-      pen.fillStyle = colours.quiet;
-      pen.fillText(clock(bucket), xOf(bucket) + 4, 9);
-    }
-    for (const lane of lanes) drawLane(surface, lane, xOf);
-    $("whole").disabled = !view.range;
-    $("range").textContent = `Drag to select a range. A bar is ${duration(data.bucketNs)}.` +
-      (hidden ? ` Left out: the ${plural(hidden, "lightest domain")}.` : "");
-    if (!view.range) return;
+    const height = tops[lanes.length], surface = prepare(canvas, height), range = drag?.range ?? view.range;
+    data.recorded.slice(1).forEach(([start], i) =>
+      surface.fill("page", xOf(data.recorded[i][1]), 0, xOf(start) - xOf(data.recorded[i][1]), height));
+    drawAxis(surface, height);
+    lanes.forEach((lane, i) => drawLane(surface, lane, tops[i]));
+    $("range").textContent = !range ?
+      `Drag to select a range. A bar is ${duration(step * data.bucketNs)}. Clock times are in ${zoneAt(first)}.` +
+      (hidden ? ` Left out: the ${plural(hidden, "lightest domain")}.` : "") :
+      `${spanText(range)}, which is ${range.map(clockAt).join(" to ")} ${zoneAt(range[0])}`;
+    if (!range) return;
 
-    const [from, to] = view.range, left = xOf(from), right = xOf(to + 1);
-    pen.fillStyle = colours.card;
-    pen.globalAlpha = 0.65;
-    pen.fillRect(LEFT, AXIS, left - LEFT, height);
-    pen.fillRect(right, AXIS, width, height);
-    pen.globalAlpha = 1;
-    pen.strokeStyle = colours.accent;
-    pen.strokeRect(left + 0.5, AXIS - 2.5, right - left - 1, height - AXIS + 2);
-    $("range").textContent =
-      `${clock(from)} to ${clock(to + 1)} (${duration((to + 1 - from) * data.bucketNs)})`;
+    const [left, right] = range.map(xOf);
+    lanes.forEach((_, i) => {
+      surface.fill("veil", 0, tops[i] + LABEL, left, tops[i + 1] - tops[i] - LABEL);
+      surface.fill("veil", right, tops[i] + LABEL, surface.width, tops[i + 1] - tops[i] - LABEL);
+    });
+    surface.outline("accent", left + 1, 1, right - left - 2, height - 2);
   }
 
-  const bucketAt = event => clamp(first + Math.floor(
-    (event.offsetX - LEFT) / (canvas.clientWidth - LEFT) * (last - first + 1)), first, last);
-
-  function describe(event) {
-    const lane = lanes.find(lane => event.offsetY >= lane.top && event.offsetY < lane.bottom);
-    const sums = event.offsetX >= LEFT && lane?.buckets[bucketAt(event)];
-    if (!sums) return "";
-    return [`${accountName(lane.account)} at ${clock(bucketAt(event))}`,
-      ...LAYERS.map((layer, i) => sums[i] && `${layer}: ${amount(sums[i])}`),
-      sums[WAITED] && `waiting for a CPU: ${duration(sums[WAITED])}`].filter(Boolean).join("\n");
+  /** @param {MouseEvent} event */
+  function describe({ offsetX, offsetY }) {
+    const lane = lanes[tops.findIndex(top => top > offsetY) - 1], span = spanOfBar(barAt(offsetX));
+    const bar = lane?.bars[barAt(offsetX)];
+    const when = `${spanText(span)} (${clockAt(span[0])} ${zoneAt(span[0])})`;
+    const isRecorded = data.recorded.some(([from, to]) => from < span[1] && to > span[0]);
+    if (!bar) return [when, isRecorded ? "no samples" : "not recorded"];
+    const programs = sumPrograms(sums, lane.account, span).slice(0, PROGRAMS_SHOWN);
+    return [showsDomains && accountName(lane.account), when,
+      ...programs.map(([name, weight]) => `${name}: ${amount(weight)}`),
+      !view.search &&
+        LAYERS.flatMap((layer, i) => bar.layers[i] ? [`${layer} ${share(bar.layers[i], bar.weight)}`] : []).join(", "),
+      bar.matched && `matched: ${amount(bar.matched)}`,
+      bar.waited && `waiting for a CPU: ${duration(bar.waited)}, ` +
+        `${share(bar.waited, timeOfVcpus(lane, span))} of ${plural(vcpuCount(lane), "vCPU")}`,
+      bar.lost && `${plural(bar.lost, "sample")} lost`,
+      bar.throttled && `sampling was throttled for ${duration(bar.throttled)}`];
   }
 
   canvas.onpointerdown = event => {
-    anchor = bucketAt(event);
-    view.range = null;
+    if (event.button || !event.isPrimary) return;
+    drag = { x: event.offsetX, range: null };
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = event => {
-    showTip(event, anchor === null ? describe(event) : "");
-    if (anchor === null) return;
-    view.range = [Math.min(anchor, bucketAt(event)), Math.max(anchor, bucketAt(event))];
+    showTip(event, drag ? [] : describe(event));
+    if (!drag || (!drag.range && Math.abs(event.offsetX - drag.x) < DRAG_PIXELS)) return;
+    const bars = [barAt(drag.x), barAt(event.offsetX)];
+    drag.range = [spanOfBar(Math.min(...bars))[0], spanOfBar(Math.max(...bars))[1]];
     draw();
   };
-  canvas.onpointerup = canvas.onpointercancel = () => {
-    anchor = null;
-    refresh();
+  // A browser cancels a touch that turns out to be a scroll.
+  canvas.onpointerup = canvas.onpointercancel = event => {
+    const range = event.type === "pointerup" && drag?.range;
+    drag = null;
+    if (range) change({ range: spanParam(range) });
+    draw();
   };
-  canvas.onpointerleave = event => showTip(event, "");
+  canvas.onpointerleave = event => showTip(event);
   canvas.onkeydown = event => {
+    if (event.key === "Enter") return zoomToRange();
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!direction) return;
     event.preventDefault();
-    const stride = Math.ceil((last - first + 1) / 30);
-    const [from, to] = view.range ?? [first, first + stride - 1];
-    const move = view.range ? direction * stride : 0, shift = clamp(move, first - from, last - to);
-    view.range = event.shiftKey ? [from, clamp(to + move, from, last)] : [from + shift, to + shift];
-    refresh();
+    const stride = Math.min(step * Math.ceil((end - first) / step / 30), end - first);
+    const [from, to] = view.range ?? [first, first + stride];
+    const move = view.range ? direction * stride : 0, shift = clamp(move, first - from, end - to);
+    const longer = clamp(to + move, from + 1, Math.max(end, to));
+    change({ range: spanParam(event.shiftKey ? [from, longer] : [from + shift, to + shift]) }, "range");
   };
-  return { load, draw };
+
+  function zoomToRange() {
+    if (view.range) change({ window: spanParam(view.range) });
+  }
+  canvas.ondblclick = zoomToRange;
+  return { load, draw, zoomToRange };
 })();
