@@ -394,6 +394,12 @@ static inline uint32_t context_domain(const struct profile *profile, const struc
 	return BY_ID(profile->accounts, context->account)->domain;
 }
 
+/* Without Xen, a report shows neither domains nor the layer xen. */
+static inline bool profile_has_domains(const struct profile *profile)
+{
+	return profile->is_on_xen || profile->has_guests;
+}
+
 bool table_has_source(const struct table *table, const char *name);
 
 /* The trace's tables tell why a guest left its own code, and are no profile of that code. */

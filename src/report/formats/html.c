@@ -66,7 +66,7 @@ static void put_facts(struct page *page)
 	}
 	put_text(page);
 	fprintf(page->to, ",\"onXen\":%d,\"opensOwn\":%d,\n\"findings\":[",
-		profile->is_on_xen || profile->has_guests, profile->opens_own);
+		profile_has_domains(profile), profile->opens_own);
 	vec_each(finding, &profile->findings) {
 		fputs(finding == profile->findings.data ? "" : ",", page->to);
 		put_string(page, "{\"text\":", finding->text);
@@ -88,7 +88,8 @@ static void put_facts(struct page *page)
 			",\"idle\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"own\":%" PRIu64
 			",\"hasStacks\":%d}",
 			table_is_trace(table) ? 0 : FEW_SAMPLES, table->unsampled,
-			table->shown.samples, table->idle.samples, table->lost, table->own.samples, table->has_stacks);
+			table->shown.samples, table->idle.samples, table->lost, table->own.samples,
+			table->has_stacks);
 	}
 	fputs("],\n", page->to);
 }

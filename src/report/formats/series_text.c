@@ -28,7 +28,7 @@ struct series_report {
 	FILE *to;
 };
 
-struct candidate {
+struct worst_row {
 	const struct interval_row *row;
 	double excess;
 };
@@ -108,7 +108,7 @@ static void add_domain_columns(const struct series_report *report, struct grid *
 {
 	if (report->has_hosts)
 		grid_column(grid, "Host", ALIGN_LEFT);
-	if (report->profile->is_on_xen)
+	if (profile_has_domains(report->profile))
 		grid_column(grid, "Domain", ALIGN_LEFT);
 }
 
@@ -118,7 +118,7 @@ static void add_domain_cells(const struct series_report *report, struct grid *gr
 
 	if (report->has_hosts)
 		grid_cell(grid, account->host);
-	if (report->profile->is_on_xen)
+	if (profile_has_domains(report->profile))
 		grid_cell(grid, *BY_ID(report->profile->domain_labels, account->domain));
 }
 
@@ -219,18 +219,18 @@ static void add_row(const struct series_report *report, struct grid *grid,
 
 /* By the excess over the domain's own mean, or one that is always busy would take every place. */
 static void find_worst(const struct series_report *report, enum measure measure,
-		       struct candidate worst[WORST_SHOWN])
+		       struct worst_row worst[WORST_SHOWN])
 {
 	vec_each(row, &report->intervals.rows) {
 		const double usual = mean_rate(report, &report->plots[row->rank][measure]);
 		const double rate = rate_in(report, &report->intervals.list.data[row->bucket],
 					    row->measures[measure]);
-		struct candidate candidate = { row, rate - usual };
+		struct worst_row candidate = { row, rate - usual };
 
 		if (candidate.excess <= NOTABLE_EXCESS * usual)
 			continue;
 		for (size_t i = 0; i < WORST_SHOWN; i++) {
-			const struct candidate displaced = worst[i];
+			const struct worst_row displaced = worst[i];
 
 			if (candidate.excess > displaced.excess) {
 				worst[i] = candidate;
@@ -245,7 +245,7 @@ static struct error *put_worst(const struct series_report *report, enum measure 
 	static const char *const titles[] = { [MEASURE_WORK] = "work",
 					      [MEASURE_WAITING] = "waiting for a CPU",
 					      [MEASURE_LOST] = "lost samples" };
-	struct candidate worst[WORST_SHOWN] = { 0 };
+	struct worst_row worst[WORST_SHOWN] = { 0 };
 	AUTO_GRID struct grid grid = new_grid(report);
 
 	find_worst(report, measure, worst);

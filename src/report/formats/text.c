@@ -184,11 +184,17 @@ static int compare_splits(const void *left, const void *right, void *profile)
 		       ?: compare_domains(profile, a->domain, b->domain);
 }
 
-static void add_split(struct grid *grid, const struct table *table, const char *label,
-		      const struct domain_split *split)
+static enum layer first_layer(const struct profile *profile)
 {
-	grid_cell(grid, label);
-	for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
+	return profile_has_domains(profile) ? LAYER_XEN : LAYER_KERNEL;
+}
+
+static void add_split(struct grid *grid, const struct profile *profile, const struct table *table,
+		      const char *label, const struct domain_split *split)
+{
+	if (profile_has_domains(profile))
+		grid_cell(grid, label);
+	for (enum layer layer = first_layer(profile); layer < LAYER_COUNT; layer++) {
 		struct short_text share =
 			format_share(split->layers[layer].weight, table->shown.weight);
 
@@ -228,21 +234,23 @@ static struct error *put_matrix(const struct profile *profile, uint32_t table_id
 	}
 	qsort_r(splits, count, sizeof(*splits), compare_splits, (void *)profile);
 
-	grid_column(&grid, "Domain", ALIGN_LEFT);
-	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+	if (profile_has_domains(profile))
+		grid_column(&grid, "Domain", ALIGN_LEFT);
+	for (enum layer layer = first_layer(profile); layer < LAYER_COUNT; layer++)
 		grid_column(&grid, layer_name(layer), ALIGN_RIGHT);
 	if (table->unsampled)
 		grid_column(&grid, "unsampled", ALIGN_RIGHT);
 	grid_column(&grid, "Total", ALIGN_RIGHT);
 	grid_column(&grid, weight_heading(table), ALIGN_RIGHT);
 	for (const struct domain_split *split = splits; split < splits + count; split++) {
-		if (tally_is_empty(split->total))
+		if (tally_is_empty(split->total) || !profile_has_domains(profile))
 			continue;
-		add_split(&grid, table, *BY_ID(profile->domain_labels, split->domain), split);
+		add_split(&grid, profile, table, *BY_ID(profile->domain_labels, split->domain),
+			  split);
 		shown++;
 	}
-	if (shown > 1)
-		add_split(&grid, table, "all", &all);
+	if (shown != 1)
+		add_split(&grid, profile, table, "all", &all);
 	fputc('\n', to);
 	return grid_write(&grid, to);
 }
