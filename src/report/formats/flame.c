@@ -54,6 +54,11 @@ static int compare_boxes(const void *left, const void *right, void *opaque)
 	return strcmp(boxes[a].name, boxes[b].name) ?: COMPARE(a, b);
 }
 
+bool flame_shows(uint64_t weight, uint64_t root_weight)
+{
+	return (double)weight * (WIDTH - 2 * MARGIN) >= NARROWEST * (double)MAX(root_weight, 1);
+}
+
 static struct error *place_boxes(const struct flame_box *boxes, size_t count, struct place *places,
 				 uint32_t *deepest)
 {
@@ -71,7 +76,8 @@ static struct error *place_boxes(const struct flame_box *boxes, size_t count, st
 		place->x = parent->x + parent->filled;
 		place->width = (double)boxes[*id].weight * scale;
 		place->depth = parent->depth + 1;
-		place->is_drawn = parent->is_drawn && place->width >= NARROWEST;
+		place->is_drawn =
+			parent->is_drawn && flame_shows(boxes[*id].weight, boxes[0].weight);
 		parent->filled += place->width;
 		if (place->is_drawn)
 			*deepest = MAX(*deepest, place->depth);

@@ -27,8 +27,37 @@ static struct error *describe(struct flame_box *box, uint32_t layer, struct tall
 
 	TRY_ALLOC(id && !text.failed);
 	box->tooltip = intern_get(tooltips, id);
-	box->weight = tally.weight;
 	box->colour = colours[layer];
+	return NULL;
+}
+
+static struct error *make_boxes(struct stack_tree *tree, const struct table *table,
+				struct intern *tooltips, flame_box_vec *boxes)
+{
+	struct branch *branches = tree->branches.data;
+	CLEANUP(map_deinit) struct map shown = { 0 }; /* by branch, its box plus one */
+
+	for (size_t id = tree->branches.len; --id;)
+		tally_add(&branches[branches[id].parent].tally, branches[id].tally);
+	for (size_t id = 0; id < tree->branches.len; id++) {
+		const struct branch *branch = &branches[id];
+		const uint32_t parent = id ? (uint32_t)map_get(&shown, branch->parent) : 1;
+
+		if (!parent)
+			continue;
+
+		struct flame_box box = { .parent = parent - 1,
+					 .name = id ? intern_get(&tree->labels, branch->label)
+						    : "all",
+					 .weight = branch->tally.weight };
+
+		if (!id || flame_shows(box.weight, branches[0].tally.weight)) {
+			TRY(describe(&box, id ? stack_tree_layer(tree, branch->label) : NO_LAYER,
+				     branch->tally, table, tooltips));
+			TRY_ALLOC(map_put(&shown, id, boxes->len + 1));
+		}
+		TRY_ALLOC(vec_push(boxes, box));
+	}
 	return NULL;
 }
 
@@ -36,6 +65,7 @@ static struct error *write_flamegraph(const struct profile *profile, FILE *to)
 {
 	CLEANUP(stack_tree_deinit) struct stack_tree tree = { .profile = profile };
 	CLEANUP(intern_deinit) struct intern tooltips = { 0 };
+	CLEANUP(flame_box_vec_deinit) flame_box_vec boxes = { 0 };
 	AUTO_BUFFER struct buffer title = { 0 };
 
 	if (!profile_main_table(profile))
@@ -43,25 +73,14 @@ static struct error *write_flamegraph(const struct profile *profile, FILE *to)
 	TRY(stack_tree_build(&tree));
 
 	const struct table *table = BY_ID(profile->tables, profile_main_table(profile));
-	AUTO_FREE struct flame_box *boxes = calloc(tree.branches.len, sizeof(*boxes));
 
-	TRY_ALLOC(boxes);
-	for (size_t id = tree.branches.len; id--;) {
-		const struct branch *branch = &tree.branches.data[id];
-
-		if (id)
-			tally_add(&tree.branches.data[branch->parent].tally, branch->tally);
-		boxes[id].parent = branch->parent;
-		boxes[id].name = id ? intern_get(&tree.labels, branch->label) : "all";
-		TRY(describe(&boxes[id], id ? stack_tree_layer(&tree, branch->label) : NO_LAYER,
-			     branch->tally, table, &tooltips));
-	}
+	TRY(make_boxes(&tree, table, &tooltips, &boxes));
 	buffer_printf(&title,
 		      "%s: %s in %s. Xen is purple, kernels orange, modules yellow, programs blue.",
 		      table->event, format_weight(table->shown.weight, table->unit).text,
 		      format_plural(table->shown.samples, "sample").text);
 	TRY_ALLOC(!title.failed);
-	return flame_write(buffer_string(&title), boxes, tree.branches.len, to);
+	return flame_write(buffer_string(&title), boxes.data, boxes.len, to);
 }
 
 const struct report_format flamegraph_format = {

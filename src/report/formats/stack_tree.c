@@ -258,7 +258,10 @@ struct error *stack_tree_build(struct stack_tree *tree)
 	const struct profile *profile = tree->profile;
 	uint32_t table = profile_main_table(profile);
 
-	TRY_ALLOC(vec_resize(&tree->branches, 1) &&
+	/* Most nodes make one branch, and growing by steps would leave as much again in the heap.
+	 */
+	TRY_ALLOC(vec_reserve(&tree->branches, profile->nodes.len + profile->nodes.len / 8) &&
+		  vec_resize(&tree->branches, 1) &&
 		  vec_resize(&tree->function_labels, profile->functions.keys.len) &&
 		  vec_resize(&tree->context_bases, profile->contexts.keys.len) &&
 		  vec_resize(&tree->hints, profile->nodes.len));
