@@ -74,7 +74,7 @@ function(xprof_folder name)
   endif()
 endfunction()
 
-xprof_folder(base USES PkgConfig::XXHASH m ${CMAKE_DL_LIBS})
+xprof_folder(base USES PkgConfig::XXHASH Threads::Threads m ${CMAKE_DL_LIBS})
 xprof_folder(arch USES xprof_base)
 xprof_folder(stream USES xprof_arch PkgConfig::ZSTD PkgConfig::XXHASH)
 xprof_folder(collector USES xprof_stream PkgConfig::PRIVILEGE Threads::Threads)

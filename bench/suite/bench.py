@@ -75,7 +75,7 @@ class Bench:
     def count(self, name: str) -> Recording:
         """By the tool that wrote it."""
         path = self.folder / name
-        if path.suffix == ".xprof":
+        if path.suffix != ".perf":
             report = self.meter.output([self.xprof, "report", "-i", path, "--format=json"])
             table = json.loads(report)["tables"][0]
             if not table["rows"][0]["symbol"]:

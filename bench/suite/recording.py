@@ -91,7 +91,8 @@ def slowdown(bench: Bench) -> Iterator[Row]:
     # By default xprof has the kernel copy four times as much of each stack as perf does.
     yield replace(slowdown_row(bench, 1, "dwarf"), aim=SAME_TIME)
     # Without a spare CPU, the workload also waits for the naming that perf leaves to its report.
-    yield replace(slowdown_row(bench, len(os.sched_getaffinity(0)), "fp"), aim=SAME_TIME)
+    for graph in ("fp", "dwarf"):
+        yield replace(slowdown_row(bench, len(os.sched_getaffinity(0)), graph), aim=SAME_TIME)
 
 
 def long_slowdown(bench: Bench) -> Iterator[Row]:

@@ -5,6 +5,8 @@
 #include <xxhash.h>
 
 #define AT_RANDOM_BYTES 16
+#define FEWEST_SLOTS 16
+#define SPARSE 16 /* slots for each entry, at which a map is made smaller */
 
 uint64_t hash_seed;
 
@@ -24,23 +26,23 @@ static struct map_entry *probe(const struct map *map, uint64_t key)
 	}
 }
 
-static bool grow(struct map *map)
+static bool resize(struct map *map, size_t count)
 {
-	size_t count = map->slots ? 2 * (map->mask + 1) : 16;
-	struct map grown = { calloc(count, sizeof(*grown.slots)), count - 1, map->len };
+	struct map resized = { calloc(count, sizeof(*resized.slots)), count - 1, map->len };
 
-	if (!grown.slots)
+	if (!resized.slots)
 		return false;
 	map_each(entry, map)
-		*probe(&grown, entry->key) = *entry;
+		*probe(&resized, entry->key) = *entry;
 	free(map->slots);
-	*map = grown;
+	*map = resized;
 	return true;
 }
 
 bool map_put(struct map *map, uint64_t key, uint64_t value)
 {
-	if ((!map->slots || map->len >= map->mask - map->mask / 4) && !grow(map))
+	if ((!map->slots || map->len >= map->mask - map->mask / 4) &&
+	    !resize(map, MAX(2 * (map->mask + 1), FEWEST_SLOTS)))
 		return false;
 
 	struct map_entry *slot = probe(map, key);
@@ -68,6 +70,8 @@ void map_remove(struct map *map, uint64_t key)
 	}
 	map->slots[hole].value = 0;
 	map->len--;
+	if (map->mask > FEWEST_SLOTS * SPARSE && map->len < map->mask / SPARSE)
+		resize(map, (map->mask + 1) / 4);
 }
 
 const struct map_entry *map_next(const struct map *map, const struct map_entry *after)

@@ -157,6 +157,7 @@ struct error *collector_run(struct collector *collector, uint64_t duration)
 		bool unrung = collector->feed.rung_at != collector->feed.ring->position ||
 			      collector->feed.losses.len;
 
+		ring_trim(collector->feed.ring, now);
 		if (unrung && now >= next_wake) {
 			feed_flush(&collector->feed);
 			next_wake = now + least_between_wakes;

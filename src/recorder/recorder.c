@@ -7,14 +7,15 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <xprof/collector/sizes.h>
+#include <xprof/stream/stack_ends.h>
+
 #include "resolver_process.h"
 #include "shared_memory.h"
 #include "sink/sink.h"
 #include "state.h"
 
 #define FINISH_TIMEOUT (60 * NS_PER_S)
-#define RING_BYTES (8U << 20)
-#define STACK_COPY_RING_BYTES (32U << 20)
 
 /* Keeps the first error for the caller. was_told says that the user has had this one. */
 static void keep_error(struct recorder *recorder, struct error *error, bool was_told)
@@ -33,6 +34,21 @@ static void keep_error(struct recorder *recorder, struct error *error, bool was_
 	error_keep_first(&recorder->error, error);
 }
 
+/* A limit on the size of files, or on address space, may allow only a smaller one. */
+static struct error *make_ring(struct recorder *recorder)
+{
+	const uint64_t frequency = recorder_plan_perf(recorder);
+	const struct perf_options *perf = &recorder->perf_options;
+
+	AUTO_ERROR struct error *error =
+		ring_init(&recorder->ring, feed_bytes(perf, frequency, this_machine_size()));
+
+	if (!error)
+		return NULL;
+	ring_deinit(&recorder->ring);
+	return ring_init(&recorder->ring, least_feed_bytes(perf));
+}
+
 static struct error *start_resolver(struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
@@ -46,7 +62,10 @@ static struct error *start_resolver(struct recorder *recorder)
 	process.output = output;
 	process.outcome = recorder->resolver_outcome = shared_memory_map(sizeof(*process.outcome));
 	TRY_ALLOC(process.outcome);
-	TRY(ring_init(&recorder->ring, options->stack_bytes ? STACK_COPY_RING_BYTES : RING_BYTES));
+	process.stack_ends = recorder->stack_ends = shared_memory_map(sizeof(struct stack_ends));
+	TRY_ALLOC(process.stack_ends);
+	TRY(make_ring(recorder));
+	process.helpers = recorder->perf_options.helpers;
 	TRY(broker_create(&recorder->broker, &process.link));
 
 	AUTO_CLOSE int link = process.link.socket;
@@ -269,6 +288,8 @@ static void recorder_deinit(struct recorder *recorder)
 	ring_deinit(&recorder->ring);
 	vec_deinit(&recorder->perf_options.events);
 	vec_deinit(&recorder->xen_options.events);
+	if (recorder->stack_ends)
+		munmap(recorder->stack_ends, sizeof(*recorder->stack_ends));
 	if (recorder->resolver_outcome)
 		munmap(recorder->resolver_outcome, sizeof(*recorder->resolver_outcome));
 }

@@ -1,18 +1,22 @@
 /* The resolver's loop: drains the ring into the sink until the collector ends it, or is gone. */
 #include "resolver_process.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <xprof/base/io.h>
+#include <xprof/base/workers.h>
 
 #include "sink_writer.h"
 
 #define TICK_INTERVAL_MS 250
 /* Longer than a sample can wait in the kernel's ring, short of the collector being stopped. */
 #define SIDEBAND_DELAY (500 * NS_PER_MS)
+#define TRIM_INTERVAL (5 * NS_PER_S)
 #define MESSAGES_BETWEEN_CLOCKS 256
+#define MESSAGES_AHEAD 1024
 
 static struct error *tick(struct sink_writer *sink, uint64_t time)
 {
@@ -20,16 +24,33 @@ static struct error *tick(struct sink_writer *sink, uint64_t time)
 	return sink_writer_tick(sink, time);
 }
 
+/* Sets *count to how many messages, from the oldest on, the resolver's helpers have seen. */
+static struct error *look_ahead(const struct ring *ring, struct resolver *resolver,
+				const struct message *oldest, size_t *count)
+{
+	const struct message *messages[MESSAGES_AHEAD];
+
+	for (const struct message *message = oldest; message && *count < MESSAGES_AHEAD;
+	     message = ring_peek_next(ring, message))
+		messages[(*count)++] = message;
+	return resolver_look_ahead(resolver, messages, *count);
+}
+
 /* Sets *end_time on MESSAGE_END. */
 static struct error *drain_ring(const struct resolver_process *process, struct sink_writer *sink,
 				uint64_t *end_time)
 {
 	const struct message *message;
+	size_t ahead = 0;
 
 	for (unsigned int count = 1; (message = ring_peek(process->ring)); count++) {
 		const struct message *next = ring_peek_next(process->ring, message);
 
-		if (next)
+		if (process->helpers && !ahead)
+			TRY(look_ahead(process->ring, sink->resolver, message, &ahead));
+		if (ahead)
+			ahead--;
+		else if (next)
 			resolver_expect(sink->resolver, next);
 		TRY(sink_writer_handle(sink, message));
 		if (message->type == MESSAGE_PREPARE)
@@ -79,11 +100,37 @@ static void report_progress(const struct sink_writer *sink, uint64_t *began, uin
 	sink->options->callbacks.on_progress(*shown, &totals);
 }
 
+/* By itself malloc gives back only the top of its heap, which a burst of processes leaves in use.
+ */
+static void give_memory_back(uint64_t *next)
+{
+	const uint64_t now = monotonic_ns();
+
+	if (now < *next)
+		return;
+	malloc_trim(0);
+	*next = now + TRIM_INTERVAL;
+}
+
+/* Samples without stacks are small enough to wait, and a short run may have none in the kernel. */
+static bool expects_kernel(const struct recorder_options *options)
+{
+	bool samples_kernel = !options->events.len;
+
+	vec_each(event, &options->events)
+		samples_kernel |= !event->exclude_kernel;
+	return options->whole_host || (options->stacks && samples_kernel);
+}
+
 static struct error *resolve(const struct resolver_process *process, struct sink_writer *sink)
 {
 	const struct recorder_options *options = process->options;
 	uint64_t end_time = 0, began = 0, seconds_shown = 0;
+	uint64_t next_trim = monotonic_ns() + TRIM_INTERVAL;
+	CLEANUP(workers_destroyp) struct workers *workers = NULL;
 
+	/* The sandbox is each thread's own, and allows no new one. */
+	TRY(workers_create(process->helpers, sandbox_enter, &workers));
 	TRY(sandbox_enter());
 	TRY(writer_create(options->sink.kind == SINK_FILE ? process->output : -1, process->machine,
 			  &sink->writer));
@@ -92,12 +139,16 @@ static struct error *resolve(const struct resolver_process *process, struct sink
 							.images = &options->images,
 							.unwinds = options->stack_bytes,
 							.sees_whole_host = options->whole_host,
+							.expects_kernel = expects_kernel(options),
+							.workers = workers,
+							.stack_ends = process->stack_ends,
 							.tell_user = options->callbacks.tell_user },
 			    &sink->resolver));
 
 	for (bool collecting = true; collecting && !end_time;) {
 		collecting = wait_for_doorbell(process->doorbell);
 		TRY(drain_ring(process, sink, &end_time));
+		give_memory_back(&next_trim);
 		if (sink->begun && options->callbacks.on_progress)
 			report_progress(sink, &began, &seconds_shown);
 	}

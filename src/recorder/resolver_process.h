@@ -14,6 +14,8 @@ struct resolver_process {
 	const struct recorder_options *options;
 	const struct machine_def *machine;
 	struct ring *ring;
+	struct stack_ends *stack_ends;
+	size_t helpers; /* threads that walk stacks */
 	struct resolver_outcome *outcome;
 	struct broker_link link;
 	int doorbell; /* it answers MESSAGE_PREPARE and MESSAGE_END here, with one byte */

@@ -1,6 +1,8 @@
 /* The table of a recording's sources. */
 #include "state.h"
 
+#include <xprof/collector/sizes.h>
+
 static bool uses_xen_sources(const struct recorder_options *options)
 {
 	return options->guests || options->xen.sources;
@@ -33,6 +35,36 @@ static uint64_t default_frequency(const struct recorder *recorder)
 	return options->xen.guest_frequency ?: DEFAULT_POLL_FREQUENCY;
 }
 
+/* A count is taken for one of nanoseconds, or of cycles, which come about as fast. */
+static uint64_t likely_frequency(const struct recorder *recorder, struct rate rate)
+{
+	if (rate.count)
+		return MIN(NS_PER_S / rate.count + 1, FAST_FREQUENCY);
+	return MIN(rate.frequency ?: default_frequency(recorder), FAST_FREQUENCY);
+}
+
+uint64_t recorder_plan_perf(struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	struct perf_options *perf = &recorder->perf_options;
+	uint64_t frequency = options->events.len ? 0 : likely_frequency(recorder, options->rate);
+
+	*perf = (struct perf_options){ .rate = options->rate,
+				       .stacks = options->stacks,
+				       .stack_bytes = options->stack_bytes,
+				       .system_wide = options->whole_host,
+				       .cpus = options->cpus,
+				       .pids = options->pids,
+				       .tids = options->tids,
+				       .command = recorder->collector.command.pid,
+				       .stack_ends = recorder->stack_ends };
+	vec_each(event, &options->events)
+		frequency += likely_frequency(recorder, event_rate(event, options->rate));
+	perf->helpers = helper_threads(perf, frequency, this_machine_size());
+	/* Guests' samples take room too, and their kernels take long to read. */
+	return options->guests ? MAX(frequency, 2 * DEFAULT_FREQUENCY) : frequency;
+}
+
 /* It gets the events that xenoprof has left. */
 static struct error *add_perf(struct recorder *recorder)
 {
@@ -41,15 +73,7 @@ static struct error *add_perf(struct recorder *recorder)
 	struct perf_options *perf = &recorder->perf_options;
 	struct source *source;
 
-	*perf = (struct perf_options){ .rate = options->rate,
-				       .default_frequency = default_frequency(recorder),
-				       .stacks = options->stacks,
-				       .stack_bytes = options->stack_bytes,
-				       .system_wide = options->whole_host,
-				       .cpus = options->cpus,
-				       .pids = options->pids,
-				       .tids = options->tids,
-				       .command = collector->command.pid };
+	perf->default_frequency = default_frequency(recorder);
 	vec_each(event, &options->events)
 		if (!recorder->xenoprof_counts || !event_is_hardware(event))
 			TRY_ALLOC(vec_push(&perf->events, *event));

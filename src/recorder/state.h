@@ -11,6 +11,7 @@ struct recorder {
 
 	struct this_machine machine;
 	struct ring ring;
+	struct stack_ends *stack_ends; /* shared with the resolver */
 	struct collector collector;
 	struct broker *broker;
 	struct recorder_sink *sink;
@@ -26,6 +27,9 @@ struct recorder {
 
 /* Opens Xen if the options need it, and tells the resolver and the broker of the guests. */
 MUST_CHECK struct error *recorder_open_xen(struct recorder *recorder);
+
+/* Fills in the perf options but for their events, and returns a CPU's likely samples a second. */
+uint64_t recorder_plan_perf(struct recorder *recorder);
 
 /* Gives the collector the sources that the options ask for. */
 MUST_CHECK struct error *recorder_add_sources(struct recorder *recorder);

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -200,8 +201,11 @@ def test_samples_lost_in_the_kernel_are_counted(xprof, programs):
 def test_a_stalled_resolver_costs_counted_samples_and_stalls_nothing(xprof, programs):
     go = xprof.folder / "go"
     os.mkfifo(go)
-    job = xprof.start_recording("-e", "page-faults:u", "-c", 1, "--", "sh", "-c",
-                                f"read x < go; {programs.build('faults')} 300000; : > done")
+    # The limit leaves the ring between the two at its least size, whatever the machine.
+    job = xprof.start_recording(
+        "-e", "page-faults:u", "-c", 1, "--", "sh", "-c",
+        f"read x < go; {programs.build('faults')} 300000; : > done",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9 << 20, 9 << 20)))
     resolver = children(job.pid)["xprof-resolver"]
     os.kill(resolver, signal.SIGSTOP)
     go.write_text("\n")

@@ -33,6 +33,8 @@ void command_deinit(struct command *command);
 /* Each thread needs descriptors of its own. Call it after the command has been forked. */
 void raise_file_limit(void);
 
+struct stack_ends;
+
 struct perf_options {
 	event_vec events;
 	struct rate rate;
@@ -43,7 +45,9 @@ struct perf_options {
 	u32_vec cpus; /* empty: all */
 	u32_vec pids;
 	u32_vec tids;
-	pid_t command; /* sampled from its exec, when nothing above is */
+	pid_t command;			     /* sampled from its exec, when nothing above is */
+	const struct stack_ends *stack_ends; /* or NULL */
+	size_t helpers;			     /* threads that copy stacks */
 };
 
 /* The options must outlive the source. */

@@ -8,6 +8,12 @@
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
+struct pending_copy {
+	void *to;
+	const void *from;
+	size_t size;
+};
+
 /* The cursors are into the record. */
 struct perf_sample {
 	uint64_t ip, time, id, period;
@@ -21,11 +27,15 @@ struct perf_sample {
 	const struct arch *arch; /* the host's; set it if the record is from another machine */
 	bool lends_stack;  /* set it if the record outlasts its message, in the same process */
 	bool in_namespace; /* set it if the recorder had a pid namespace of its own */
+	struct pending_copy *defers_stack; /* set it to be told what to copy, and do that later */
 };
 
 /* The body fails if it is too short for what the attribute promises. */
 void perf_parse_sample(const struct perf_event_attr *attr, uint16_t misc, struct cursor *body,
 		       struct perf_sample *sample);
+
+/* The program's stack pointer, from which the stack was copied; 0 if it is not there. */
+uint64_t perf_sample_stack_pointer(const struct perf_sample *sample);
 
 /* The most that its message can take. */
 size_t perf_sample_room(const struct perf_sample *sample);

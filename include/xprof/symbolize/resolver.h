@@ -11,8 +11,11 @@ struct resolver_options {
 	struct writer *writer;
 	const struct image_options *images; /* the broker offers these files */
 	bool unwinds;			    /* samples come with copies of their stacks */
-	bool sees_whole_host;  /* then kallsyms is read first, to keep that out of the profile */
-	bool wants_huge_pages; /* they are quicker, but disturb a host that is being recorded */
+	bool sees_whole_host;
+	bool expects_kernel;	 /* then kallsyms is read first, and not while samples wait */
+	bool wants_huge_pages;	 /* they are quicker, but disturb a host that is being recorded */
+	struct workers *workers; /* for resolver_look_ahead */
+	struct stack_ends *stack_ends; /* to be filled in; or NULL */
 	void (*tell_user)(const char *line);
 };
 
@@ -33,6 +36,13 @@ MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct
 
 /* Only for speed: this message comes after the next, so what it needs is fetched from memory. */
 void resolver_expect(const struct resolver *resolver, const struct message *message);
+
+/*
+ * Only for speed: the workers walk what they can of these messages' stacks now. They must be the
+ * next to be handled, and every message must have been in such a call, if any was.
+ */
+MUST_CHECK struct error *resolver_look_ahead(struct resolver *resolver,
+					     const struct message *const *messages, size_t count);
 
 /* Writes all that is held back. Call it before the writer's file ends. */
 MUST_CHECK struct error *resolver_end_part(struct resolver *resolver);

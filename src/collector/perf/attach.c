@@ -2,7 +2,6 @@
 #include "perf.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
@@ -12,6 +11,7 @@
 #define ALL_TASKS UINT32_MAX /* perf_event_open's -1 */
 #define MIN_RING_PAGES 4
 #define ATTACH_ATTEMPTS 5
+#define CROWD 128 /* threads */
 
 struct attach_plan {
 	u32_vec watched;   /* every thread of the processes concerned: any of them may map a file */
@@ -31,17 +31,18 @@ static struct error *add_processes(struct perf_source *perf, const u32_vec *task
 				   u32_vec *lone_threads)
 {
 	const size_t whole = perf->processes.len;
+	CLEANUP(map_deinit) struct map places = { 0 }; /* by pid, an index plus one */
 
+	for (size_t i = 0; i < whole; i++)
+		TRY_ALLOC(map_put(&places, perf->processes.data[i], i + 1));
 	vec_each(task, tasks) {
-		size_t index = 0;
 		uint32_t pid = 0;
 
 		TRY(find_process(*task, &pid));
-		while (index < perf->processes.len && perf->processes.data[index] != pid)
-			index++;
-		if (index == perf->processes.len)
-			TRY_ALLOC(vec_push(&perf->processes, pid));
-		if (lone_threads && index >= whole)
+		if (!map_get(&places, pid))
+			TRY_ALLOC(vec_push(&perf->processes, pid) &&
+				  map_put(&places, pid, perf->processes.len));
+		if (lone_threads && map_get(&places, pid) > whole)
 			TRY_ALLOC(vec_push(lone_threads, *task));
 	}
 	return NULL;
@@ -118,7 +119,6 @@ static struct error *keep_descriptor(struct perf_source *perf, struct perf_ring 
 		return error_no_memory();
 	}
 	ring->descriptor_count++;
-	perf->live_samplers += descriptor.samples_task;
 	return map_ring(ring, descriptor.fd);
 }
 
@@ -127,16 +127,13 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 {
 	struct perf_counter *counter = ring->counter;
 	struct perf_event_attr attr = counter->attr;
-	bool sideband = is_sideband(perf, counter);
 	const struct event_part *part = event_plan_part(&counter->plan, ring->cpu);
 
 	if (!part)
 		return NULL;
 	attr.type = part->type;
 	attr.config = part->config;
-	/* A sideband record wakes the collector at once, to open a file while it exists. */
-	attr.wakeup_watermark =
-		sideband ? 1 : (uint32_t)(counter->ring_pages * host_page_bytes() / 4);
+	attr.wakeup_watermark = perf_wakeup_bytes(perf, counter);
 	attr.inherit = inherit;
 	if (perf->is_running)
 		attr.disabled = attr.enable_on_exec = 0;
@@ -150,15 +147,7 @@ static struct error *add_descriptor(struct perf_source *perf, struct perf_ring *
 			       ? NULL
 			       : event_explain(&counter->event, &attr, "sample", (pid_t)task,
 					       errno);
-
-	struct epoll_event watch = { EPOLLIN, { .u64 = perf->descriptors.len } };
-
-	TRY(keep_descriptor(perf, ring,
-			    (struct perf_descriptor){
-				    .fd = fd, .samples_task = !sideband && !ring->is_cpu_wide }));
-	if (epoll_ctl(perf->epoll, EPOLL_CTL_ADD, fd, &watch) < 0)
-		return error_system(errno, "cannot watch a perf ring");
-	return NULL;
+	return keep_descriptor(perf, ring, (struct perf_descriptor){ .fd = fd });
 }
 
 static bool samples_kernel(const struct perf_source *perf)
@@ -233,7 +222,7 @@ static struct error *add_ring(struct perf_source *perf, const struct attach_plan
 					       .first_descriptor = perf->descriptors.len }));
 
 	struct perf_ring *ring = &perf->rings.data[perf->rings.len - 1];
-	struct error *error = fill_ring(perf, plan, ring);
+	struct error *error = fill_ring(perf, plan, ring) ?: perf_watch_ring(perf, ring);
 
 	if (error || !ring->control)
 		perf_drop_ring(perf, ring);
@@ -333,10 +322,11 @@ struct error *perf_attach(struct perf_source *perf)
 		perf_detach(perf);
 		perf->opened_at = monotonic_ns();
 		TRY(plan_tasks(perf, &plan));
+		perf->is_crowded = plan.watched.len > CROWD;
 		TRY(add_rings_that_fit(perf, &plan, &shrunk));
 		TRY(count_new_threads(perf, &plan, &new_threads));
 	}
-	if (!perf->live_samplers && !perf->options->system_wide)
+	if (!perf_has_live_tasks(perf) && !perf->options->system_wide)
 		return error_new("the tasks to be sampled have ended");
 	if (new_threads)
 		feed_note(perf->feed, NOTE(NOTE_THREADS_MISSED, .number = new_threads));
@@ -397,19 +387,14 @@ struct error *perf_control_ring(const struct perf_source *perf, const struct per
 	return NULL;
 }
 
-/* The other descriptors keep their places, by which epoll knows them. */
+/* The other descriptors keep their places, by which their rings know them. */
 void perf_drop_ring(struct perf_source *perf, struct perf_ring *ring)
 {
 	if (ring->control)
 		munmap(ring->control, host_page_bytes() + ring->size);
-	for (size_t i = 0; i < ring->descriptor_count; i++) {
-		struct perf_descriptor *descriptor =
-			&perf->descriptors.data[ring->first_descriptor + i];
-
-		epoll_ctl(perf->epoll, EPOLL_CTL_DEL, descriptor->fd, NULL);
-		close_fd(&descriptor->fd);
-		perf->live_samplers -= descriptor->samples_task;
-	}
+	perf_unwatch_ring(perf, ring);
+	for (size_t i = 0; i < ring->descriptor_count; i++)
+		close_fd(&perf->descriptors.data[ring->first_descriptor + i].fd);
 	*ring = perf->rings.data[--perf->rings.len];
 }
 
@@ -417,5 +402,5 @@ void perf_detach(struct perf_source *perf)
 {
 	while (perf->rings.len)
 		perf_drop_ring(perf, &perf->rings.data[perf->rings.len - 1]);
-	perf->descriptors.len = perf->live_samplers = 0;
+	perf->descriptors.len = 0;
 }

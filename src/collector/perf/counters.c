@@ -8,6 +8,7 @@
 #include <xprof/arch/arch.h>
 #include <xprof/arch/host.h>
 #include <xprof/base/io.h>
+#include <xprof/collector/sizes.h>
 #include <xprof/stream/perf_record.h>
 
 #define SYSCTL(name) "/proc/sys/kernel/perf_event_" name
@@ -16,7 +17,6 @@
 /* Xen's timer is never set under 100 us ahead, so it misses ticks that are not well apart. */
 #define MIN_XEN_CLOCK_PERIOD UINT64_C(200000)
 #define SIDEBAND_RING_PAGES 64
-#define ALL_RINGS_PAGES 32768 /* of one event, unless the CPUs are very many */
 
 static struct perf_event_attr base_attr(const struct perf_options *options,
 					const struct event *event)
@@ -144,18 +144,13 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 			    counter->event.name, attr->sample_period);
 	}
 
-	/* Room for about half a second. A count of other events could come at any rate. */
-	uint64_t per_second = attr->freq			? frequency
-			      : event_is_clock(&counter->event) ? NS_PER_S / attr->sample_period
-								: 50000;
-	uint64_t share = ALL_RINGS_PAGES / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
-	uint64_t most_pages = MAX(MIN(share, perf->options->stack_bytes ? 2048 : 1024), 256);
-	uint64_t wanted = per_second *
-			  ((perf->options->stacks ? 256 : 24) + perf->options->stack_bytes) /
-			  host_page_bytes();
-
-	for (counter->ring_pages = 32; counter->ring_pages < MIN(wanted, most_pages);)
-		counter->ring_pages *= 2;
+	/* A count of other events could come at any rate. */
+	counter->ring_pages =
+		perf_ring_pages(perf->options,
+				attr->freq			  ? frequency
+				: event_is_clock(&counter->event) ? NS_PER_S / attr->sample_period
+								  : FAST_FREQUENCY,
+				this_machine_size());
 	return NULL;
 }
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include <xprof/stream/perf_record.h>
+#include <xprof/stream/stack_ends.h>
 
 void perf_lose_sideband(struct perf_source *perf)
 {
@@ -89,6 +89,31 @@ static uint64_t weigh(struct perf_ring *ring, uint64_t period)
 	return reading_is_shared(share) ? reading_scaled(share) : period;
 }
 
+/* Other threads may copy the stack later, unless the record is itself a copy that will not last. */
+static void send_sample(struct perf_source *perf, const struct perf_ring *ring,
+			struct perf_sample sample)
+{
+	const uint32_t source = ring->counter->source;
+	struct pending_copy copy = { 0 };
+
+	if (sample.stack.left && perf->options->stack_ends)
+		sample.stack.left = stack_ends_trim(perf->options->stack_ends, sample.tid,
+						    perf_sample_stack_pointer(&sample),
+						    sample.stack.at, sample.stack.left);
+	if (perf->feed->ring->is_held && perf->copies.len < perf->copies.cap &&
+	    (uintptr_t)sample.stack.at - (uintptr_t)ring->data < ring->size)
+		sample.defers_stack = &copy;
+
+	struct sample_message *room =
+		feed_reserve_sample(perf->feed, source, HOST_DOMAIN, perf_sample_room(&sample));
+
+	if (room)
+		feed_commit(perf->feed,
+			    perf_sample_to_message(&sample, source, perf->max_stack, room));
+	if (copy.size)
+		perf->copies.data[perf->copies.len++] = copy;
+}
+
 static void decode_sample(struct perf_source *perf, struct perf_ring *ring, uint16_t misc,
 			  struct cursor *body)
 {
@@ -106,15 +131,8 @@ static void decode_sample(struct perf_source *perf, struct perf_ring *ring, uint
 	if (!perf->options->system_wide)
 		add_to_coverage(ring, sample.period);
 	sample.period = weigh(ring, sample.period);
-	if (!sample.period)
-		return;
-
-	struct sample_message *room = feed_reserve_sample(perf->feed, counter->source, HOST_DOMAIN,
-							  perf_sample_room(&sample));
-
-	if (room)
-		feed_commit(perf->feed, perf_sample_to_message(&sample, counter->source,
-							       perf->max_stack, room));
+	if (sample.period)
+		send_sample(perf, ring, sample);
 }
 
 /* Where other programs' samples are dropped, they are taken to have had their share of the loss. */

@@ -4,7 +4,9 @@
 #include <linux/perf_event.h>
 
 #include <xprof/base/map.h>
+#include <xprof/base/workers.h>
 #include <xprof/collector/collector.h>
+#include <xprof/stream/perf_record.h>
 
 #include "tasks.h"
 
@@ -59,7 +61,8 @@ struct perf_ring {
 	uint64_t seen, kept;   /* samples */
 	uint64_t remainder;    /* of the counter's quantum */
 	size_t first_descriptor, descriptor_count;
-	struct perf_share share; /* only when whole CPUs are sampled */
+	size_t ended_descriptors; /* the one after them is watched for all the rest */
+	struct perf_share share;  /* only when whole CPUs are sampled */
 };
 
 /* Records are multiples of eight bytes, so a word never wraps. */
@@ -70,7 +73,6 @@ static inline const void *perf_ring_at(const struct perf_ring *ring, uint64_t po
 
 struct perf_descriptor {
 	int fd;
-	bool samples_task;
 	bool is_for_symbols;
 };
 
@@ -90,9 +92,11 @@ struct perf_source {
 	/* Room for a record. On the stack, it would fill each sample of xprof itself. */
 	void *unwrapped;
 	int epoll;
-	size_t live_samplers; /* descriptors whose tasks have not all ended */
-	u32_vec processes;    /* those of -p and -t */
-	struct map followed;  /* threads, by tid; empty when the whole host is sampled */
+	struct workers *workers;
+	VEC(struct pending_copy) copies; /* of stacks, into messages that the feed holds back */
+	bool is_crowded;     /* so many tasks share each ring that a wake-up would be dear */
+	u32_vec processes;   /* those of -p and -t */
+	struct map followed; /* threads, by tid; empty when the whole host is sampled */
 	size_t threads_seen, live_threads;
 	uint64_t next_count;
 	uint64_t created; /* by the wall clock */
@@ -160,6 +164,17 @@ MUST_CHECK struct error *perf_attach_late(struct perf_source *perf, size_t *adde
 void perf_drop_ring(struct perf_source *perf, struct perf_ring *ring);
 MUST_CHECK struct error *perf_control_ring(const struct perf_source *perf,
 					   const struct perf_ring *ring, unsigned long request);
+
+/* wakeups.c */
+uint32_t perf_wakeup_bytes(const struct perf_source *perf, const struct perf_counter *counter);
+MUST_CHECK struct error *perf_watch_ring(struct perf_source *perf, const struct perf_ring *ring);
+void perf_unwatch_ring(struct perf_source *perf, const struct perf_ring *ring);
+
+/* Sets *woken if a ring asked to be drained. */
+MUST_CHECK struct error *perf_take_wakeups(struct perf_source *perf, bool *woken);
+
+/* Whether any task that is sampled by itself, or a descendant, may still run. */
+bool perf_has_live_tasks(const struct perf_source *perf);
 
 /* hotplug.c */
 MUST_CHECK struct error *perf_follow_cpus(struct perf_source *perf);

@@ -8,6 +8,8 @@
 /* How far the clock that the kernel reads in an NMI, or on another CPU, may be from ours. */
 #define CLOCK_TOLERANCE (100 * NS_PER_MS)
 #define LARGEST_RECORD UINT16_MAX
+#define COPIES_AT_ONCE 1024
+#define PREFETCH_BYTES 320    /* a short chain, and the registers */
 #define SAMPLE_TIME_OFFSET 24 /* after the header, address and task */
 
 /* The event for kernel symbols asks for no timestamps, and may be the one to report a loss. */
@@ -35,6 +37,16 @@ static void skip_damage(struct perf_source *perf, struct perf_ring *ring, uint64
 	perf->warned_of_damage = true;
 }
 
+/* Records with stacks lie far apart, and other rings' records are taken before this one. */
+__attribute__((always_inline)) static inline void prefetch_record(const struct perf_ring *ring,
+								  size_t size)
+{
+	for (size_t at = CACHE_LINE_BYTES; at < MIN(size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+		__builtin_prefetch(perf_ring_at(ring, ring->tail + at));
+	__builtin_prefetch(perf_ring_at(ring, ring->tail + size - sizeof(uint64_t)));
+	__builtin_prefetch(perf_ring_at(ring, ring->tail + size + SAMPLE_TIME_OFFSET));
+}
+
 /* Whether the ring has a record from no later than limit. Sets its time. */
 static bool load_next(struct perf_source *perf, struct perf_ring *ring, uint64_t limit)
 {
@@ -58,6 +70,7 @@ static bool load_next(struct perf_source *perf, struct perf_ring *ring, uint64_t
 		time += perf->clock_offset;
 		if (is_possible(perf, time, limit)) {
 			ring->time = time;
+			prefetch_record(ring, header->size);
 			return time <= limit;
 		}
 		skip_damage(perf, ring, header->size);
@@ -122,13 +135,36 @@ static void release_ring(struct perf_source *perf, struct perf_ring *ring)
 		ring->overflow_at = ring->head;
 }
 
+static void copy_stacks(void *context, size_t worker, size_t first, size_t end)
+{
+	const struct pending_copy *copies = context;
+
+	(void)worker;
+	for (size_t i = first; i < end; i++)
+		memcpy(copies[i].to, copies[i].from, copies[i].size);
+}
+
+/* A feed that waits for room needs the resolver to see every message at once. */
+static void begin_copies(struct perf_source *perf)
+{
+	if (perf->workers && !perf->feed->patient && vec_reserve(&perf->copies, COPIES_AT_ONCE))
+		ring_hold(perf->feed->ring);
+}
+
+static void finish_copies(struct perf_source *perf)
+{
+	workers_run(perf->workers, copy_stacks, perf->copies.data, perf->copies.len);
+	perf->copies.len = 0;
+	ring_publish(perf->feed->ring);
+}
+
 /* If it is empty, whatever comes next was finished after the limit. */
 static void leave_ring(struct perf_source *perf, struct perf_ring *ring, uint64_t limit)
 {
 	check_overflow(perf, ring);
 	if (ring->tail == ring->head)
 		ring->time = limit;
-	if (ring->control->data_tail != ring->tail)
+	if (!perf->copies.len && ring->control->data_tail != ring->tail)
 		release_ring(perf, ring);
 }
 
@@ -153,6 +189,7 @@ void perf_drain(struct perf_source *perf)
 	}
 	for (size_t i = count / 2; i-- > 0;)
 		sift_down(heap, count, i);
+	begin_copies(perf);
 	while (count) {
 		struct perf_ring *ring = heap[0];
 
@@ -162,6 +199,14 @@ void perf_drain(struct perf_source *perf)
 			heap[0] = heap[--count];
 		}
 		sift_down(heap, count, 0);
+		if (perf->copies.len == COPIES_AT_ONCE) {
+			finish_copies(perf);
+			begin_copies(perf);
+		}
 	}
+	finish_copies(perf);
+	vec_each(ring, &perf->rings)
+		if (ring->control->data_tail != ring->tail)
+			release_ring(perf, ring);
 	perf->file_clock = now;
 }

@@ -34,24 +34,6 @@ static struct error *rescan(struct perf_source *perf)
 	return NULL;
 }
 
-/* Whether a ring asked to be drained. Descriptors whose tasks have ended are dropped. */
-static bool take_wakeups(struct perf_source *perf)
-{
-	struct epoll_event ready[64];
-	int count = epoll_wait(perf->epoll, ready, ARRAY_LEN(ready), 0);
-
-	for (int i = 0; i < count; i++) {
-		const struct perf_descriptor *descriptor =
-			&perf->descriptors.data[ready[i].data.u64];
-
-		if (!(ready[i].events & (EPOLLHUP | EPOLLERR)))
-			continue;
-		epoll_ctl(perf->epoll, EPOLL_CTL_DEL, descriptor->fd, NULL);
-		perf->live_samplers -= descriptor->samples_task;
-	}
-	return count > 0;
-}
-
 static struct error *control(struct perf_source *perf, bool sideband, unsigned long request)
 {
 	vec_each(ring, &perf->rings)
@@ -77,13 +59,19 @@ static void await_file_clock(struct perf_source *perf)
 	}
 }
 
+/* Sideband records do not wake the collector of a crowd, so it must look for them. */
+static uint64_t drain_interval(const struct perf_source *perf)
+{
+	return perf->was_woken || perf->is_crowded ? LONGEST_TICK : DRAIN_INTERVAL;
+}
+
 static struct error *start(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
 
 	await_file_clock(perf);
 	source->fd = perf->epoll;
-	source->due = monotonic_ns() + DRAIN_INTERVAL;
+	source->due = monotonic_ns() + drain_interval(perf);
 	perf->is_running = true;
 	if (follows_command(perf->options))
 		return NULL;
@@ -117,20 +105,20 @@ static struct error *stop(struct source *source)
 static struct error *poll_rings(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
-	/* Polling the epoll descriptor uses up perf's wake-up, so being early shows one. */
-	bool woken = take_wakeups(perf) || monotonic_ns() < source->due;
+	bool woken;
 
+	TRY(perf_take_wakeups(perf, &woken));
+	/* Polling the epoll descriptor uses up perf's wake-up, so being early shows one. */
+	woken |= monotonic_ns() < source->due;
 	perf_poll_multiplexing(perf);
 	perf_read_counts(perf, false);
 	perf_drain(perf);
 	TRY(perf_follow_cpus(perf));
 	TRY(rescan(perf));
 	perf_cover_short_tasks(perf, false);
-	source->finished = !perf->live_samplers && !perf->options->system_wide;
+	source->finished = !perf->options->system_wide && !perf_has_live_tasks(perf);
 	source->fd = woken ? -1 : perf->epoll;
-	source->due = monotonic_ns() + (woken		  ? REST_AFTER_WAKE
-					: perf->was_woken ? LONGEST_TICK
-							  : DRAIN_INTERVAL);
+	source->due = monotonic_ns() + (woken ? REST_AFTER_WAKE : drain_interval(perf));
 	perf->was_woken = woken;
 	return NULL;
 }
@@ -145,10 +133,17 @@ static void destroy(struct source *source)
 	vec_deinit(&perf->rings);
 	vec_deinit(&perf->descriptors);
 	vec_deinit(&perf->heap);
+	workers_destroy(perf->workers);
+	vec_deinit(&perf->copies);
 	vec_deinit(&perf->processes);
 	map_deinit(&perf->followed);
 	free(perf->unwrapped);
 	free(perf);
+}
+
+static struct error *drop_privileges(void)
+{
+	return privileges_keep(0);
 }
 
 static struct error *set_up(struct perf_source *perf)
@@ -163,6 +158,7 @@ static struct error *set_up(struct perf_source *perf)
 		feed_note(perf->feed, NOTE(NOTE_FOREIGN_PROC));
 	cpu_watch_init(&perf->cpu_watch);
 	TRY(perf_choose_counters(perf));
+	TRY(workers_create(perf->options->helpers, drop_privileges, &perf->workers));
 	return perf_attach(perf);
 }
 

@@ -188,6 +188,20 @@ static bool can_be_unwound(const struct perf_sample *sample)
 	       arch_of_program(sample->arch, word_size_of(sample))->registers.count;
 }
 
+uint64_t perf_sample_stack_pointer(const struct perf_sample *sample)
+{
+	const struct arch_registers *numbers = &sample->arch->registers;
+	struct cursor values = sample->registers;
+
+	for (uint64_t mask = sample->register_mask; mask; mask &= mask - 1) {
+		const uint64_t value = cursor_u64(&values);
+
+		if (numbers->from_perf[__builtin_ctzll(mask)] == 1 + numbers->sp)
+			return value;
+	}
+	return 0;
+}
+
 /* Returns its size in the message. */
 static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy *copy)
 {
@@ -215,6 +229,9 @@ static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy
 	memcpy(copy->registers, by_number + 1, sizeof(copy->registers));
 	if (sample->lends_stack)
 		copy->borrowed = sample->stack.at;
+	else if (sample->defers_stack)
+		*sample->defers_stack =
+			(struct pending_copy){ copy->bytes, sample->stack.at, sample->stack.left };
 	else
 		memcpy(copy->bytes, sample->stack.at, sample->stack.left);
 	return stack_copy_size(sample);

@@ -10,6 +10,8 @@
 
 /* An empty ring starts again at its first byte, so that only a backlog touches the rest. */
 #define RESTART_AFTER (256U << 10)
+#define REVIEW_INTERVAL (2 * NS_PER_S)
+#define TRIM_BYTES (8U << 20) /* at a time, as the sources wait meanwhile */
 
 struct ring_indexes {
 	alignas(128) _Atomic uint64_t head;
@@ -57,28 +59,68 @@ static bool has_room(const struct ring *ring, size_t size)
 	return ring->position - ring->seen + size <= ring->size;
 }
 
+static bool restart_if_empty(struct ring *ring)
+{
+	uint64_t tail = atomic_load_explicit(&ring->shared->tail, memory_order_acquire);
+
+	/* The resolver is not trusted: a tail that could not be true frees nothing. */
+	if (tail >= ring->seen && tail <= ring->position)
+		ring->seen = tail;
+	if (ring->seen != ring->position)
+		return false;
+	ring->origin = ring->position;
+	atomic_store_explicit(&ring->shared->origin, ring->origin, memory_order_relaxed);
+	return true;
+}
+
 void *ring_reserve(struct ring *ring, size_t size, size_t spare)
 {
 	if (!has_room(ring, size + spare) ||
-	    offset_of_position(ring) >= MIN(RESTART_AFTER, ring->size / 2)) {
-		uint64_t tail = atomic_load_explicit(&ring->shared->tail, memory_order_acquire);
-
-		/* The resolver is not trusted: a tail that could not be true frees nothing. */
-		if (tail >= ring->seen && tail <= ring->position)
-			ring->seen = tail;
-		if (ring->seen == ring->position) {
-			ring->origin = ring->position;
-			atomic_store_explicit(&ring->shared->origin, ring->origin,
-					      memory_order_relaxed);
-		}
-	}
-	return has_room(ring, size + spare) ? ring->data + offset_of_position(ring) : NULL;
+	    offset_of_position(ring) >= MIN(RESTART_AFTER, ring->size / 2))
+		restart_if_empty(ring);
+	if (!has_room(ring, size + spare))
+		return NULL;
+	ring->reach = MAX(ring->reach, offset_of_position(ring) + size);
+	return ring->data + offset_of_position(ring);
 }
 
 void ring_commit(struct ring *ring, size_t size)
 {
 	ring->position += size;
+	if (!ring->is_held)
+		ring_publish(ring);
+}
+
+void ring_hold(struct ring *ring)
+{
+	ring->is_held = true;
+}
+
+void ring_publish(struct ring *ring)
+{
+	ring->is_held = false;
 	atomic_store_explicit(&ring->shared->head, ring->position, memory_order_release);
+}
+
+void ring_trim(struct ring *ring, uint64_t now)
+{
+	ring->touched = MIN(MAX(ring->touched, ring->reach), ring->size);
+	if (now >= ring->next_review) {
+		ring->old_reach = ring->reach;
+		ring->reach = 0;
+		ring->next_review = now + REVIEW_INTERVAL;
+	}
+
+	const size_t needed = MAX(ring->reach, ring->old_reach) + RESTART_AFTER;
+
+	if (ring->touched <= 2 * needed || !restart_if_empty(ring))
+		return;
+
+	const size_t from = MAX(needed, ring->touched - MIN(ring->touched, TRIM_BYTES)) &
+			    ~(host_page_bytes() - 1);
+
+	madvise(ring->data + from, ring->touched - from, MADV_REMOVE);
+	ring->touched = from;
 }
 
 const struct message *ring_peek(struct ring *ring)
@@ -93,11 +135,13 @@ const struct message *ring_peek(struct ring *ring)
 }
 
 /* The ring starts again only when it is empty, so messages that wait are adjacent. */
-const struct message *ring_peek_next(const struct ring *ring, const struct message *oldest)
+const struct message *ring_peek_next(const struct ring *ring, const struct message *message)
 {
-	if (ring->position + oldest->size == ring->seen)
+	const size_t end = (size_t)((const uint8_t *)message - ring->data) + message->size;
+
+	if (!((ring->seen - ring->origin - end) & (ring->size - 1)))
 		return NULL;
-	return (const struct message *)((const uint8_t *)oldest + oldest->size);
+	return (const struct message *)(ring->data + (end & (ring->size - 1)));
 }
 
 void ring_release(struct ring *ring, const struct message *message)

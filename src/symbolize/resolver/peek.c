@@ -5,7 +5,8 @@
 
 static const struct image_def *program_of(const struct process *process)
 {
-	vec_each(mapping, &process->mappings) {
+	for (size_t i = 0; i < process->mappings.len; i++) {
+		const struct mapping *mapping = process_mapping(process, i);
 		const struct image_def *image =
 			mapping->file ? &mapping->file->program.image.def : NULL;
 

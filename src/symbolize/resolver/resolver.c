@@ -55,6 +55,7 @@ void resolver_destroy(struct resolver *resolver)
 	tasks_deinit(&resolver->tasks);
 	map_deinit(&resolver->own_processes);
 	sites_deinit(&resolver->sites);
+	recall_deinit(&resolver->recall);
 	host_kernel_deinit(&resolver->kernel);
 	hypervisor_deinit(&resolver->xen);
 	file_finder_deinit(&resolver->finder);
@@ -76,6 +77,7 @@ static void define_source(struct resolver *resolver, const struct source_message
 struct error *resolver_end_part(struct resolver *resolver)
 {
 	dom0_time_flush(&resolver->dom0);
+	tasks_flush_jit(&resolver->tasks);
 	return NULL;
 }
 
@@ -156,7 +158,7 @@ static struct error *prepare(struct resolver *resolver)
 		TRY(hypervisor_use_file(&resolver->xen, options->images->xen));
 	TRY(domains_prepare(resolver));
 	module_set_poll(&resolver->kernel.modules);
-	if (options->sees_whole_host)
+	if (options->expects_kernel)
 		host_kernel_load(&resolver->kernel);
 	return NULL;
 }
@@ -267,7 +269,7 @@ void resolver_tick(struct resolver *resolver, uint64_t time)
 	if (!origin_is_past(&resolver->finder.origin))
 		follow_wall_clock(resolver);
 	tasks_expire(&resolver->tasks, time);
-	tasks_update_jit(&resolver->tasks);
+	tasks_update_jit(&resolver->tasks, time);
 	module_set_tick(&resolver->kernel.modules, time);
 }
 

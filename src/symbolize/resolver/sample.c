@@ -42,6 +42,13 @@ static void add_outside_frame(struct resolver *resolver, const struct sample_mes
 		frames_cut(frames, CUT_NO_MAPPING);
 }
 
+static void add_unwound_frames(struct resolver *resolver, const struct sample_message *sample,
+			       const struct process *process, struct frames *frames)
+{
+	if (!recall_frames(resolver, process, sample, frames))
+		user_stack_unwind(resolver, process, sample, frames);
+}
+
 static void add_host_frames(struct resolver *resolver, const struct sample_message *sample,
 			    const struct process *process, struct frames *frames)
 {
@@ -56,7 +63,7 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 	else if (sample->flags & SAMPLE_OUTSIDE_NAMESPACE)
 		add_outside_frame(resolver, sample, frames);
 	else if (copy)
-		user_stack_unwind(resolver, process, time, copy, frames);
+		add_unwound_frames(resolver, sample, process, frames);
 	else if (sample->mode == MODE_KERNEL)
 		user_stack_add_chain(resolver, process, time,
 				     sample->addresses + sample->inner_frames, sample->user_frames,

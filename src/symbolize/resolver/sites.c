@@ -22,7 +22,7 @@ void sites_deinit(struct sites *sites)
 	table_memory_unmap(TAKE(sites->sets), SETS_BYTES);
 }
 
-struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
+struct site_walk site_walk_begin(struct sites *sites, struct tasks *tasks,
 				 const struct process *process, uint64_t time, bool unwinds)
 {
 	struct site_walk walk = { sites, tasks, process, time, 0, unwinds };

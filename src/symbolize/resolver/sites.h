@@ -52,7 +52,7 @@ static inline struct site_set *sites_set(const struct sites *sites, uint64_t key
 /* One sample's way through its process. */
 struct site_walk {
 	struct sites *sites;
-	const struct tasks *tasks;
+	struct tasks *tasks;
 	const struct process *process;
 	uint64_t time;
 	uint64_t key; /* 0 if nothing may be remembered or recalled */
@@ -60,7 +60,7 @@ struct site_walk {
 };
 
 /* The process may be NULL. Sites have rules only if the walk unwinds. */
-struct site_walk site_walk_begin(struct sites *sites, const struct tasks *tasks,
+struct site_walk site_walk_begin(struct sites *sites, struct tasks *tasks,
 				 const struct process *process, uint64_t time, bool unwinds);
 
 /*
@@ -73,17 +73,32 @@ bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_ret
 const struct site *site_walk_learn(const struct site_walk *walk, uint64_t address, bool is_return,
 				   struct site_set *set);
 
+/* NULL if the address is not remembered. */
+static inline const struct site *site_set_recall(const struct site_set *set, uint64_t key,
+						 uint64_t address)
+{
+	const struct site *site =
+		&set->sites[(set->sites[0].address != address) | (set->sites[0].key != key)];
+
+	return site->address == address && site->key == key && key ? site : NULL;
+}
+
+static inline struct frame_rule site_rule(const struct site *site)
+{
+	return (struct frame_rule){ .method = METHOD_QUICK,
+				    .why_cut = site->why_cut,
+				    .may_be_outermost = site->may_be_outermost,
+				    .quick = site->rule };
+}
+
 /* NULL if nothing is known to have been mapped there. It holds until the next call. */
 static inline const struct site *site_walk_find(const struct site_walk *walk, uint64_t address,
 						bool is_return)
 {
 	struct site_set *set = sites_set(walk->sites, walk->key, address, is_return);
-	const struct site *site =
-		&set->sites[(set->sites[0].address != address) | (set->sites[0].key != walk->key)];
 
-	if (site->address == address && site->key == walk->key && walk->key)
-		return site;
-	return site_walk_learn(walk, address, is_return, set);
+	return site_set_recall(set, walk->key, address)
+		       ?: site_walk_learn(walk, address, is_return, set);
 }
 
 /*

@@ -7,7 +7,7 @@
 #include "domains.h"
 #include "kernel/host_kernel.h"
 #include "kernel/hypervisor.h"
-#include "sites.h"
+#include "recall.h"
 
 /* Each part of the recording defines all sources in order, so their ids are the feed's. */
 struct resolver {
@@ -27,6 +27,7 @@ struct resolver {
 	bool on_xen;
 	struct image unmapped, taskless, outside, foreign;
 	struct sites sites;
+	struct recall recall;
 };
 
 /* resolver.c: writes a sample, now or once its weight is known. */

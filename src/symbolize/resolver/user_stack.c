@@ -1,12 +1,15 @@
 /* A host's process as an address space for the stack walker. This is the resolver's hot path. */
 #include "user_stack.h"
 
+#include <xprof/stream/stack_ends.h>
+
 struct process_space {
 	const struct site_walk *sites;
 	struct image *unmapped;
 	uint32_t *ids; /* of its frames, with room for as many as are walked */
 	size_t count;
 	bool needs_whole_rules;
+	bool is_outermost; /* the last frame, by its quick rule */
 };
 
 /* Code without frame pointers leads the walk astray; what lies beyond that is not shown. */
@@ -64,10 +67,8 @@ static inline struct frame_rule visit_quickly(void *context, const struct unwind
 		return end_of_walk(CUT_NONE);
 	}
 	add_frame(space, depth, site->frame);
-	return (struct frame_rule){ .method = METHOD_QUICK,
-				    .why_cut = site->why_cut,
-				    .may_be_outermost = site->may_be_outermost,
-				    .quick = site->rule };
+	space->is_outermost = site->rule.kind == QUICK_OUTERMOST;
+	return site_rule(site);
 }
 
 static inline struct frame_rule visit(void *context, const struct unwinder *unwinder, size_t depth)
@@ -83,11 +84,22 @@ static inline struct frame_rule visit(void *context, const struct unwinder *unwi
 	return rule;
 }
 
-void user_stack_unwind(struct resolver *resolver, const struct process *process, uint64_t time,
-		       const struct stack_copy *copy, struct frames *frames)
+void user_stack_learn_end(const struct resolver *resolver, uint32_t tid,
+			  const struct unwinder *unwinder)
 {
-	const struct site_walk sites =
-		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, true);
+	const uint64_t address = unwinder->sp - sizeof(uint64_t);
+	uint64_t word;
+
+	if (resolver->options.stack_ends && unwinder_read_word(unwinder, address, &word))
+		stack_ends_learn(resolver->options.stack_ends, tid, address, word);
+}
+
+void user_stack_unwind(struct resolver *resolver, const struct process *process,
+		       const struct sample_message *sample, struct frames *frames)
+{
+	const struct stack_copy *copy = sample_stack_copy(sample);
+	const struct site_walk sites = site_walk_begin(&resolver->sites, &resolver->tasks, process,
+						       sample->header.time, true);
 	struct process_space space = { .sites = &sites,
 				       .unmapped = &resolver->unmapped,
 				       .ids = frames->ids + frames->count,
@@ -99,6 +111,8 @@ void user_stack_unwind(struct resolver *resolver, const struct process *process,
 	if (!space.needs_whole_rules) {
 		unwinder_init(&unwinder, copy, false);
 		cut = walk_stack(&unwinder, visit_quickly, &space, room);
+		if (space.is_outermost)
+			user_stack_learn_end(resolver, sample->tid, &unwinder);
 	}
 	if (space.needs_whole_rules) {
 		space.count = 0;

@@ -7,5 +7,10 @@
 void user_stack_add_chain(struct resolver *resolver, const struct process *process, uint64_t time,
 			  const uint64_t *addresses, size_t count, struct frames *frames);
 
-void user_stack_unwind(struct resolver *resolver, const struct process *process, uint64_t time,
-		       const struct stack_copy *copy, struct frames *frames);
+void user_stack_unwind(struct resolver *resolver, const struct process *process,
+		       const struct sample_message *sample, struct frames *frames);
+
+/* Tells the collector that a thread's stack ends at the unwinder's frame. Any thread may call it.
+ */
+void user_stack_learn_end(const struct resolver *resolver, uint32_t tid,
+			  const struct unwinder *unwinder);

@@ -9,6 +9,7 @@
 #define DELETED " (deleted)"
 /* Files that nothing maps are kept a while, because the same programs run again and again. */
 #define MAX_UNUSED 256
+#define EXPIRY_INTERVAL (15 * NS_PER_S)
 #define READ_ATTEMPTS 2
 
 /* What tells files apart. The path follows it in a key. */
@@ -254,8 +255,8 @@ void file_set_release(struct file_set *set, struct mapped_file *file)
 	}
 }
 
-/* Drops the older half of the unused files, and with them their keys. */
-static struct error *drop_unused(struct file_set *set)
+/* Drops the files that have been unused since that clock, and with them their keys. */
+static struct error *drop_unused(struct file_set *set, uint64_t clock)
 {
 	CLEANUP(intern_deinit) struct intern old_keys = set->keys;
 	size_t count = set->files.len;
@@ -269,7 +270,7 @@ static struct error *drop_unused(struct file_set *set)
 		struct mapped_file *file = set->files.data[i];
 		const struct intern_key *key = &old_keys.keys.data[i];
 
-		if (file && !file->mappings && file->last_used + MAX_UNUSED / 2 <= set->clock) {
+		if (file && !file->mappings && file->last_used <= clock) {
 			file_destroy(file);
 			set->unused--;
 		} else if (file) {
@@ -278,6 +279,16 @@ static struct error *drop_unused(struct file_set *set)
 		}
 	}
 	return fits ? NULL : error_no_memory();
+}
+
+void file_set_expire(struct file_set *set, uint64_t now)
+{
+	if (now < set->next_expiry)
+		return;
+	if (set->unused && set->clock_at_expiry)
+		error_keep_first(&set->error, drop_unused(set, set->clock_at_expiry));
+	set->clock_at_expiry = set->clock;
+	set->next_expiry = now + EXPIRY_INTERVAL;
 }
 
 /* A change time tells contents apart only once the next change would get another. */
@@ -398,8 +409,9 @@ struct error *file_set_get(struct file_set *set, const struct mapping_message *m
 	bool urgent = is_file(mapping) && !mapping->scan;
 	struct mapped_file *none = NULL;
 
+	TRY(TAKE(set->error));
 	if (set->unused > MAX_UNUSED)
-		TRY(drop_unused(set));
+		TRY(drop_unused(set, set->clock - MIN(set->clock, MAX_UNUSED / 2)));
 	if (urgent)
 		TRY(get_by_inode(set, mapping, sighting, out));
 	else if (is_vdso(mapping) && mapping->start <= UINT32_MAX)
@@ -431,4 +443,5 @@ void file_set_deinit(struct file_set *set)
 	intern_deinit(&set->keys);
 	map_deinit(&set->by_inode);
 	map_deinit(&set->devices);
+	error_destroy(set->error);
 }

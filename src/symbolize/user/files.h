@@ -57,6 +57,8 @@ struct file_set {
 	struct mapped_file *compat_vdso; /* or NULL */
 	size_t unused;
 	uint64_t clock;
+	uint64_t next_expiry, clock_at_expiry;
+	struct error *error; /* of an expiry, for the next file_set_get */
 };
 
 void file_set_init(struct file_set *set, struct file_finder *finder, bool wants_cfi);
@@ -66,6 +68,9 @@ MUST_CHECK struct error *file_set_get(struct file_set *set, const struct mapping
 				      const struct sighting *sighting, struct mapped_file **out);
 void file_set_retain(struct file_set *set, struct mapped_file *file);
 void file_set_release(struct file_set *set, struct mapped_file *file);
+
+/* Now and then drops the files that nothing has mapped for a while. */
+void file_set_expire(struct file_set *set, uint64_t now);
 
 /* Whether only a perf map or a jitdump can name its code. That may show only once it is settled. */
 bool mapped_file_may_be_jit(const struct mapped_file *file);

@@ -8,7 +8,15 @@
 #include "jit_claims.h"
 
 #define IMAGE_NAME "[jit]"
-#define BEFORE_ANY_FILE 1 /* at that time, any of an address's names may be the one */
+#define BEFORE_ANY_FILE 1	  /* at that time, any of an address's names may be the one */
+#define DISORDER (10 * NS_PER_MS) /* of samples' times */
+/*
+ * The longer a process has been quiet, the less often it is polled. Asking for a file is dear. One
+ * that is open is cheap to poll, and its lines are dated by when they are seen.
+ */
+#define REST_FACTOR 8
+#define LONGEST_REST (60 * NS_PER_S)
+#define LONGEST_REST_WITH_FILE NS_PER_S
 
 /* In order of trust. */
 enum {
@@ -37,6 +45,8 @@ struct jit_code {
 	uint32_t domain, pid;
 	bool is_timed;
 	uint64_t updated_at;
+	uint64_t active_at; /* when it was last sampled, or a file of its grew */
+	uint64_t horizon;   /* later samples are not expected to be older */
 	struct jit_source sources[SOURCE_COUNT];
 	struct image unnamed, unsure;
 	VEC(struct awaited) awaited; /* in the part where unnamed was last recorded */
@@ -294,23 +304,53 @@ static void read_files(struct jit_code *code, bool is_last)
 				  source->file.settled_at, withdraw, &from);
 		grew = true;
 	}
-	if (grew)
-		name_awaited(code);
+	if (!grew)
+		return;
+	code->active_at = code->updated_at;
+	name_awaited(code);
+	for (struct jit_source *source = code->sources; source < code->sources + SOURCE_COUNT;
+	     source++)
+		if (code->is_timed && jit_table_wants_compaction(&source->file.table))
+			error_destroy(jit_claims_compact_table(&source->claims, &source->file.table,
+							       code->horizon));
 }
 
-void jit_code_update(struct jit_code *code)
+static bool has_file(const struct jit_code *code)
 {
+	return jit_file_is_open(&code->sources[JITDUMP].file) ||
+	       jit_file_is_open(&code->sources[PERF_MAP].file);
+}
+
+void jit_code_update(struct jit_code *code, uint64_t horizon, uint64_t now)
+{
+	const uint64_t quiet = code->updated_at - MIN(code->updated_at, code->active_at);
+	const uint64_t rest = has_file(code) ? MIN(quiet / REST_FACTOR, LONGEST_REST_WITH_FILE)
+					     : MIN(quiet * REST_FACTOR, LONGEST_REST);
+
+	code->horizon = MAX(code->horizon, horizon);
 	/* Most programs with such memory never run much in it, and write no file. */
-	if (code->awaited.len || !code->updated_at ||
-	    jit_file_is_open(&code->sources[JITDUMP].file) ||
-	    jit_file_is_open(&code->sources[PERF_MAP].file))
+	if (!code->updated_at ||
+	    ((code->awaited.len || has_file(code)) && now >= code->updated_at + rest))
+		read_files(code, false);
+}
+
+/* Whether a line that is still to come could give a sample a name, or take one away. */
+static bool has_open_names(const struct jit_code *code)
+{
+	return code->awaited.len || code->sources[JITDUMP].claims.all.len ||
+	       code->sources[PERF_MAP].claims.all.len;
+}
+
+void jit_code_flush(struct jit_code *code)
+{
+	forget_earlier_parts(code);
+	if (has_open_names(code))
 		read_files(code, false);
 }
 
 void jit_code_finish(struct jit_code *code)
 {
-	if (code->awaited.len || code->sources[JITDUMP].claims.all.len ||
-	    code->sources[PERF_MAP].claims.all.len)
+	if (has_open_names(code))
 		read_files(code, true);
 }
 
@@ -375,6 +415,8 @@ bool jit_code_locate(struct jit_code *code, uint64_t address, uint64_t time, boo
 
 	if (!code->is_timed)
 		time = BEFORE_ANY_FILE;
+	code->active_at = MAX(code->active_at, time);
+	code->horizon = MAX(code->horizon, time - MIN(time, DISORDER));
 	if (time >= code->updated_at)
 		read_files(code, false);
 

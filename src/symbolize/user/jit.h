@@ -25,8 +25,14 @@ void jit_code_destroy(struct jit_code *code);
 bool is_jitdump(const struct mapping_message *mapping);
 void jit_code_add_jitdump(struct jit_code *code, const struct mapping_message *mapping);
 
-/* Reads what is new, and names the frames that were recorded before their names came. */
-void jit_code_update(struct jit_code *code);
+/*
+ * Reads what is new, and names the frames that were recorded before their names came: less often
+ * the longer the process has been quiet. Samples up to the horizon have been handled.
+ */
+void jit_code_update(struct jit_code *code, uint64_t horizon, uint64_t now);
+
+/* The same at once, as the part of the recording is about to end. */
+void jit_code_flush(struct jit_code *code);
 
 /*
  * The location holds until the next call. For an address without a name it gives a location only

@@ -47,6 +47,25 @@ void jit_claims_review(struct jit_claims *claims, const struct jit_table *table,
 	}
 }
 
+struct error *jit_claims_compact_table(struct jit_claims *claims, struct jit_table *table,
+				       uint64_t horizon)
+{
+	AUTO_FREE uint32_t *places = calloc(table->functions.len, sizeof(*places));
+	bool fits = true;
+
+	TRY_ALLOC(places);
+	vec_each(claim, &claims->all)
+		places[claim->function] = 1;
+	TRY(jit_table_compact(table, horizon, places));
+	map_deinit(&claims->by_function);
+	vec_each(claim, &claims->all) {
+		claim->function = places[claim->function] - 1;
+		fits &= claim->is_late || map_put(&claims->by_function, claim->function,
+						  (size_t)(claim - claims->all.data) + 1);
+	}
+	return fits ? NULL : error_no_memory();
+}
+
 void jit_claims_drop_late(struct jit_claims *claims)
 {
 	for (size_t i = claims->all.len; i--;)

@@ -32,6 +32,10 @@ MUST_CHECK bool jit_claims_add(struct jit_claims *claims, struct jit_claim claim
 void jit_claims_review(struct jit_claims *claims, const struct jit_table *table, size_t first_new,
 		       uint64_t settled_at, jit_claim_handler *withdraw, void *context);
 
+/* Compacts the table but for the functions that are claimed, and follows those. */
+MUST_CHECK struct error *jit_claims_compact_table(struct jit_claims *claims,
+						  struct jit_table *table, uint64_t horizon);
+
 /* For when their part of the recording has ended. */
 void jit_claims_drop_late(struct jit_claims *claims);
 void jit_claims_deinit(struct jit_claims *claims);

@@ -146,7 +146,7 @@ struct error *perf_map_read(struct jit_file *file, bool is_last)
 	struct growth growth;
 
 	TRY(measure(file, &growth));
-	if (growth.size > PERF_MAP_MAX_BYTES)
+	if (growth.size - MIN(growth.size, file->offset) > PERF_MAP_MAX_BYTES)
 		return error_new("it is larger than 1 GiB");
 	if (growth.size < file->offset ||
 	    (growth.was_modified && hash_tail(file) != file->tail_hash))

@@ -8,6 +8,8 @@
 #define MAX_NAME_BYTES (256U << 20)
 #define MAX_FUNCTION_BYTES (UINT64_C(1) << 30)
 #define MAX_STEPS 16384 /* back through the functions that one bucket has held */
+#define BUCKET_BYTES (1U << BUCKET_BITS)
+#define FEW_FUNCTIONS 4096
 
 static struct jit_function *step(const struct jit_table *table, uint64_t *link)
 {
@@ -71,6 +73,60 @@ void jit_table_deinit(struct jit_table *table)
 	table->charged = 0;
 }
 
+bool jit_table_wants_compaction(const struct jit_table *table)
+{
+	return table->functions.len >= 2 * table->compacted_len + FEW_FUNCTIONS;
+}
+
+/* Keeps those that have a byte in the bucket which no newer one had taken by the horizon. */
+static void keep_visible(const struct jit_table *table, const struct map_entry *bucket,
+			 uint64_t horizon, uint32_t *places)
+{
+	const uint64_t base = bucket->key << BUCKET_BITS;
+	uint8_t is_taken[BUCKET_BYTES] = { 0 };
+	uint64_t link = bucket->value;
+
+	for (const struct jit_function *at; (at = step(table, &link));) {
+		const size_t first = MAX(at->start, base) - base;
+		const size_t size = MIN(at->start + at->size - base, BUCKET_BYTES) - first;
+
+		if (!memchr(is_taken + first, false, size))
+			continue;
+		places[at - table->functions.data] = 1;
+		if (at->known_by <= horizon)
+			memset(is_taken + first, true, size);
+	}
+}
+
+struct error *jit_table_compact(struct jit_table *table, uint64_t horizon, uint32_t *places)
+{
+	CLEANUP(jit_table_deinit)
+	struct jit_table kept = { .room = table->room,
+				  .horizon = table->horizon,
+				  .last_generation = table->last_generation };
+
+	map_each(bucket, &table->newest)
+		keep_visible(table, bucket, horizon, places);
+	for (size_t i = 0; i < table->functions.len; i++) {
+		const struct jit_function *function = &table->functions.data[i];
+
+		if (places[i]) {
+			TRY(jit_table_add(&kept, *function));
+			places[i] = (uint32_t)kept.functions.len;
+		} else {
+			kept.horizon = MAX(kept.horizon, horizon);
+			kept.last_generation = MAX(kept.last_generation, function->generation);
+		}
+	}
+	kept.compacted_len = kept.functions.len;
+
+	const struct jit_table old = *table;
+
+	*table = kept;
+	kept = old;
+	return NULL;
+}
+
 /*
  * The answer is the last one that was known by then, unless another may have come already. If none
  * was known, a line written afterwards will do, provided that no other line contradicts it.
@@ -92,6 +148,10 @@ struct jit_function *jit_table_find(const struct jit_table *table, uint64_t addr
 		if (at->known_by <= time) {
 			*unsure = possible_differ;
 			return *unsure ? NULL : at;
+		}
+		if (at->known_by <= table->horizon) { /* what it replaced may have been dropped */
+			*unsure = true;
+			return NULL;
 		}
 		if (at->not_before != at->known_by) {
 			later_differ |= later && strcmp(later->name, at->name) != 0;
@@ -119,7 +179,7 @@ bool jit_table_has_rival(const struct jit_table *table, size_t first, const char
 
 uint32_t jit_table_generation(const struct jit_table *table, struct jit_function *function)
 {
-	uint32_t highest = 0;
+	uint32_t highest = table->last_generation;
 
 	if (function->generation)
 		return function->generation;

@@ -25,13 +25,27 @@ struct jit_table {
 	VEC(struct jit_link) links;
 	struct map newest; /* by bucket of addresses: an index into links, plus one */
 	struct arena names;
-	size_t *room;	/* if not NULL, the bytes that this and others may still take */
-	size_t charged; /* to that */
+	size_t *room;		  /* if not NULL, the bytes that this and others may still take */
+	size_t charged;		  /* to that */
+	uint64_t horizon;	  /* functions that had been replaced by then may be missing */
+	uint32_t last_generation; /* the highest of theirs */
+	size_t compacted_len;
 };
 
 /* Copies the name. Fails if the table is full. */
 MUST_CHECK struct error *jit_table_add(struct jit_table *table, struct jit_function function);
 void jit_table_deinit(struct jit_table *table);
+
+/* Whether it has grown enough since the last compaction to pay for another. */
+bool jit_table_wants_compaction(const struct jit_table *table);
+
+/*
+ * Drops the functions that others had wholly replaced by that time, unless their places are not 0.
+ * places has one for each function, and gets its new index plus one, or 0. A failure changes
+ * nothing in the table.
+ */
+MUST_CHECK struct error *jit_table_compact(struct jit_table *table, uint64_t horizon,
+					   uint32_t *places);
 
 /* The function at that address and time, or NULL; *unsure says that it is one of several. */
 struct jit_function *jit_table_find(const struct jit_table *table, uint64_t address, uint64_t time,

@@ -8,25 +8,30 @@
 
 static void clear_mappings(struct tasks *tasks, struct process *process)
 {
-	vec_each(mapping, &process->mappings)
-		file_set_release(&tasks->files, mapping->file);
-	process->mappings.len = 0;
+	for (size_t i = 0; i < process->mappings.len; i++)
+		file_set_release(&tasks->files, process_mapping(process, i)->file);
+	vec_deinit(&process->mappings);
+	process->gap = 0;
 	process->layout = ++tasks->layouts;
 	process->mapped_at = 0;
-	if (process->jit)
-		jit_code_finish(process->jit);
+	if (!process->jit)
+		return;
+	jit_code_finish(process->jit);
 	jit_code_destroy(TAKE(process->jit));
+	map_remove(&tasks->jit_codes, process->pid);
 }
 
-static struct jit_code *jit_code_of(const struct tasks *tasks, struct process *process,
-				    uint32_t task)
+static struct jit_code *jit_code_of(struct tasks *tasks, struct process *process, uint32_t task)
 {
 	const struct file_finder *finder = tasks->files.finder;
 
 	/* After another boot, a file with the same number is some other program's. */
-	if (!process->jit && finder->origin.when != ORIGIN_OTHER_BOOT)
-		process->jit = jit_code_create(finder, tasks->writer, process->pid, task,
-					       process->jit_ended_at);
+	if (process->jit || finder->origin.when == ORIGIN_OTHER_BOOT)
+		return process->jit;
+	process->jit =
+		jit_code_create(finder, tasks->writer, process->pid, task, process->jit_ended_at);
+	if (process->jit && !map_put_pointer(&tasks->jit_codes, process->pid, process->jit))
+		jit_code_destroy(TAKE(process->jit));
 	return process->jit;
 }
 
@@ -41,7 +46,6 @@ static void process_destroy(struct tasks *tasks, struct process *process)
 {
 	clear_mappings(tasks, process);
 	clear_threads(process);
-	vec_deinit(&process->mappings);
 	free(process);
 }
 
@@ -77,7 +81,7 @@ static size_t first_ending_after(const struct process *process, uint64_t address
 	for (size_t high = process->mappings.len; low < high;) {
 		size_t middle = low + (high - low) / 2;
 
-		if (process->mappings.data[middle].end <= address)
+		if (process_mapping(process, middle)->end <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -85,17 +89,39 @@ static size_t first_ending_after(const struct process *process, uint64_t address
 	return low;
 }
 
+static void move_gap(struct process *process, size_t to)
+{
+	const size_t spare = process->mappings.cap - process->mappings.len;
+	struct mapping *low = process->mappings.data + MIN(to, process->gap);
+
+	if (to < process->gap)
+		memmove(low + spare, low, (process->gap - to) * sizeof(*low));
+	else if (to > process->gap)
+		memmove(low, low + spare, (to - process->gap) * sizeof(*low));
+	process->gap = to;
+}
+
+static bool reserve_mappings(struct process *process, size_t count)
+{
+	if (count > process->mappings.cap)
+		move_gap(process, process->mappings.len);
+	return vec_reserve(&process->mappings, count);
+}
+
 /* What the new mapping leaves uncovered of older ones stays. Room for two more is reserved. */
 static void insert_mapping(struct tasks *tasks, struct process *process, struct mapping added)
 {
-	struct mapping *mappings = process->mappings.data;
-	size_t first = first_ending_after(process, added.start);
+	const size_t first = first_ending_after(process, added.start);
 	size_t last = first;
 	struct mapping pieces[3];
 	size_t count = 0;
 
-	while (last < process->mappings.len && mappings[last].start < added.end)
+	while (last < process->mappings.len && process_mapping(process, last)->start < added.end)
 		last++;
+	move_gap(process, last);
+
+	struct mapping *mappings = process->mappings.data;
+
 	if (first < last && mappings[first].start < added.start) {
 		pieces[count] = mappings[first];
 		pieces[count].end = added.start;
@@ -110,20 +136,22 @@ static void insert_mapping(struct tasks *tasks, struct process *process, struct 
 	}
 	for (size_t i = first; i < last; i++)
 		file_set_release(&tasks->files, mappings[i].file);
-	memmove(mappings + first + count, mappings + last,
-		(process->mappings.len - last) * sizeof(*mappings));
 	memcpy(mappings + first, pieces, count * sizeof(*mappings));
 	process->mappings.len += count - (last - first);
+	process->gap = first + count;
 	process->layout = ++tasks->layouts;
 	process->mapped_at = MAX(process->mapped_at, added.since);
 }
 
 static bool is_compat(const struct process *process)
 {
-	vec_each(mapping, &process->mappings)
-		if (mapping->file->program.image.def.machine)
-			return arch_by_elf_machine(mapping->file->program.image.def.machine) ==
-			       host_arch->compat;
+	for (size_t i = 0; i < process->mappings.len; i++) {
+		const uint32_t machine =
+			process_mapping(process, i)->file->program.image.def.machine;
+
+		if (machine)
+			return arch_by_elf_machine(machine) == host_arch->compat;
+	}
 	return false;
 }
 
@@ -153,7 +181,7 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 			      .stamp_floor = message->stamp_floor },
 	};
 
-	TRY_ALLOC(process && vec_reserve(&process->mappings, process->mappings.len + 2));
+	TRY_ALLOC(process && reserve_mappings(process, process->mappings.len + 2));
 	if (mapping.start == mapping.end)
 		return NULL;
 	process->pid = message->pid;
@@ -185,11 +213,12 @@ static struct error *fork_task(struct tasks *tasks, struct process *child,
 	clear_threads(child);
 	child->jit_ended_at = 0;
 	for (size_t i = 0; parent && i < parent->mappings.len; i++) {
-		struct mapping mapping = parent->mappings.data[i];
+		struct mapping mapping = *process_mapping(parent, i);
 
 		mapping.sighting.task = message->tid;
 		child->mapped_at = parent->mapped_at;
 		TRY_ALLOC(vec_push(&child->mappings, mapping));
+		child->gap++;
 		file_set_retain(&tasks->files, mapping.file);
 	}
 	return set_comm(child, message->tid, comm);
@@ -256,33 +285,34 @@ void tasks_expire(struct tasks *tasks, uint64_t now)
 	while (count < tasks->ended.len && ended[count].time + AFTERLIFE < now)
 		expire_thread(tasks, &ended[count++]);
 	tasks->ended.len -= count;
-	if (count)
+	if (!tasks->ended.len)
+		vec_deinit(&tasks->ended);
+	else if (count)
 		memmove(ended, ended + count, tasks->ended.len * sizeof(*ended));
+	file_set_expire(&tasks->files, now);
 }
 
-void tasks_update_jit(struct tasks *tasks)
+void tasks_update_jit(struct tasks *tasks, uint64_t horizon)
 {
 	uint64_t now = monotonic_ns();
 
 	if (now < tasks->next_update)
 		return;
 	tasks->next_update = now + UPDATE_INTERVAL;
-	map_each(entry, &tasks->processes) {
-		const struct process *process = (const struct process *)(uintptr_t)entry->value;
+	map_each(entry, &tasks->jit_codes)
+		jit_code_update((struct jit_code *)(uintptr_t)entry->value, horizon, now);
+}
 
-		if (process->jit)
-			jit_code_update(process->jit);
-	}
+void tasks_flush_jit(struct tasks *tasks)
+{
+	map_each(entry, &tasks->jit_codes)
+		jit_code_flush((struct jit_code *)(uintptr_t)entry->value);
 }
 
 void tasks_finish_jit(struct tasks *tasks)
 {
-	map_each(entry, &tasks->processes) {
-		const struct process *process = (const struct process *)(uintptr_t)entry->value;
-
-		if (process->jit)
-			jit_code_finish(process->jit);
-	}
+	map_each(entry, &tasks->jit_codes)
+		jit_code_finish((struct jit_code *)(uintptr_t)entry->value);
 }
 
 void tasks_forget(struct tasks *tasks)
@@ -298,6 +328,7 @@ void tasks_deinit(struct tasks *tasks)
 	/* The recording is closed: no more names can go into it. */
 	map_each(entry, &tasks->processes)
 		jit_code_destroy(TAKE(((struct process *)(uintptr_t)entry->value)->jit));
+	map_deinit(&tasks->jit_codes);
 	tasks_forget(tasks);
 	file_set_deinit(&tasks->files);
 }
@@ -309,15 +340,15 @@ const char *process_comm(const struct process *process, uint32_t tid)
 	return thread ? thread->comm : "";
 }
 
-enum located tasks_locate(const struct tasks *tasks, const struct process *process,
-			  uint64_t address, uint64_t time, struct location *location)
+enum located tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
+			  uint64_t time, struct location *location)
 {
 	size_t index = process ? first_ending_after(process, address) : 0;
 
 	if (!process || index == process->mappings.len)
 		return NOT_LOCATED;
 
-	const struct mapping *mapping = &process->mappings.data[index];
+	const struct mapping *mapping = process_mapping(process, index);
 	struct mapped_file *file = mapping->file;
 
 	if (address < mapping->start || time < mapping->since)

@@ -21,10 +21,15 @@ struct thread {
 
 struct process {
 	uint32_t pid;
-	struct jit_code *jit;	      /* NULL until it has memory for any */
-	uint64_t jit_ended_at;	      /* when an exec last threw JIT code away; or 0 */
-	VEC(struct mapping) mappings; /* sorted, and none overlap */
-	struct map threads;	      /* by tid */
+	struct jit_code *jit;  /* NULL until it has memory for any */
+	uint64_t jit_ended_at; /* when an exec last threw JIT code away; or 0 */
+	/*
+	 * Sorted, and none overlap. The vector's spare room lies before the index gap, where the
+	 * last change was, as the next mapping is mostly its neighbour. See process_mapping.
+	 */
+	VEC(struct mapping) mappings;
+	size_t gap;
+	struct map threads; /* by tid */
 	uint64_t layout;    /* changes with the mappings, and is never used twice; 0 before any */
 	uint64_t mapped_at; /* no mapping is newer */
 };
@@ -40,6 +45,7 @@ struct tasks {
 	struct writer *writer;
 	uint64_t next_update; /* of the names of JIT code */
 	struct map processes; /* by pid */
+	struct map jit_codes; /* theirs, by pid */
 	uint64_t layouts;
 	VEC(struct ended_thread) ended;
 };
@@ -53,8 +59,9 @@ MUST_CHECK struct error *tasks_update(struct tasks *tasks, const struct task_mes
 /* Drops the threads that ended well before now, and the processes that they leave empty. */
 void tasks_expire(struct tasks *tasks, uint64_t now);
 
-/* Reads what processes have said of their JIT code. Call the second before the end. */
-void tasks_update_jit(struct tasks *tasks);
+/* Reads what processes have said of their JIT code: often, before a part ends, and at the end. */
+void tasks_update_jit(struct tasks *tasks, uint64_t horizon);
+void tasks_flush_jit(struct tasks *tasks);
 void tasks_finish_jit(struct tasks *tasks);
 
 void tasks_forget(struct tasks *tasks);
@@ -63,6 +70,13 @@ void tasks_deinit(struct tasks *tasks);
 static inline struct process *tasks_find(const struct tasks *tasks, uint32_t pid)
 {
 	return map_get_pointer(&tasks->processes, pid);
+}
+
+static inline struct mapping *process_mapping(const struct process *process, size_t index)
+{
+	const size_t spare = process->mappings.cap - process->mappings.len;
+
+	return &process->mappings.data[index < process->gap ? index : index + spare];
 }
 
 /* "" if unknown. process may be NULL, as for the next one. */
@@ -74,5 +88,5 @@ enum located {
 	LOCATED,	 /* it holds as long as the process's layout */
 };
 
-enum located tasks_locate(const struct tasks *tasks, const struct process *process,
-			  uint64_t address, uint64_t time, struct location *location);
+enum located tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
+			  uint64_t time, struct location *location);
