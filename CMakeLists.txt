@@ -87,7 +87,7 @@ else()
   xprof_folder(xen SOURCES src/xen/absent.c USES xprof_stream)
 endif()
 xprof_folder(symbolize USES xprof_stream PkgConfig::ELF PkgConfig::UNPACK PkgConfig::XXHASH
-  ${IBERTY})
+  Threads::Threads ${IBERTY})
 xprof_folder(report USES xprof_symbolize PkgConfig::UNPACK)
 include(src/report/page/embed.cmake)
 xprof_folder(import USES xprof_stream PkgConfig::ZSTD)

@@ -10,7 +10,8 @@
 #define MAX_CPUS 8192
 
 /* The kernel's rings are locked, and reserve a whole copy of a stack however little there is. */
-#define RINGS_SHARE 64 /* of the memory */
+#define RINGS_SHARE 64			 /* of the memory */
+#define SMALL_MACHINES_RINGS (128 * MIB) /* within the feed's share */
 #define FLAT_RECORD_BYTES 24
 #define CHAIN_RECORD_BYTES 256
 
@@ -21,6 +22,7 @@
 #define FLAT_MESSAGE_BYTES 64
 #define CHAIN_MESSAGE_BYTES 384
 #define USUAL_STACK_BYTES 8192
+#define GUESTS_SAMPLES 2000 /* a second */
 
 #define SAMPLES_FOR_A_HELPER 16000 /* a second */
 #define CPUS_FOR_A_HELPER 4
@@ -50,17 +52,22 @@ static uint64_t grow(uint64_t size, uint64_t enough, uint64_t most)
 	return size;
 }
 
-/* Room for a second; or for an eighth of one, of copies of stacks that come fast. */
+/*
+ * Room for a second. Copies of stacks that come fast get an eighth of one, unless the loop also
+ * waits for Xen.
+ */
 size_t perf_ring_pages(const struct perf_options *options, uint64_t frequency,
 		       struct machine_size machine)
 {
 	const uint64_t a_second =
 		frequency *
 		((options->stacks ? CHAIN_RECORD_BYTES : FLAT_RECORD_BYTES) + options->stack_bytes);
-	const uint64_t enough =
-		options->stack_bytes ? MAX(MIN(a_second, 4 * MIB), a_second / 8) : a_second;
-	const uint64_t share = machine.memory / RINGS_SHARE / sampled_cpus(options, machine) /
-			       MAX(options->events.len, 1);
+	const uint64_t enough = options->stack_bytes && !options->is_beside_guests
+					? MAX(MIN(a_second, 4 * MIB), a_second / 8)
+					: a_second;
+	const uint64_t all = MAX(machine.memory / RINGS_SHARE,
+				 MIN(machine.memory / FEED_SHARE, SMALL_MACHINES_RINGS));
+	const uint64_t share = all / sampled_cpus(options, machine) / MAX(options->events.len, 1);
 
 	return grow(MIB / 8, enough, MAX(MIN(share, (options->stack_bytes ? 16 : 4) * MIB), MIB)) /
 	       host_page_bytes();
@@ -76,9 +83,10 @@ size_t feed_bytes(const struct perf_options *options, uint64_t frequency,
 {
 	const uint64_t message = (options->stacks ? CHAIN_MESSAGE_BYTES : FLAT_MESSAGE_BYTES) +
 				 MIN(options->stack_bytes, USUAL_STACK_BYTES);
+	const uint64_t samples = sampled_cpus(options, machine) * frequency +
+				 (options->is_beside_guests ? GUESTS_SAMPLES : 0);
 
-	return grow(least_feed_bytes(options),
-		    FEED_SECONDS * sampled_cpus(options, machine) * frequency * message,
+	return grow(least_feed_bytes(options), FEED_SECONDS * samples * message,
 		    MIN(machine.memory / FEED_SHARE, LARGEST_FEED));
 }
 

@@ -53,6 +53,7 @@ uint64_t recorder_plan_perf(struct recorder *recorder)
 				       .stacks = options->stacks,
 				       .stack_bytes = options->stack_bytes,
 				       .system_wide = options->whole_host,
+				       .is_beside_guests = options->guests,
 				       .cpus = options->cpus,
 				       .pids = options->pids,
 				       .tids = options->tids,
@@ -61,8 +62,7 @@ uint64_t recorder_plan_perf(struct recorder *recorder)
 	vec_each(event, &options->events)
 		frequency += likely_frequency(recorder, event_rate(event, options->rate));
 	perf->helpers = helper_threads(perf, frequency, this_machine_size());
-	/* Guests' samples take room too, and their kernels take long to read. */
-	return options->guests ? MAX(frequency, 2 * DEFAULT_FREQUENCY) : frequency;
+	return frequency;
 }
 
 /* It gets the events that xenoprof has left. */

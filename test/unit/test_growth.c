@@ -169,7 +169,7 @@ static void buffers_and_threads_follow_the_machine(void **state UNUSED)
 	 */
 	assert_true(perf_ring_pages(&options, 999, large) * host_page_bytes() >= 100 * 65536);
 	assert_true(feed_bytes(&options, 999, large) >= 256 * 500 * 8192);
-	assert_true(16 * perf_ring_pages(&options, 999, dom0) * host_page_bytes() <= 32 * MIB);
+	assert_true(16 * perf_ring_pages(&options, 999, dom0) * host_page_bytes() <= 128 * MIB);
 	assert_true(feed_bytes(&options, 999, dom0) <= 128 * MIB);
 	assert_true(helper_threads(&options, 999, large) >= 8);
 	assert_int_equal(helper_threads(&options, 19, large), 0);

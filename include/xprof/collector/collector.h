@@ -42,6 +42,7 @@ struct perf_options {
 	bool stacks;
 	uint32_t stack_bytes; /* to copy of a program's stack; 0 follows frame pointers */
 	bool system_wide;
+	bool is_beside_guests;
 	u32_vec cpus; /* empty: all */
 	u32_vec pids;
 	u32_vec tids;

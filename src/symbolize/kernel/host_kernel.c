@@ -28,6 +28,8 @@ void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder,
 
 void host_kernel_deinit(struct host_kernel *kernel)
 {
+	AUTO_CLOSE int unread = read_ahead_finish(&kernel->kallsyms);
+
 	image_deinit(&kernel->image);
 	image_deinit(&kernel->elsewhere);
 	symtab_deinit(&kernel->core.table);
@@ -103,11 +105,12 @@ static struct error *add_line(void *context, const struct symbol_line *line)
 
 static struct error *read_kallsyms(struct host_kernel *kernel)
 {
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int fd = read_ahead_finish(&kernel->kallsyms);
 
 	module_set_begin_symbols(&kernel->modules);
 
-	struct error *error = broker_open_listed(kernel->finder->link, KALLSYMS_PATH, &fd);
+	struct error *error =
+		fd >= 0 ? NULL : broker_open_listed(kernel->finder->link, KALLSYMS_PATH, &fd);
 
 	error = error ?: symbol_lines_read(fd, add_line, kernel);
 	module_set_end_symbols(&kernel->modules, !error);
@@ -182,14 +185,35 @@ static void load_running(struct host_kernel *kernel)
 		choose_symbols(kernel, 0);
 }
 
+static bool may_be_running(const struct origin *origin, const struct build_id *own)
+{
+	return origin->kernel.build_id.size ? build_id_equal(&origin->kernel.build_id, own)
+					    : origin->when == ORIGIN_THIS_BOOT;
+}
+
+bool host_kernel_is_coming(struct host_kernel *kernel)
+{
+	if (kernel->loaded || kernel->has_tried_reading_ahead || !is_past(kernel))
+		return read_ahead_is_busy(&kernel->kallsyms);
+	kernel->has_tried_reading_ahead = true;
+
+	const struct build_id own = running_build_id(kernel);
+	int fd = -1;
+
+	if (may_be_running(&kernel->finder->origin, &own))
+		error_destroy(broker_open_listed(kernel->finder->link, KALLSYMS_PATH, &fd));
+	if (fd >= 0)
+		read_ahead_begin(&kernel->kallsyms, fd);
+	return read_ahead_is_busy(&kernel->kallsyms);
+}
+
 /* Without a build id, it must be this boot's kernel, and lie in the same place. */
 static bool borrow_kallsyms(struct host_kernel *kernel, const struct origin *origin)
 {
 	const struct origin_kernel *then = &origin->kernel;
 	const struct build_id own = running_build_id(kernel);
 
-	if (then->build_id.size ? !build_id_equal(&then->build_id, &own)
-				: origin->when != ORIGIN_THIS_BOOT)
+	if (!may_be_running(origin, &own))
 		return false;
 	error_destroy(read_core(kernel));
 	kernel->has_kallsyms &= kernel->own_anchor && (then->build_id.size || is_same_boot(kernel));

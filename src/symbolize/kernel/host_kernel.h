@@ -5,6 +5,7 @@
 #include "idle.h"
 #include "kernel_file.h"
 #include "modules.h"
+#include "read_ahead.h"
 
 struct host_kernel {
 	struct file_finder *finder;
@@ -16,6 +17,8 @@ struct host_kernel {
 	struct kernel_file file;
 	struct module_set modules;
 	struct bpf_code bpf;
+	struct read_ahead kallsyms;
+	bool has_tried_reading_ahead;
 	bool loaded;
 	bool has_kallsyms;   /* the running kernel's fits the samples */
 	uint64_t own_anchor; /* where the running kernel has the origin's anchor; or 0 */
@@ -30,6 +33,12 @@ MUST_CHECK struct error *host_kernel_use_file(struct host_kernel *kernel, const 
 
 /* Reads kallsyms now, rather than at the first sample. A failure shows in the image. */
 void host_kernel_load(struct host_kernel *kernel);
+
+/*
+ * Whether a sample of the past had better wait, as kallsyms is being read for it by another thread.
+ * The first call starts that.
+ */
+bool host_kernel_is_coming(struct host_kernel *kernel);
 
 /* The location holds until the next call. */
 struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address, uint64_t time);

@@ -1,5 +1,5 @@
 /* Passes each message to the part of the resolver that it concerns. */
-#include "state.h"
+#include "sample.h"
 
 #include <xprof/stream/domain_message.h>
 #include <xprof/stream/feed.h>
@@ -57,6 +57,8 @@ void resolver_destroy(struct resolver *resolver)
 	sites_deinit(&resolver->sites);
 	recall_deinit(&resolver->recall);
 	host_kernel_deinit(&resolver->kernel);
+	vec_deinit(&resolver->waiting);
+	arena_deinit(&resolver->waiting_bytes);
 	hypervisor_deinit(&resolver->xen);
 	file_finder_deinit(&resolver->finder);
 	free(resolver);
@@ -76,6 +78,7 @@ static void define_source(struct resolver *resolver, const struct source_message
 
 struct error *resolver_end_part(struct resolver *resolver)
 {
+	resolver_write_waiting(resolver);
 	dom0_time_flush(&resolver->dom0);
 	tasks_flush_jit(&resolver->tasks);
 	return NULL;
@@ -219,6 +222,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 		return bpf_code_update(&resolver->kernel.bpf,
 				       MESSAGE_AS(kernel_symbol_message, message));
 	case MESSAGE_END:
+		resolver_write_waiting(resolver);
 		dom0_time_flush(&resolver->dom0);
 		tasks_finish_jit(&resolver->tasks);
 		return domains_handle(resolver, message);

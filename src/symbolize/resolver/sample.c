@@ -49,14 +49,12 @@ static void add_unwound_frames(struct resolver *resolver, const struct sample_me
 		user_stack_unwind(resolver, process, sample, frames);
 }
 
-static void add_host_frames(struct resolver *resolver, const struct sample_message *sample,
-			    const struct process *process, struct frames *frames)
+/* All but the kernel's. */
+static void add_program_frames(struct resolver *resolver, const struct sample_message *sample,
+			       const struct process *process, struct frames *frames)
 {
 	const struct stack_copy *copy = sample_stack_copy(sample);
 	uint64_t time = sample->header.time;
-
-	if (sample->mode == MODE_KERNEL)
-		add_kernel_frames(resolver, sample, frames);
 
 	if (sample->mode == MODE_FOREIGN)
 		frames_add(frames, image_locate(&resolver->foreign, 0), false);
@@ -126,6 +124,50 @@ static void record_of_host(struct resolver *resolver, const struct sample_messag
 	resolver_record(resolver, sample, frames, &context);
 }
 
+/* Its program's frames must be found now, while the mappings are those of its time. */
+static struct error *wait_for_kernel(struct resolver *resolver, const struct sample_message *sample,
+				     const struct process *process, struct frames *frames)
+{
+	const size_t size = sizeof(*sample) + sample->inner_frames * sizeof(*sample->addresses);
+
+	add_program_frames(resolver, sample, process, frames);
+
+	struct waiting_sample waiting = {
+		.sample = (void *)arena_copy(&resolver->waiting_bytes, sample, size),
+		.ids = (void *)arena_copy(&resolver->waiting_bytes, frames->ids,
+					  frames->count * sizeof(*frames->ids)),
+		.count = frames->count,
+		.cut = frames->cut
+	};
+
+	SET_TEXT(waiting.comm, process_comm(process, sample->tid));
+	TRY_ALLOC(waiting.sample && waiting.ids && vec_push(&resolver->waiting, waiting));
+	return NULL;
+}
+
+void resolver_write_waiting(struct resolver *resolver)
+{
+	vec_each(waiting, &resolver->waiting) {
+		struct frames frames;
+
+		frames_init(&frames, resolver->writer, waiting->cut);
+		add_kernel_frames(resolver, waiting->sample, &frames);
+		for (size_t i = 0; i < waiting->count; i++)
+			frames_add_id(&frames, waiting->ids[i]);
+		record_of_host(resolver, waiting->sample, &frames, waiting->comm);
+	}
+	vec_deinit(&resolver->waiting);
+	arena_deinit(&resolver->waiting_bytes);
+}
+
+static void add_host_frames(struct resolver *resolver, const struct sample_message *sample,
+			    const struct process *process, struct frames *frames)
+{
+	if (sample->mode == MODE_KERNEL)
+		add_kernel_frames(resolver, sample, frames);
+	add_program_frames(resolver, sample, process, frames);
+}
+
 struct error *resolver_add_sample(struct resolver *resolver, const struct sample_message *sample)
 {
 	struct guest_symbols *guest = resolver_guest(resolver, sample->domain);
@@ -139,6 +181,8 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 		return NULL;
 	}
 	frames_init(&frames, resolver->writer, why_source_cut(resolver, sample));
+	if (!guest && sample->mode == MODE_KERNEL && host_kernel_is_coming(&resolver->kernel))
+		return wait_for_kernel(resolver, sample, process, &frames);
 	if (resolver_is_in_xen(resolver, sample))
 		frames_add(&frames, hypervisor_locate(&resolver->xen, sample->addresses[0]), false);
 	else if (guest)

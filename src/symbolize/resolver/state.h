@@ -9,6 +9,15 @@
 #include "kernel/hypervisor.h"
 #include "recall.h"
 
+/* A sample in the host's kernel, of which only the program's frames are known yet. */
+struct waiting_sample {
+	const struct sample_message *sample; /* up to the end of its kernel's addresses */
+	const uint32_t *ids;
+	size_t count;
+	enum cut_reason cut;
+	char comm[COMM_BYTES];
+};
+
 /* Each part of the recording defines all sources in order, so their ids are the feed's. */
 struct resolver {
 	struct resolver_options options;
@@ -23,6 +32,8 @@ struct resolver {
 	struct tasks tasks;
 	struct map own_processes; /* the recorder's, by pid */
 	struct host_kernel kernel;
+	VEC(struct waiting_sample) waiting;
+	struct arena waiting_bytes;
 	struct hypervisor xen;
 	bool on_xen;
 	struct image unmapped, taskless, outside, foreign;
