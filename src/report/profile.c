@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "applications.h"
+#include "backends.h"
 #include "findings/findings.h"
 #include "formats/oprofile/crosstab.h"
 #include "labels.h"
@@ -218,6 +219,7 @@ static struct error *load(const struct report_request *request, struct profile *
 	TRY(order_tables(profile));
 	TRY(order_accounts(profile));
 	TRY(label_domains(profile));
+	TRY(finish_backends(profile));
 	TRY(label_images(profile));
 	TRY(label_functions(&profile, 1));
 	TRY(label_lines(profile));
@@ -251,6 +253,7 @@ static void account_deinit(struct account *account)
 	vec_deinit(&account->vcpus);
 	vec_deinit(&account->waited_for);
 	vec_deinit(&account->settings);
+	vec_deinit(&account->serves);
 }
 
 void profile_destroy(struct profile *profile)
@@ -275,6 +278,8 @@ void profile_destroy(struct profile *profile)
 	vec_deinit(&profile->domain_labels);
 	vec_deinit(&profile->accounts);
 	vec_deinit(&profile->account_order);
+	intern_deinit(&profile->services);
+	vec_deinit(&profile->service_labels);
 	intern_deinit(&profile->images);
 	vec_deinit(&profile->image_labels);
 	intern_deinit(&profile->functions);

@@ -79,6 +79,18 @@ struct settings_change {
 	struct sched_settings settings;
 };
 
+/* Interned. A guest, and the device of it that a backend works on. */
+struct service {
+	const char *name, *device; /* "" if unknown */
+	uint32_t domid;
+	uint32_t account; /* 0 if the guest was not profiled */
+};
+
+/* CPU time. */
+struct guest_cost {
+	uint64_t own_ns, xen_ns, backends_ns;
+};
+
 /* What is known of a domain on one host, besides its samples. */
 struct account {
 	const char *host;
@@ -97,6 +109,10 @@ struct account {
 	VEC(struct settings_change) settings; /* in order of time */
 	uint64_t started_at, ended_at;	      /* 0 unless that was in the window */
 	uint32_t ending;		      /* an enum lifecycle; 0 if it did not end */
+
+	uint32_t role;	/* a domain_role, or 0 */
+	u32_vec serves; /* with a role: ids of services, by domid */
+	struct guest_cost cost;
 };
 
 static inline uint64_t account_time(const struct account *account)
@@ -175,11 +191,12 @@ struct context {
 	uint32_t account;
 	uint32_t pid, tid, cpu, vcpu;
 	uint32_t stream;
-	uint32_t cut_in; /* the image of the outermost frame, if the stack is cut; or 0 */
-	uint32_t cut;	 /* a cut_reason */
-	uint16_t is_unsampled;
-	uint8_t is_own; /* the recorder's own cost */
-	uint8_t has_physical_cpu;
+	uint32_t cut_in;  /* the image of the outermost frame, if the stack is cut; or 0 */
+	uint32_t cut;	  /* a cut_reason */
+	uint32_t service; /* or 0 */
+	uint32_t is_unsampled;
+	uint16_t is_own; /* the recorder's own cost */
+	uint16_t has_physical_cpu;
 };
 
 /* The samples that pass the filter and are not idle, for one context and stack. */
@@ -319,6 +336,8 @@ struct profile {
 	VEC(const char *) domain_labels;
 	VEC(struct account) accounts;
 	u32_vec account_order; /* ids of those that pass the filter, by host and domain */
+	struct intern services;
+	VEC(const char *) service_labels;
 	struct intern images;
 	VEC(const char *) image_labels;
 	struct intern functions;
@@ -360,6 +379,7 @@ DEFINE_LOOKUP(domain, domain)
 DEFINE_LOOKUP(image, profile_image)
 DEFINE_LOOKUP(function, function)
 DEFINE_LOOKUP(context, context)
+DEFINE_LOOKUP(service, service)
 
 static inline struct function_name function_name_of(const struct function *function)
 {

@@ -15,6 +15,7 @@ const struct sort_key_info sort_keys[SORT_KEY_COUNT] = {
 	[SORT_TID] = { "tid", "TID", true },
 	[SORT_CPU] = { "cpu", "CPU", true },
 	[SORT_VCPU] = { "vcpu", "vCPU", true },
+	[SORT_SERVES] = { "serves", "Serves", false },
 	[SORT_IMAGE] = { "image", "Image", false },
 	[SORT_SYMBOL] = { "symbol", "Function", false },
 	[SORT_SRCLINE] = { "srcline", "Line", false },
@@ -76,8 +77,12 @@ struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint
 		[SORT_CPU] = { NULL,
 			       context->cpu | (context->has_physical_cpu ? PHYSICAL_CPU_MARK : 0) },
 		[SORT_VCPU] = { NULL, context->vcpu },
+		[SORT_SERVES] = { NULL, NO_NUMBER },
 	};
 
+	if (context->service)
+		all[SORT_SERVES] = (struct cell){ *BY_ID(profile->service_labels, context->service),
+						  context->service };
 	if (function_id) {
 		const struct function *function = profile_function(profile, function_id);
 

@@ -1,6 +1,7 @@
 /* Sums samples into entries. This is a report's hot path. */
 #include "samples.h"
 
+#include "backends.h"
 #include "sites.h"
 #include "timeline.h"
 
@@ -48,6 +49,9 @@ static struct error *enter(struct sample_adder *adder, struct pool pool, struct 
 		return NULL;
 	}
 	tally_add(&table->whole, tally);
+	if (def->serves.domid)
+		charge_guest(profile, profile_context(profile, context->id), rejected,
+			     tally.weight);
 	profile->filters_matched |= ~rejected;
 	if (rejected == FILTER_BIT(FILTER_CPU) && def->cpu == NO_NUMBER)
 		tally_add(&table->without_cpu, tally);

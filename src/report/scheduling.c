@@ -1,6 +1,8 @@
 /* Adds up the causes of waiting and the latencies of wake-ups, and orders changes of settings. */
 #include "scheduling.h"
 
+#include "backends.h"
+
 /* The share of a domain's waiting that must be for one CPU, for that CPU to be named. */
 #define ONE_CPU_PERCENT 90
 
@@ -148,6 +150,8 @@ struct error *event_adder_add(struct event_adder *adder, const struct domain_eve
 		return add_wait(adder, domain.id, *event);
 	if (event->kind == DOMAIN_EVENT_SETTINGS && !(outside & FILTER_BIT(FILTER_UNTIL)))
 		return add_settings(profile, account, event);
+	if (event->kind == DOMAIN_EVENT_SERVICE)
+		return add_role(adder->translator, account, event->service);
 	if (event->kind == DOMAIN_EVENT_WAKEUPS && !outside)
 		return add_wakeups(adder, domain.id, event);
 	if (event->kind == DOMAIN_EVENT_LIFECYCLE && !outside)

@@ -4,6 +4,7 @@
 #include <xprof/base/forks.h>
 #include <xprof/symbolize/demangle.h>
 
+#include "backends.h"
 #include "namesakes.h"
 
 #define RESET(vec, count) ((vec)->len = 0, vec_resize(vec, count))
@@ -209,6 +210,7 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 
 	context.has_physical_cpu = is_physical && context.cpu != NO_NUMBER;
 	profile->has_physical_cpus |= is_physical;
+	TRY(translate_service(translator, def, &context.service));
 	if (context.comm)
 		TRY(profile_keep(profile, &context.comm));
 	out->rejected =

@@ -40,6 +40,11 @@ struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources)
 	return NULL;
 }
 
+struct error *xen_add_backends(struct feed *feed, source_vec *sources)
+{
+	return NULL;
+}
+
 struct error *xen_open(const struct xen_options *options, struct feed *feed, struct xen **out)
 {
 	return absent();

@@ -11,6 +11,7 @@ enum domain_event_kind {
 	DOMAIN_EVENT_WAKEUPS = 37,
 	DOMAIN_EVENT_SETTINGS = 38,
 	DOMAIN_EVENT_LIFECYCLE = 39,
+	DOMAIN_EVENT_SERVICE = 40,
 };
 
 enum wait_cause {
@@ -101,6 +102,16 @@ enum lifecycle {
 	LIFECYCLE_COUNT,
 };
 
+enum domain_role {
+	ROLE_STUB = 1, /* it runs the guest's device model */
+	ROLE_DRIVER = 2,
+};
+
+struct domain_service {
+	uint32_t role;
+	struct served_guest guest;
+};
+
 struct domain_event {
 	uint64_t time;
 	uint32_t domain;
@@ -110,6 +121,7 @@ struct domain_event {
 		struct vcpu_wakeups wakeups;
 		struct sched_settings settings;
 		uint32_t lifecycle;
+		struct domain_service service;
 	};
 };
 

@@ -8,6 +8,7 @@ enum {
 	MESSAGE_TALLY,
 	MESSAGE_DOM0_TIME,
 	MESSAGE_DOMAIN_EVENT,
+	MESSAGE_BACKENDS, /* see backends_message.h */
 };
 
 /* The last message that has this id. Ids are not used again. */

@@ -161,6 +161,13 @@ enum context_flag {
 	CONTEXT_CUT = 1 << 1,	       /* the stack lacks its outer frames */
 	CONTEXT_OWN = 1 << 2,	       /* a process of the recorder that made this recording */
 	CONTEXT_PHYSICAL_CPU = 1 << 3, /* its cpu is one of Xen's, and not a vCPU of dom0 */
+	CONTEXT_SERVES = 1 << 4,       /* the writer and the reader keep it in step with serves */
+};
+
+/* A guest that a backend works for. It need not be one of the recording's domains. */
+struct served_guest {
+	uint32_t domid;	  /* 0: none, and then the name may be NULL */
+	const char *name; /* "" if unknown or withheld */
 };
 
 /* Everything about a sample but its time, stack and weight. */
@@ -174,6 +181,8 @@ struct context_def {
 	uint32_t flags;
 	const char *comm; /* "" if unknown */
 	uint32_t cut;	  /* a cut_reason; the writer and the reader keep CONTEXT_CUT in step */
+	struct served_guest serves;
+	const char *device; /* of that guest, or "" */
 };
 
 #define TEXT_BLOCK_BYTES 64

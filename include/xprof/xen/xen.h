@@ -76,6 +76,9 @@ uint32_t xen_count_cpus(void);
 /* In dom0, adds a source of Xen's counts of dom0's own time. Add it before the samplers. */
 MUST_CHECK struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources);
 
+/* In dom0, adds a source that tells the resolver which domains and processes serve which guests. */
+MUST_CHECK struct error *xen_add_backends(struct feed *feed, source_vec *sources);
+
 /* Starts the guardian, so call it before any thread. The options must outlive the result. */
 MUST_CHECK struct error *xen_open(const struct xen_options *options, struct feed *feed,
 				  struct xen **out);

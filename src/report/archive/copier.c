@@ -1,6 +1,7 @@
 /* Copies definitions to a new part when a sample first uses them. */
 #include "copier.h"
 
+#include "backends.h"
 #include "redaction.h"
 
 #define COPY_TABLE(to, from)            \
@@ -14,10 +15,11 @@ static bool clear_ids(u32_vec *ids, size_t count)
 }
 
 struct error *copier_begin_part(struct part_copier *copier, struct writer *writer,
-				const struct part *part)
+				const struct part *part, const struct filter *filter)
 {
 	copier->writer = writer;
 	copier->part = part;
+	copier->filter = filter;
 	TRY_ALLOC(COPY_TABLE(&copier->image_defs, &part->images));
 	TRY_ALLOC(COPY_TABLE(&copier->symbol_defs, &part->symbols));
 	TRY_ALLOC(COPY_TABLE(&copier->frame_defs, &part->frames));
@@ -100,6 +102,8 @@ static uint32_t copy_context(struct part_copier *copier, uint32_t id)
 
 	context.source = copy_source(copier, context.source);
 	context.domain = copy_domain(copier, context.domain);
+	if (context.serves.domid)
+		served_withhold_name(&context.serves, copier->filter);
 	return copier->contexts.data[id] = writer_intern_context(copier->writer, &context);
 }
 

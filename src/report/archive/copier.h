@@ -1,6 +1,7 @@
 /* Defines in a new part what is used of an old one, and nothing else. */
 #pragma once
 
+#include <xprof/report/report.h>
 #include <xprof/stream/reader.h>
 #include <xprof/stream/writer.h>
 
@@ -8,6 +9,7 @@
 struct part_copier {
 	struct writer *writer;
 	const struct part *part;
+	const struct filter *filter;
 
 	/* As they were recorded, since a symbolizer changes the part's. */
 	VEC(struct image_def) image_defs;
@@ -20,7 +22,7 @@ struct part_copier {
 };
 
 MUST_CHECK struct error *copier_begin_part(struct part_copier *copier, struct writer *writer,
-					   const struct part *part);
+					   const struct part *part, const struct filter *filter);
 
 /* Each gives the new id. */
 uint32_t copy_source(struct part_copier *copier, uint32_t id);

@@ -6,6 +6,7 @@
 #include <xprof/stream/command_line.h>
 #include <xprof/symbolize/demangle.h>
 
+#include "backends.h"
 #include "copier.h"
 #include "inputs.h"
 #include "namesakes.h"
@@ -202,6 +203,10 @@ static void add_domain_event(struct rewriter *rewriter, const struct part *part,
 
 	if (event.kind == DOMAIN_EVENT_SETTINGS)
 		outside &= FILTER_BIT(FILTER_UNTIL);
+	if (event.kind == DOMAIN_EVENT_SERVICE) {
+		outside = 0;
+		served_withhold_name(&event.service.guest, filter);
+	}
 	if (event.kind == DOMAIN_EVENT_WAIT) {
 		outside = !wait_clip(&event, rewriter->window);
 		wait_withhold_holder(&event.wait, filter);
@@ -242,7 +247,7 @@ static struct error *rewrite_part(struct rewriter *rewriter, struct reader *read
 {
 	struct part_copier *copier = &rewriter->copier;
 
-	TRY(copier_begin_part(copier, rewriter->writer, part));
+	TRY(copier_begin_part(copier, rewriter->writer, part, &rewriter->request->filter));
 	if (rewriter->kinds & BY_FUNCTION)
 		TRY(symbolizer_apply(rewriter->request->symbolizer, part, false));
 	rewriter->contexts.len = rewriter->frames.len = 0;

@@ -25,6 +25,10 @@ static void put_cells(const struct profile *profile, const struct row *row, FILE
 
 		if (key == SORT_DOMAIN)
 			json_domain_fields(profile_domain(profile, (uint32_t)cell.number), to);
+		else if (key == SORT_SERVES)
+			json_service_fields(
+				cell.text ? profile_service(profile, (uint32_t)cell.number) : NULL,
+				to);
 		else if (key == SORT_CPU && cell.number & PHYSICAL_CPU_MARK)
 			fprintf(to, "\"cpu\": %u, \"cpu_is_physical\": true, ",
 				(uint32_t)cell.number);

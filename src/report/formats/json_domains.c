@@ -12,6 +12,26 @@ void json_domain_fields(const struct domain *domain, FILE *to)
 	json_field("domain_name", domain->name, to);
 }
 
+void json_service_fields(const struct service *service, FILE *to)
+{
+	if (service)
+		fprintf(to, "\"serves\": %u, ", service->domid);
+	else
+		json_field("serves", NULL, to);
+	json_field("serves_name", service && *service->name ? service->name : NULL, to);
+	json_field("device", service && *service->device ? service->device : NULL, to);
+}
+
+static void put_role(const struct profile *profile, const struct account *account, FILE *to)
+{
+	json_field("role", account->role == ROLE_STUB ? "stub" : "driver", to);
+	fputs("\"serves\": [", to);
+	vec_each(id, &account->serves)
+		fprintf(to, "%s%u", id == account->serves.data ? "" : ", ",
+			profile_service(profile, *id)->domid);
+	fputs("], ", to);
+}
+
 static void put_wakeups(const struct wakeup_summary *wakeups, FILE *to)
 {
 	const struct slow_wakeup *cases = wakeups->slowest.cases;
@@ -88,6 +108,13 @@ static void put_account(const struct profile *profile, const struct account *acc
 		fprintf(to, "\"ended_ns\": %" PRIu64 ", ", account->ended_at);
 		json_field("ending", ending_words[account->ending].name, to);
 	}
+	if (account->role)
+		put_role(profile, account, to);
+	if (account->cost.backends_ns || (domain->is_guest && account->cost.xen_ns))
+		fprintf(to,
+			"\"cost\": {\"own_ns\": %" PRIu64 ", \"xen_ns\": %" PRIu64
+			", \"backends_ns\": %" PRIu64 "}, ",
+			account->cost.own_ns, account->cost.xen_ns, account->cost.backends_ns);
 	if (account->settings.len)
 		put_settings(account, to);
 	fputs("\"vcpus\": [", to);

@@ -9,3 +9,6 @@ void json_domain_fields(const struct domain *domain, FILE *to);
 /* Each writes the items of an array, without its brackets. */
 void json_domains(const struct profile *profile, FILE *to);
 void json_findings(const struct profile *profile, FILE *to);
+
+/* Those of a row. The service is NULL for work that is assigned to no guest. */
+void json_service_fields(const struct service *service, FILE *to);

@@ -394,6 +394,8 @@ static struct error *put_report(const struct profile *profile, FILE *to)
 	TRY(put_tables(profile, to));
 	TRY(put_waits(profile, to));
 	TRY(put_wakeups(profile, to));
+	TRY(put_costs(profile, to));
+	TRY(put_roles(profile, to));
 	TRY(put_settings(profile, to));
 	return put_lifecycles(profile, to);
 }

@@ -282,3 +282,58 @@ struct error *put_lifecycles(const struct profile *profile, FILE *to)
 	}
 	return put_table(&table, "Guests that started or ended", to);
 }
+
+struct error *put_roles(const struct profile *profile, FILE *to)
+{
+	AUTO_DOMAIN_GRID struct domain_grid table = new_domain_grid(profile);
+	AUTO_BUFFER struct buffer guests = { 0 };
+
+	grid_column(&table.grid, "Role", ALIGN_LEFT);
+	grid_column(&table.grid, "Serves", ALIGN_LEFT);
+	vec_each(id, &profile->account_order) {
+		const struct account *account = BY_ID(profile->accounts, *id);
+
+		if (!account->role)
+			continue;
+		begin_row(&table, account);
+		grid_cell(&table.grid, account->role == ROLE_STUB ? "stub" : "driver");
+		vec_each(service, &account->serves)
+			buffer_printf(&guests, "%s%s", guests.len ? ", " : "",
+				      *BY_ID(profile->service_labels, *service));
+		add_built(&table.grid, &guests);
+	}
+	return put_table(&table, "Stub and driver domains", to);
+}
+
+struct error *put_costs(const struct profile *profile, FILE *to)
+{
+	static const char *const headings[] = { "Own", "Xen", "Backends", "Whole" };
+	AUTO_DOMAIN_GRID struct domain_grid table = new_domain_grid(profile);
+	bool has_backends = false;
+
+	for (size_t i = 0; i < ARRAY_LEN(headings); i++)
+		grid_column(&table.grid, headings[i], ALIGN_RIGHT);
+	vec_each(id, &profile->account_order) {
+		const struct account *account = BY_ID(profile->accounts, *id);
+		const struct guest_cost cost = account->cost;
+		const uint64_t figures[] = {
+			cost.own_ns, cost.xen_ns, cost.backends_ns,
+			saturating_add(saturating_add(cost.own_ns, cost.xen_ns), cost.backends_ns)
+		};
+
+		if (account->kind == DOMAIN_HOST || account->role == ROLE_STUB)
+			continue;
+		has_backends |= cost.backends_ns != 0;
+		begin_row(&table, account);
+		for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+			grid_cell(&table.grid,
+				  figures[i] ? format_duration(figures[i]).text : NOTHING);
+	}
+	if (!has_backends)
+		return NULL;
+	return put_table(
+		&table,
+		"Whole cost of each guest: its own CPU time, its hypercalls, and its backends\n"
+		"  --sort domain,serves shows which backends.",
+		to);
+}

@@ -17,3 +17,5 @@ MUST_CHECK struct error *put_waits(const struct profile *profile, FILE *to);
 MUST_CHECK struct error *put_wakeups(const struct profile *profile, FILE *to);
 MUST_CHECK struct error *put_settings(const struct profile *profile, FILE *to);
 MUST_CHECK struct error *put_lifecycles(const struct profile *profile, FILE *to);
+MUST_CHECK struct error *put_roles(const struct profile *profile, FILE *to);
+MUST_CHECK struct error *put_costs(const struct profile *profile, FILE *to);

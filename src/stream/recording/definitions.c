@@ -203,7 +203,7 @@ static void add_stacks(struct definitions *defs, struct cursor *body)
 static void add_context(struct definitions *defs, struct cursor *body)
 {
 	uint32_t id = get_u32(body);
-	struct context_def context;
+	struct context_def context = { 0 };
 
 	context.source = get_u32(body);
 	context.domain = get_u32(body);
@@ -217,6 +217,13 @@ static void add_context(struct definitions *defs, struct cursor *body)
 	context.cut = context.flags & CONTEXT_CUT ? context.cut ?: CUT_UNEXPLAINED : CUT_NONE;
 	if (context.flags & CONTEXT_PHYSICAL_CPU)
 		context.cpu = get_added_field(body) - 1;
+	if (context.flags & CONTEXT_SERVES && body->left) {
+		context.serves.domid = get_u32(body);
+		context.serves.name = get_string(defs, body);
+		context.device = get_string(defs, body);
+	}
+	if (!context.serves.domid)
+		context.flags &= ~(uint32_t)CONTEXT_SERVES;
 	STORE(defs, body, contexts, MAX_CONTEXTS, id, context);
 }
 

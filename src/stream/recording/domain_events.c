@@ -91,6 +91,13 @@ static void encode_settings(const struct sched_settings *settings, struct buffer
 	put_text(out, settings->soft_affinity);
 }
 
+static void encode_service(const struct domain_service *service, struct buffer *out)
+{
+	buffer_varint(out, service->role);
+	buffer_varint(out, service->guest.domid);
+	put_text(out, service->guest.name);
+}
+
 void domain_event_encode(const struct domain_event *event, struct buffer *out)
 {
 	if (event->kind == DOMAIN_EVENT_WAIT)
@@ -99,6 +106,8 @@ void domain_event_encode(const struct domain_event *event, struct buffer *out)
 		encode_wakeups(&event->wakeups, out);
 	else if (event->kind == DOMAIN_EVENT_SETTINGS)
 		encode_settings(&event->settings, out);
+	else if (event->kind == DOMAIN_EVENT_SERVICE)
+		encode_service(&event->service, out);
 	else
 		buffer_varint(out, event->lifecycle);
 }
@@ -158,6 +167,14 @@ static bool decode_settings(struct cursor *body, struct arena *arena,
 	return settings->scheduler && settings->hard_affinity && settings->soft_affinity;
 }
 
+static bool decode_service(struct cursor *body, struct arena *arena, struct domain_service *service)
+{
+	service->role = cursor_bounded(body, UINT32_MAX);
+	service->guest.domid = cursor_bounded(body, UINT32_MAX);
+	service->guest.name = get_text(body, arena);
+	return service->guest.name;
+}
+
 bool domain_event_decode(struct cursor *body, struct arena *arena, struct domain_event *event)
 {
 	if (event->kind == DOMAIN_EVENT_WAIT)
@@ -166,6 +183,8 @@ bool domain_event_decode(struct cursor *body, struct arena *arena, struct domain
 		return decode_wakeups(body, arena, &event->wakeups);
 	if (event->kind == DOMAIN_EVENT_SETTINGS)
 		return decode_settings(body, arena, &event->settings);
+	if (event->kind == DOMAIN_EVENT_SERVICE)
+		return decode_service(body, arena, &event->service);
 	event->lifecycle = cursor_bounded(body, UINT32_MAX);
 	return true;
 }

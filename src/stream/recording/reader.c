@@ -308,6 +308,7 @@ static struct error *handle_data(struct reader *reader, uint64_t type, struct cu
 	case DOMAIN_EVENT_WAKEUPS:
 	case DOMAIN_EVENT_SETTINGS:
 	case DOMAIN_EVENT_LIFECYCLE:
+	case DOMAIN_EVENT_SERVICE:
 		return add_domain_event(reader, (uint32_t)type, body);
 	case RECORD_DAMAGE:
 		add_damage(&reader->damage, body);

@@ -449,12 +449,18 @@ uint32_t writer_intern_context(struct writer *writer, const struct context_def *
 	put(writer, context->tid + 1);
 	put(writer, is_physical ? 0 : context->cpu + 1);
 	put(writer, context->vcpu + 1);
-	put(writer, context->flags | (context->cut ? CONTEXT_CUT : 0U));
+	put(writer, context->flags | (context->cut ? CONTEXT_CUT : 0U) |
+			    (context->serves.domid ? CONTEXT_SERVES : 0U));
 	put_string(writer, context->comm);
-	if (context->cut || is_physical)
+	if (context->cut || is_physical || context->serves.domid)
 		put(writer, context->cut);
 	if (is_physical)
 		put(writer, context->cpu + 1);
+	if (context->serves.domid) {
+		put(writer, context->serves.domid);
+		put_string(writer, context->serves.name);
+		put_string(writer, context->device);
+	}
 
 	size_t size = body->len;
 	uint32_t id = body->failed ? 0 : intern_add(&tables->contexts, body->data, size);

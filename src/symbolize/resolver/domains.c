@@ -68,6 +68,7 @@ static struct error *add_domain(struct resolver *resolver, const struct domain_m
 	domain->guest->tell_user = resolver->options.tell_user;
 	if (domains->prepared)
 		prepare_late_guest(resolver, domain);
+	backends_write_roles(resolver);
 	return NULL;
 }
 
@@ -195,6 +196,8 @@ struct error *domains_handle(struct resolver *resolver, const struct message *me
 			      ((const struct domain_gone_message *)message)->domain);
 	if (message->type == MESSAGE_DOMAIN_EVENT)
 		return add_event(resolver, (const struct domain_event_message *)message);
+	if (message->type == MESSAGE_BACKENDS)
+		return backends_update(resolver, message);
 	if (message->type == MESSAGE_TALLY)
 		add_tally(resolver, (const struct tally_message *)message);
 	return NULL;
@@ -218,6 +221,7 @@ void domains_begin_part(struct resolver *resolver)
 		if (domain->settings.len)
 			write_event(resolver, (const void *)domain->settings.data);
 	}
+	backends_write_roles(resolver);
 }
 
 struct guest_symbols *resolver_guest(const struct resolver *resolver, uint32_t domain)
@@ -232,4 +236,5 @@ void domains_deinit(struct resolver *resolver)
 	vec_each(domain, &resolver->domains.live)
 		domain_deinit(domain);
 	vec_deinit(&resolver->domains.live);
+	backends_deinit(&resolver->domains.backends);
 }

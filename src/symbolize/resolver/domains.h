@@ -3,6 +3,7 @@
 
 #include <xprof/stream/domain_message.h>
 
+#include "backends.h"
 #include "guest/guest.h"
 
 struct resolver;
@@ -15,6 +16,7 @@ struct resolver_domain {
 };
 
 struct domains {
+	struct backends backends;
 	VEC(struct resolver_domain) live; /* in the order of their ids */
 	uint32_t announced;
 	bool prepared;
