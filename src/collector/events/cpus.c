@@ -49,6 +49,11 @@ bool cpu_watch_poll(struct cpu_watch *watch, bool *changed)
 	if (now < watch->next_list)
 		return false;
 	watch->next_list = now + LIST_INTERVAL;
+	/* The kinds of cores change with the CPUs that are online, so one file tells enough. */
+	read_cpu_list("online", cpus, sizeof(cpus) / 2);
+	if (now < watch->next_check && strlen(cpus) == strcspn(watch->cpus, " ") &&
+	    strncmp(cpus, watch->cpus, strlen(cpus)) == 0)
+		return false;
 	describe_cpus(cpus, sizeof(cpus));
 	*changed = strcmp(cpus, watch->cpus) != 0;
 	if (!*changed && now < watch->next_check)

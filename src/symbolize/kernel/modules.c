@@ -27,6 +27,8 @@ void module_set_deinit(struct module_set *set)
 	vec_each(module, &set->modules)
 		module_destroy(*module);
 	vec_deinit(&set->modules);
+	if (set->has_event_count)
+		close_fd(&set->event_count);
 }
 
 static struct module *add_module(struct module_set *set, const char *name, uint64_t base,
@@ -71,12 +73,18 @@ static void read_note(const struct module_set *set, const char *name, struct bui
 }
 
 /* 0 if it is not known. */
-static uint64_t count_events(const struct module_set *set)
+static uint64_t count_events(struct module_set *set)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
+	char text[32] = "";
 
-	error_destroy(broker_read_listed(set->finder->link, UEVENT_COUNT_PATH, 64, &text));
-	return strtoull(buffer_string(&text), NULL, 10);
+	if (!set->has_event_count) {
+		set->has_event_count = true;
+		set->event_count = -1;
+		error_destroy(broker_open_listed(set->finder->link, UEVENT_COUNT_PATH,
+						 &set->event_count));
+	}
+	return pread(set->event_count, text, sizeof(text) - 1, 0) > 0 ? strtoull(text, NULL, 10)
+								      : 0;
 }
 
 static struct module *find_present(const struct module_set *set, const char *name)
@@ -181,10 +189,10 @@ static void settle_changes(struct module_set *set, struct poll *poll, uint64_t e
 
 		if (gone->until != FOREVER || gone->is_listed)
 			continue;
-		gone->until = saw_all ? poll->ended : set->polled_at;
+		gone->until = saw_all ? poll->ended : set->checked_at;
 		for (size_t next = poll->first_new; next < set->modules.len; next++) {
 			if (overlap(gone, modules[next])) {
-				gone->until = set->polled_at;
+				gone->until = set->checked_at;
 				modules[next]->from = poll->ended;
 			}
 		}
@@ -221,15 +229,29 @@ void module_set_poll(struct module_set *set)
 		take_line(set, line, &poll);
 	settle_changes(set, &poll, events);
 	set->events = events_before;
-	set->polled_at = poll.began;
+	set->polled_at = set->checked_at = poll.began;
+}
+
+/* One system call, where a poll takes twenty. A sample in a module's range still causes a poll. */
+static bool has_changed(struct module_set *set)
+{
+	vec_each(module, &set->modules)
+		if ((*module)->is_loading && (*module)->until == FOREVER)
+			return true;
+	return !set->events || count_events(set) != set->events;
 }
 
 void module_set_tick(struct module_set *set, uint64_t time)
 {
+	const uint64_t now = monotonic_ns();
 	size_t kept = 0;
 
-	if (monotonic_ns() >= set->polled_at + POLL_INTERVAL)
-		module_set_poll(set);
+	if (now >= set->checked_at + POLL_INTERVAL) {
+		if (has_changed(set))
+			module_set_poll(set);
+		else
+			set->checked_at = now;
+	}
 	for (size_t i = 0; i < set->modules.len; i++) {
 		struct module *module = set->modules.data[i];
 

@@ -34,7 +34,10 @@ struct module_set {
 	VEC(struct module *) modules; /* with those that went not long ago */
 	struct module *last_named;
 	uint64_t polled_at;
-	uint64_t events; /* the kernel's count of uevents, which each load and unload adds to */
+	uint64_t events;     /* the kernel's count of uevents, which each load and unload adds to */
+	uint64_t checked_at; /* up to then, no module had gone since the last poll */
+	int event_count;     /* its file, once it has been asked for; or -1 */
+	bool has_event_count;
 	bool is_unavailable;
 };
 
