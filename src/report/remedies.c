@@ -383,6 +383,9 @@ void explain_unsampled(const struct stream *stream, uint32_t reason, struct buff
 		[UNSAMPLED_UNEXPLAINED] = "the recording does not say why",
 		[UNSAMPLED_BURSTS] = "it ran in bursts between samples; raise --guest-freq",
 		[UNSAMPLED_PAUSE_BUDGET] = "the rate was held down to keep its pauses short",
+		[UNSAMPLED_HOST_BUDGET] =
+			"the rate was held down to keep polling under 5% of a dom0 "
+			"CPU; profile fewer guests, or give --guest-freq",
 		[UNSAMPLED_SLOW_POLLS] = "dom0 could not poll at the rate that was asked for; give "
 					 "dom0 more CPU time, or profile fewer guests",
 		[UNSAMPLED_NOT_WATCHED] = "it ran before xprof noticed it, or after the last poll",

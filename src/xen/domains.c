@@ -8,6 +8,8 @@
 #include "control.h"
 
 #define UUID_KEPT_BYTES 10 /* by xapi, during a migration */
+/* As many as fit in a page, in every release. */
+#define DOMAINS_PER_CALL 32
 
 struct uuid_text uuid_format(const xen_domain_handle_t uuid)
 {
@@ -128,20 +130,6 @@ bool domain_key_matches(const struct domain_key *domain, uint64_t cpu_time,
 	       has_uuid(info, domain->uuid);
 }
 
-const struct domain_info *domain_batch_find(struct domain_batch *batch,
-					    const struct xen_handles *handles,
-					    const struct domain_key *domain)
-{
-	if (batch->count <= 0 || domain->domid < batch->domains[0].domain ||
-	    domain->domid > batch->domains[batch->count - 1].domain)
-		batch->count = list_from(handles, domain->domid, ARRAY_LEN(batch->domains),
-					 batch->domains);
-	for (int i = 0; i < batch->count; i++)
-		if (domain_key_describes(domain, &batch->domains[i]))
-			return &batch->domains[i];
-	return NULL;
-}
-
 bool vcpu_info(const struct xen_handles *handles, uint32_t domid, uint32_t vcpu,
 	       struct xen_domctl_getvcpuinfo *info)
 {
@@ -153,12 +141,6 @@ bool vcpu_info(const struct xen_handles *handles, uint32_t domid, uint32_t vcpu,
 		return false;
 	*info = call.u.getvcpuinfo;
 	return true;
-}
-
-bool domain_pause(const struct xen_handles *handles, uint32_t domid)
-{
-	return xen_domctl(handles, &(struct xen_domctl){ .cmd = XEN_DOMCTL_pausedomain,
-							 .domain = (domid_t)domid });
 }
 
 bool domain_unpause(const struct xen_handles *handles, uint32_t domid)

@@ -53,26 +53,11 @@ MUST_CHECK struct error *domains_list(const struct xen_handles *handles, uint32_
 bool domain_key_matches(const struct domain_key *domain, uint64_t cpu_time,
 			const struct domain_info *info);
 
-/* As many as fit in a page, in every release. */
-#define DOMAINS_PER_CALL 32
-
-/* Neighbouring domains, from one hypercall. */
-struct domain_batch {
-	int count;
-	struct domain_info domains[DOMAINS_PER_CALL];
-};
-
-/* Like domain_key_info, but asks Xen only if the id is outside the batch. NULL if it is gone. */
-const struct domain_info *domain_batch_find(struct domain_batch *batch,
-					    const struct xen_handles *handles,
-					    const struct domain_key *domain);
-
 /* The rest return false, with errno, on failure. */
 bool vcpu_info(const struct xen_handles *handles, uint32_t domid, uint32_t vcpu,
 	       struct xen_domctl_getvcpuinfo *info);
 
-/* Only for guard.c: a pause outlives the process. */
-bool domain_pause(const struct xen_handles *handles, uint32_t domid);
+/* Only for guard.c, which keeps the account of pauses. */
 bool domain_unpause(const struct xen_handles *handles, uint32_t domid);
 
 /* The state of an HVM guest's populate-on-demand memory. */

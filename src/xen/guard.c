@@ -54,19 +54,25 @@ static bool advance(struct undo_log *undo_log, uint64_t pause, enum pause_step s
 	return atomic_compare_exchange_strong(&undo_log->pause, &pause, WITH_STEP(pause, step));
 }
 
-bool guard_pause(struct guard *guard, const struct xen_handles *handles,
-		 const struct domain_key *domain)
+const struct xen_domctl *guard_add_pause(struct guard *guard, struct xen_batch *batch,
+					 const struct domain_key *domain)
 {
 	struct undo_log *undo_log = guard->undo_log;
 	uint64_t pause = undo_log->pause;
 
 	if (STEP_OF(pause) != PAUSE_NONE)
-		return false;
+		return NULL;
 	undo_log->paused = *domain;
-	undo_log->pause = pause = pause + 4 + PAUSE_TAKEN;
-	if (domain_pause(handles, domain->domid))
+	undo_log->pause = pause + 4 + PAUSE_TAKEN;
+	return xen_batch_domctl(batch, XEN_DOMCTL_pausedomain, domain->domid);
+}
+
+bool guard_has_paused(struct guard *guard, const struct xen_batch *batch,
+		      const struct xen_domctl *call)
+{
+	if (!xen_batch_errno(batch, call))
 		return true;
-	advance(undo_log, pause, PAUSE_NONE);
+	advance(guard->undo_log, WITH_STEP(guard->undo_log->pause, PAUSE_TAKEN), PAUSE_NONE);
 	return false;
 }
 
@@ -214,7 +220,8 @@ static int run_guardian(const struct guard *guard, int lifeline, bool will_pause
 	struct pause_watch watch = { 0 };
 
 	detach(guard, lifeline);
-	if (xen_handles_init(&handles) || send(lifeline, "", 1, MSG_NOSIGNAL) < 0)
+	if (xen_handles_init(&handles) || pthread_mutex_lock(guard->alive) ||
+	    send(lifeline, "", 1, MSG_NOSIGNAL) < 0)
 		return EXIT_FAILURE;
 	while (poll(&collector, 1, will_pause ? WATCH_INTERVAL_MS : -1) <= 0)
 		check_pause(&handles, guard->undo_log, &watch);
@@ -255,6 +262,25 @@ static struct error *create_state(struct guard *guard)
 	return NULL;
 }
 
+/* Linux marks such a lock when its owner dies. */
+static struct error *create_robust_lock(pthread_mutex_t **lock)
+{
+	void *shared = mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pthread_mutexattr_t kind;
+
+	TRY_ALLOC(shared != MAP_FAILED);
+	*lock = shared;
+	pthread_mutexattr_init(&kind);
+	pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+
+	const int errnum = pthread_mutex_init(*lock, &kind);
+
+	pthread_mutexattr_destroy(&kind);
+	return errnum ? error_system(errnum, "cannot start the guardian") : NULL;
+}
+
 struct error *guard_init(struct guard *guard, bool will_pause)
 {
 	int ends[2];
@@ -262,6 +288,7 @@ struct error *guard_init(struct guard *guard, bool will_pause)
 
 	*guard = (struct guard){ .lifeline = -1 };
 	TRY(create_state(guard));
+	TRY(create_robust_lock(&guard->alive));
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_system(errno, "cannot start the guardian");
 	guard->lifeline = ends[0];
@@ -276,12 +303,16 @@ struct error *guard_init(struct guard *guard, bool will_pause)
 
 struct error *guard_check(const struct guard *guard)
 {
-	struct pollfd guardian = { .fd = guard->lifeline, .events = POLLIN };
+	const int errnum = pthread_mutex_trylock(guard->alive);
 
-	if (poll(&guardian, 1, 0) > 0)
-		return error_new("the guardian process has died, so sampling of Xen stops here; "
-				 "record again");
-	return NULL;
+	if (errnum == EBUSY)
+		return NULL;
+	/* Made whole and left free, it gives this answer from now on. */
+	if (errnum == EOWNERDEAD)
+		pthread_mutex_consistent(guard->alive);
+	pthread_mutex_unlock(guard->alive);
+	return error_new(
+		"the guardian process has died, so sampling of Xen stops here; record again");
 }
 
 void guard_deinit(struct guard *guard)
@@ -293,6 +324,8 @@ void guard_deinit(struct guard *guard)
 		waitpid(guard->guardian, NULL, 0);
 	if (!needs_undoing(guard->undo_log))
 		unlink(guard->path);
+	if (guard->alive)
+		munmap(TAKE(guard->alive), sizeof(pthread_mutex_t));
 	munmap(TAKE(guard->undo_log), host_page_bytes());
 	close_fd(&guard->file);
 }

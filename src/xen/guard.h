@@ -6,8 +6,10 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 
+#include "control.h"
 #include "domains.h"
 #include "trace/settings.h"
 
@@ -17,6 +19,8 @@ struct guard {
 	int file;     /* locked for as long as the collector or the guardian lives */
 	int lifeline; /* a socket to the guardian: each sees the other's end */
 	pid_t guardian;
+	pthread_mutex_t
+		*alive; /* the guardian holds it, so its death shows without a system call */
 };
 
 /* Forks, so no handle may be open. A zeroed guard needs no deinit. */
@@ -26,9 +30,14 @@ void guard_deinit(struct guard *guard);
 /* An error if the guardian has died: nothing may be risked without it. */
 MUST_CHECK struct error *guard_check(const struct guard *guard);
 
-/* The caller has just seen that the domain is not paused. False if it could not be paused. */
-bool guard_pause(struct guard *guard, const struct xen_handles *handles,
-		 const struct domain_key *domain);
+/*
+ * The caller has just seen that the domain is not paused. This notes a pause, and adds it to the
+ * batch; or gives NULL. Run the batch at once, and then ask whether that call has paused it.
+ */
+const struct xen_domctl *guard_add_pause(struct guard *guard, struct xen_batch *batch,
+					 const struct domain_key *domain);
+bool guard_has_paused(struct guard *guard, const struct xen_batch *batch,
+		      const struct xen_domctl *call);
 
 /* False if the guardian had let the guest go on already. */
 bool guard_unpause(struct guard *guard, const struct xen_handles *handles);

@@ -33,11 +33,12 @@ struct error *xen_open(const struct xen_options *options, struct feed *feed, str
 	xen->options = options;
 	xen->feed = feed;
 	pthread_mutex_init(&xen->lock, NULL);
+	host_budget_init(&xen->budget, true);
 
 	/* Handles must not cross a fork. This first opening is for its explanation of a failure. */
 	TRY(xen_handles_init(&xen->handles));
 	xen_handles_deinit(&xen->handles);
-	TRY(guard_init(&xen->guard, options->guest_memory));
+	TRY(guard_init(&xen->guard, options->guest_memory && options->stacks));
 	feed_add_own_process(feed, xen->guard.guardian);
 	TRY(xen_handles_init(&xen->handles));
 
@@ -166,7 +167,7 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 	struct source *watch;
 
 	TRY(add_samplers(xen, sources, takes_events));
-	if (!xen->watch.listings)
+	if (!xen->watch.listed_at)
 		return NULL;
 	if (xen->options->trace)
 		TRY(add_trace(xen, sources));

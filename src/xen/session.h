@@ -6,6 +6,7 @@
 #include "domains.h"
 #include "guard.h"
 #include "memory/plans.h"
+#include "vcpu/host_budget.h"
 #include "watch.h"
 
 /* One boot of a guest. Once it is announced only its plan changes. */
@@ -39,6 +40,7 @@ struct xen {
 	pthread_mutex_t lock; /* held to change guests, and by other threads to read it */
 	VEC(struct guest *) guests;
 	struct watch watch;
+	struct host_budget budget;
 	VEC(struct guest_listener) listeners;
 	bool times_are_traced; /* so the sampled ones are not sent */
 };

@@ -1,14 +1,20 @@
 /*
- * One hypercall lists all domains, so this polls. xenstore's watches would miss the moment that
- * matters, when a new domain first runs, and would leave zombies whenever xenstored is held up.
+ * Follows the domains that come and go. One hypercall lists them all, with the clocks that the vcpu
+ * source needs of idle guests anyway, and nothing more is done unless the list has changed.
+ * xenstore's watches would miss the moment when a new domain first runs, and would leave zombies
+ * whenever xenstored is held up.
  */
 #include <string.h>
 
+#include <xprof/base/map.h>
 #include <xprof/stream/domain_message.h>
 
 #include "session.h"
 
 #define LIST_INTERVAL (100 * NS_PER_MS)
+/* On a host with very many vCPUs, lists are spaced to take no more than this part of the time. */
+#define LIST_COST_RATIO 100
+#define MAX_LIST_INTERVAL (500 * NS_PER_MS)
 #define BIRTH_INTERVAL (20 * NS_PER_MS)
 #define RENAME_INTERVAL (2 * NS_PER_S)
 
@@ -22,8 +28,9 @@ static struct error *list_domains(struct xen *xen)
 	struct watch *watch = &xen->watch;
 	size_t kept = 0;
 
-	watch->listings++;
 	TRY(domains_list(&xen->handles, 1, &watch->listed));
+	watch->listed_before = watch->listed_at;
+	watch->listed_at = monotonic_ns();
 	vec_each(info, &watch->listed)
 		if (!(info->flags & XEN_DOMINF_dying) &&
 		    info->max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
@@ -32,27 +39,47 @@ static struct error *list_domains(struct xen *xen)
 	return NULL;
 }
 
-static struct known_domain *find_known(struct watch *watch, const struct domain_info *info)
+static int compare_id(const void *domid, const void *info)
 {
-	vec_each(known, &watch->known)
-		if (domain_key_matches(&known->key, known->cpu_time, info))
-			return known;
-	return NULL;
+	return COMPARE(*(const uint32_t *)domid, ((const struct domain_info *)info)->domain);
 }
 
-static struct known_domain *note_domain(struct watch *watch, const struct domain_info *info)
+static const struct domain_info *find_listed(const struct watch *watch, uint32_t domid)
 {
-	struct known_domain *known = find_known(watch, info);
+	return watch->listed.len ? bsearch(&domid, watch->listed.data, watch->listed.len,
+					   sizeof(*watch->listed.data), compare_id)
+				 : NULL;
+}
 
-	if (!known) {
-		if (!vec_push(&watch->known, (struct known_domain){ .key.domid = info->domain }))
-			return NULL;
-		known = &watch->known.data[watch->known.len - 1];
-		memcpy(known->key.uuid, info->handle, sizeof(info->handle));
+const struct domain_info *watch_find(const struct watch *watch, const struct guest *guest)
+{
+	return find_listed(watch, guest->key.domid);
+}
+
+static struct known_domain *find_known(struct watch *watch, const struct domain_info *info)
+{
+	return &watch->known.data[info - watch->listed.data];
+}
+
+/* All that are known must still be listed. */
+static struct error *note_domains(struct watch *watch)
+{
+	size_t old = watch->known.len;
+
+	TRY_ALLOC(vec_resize(&watch->known, watch->listed.len));
+	for (size_t i = watch->listed.len; i-- > 0;) {
+		const struct domain_info *info = &watch->listed.data[i];
+		struct known_domain *known = &watch->known.data[i];
+
+		if (old && watch->known.data[old - 1].key.domid == info->domain) {
+			*known = watch->known.data[--old];
+		} else {
+			*known = (struct known_domain){ .key.domid = info->domain };
+			memcpy(known->key.uuid, info->handle, sizeof(info->handle));
+		}
+		known->cpu_time = info->cpu_time;
 	}
-	known->cpu_time = info->cpu_time;
-	known->seen_at = watch->listings;
-	return known;
+	return NULL;
 }
 
 static struct error *follow(struct xen *xen, const struct domain_info *info, const char *name,
@@ -173,12 +200,9 @@ struct error *xen_choose_guests(struct xen *xen, const char *list, struct guest_
 	domain_name(xen, 0); /* connects to xenstored before privileges are dropped */
 	TRY(list_domains(xen));
 	TRY(parse_selection(xen, list));
-	vec_each(info, &watch->listed) {
-		struct known_domain *known = note_domain(watch, info);
-
-		TRY_ALLOC(known);
-		known->state = info->cpu_time ? WATCH_PASSED_OVER : WATCH_UNBORN;
-	}
+	TRY(note_domains(watch));
+	vec_each(known, &watch->known)
+		known->state = known->cpu_time ? WATCH_PASSED_OVER : WATCH_UNBORN;
 	if (watch->selection.all)
 		TRY(follow_all(xen));
 	for (size_t i = 0; !watch->selection.all && i < watch->came.len; i++)
@@ -290,22 +314,54 @@ static void tell_of_departures(struct xen *xen)
 static struct error *forget_ended_domains(struct xen *xen)
 {
 	struct watch *watch = &xen->watch;
+	struct error *error = NULL;
+	size_t kept = 0;
 
-	for (size_t i = watch->known.len; i-- > 0;) {
-		struct known_domain known = watch->known.data[i];
+	vec_each(known, &watch->known) {
+		const struct domain_info *info = find_listed(watch, known->key.domid);
 
-		if (known.seen_at == watch->listings)
-			continue;
-		watch->known.data[i] = watch->known.data[--watch->known.len];
-		if (known.guest)
-			TRY(release_guest(xen, known.guest));
+		if (info && domain_key_matches(&known->key, known->cpu_time, info))
+			watch->known.data[kept++] = *known;
+		else if (known->guest)
+			error_keep_first(&error, release_guest(xen, known->guest));
 	}
-	return NULL;
+	watch->known.len = kept;
+	return error;
 }
 
 static bool lacks_a_named_guest(const struct xen *xen)
 {
 	return !xen->watch.selection.all && xen->guests.len < xen->watch.selection.words.len;
+}
+
+void watch_charge(struct xen *xen, uint64_t began)
+{
+	/* Lists that stand for polls at a rate that the user chose are outside the budget. */
+	const uint64_t now = xen->budget.binds_polls ? host_budget_charge(&xen->budget, began)
+						     : host_budget_charge_poll(&xen->budget, began);
+
+	xen->watch.spent += now - began;
+}
+
+void watch_share_wake_up(struct watch *watch, uint64_t now)
+{
+	if (watch->source && watch->timer.interval >= BIRTH_INTERVAL &&
+	    watch->due <= now + watch->timer.interval / 4)
+		watch->source->due = 0;
+}
+
+static void plan_next_list(struct xen *xen)
+{
+	struct watch *watch = &xen->watch;
+	const uint64_t now = watch->listed_at;
+	uint64_t interval = MIN(watch->wanted_interval, LIST_INTERVAL);
+
+	watch->cost = (7 * watch->cost + MIN(watch->spent, 2 * watch->cost + 100 * NS_PER_US)) / 8;
+	watch->spent = 0;
+	if (xen->budget.binds_polls)
+		interval = MIN(MAX(interval, LIST_COST_RATIO * watch->cost), MAX_LIST_INTERVAL);
+	watch->timer.interval = interval;
+	watch->due = poll_timer_next(&watch->timer, MIN(watch->due, now), now, 0);
 }
 
 static struct error *poll_domains(struct source *source)
@@ -315,24 +371,31 @@ static struct error *poll_domains(struct source *source)
 	uint64_t now = monotonic_ns();
 	bool reads_names = now - watch->names_read_at >= RENAME_INTERVAL;
 	bool renames = reads_names && lacks_a_named_guest(xen);
+	bool awaits_birth = false;
 
-	source->due = now + LIST_INTERVAL;
 	if (reads_names)
 		watch->names_read_at = now;
 	TRY(list_domains(xen));
-	vec_each(info, &watch->listed)
-		TRY_ALLOC(note_domain(watch, info));
+	watch_charge(xen, now);
 	TRY(forget_ended_domains(xen));
+	TRY(note_domains(watch));
 	vec_each(info, &watch->listed) {
 		enum watch_state state = find_known(watch, info)->state;
 
 		if (state == WATCH_UNBORN && !info->cpu_time)
-			source->due = now + BIRTH_INTERVAL;
+			awaits_birth = true;
 		else if (state == WATCH_UNBORN || (state == WATCH_UNNAMED && reads_names) ||
 			 (state == WATCH_PASSED_OVER && renames))
 			consider(xen, info, state == WATCH_UNBORN);
 	}
 	tell_of_departures(xen);
+	if (watch->reader)
+		TRY(watch->read_list(watch->reader));
+	plan_next_list(xen);
+	source->due = watch->due;
+	if (awaits_birth)
+		source->due = MIN(source->due,
+				  now + MAX(BIRTH_INTERVAL, LIST_COST_RATIO / 4 * watch->cost));
 	return NULL;
 }
 
@@ -362,7 +425,10 @@ static struct error *stop(struct source *source)
 
 static void destroy(struct source *source)
 {
-	free(CONTAINER_OF(source, struct watch_source, source));
+	struct watch_source *watch = CONTAINER_OF(source, struct watch_source, source);
+
+	watch->xen->watch.source = NULL;
+	free(watch);
 }
 
 struct error *watch_source_create(struct xen *xen, struct source **out)
@@ -372,6 +438,9 @@ struct error *watch_source_create(struct xen *xen, struct source **out)
 
 	TRY_ALLOC(watch);
 	*watch = (struct watch_source){ .source = { &ops, .fd = -1 }, .xen = xen };
-	*out = &watch->source;
+	poll_timer_init(&xen->watch.timer, NS_PER_S / LIST_INTERVAL, xen->watch.listed_at,
+			hash_u64(xen->watch.listed_at));
+	xen->watch.wanted_interval = UINT64_MAX;
+	*out = xen->watch.source = &watch->source;
 	return NULL;
 }

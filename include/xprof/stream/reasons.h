@@ -114,5 +114,6 @@ enum unsampled_reason {
 	UNSAMPLED_HOST_TIMER = 5,   /* dom0's time that its timer's samples did not cover */
 	UNSAMPLED_SHORT_TASKS = 6,  /* tasks ended before a sampling period was over */
 	UNSAMPLED_SHORT_TASKS_OR_KERNEL = 7, /* the same, or in a kernel that may not be sampled */
+	UNSAMPLED_HOST_BUDGET = 8, /* the rate was held down to keep all polls cheap for dom0 */
 	UNSAMPLED_REASON_COUNT,
 };

@@ -4,7 +4,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include <xprof/base/map.h>
+/* The most that stay mapped. Each is a mapping of its own, of which Linux allows 65,530. */
+#define PAGES_PER_GUEST 256
+#define PAGES_PER_VCPU 64
+#define PAGES_PER_HOST 32768
 
 /*
  * Even a read-only mapping populates a populate-on-demand page, and Xen kills a guest whose pool
@@ -30,68 +33,139 @@ static const char *why_forbidden(const struct guest_pages *pages)
 	return info.paged_pages ? "part of its memory is paged out" : NULL;
 }
 
+static void ask_whether_safe(struct guest_pages *pages)
+{
+	pages->forbidden = why_forbidden(pages);
+	pages->was_asked = true;
+}
+
 void guest_pages_init(struct guest_pages *pages, const struct xen *xen, const struct guest *guest)
 {
 	*pages = (struct guest_pages){ .xen = xen, .guest = guest };
-	pages->forbidden = why_forbidden(pages);
-}
-
-static void drop(const struct guest_pages *pages, struct cached_page *page)
-{
-	if (page->bytes)
-		xenforeignmemory_unmap(pages->xen->handles.memory, page->bytes, 1);
-	*page = (struct cached_page){ 0 };
-}
-
-void guest_pages_release(struct guest_pages *pages)
-{
-	for (size_t i = 0; i < CACHED_PAGES; i++)
-		drop(pages, &pages->cache[i]);
-}
-
-/*
- * A PV frame is a machine frame and cannot go stale. An HVM guest can put another page
- * behind it.
- */
-void guest_pages_refresh(struct guest_pages *pages)
-{
-	for (size_t i = 0; i < CACHED_PAGES; i++)
-		if (pages->guest->is_hvm || pages->cache[i].used_at <= pages->refreshed_at)
-			drop(pages, &pages->cache[i]);
-	pages->refreshed_at = pages->clock;
-	pages->forbidden = why_forbidden(pages);
+	ask_whether_safe(pages);
 }
 
 static uint8_t *map(struct guest_pages *pages, const xen_pfn_t *frames, size_t count, int *errors)
 {
-	pages->forbidden = why_forbidden(pages);
+	if (!pages->was_asked)
+		ask_whether_safe(pages);
 	if (pages->forbidden)
 		return NULL;
 	return xenforeignmemory_map(pages->xen->handles.memory, pages->guest->key.domid, PROT_READ,
 				    count, frames, errors);
 }
 
+static void unmap(const struct guest_pages *pages, void *bytes, size_t count)
+{
+	if (bytes)
+		xenforeignmemory_unmap(pages->xen->handles.memory, bytes, count);
+}
+
+static bool remember(struct guest_pages *pages, struct cached_page page)
+{
+	return vec_reserve(&pages->cached, pages->cached.len + 1) &&
+	       map_put(&pages->places, page.frame, pages->cached.len + 1) &&
+	       vec_push(&pages->cached, page);
+}
+
+static void drop_unused_since(struct guest_pages *pages, uint64_t time)
+{
+	const size_t count = pages->cached.len;
+
+	pages->cached.len = 0;
+	map_deinit(&pages->places);
+	for (size_t i = 0; i < count; i++) {
+		const struct cached_page page = pages->cached.data[i];
+
+		if ((page.used_at <= time || !remember(pages, page)) && !page.is_in_bundle)
+			unmap(pages, page.bytes, 1);
+	}
+}
+
+static void drop_all(struct guest_pages *pages)
+{
+	drop_unused_since(pages, UINT64_MAX);
+	unmap(pages, TAKE(pages->bundle), pages->bundle_pages);
+}
+
+void guest_pages_release(struct guest_pages *pages)
+{
+	drop_all(pages);
+	vec_deinit(&pages->cached);
+	vec_deinit(&pages->to_renew);
+}
+
+/* A PV frame is a machine frame and cannot go stale. An HVM guest can put another page behind it.
+ */
+void guest_pages_refresh(struct guest_pages *pages)
+{
+	drop_unused_since(pages, pages->refreshed_at);
+	if (pages->guest->is_hvm) {
+		vec_each(page, &pages->cached)
+			if (!vec_push(&pages->to_renew, page->frame))
+				break;
+		drop_all(pages);
+	}
+	pages->refreshed_at = pages->clock;
+}
+
+/* One mapping of many pages costs little more than that of one. */
+static void renew(struct guest_pages *pages)
+{
+	const size_t count = pages->to_renew.len;
+	AUTO_FREE int *errors = calloc(count, sizeof(*errors));
+
+	pages->to_renew.len = 0;
+	if (!errors || pages->bundle)
+		return;
+	pages->bundle = map(pages, pages->to_renew.data, count, errors);
+	pages->bundle_pages = count;
+	for (size_t i = 0; pages->bundle && i < count; i++)
+		if (!errors[i])
+			remember(pages,
+				 (struct cached_page){ pages->to_renew.data[i], pages->refreshed_at,
+						       pages->bundle + i * XEN_PAGE_BYTES, true });
+}
+
+void guest_pages_begin(struct guest_pages *pages)
+{
+	pages->was_asked = false;
+	if (pages->clock++ == pages->refreshed_at)
+		ask_whether_safe(pages);
+	if (pages->to_renew.len)
+		renew(pages);
+}
+
+static int latest_first(const void *one, const void *other)
+{
+	return COMPARE(((const struct cached_page *)other)->used_at,
+		       ((const struct cached_page *)one)->used_at);
+}
+
+void guest_pages_end(struct guest_pages *pages)
+{
+	const size_t wanted = MAX(PAGES_PER_GUEST, (size_t)PAGES_PER_VCPU * pages->guest->vcpus);
+	const size_t most = MIN(wanted, PAGES_PER_HOST / MAX(pages->xen->guests.len, 1));
+
+	if (pages->cached.len <= most)
+		return;
+	vec_sort(&pages->cached, latest_first);
+	drop_unused_since(pages, pages->cached.data[most - most / 4].used_at);
+}
+
 const void *guest_page(struct guest_pages *pages, uint64_t frame)
 {
-	struct cached_page *set =
-		&pages->cache[hash_u64(frame) % (CACHED_PAGES / CACHE_WAYS) * CACHE_WAYS];
-	struct cached_page *oldest = set;
+	const uint64_t place = map_get(&pages->places, frame);
 
-	for (struct cached_page *page = set; page < set + CACHE_WAYS; page++) {
-		if (page->bytes && page->frame == frame) {
-			page->used_at = ++pages->clock;
-			return page->bytes;
-		}
-		if (page->used_at < oldest->used_at)
-			oldest = page;
+	if (place) {
+		pages->cached.data[place - 1].used_at = ++pages->clock;
+		return pages->cached.data[place - 1].bytes;
 	}
 
-	void *bytes = map(pages, &(xen_pfn_t){ frame }, 1, NULL);
+	uint8_t *bytes = map(pages, &(xen_pfn_t){ frame }, 1, NULL);
 
-	if (bytes) {
-		drop(pages, oldest);
-		*oldest = (struct cached_page){ frame, ++pages->clock, bytes };
-	}
+	if (bytes && !remember(pages, (struct cached_page){ frame, ++pages->clock, bytes, false }))
+		unmap(pages, TAKE(bytes), 1);
 	return bytes;
 }
 
@@ -106,6 +180,8 @@ void guest_pages_copy(struct guest_pages *pages, const uint64_t *frames, size_t 
 		if (present[i])
 			wanted[mapped++] = frames[i];
 
+	pages->was_asked = false;
+
 	uint8_t *bytes = mapped ? map(pages, wanted, mapped, errors) : NULL;
 
 	for (size_t i = 0, at = 0; i < count; i++) {
@@ -116,6 +192,5 @@ void guest_pages_copy(struct guest_pages *pages, const uint64_t *frames, size_t 
 			memcpy(to[i], bytes + at * XEN_PAGE_BYTES, XEN_PAGE_BYTES);
 		at++;
 	}
-	if (bytes)
-		xenforeignmemory_unmap(pages->xen->handles.memory, bytes, mapped);
+	unmap(pages, bytes, mapped);
 }

@@ -2,25 +2,28 @@
 #pragma once
 
 #include <xprof/arch/paging.h>
+#include <xprof/base/map.h>
 
 #include "session.h"
-
-#define CACHED_PAGES 256
-#define CACHE_WAYS 8 /* the slots that one frame may be in */
 
 struct cached_page {
 	uint64_t frame;
 	uint64_t used_at;
-	void *bytes; /* NULL: the slot is free */
+	uint8_t *bytes;
+	bool is_in_bundle;
 };
 
 struct guest_pages {
 	const struct xen *xen;
 	const struct guest *guest;
 	const char *forbidden; /* why no page may be mapped just now, and the remedy; or NULL */
-	uint64_t clock;
-	uint64_t refreshed_at;
-	struct cached_page cache[CACHED_PAGES];
+	bool was_asked;	       /* about that, since the last guest_pages_begin */
+	uint64_t clock, refreshed_at;
+	VEC(struct cached_page) cached;
+	struct map places;	 /* from a frame to its index in cached, plus one */
+	VEC(xen_pfn_t) to_renew; /* in use until the last refresh, which had to unmap them */
+	uint8_t *bundle;	 /* the one mapping that renewed them */
+	size_t bundle_pages;
 };
 
 void guest_pages_init(struct guest_pages *pages, const struct xen *xen, const struct guest *guest);
@@ -28,10 +31,14 @@ void guest_pages_init(struct guest_pages *pages, const struct xen *xen, const st
 /* A mapping holds on to its page, which delays ballooning and destruction. */
 void guest_pages_release(struct guest_pages *pages);
 
-/* Call now and then: lets go of what is cached or stale, and asks anew whether reading is safe. */
+/* Call about once a second: lets go of what is unused, or may be stale. */
 void guest_pages_refresh(struct guest_pages *pages);
 
-/* Valid until the next call; NULL if the frame cannot or must not be mapped. */
+/* Pages that are kept are read between these two, which do the work that a pause should not. */
+void guest_pages_begin(struct guest_pages *pages);
+void guest_pages_end(struct guest_pages *pages);
+
+/* Valid until the next end, refresh or release; NULL if the frame cannot or must not be mapped. */
 const void *guest_page(struct guest_pages *pages, uint64_t frame);
 
 /* Copies many pages with one mapping. It clears present where a frame could not be mapped. */

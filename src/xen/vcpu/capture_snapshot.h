@@ -2,15 +2,32 @@
 #pragma once
 
 #include <xprof/base/buffer.h>
-#include <xprof/stream/guest_snapshot.h>
 
 #include "registers.h"
+#include "task_copy.h"
 
 struct snapshot_order {
-	struct guest_plan plan;
+	const struct vcpu_view *view;
+	const struct registers *registers;
 	bool stacks;
+	bool runs_on; /* the guest is not paused, and the task was read before the registers */
 };
 
-/* Appends a stack_copy and a guest_snapshot, a multiple of 8 bytes, or marks out as failed. */
-void snapshot_append(struct guest_pages *pages, const struct registers *registers,
-		     const struct snapshot_order *order, struct buffer *out);
+/*
+ * Appends a stack_copy and a guest_snapshot, a multiple of 8 bytes, or marks out as failed. The
+ * task is left as the snapshot has it.
+ */
+void snapshot_append(const struct snapshot_order *order, struct task_copy *task,
+		     struct buffer *out);
+
+/* Where a vCPU was at its last sample. */
+struct vcpu_trail {
+	struct paging paging;
+	uint64_t cpu_area, sp, task;
+	bool in_kernel;
+	bool is_set;
+};
+
+/* Maps the stacks that a snapshot is likely to copy, which is too slow to do within a pause. */
+void snapshot_prefetch(const struct vcpu_view *view, const struct task_copy *task,
+		       const struct vcpu_trail *trail);

@@ -15,6 +15,7 @@ void poll_timer_init(struct poll_timer *timer, uint64_t frequency, uint64_t now,
 {
 	*timer = (struct poll_timer){
 		.interval = NS_PER_S / (frequency ? frequency : DEFAULT_POLL_FREQUENCY),
+		.turns = 1,
 		.adapts = !frequency,
 		.earliest = now,
 		.polled_at = now,
@@ -31,16 +32,27 @@ static uint64_t jitter(struct poll_timer *timer, uint64_t interval)
 	return interval / 2 + timer->random % (interval + 1);
 }
 
-static uint64_t usual_interval(const struct poll_timer *timer)
+static uint64_t shortest_interval(const struct poll_timer *timer)
 {
-	return MAX(timer->interval, timer->typical_pause * AIM_RATIO);
+	return MAX(timer->interval / timer->turns, 1);
+}
+
+uint64_t poll_timer_own_interval(const struct poll_timer *timer)
+{
+	return MAX(MAX(shortest_interval(timer), timer->for_idleness),
+		   timer->typical_pause * AIM_RATIO);
+}
+
+uint64_t poll_timer_interval(const struct poll_timer *timer)
+{
+	return MAX(poll_timer_own_interval(timer), timer->for_host);
 }
 
 uint64_t poll_timer_usual_weight(const struct poll_timer *timer)
 {
-	uint64_t usual = MAX(usual_interval(timer), timer->typical_run);
+	uint64_t usual = MAX(poll_timer_interval(timer), timer->typical_run);
 
-	return MIN(MAX(3 * usual, timer->planned_gap + usual), MAX_WEIGHT);
+	return MIN(MAX(3 * usual, timer->planned_gap + usual) * timer->turns, MAX_WEIGHT);
 }
 
 uint64_t poll_timer_weight(const struct poll_timer *timer, uint64_t unsampled)
@@ -59,16 +71,23 @@ bool poll_timer_can_afford(const struct poll_timer *timer, uint64_t now)
 
 enum unsampled_reason poll_timer_shortfall(const struct poll_timer *timer)
 {
-	if (MAX(usual_interval(timer), timer->planned_gap) > 2 * timer->interval)
+	const uint64_t shortest = shortest_interval(timer);
+
+	if (timer->for_host > MAX(2 * shortest, poll_timer_own_interval(timer)))
+		return UNSAMPLED_HOST_BUDGET;
+	if (timer->for_idleness > MAX(shortest, timer->typical_pause * AIM_RATIO))
+		return UNSAMPLED_BURSTS;
+	if (MAX(poll_timer_own_interval(timer), timer->planned_gap) > 2 * shortest &&
+	    timer->typical_pause)
 		return UNSAMPLED_PAUSE_BUDGET;
-	return 2 * timer->typical_gap > 3 * timer->interval ? UNSAMPLED_SLOW_POLLS
-							    : UNSAMPLED_BURSTS;
+	return 2 * timer->typical_gap > 3 * poll_timer_interval(timer) ? UNSAMPLED_SLOW_POLLS
+								       : UNSAMPLED_BURSTS;
 }
 
 static uint64_t choose_gap(struct poll_timer *timer, uint64_t from, uint64_t now, uint64_t pause)
 {
 	if (!timer->adapts)
-		return jitter(timer, timer->interval);
+		return jitter(timer, shortest_interval(timer));
 
 	/* A slow average that discounts outliers keeps the gaps, and so the weights, even. */
 	if (pause)
@@ -82,7 +101,7 @@ static uint64_t choose_gap(struct poll_timer *timer, uint64_t from, uint64_t now
 	timer->earliest =
 		MAX(timer->earliest, now - MIN(now, MAX_SAVED + reserve)) + pause * BOUND_RATIO;
 
-	uint64_t interval = usual_interval(timer);
+	uint64_t interval = poll_timer_interval(timer);
 	uint64_t affordable = timer->earliest + reserve;
 
 	/* One long pause is repaid over several gaps: a single long gap would overweight one
@@ -95,7 +114,7 @@ static uint64_t choose_gap(struct poll_timer *timer, uint64_t from, uint64_t now
 uint64_t poll_timer_next(struct poll_timer *timer, uint64_t due, uint64_t now, uint64_t pause)
 {
 	/* Counting from when it was due keeps the rate, but a long delay is not made up for. */
-	uint64_t from = now - due < timer->interval ? due : now;
+	uint64_t from = now < due + poll_timer_interval(timer) ? due : now;
 	uint64_t gap = now - timer->polled_at;
 	uint64_t usual = poll_timer_usual_weight(timer);
 	uint64_t run = MIN(gap - MIN(gap, timer->last_pause), usual);

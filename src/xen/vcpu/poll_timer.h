@@ -6,8 +6,10 @@
 #define PAUSE_BUDGET_PERCENT 2
 
 struct poll_timer {
-	uint64_t interval; /* the shortest, on average */
+	uint64_t interval; /* the shortest for a vCPU, on average */
+	uint32_t turns;	   /* the polls that it takes to come round to a vCPU again */
 	bool adapts;
+	uint64_t for_host, for_idleness; /* if it adapts: other reasons for longer gaps */
 	uint64_t typical_pause;
 	uint64_t polled_at, last_pause, planned_gap;
 	uint64_t typical_gap; /* as the polls really come, which on a busy dom0 is late */
@@ -18,6 +20,10 @@ struct poll_timer {
 
 /* A frequency of 0 adapts to the pauses. */
 void poll_timer_init(struct poll_timer *timer, uint64_t frequency, uint64_t now, uint64_t seed);
+
+/* The average gap between polls, and what it would be but for the host's budget. */
+uint64_t poll_timer_interval(const struct poll_timer *timer);
+uint64_t poll_timer_own_interval(const struct poll_timer *timer);
 
 /* Given a poll that was due at due, began at now and paused the guest for pause: the next one. */
 uint64_t poll_timer_next(struct poll_timer *timer, uint64_t due, uint64_t now, uint64_t pause);

@@ -17,10 +17,15 @@ struct registers {
 	struct paging paging;	/* with no levels unless its kernel is 64-bit */
 };
 
+/* The vCPUs whose registers one system call reads, and so the most that one pause is for. */
+#define VCPUS_PER_READ 4
+
 /* For one thread. */
 struct register_reader {
 	const struct xen_handles *handles;
 	struct xen_batch batch; /* made at the first read */
+	const struct xen_domctl *calls[VCPUS_PER_READ];
+	size_t count;
 };
 
 static inline struct register_reader register_reader_on(const struct xen_handles *handles)
@@ -30,6 +35,15 @@ static inline struct register_reader register_reader_on(const struct xen_handles
 
 void register_reader_deinit(struct register_reader *reader);
 
-/* Xen pauses that vCPU for the call. False if it is offline, or the guest has gone. */
+/* Empties the batch, which has room for a pause and for the vCPUs. False if memory ran out. */
+bool register_reader_begin(struct register_reader *reader);
+void register_reader_add(struct register_reader *reader, const struct guest *guest, uint32_t vcpu);
+
+/* Once the batch has run: those of the vCPU that was added at that index. False as below. */
+bool register_reader_get(const struct register_reader *reader, const struct guest *guest,
+			 size_t index, struct registers *registers);
+
+/* All of that for one. Xen pauses that vCPU for the call. False if it is offline, or the guest has
+ * gone. */
 bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
 		    struct registers *registers);

@@ -30,7 +30,7 @@ static uint64_t kernel_gs_base(uint64_t active, uint64_t shadow)
 	return MAX(active, shadow);
 }
 
-union context {
+union vcpu_context {
 	struct hvm_hw_cpu hvm;
 	vcpu_guest_context_any_t pv;
 };
@@ -40,35 +40,39 @@ void register_reader_deinit(struct register_reader *reader)
 	xen_batch_deinit(&reader->batch);
 }
 
-/* The saved CPU record has what the generic context lacks: the paging mode and LSTAR. */
-static const union context *read_context(struct register_reader *reader, const struct guest *guest,
-					 uint32_t vcpu)
+bool register_reader_begin(struct register_reader *reader)
 {
-	struct xen_batch *batch = &reader->batch;
 	AUTO_ERROR struct error *error =
-		batch->buffer ? NULL
-			      : xen_batch_init(batch, reader->handles, 1, sizeof(union context));
+		reader->batch.buffer
+			? NULL
+			: xen_batch_init(&reader->batch, reader->handles, 1 + VCPUS_PER_READ,
+					 VCPUS_PER_READ * sizeof(union vcpu_context));
 
-	if (error)
-		return NULL;
-	xen_batch_clear(batch);
+	xen_batch_clear(&reader->batch);
+	reader->count = 0;
+	return !error;
+}
 
-	struct xen_domctl *call = xen_batch_domctl(
-		batch, guest->is_hvm ? XEN_DOMCTL_gethvmcontext_partial : XEN_DOMCTL_getvcpucontext,
-		guest->key.domid);
+/* The saved CPU record has what the generic context lacks: the paging mode and LSTAR. */
+void register_reader_add(struct register_reader *reader, const struct guest *guest, uint32_t vcpu)
+{
+	void *context = (union vcpu_context *)reader->batch.buffer + reader->count;
+	struct xen_domctl *call = xen_batch_domctl(&reader->batch,
+						   guest->is_hvm ? XEN_DOMCTL_gethvmcontext_partial
+								 : XEN_DOMCTL_getvcpucontext,
+						   guest->key.domid);
 
 	if (guest->is_hvm)
 		call->u.hvmcontext_partial = (struct xen_domctl_hvmcontext_partial){
 			.type = HVM_SAVE_CODE(CPU),
 			.instance = vcpu,
-			.bufsz = sizeof(union context),
-			.buffer.p = batch->buffer,
+			.bufsz = sizeof(union vcpu_context),
+			.buffer.p = context,
 		};
 	else
 		call->u.vcpucontext =
-			(struct xen_domctl_vcpucontext){ .vcpu = vcpu, .ctxt.p = batch->buffer };
-	xen_batch_run(batch);
-	return xen_batch_errno(batch, call) ? NULL : batch->buffer;
+			(struct xen_domctl_vcpucontext){ .vcpu = vcpu, .ctxt.p = context };
+	reader->calls[reader->count++] = call;
 }
 
 static void decode_hvm(const struct hvm_hw_cpu *cpu, struct registers *registers)
@@ -113,16 +117,27 @@ static void decode_pv(const vcpu_guest_context_any_t *context, const struct gues
 	};
 }
 
-bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
-		    struct registers *registers)
+bool register_reader_get(const struct register_reader *reader, const struct guest *guest,
+			 size_t index, struct registers *registers)
 {
-	const union context *context = read_context(reader, guest, vcpu);
+	const union vcpu_context *context =
+		(const union vcpu_context *)reader->batch.buffer + index;
 
-	if (!context)
+	if (xen_batch_errno(&reader->batch, reader->calls[index]))
 		return false;
 	if (guest->is_hvm)
 		decode_hvm(&context->hvm, registers);
 	else
 		decode_pv(&context->pv, guest, registers);
 	return true;
+}
+
+bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
+		    struct registers *registers)
+{
+	if (!register_reader_begin(reader))
+		return false;
+	register_reader_add(reader, guest, vcpu);
+	xen_batch_run(&reader->batch);
+	return register_reader_get(reader, guest, 0, registers);
 }
