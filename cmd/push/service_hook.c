@@ -2,6 +2,7 @@
 #include "service_hook.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include <xprof/stream/command_line.h>
@@ -12,9 +13,11 @@
 static bool is_cut_off_by_unit(void)
 {
 	struct stat ours, managers;
+	char path[32];
 
+	snprintf(path, sizeof(path), "/proc/%d/ns/net", getppid());
 	return getenv("NOTIFY_SOCKET") && stat("/proc/self/ns/net", &ours) == 0 &&
-	       stat("/proc/1/ns/net", &managers) == 0 && ours.st_ino != managers.st_ino;
+	       stat(path, &managers) == 0 && ours.st_ino != managers.st_ino;
 }
 
 static struct error *add_push(const struct push_settings *settings, enum store_kind kind,

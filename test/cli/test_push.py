@@ -202,6 +202,15 @@ def test_the_settings_are_checked_and_nothing_is_sent(xprof, store):
 
 
 @needs_root
+def test_a_unit_without_a_network_is_told_so(xprof, store):
+    (xprof.folder / "conf").write_text(f"parca = {store.url}")
+    result = subprocess.run(["unshare", "--net", "env", "NOTIFY_SOCKET=unused", xprof.path, "service",
+                             "--config", "conf", "--check"], cwd=xprof.folder, capture_output=True)
+
+    assert result.returncode == 2 and b"the unit has no network" in result.stderr
+
+
+@needs_root
 @pytest.mark.slow
 def test_the_service_ships_each_sample_once_after_an_outage_and_a_restart(xprof, store, programs):
     (xprof.folder / "conf").write_text(
