@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import inside, kaslr
+from support.xen import install
 from support.xprof import wait_until
 
 # Each module provides the hash of its name, in a function that is called as given.
@@ -126,6 +127,16 @@ def test_bpf_programs_from_before_and_during_the_recording(lab, dom0, programs):
     assert 1.5 < rows["second"]["samples"] / rows["first"]["samples"] < 6
     assert not kaslr.addresses_in((dom0.folder / "xprof.data").read_bytes())
     assert dom0.report("-i", "one.data").table.symbols(image="[bpf]") == {rows["before"]["symbol"]}
+
+
+@pytest.mark.slow
+def test_bpf_programs_on_a_kernel_that_does_not_tell_of_them(lab, dom0, programs):
+    old, spin = (install(lab, programs, name) for name in ("linux_4_19", "bpf_spin"))
+    check(dom0, f"{old} xprof record -a -F 500 -- {spin} first 2 second 2")
+
+    assert "ksymbol" in (dom0.folder / "refused").read_text()
+    names = dom0.report().table.symbols(image="[bpf]")
+    assert {name.split("_")[-1] for name in names} == {"first", "second"}
 
 
 @pytest.mark.slow

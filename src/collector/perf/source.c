@@ -65,6 +65,14 @@ static uint64_t drain_interval(const struct perf_source *perf)
 	return perf->was_woken || perf->is_crowded ? LONGEST_TICK : DRAIN_INTERVAL;
 }
 
+static bool hears_of_kernel_code(const struct perf_source *perf)
+{
+	vec_each(descriptor, &perf->descriptors)
+		if (descriptor->is_for_symbols)
+			return true;
+	return false;
+}
+
 static struct error *start(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
@@ -75,6 +83,10 @@ static struct error *start(struct source *source)
 	perf->is_running = true;
 	if (follows_command(perf->options))
 		return NULL;
+
+	/* Before Linux 5.1 it is as if those records were lost: BPF programs must be polled for. */
+	if (perf->options->system_wide && !hears_of_kernel_code(perf))
+		feed_mark(perf->feed, MESSAGE_FORGET);
 
 	/* What changes during the scan is replayed over it, before the first sample. */
 	TRY(control(perf, true, PERF_EVENT_IOC_ENABLE));
