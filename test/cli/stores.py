@@ -36,7 +36,8 @@ def decode(labels, raw):
     for table in mappings, locations, functions:
         require([item[1][0] for item in table] == list(range(1, len(table) + 1)), "not sequential")
     require(all(location[2][0] <= len(mappings) for location in locations), "invalid mapping id")
-    types = [tuple(strings[protobuf(pair)[i][0]] for i in (1, 2)) for pair in fields[1] + fields[11]]
+    types = [tuple(strings[protobuf(pair)[i][0]] for i in (1, 2))
+             for pair in fields[1] + fields[11]]
     require(all(re.fullmatch(r"[a-zA-Z_]\w*", word, re.A)
                 for word in (labels["__name__"], *sum(types, ()))), "invalid profile type")
 
@@ -95,7 +96,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Store(http.server.HTTPServer):
-    """Each of faults serves one request: None, "hang up", an answer, or a function that gives one."""
+    """Each fault serves one request: None, "hang up", an answer, or a function that gives one."""
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)

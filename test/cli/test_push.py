@@ -23,8 +23,8 @@ def store(xprof, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     recording = Recording(xen="4.17")
     recording.add(["main", "work"], 3, comm="app")
-    recording.add(["idle", "\x1b[2J"], 2, image=recording.image("vmlinux", layer=KERNEL, guest=True),
-                  guest=True)
+    recording.add(["idle", "\x1b[2J"], 2, guest=True,
+                  image=recording.image("vmlinux", layer=KERNEL, guest=True))
     recording.add(["main"], 5, source=recording.source(event="page-faults:u", unit="events"))
     recording.lose(4, guest=True, ns=7 * MS, reason=0)
     recording.write(xprof.folder)
@@ -62,7 +62,8 @@ def test_a_long_recording_goes_by_the_minute(xprof, store):
     recording.write(xprof.folder)
     xprof.check("push", "--pyroscope", store.url)
 
-    assert [(profile.time // MS - START_US // 1000, profile.stacks) for profile in store.profiles] == [
+    assert [(profile.time // MS - START_US // 1000, profile.stacks)
+            for profile in store.profiles] == [
         (0, {("early",): 2 * MS}), (120_000, {("late",): 3 * MS})]
 
 
@@ -143,8 +144,8 @@ def test_secrets_reach_only_the_server_and_curl_has_no_privileges(xprof, store):
                      for name in ("cmdline", "environ", "status")})
 
     store.faults = [look_at_curl]
-    job = xprof.spawn(xprof.path, "push", "--pyroscope", store.url, credentials(
-        xprof, f"user = me\r\npassword = {SECRET}\r\ntenant = 'pool 1'\r\n"), stderr=subprocess.PIPE)
+    option = credentials(xprof, f"user = me\r\npassword = {SECRET}\r\ntenant = 'pool 1'\r\n")
+    job = xprof.spawn(xprof.path, "push", "--pyroscope", store.url, option, stderr=subprocess.PIPE)
     said = job.communicate(timeout=60)[1]
 
     ((_, headers),) = store.requests
@@ -194,8 +195,8 @@ def test_the_settings_are_checked_and_nothing_is_sent(xprof, store):
     shown = check(f"pyroscope = {store.url} # ours\npush-credentials = secrets").stdout
     assert f"push --pyroscope {store.url} --credentials secrets" in shown
     # The stand-in again, by an address that is not loopback's.
-    assert_one_line(check(f"parca = http://0.0.0.0:{store.server_port}\npush-credentials = secrets"),
-                    2, "in the clear")
+    afar = f"http://0.0.0.0:{store.server_port}"
+    assert_one_line(check(f"parca = {afar}\npush-credentials = secrets"), 2, "in the clear")
     assert_one_line(check(f"parca = 127.0.0.1:{store.server_port}"), 2, "is no URL")
     assert_one_line(check("push-credentials = secrets"), 2, "goes with")
     assert not store.requests
@@ -204,8 +205,9 @@ def test_the_settings_are_checked_and_nothing_is_sent(xprof, store):
 @needs_root
 def test_a_unit_without_a_network_is_told_so(xprof, store):
     (xprof.folder / "conf").write_text(f"parca = {store.url}")
-    result = subprocess.run(["unshare", "--net", "env", "NOTIFY_SOCKET=unused", xprof.path, "service",
-                             "--config", "conf", "--check"], cwd=xprof.folder, capture_output=True)
+    result = subprocess.run(["unshare", "--net", "env", "NOTIFY_SOCKET=unused", xprof.path,
+                             "service", "--config", "conf", "--check"], cwd=xprof.folder,
+                            capture_output=True)
 
     assert result.returncode == 2 and b"the unit has no network" in result.stderr
 
