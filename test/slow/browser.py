@@ -11,7 +11,7 @@ import subprocess
 from support.xprof import wait_until
 
 LEFT, RIGHT = 0, 2
-WATCH_ERRORS = "window.errors = []; addEventListener('error', event => errors.push(event.message))"
+WATCH_ERRORS = "window.errors = [], addEventListener('error', e => window.errors.push(e.message))"
 
 
 class Browser:
@@ -28,7 +28,7 @@ class Browser:
         self.run(WATCH_ERRORS)
 
     def evaluate(self, script):
-        value, errors = self.run(f"[{script}, errors]")
+        value, errors = self.run(f"[{script}, window.errors]")
         assert not errors
         return value
 
@@ -202,7 +202,7 @@ class Firefox(Browser):
         self.call("Navigate", url=url)
 
     def run(self, script):
-        return self.call("ExecuteScript", script="return window.eval(arguments[0])", args=[script])
+        return self.call("ExecuteScript", script=f"return ({script})", args=[])
 
     def mouse(self, points, button):
         actions = [{"type": "pointerMove", "x": x, "y": y} for x, y in points]

@@ -180,7 +180,8 @@ def test_a_view_can_be_shared_and_back_undoes_a_step(xprof, browser):
     assert len(seen[0]) == 6 and seen[1] == "45.0 ms in 45 samples, 22.5% of all, matched: 100.0%"
 
     browser.back()
-    assert steps(browser) == seen[0][:-1] and not browser.evaluate("searchBox.value")
+    assert steps(browser) == seen[0][:-1]
+    assert not browser.evaluate("document.querySelector('#search').value")
     browser.open(url)
     assert (steps(browser), browser.text("#total")) == seen
     browser.open(url.split("#")[0] + "#domain=length&range=9-1&outer=7777&pid=x&sort=constructor")

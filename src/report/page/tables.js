@@ -30,7 +30,7 @@ function showDomains(sums) {
     showsDomains && { heading: DOMAIN_HEADING, style: "name", show: row => accountName(row.id),
       detail: row => row.waited ? "waiting: " + waitingText(row) : "" },
     { heading: "", style: showsDomains ? "minor" : "", show: row => [element("div", { className: "split" },
-      ...LAYERS.map((layer, i) => swatch(layer, `${100 * row.layers[i] / whole || 0}%`)))] },
+      ...LAYERS.map((layer, i) => swatch(layer, `${100 * row.layers[i] / rows[0].weight || 0}%`)))] },
     ...shownLayers().map(layer => ({ heading: layer, style: "number minor",
       show: (/** @type {typeof rows[0]} */ row) => share(row.layers[LAYERS.indexOf(layer)], whole) })),
     ...tallyColumns(whole),

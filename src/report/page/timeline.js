@@ -1,6 +1,7 @@
 // Draws the lanes: samples by layer, losses, and beneath them the time that the vCPUs waited.
 const timeline = (() => {
   const AXIS = 32, WAIT = 10, GAP = 6, BAR_PIXELS = 3, TICK_PIXELS = 130, DRAG_PIXELS = 4, PROGRAMS_SHOWN = 4;
+  const BARS_MIN = 30;
   const LABEL = showsDomains ? 16 : 0;
   const canvas = canvasOf("timeline");
   /** @type {Sums} */ let sums;
@@ -13,7 +14,10 @@ const timeline = (() => {
   function load(newSums) {
     sums = newSums;
     [first, end] = view.window ?? allTime;
-    step = roundUp(Math.max(1, (end - first) * BAR_PIXELS / Math.max(canvas.clientWidth, 1)));
+    // Between bars that are shorter than a sample, a busy domain would seem idle.
+    const sampleNs = view.table.unit === "ns" ? sums.whole / Math.max(view.table.samples, 1) : 0;
+    step = roundUp(Math.max(1, (end - first) * BAR_PIXELS / Math.max(canvas.clientWidth, 1),
+      Math.min(2 * sampleNs / data.bucketNs, (end - first) / BARS_MIN)));
     ({ lanes, hidden, tallest } = sumLanes(sums, [first, end], step));
     run = lanes.length > 6 ? 18 : 38;
     tops = [0];
