@@ -23,7 +23,7 @@ static const char help[] =
 	"                          speedscope, callgrind or script\n"
 	"  -s, --sort KEYS         what makes a row (default domain,layer,image,symbol), from\n"
 	"                          host,domain,layer,comm,pid,tid,cpu,vcpu,serves,image,symbol,\n"
-	"                          srcline\n"
+	"                          srcline,wait\n"
 	"      --inline            make inlined functions frames of their own\n"
 	"      --children          also sum each row with all that it calls\n"
 	"      --callers SYMBOL    show what calls this function\n"

@@ -43,6 +43,7 @@ const char record_help[] =
 	"      --call-graph=HOW      auto (as -g), dwarf (the same), or fp: frame pointers "
 	"only\n"
 	"      --stack-size SIZE     how much of a stack to unwind, default and at most 64K\n"
+	"      --off-cpu             also where tasks wait, and for what; implies -g\n"
 	"      --image-path DIRS     more folders with binaries and debug files\n"
 	"      --vmlinux=FILE        name the kernel from this file instead of kallsyms\n"
 	"\n"
@@ -87,6 +88,7 @@ static const struct option long_options[] = {
 	{ "tid", required_argument, NULL, RECORD_TID },
 	{ "call-graph", required_argument, NULL, RECORD_CALL_GRAPH },
 	{ "stack-size", required_argument, NULL, RECORD_STACK_SIZE },
+	{ "off-cpu", no_argument, NULL, RECORD_OFF_CPU },
 	{ "image-path", required_argument, NULL, RECORD_IMAGE_PATH },
 	{ "guest-root", required_argument, NULL, RECORD_GUEST_ROOT },
 	{ "xen-trace", no_argument, NULL, RECORD_XEN_TRACE },
@@ -294,6 +296,9 @@ static struct error *parse_value(struct record_arguments *arguments, enum record
 		return NULL;
 	case RECORD_STACKS:
 		options->stacks = true;
+		return NULL;
+	case RECORD_OFF_CPU:
+		options->off_cpu = options->stacks = true;
 		return NULL;
 	case RECORD_OUTPUT:
 		return parse_path(text, &sink->path);

@@ -71,6 +71,7 @@ struct error *recorder_open_xen(struct recorder *recorder)
 	*xen = options->xen;
 	xen->rate = options->rate;
 	xen->stacks = options->stacks;
+	xen->off_cpu = options->off_cpu;
 	xen->images = &options->images;
 	xen->events = (event_vec){ 0 };
 	vec_each(event, &options->events)

@@ -125,7 +125,7 @@ bool table_is_trace(const struct table *table)
 
 static int table_rank(const struct table *table)
 {
-	if (table_is_trace(table))
+	if (table_is_trace(table) || table->is_off_cpu)
 		return 2;
 	return table->has_guest_samples ? 0 : 1;
 }
@@ -198,6 +198,17 @@ static bool has_rows_by_name(const struct profile *profile)
 	       profile_sorts_by(profile, SORT_SRCLINE) || profile_sorts_by(profile, SORT_COMM);
 }
 
+static void sort_by_waits(struct profile *profile)
+{
+	static const struct sort_order with_waits = {
+		{ SORT_DOMAIN, SORT_WAIT, SORT_LAYER, SORT_IMAGE, SORT_SYMBOL }, 5
+	};
+
+	vec_each(table, &profile->tables)
+		if (table->is_off_cpu && table->passes_filter)
+			profile->sort = with_waits;
+}
+
 static struct error *load(const struct report_request *request, struct profile **out)
 {
 	const struct report_format *format = request->format;
@@ -216,6 +227,8 @@ static struct error *load(const struct report_request *request, struct profile *
 	profile->folds_own = format->folds_own && !profile->opens_own && has_rows_by_name(profile);
 	TRY(load_inputs(profile));
 	timeline_finish(&profile->timeline);
+	if (!request->sort.len && !format->keys && !format->by_application)
+		sort_by_waits(profile);
 	TRY(order_tables(profile));
 	TRY(order_accounts(profile));
 	TRY(label_domains(profile));

@@ -194,7 +194,8 @@ struct context {
 	uint32_t cut_in;  /* the image of the outermost frame, if the stack is cut; or 0 */
 	uint32_t cut;	  /* a cut_reason */
 	uint32_t service; /* or 0 */
-	uint32_t is_unsampled;
+	uint16_t is_unsampled;
+	uint16_t wait;	 /* a wait_kind */
 	uint16_t is_own; /* the recorder's own cost */
 	uint16_t has_physical_cpu;
 };
@@ -256,6 +257,7 @@ struct table {
 	VEC(const char *) sources;
 	bool passes_filter;
 	bool has_guest_samples;
+	bool is_off_cpu;
 	struct tally shown;	  /* passes the filter and is not idle */
 	struct tally own;	  /* the part of that which is the recorder's own cost */
 	struct tally idle;	  /* passes the filter */

@@ -389,6 +389,8 @@ void explain_unsampled(const struct stream *stream, uint32_t reason, struct buff
 		[UNSAMPLED_SLOW_POLLS] = "dom0 could not poll at the rate that was asked for; give "
 					 "dom0 more CPU time, or profile fewer guests",
 		[UNSAMPLED_NOT_WATCHED] = "it ran before xprof noticed it, or after the last poll",
+		[UNSAMPLED_WAITS] =
+			"tasks switched too often for a stack to be taken of every wait",
 		[UNSAMPLED_HOST_TIMER] = "Xen counted it as running, and its timer took no sample",
 		[UNSAMPLED_SHORT_TASKS] = "tasks ended before their next sample was due",
 		[UNSAMPLED_SHORT_TASKS_OR_KERNEL] =
@@ -397,8 +399,9 @@ void explain_unsampled(const struct stream *stream, uint32_t reason, struct buff
 	};
 
 	buffer_printf(line, "%s",
-		      reason < ARRAY_LEN(causes) ? causes[reason]
-						 : "the reason takes a newer xprof to explain");
+		      reason < ARRAY_LEN(causes) && causes[reason]
+			      ? causes[reason]
+			      : "the reason takes a newer xprof to explain");
 	if (reason == UNSAMPLED_PAUSE_BUDGET && stream->flags & SOURCE_HAS_STACKS)
 		buffer_printf(line, "; record without stacks, which need the pauses");
 	if (reason == UNSAMPLED_SHORT_TASKS)

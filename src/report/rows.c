@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <xprof/stream/waits.h>
+
 #include "calls.h"
 #include "labels.h"
 
@@ -16,6 +18,7 @@ const struct sort_key_info sort_keys[SORT_KEY_COUNT] = {
 	[SORT_CPU] = { "cpu", "CPU", true },
 	[SORT_VCPU] = { "vcpu", "vCPU", true },
 	[SORT_SERVES] = { "serves", "Serves", false },
+	[SORT_WAIT] = { "wait", "Wait", false },
 	[SORT_IMAGE] = { "image", "Image", false },
 	[SORT_SYMBOL] = { "symbol", "Function", false },
 	[SORT_SRCLINE] = { "srcline", "Line", false },
@@ -77,6 +80,7 @@ struct error *row_maker_cells(struct row_maker *maker, uint32_t context_id, uint
 		[SORT_CPU] = { NULL,
 			       context->cpu | (context->has_physical_cpu ? PHYSICAL_CPU_MARK : 0) },
 		[SORT_VCPU] = { NULL, context->vcpu },
+		[SORT_WAIT] = { wait_name(context->wait), 0 },
 		[SORT_SERVES] = { NULL, NO_NUMBER },
 	};
 

@@ -2,6 +2,7 @@
 #include "translate.h"
 
 #include <xprof/base/forks.h>
+#include <xprof/stream/waits.h>
 #include <xprof/symbolize/demangle.h>
 
 #include "backends.h"
@@ -28,6 +29,7 @@ static struct error *find_table(struct translator *translator, const struct sour
 	table->event = source->event;
 	table->unit = source->unit;
 	table->has_stacks |= source->flags & SOURCE_HAS_STACKS;
+	table->is_off_cpu |= source->flags & SOURCE_OFF_CPU;
 	table->passes_filter = !filter_test_source(filter_of(translator), source);
 	vec_each(name, &table->sources)
 		if (*name == source->name)
@@ -204,6 +206,7 @@ struct error *translate_context(struct translator *translator, uint32_t id)
 		.vcpu = profile_sorts_by(profile, SORT_VCPU) ? def->vcpu : NO_NUMBER,
 		.stream = source.id,
 		.cut = def->cut,
+		.wait = (uint16_t)wait_in_flags(def->flags),
 		.is_own = (def->flags & CONTEXT_OWN) != 0,
 	};
 	const bool is_physical = def->flags & CONTEXT_PHYSICAL_CPU;

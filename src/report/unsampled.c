@@ -93,7 +93,7 @@ static struct error *warn_of_cause(struct profile *profile, const struct unsampl
 	const struct stream *stream = BY_ID(profile->streams, key->stream);
 	const struct table *table = BY_ID(profile->tables, stream->table);
 	const struct account *account = BY_ID(profile->accounts, key->account);
-	const bool is_of_tasks = is_of_short_tasks(key->reason);
+	const bool is_of_tasks = is_of_short_tasks(key->reason) || table->is_off_cpu;
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	if (stream->counts_time && !is_of_tasks)

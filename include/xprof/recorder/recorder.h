@@ -55,6 +55,7 @@ struct recorder_options {
 	event_vec events; /* empty: the default. They are shared out between perf and xenoprof. */
 	struct rate rate;
 	bool stacks;
+	bool off_cpu;		/* also where tasks wait; it needs stacks */
 	uint32_t stack_bytes;	/* to copy for unwinding; 0 follows frame pointers */
 	struct xen_options xen; /* its events, rate, stacks and images follow from those here */
 	struct image_options images;

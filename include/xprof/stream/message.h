@@ -100,7 +100,8 @@ struct sample_message {
 	 * entered the kernel. The first of each run is exact, and the rest are return addresses.
 	 */
 	uint16_t inner_frames, user_frames;
-	uint8_t cut; /* with SAMPLE_CUT, a cut_reason; 0 from perf */
+	uint8_t cut;  /* with SAMPLE_CUT, a cut_reason; 0 from perf */
+	uint8_t wait; /* a wait_kind, if the source knows it and has no kernel stack to show it */
 	uint64_t addresses[];
 };
 

@@ -115,5 +115,6 @@ enum unsampled_reason {
 	UNSAMPLED_SHORT_TASKS = 6,  /* tasks ended before a sampling period was over */
 	UNSAMPLED_SHORT_TASKS_OR_KERNEL = 7, /* the same, or in a kernel that may not be sampled */
 	UNSAMPLED_HOST_BUDGET = 8, /* the rate was held down to keep all polls cheap for dom0 */
+	UNSAMPLED_WAITS = 9,	   /* waits of which no stack was taken */
 	UNSAMPLED_REASON_COUNT,
 };

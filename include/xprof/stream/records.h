@@ -63,6 +63,7 @@ enum source_flag {
 	SOURCE_COPIES_STACKS = 1 << 2,	/* programs' stacks are unwound from a copy, by their CFI */
 	SOURCE_FRAME_POINTERS = 1 << 3, /* the kernel follows programs' frame pointers */
 	SOURCE_FIXED_PERIOD = 1 << 4,	/* the user gave a period, and not a frequency */
+	SOURCE_OFF_CPU = 1 << 5,	/* its weights are time that tasks waited; see waits.h */
 };
 
 /* One event of one source. Sources with the same event and unit share a table. */

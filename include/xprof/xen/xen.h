@@ -30,6 +30,7 @@ struct xen_options {
 	bool keeps_budget;	  /* even at a given frequency, which is then only the highest */
 	bool guest_memory;
 	bool stacks;
+	bool off_cpu;
 	bool trace;
 	bool is_trial; /* only shows what can be read: tasks and stacks are read without a pause */
 	bool rotates;  /* the recording is a long one, in segments */

@@ -6,7 +6,7 @@
 #include <xprof/base/buffer.h>
 #include <xprof/base/error.h>
 
-#define GRID_COLUMNS_MAX 16
+#define GRID_COLUMNS_MAX 20
 
 enum alignment {
 	ALIGN_LEFT,

@@ -255,8 +255,10 @@ static struct error *put_matrix(const struct profile *profile, uint32_t table_id
 	return grid_write(&grid, to);
 }
 
-static bool shows_key(const struct profile *profile, enum sort_key key)
+static bool shows_key(const struct profile *profile, const struct table *table, enum sort_key key)
 {
+	if (key == SORT_WAIT)
+		return table->is_off_cpu || profile->request->sort.len;
 	return key != SORT_DOMAIN || profile->request->sort.len || profile->has_guests ||
 	       profile->domains.keys.len > 1;
 }
@@ -310,7 +312,7 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 	for (size_t i = 0; i < sort->len; i++) {
 		const struct sort_key_info *key = &sort_keys[sort->keys[i]];
 
-		if (shows_key(profile, sort->keys[i]))
+		if (shows_key(profile, table, sort->keys[i]))
 			grid_column(&grid, key_heading(profile, sort->keys[i]),
 				    key->is_number ? ALIGN_RIGHT : ALIGN_LEFT);
 	}
@@ -323,7 +325,7 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 		grid_cell(&grid, format_count(row->tally.samples).text);
 		add_weight(&grid, table, row->tally);
 		for (size_t i = 0; i < sort->len; i++)
-			if (shows_key(profile, sort->keys[i]))
+			if (shows_key(profile, table, sort->keys[i]))
 				add_cell(&grid, profile, sort->keys[i], row->cells[i]);
 	}
 	fputc('\n', to);
