@@ -14,9 +14,11 @@ from support.xprof import wait_until
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
 import test_format as made  # noqa: E402
 from made_up import KERNEL, MS, XEN, Recording  # noqa: E402
-from scheduled import starved_host  # noqa: E402
+from scheduled import BATCH, DOM0, WEB, Host, starved_host  # noqa: E402
 from test_exports import HOSTILE, SHOWN, write_recording  # noqa: E402
+from test_serves import serve  # noqa: E402
 
+OFF_CPU, DISK, LOCK = 32, 2, 4  # as docs/format.md has them
 ROW = 19  # of the flame graph
 LANE = 30  # a height in the first lane of the timeline
 
@@ -290,6 +292,30 @@ def test_findings_and_causes_of_waiting(xprof, browser):
     assert steps(browser) == ["Domain 7 (web)"]
     assert browser.rows("#domains")[0][-1] == "about 42.0% of 1 vCPU, 4.20 s"
     assert browser.rows("#vcpus")[0][-1].startswith("batch 97.")
+
+
+def test_backends_and_waits(xprof, browser):
+    host = Host()
+    host.work(WEB, ["serve"], 500)
+    serve(host, DOM0, WEB, "xvda", 90)
+    serve(host, DOM0, BATCH, "xvdb", 30)
+    host.usual_source = host.source(event="off-cpu", flags=1 | OFF_CPU)
+    add(host, 1, ["main", "fsync"], 30, flags=DISK << 8, comm="db")
+    add(host, 1, ["main", "acquire"], 10, flags=LOCK << 8, comm="db")
+    host.write(xprof.folder)
+    show(xprof, browser)
+    assert browser.rows("#serves") == [["7 (web) xvda", "0 (Domain-0)", "75.0%", "90.0 ms"],
+                                       ["3 (batch) xvdb", "0 (Domain-0)", "25.0%", "30.0 ms"]]
+    choose(browser, "#domains", "7 (web)")
+    assert len(browser.rows("#serves")) == 1 and not browser.box("#wait")["height"]
+    choose(browser, "#serves", "7 (web) xvda")
+    assert functions(browser) == ["backend"] and browser.text("#total").startswith("90.0 ms")
+
+    browser.press("Escape", "Escape")
+    browser.click("#events button:last-child")
+    assert [row[::2] for row in browser.rows("#wait")] == [["disk", "75.0%"], ["lock", "25.0%"]]
+    choose(browser, "#wait", "lock")
+    assert functions(browser) == ["acquire", "main"]
 
 
 def test_a_host_without_xen_has_no_domains(xprof, browser):

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include <xprof/stream/waits.h>
+
 #include "blame.h"
 #include "formatting.h"
 #include "labels.h"
@@ -126,6 +128,27 @@ static void put_account(struct page *page, const struct account *account)
 	fputs("]}", page->to);
 }
 
+static void put_context(struct page *page, const struct context *context)
+{
+	const struct profile *profile = page->profile;
+
+	put_string(page, ",{\"comm\":", context->comm ?: "");
+	if (context->wait)
+		put_string(page, ",\"wait\":", wait_name(context->wait));
+	if (context->service) {
+		put_string(page, ",\"serves\":", *BY_ID(profile->service_labels, context->service));
+		fprintf(page->to, ",\"served\":%u",
+			profile_service(profile, context->service)->account);
+	}
+	fprintf(page->to,
+		",\"table\":%u,\"account\":%u,\"cut\":%d,\"own\":%u,\"pid\":", context->table,
+		context->account, context->cut_in != 0, context->is_own);
+	if (context->pid == NO_NUMBER)
+		fputs("null}", page->to);
+	else
+		fprintf(page->to, "%u}", context->pid);
+}
+
 /* Each list begins with a null, so that an id is an index. What is not shown is null too. */
 static void put_names(struct page *page, const bool *used_functions, const bool *used_contexts)
 {
@@ -160,13 +183,7 @@ static void put_names(struct page *page, const bool *used_functions, const bool 
 			fputs(",null", page->to);
 			continue;
 		}
-		put_string(page, ",{\"comm\":", context->comm ?: "");
-		fprintf(page->to, ",\"table\":%u,\"account\":%u,\"cut\":%d,\"own\":%u,\"pid\":",
-			context->table, context->account, context->cut_in != 0, context->is_own);
-		if (context->pid == NO_NUMBER)
-			fputs("null}", page->to);
-		else
-			fprintf(page->to, "%u}", context->pid);
+		put_context(page, context);
 	}
 	fputs("],\n", page->to);
 }

@@ -25,6 +25,8 @@ interface Account {
 
 interface Context {
   comm: string; table: number; account: number; pid: number | null; cut: number; own: number;
+  /** The kind of wait, off the CPU; and a backend's guest and device, with that guest's account if it has one. */
+  wait?: string; serves?: string; served?: number;
 }
 
 interface Finding { text: string; command: string; account: number }

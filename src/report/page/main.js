@@ -43,6 +43,8 @@ function refresh() {
     showControls();
     showSelection(sums);
     showLegend();
+    showKinds(sums, "wait", "Waiting for");
+    showKinds(sums, "serves", "Guest and device");
     showProcesses(sums);
     showVcpus();
     const hasFew = [showDomains(sums), showFunctions(sums)].includes(true);

@@ -1,7 +1,7 @@
 // The samples that the view selects, summed for each panel.
 
 /** The steps that an entry fails. A table of choices ignores its own, so that all stay on offer. */
-const FAILS = { table: 1, domain: 2, process: 4, zoom: 8 };
+const FAILS = { table: 1, domain: 2, process: 4, zoom: 8, wait: 16, serves: 32 };
 
 /** @typedef {{weight: number, samples: number, matched: number}} Tally */
 /** @typedef {ReturnType<typeof sumView>} Sums */
@@ -17,6 +17,8 @@ function testEntry(entry) {
   const isOfProcess = (view.command === null || commandOf(context) === view.command) &&
     (view.pid === null || context.pid === view.pid);
   return (view.domain && context.account !== view.domain ? FAILS.domain : 0) |
+    (view.wait && context.wait !== view.wait ? FAILS.wait : 0) |
+    (view.serves && context.serves !== view.serves ? FAILS.serves : 0) |
     (isOfProcess ? 0 : FAILS.process) | (isInZoom(stackOf(entry)) ? 0 : FAILS.zoom);
 }
 
@@ -84,6 +86,25 @@ function sumDomains(sums) {
     if (isInRange(waits[i + 1])) rows[waits[i]].waited += waits[i + 2];
   return accountIds.map(id => rows[id]).filter(row => inTable.has(row.id) || row.waited)
     .sort((a, b) => b.weight - a.weight);
+}
+
+/** @typedef {Tally & {name: string, account: number}} KindRow */
+
+/**
+ * By kind of wait, or by the guest that is served. A chosen guest keeps the work that others do for it.
+ * @param {Sums} sums @param {"wait" | "serves"} key
+ */
+function sumKinds(sums, key) {
+  /** @type {Map<string, KindRow>} */
+  const rows = new Map();
+  for (const entry of sums.entriesBut(FAILS[key] | FAILS.domain)) {
+    const { [key]: name, account, served } = contextOf(entry), id = `${account} ${name}`;
+    if (!name || (sums.fails[entry] & FAILS.domain && (key === "wait" || served !== view.domain))) continue;
+    const row = rows.get(id) ?? { name, account, ...noTally() };
+    rows.set(id, row);
+    sums.add(row, entry);
+  }
+  return [...rows.values()].sort((a, b) => b.weight - a.weight);
 }
 
 /** @typedef {Tally & {account: number, command: string, pid: number | null, pids: Map<number, Tally>}} ProcessRow */

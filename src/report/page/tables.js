@@ -45,6 +45,22 @@ function showDomains(sums) {
 const DOMAIN_COLUMN =
   showsDomains && { heading: DOMAIN_HEADING, style: "text minor", show: row => accountName(row.account) };
 
+/** @param {Sums} sums @param {"wait" | "serves"} key @param {string} heading */
+function showKinds(sums, key, heading) {
+  const rows = sumKinds(sums, key), whole = rows.reduce((sum, row) => sum + row.weight, 0);
+  /** @type {(Column<KindRow> | false)[]} */
+  const columns = [
+    { heading, style: "name", show: row => row.name, detail: row => showsDomains ? accountName(row.account) : "" },
+    DOMAIN_COLUMN,
+    ...tallyColumns(whole),
+  ];
+  /** @param {KindRow} row */
+  const choose = ({ name, account }) =>
+    change(name === view[key] ? { [key]: null } : { ...view.domain && { domain: account }, [key]: name });
+  $(key + "-section").hidden = !data.contexts.some(context => context?.table === view.table.id && context[key]);
+  fillTable(key, columns, rows, choose, row => row.name === view[key]);
+}
+
 /** @param {Sums} sums */
 function showProcesses(sums) {
   const rows = sumProcesses(sums), whole = rows.reduce((sum, row) => sum + (row.pid === null ? row.weight : 0), 0);

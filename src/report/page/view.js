@@ -43,6 +43,8 @@ function readView() {
     domain: data.accounts[domain] ? domain : 0,
     command: params.get("command"),
     pid: Number.isInteger(pid) ? pid : null,
+    wait: params.get("wait"),
+    serves: params.get("serves"),
     range: readSpan("range"),
     /** The part of the time that the timeline shows. */
     window: readSpan("window"),
@@ -67,6 +69,8 @@ function steps() {
     domain: view.domain && `${DOMAIN_HEADING} ${accountName(view.domain)}`,
     command: view.command !== null && (view.command ? `Command ${view.command}` : "No command"),
     pid: view.pid !== null && `Process ${view.pid}`,
+    wait: view.wait && `Wait: ${view.wait}`,
+    serves: view.serves && `Work for ${view.serves}`,
     range: view.range && `Range ${spanText(view.range)}`,
     window: view.window && `Timeline ${spanText(view.window)}`,
     outer: view.outer.length && `Under ${lastName(view.outer)}`,
