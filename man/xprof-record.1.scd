@@ -177,8 +177,9 @@ These need root, in dom0.
 	*hypercalls*. A running xentrace is left alone.
 
 *--guest-root*=_domain_:_dir_
-	A guest's files, such as a mounted snapshot, to name its programs' functions
-	and unwind their stacks. No path leads outside _dir_. Repeatable.
+	A guest's files, such as a mounted snapshot. Without it, programs are named
+	and unwound from those of their pages that are in the guest's memory. No path
+	leads outside _dir_. Repeatable.
 
 *--guest-freq* _hz_
 	The rate for guests, whatever it costs them. Without it, vcpu samples at up

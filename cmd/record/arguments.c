@@ -60,7 +60,7 @@ const char record_help[] =
 	"      --xen-source=LIST       vcpu, xenoprof, both, or auto (default): vcpu,\n"
 	"                              unless -e or --xen needs xenoprof\n"
 	"      --xen-trace             add Xen's time by VM exit, and counts of hypercalls\n"
-	"      --guest-root=DOMAIN:DIR a guest's files, to name its programs' functions\n"
+	"      --guest-root=DOMAIN:DIR a guest's files, for what its memory lacks\n"
 	"      --guest-freq HZ         default: up to 199, pausing a guest under 2% of its "
 	"time\n"
 	"      --guest-memory=on|off   off reads registers only, and no page of a guest\n"

@@ -56,7 +56,7 @@ static const char *const causes[] = {
 		"the module's own symbols do not cover them, or could not be read",
 	[UNNAMED_GUEST_NO_PROGRAM] =
 		"their program is not known: that takes the vcpu source, a Linux with BTF whose "
-		"memory may be read, and a process that outlives the sample by a moment",
+		"memory may be read, and a moment to read the file before it is deleted",
 	[UNNAMED_GUEST_AMD_XENOPROF] = "on AMD, xenoprof does not see where an HVM or PVH guest is",
 	[UNNAMED_GUEST_JIT] = JIT "no file describes it",
 	[UNNAMED_GUEST_NO_ROOT] = "it is a guest's file",

@@ -70,12 +70,10 @@ static void walk_mappings(bool maple)
 		.mount_point = 16,
 		.page_bytes = 64,
 	};
-	struct guest_mapping mapping = { .file = SOMEWHERE };
-	uint8_t first[XEN_PAGE_BYTES];
+	struct guest_mapping mapping = { .dentry = SOMEWHERE, .mount = SOMEWHERE + 64 };
 	char room[300];
 
 	mapping_path(&memory, &at, &mapping, room, sizeof(room));
-	mapping_first_page(&memory, &at, &mapping, first);
 	mapping_find(&memory, &at, &(struct guest_snapshot){ .mm = SOMEWHERE }, 0x1000, &mapping);
 }
 

@@ -61,12 +61,19 @@ def line_seeds(programs, folder):
     return [*go_seeds(programs), (folder / "both").read_bytes()]
 
 
+def guest_file_seeds(programs, folder):
+    files = [*unwind_seeds(programs, folder), b"7f0000000000 100 first\n7f0000000100 80 next\n"]
+    return [bytes([maple, 1]) + struct.pack("<HBQ", 0x1ff, 0, 0) + file
+            for file in files for maple in (0, 1)]
+
+
 SEEDS = {
     "fuzz_recording": recording_seeds,
     "fuzz_perf_data": perf_data_seeds,
     "fuzz_unwind": unwind_seeds,
     "fuzz_sparse_elf": sparse_seeds,
     "fuzz_lines": line_seeds,
+    "fuzz_guest_files": guest_file_seeds,
     "fuzz_values": lambda *_: [b"1h30m", b"1.5 GiB", b"0,2-5", b"web:a,2:b",
                                b"2026-01-05T03:10:00+01:00", b"-15m", b"03:10"],
     "fuzz_events": lambda *_: [b"cycles:upp,LLC-loads,default,r01c2:kD", b"sched:sched_*:k",

@@ -43,10 +43,22 @@ def build_split(programs, *flags):
 
 
 def start_guest(lab, dom0, programs, kind, kernel, **options):
+    """It runs a stripped program, whose symbols are only in the copy in its root."""
     files = [into_dom0(dom0, path)
              for path in (build_split(programs), programs.build("guest_hasher"))]
-    return lab.linux_guest(kind, kernel=kernel, workload=WORKLOAD, files=files, kallsyms=True,
-                           modules=["algif_hash", *(f"later:{name}" for name in HASHES)], **options)
+    subprocess.run(["strip", dom0.folder / "guest_split"], check=True)
+    guest = lab.linux_guest(kind, kernel=kernel, workload=WORKLOAD, files=files, kallsyms=True,
+                            modules=["algif_hash", *(f"later:{name}" for name in HASHES)],
+                            **options)
+    shutil.copy(build_split(programs), guest.root / "bin")
+    return guest
+
+
+def unnamed_row(program, function, name=None):
+    """What that function is called in a stripped copy of a PIE, by nm."""
+    listing = subprocess.run(["nm", program], capture_output=True, text=True, check=True).stdout
+    address = int(re.search(rf"(.+) [tT] {function}$", listing, re.M)[1], 16)
+    return f"{name or program.name}+{address:#x}"
 
 
 def record_until(dom0, arguments, *wants):

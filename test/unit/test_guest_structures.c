@@ -268,7 +268,8 @@ static const char *file_at_count(struct guest_programs *programs, uint64_t flush
 	const struct guest_snapshot snapshot = { .mm = MM, .mm_id = 7, .mm_flushes = flushes };
 	struct location location;
 
-	return guest_programs_locate(programs, &snapshot, 0x5000, &location)
+	return guest_programs_locate(programs, &(struct program_sample){ .snapshot = &snapshot },
+				     0x5000, &location)
 		       ? location.image->def.name
 		       : "nothing";
 }
@@ -318,14 +319,13 @@ static void damaged_mappings_cost_few_reads(UNUSED void **state)
 	for (int round = 0; round < 2000; round++) {
 		struct mapping_layout at = one_process(round % 2);
 		struct guest_mapping mapping;
-		uint8_t page[XEN_PAGE_BYTES];
 		char room[300];
 
 		corrupt(&seed, fake.bytes, USED_BYTES);
 		if (find(&at, 0x5000, &mapping) == MAPPING_FOUND) {
 			assert_in_range(0x5000, mapping.start, mapping.end - 1);
 			mapping_path(&fake.memory, &at, &mapping, room, sizeof(room));
-			assert_false(mapping_first_page(&fake.memory, &at, &mapping, page));
+			mapping_file_remains(&fake.memory, &at, &mapping);
 		}
 		assert_in_range(fake.fetches, 1, 2000);
 	}

@@ -17,12 +17,12 @@ UNMOVED = 0xffffffff81000000
 def test_pv(lab, dom0, programs):
     guest = inside.start_guest(lab, dom0, programs, "pv", "6.1")
     assert inside.check_everything(lab, dom0, guest, "6.1") == UNMOVED
-    check_without_stacks_or_files(dom0, guest)
+    check_without_stacks_or_files(dom0, guest, programs)
     check_wrong_files_give_no_names(dom0, guest, programs)
     check_xenoprof(lab, dom0, guest)
 
 
-def check_without_stacks_or_files(dom0, guest):
+def check_without_stacks_or_files(dom0, guest, programs):
     mine = ("--domain", guest.name)
     record_until(dom0, ["--passive-domains=all", *VCPU], (100, "--comm", "guest_split"),
                  (20, "--comm", "dd"))
@@ -30,9 +30,11 @@ def check_without_stacks_or_files(dom0, guest):
 
     images = {row["image"] for row in report.table.select(layer="user", comm="guest_split")}
     assert {"guest_split", "libspin.so"} <= images
-    assert not report.table.symbols(image="guest_split")
+    program = inside.build_split(programs)
+    rows = report.table.symbols(image="guest_split")
+    assert inside.unnamed_row(program, "spin_60") in rows and all("+0x" in row for row in rows)
     assert "chacha_permute" in report.table.symbols(comm="dd")
-    assert report.warns("--guest-root")
+    assert report.warns("unnamed in guest_split", "stripped")
 
     # The build ids in the recording are enough to name them later.
     later = dom0.report(*mine, f"--guest-root={guest.name}:{guest.root}").table
@@ -40,21 +42,28 @@ def check_without_stacks_or_files(dom0, guest):
 
 
 def check_wrong_files_give_no_names(dom0, guest, programs):
-    """The program is another build, and the library a link that leads out of the folder."""
-    root = dom0.folder / "root"
-    (root / "bin").mkdir(parents=True)
-    shutil.copy(inside.build_split(programs, "-O2"), root / "bin")
-    library = next(guest.root.rglob("libspin.so")).relative_to(guest.root)
-    (root / library).parent.mkdir(parents=True)
-    (root / library).symlink_to(f"{guest.dom0_root}/{library}")
+    """The program is another build, and then a link that leads out of the folder."""
+    def record():
+        record_until(dom0, ["--passive-domains=all", "-g", *VCPU,
+                            f"--guest-root={guest.name}:root"], (60, "--comm", "guest_split"))
+        # In dom0, since this machine has the library at the guest's path, and report would find it.
+        report = Report(dom0.run_in_dom0("report", "--format=json", "--comm", "guest_split").stdout)
+        assert all("+0x" in row for row in report.table.symbols(image="guest_split"))
+        assert "spin_30" in report.table.symbols(image="libspin.so")
+        return report
 
-    record_until(dom0, ["--passive-domains=all", "-g", *VCPU, f"--guest-root={guest.name}:root"],
-                 (60, "--comm", "guest_split"))
-    # In dom0, since this machine has the library at the guest's path, and report would find it.
-    report = Report(dom0.run_in_dom0("report", "--format=json", "--comm", "guest_split").stdout)
-    assert report.table.select(layer="user") and not report.table.symbols(layer="user")
-    assert report.warns("guest_split", "but the guest runs")
-    assert report.warns("libspin.so", "No such file")
+    program = dom0.folder / "root/bin/guest_split"
+    program.parent.mkdir(parents=True)
+    shutil.copy(inside.build_split(programs, "-O2"), program)
+    assert record().warns("guest_split", "but the guest runs")
+    program.unlink()
+    program.symlink_to(f"{guest.dom0_root}/bin/guest_split")
+    assert record().warns("guest_split", "No such file")
+
+    # The guest's own memory gave the stacks.
+    main = inside.unnamed_row(inside.build_split(programs), "main")
+    assert inside.share_of(dom0.folded("--symbol", "spin_30"), lambda stack: "[cut]" not in stack
+                           and "__libc_start_main" in stack and main in stack) > 0.95
 
 
 def check_xenoprof(lab, dom0, guest):
@@ -98,7 +107,7 @@ def test_a_moved_kernel_stays_hidden_and_libraries_keep_their_names(lab, dom0, p
     table = dom0.report("--domain", "moved", "--sort", "comm,layer,image").table
     for name in ("one", "two", "stays"):
         assert {row["comm"] for row in table.select(image=name)} - {"between"} == {name}
-    assert all("[cut]" in stack for stack in dom0.folded("--image", "stays"))
+    assert inside.share_of(dom0.folded("--image", "stays"), lambda stack: "main" in stack) > 0.5
 
 
 def test_a_unikernel_is_unwound_without_frame_pointers(lab, dom0):

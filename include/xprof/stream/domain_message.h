@@ -7,6 +7,7 @@ enum {
 	MESSAGE_DOMAIN_GONE = MESSAGE_GUEST_FIRST,
 	MESSAGE_TALLY,
 	MESSAGE_DOM0_TIME,
+	MESSAGE_GUEST_OBJECTS, /* see guest_objects.h */
 	MESSAGE_DOMAIN_EVENT,
 	MESSAGE_BACKENDS, /* see backends_message.h */
 };

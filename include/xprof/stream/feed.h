@@ -25,6 +25,9 @@ void feed_deinit(struct feed *feed);
 /* Sends a message whose type and time are set, and text after it if that is not NULL. */
 MUST_CHECK bool feed_try(struct feed *feed, const void *message, size_t size, const char *text);
 
+/* For a whole message that only helps a sample. It gives way before samples do, uncounted. */
+void feed_offer(struct feed *feed, const struct message *message);
+
 /* For messages that must arrive: they may use the last of the room, and a failure sets error. */
 void feed_send(struct feed *feed, enum message_type type, void *message, size_t size);
 void feed_mark(struct feed *feed, enum message_type type);

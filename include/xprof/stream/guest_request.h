@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include <xprof/arch/paging.h>
+#include <xprof/stream/guest_objects.h>
 
 #define PLAN_STACK_MAX_BYTES (64U << 10)
 
@@ -14,6 +15,7 @@
 struct guest_plan {
 	uint64_t kernel_root;	/* the address of a page table that lasts as long as the kernel */
 	uint64_t modules_stamp; /* the address of a count of module loads and unloads */
+	uint64_t bpf_stamp;	/* the same for BPF programs */
 	uint32_t stack_bytes;	/* the size of a kernel stack */
 	/*
 	 * If not 0, stacks are not worth a pause yet. One in this many is copied while the guest
@@ -27,16 +29,20 @@ struct guest_plan {
 	/* The CPU's count of task switches, from its own area. If 0, tasks need a pause. */
 	uint64_t switches;
 
-	uint32_t has_programs, has_program_files;
+	uint32_t has_programs;
 	uint32_t mm_id, mm_flushes; /* in an address space */
 	uint32_t user_sp;	    /* in a task's kernel stack, once it has left its program */
+	struct object_plan objects;
 };
 
 enum guest_request_type {
-	GUEST_READ, /* pages, address: whole pages of the kernel's memory, in the window */
-	GUEST_PLAN, /* plan */
-	GUEST_OPEN, /* root, and the request's path: an ELF file under that --guest-root */
+	GUEST_READ,   /* pages, address: whole pages of the kernel's memory, in the window */
+	GUEST_PLAN,   /* plan */
+	GUEST_OPEN,   /* root, and the request's path: an ELF or JIT file under --guest-root */
+	GUEST_GATHER, /* pages, scattered: as GUEST_READ, and copied in that order */
 };
+
+#define GATHER_PAGES 64
 
 struct guest_request {
 	uint32_t domain;
@@ -45,6 +51,7 @@ struct guest_request {
 	uint32_t type;
 	uint32_t root; /* an index into the options */
 	struct guest_plan plan;
+	uint64_t scattered[GATHER_PAGES];
 };
 
 #define WINDOW_PAGES 512

@@ -6,6 +6,7 @@
 struct guest_snapshot {
 	uint64_t syscall_entry;
 	uint32_t modules_stamp;
+	uint32_t bpf_stamp; /* 0 if unknown */
 	bool has_modules_stamp, has_task, wants_stack, is_pv;
 
 	uint64_t task; /* its address */

@@ -99,6 +99,11 @@ bool feed_try_domain_event(struct feed *feed, const struct domain_event *event)
 				     fields.len, SPARE_AFTER_SIDEBAND(feed->ring));
 }
 
+void feed_offer(struct feed *feed, const struct message *message)
+{
+	put(feed, *message, message, message->size, NULL, 0, 2 * SPARE_AFTER_SAMPLE(feed->ring));
+}
+
 void feed_send(struct feed *feed, enum message_type type, void *message, size_t size)
 {
 	struct message header = { .type = type, .time = monotonic_ns() };

@@ -10,10 +10,9 @@
 
 #include "format.h"
 
-static bool lacks_name(const struct part *part, const struct symbol_def *symbol)
+static bool is_in_file(const struct part *part, const struct symbol_def *symbol)
 {
-	return symbol->image && !*symbol->name &&
-	       part->images.data[symbol->image].placement == PLACED_IN_FILE;
+	return symbol->image && part->images.data[symbol->image].placement == PLACED_IN_FILE;
 }
 
 static struct error *label(const struct part *part, struct symbol_def *symbol,
@@ -30,37 +29,61 @@ static struct error *label(const struct part *part, struct symbol_def *symbol,
 	return NULL;
 }
 
+/* A file that has gained names since it was defined is defined again. */
+struct place {
+	uint64_t start, size;
+	uint32_t image, domain;
+	uint8_t build_id[sizeof(((struct build_id *)NULL)->bytes)];
+};
+
+static struct place place_of(const struct part *part, const struct symbol_def *symbol)
+{
+	const struct image_def *image = &part->images.data[symbol->image];
+	struct place place = { .start = symbol->start,
+			       .size = symbol->size,
+			       .image = image->build_id.size ? 0 : symbol->image,
+			       .domain = image->domain };
+
+	memcpy(place.build_id, image->build_id.bytes, image->build_id.size);
+	return place;
+}
+
 struct error *unnamed_functions_label(struct part *part, struct arena *strings)
 {
 	CLEANUP(intern_deinit) struct intern places = { 0 };
 	CLEANUP(u32_vec_deinit) u32_vec named = { 0 }; /* in the order of the places; or 0 */
+	struct place place;
 
 	vec_each(symbol, &part->symbols) {
-		if (!lacks_name(part, symbol))
+		if (!is_in_file(part, symbol) || *symbol->name)
 			continue;
-
-		const uint64_t place[] = { symbol->image, symbol->start, symbol->size };
-
-		TRY_ALLOC(intern_add(&places, place, sizeof(place)));
-		TRY(label(part, symbol, strings));
+		place = place_of(part, symbol);
+		TRY_ALLOC(intern_add(&places, &place, sizeof(place)));
 	}
 	TRY_ALLOC(vec_resize(&named, places.keys.len));
 	for (uint32_t id = 1; named.len && id < part->symbols.len; id++) {
 		const struct symbol_def *symbol = &part->symbols.data[id];
-		const uint64_t place[] = { symbol->image, symbol->start, symbol->size };
-		const uint32_t key = intern_find(&places, place, sizeof(place));
 
-		if (key && !symbol->is_unnamed && *symbol->name)
+		if (!is_in_file(part, symbol) || !*symbol->name)
+			continue;
+		place = place_of(part, symbol);
+
+		const uint32_t key = intern_find(&places, &place, sizeof(place));
+
+		if (key)
 			named.data[key - 1] = id;
 	}
-	for (uint32_t id = 1; named.len && id < part->frames.len; id++) {
-		struct frame_def *frame = &part->frames.data[id];
-		const struct symbol_def *symbol = &part->symbols.data[frame->symbol];
-		const uint64_t place[] = { symbol->image, symbol->start, symbol->size };
+	vec_each(symbol, &part->symbols) {
+		if (!named.len || !is_in_file(part, symbol) || *symbol->name)
+			continue;
+		place = place_of(part, symbol);
 
-		if (symbol->is_unnamed)
-			frame->symbol = named.data[intern_find(&places, place, sizeof(place)) - 1]
-						?: frame->symbol;
+		const uint32_t other = named.data[intern_find(&places, &place, sizeof(place)) - 1];
+
+		if (other)
+			symbol->name = part->symbols.data[other].name;
+		else
+			TRY(label(part, symbol, strings));
 	}
 	return NULL;
 }

@@ -18,9 +18,22 @@ static struct error *ask_broker(const struct guest_memory *memory, uint64_t addr
 	return broker_ask(memory->link, &request, NULL);
 }
 
+static struct error *ask_to_gather(const struct guest_memory *memory, const uint64_t *addresses,
+				   size_t pages)
+{
+	struct request request = { .type = REQUEST_GUEST,
+				   .guest = { .type = GUEST_GATHER,
+					      .domain = memory->domain,
+					      .pages = (uint32_t)pages } };
+
+	memcpy(request.guest.scattered, addresses, pages * sizeof(*addresses));
+	return broker_ask(memory->link, &request, NULL);
+}
+
 void guest_memory_init(struct guest_memory *memory, const struct broker_link *link, uint32_t domain)
 {
 	memory->fetch = ask_broker;
+	memory->gather = ask_to_gather;
 	memory->window = link->window;
 	memory->link = link;
 	memory->domain = domain;
@@ -37,9 +50,46 @@ void guest_memory_post_plan(const struct guest_memory *memory, const struct gues
 	error_destroy(broker_ask(memory->link, &request, NULL));
 }
 
+struct error *guest_memory_open_in_root(const struct guest_memory *memory, const char *path,
+					int *fd)
+{
+	struct request request = { .type = REQUEST_GUEST,
+				   .guest = { .type = GUEST_OPEN,
+					      .domain = memory->domain,
+					      .root = memory->root_index } };
+
+	SET_TEXT(request.path, path);
+	return broker_ask(memory->link, &request, fd);
+}
+
+static uint64_t rested_after(const struct guest_memory *memory, uint64_t start, uint64_t end)
+{
+	return MAX(memory->rested_at, start - MIN(start, SAVINGS_NS)) + TIME_SHARE * (end - start);
+}
+
 bool guest_memory_can_afford(const struct guest_memory *memory, enum read_need need)
 {
-	return memory->rested_at <= monotonic_ns() + need * SAVINGS_NS / 2;
+	const uint64_t now = monotonic_ns();
+
+	return rested_after(memory, memory->working_since ?: now, now) <=
+	       now + need * SAVINGS_NS / 2;
+}
+
+void guest_memory_begin_work(struct guest_memory *memory)
+{
+	memory->working_since = monotonic_ns();
+}
+
+void guest_memory_end_work(struct guest_memory *memory)
+{
+	memory->rested_at = rested_after(memory, memory->working_since, monotonic_ns());
+	memory->working_since = 0;
+}
+
+static void charge_since(struct guest_memory *memory, uint64_t start)
+{
+	if (!memory->working_since)
+		memory->rested_at = rested_after(memory, start, monotonic_ns());
 }
 
 static bool fetch_whole(struct guest_memory *memory, uint64_t address, size_t pages)
@@ -47,9 +97,32 @@ static bool fetch_whole(struct guest_memory *memory, uint64_t address, size_t pa
 	uint64_t start = monotonic_ns();
 	AUTO_ERROR struct error *error = memory->fetch(memory, address, pages);
 
-	memory->rested_at = MAX(memory->rested_at, start - MIN(start, SAVINGS_NS)) +
-			    TIME_SHARE * (monotonic_ns() - start);
+	charge_since(memory, start);
 	return !error && !memchr(memory->window->present, false, pages);
+}
+
+bool guest_memory_gather(struct guest_memory *memory, const uint64_t *addresses, size_t pages)
+{
+	uint64_t start = monotonic_ns();
+	AUTO_ERROR struct error *error = memory->gather(memory, addresses, pages);
+
+	charge_since(memory, start);
+	return !error;
+}
+
+static bool read_copy(struct cursor objects, uint64_t address, void *to, size_t size)
+{
+	struct copied_object object;
+
+	for (const uint8_t *bytes; (bytes = copied_object_next(&objects, &object));) {
+		const uint64_t within = address - object.address;
+
+		if (within < object.size && size <= object.size - within) {
+			memcpy(to, bytes + within, size);
+			return true;
+		}
+	}
+	return false;
 }
 
 static const uint8_t *remembered_page(struct guest_memory *memory, uint64_t address)
@@ -70,6 +143,8 @@ bool guest_memory_read(struct guest_memory *memory, uint64_t address, void *to, 
 {
 	if (!is_upper_half(address) || address + size < address)
 		return false;
+	if (memory->copy.left)
+		return read_copy(memory->copy, address, to, size);
 	for (size_t done = 0; done < size;) {
 		uint64_t within = (address + done) % XEN_PAGE_BYTES;
 		uint64_t page = address + done - within;

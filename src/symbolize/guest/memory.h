@@ -2,6 +2,7 @@
 #pragma once
 
 #include <xprof/arch/arch.h>
+#include <xprof/base/cursor.h>
 #include <xprof/stream/request.h>
 
 /* Where a guest's Linux lies, with its modules above it. A guest has the host's architecture. */
@@ -12,14 +13,20 @@
 struct guest_memory {
 	/* Fills the window as GUEST_READ does. An error says why nothing can be read. */
 	struct error *(*fetch)(const struct guest_memory *memory, uint64_t address, size_t pages);
+	/* The same, as GUEST_GATHER does. */
+	struct error *(*gather)(const struct guest_memory *memory, const uint64_t *addresses,
+				size_t pages);
 	const struct guest_window *window;
 	const struct broker_link *link;
 	uint32_t domain;
 	const char *root; /* its --guest-root, or NULL */
 	uint32_t root_index;
+	struct file_store *store; /* which it has in common with other guests */
+	struct cursor copy; /* if not empty, the copied objects that reads come from instead */
 
-	uint64_t rested_at; /* when the time that its reads took has been made up for */
-	size_t fetched;	    /* pages, since they were last forgotten */
+	uint64_t rested_at;	/* when the time that its reads took has been made up for */
+	uint64_t working_since; /* or 0 */
+	size_t fetched;		/* pages, since they were last forgotten */
 	uint64_t addresses[REMEMBERED_PAGES];
 	uint8_t pages[REMEMBERED_PAGES][XEN_PAGE_BYTES];
 };
@@ -45,11 +52,22 @@ enum read_need {
  */
 bool guest_memory_can_afford(const struct guest_memory *memory, enum read_need need);
 
+/* Between these, all of the resolver's time counts as reading: its bytes set what parsing costs. */
+void guest_memory_begin_work(struct guest_memory *memory);
+void guest_memory_end_work(struct guest_memory *memory);
+
+/* Opens that file of the guest under its --guest-root. */
+MUST_CHECK struct error *guest_memory_open_in_root(const struct guest_memory *memory,
+						   const char *path, int *fd);
+
 /* Has the collector follow the plan from now on. A guest that has gone needs none. */
 void guest_memory_post_plan(const struct guest_memory *memory, const struct guest_plan *plan);
 
 /* False unless all of it is there. */
 bool guest_memory_read(struct guest_memory *memory, uint64_t address, void *to, size_t size);
+
+/* Copies the pages at those addresses into the window, in their order, for the cost of one. */
+bool guest_memory_gather(struct guest_memory *memory, const uint64_t *addresses, size_t pages);
 
 /* These give 0 for what is not there. */
 uint32_t guest_memory_u32(struct guest_memory *memory, uint64_t address);

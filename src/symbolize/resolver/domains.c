@@ -66,6 +66,7 @@ static struct error *add_domain(struct resolver *resolver, const struct domain_m
 	TRY(guest_symbols_create(resolver->options.link, message, domain->id,
 				 resolver->options.images, &domain->guest));
 	domain->guest->tell_user = resolver->options.tell_user;
+	domain->guest->memory.store = &domains->store;
 	if (domains->prepared)
 		prepare_late_guest(resolver, domain);
 	backends_write_roles(resolver);
@@ -187,6 +188,26 @@ void domains_add_foreign(struct resolver *resolver, const struct sample_message 
 	resolver_record(resolver, &moved, &frames, &context);
 }
 
+static struct guest_programs *programs_of(const struct guest_symbols *guest)
+{
+	return guest && guest->linux_kernel ? &guest->linux_kernel->programs : NULL;
+}
+
+static void add_objects(struct resolver *resolver, const struct guest_objects_message *message)
+{
+	struct guest_programs *programs = programs_of(resolver_guest(resolver, message->domain));
+
+	if (programs)
+		guest_programs_add_copy(programs, message);
+}
+
+void domains_flush_jit(struct resolver *resolver, bool is_last)
+{
+	vec_each(domain, &resolver->domains.live)
+		if (programs_of(domain->guest))
+			guest_jits_flush(&programs_of(domain->guest)->jits, is_last);
+}
+
 struct error *domains_handle(struct resolver *resolver, const struct message *message)
 {
 	if (message->type == MESSAGE_DOMAIN)
@@ -198,6 +219,10 @@ struct error *domains_handle(struct resolver *resolver, const struct message *me
 		return add_event(resolver, (const struct domain_event_message *)message);
 	if (message->type == MESSAGE_BACKENDS)
 		return backends_update(resolver, message);
+	if (message->type == MESSAGE_END)
+		domains_flush_jit(resolver, true);
+	if (message->type == MESSAGE_GUEST_OBJECTS)
+		add_objects(resolver, (const struct guest_objects_message *)message);
 	if (message->type == MESSAGE_TALLY)
 		add_tally(resolver, (const struct tally_message *)message);
 	return NULL;
@@ -237,4 +262,5 @@ void domains_deinit(struct resolver *resolver)
 		domain_deinit(domain);
 	vec_deinit(&resolver->domains.live);
 	backends_deinit(&resolver->domains.backends);
+	file_store_deinit(&resolver->domains.store);
 }

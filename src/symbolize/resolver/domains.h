@@ -20,12 +20,16 @@ struct domains {
 	VEC(struct resolver_domain) live; /* in the order of their ids */
 	uint32_t announced;
 	bool prepared;
+	struct file_store store;
 	struct image foreign;			 /* zeroes until this part needs it */
 	uint32_t tally_images[TALLY_KIND_COUNT]; /* in this part; 0 until one is needed */
 };
 
 MUST_CHECK struct error *domains_handle(struct resolver *resolver, const struct message *message);
 MUST_CHECK struct error *domains_prepare(struct resolver *resolver);
+
+/* Reads what guests' processes have added to their perf maps and jitdumps. */
+void domains_flush_jit(struct resolver *resolver, bool is_last);
 
 /* Defines the domains that have not gone. */
 void domains_begin_part(struct resolver *resolver);

@@ -81,6 +81,7 @@ struct error *resolver_end_part(struct resolver *resolver)
 	resolver_write_waiting(resolver);
 	dom0_time_flush(&resolver->dom0);
 	tasks_flush_jit(&resolver->tasks);
+	domains_flush_jit(resolver, false);
 	return NULL;
 }
 

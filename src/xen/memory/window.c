@@ -1,5 +1,6 @@
 /* Serves the resolver's requests about a guest. */
 #include <elf.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -114,6 +115,32 @@ static struct error *fill(struct xen *xen, const struct guest *guest, uint64_t a
 	return pages.forbidden ? error_new("%s", pages.forbidden) : NULL;
 }
 
+static struct error *gather(struct xen *xen, const struct guest *guest, const uint64_t *addresses,
+			    size_t count, struct guest_window *window)
+{
+	CLEANUP(guest_pages_release) struct guest_pages pages;
+	uint64_t frames[GATHER_PAGES], hole;
+	bool present[GATHER_PAGES];
+	struct paging paging;
+
+	guest_pages_init(&pages, xen, guest);
+	if (!count || count > GATHER_PAGES)
+		return error_new("not a valid request for guest memory");
+	TRY(find_kernel_paging(xen, &pages, &paging));
+	for (size_t i = 0; i < count; i++)
+		present[i] = is_upper_half(addresses[i]) &&
+			     guest_translate(&pages, &paging, addresses[i], &frames[i], &hole);
+	guest_pages_copy(&pages, frames, count, window->pages, present);
+	memcpy(window->present, present, count * sizeof(*present));
+	return pages.forbidden ? error_new("%s", pages.forbidden) : NULL;
+}
+
+static bool names_jit_code(const char *path)
+{
+	return fnmatch("/tmp/perf-*.map", path, FNM_PATHNAME) == 0 ||
+	       fnmatch("/tmp/" JITDUMP_PATTERN, path, FNM_PATHNAME) == 0;
+}
+
 static struct error *open_guest_file(const struct image_options *images, uint32_t root,
 				     const char *path, int *fd)
 {
@@ -125,6 +152,8 @@ static struct error *open_guest_file(const struct image_options *images, uint32_
 		return error_new("there is no such --guest-root");
 	TRY(open_in_root(images->guest_roots.data[root].path, path, fd));
 	/* A kernel's interfaces, which a read may change or wait for, have no true size. */
+	if (names_jit_code(path))
+		return fstat(*fd, &status) == 0 && status.st_size ? NULL : error_new("it is empty");
 	if (fstat(*fd, &status) == 0 && status.st_size >= (off_t)sizeof(Elf32_Ehdr))
 		TRY(read_at(*fd, 0, magic, sizeof(magic), &got));
 	return memcmp(magic, ELFMAG, SELFMAG) == 0 ? NULL : error_new("not an ELF file");
@@ -142,6 +171,8 @@ struct error *xen_serve_guest(void *context, const struct request *request,
 		return error_new("it is not a listed guest");
 	if (asked->type == GUEST_READ)
 		return fill(xen, &guest, asked->address, asked->pages, window);
+	if (asked->type == GUEST_GATHER)
+		return gather(xen, &guest, asked->scattered, asked->pages, window);
 	if (asked->type == GUEST_OPEN)
 		return open_guest_file(xen->options->images, asked->root, request->path, fd);
 	if (asked->type != GUEST_PLAN || asked->plan.stack_bytes > PLAN_STACK_MAX_BYTES)

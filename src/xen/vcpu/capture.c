@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <xprof/stream/object_copier.h>
+
 #include "capture_snapshot.h"
 
 #define RECENT_SPACES 32
@@ -14,6 +16,7 @@ struct capture {
 	struct capture_buffers *buffers;
 	struct guest_pages pages;
 	struct posted_plan posted;
+	struct object_copier copier;
 	VEC(struct vcpu_trail) trails;	/* from when there is a plan */
 	uint32_t recent[RECENT_SPACES]; /* hashes of the address spaces of the last samples */
 	uint32_t unprobed;		/* samples in its kernel since the last probe */
@@ -50,6 +53,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	guest_pages_release(&capture->pages);
 	vec_deinit(&capture->trails);
+	object_copier_deinit(&capture->copier);
 	free(capture);
 }
 
@@ -230,7 +234,9 @@ static bool is_news(struct capture *capture, const struct guest_snapshot *snapsh
 	if (!snapshot || (!snapshot->mm_id && !snapshot->has_modules_stamp))
 		return false;
 
-	const uint64_t stamp = snapshot->has_modules_stamp ? snapshot->modules_stamp + 1ULL : 0;
+	const uint64_t stamp = snapshot->has_modules_stamp
+				       ? pair_key(snapshot->bpf_stamp, snapshot->modules_stamp) + 1
+				       : 0;
 	const uint64_t hash =
 		hash_u64(snapshot->mm_id + hash_u64(snapshot->mm_flushes + hash_u64(stamp)));
 	uint32_t *slot = &capture->recent[hash % RECENT_SPACES];
@@ -238,6 +244,22 @@ static bool is_news(struct capture *capture, const struct guest_snapshot *snapsh
 
 	*slot = (uint32_t)(hash >> 32);
 	return *slot != before;
+}
+
+static bool read_kernel(void *view, uint64_t address, void *to, size_t size)
+{
+	return vcpu_view_read(view, address, to, size);
+}
+
+/* Without them, the resolver reads the mappings itself if the process still lives. */
+static void send_objects(struct capture *capture, const struct sample_message *sample)
+{
+	struct vcpu_view view = view_of(capture, &capture->trails.data[sample->vcpu]);
+	const struct guest_objects_message *objects = object_copier_copy(
+		&capture->copier, &capture->posted.plan.objects, sample, read_kernel, &view);
+
+	if (objects)
+		feed_offer(capture->xen->feed, &objects->header);
 }
 
 static void send_sample(struct capture *capture, const struct sample_message *sample)
@@ -311,6 +333,8 @@ static uint64_t take_group(struct capture *capture, struct group *group)
 	for (size_t at = 0; at < samples->len;) {
 		const struct sample_message *sample = (const void *)(samples->data + at);
 
+		if (sample->flags & SAMPLE_HAS_SNAPSHOT)
+			send_objects(capture, sample);
 		send_sample(capture, sample);
 		at += sample->header.size;
 	}

@@ -61,7 +61,7 @@ static void copy_program_stack(struct stack_copier *copier, uint64_t sp, bool in
 {
 	const struct vcpu_view *view = copier->view;
 
-	if (view->plan->has_program_files && copier->task->snapshot.mm_id &&
+	if (copier->task->snapshot.mm_id &&
 	    (!in_kernel || VIEW_FIELD(view, copier->task->stack + view->plan->user_sp, sp)) &&
 	    !is_upper_half(sp))
 		copy_stack(copier, STACK_OF_PROGRAM, sp, PROGRAM_STACK_BYTES);

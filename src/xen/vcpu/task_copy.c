@@ -30,6 +30,8 @@ static void read_task(struct task_copy *copy, const struct vcpu_view *view)
 
 	to->has_modules_stamp =
 		plan->modules_stamp && VIEW_FIELD(view, plan->modules_stamp, to->modules_stamp);
+	if (!plan->bpf_stamp || !VIEW_FIELD(view, plan->bpf_stamp, to->bpf_stamp))
+		to->bpf_stamp = 0;
 	to->has_task = plan->has_tasks && is_upper_half(view->cpu_area) &&
 		       VIEW_FIELD(view, view->cpu_area + plan->current_task, to->task) &&
 		       is_upper_half(to->task) && VIEW_FIELD(view, to->task + plan->pid, to->pid) &&
@@ -72,6 +74,8 @@ void task_copy_confirm(struct task_copy *copy, const struct vcpu_view *view)
 	read_task(&after, view);
 	before->has_modules_stamp &= after.snapshot.has_modules_stamp &&
 				     after.snapshot.modules_stamp == before->modules_stamp;
+	if (after.snapshot.bpf_stamp != before->bpf_stamp)
+		before->bpf_stamp = 0;
 	/* No library is named by a count from before its process began. */
 	if (after.snapshot.mm_flushes != before->mm_flushes)
 		before->mm_flushes = 0;
@@ -80,6 +84,7 @@ void task_copy_confirm(struct task_copy *copy, const struct vcpu_view *view)
 	    is_same_task(before, &after.snapshot))
 		return;
 	*copy = (struct task_copy){ .snapshot = { .modules_stamp = before->modules_stamp,
+						  .bpf_stamp = before->bpf_stamp,
 						  .has_modules_stamp =
 							  before->has_modules_stamp } };
 }

@@ -63,7 +63,6 @@ static void read_layout(struct linux_kernel *kernel, const struct kernel_copy *c
 		infer_tasks(&kernel->layout.plan, kernel->memory, symbols);
 		infer_modules(&kernel->layout.modules, kernel->memory);
 	}
-	kernel->layout.plan.has_program_files = kernel->memory->root != NULL;
 }
 
 static void read_banner(struct linux_kernel *kernel, const struct kernel_copy *copy,
@@ -176,6 +175,7 @@ struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kern
 	read_banner(kernel, &copy, &symbols);
 	find_unwind_table(kernel, &copy, &symbols);
 	guest_modules_poll(&kernel->modules);
+	guest_bpf_init(&kernel->bpf, memory, &kernel->layout.bpf);
 	memory->rested_at = 0;
 	*out = TAKE(kernel);
 	return NULL;
@@ -186,6 +186,7 @@ void linux_kernel_destroy(struct linux_kernel *kernel)
 	if (!kernel)
 		return;
 	guest_modules_deinit(&kernel->modules);
+	guest_bpf_deinit(&kernel->bpf);
 	guest_programs_deinit(&kernel->programs);
 	orc_table_deinit(&kernel->orc);
 	frame_pointers_deinit(&kernel->frame_pointers);

@@ -22,6 +22,7 @@ struct linux_kernel {
 	struct linux_layout layout;
 	bool has_btf, has_data_symbols, has_modules;
 	struct guest_modules modules;
+	struct guest_bpf bpf;
 	struct guest_programs programs;
 
 	struct frame_pointers frame_pointers;

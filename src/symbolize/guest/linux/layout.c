@@ -111,6 +111,7 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 	*layout = (struct linux_layout){ 0 };
 	find_modules(&layout->modules, symbols, btf);
 	mapping_layout_init(&layout->mappings, symbols, btf);
+	bpf_layout_init(&layout->bpf, symbols, btf);
 
 	plan->kernel_root = kallsyms_address(symbols, "init_top_pgt");
 	plan->stack_bytes = find_stack_bytes(symbols);
@@ -122,6 +123,9 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 	plan->has_tasks = find_tasks(plan, symbols, btf);
 	plan->switches = find_switch_count(symbols, btf);
 	plan->has_programs = plan->has_tasks && layout->mappings.known;
+	plan->bpf_stamp = layout->bpf.tree ? layout->bpf.tree + layout->bpf.stamp : 0;
+	if (plan->has_programs)
+		plan->objects = mapping_layout_plan(&layout->mappings);
 	plan->mm_id = layout->mappings.id;
 	plan->mm_flushes = layout->mappings.flushes;
 	plan->user_sp = plan->stack_bytes - SAVED_SP_BELOW_TOP -

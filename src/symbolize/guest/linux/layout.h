@@ -4,6 +4,7 @@
 #include <xprof/stream/guest_request.h>
 
 #include "btf.h"
+#include "guest_bpf.h"
 #include "kallsyms.h"
 #include "mapping_layout.h"
 
@@ -21,6 +22,7 @@ struct linux_layout {
 	uint32_t switch_bp, switch_return; /* from a task's saved stack pointer; 0 if unknown */
 	struct module_layout modules;
 	struct mapping_layout mappings;
+	struct bpf_layout bpf;
 };
 
 /* What cannot be found is left out. btf may be empty. */

@@ -1,33 +1,17 @@
-/* Follows a guest's trees of mappings, its dentries and its page cache, for bounded steps. */
+/* Follows a guest's trees of mappings, and its dentries, for bounded steps. */
 #include "mappings.h"
-
-#include <elf.h>
 
 #define MAX_TREE_DEPTH 40
 #define MAX_PATH_STEPS 64
 #define MAX_NAME_BYTES 255
-#define VM_EXEC 4
-
-/* A maple tree keeps a node's type in the low bits of the pointer to it. */
-#define MAPLE_NODE_BYTES UINT64_C(256)
-#define MAPLE_TYPE(entry) ((entry) >> 3 & 0xf)
-#define MAPLE_LEAF 1
-#define MAPLE_BRANCH_WITH_GAPS 3
-
-#define RB_RIGHT 8
-#define RB_LEFT 16
-
-/* In an XArray, as in the root of a maple tree. */
-#define IS_NODE(entry) (((entry)&3) == 2)
-
-/* Where a kernel that does not move them has these. */
+#define VM_HUGETLB 0x400000
 
 /* A node is its parent, then the last address of each slot but the last, then the slots. */
 static uint64_t search_maple_tree(struct guest_memory *memory, const struct mapping_layout *at,
 				  uint64_t entry, uint64_t address)
 {
 	for (int depth = 0; entry && depth < MAX_TREE_DEPTH; depth++) {
-		uint64_t type = MAPLE_TYPE(entry);
+		uint64_t type = entry >> MAPLE_TYPE_SHIFT & MAPLE_TYPE_MASK;
 		uint64_t node = entry & -MAPLE_NODE_BYTES;
 		uint64_t slots = type == MAPLE_BRANCH_WITH_GAPS ? at->branch_slots : at->leaf_slots;
 		uint64_t place = 8;
@@ -88,21 +72,28 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 		.offset = guest_memory_u64(memory, area + at->page) << host_arch->page_bits,
 		.file = guest_memory_u64(memory, area + at->file),
 	};
+
+	const uint64_t flags = guest_memory_u64(memory, area + at->flags);
+
 	if (address < mapping->start || address >= mapping->end ||
-	    guest_memory_u64(memory, area + at->owner) != mm ||
-	    !(guest_memory_u64(memory, area + at->flags) & VM_EXEC))
+	    guest_memory_u64(memory, area + at->owner) != mm || !(flags & VM_EXEC))
 		return MAPPING_NONE;
 	if (!mapping->file) {
 		mapping->offset = 0;
-		mapping->is_vdso = mapping->start == guest_memory_u64(memory, mm + at->vdso);
+		if (mapping->start == guest_memory_u64(memory, mm + at->vdso))
+			mapping->vdso_image = guest_memory_u64(memory, mm + at->vdso_image);
 		return MAPPING_FOUND;
 	}
 	mapping->is_main_program = guest_memory_u64(memory, mm + at->start_code) - mapping->start <
 				   mapping->end - mapping->start;
-	mapping->inode = guest_memory_u64(memory, mapping->file + at->file_inode);
-	mapping->inode_number = guest_memory_u64(memory, mapping->inode + at->inode_number);
-	mapping->generation = guest_memory_u32(memory, mapping->inode + at->inode_generation);
-	mapping->size = guest_memory_u64(memory, mapping->inode + at->inode_size);
+	mapping->dentry = guest_memory_u64(memory, mapping->file + at->file_dentry);
+	mapping->mount =
+		guest_memory_u64(memory, mapping->file + at->file_mount) - at->mount_public;
+	/* hugetlbfs has numbered its pages in two ways. */
+	guest_inode_read(
+		memory, at, guest_memory_u64(memory, mapping->file + at->file_inode),
+		flags & VM_HUGETLB ? 0 : guest_memory_u64(memory, mapping->file + at->contents),
+		&mapping->inode);
 	return MAPPING_FOUND;
 }
 
@@ -131,9 +122,7 @@ static char *prepend_name(struct guest_memory *memory, const struct mapping_layo
 const char *mapping_path(struct guest_memory *memory, const struct mapping_layout *at,
 			 const struct guest_mapping *mapping, char *room, size_t size)
 {
-	uint64_t dentry = guest_memory_u64(memory, mapping->file + at->file_dentry);
-	uint64_t mount =
-		guest_memory_u64(memory, mapping->file + at->file_mount) - at->mount_public;
+	uint64_t dentry = mapping->dentry, mount = mapping->mount;
 	char *path = room + size - 1;
 
 	*path = '\0';
@@ -162,23 +151,17 @@ const char *mapping_path(struct guest_memory *memory, const struct mapping_layou
 	return NULL;
 }
 
-bool mapping_first_page(struct guest_memory *memory, const struct mapping_layout *at,
-			const struct guest_mapping *mapping, uint8_t *page)
+bool mapping_file_remains(struct guest_memory *memory, const struct mapping_layout *at,
+			  const struct guest_mapping *mapping)
 {
-	uint64_t contents = guest_memory_u64(memory, mapping->file + at->contents);
-	uint64_t entry = guest_memory_u64(memory, contents + at->cached_pages);
+	if (!guest_inode_is_unchanged(memory, at, &mapping->inode))
+		return false;
 
-	for (int depth = 0; IS_NODE(entry) && depth < MAX_TREE_DEPTH; depth++)
-		entry = guest_memory_u64(memory, entry - 2 + at->cache_slots);
+	const uint64_t inode = guest_memory_u64(memory, mapping->dentry + at->dentry_inode);
 
-	uint64_t array = guest_memory_u64(memory, at->page_array_base)
-				 ?: host_arch->addresses.linux_page_array;
-	uint64_t map = guest_memory_u64(memory, at->direct_map_base)
-			       ?: host_arch->addresses.linux_direct_map;
-
-	return entry >= array && (entry - array) % at->page_bytes == 0 &&
-	       guest_memory_read(memory,
-				 map + ((entry - array) / at->page_bytes << host_arch->page_bits),
-				 page, XEN_PAGE_BYTES) &&
-	       memcmp(page, ELFMAG, SELFMAG) == 0;
+	/* An overlay has an inode of its own, with the number of the one beneath in its low bits.
+	 */
+	return inode == mapping->inode.address ||
+	       (inode && guest_memory_u32(memory, inode + at->inode_number) ==
+				 (uint32_t)mapping->inode.number);
 }

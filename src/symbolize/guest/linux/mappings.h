@@ -3,17 +3,17 @@
 
 #include <xprof/stream/guest_snapshot.h>
 
-#include "guest/memory.h"
-#include "layout.h"
+#include "page_cache.h"
 
 struct guest_mapping {
 	uint64_t flushes; /* the count of its address space, just before it was read */
 	uint64_t area;	  /* the address of its vm_area_struct */
 	uint64_t stamp;	  /* of its creation or last change; 0 if the kernel keeps none */
 	uint64_t start, end, offset;
-	uint64_t file, inode; /* addresses; 0 for memory that no file backs */
-	uint64_t inode_number, generation, size;
-	uint64_t is_vdso, is_main_program;
+	uint64_t file, dentry, mount; /* addresses; 0 for memory that no file backs */
+	struct guest_inode inode;
+	uint64_t vdso_image; /* its address, if this is a vDSO */
+	bool is_main_program;
 };
 
 enum mapping_result {
@@ -35,6 +35,6 @@ uint64_t mapping_count_flushes(struct guest_memory *memory, const struct mapping
 const char *mapping_path(struct guest_memory *memory, const struct mapping_layout *at,
 			 const struct guest_mapping *mapping, char *room, size_t size);
 
-/* Reads the file's first page from the page cache, where it is whether or not it is mapped. */
-bool mapping_first_page(struct guest_memory *memory, const struct mapping_layout *at,
-			const struct guest_mapping *mapping, uint8_t *page);
+/* Whether its dentry still leads to its inode, and that is unchanged. Both outlive the mapping. */
+bool mapping_file_remains(struct guest_memory *memory, const struct mapping_layout *at,
+			  const struct guest_mapping *mapping);

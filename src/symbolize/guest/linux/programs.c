@@ -2,10 +2,10 @@
 #include "programs.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #define MAX_SPACES 1024
 #define MAX_MAPPINGS 256 /* of one space */
+#define MAX_COPIED_CODE 64
 #define MAX_FILES 512
 
 /*
@@ -15,20 +15,27 @@
  */
 struct known_mapping {
 	struct guest_mapping mapping;
-	struct image *image;
-	uint64_t first, last; /* counts of flushes; it names none if first is greater */
+	struct guest_file *file; /* NULL if it has none, or that is yet to be read */
+	uint64_t first, last;	 /* counts of flushes; it names none if first is greater */
 	bool is_contested;
 };
 
+typedef VEC(struct known_mapping) mapping_vec;
+
 struct space {
 	bool gone;
-	VEC(struct known_mapping) mappings;
+	mapping_vec mappings;
+	mapping_vec copied; /* by the collector, with a recent sample */
 };
 
 void guest_programs_init(struct guest_programs *programs, struct guest_memory *memory,
 			 const struct mapping_layout *layout)
 {
-	*programs = (struct guest_programs){ .memory = memory, .layout = layout };
+	*programs = (struct guest_programs){ .source = { .memory = memory,
+							 .layout = layout,
+							 .cache = { .memory = memory,
+								    .layout = layout } } };
+	guest_jits_init(&programs->jits, &programs->source.cache);
 	image_init(&programs->anonymous, LAYER_USER, memory->domain, "[anonymous]",
 		   UNNAMED_GUEST_JIT);
 	image_init(&programs->uncertain, LAYER_USER, memory->domain, "[unknown]",
@@ -41,6 +48,7 @@ static void forget_spaces(struct guest_programs *programs)
 		struct space *space = (struct space *)(uintptr_t)entry->value;
 
 		vec_deinit(&space->mappings);
+		vec_deinit(&space->copied);
 		free(space);
 	}
 	map_deinit(&programs->spaces);
@@ -60,12 +68,12 @@ static void forget_files(struct guest_programs *programs)
 void guest_programs_deinit(struct guest_programs *programs)
 {
 	forget_files(programs);
-	guest_file_destroy(programs->vdso);
+	guest_jits_deinit(&programs->jits);
 }
 
 static struct space *space_of(struct guest_programs *programs, uint64_t id)
 {
-	if (programs->files.len >= MAX_FILES)
+	if (programs->files.len >= MAX_FILES || programs->source.bytes >= MAX_GUEST_FILE_BYTES)
 		forget_files(programs);
 
 	struct space *known = map_get_pointer(&programs->spaces, id);
@@ -80,27 +88,11 @@ static struct space *space_of(struct guest_programs *programs, uint64_t id)
 	return space && map_put_pointer(&programs->spaces, id, space) ? TAKE(space) : NULL;
 }
 
-static struct image *vdso_image(struct guest_programs *programs,
-				const struct guest_mapping *mapping)
-{
-	const struct mapping_layout *at = programs->layout;
-	struct guest_memory *memory = programs->memory;
-
-	/* A 32-bit process has another. */
-	if (mapping->start <= UINT32_MAX)
-		return &programs->anonymous;
-	if (!programs->vdso)
-		programs->vdso = guest_file_create_vdso(
-			memory, guest_memory_u64(memory, at->vdso_image + at->vdso_data),
-			guest_memory_u64(memory, at->vdso_image + at->vdso_size));
-	return programs->vdso ? &programs->vdso->image : NULL;
-}
-
 /* A mapping may grow or be split, and stay what it was. */
 static bool is_same(const struct guest_mapping *a, const struct guest_mapping *b)
 {
-	return a->file == b->file && a->inode == b->inode && a->inode_number == b->inode_number &&
-	       a->generation == b->generation && a->size == b->size && a->is_vdso == b->is_vdso &&
+	return a->file == b->file && guest_inode_is_same(&a->inode, &b->inode) &&
+	       a->inode.size == b->inode.size && a->vdso_image == b->vdso_image &&
 	       (!a->file || a->start - a->offset == b->start - b->offset);
 }
 
@@ -110,73 +102,100 @@ static bool is_untouched(const struct guest_mapping *a, const struct guest_mappi
 	return !a->file || (a->area == b->area && a->stamp == b->stamp);
 }
 
-static bool still_holds(struct guest_programs *programs, const struct guest_snapshot *snapshot,
+static bool still_holds(const struct file_source *source, const struct guest_snapshot *snapshot,
 			const struct guest_mapping *mapping)
 {
 	struct guest_mapping now;
 
-	return mapping_find(programs->memory, programs->layout, snapshot, mapping->start, &now) ==
+	return mapping_find(source->memory, source->layout, snapshot, mapping->start, &now) ==
 		       MAPPING_FOUND &&
 	       is_same(&now, mapping);
 }
 
-static struct image *file_image(struct guest_programs *programs,
-				const struct guest_snapshot *snapshot,
-				const struct guest_mapping *mapping)
+static struct guest_file *read_file(struct file_source *source,
+				    const struct guest_snapshot *snapshot,
+				    const struct guest_mapping *mapping)
 {
-	AUTO_BUFFER struct buffer key = { 0 };
 	char room[MESSAGE_PATH_BYTES];
-	uint8_t page[XEN_PAGE_BYTES];
-	struct program_sighting seen = {
-		.path = mapping_path(programs->memory, programs->layout, mapping, room,
-				     sizeof(room)),
-		.size = mapping->size,
-		.first_page = mapping_first_page(programs->memory, programs->layout, mapping, page)
-				      ? page
-				      : NULL,
-	};
+
+	if (!guest_memory_can_afford(source->memory, NEED_PROGRAM))
+		return NULL;
+	guest_memory_forget(source->memory);
+	if (!mapping->file)
+		return guest_file_create_vdso(source, mapping->vdso_image);
+
+	const char *path =
+		mapping_path(source->memory, source->layout, mapping, room, sizeof(room));
 
 	/* The guest ran on meanwhile, and may have used those structures for something else. */
-	if (!seen.path || !still_holds(programs, snapshot, mapping))
+	if (!path || !(mapping_file_remains(source->memory, source->layout, mapping) ||
+		       still_holds(source, snapshot, mapping)))
 		return NULL;
-	buffer_varint(&key, seen.size);
-	buffer_varint(&key, seen.first_page ? XXH3_64bits(page, MIN(seen.size, sizeof(page))) : 0);
-	buffer_append(&key, seen.path, strlen(seen.path));
-
-	uint32_t id = key.failed ? 0 : intern_add(&programs->keys, key.data, key.len);
-
-	if (!id || !vec_resize(&programs->files, programs->keys.keys.len))
-		return NULL;
-
-	struct program_file **file = &programs->files.data[id - 1];
-
-	if (!*file)
-		*file = guest_file_create(programs->memory, &seen);
-	return *file ? &(*file)->image : NULL;
+	return guest_file_create(source, path, &mapping->inode);
 }
 
-static struct known_mapping *known_at(const struct space *space, uint64_t address)
+/* A file that is known already costs no reading, and need not even exist any more. */
+static struct guest_file *file_of(struct guest_programs *programs,
+				  const struct guest_snapshot *snapshot,
+				  const struct guest_mapping *mapping)
 {
-	vec_each(known, &space->mappings)
+	const struct {
+		struct guest_inode inode;
+		uint64_t dentry, mount, vdso_image;
+	} key = { mapping->inode, mapping->dentry, mapping->mount, mapping->vdso_image };
+	const uint32_t known = intern_find(&programs->keys, &key, sizeof(key));
+
+	if (known)
+		return programs->files.data[known - 1];
+
+	struct guest_file *file = read_file(&programs->source, snapshot, mapping);
+
+	if (file && vec_reserve(&programs->files, programs->files.len + 1) &&
+	    intern_add(&programs->keys, &key, sizeof(key)))
+		return programs->files.data[programs->files.len++] = file;
+	guest_file_destroy(file);
+	return NULL;
+}
+
+static struct known_mapping *known_at(const mapping_vec *mappings, uint64_t address)
+{
+	vec_each(known, mappings)
 		if (address >= known->mapping.start && address < known->mapping.end)
 			return known;
 	return NULL;
 }
 
-static struct image *image_of(struct guest_programs *programs,
-			      const struct guest_snapshot *snapshot,
-			      const struct guest_mapping *mapping)
+static bool names(const struct known_mapping *known, uint64_t flushes)
 {
-	if (mapping->file)
-		return file_image(programs, snapshot, mapping);
-	return mapping->is_vdso ? vdso_image(programs, mapping) : &programs->anonymous;
+	return known && flushes >= known->first && flushes <= known->last;
 }
 
-/* Takes the place of all that were known at its addresses. */
-static struct known_mapping *remember(struct space *space, struct known_mapping fresh)
+/* The program itself and its vDSO are there from the exec on. */
+static bool is_permanent(const struct guest_mapping *mapping)
+{
+	return mapping->is_main_program || mapping->vdso_image;
+}
+
+/* It was read between those counts of flushes. */
+static struct known_mapping seen_between(const struct guest_mapping *mapping, uint64_t before,
+					 uint64_t after)
+{
+	return (struct known_mapping){ .mapping = *mapping,
+				       .first = is_permanent(mapping) ? 0 : MAX(before, after),
+				       .last = is_permanent(mapping) ? UINT64_MAX : before };
+}
+
+/* Takes the place of all that were known at its addresses: known among them, if not NULL. */
+static struct known_mapping *remember(struct space *space, const struct known_mapping *known,
+				      struct known_mapping fresh)
 {
 	size_t kept = 0;
 
+	if (known && is_same(&known->mapping, &fresh.mapping)) {
+		fresh.file = known->file;
+		if (!known->is_contested && is_untouched(&known->mapping, &fresh.mapping))
+			fresh.first = MIN(fresh.first, known->first);
+	}
 	vec_each(old, &space->mappings) {
 		if (old->mapping.end <= fresh.mapping.start ||
 		    old->mapping.start >= fresh.mapping.end)
@@ -191,21 +210,20 @@ static struct known_mapping *remember(struct space *space, struct known_mapping 
 }
 
 /* known is what was there when it was last read, or NULL. */
-static struct known_mapping *look_up(struct guest_programs *programs,
+static struct known_mapping *look_up(const struct file_source *source,
 				     const struct guest_snapshot *snapshot, struct space *space,
 				     struct known_mapping *known, uint64_t address)
 {
-	struct guest_memory *memory = programs->memory;
-	struct known_mapping fresh = { 0 };
+	struct guest_memory *memory = source->memory;
+	struct guest_mapping mapping;
 
 	/* Reading on would cost much, and could not name this sample. */
 	if (known && known->is_contested &&
-	    mapping_count_flushes(memory, programs->layout, snapshot) != snapshot->mm_flushes)
+	    mapping_count_flushes(memory, source->layout, snapshot) != snapshot->mm_flushes)
 		return known;
 
-	const struct guest_mapping *mapping = &fresh.mapping;
 	const enum mapping_result result =
-		mapping_find(memory, programs->layout, snapshot, address, &fresh.mapping);
+		mapping_find(memory, source->layout, snapshot, address, &mapping);
 
 	space->gone = result == MAPPING_GONE;
 	if (known && result == MAPPING_NONE)
@@ -213,43 +231,88 @@ static struct known_mapping *look_up(struct guest_programs *programs,
 	if (result != MAPPING_FOUND)
 		return known;
 
-	const bool has_stayed = known && is_same(&known->mapping, mapping);
+	const uint64_t after = mapping_count_flushes(memory, source->layout, snapshot);
 
-	fresh.last = mapping->flushes;
-	/* The program itself and its vDSO are there from the exec on. */
-	if (mapping->is_main_program || mapping->is_vdso)
-		fresh.last = UINT64_MAX;
-	else if (has_stayed && !known->is_contested && is_untouched(&known->mapping, mapping))
-		fresh.first = known->first;
-	else
-		fresh.first =
-			MAX(mapping_count_flushes(memory, programs->layout, snapshot), fresh.last);
-	fresh.image = has_stayed ? known->image : image_of(programs, snapshot, mapping);
-	return fresh.image ? remember(space, fresh) : NULL;
+	return remember(space, known, seen_between(&mapping, mapping.flushes, after));
 }
 
-bool guest_programs_locate(struct guest_programs *programs, const struct guest_snapshot *snapshot,
+static struct known_mapping *find_mapping(const struct file_source *source,
+					  const struct guest_snapshot *snapshot,
+					  struct space *space, uint64_t address)
+{
+	const uint64_t flushes = snapshot->mm_flushes;
+	struct known_mapping *known = known_at(&space->mappings, address);
+
+	if (names(known, flushes))
+		return known;
+
+	struct known_mapping *copied = known_at(&space->copied, address);
+	const bool is_newer = !known || flushes > known->last;
+
+	if (names(copied, flushes))
+		return is_newer ? remember(space, known, *copied) : copied;
+	if (is_newer && !space->gone && guest_memory_can_afford(source->memory, NEED_PROGRAM))
+		return look_up(source, snapshot, space, known, address);
+	return known;
+}
+
+void guest_programs_add_copy(struct guest_programs *programs,
+			     const struct guest_objects_message *message)
+{
+	const struct guest_snapshot snapshot = { .mm = message->mm, .mm_id = message->mm_id };
+	const struct mapping_layout *at = programs->source.layout;
+	struct guest_memory *memory = programs->source.memory;
+	struct space *space = space_of(programs, message->mm_id);
+	struct cursor objects =
+		cursor_over(message->objects, message->header.size - sizeof(*message));
+	struct copied_object object;
+	struct guest_mapping mapping;
+
+	if (!space || !guest_memory_can_afford(memory, NEED_KERNEL))
+		return;
+	space->copied.len = 0;
+	guest_memory_begin_work(memory);
+	memory->copy = objects;
+	while (space->copied.len < MAX_COPIED_CODE && copied_object_next(&objects, &object)) {
+		if (object.kind == OBJECT_MAPPING &&
+		    guest_memory_u64(memory, object.address + at->flags) & VM_EXEC &&
+		    mapping_find(memory, at, &snapshot,
+				 guest_memory_u64(memory, object.address + at->start),
+				 &mapping) == MAPPING_FOUND &&
+		    (!mapping.file || mapping.inode.size) &&
+		    !vec_push(&space->copied,
+			      seen_between(&mapping, message->mm_flushes, mapping.flushes)))
+			break;
+	}
+	memory->copy = (struct cursor){ 0 };
+	guest_memory_end_work(memory);
+}
+
+bool guest_programs_locate(struct guest_programs *programs, const struct program_sample *sample,
 			   uint64_t address, struct location *location)
 {
+	const struct guest_snapshot *snapshot = sample->snapshot;
 	struct space *space = snapshot->mm_id ? space_of(programs, snapshot->mm_id) : NULL;
+	struct known_mapping *known =
+		space ? find_mapping(&programs->source, snapshot, space, address) : NULL;
 
-	if (!space)
-		return false;
-
-	const uint64_t flushes = snapshot->mm_flushes;
-	struct known_mapping *known = known_at(space, address);
-
-	if ((!known || flushes > known->last) && !space->gone &&
-	    guest_memory_can_afford(programs->memory, NEED_PROGRAM))
-		known = look_up(programs, snapshot, space, known, address);
 	if (!known)
 		return false;
-	if (flushes < known->first || flushes > known->last)
+	if (!names(known, snapshot->mm_flushes)) {
 		*location = (struct location){ &programs->uncertain, address };
-	else if (known->image == &programs->anonymous)
-		*location = (struct location){ known->image, address };
-	else
-		*location = (struct location){ known->image, address + known->mapping.offset -
-								     known->mapping.start };
+		return true;
+	}
+
+	const struct guest_mapping *mapping = &known->mapping;
+	const bool has_file = mapping->file || mapping->vdso_image;
+
+	if (has_file && !known->file && !(known->file = file_of(programs, snapshot, mapping)))
+		return false;
+	if (!(has_file && known->file->is_elf) &&
+	    guest_jits_locate(&programs->jits, sample, address, !has_file, location))
+		return true;
+	*location = has_file ? (struct location){ guest_file_image(known->file, sample->time),
+						  address + mapping->offset - mapping->start }
+			     : (struct location){ &programs->anonymous, address };
 	return true;
 }

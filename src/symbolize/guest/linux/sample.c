@@ -96,11 +96,16 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 	if (address > kernel->text.end && range_has(host_arch->addresses.linux_modules, address)) {
 		struct guest_module *module = guest_modules_find(
 			&kernel->modules, address, space->earliest, space->latest, space->snapshot);
+		struct location location =
+			image_locate(module ? &module->image : &space->fallback->modules, address);
 
-		frames_add(
-			space->frames,
-			image_locate(module ? &module->image : &space->fallback->modules, address),
-			is_return);
+		if (!module)
+			guest_bpf_locate(&kernel->bpf, address,
+					 (struct bpf_moment){
+						 space->earliest, space->latest,
+						 space->snapshot ? space->snapshot->bpf_stamp : 0 },
+					 &location);
+		frames_add(space->frames, location, is_return);
 		if (!module)
 			return kernel->layout.modules.known || kernel->frame_pointers.are_kept
 				       ? &none
@@ -117,17 +122,22 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 static bool locate_in_program(const struct linux_space *space, uint64_t address,
 			      struct location *location)
 {
+	const struct program_sample sample = { space->snapshot, space->latest,
+					       space->frames->writer };
+
 	return space->snapshot &&
-	       guest_programs_locate(&space->kernel->programs, space->snapshot, address, location);
+	       guest_programs_locate(&space->kernel->programs, &sample, address, location);
 }
 
 static void add_program_frame(struct linux_space *space, uint64_t address)
 {
 	struct location location;
 
+	guest_memory_begin_work(space->kernel->memory);
 	if (!locate_in_program(space, address, &location))
 		location = image_locate(&space->fallback->programs, address);
 	frames_add(space->frames, location, false);
+	guest_memory_end_work(space->kernel->memory);
 }
 
 static struct frame_rule visit_program(void *context, const struct unwinder *unwinder, size_t depth)
@@ -137,11 +147,6 @@ static struct frame_rule visit_program(void *context, const struct unwinder *unw
 	bool is_return = !unwinder->is_exact;
 	struct location location;
 
-	/* Without the guest's files, one frame stands for a program. */
-	if (!space->kernel->memory->root) {
-		add_program_frame(space, address);
-		return end_of_walk(CUT_GUEST_NO_ROOT);
-	}
 	if (!locate_in_program(space, address, &location)) {
 		if (!depth)
 			frames_add(space->frames, image_locate(&space->fallback->programs, address),
@@ -151,7 +156,7 @@ static struct frame_rule visit_program(void *context, const struct unwinder *unw
 
 	const struct frame_rule rule = location.image == &space->kernel->programs.uncertain
 					       ? end_of_walk(CUT_NO_MAPPING)
-					       : image_frame_rule(&location, &is_return);
+					       : guest_file_frame_rule(&location, &is_return);
 
 	frames_add(space->frames, location, is_return);
 	return rule;
@@ -260,6 +265,16 @@ static struct frame_rule visit_kernel(void *context, const struct unwinder *unwi
 				    .orc = rule };
 }
 
+static enum cut_reason unwind_program(struct linux_space *space, struct unwinder *unwinder)
+{
+	guest_memory_begin_work(space->kernel->memory);
+
+	const enum cut_reason cut = walk_stack(unwinder, visit_program, space, MAX_PROGRAM_FRAMES);
+
+	guest_memory_end_work(space->kernel->memory);
+	return cut;
+}
+
 static enum cut_reason unwind(struct linux_space *space, const struct sample_message *sample)
 {
 	struct unwinder unwinder;
@@ -273,7 +288,7 @@ static enum cut_reason unwind(struct linux_space *space, const struct sample_mes
 	/* The saved registers are then still those of a program that has been unmapped. */
 	if (space->in_exec)
 		return CUT_IN_TRANSITION;
-	return walk_stack(&unwinder, visit_program, space, MAX_PROGRAM_FRAMES);
+	return unwind_program(space, &unwinder);
 }
 
 void linux_resolve_frames(struct linux_kernel *kernel, struct fallback_images *fallback,
