@@ -54,6 +54,7 @@ uint64_t recorder_plan_perf(struct recorder *recorder)
 				       .stack_bytes = options->stack_bytes,
 				       .system_wide = options->whole_host,
 				       .is_beside_guests = options->guests,
+				       .off_cpu = options->off_cpu,
 				       .cpus = options->cpus,
 				       .pids = options->pids,
 				       .tids = options->tids,
@@ -61,6 +62,7 @@ uint64_t recorder_plan_perf(struct recorder *recorder)
 				       .stack_ends = recorder->stack_ends };
 	vec_each(event, &options->events)
 		frequency += likely_frequency(recorder, event_rate(event, options->rate));
+	frequency += options->off_cpu ? WAIT_STACKS_A_SECOND : 0;
 	perf->helpers = helper_threads(perf, frequency, this_machine_size());
 	return frequency;
 }

@@ -389,8 +389,8 @@ void explain_unsampled(const struct stream *stream, uint32_t reason, struct buff
 		[UNSAMPLED_SLOW_POLLS] = "dom0 could not poll at the rate that was asked for; give "
 					 "dom0 more CPU time, or profile fewer guests",
 		[UNSAMPLED_NOT_WATCHED] = "it ran before xprof noticed it, or after the last poll",
-		[UNSAMPLED_WAITS] =
-			"tasks switched too often for a stack to be taken of every wait",
+		[UNSAMPLED_WAITS] = "no stack was taken of those waits, which were among very "
+				    "many, or began before the recording",
 		[UNSAMPLED_HOST_TIMER] = "Xen counted it as running, and its timer took no sample",
 		[UNSAMPLED_SHORT_TASKS] = "tasks ended before their next sample was due",
 		[UNSAMPLED_SHORT_TASKS_OR_KERNEL] =

@@ -33,6 +33,8 @@ void command_deinit(struct command *command);
 /* Each thread needs descriptors of its own. Call it after the command has been forked. */
 void raise_file_limit(void);
 
+#define WAIT_STACKS_A_SECOND 4000 /* at most, for --off-cpu, on each CPU */
+
 struct stack_ends;
 
 struct perf_options {
@@ -43,6 +45,7 @@ struct perf_options {
 	uint32_t stack_bytes; /* to copy of a program's stack; 0 follows frame pointers */
 	bool system_wide;
 	bool is_beside_guests;
+	bool off_cpu; /* it needs stacks */
 	u32_vec cpus; /* empty: all */
 	u32_vec pids;
 	u32_vec tids;

@@ -246,7 +246,8 @@ static struct error *add_rings_of(struct perf_source *perf, const struct attach_
 	}
 	vec_each(cpu, &cpus)
 		if (!map_get(&has_ring, *cpu) &&
-		    (is_sideband(perf, counter) || !chosen->len || has_number(chosen, *cpu)))
+		    (is_sideband(perf, counter) || counter->role == ROLE_SWITCHES || !chosen->len ||
+		     has_number(chosen, *cpu)))
 			TRY(add_ring(perf, plan, counter, *cpu));
 	return NULL;
 }

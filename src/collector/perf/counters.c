@@ -10,6 +10,7 @@
 #include <xprof/base/io.h>
 #include <xprof/collector/sizes.h>
 #include <xprof/stream/perf_record.h>
+#include <xprof/stream/waits.h>
 
 #define SYSCTL(name) "/proc/sys/kernel/perf_event_" name
 /* The kernel stretches a shorter timer period without saying so, which would falsify weights. */
@@ -17,6 +18,7 @@
 /* Xen's timer is never set under 100 us ahead, so it misses ticks that are not well apart. */
 #define MIN_XEN_CLOCK_PERIOD UINT64_C(200000)
 #define SIDEBAND_RING_PAGES 64
+#define SWITCH_RING_PAGES 512
 
 static struct perf_event_attr base_attr(const struct perf_options *options,
 					const struct event *event)
@@ -64,13 +66,14 @@ static struct error *new_counter(struct perf_source *perf, const struct event *e
 	return NULL;
 }
 
+static const struct event dummy = { .name = "dummy",
+				    .unit = "events",
+				    .type = PERF_TYPE_SOFTWARE,
+				    .config = PERF_COUNT_SW_DUMMY,
+				    .exclude_kernel = true };
+
 static struct error *add_sideband_counter(struct perf_source *perf)
 {
-	static const struct event dummy = { .name = "dummy",
-					    .unit = "events",
-					    .type = PERF_TYPE_SOFTWARE,
-					    .config = PERF_COUNT_SW_DUMMY,
-					    .exclude_kernel = true };
 	struct perf_counter *counter;
 	int errnum;
 
@@ -293,12 +296,54 @@ static struct error *add_counter(struct perf_source *perf, const struct event *e
 	return NULL;
 }
 
+static struct error *add_wait_counters(struct perf_source *perf)
+{
+	static const struct event switches = { .name = "context-switches",
+					       .unit = "events",
+					       .type = PERF_TYPE_SOFTWARE,
+					       .config = PERF_COUNT_SW_CONTEXT_SWITCHES };
+	struct perf_counter *counter;
+	int errnum;
+
+	perf->sleepers = (struct sleepers){ .feed = perf->feed };
+	perf->sleepers.source = feed_add_source(
+		perf->feed,
+		&(struct source_def){ .name = "perf",
+				      .event = OFF_CPU_EVENT,
+				      .unit = TIME_UNIT,
+				      .flags = source_flags(perf->options, (struct rate){ 0 }) |
+					       SOURCE_OFF_CPU,
+				      .stack_bytes = perf->options->stack_bytes });
+
+	/* The switches are enabled first, so that no stack comes without its own. */
+	TRY(new_counter(perf, &dummy, &counter));
+	counter->role = ROLE_SWITCHES;
+	counter->source = perf->sleepers.source;
+	counter->ring_pages = SWITCH_RING_PAGES;
+	counter->attr = base_attr(perf->options, &dummy);
+	counter->attr.context_switch = 1;
+	TRY(probe(perf, counter, &errnum));
+	if (errnum)
+		return explain(perf, counter, errnum);
+
+	TRY(new_counter(perf, &switches, &counter));
+	counter->role = ROLE_WAIT_STACKS;
+	counter->source = perf->sleepers.source;
+	TRY(try_event(perf, (struct rate){ .count = 1 }, counter, &errnum));
+	if (!errnum && counter->attr.exclude_kernel)
+		return error_new("--off-cpu must sample the kernel; run as root, or set "
+				 "kernel.perf_event_paranoid to 1");
+	return errnum ? explain(perf, counter, errnum) : NULL;
+}
+
 struct error *perf_choose_counters(struct perf_source *perf)
 {
 	perf->max_stack = (uint32_t)read_number(SYSCTL("max_stack"), PERF_MAX_STACK_DEPTH);
 	TRY(add_sideband_counter(perf));
 	vec_each(event, &perf->options->events)
 		TRY(add_counter(perf, event));
+	if (perf->options->off_cpu)
+		TRY(add_wait_counters(perf));
 	/* Lost sideband records are charged to the first table. */
 	perf->counters.data[0].source = perf->counters.data[1].source;
 	return NULL;

@@ -10,8 +10,17 @@ void perf_lose_sideband(struct perf_source *perf)
 	if (perf->needs_scan)
 		return;
 	perf->needs_scan = perf->has_lost_sideband = true;
+	sleepers_doubt_all(&perf->sleepers, monotonic_ns()); /* some may have ended */
 	feed_mark(perf->feed, MESSAGE_FORGET);
 	feed_loss(perf->feed, perf->counters.data[0].source, HOST_DOMAIN, LOSS_TASK_EVENTS, 1, 0);
+}
+
+static void follow_task(struct perf_source *perf, const struct task_message *task)
+{
+	if (!perf->options->system_wide)
+		perf_follow_record(perf, task);
+	if (perf->options->off_cpu)
+		sleepers_follow(&perf->sleepers, task);
 }
 
 static void set_word(uint8_t *message, size_t offset, uint64_t value)
@@ -35,8 +44,8 @@ static void decode_sideband(struct perf_source *perf, const struct perf_ring *ri
 	else if (sideband.header.type == MESSAGE_MAPPING)
 		set_word(sideband.mapping, offsetof(struct mapping_message, stamp_floor),
 			 ring->time >= perf->file_clock.time ? perf->file_clock.stamp : 0);
-	else if (!perf->options->system_wide)
-		perf_follow_record(perf, &sideband.task);
+	else
+		follow_task(perf, &sideband.task);
 	if (!perf->needs_scan &&
 	    !feed_try(perf->feed, &sideband.header, sideband.size, sideband.text))
 		perf_lose_sideband(perf);
@@ -89,6 +98,14 @@ static uint64_t weigh(struct perf_ring *ring, uint64_t period)
 	return reading_is_shared(share) ? reading_scaled(share) : period;
 }
 
+void perf_trim_stack(const struct perf_source *perf, struct perf_sample *sample)
+{
+	if (sample->stack.left && perf->options->stack_ends)
+		sample->stack.left = stack_ends_trim(perf->options->stack_ends, sample->tid,
+						     perf_sample_stack_pointer(sample),
+						     sample->stack.at, sample->stack.left);
+}
+
 /* Other threads may copy the stack later, unless the record is itself a copy that will not last. */
 static void send_sample(struct perf_source *perf, const struct perf_ring *ring,
 			struct perf_sample sample)
@@ -96,10 +113,7 @@ static void send_sample(struct perf_source *perf, const struct perf_ring *ring,
 	const uint32_t source = ring->counter->source;
 	struct pending_copy copy = { 0 };
 
-	if (sample.stack.left && perf->options->stack_ends)
-		sample.stack.left = stack_ends_trim(perf->options->stack_ends, sample.tid,
-						    perf_sample_stack_pointer(&sample),
-						    sample.stack.at, sample.stack.left);
+	perf_trim_stack(perf, &sample);
 	if (perf->feed->ring->is_held && perf->copies.len < perf->copies.cap &&
 	    (uintptr_t)sample.stack.at - (uintptr_t)ring->data < ring->size)
 		sample.defers_stack = &copy;
@@ -127,6 +141,10 @@ static void decode_sample(struct perf_source *perf, struct perf_ring *ring, uint
 	ring->seen++;
 	if (!is_wanted(perf, ring, &sample))
 		return;
+	if (counter->role == ROLE_WAIT_STACKS) {
+		perf_take_wait_stack(perf, sample);
+		return;
+	}
 	ring->kept++;
 	if (!perf->options->system_wide)
 		add_to_coverage(ring, sample.period);
@@ -138,6 +156,11 @@ static void decode_sample(struct perf_source *perf, struct perf_ring *ring, uint
 /* Where other programs' samples are dropped, they are taken to have had their share of the loss. */
 void perf_lose_samples(struct perf_source *perf, const struct perf_ring *ring, uint64_t count)
 {
+	/* Its wait is timed all the same. */
+	if (ring->counter->role == ROLE_WAIT_STACKS)
+		return;
+	if (ring->counter->role == ROLE_SWITCHES)
+		sleepers_doubt_all(&perf->sleepers, monotonic_ns());
 	if (count && ring->is_cpu_wide && ring->kept < ring->seen)
 		count = 1 + (uint64_t)((unsigned __int128)count * ring->kept / ring->seen);
 	if (adds_to_coverage(ring))
@@ -180,6 +203,10 @@ void perf_decode(struct perf_source *perf, struct perf_ring *ring,
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		decode_sample(perf, ring, record->misc, &body);
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		perf_take_switch(perf, ring, record->misc, body);
 		break;
 	case PERF_RECORD_LOST:
 		decode_lost(perf, ring, &body);

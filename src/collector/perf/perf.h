@@ -8,6 +8,7 @@
 #include <xprof/collector/collector.h>
 #include <xprof/stream/perf_record.h>
 
+#include "sleepers.h"
 #include "tasks.h"
 
 /* How much of the time a hardware event has had a counter. The counts are not used. */
@@ -27,9 +28,22 @@ struct perf_coverage {
 	bool has_tried_whole_cpus;
 };
 
+enum counter_role {
+	ROLE_USUAL,
+	ROLE_SWITCHES,	  /* for --off-cpu, records of every switch */
+	ROLE_WAIT_STACKS, /* and the stack at each, or each nth */
+};
+
+/* How often a ring takes the stacks of waits. */
+struct perf_pace {
+	uint64_t period;       /* 0 until it has been changed from 1 */
+	uint64_t since, taken; /* the last review, and the ring's samples by then */
+};
+
 /* One event. A source's first is a dummy for the sideband records: of tasks and mappings. */
 struct perf_counter {
 	struct event event;
+	enum counter_role role;
 	struct perf_event_attr attr;
 	struct event_plan plan;
 	uint32_t source; /* its id in the feed */
@@ -62,7 +76,8 @@ struct perf_ring {
 	uint64_t remainder;    /* of the counter's quantum */
 	size_t first_descriptor, descriptor_count;
 	size_t ended_descriptors; /* the one after them is watched for all the rest */
-	struct perf_share share;  /* only when whole CPUs are sampled */
+	struct perf_pace pace;
+	struct perf_share share; /* only when whole CPUs are sampled */
 };
 
 /* Records are multiples of eight bytes, so a word never wraps. */
@@ -113,6 +128,8 @@ struct perf_source {
 	uint64_t next_scan;
 	struct cpu_watch cpu_watch;
 	uint64_t next_share_poll, share_interval;
+	struct sleepers sleepers;
+	uint64_t next_review; /* of the pace of their stacks */
 };
 
 static inline bool is_sideband(const struct perf_source *perf, const struct perf_counter *counter)
@@ -193,6 +210,24 @@ void perf_lose_samples(struct perf_source *perf, const struct perf_ring *ring, u
 uint64_t perf_last_loss(const struct perf_ring *ring);
 void perf_account_lost(struct perf_source *perf, struct perf_ring *ring);
 
+/* Leaves out of its stack what lies beyond the thread's outermost frame. */
+void perf_trim_stack(const struct perf_source *perf, struct perf_sample *sample);
+
+/* off_cpu.c. The threads of -p and -t may be asleep from the start. The poll says when it is due.
+ */
+MUST_CHECK struct error *perf_start_off_cpu(struct perf_source *perf, uint64_t time);
+uint64_t perf_poll_off_cpu(struct perf_source *perf);
+void perf_take_wait_stack(struct perf_source *perf, struct perf_sample sample);
+void perf_take_switch(struct perf_source *perf, const struct perf_ring *ring, uint16_t misc,
+		      struct cursor body);
+
+/* Its message, from malloc; or NULL, with the feed's error set. */
+struct sample_message *perf_keep_sample(const struct perf_source *perf,
+					const struct perf_sample *sample);
+
+/* peek.c. Its context is the perf source. */
+peek_fn perf_peek;
+
 /* followed.c */
 enum thread_role {
 	THREAD_ENDED,
@@ -217,6 +252,9 @@ MUST_CHECK struct error *perf_refresh_followed(struct perf_source *perf);
 void perf_count_exit(struct perf_source *perf);
 void perf_read_counts(struct perf_source *perf, bool is_last);
 void perf_cover_short_tasks(struct perf_source *perf, bool is_last);
+
+/* Tries, once, to sample whole CPUs instead of each task. */
+void perf_move_to_whole_cpus(struct perf_source *perf, struct perf_counter *counter);
 
 /* scan.c: describes the tasks that exist already. False if the feed had no room for it all. */
 bool perf_scan_tasks(struct perf_source *perf);

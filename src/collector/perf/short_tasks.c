@@ -37,7 +37,7 @@ static bool count_is_comparable(const struct perf_counter *counter)
 }
 
 /* A tracepoint may be hit so often elsewhere that the rings would hold little else. */
-static void sample_whole_cpus(struct perf_source *perf, struct perf_counter *counter)
+void perf_move_to_whole_cpus(struct perf_source *perf, struct perf_counter *counter)
 {
 	struct perf_coverage *coverage = &counter->coverage;
 
@@ -141,7 +141,7 @@ static void report_missing(struct perf_source *perf, struct perf_counter *counte
 	if (!is_clearly_short(coverage, missing, period))
 		return;
 	if (!is_last) {
-		sample_whole_cpus(perf, counter);
+		perf_move_to_whole_cpus(perf, counter);
 		/* A live thread may yet finish the period that it has begun. */
 		missing -= MIN(missing, perf->live_threads * period);
 	}
@@ -161,7 +161,7 @@ void perf_cover_short_tasks(struct perf_source *perf, bool is_last)
 		if (!can_miss(perf, counter))
 			continue;
 		if (counter->coverage.debt >= FEW_TASKS * SAMPLES_PER_EXIT)
-			sample_whole_cpus(perf, counter);
+			perf_move_to_whole_cpus(perf, counter);
 		if (counter->coverage.count)
 			report_missing(perf, counter, is_last);
 		counter->coverage.count = 0;

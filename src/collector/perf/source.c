@@ -95,7 +95,10 @@ static struct error *start(struct source *source)
 		perf_lose_sideband(perf);
 	TRY(control(perf, false, PERF_EVENT_IOC_ENABLE));
 	perf_start_multiplexing(perf);
-	return NULL;
+	if (!perf->options->off_cpu)
+		return NULL;
+	source->due = monotonic_ns();
+	return perf_start_off_cpu(perf, source->due);
 }
 
 static struct error *stop(struct source *source)
@@ -105,9 +108,11 @@ static struct error *stop(struct source *source)
 	perf_warn_of_multiplexing(perf);
 	perf_read_counts(perf, true);
 
+	const uint64_t end = monotonic_ns();
 	struct error *error = control(perf, false, PERF_EVENT_IOC_DISABLE);
 
 	perf_drain(perf);
+	sleepers_finish(&perf->sleepers, end);
 	vec_each(ring, &perf->rings)
 		perf_account_lost(perf, ring);
 	perf_cover_short_tasks(perf, true);
@@ -131,6 +136,11 @@ static struct error *poll_rings(struct source *source)
 	source->finished = !perf->options->system_wide && !perf_has_live_tasks(perf);
 	source->fd = woken ? -1 : perf->epoll;
 	source->due = monotonic_ns() + (woken ? REST_AFTER_WAKE : drain_interval(perf));
+	if (perf->options->off_cpu) {
+		const uint64_t due = perf_poll_off_cpu(perf);
+
+		source->due = MIN(source->due, due);
+	}
 	perf->was_woken = woken;
 	return NULL;
 }
@@ -147,6 +157,7 @@ static void destroy(struct source *source)
 	vec_deinit(&perf->heap);
 	workers_destroy(perf->workers);
 	vec_deinit(&perf->copies);
+	sleepers_deinit(&perf->sleepers);
 	vec_deinit(&perf->processes);
 	map_deinit(&perf->followed);
 	free(perf->unwrapped);

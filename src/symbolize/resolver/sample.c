@@ -2,6 +2,7 @@
 #include "sample.h"
 
 #include "user_stack.h"
+#include "waits.h"
 
 #define PREFETCH_BYTES 2048
 
@@ -168,6 +169,19 @@ static void add_host_frames(struct resolver *resolver, const struct sample_messa
 	add_program_frames(resolver, sample, process, frames);
 }
 
+/* The recorder's own threads wait for samples, which says nothing. */
+static void add_wait(struct resolver *resolver, const struct sample_message *sample,
+		     const struct process *process, struct frames *frames)
+{
+	struct context_def context = context_of(sample, process_comm(process, sample->tid));
+
+	if (map_get(&resolver->own_processes, sample->pid))
+		return;
+	context.flags = waits_flags(sample, waits_add_kernel_frames(resolver, sample, frames));
+	add_program_frames(resolver, sample, process, frames);
+	resolver_record(resolver, sample, frames, &context);
+}
+
 struct error *resolver_add_sample(struct resolver *resolver, const struct sample_message *sample)
 {
 	struct guest_symbols *guest = resolver_guest(resolver, sample->domain);
@@ -181,6 +195,10 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 		return NULL;
 	}
 	frames_init(&frames, resolver->writer, why_source_cut(resolver, sample));
+	if (!guest && source_of(resolver, sample)->flags & SOURCE_OFF_CPU) {
+		add_wait(resolver, sample, process, &frames);
+		return NULL;
+	}
 	if (!guest && sample->mode == MODE_KERNEL && host_kernel_is_coming(&resolver->kernel))
 		return wait_for_kernel(resolver, sample, process, &frames);
 	if (resolver_is_in_xen(resolver, sample))
