@@ -13,7 +13,7 @@
 static const char help[] =
 	"Usage: xprof report [-i FILE]... [options] [profile specification]\n"
 	"\n"
-	"Show where the time in a recording went.\n"
+	"Show what is wrong with the host, and where the time in a recording went.\n"
 	"\n"
 	"  -i, --input FILE        the recording (default " DEFAULT_RECORDING "), or a folder of\n"
 	"                          segments; several are merged\n"
@@ -40,7 +40,8 @@ static const char help[] =
 	"      --comm LIST         command names\n"
 	"      --pid LIST          process ids\n"
 	"      --tid LIST          thread ids\n"
-	"      --cpu LIST          CPUs, such as 0,2-5; on Xen, dom0's vCPUs\n"
+	"      --cpu LIST          CPUs, such as 0,2-5; on Xen, dom0's vCPUs for its own\n"
+	"                          samples, and physical CPUs for guests'\n"
 	"      --image LIST        the innermost frame's image, by name or path\n"
 	"      --symbol LIST       the innermost frame's function\n"
 	"      --event LIST        the tables of these events\n"

@@ -31,6 +31,11 @@ _AFTER_ also has, with the same unit. If there is none, that is an error.
 When one function grows, the shares of all the others shrink. If both recordings
 are of the same amount of work, *--absolute* shows what each function took.
 
+On Xen, each domain's running and waiting time come first, as a share of one CPU,
+or with *--absolute* as time. Running is Xen's own count, and is *exact*. So is
+waiting, except that a guest's is *sampled* without *--xen-trace*. Its causes are
+those of the side that waited more.
+
 # NOISE
 
 If nothing changed, the chance that any row at all is marked is at most the
@@ -38,6 +43,9 @@ error rate. Each row has a likelihood-ratio test with a Chernoff bound, and its
 p-value is multiplied by the number of rows (Bonferroni). Samples of uneven
 weight count as fewer even ones (Kish), which is an approximation. The test errs
 towards *noise*: record for longer to see smaller changes.
+
+Where Xen's count for a domain has moved by more than a tenth, only the split of
+that count among the domain's rows is taken to be sampled.
 
 It takes samples to be independent, and knows nothing of other differences
 between runs. A busier machine, a cold cache or another clock speed changes a
@@ -79,6 +87,11 @@ of the samples that pass the filters.
  "error_rate": 0.01,
  "before": {"input": "a", "samples": 1000, "weight": 1000000000, "warnings": []},
  "after": {"input": "b", "samples": 1000, "weight": 1000000000, "warnings": []},
+ "domains": [
+  {"domain_name": "web", "waiting_is_sampled": true,
+   "before": {"running_ns": 1000000000, "waiting_ns": 0, "blocked_ns": 0,
+              "waited_for": []},
+   "after": null}],
  "rows": [
   {"domain_name": "web", "layer": "user", "image": "server", "symbol": "parse",
    "before": {"samples": 100, "weight": 100000000, "percent": 10.0},
@@ -88,7 +101,9 @@ of the samples that pass the filters.
 
 *domain_name* is null for the host, and *symbol* if it is unknown. Under
 *--absolute*, *measure* is *weight* and *change* is in the unit. *p_value* is a
-bound that already allows for the number of rows.
+bound that already allows for the number of rows. In *domains*, a side is null if
+it lacks that domain, and *waited_for* is as in *xprof-report*(1). The outer
+*before* and *after* also have *elapsed_ns*, the time that was recorded.
 
 # EXIT STATUS
 

@@ -172,8 +172,9 @@ These need root, in dom0.
 	offline, or another program has a xenoprof session.
 
 *--xen-trace*
-	From Xen's trace buffers, add Xen's time by VM-exit reason, counts of
-	hypercalls, and exact waiting times. The tables are *vm-exits* and
+	From Xen's trace buffers, add Xen's time by VM-exit reason and guest function,
+	counts of hypercalls, exact waiting times with their causes, and the latency
+	of wake-ups. The tables are *vm-exits* and
 	*hypercalls*. A running xentrace is left alone.
 
 *--guest-root*=_domain_:_dir_

@@ -24,10 +24,11 @@ Time that Xen or the kernel counted and that no sample stands for is the row
 in its domain's total and in every format. A *~* marks a figure that rests on
 fewer than 10 samples.
 
-The text report has, for each table, the time by domain and layer (xen, kernel,
+The text report opens with *FINDINGS*, if there are any. It has, for each table, the time by domain and layer (xen, kernel,
 module, user) and then the hottest functions. The table with guests comes first,
 and those from Xen's trace last.
-How each vCPU spent its time follows. The report ends with what is missing and
+How each vCPU spent its time follows, with why domains waited, the latency of
+wake-ups, scheduler settings, and the guests that started or ended. The report ends with what is missing and
 why: damage, lost and throttled samples, and by image the cut stacks and the
 samples without names or lines. Urgent warnings come first, then the others by the
 share of their table that they affect, then those of unknown size. A warning has a
@@ -79,8 +80,9 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	build has equally many, and are otherwise kept apart. Functions that the
 	linker folded into one are shown as _a | b_.
 
-	On Xen, *cpu* is a vCPU of dom0, and only dom0's own samples have one. *vcpu*
-	is of the sample's domain. The physical CPU is not recorded.
+	On Xen, *cpu* is the physical CPU for a guest's sample from the vcpu source,
+	and a vCPU of dom0 for dom0's own. The two never share a row. *vcpu* is of
+	the sample's domain.
 
 	*srcline* is _FILE_:_LINE_ of the address, as *addr2line*(1) gives it. The
 	file has its whole path only where two files have one name. Lines are not in
@@ -110,6 +112,9 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	function's total. Percentages are of the whole table. In text, these rows
 	replace the usual ones unless *--children* is given.
 
+	The callers of a VM exit, such as *CPUID* or *IOIO*, are the guest's functions,
+	and need no *-g*. Each row also has the port, MSR or MMIO address, if any.
+
 *--interval* _TIME_
 	Show each domain's work, waiting for a CPU and lost samples in steps of
 	_TIME_, such as *1s* or *5m*, from the start of the recording or *--since*.
@@ -138,14 +143,16 @@ the whole that is. A filter that matches nothing gives a warning.
 
 *--domain* _LIST_
 	Domain ids or names. The host is 0, with or without Xen. The report then
-	leaves out the recorder's options, and its warnings about other guests.
+	leaves out the recorder's options, and its warnings about other guests. Those
+	that took a CPU from these domains become "other guests", unless they are in
+	the list too.
 
 *--comm* _LIST_
 	Command names.
 
 *--pid* _LIST_, *--tid* _LIST_, *--cpu* _LIST_
 	Process ids, thread ids, or CPUs, as numbers and ranges: *0,2-5*. On Xen the
-	CPUs are dom0's vCPUs, and a warning says how much is left out for having none.
+	CPUs are as for *--sort*, and a warning says how much is left out for having none.
 
 *--image* _LIST_
 	The image of the innermost frame, by name or, if the item has a slash, by
@@ -208,6 +215,31 @@ The next three replace an image's recorded names. A file of another build is ref
 *--passive-images* _LIST_
 	Guests' kernels, paired with the guests by position, or as _DOMAIN:FILE_.
 
+# FINDINGS
+
+A report opens with at most five sentences on what is wrong, the costliest first.
+Each has a command that shows more. A healthy host has none. They cover the
+domains and the time that the filters pass. Their percentages are of the time of
+all the domain's vCPUs.
+
+*crashed*
+	A guest crashed, or was stopped by its watchdog.
+
+*starved*
+	Other domains held a domain's CPUs for at least 100 ms, 5% of the time of one
+	vCPU, and 10% of the time that it wanted to run.
+
+*capped*
+	Its cap kept it waiting for as long.
+
+*slow_wakeups*
+	It is not starved, but 1 wake-up in 100 of a vCPU took 5 ms or more, mostly
+	behind other domains. This needs *--xen-trace* and 200 wake-ups.
+
+*vm_exits*
+	Xen spent a quarter of a guest's CPU time, and a tenth of one vCPU, on its VM
+	exits. This needs *--xen-trace*.
+
 # TIMES
 
 *03:10*, *03:10:30*
@@ -251,9 +283,19 @@ format shows both as \\xNN.
  "domains": [
   {"domain": 1, "domain_name": "web", "host": "rack4", "uuid": "...",
    "vcpu_times": "sampled",
+   "scheduling": [
+    {"time_ns": 1767582600000000000, "scheduler": "credit2", "weight": 256,
+     "cap": 0, "hard_affinity": ["0"], "soft_affinity": ["0-3"]}],
    "vcpus": [
     {"vcpu": 0, "running_ns": 4100000000, "waiting_ns": 900000000,
-     "blocked_ns": 5000000000}]}],
+     "blocked_ns": 5000000000,
+     "waited_for": [
+      {"cause": "domain", "domain": 3, "domain_name": "batch", "ns": 873000000},
+      {"cause": "unknown", "ns": 27000000}]}]}],
+ "findings": [
+  {"kind": "starved", "domain": 1, "domain_name": "web",
+   "text": "web waited 900 ms (9%) for CPU 0; batch held it for 97% of that",
+   "command": "xprof report --domain 3"}],
  "warnings": ["..."]}
 ```
 
@@ -269,6 +311,32 @@ Three fields are there only where they apply. A row of 1 to 9 samples has
 *few_samples*, which is true. A table with *[unsampled]* rows has their sum as
 *unsampled_weight*. A domain whose running time is too low, because Xen's clock
 went backwards, has *clock_stepped_back*, which is true.
+
+*waited_for* adds up to *waiting_ns*, the largest first. A *cause* is *domain*,
+*cap* or *unknown*. The domain that held the CPU need not be in *domains*; its id
+and name are null if *--domain* leaves it out.
+
+These are there where they were recorded. Times of day count from 1970.
+
+*scheduling*
+	The domain's settings, and then each change, with the time at which it was
+	seen. *cap* is in percent of one CPU, or 0. An affinity has a list for each vCPU.
+
+*started_ns*, *ended_ns*, *ending*
+	For a guest that started or ended in the reported time. *ending* is
+	*powered_off*, *rebooted*, *suspended*, *crashed*, *watchdog*, *soft_reset*,
+	*destroyed* or *unknown*.
+
+*wakeups*
+	In a vCPU, from the trace: *count*, *median_ns* and *p99_ns*, which are within
+	3.2%, and up to five *worst* cases, each with its *time_ns* and *ns*.
+
+*cpu_is_physical*
+	True in a row whose *cpu* is not a vCPU of dom0.
+
+*operand*
+	In a row of a VM exit's callers, such as *port 0x64*, *MSR 0x6e0* or
+	*MMIO 0xfee00380*.
 
 *--children* adds *children_samples*, *children_weight* and *children_percent* to
 each row, and adds rows for what was only ever a caller. *--callers* and

@@ -16,7 +16,8 @@ Counting ends when the command or the given tasks do, at *--duration*, or on
 SIGINT, SIGTERM, SIGQUIT or SIGHUP, which are passed on to the command.
 
 As root in a Xen dom0, it also gives the CPU time that each domain used
-meanwhile. No guest is paused or read. Of a guest that ends, up to its last
+meanwhile, how long it waited for a CPU, and for which domain or cap. A guest's
+waiting and all causes are estimated from ten readings a second. No guest is paused or read. Of a guest that ends, up to its last
 100 ms are missing, and it is marked. The events are those of dom0's own kernel.
 
 A count is one of these:
@@ -94,9 +95,12 @@ One object, on one line, for the run or for each interval.
              "enabled_ns": 1900000000, "running_ns": 950000000,
              "percent_measured": 50.00}],
  "domains": [{"domain": 1, "domain_name": "web",
-              "running_ns": 1200000000, "ended": false}]}
+              "running_ns": 1200000000, "waiting_ns": 700000000,
+              "waited_for": [{"cause": "cap", "ns": 700000000}],
+              "ended": false}]}
 ```
 
+*waited_for* is as in *xprof-report*(1).
 *count* and *raw_count* are null for an event without a value. *user_ns* and
 *system_ns* are there if the command was counted to its end. With *--per-cpu* or
 *--per-thread* an event has *cpu* or *tid*. Where the PMU gives a unit, such as

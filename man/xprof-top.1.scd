@@ -14,6 +14,9 @@ Samples as *xprof-record*(1) does, and shows the latest interval: the time by
 domain and layer above, and the hottest functions below. With nothing else to
 sample it takes the whole host, and all guests in a dom0.
 
+On Xen, the view begins with the six domains that waited longest for a CPU, and
+what they waited for, and with the guests that started or ended.
+
 When standard output is no terminal, it prints one report after another. On a
 terminal, the command gets no input, and its last line of output is shown at the
 bottom. Nothing is written to disk.

@@ -6,7 +6,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
-#define MAX_SOURCES 8
+#define MAX_SOURCES 16
 
 enum {
 	WATCH_SIGNALS,

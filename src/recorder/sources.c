@@ -14,7 +14,7 @@ static struct error *add_dom0_clock(struct recorder *recorder)
 
 	if (!recorder->options->whole_host)
 		return NULL;
-	return xen_add_dom0_clock(&collector->feed, &collector->sources);
+	return xen_add_dom0_clock(&collector->feed, recorder->xen, &collector->sources);
 }
 
 static struct error *add_xen(struct recorder *recorder)

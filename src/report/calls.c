@@ -25,8 +25,10 @@ struct call_tree {
 	struct row_maker *maker;
 	VEC(struct call) calls; /* indexed by id; 0 is above the roots */
 	VEC(struct first_call) firsts;
-	struct map others; /* ids, by set of contexts and node */
-	struct map rows;   /* of the sum at hand, by context and function */
+	struct map others;	    /* ids, by set of contexts and node */
+	struct map rows;	    /* of the sum at hand, by context and function */
+	struct intern operand_keys; /* of callers' rows that have one, by cells and operand */
+	u32_vec operand_rows;
 	u32_vec path;
 };
 
@@ -36,6 +38,8 @@ static void tree_deinit(struct call_tree *tree)
 	vec_deinit(&tree->firsts);
 	map_deinit(&tree->others);
 	map_deinit(&tree->rows);
+	intern_deinit(&tree->operand_keys);
+	vec_deinit(&tree->operand_rows);
 	vec_deinit(&tree->path);
 }
 
@@ -184,6 +188,33 @@ static struct error *warn_of_namesakes(struct profile *profile, const char *symb
 		    labels.keys.len, symbol, buffer_string(&list));
 }
 
+/* An exit's operand lies between it and the guest's function, and goes in that function's row. */
+static struct error *find_callers_row(struct call_tree *tree, row_vec *rows, struct call *call)
+{
+	const struct profile *profile = tree->maker->profile;
+	const struct call *caller = &tree->calls.data[call->caller];
+	const struct function *operand = profile_function(profile, caller->function);
+	uint32_t cells;
+
+	if (!caller->caller ||
+	    !(profile_image(profile, operand->image)->flags & IMAGE_HAS_OPERANDS))
+		return find_row(tree, rows, caller->function, call);
+	TRY(row_maker_cells(tree->maker, call->context, tree->calls.data[caller->caller].function,
+			    &cells));
+
+	const uint64_t key[] = { cells, (uintptr_t)operand->symbol };
+	const uint32_t id = intern_add(&tree->operand_keys, key, sizeof(key));
+
+	TRY_ALLOC(id);
+	if (id > tree->operand_rows.len)
+		TRY_ALLOC(vec_push(rows,
+				   (struct row){ .cells = intern_get(&profile->row_cells, cells),
+						 .operand = operand->symbol }) &&
+			  vec_push(&tree->operand_rows, (uint32_t)rows->len));
+	call->row = *BY_ID(tree->operand_rows, id);
+	return NULL;
+}
+
 static struct error *sum_relatives(struct call_tree *tree, enum relation relation,
 				   const char *symbol, struct relatives *out)
 {
@@ -205,11 +236,11 @@ static struct error *sum_relatives(struct call_tree *tree, enum relation relatio
 	vec_each(call, &tree->calls) {
 		const struct call *caller = &tree->calls.data[call->caller];
 		const struct call *subject = relation == CALLERS ? call : caller;
-		const struct call *relative = relation == CALLERS ? caller : call;
 
 		call->row = 0;
 		if (call->caller && matches[subject->function])
-			TRY(find_row(tree, &out->rows, relative->function, call));
+			TRY(relation == CALLERS ? find_callers_row(tree, &out->rows, call)
+						: find_row(tree, &out->rows, call->function, call));
 	}
 	TRY(count_once(tree, out->rows.data, out->rows.len));
 	vec_each(row, &out->rows)

@@ -240,6 +240,7 @@ struct row {
 	const struct cell *cells; /* in the order of the profile's sort keys */
 	struct tally tally;
 	struct tally with_callees; /* only if the request asks for children */
+	const char *operand; /* among the callers of a VM exit, such as "port 0x80"; or NULL */
 };
 
 typedef VEC(struct row) row_vec;

@@ -159,7 +159,7 @@ static int compare_rows(const void *left, const void *right, void *opaque)
 		order = COMPARE(b->tally.samples, a->tally.samples);
 	for (size_t i = 0; !order && i < profile->sort.len; i++)
 		order = compare_cells(profile, profile->sort.keys[i], a->cells[i], b->cells[i]);
-	return order;
+	return order ?: strcmp(a->operand ?: "", b->operand ?: "");
 }
 
 static void sort_rows(struct profile *profile, row_vec *rows)

@@ -37,11 +37,11 @@ bool wait_clip(struct domain_event *event, struct span window)
 	return true;
 }
 
-void wait_withhold_holder(struct vcpu_wait *wait, const struct filter *filter)
+void wait_withhold_holder(struct vcpu_wait *wait, uint32_t waiter, const struct filter *filter)
 {
-	const struct domain_def holder = { .domid = wait->domid, .name = wait->name };
+	const struct domain_def holder = { .domid = wait->domid, .name = wait->name, .uuid = "" };
 
-	if (!wait->domid || !filter_test_domain(filter, &holder))
+	if (!wait->domid || wait->domid == waiter || !filter_test_domain(filter, &holder))
 		return;
 	wait->domid = NO_NUMBER;
 	wait->name = "";
@@ -70,7 +70,9 @@ static struct error *add_wait(struct event_adder *adder, uint32_t account,
 		return NULL;
 	if (wait->cause == WAIT_DOMAIN) {
 		if (!profile->request->is_live)
-			wait_withhold_holder(wait, &profile->request->filter);
+			wait_withhold_holder(
+				wait, adder->translator->part->domains.data[event.domain].domid,
+				&profile->request->filter);
 		key.domid = wait->domid;
 		key.name = *wait->name ? wait->name : NULL;
 		if (key.name)

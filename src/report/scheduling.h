@@ -24,4 +24,4 @@ void event_adder_deinit(struct event_adder *adder);
 bool wait_clip(struct domain_event *event, struct span window);
 
 /* Whoever is given a report on one guest must not learn of the others. */
-void wait_withhold_holder(struct vcpu_wait *wait, const struct filter *filter);
+void wait_withhold_holder(struct vcpu_wait *wait, uint32_t waiter, const struct filter *filter);

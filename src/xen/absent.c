@@ -35,7 +35,7 @@ uint32_t xen_count_cpus(void)
 	return 0;
 }
 
-struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources)
+struct error *xen_add_dom0_clock(struct feed *feed, struct xen *xen, source_vec *sources)
 {
 	return NULL;
 }

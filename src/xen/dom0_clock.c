@@ -6,6 +6,7 @@
 #include <xprof/xen/xen.h>
 
 #include "handles.h"
+#include "sched/source.h"
 
 #include <xen/vcpu.h>
 
@@ -17,6 +18,7 @@ typedef struct vcpu_runstate_info runstate;
 struct dom0_clock {
 	struct source source;
 	struct feed *feed;
+	struct sched_source *sched;
 	xencall_handle *call;
 	runstate *answer; /* in memory that Xen may write; NULL if Xen cannot be asked */
 	VEC(runstate) sent;
@@ -63,8 +65,10 @@ static void send_vcpu(struct dom0_clock *clock, uint32_t vcpu)
 	bool is_unplugged = offline && !time->running_ns && !time->blocked_ns;
 
 	time->blocked_ns += offline;
-	if (is_unplugged || feed_try(clock->feed, &message, sizeof(message), NULL))
-		clock->sent.data[vcpu] = counts;
+	if (!is_unplugged && !feed_try(clock->feed, &message, sizeof(message), NULL))
+		return;
+	clock->sent.data[vcpu] = counts;
+	sched_explain(clock->sched, 0, time);
 }
 
 static struct error *poll_vcpus(struct source *source)
@@ -100,18 +104,21 @@ static void destroy(struct source *source)
 	free(clock);
 }
 
-struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources)
+struct error *xen_add_dom0_clock(struct feed *feed, struct xen *xen, source_vec *sources)
 {
 	static const struct source_ops ops = { start, poll_vcpus, poll_vcpus, destroy };
+	struct sched_source *sched;
 
 	if (!xen_is_dom0())
 		return NULL;
+	TRY(sched_source_add(feed, xen, sources, &sched));
 
 	struct dom0_clock *clock = malloc(sizeof(*clock));
 
 	TRY_ALLOC(clock);
 	*clock = (struct dom0_clock){ .source = { &ops, .fd = -1 },
 				      .feed = feed,
+				      .sched = sched,
 				      .call = xencall_open(&xen_silence, 0) };
 	if (clock->call)
 		clock->answer = xencall_alloc_buffer(clock->call, sizeof(*clock->answer));

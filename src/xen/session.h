@@ -41,6 +41,7 @@ struct xen {
 	VEC(struct guest *) guests;
 	struct watch watch;
 	struct host_budget budget;
+	struct sched_source *sched; /* NULL unless the recording is of the whole host */
 	VEC(struct guest_listener) listeners;
 	bool times_are_traced; /* so the sampled ones are not sent */
 };

@@ -23,22 +23,6 @@ struct watch_source {
 	struct xen *xen;
 };
 
-static struct error *list_domains(struct xen *xen)
-{
-	struct watch *watch = &xen->watch;
-	size_t kept = 0;
-
-	TRY(domains_list(&xen->handles, 1, &watch->listed));
-	watch->listed_before = watch->listed_at;
-	watch->listed_at = monotonic_ns();
-	vec_each(info, &watch->listed)
-		if (!(info->flags & XEN_DOMINF_dying) &&
-		    info->max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
-			watch->listed.data[kept++] = *info;
-	watch->listed.len = kept;
-	return NULL;
-}
-
 static int compare_id(const void *domid, const void *info)
 {
 	return COMPARE(*(const uint32_t *)domid, ((const struct domain_info *)info)->domain);
@@ -49,6 +33,38 @@ static const struct domain_info *find_listed(const struct watch *watch, uint32_t
 	return watch->listed.len ? bsearch(&domid, watch->listed.data, watch->listed.len,
 					   sizeof(*watch->listed.data), compare_id)
 				 : NULL;
+}
+
+/* The list must still have its zombies. */
+static void note_endings(struct xen *xen)
+{
+	vec_each(known, &xen->watch.known) {
+		const struct domain_info *info =
+			known->guest ? find_listed(&xen->watch, known->key.domid) : NULL;
+
+		if (!info || !domain_key_matches(&known->key, known->cpu_time, info))
+			continue;
+		guest_ending_note(&known->ending, info->flags, xen->watch.listed_at);
+		if (guest_ending_is_final(&known->ending))
+			guest_ending_send(&known->ending, xen->feed, known->guest->id);
+	}
+}
+
+static struct error *list_domains(struct xen *xen)
+{
+	struct watch *watch = &xen->watch;
+	size_t kept = 0;
+
+	TRY(domains_list(&xen->handles, 1, &watch->listed));
+	watch->listed_before = watch->listed_at;
+	watch->listed_at = monotonic_ns();
+	note_endings(xen);
+	vec_each(info, &watch->listed)
+		if (!(info->flags & XEN_DOMINF_dying) &&
+		    info->max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
+			watch->listed.data[kept++] = *info;
+	watch->listed.len = kept;
+	return NULL;
 }
 
 const struct domain_info *watch_find(const struct watch *watch, const struct guest *guest)
@@ -265,14 +281,18 @@ static void consider(struct xen *xen, const struct domain_info *info, bool is_ne
 		return;
 	}
 	feed_inform(xen->feed, "now profiling domain %u (%s)", info->domain, name.text);
+	if (is_newborn)
+		guest_start_send(xen->feed, known->guest->id);
 	vec_each(listener, &xen->listeners)
 		listener->arrive(listener->source, known->guest, is_newborn);
 }
 
-static struct error *release_guest(struct xen *xen, struct guest *guest)
+static struct error *release_guest(struct xen *xen, struct known_domain *known)
 {
+	struct guest *guest = known->guest;
 	uint32_t id = guest->id;
 
+	guest_ending_send(&known->ending, xen->feed, id);
 	vec_each(listener, &xen->listeners)
 		listener->leave(listener->source, guest);
 
@@ -323,7 +343,7 @@ static struct error *forget_ended_domains(struct xen *xen)
 		if (info && domain_key_matches(&known->key, known->cpu_time, info))
 			watch->known.data[kept++] = *known;
 		else if (known->guest)
-			error_keep_first(&error, release_guest(xen, known->guest));
+			error_keep_first(&error, release_guest(xen, known));
 	}
 	watch->known.len = kept;
 	return error;

@@ -4,6 +4,7 @@
 #include <xprof/xen/xen.h>
 
 #include "domains.h"
+#include "lifecycle.h"
 #include "selection.h"
 #include "store.h"
 #include "vcpu/poll_timer.h"
@@ -21,6 +22,7 @@ struct known_domain {
 	enum watch_state state;
 	uint64_t cpu_time;
 	struct guest *guest; /* if it is followed */
+	struct guest_ending ending;
 };
 
 struct watch {

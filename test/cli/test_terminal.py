@@ -46,7 +46,7 @@ def test_top_shows_filters_pauses_and_quits(xprof, terminal, programs):
     split = xprof.spawn(programs.build("split"), 100)
     terminal.type(f"xprof top -p {split.pid} --interval 300ms; echo status $?", "Enter")
     terminal.wait_for("spin_60")
-    assert terminal.text().index("Domain") < terminal.text().index("spin_60")
+    assert terminal.text().index("Total") < terminal.text().index("spin_60")
 
     terminal.type("d")
     terminal.wait_for("--domain 0")

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from made_up import XEN
 from scheduled import (BATCH, CRASHED, DESTROYED, DOM0, MS, REBOOTED, S, START, STARTED, WEB, Host,
                        starved_host, web_of)
 
@@ -212,3 +213,22 @@ def test_diff_still_calls_a_sampled_split_noise_where_the_count_moved(xprof):
         assert verdicts["rest"]
         marked += verdicts["small"]
     assert marked <= 1
+
+
+def test_the_callers_of_an_exit_are_the_guests_functions_with_their_operands(xprof):
+    host = Host()
+    ports = host.image("[ports]", "", XEN, flags=32)
+    host.exits(WEB, {("poll", (ports, "port 0x64"), "IOIO"): 30,
+                     ("poll", (ports, "port 0x60"), "IOIO"): 20,
+                     ("tick", (ports, "port 0x64"), "IOIO"): 10, ("tick", "IOIO"): 5,
+                     ((ports, "port 0x80"), "IOIO"): 1})
+    host.write(xprof.folder)
+
+    table = xprof.report("--event=vm-exits", "--callers=IOIO").table
+    assert [(row["symbol"], row["samples"]) for row in table.rows] == [("IOIO", 66)]
+    assert [(row["symbol"], row.get("operand"), row["samples"])
+            for row in table.callers["rows"]] == [
+        ("poll", "port 0x64", 30), ("poll", "port 0x60", 20), ("tick", "port 0x64", 10),
+        ("tick", None, 5), ("port 0x80", None, 1)]
+    assert "45.45% 30 30.0 ms port 0x64 7 (web) user app poll".split() in words(
+        xprof.check("report", "--callers=IOIO").stdout)

@@ -493,11 +493,11 @@ static void vcpu_times_are_summed_and_cut_to_the_window(void **state)
 	const char *json = report(state, "json", NULL);
 
 	assert_contains(json, "\"vcpu_times\": \"sampled\"");
-	assert_contains(json, "1000000000, \"waiting_ns\": 200000000, \"blocked_ns\": 800000000}");
+	assert_contains(json, "1000000000, \"waiting_ns\": 200000000, \"blocked_ns\": 800000000,");
 	assert_contains(json, "domain 7 (web) ran for 51.0 ms (5.1% of its time)");
 
 	json = filtered(state, "json", NULL, (filter_texts){ [FILTER_SINCE] = "03:10:01.5" });
-	assert_contains(json, "250000000, \"waiting_ns\": 50000000, \"blocked_ns\": 200000000}");
+	assert_contains(json, "250000000, \"waiting_ns\": 50000000, \"blocked_ns\": 200000000,");
 	assert_lacks(json, "ran for");
 }
 

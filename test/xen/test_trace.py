@@ -67,10 +67,12 @@ def test_exits_and_hypercalls_have_tables_of_their_own(lab, dom0):
     exits, calls = report.tables["vm-exits"], report.tables["hypercalls"]
     assert (exits.unit, calls.unit, calls.sources) == ("ns", "events", ["trace"])
     assert {row["domain"] for row in exits.rows} == {pvh.domid}
-    assert {row["domain"] for row in calls.rows} == {pv.domid, pvh.domid}
+    assert {row["domain"] for row in calls.rows} == {0, pv.domid, pvh.domid}
     assert all(row["samples"] == row["weight"] and row["layer"] == "xen" for row in calls.rows)
     for guest in (pv, pvh):
         assert calls.share({"domain": guest.domid}, symbol="xen_version") > 99
+
+    assert calls.total(domain=0, symbol="iret") and calls.total(domain=0, symbol="multicall")
 
     # Each of a PVH guest's hypercalls is an exit, and Xen's time for them is part of the vCPU's.
     assert exits.total("samples", symbol="VMMCALL") == pytest.approx(

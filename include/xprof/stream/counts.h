@@ -2,6 +2,7 @@
 #pragma once
 
 #include <xprof/base/parse.h>
+#include <xprof/stream/domain_events.h>
 #include <xprof/stream/source.h>
 
 enum count_state {
@@ -41,7 +42,9 @@ struct domain_time {
 	uint32_t domid;
 	char name[256];
 	uint64_t running_ns; /* summed over its vCPUs */
-	bool has_ended;	     /* so its last moments are missing */
+	uint64_t waiting_ns; /* likewise; for a guest, it is sampled */
+	blame_vec waited_for;
+	bool has_ended; /* so its last moments are missing */
 };
 
 typedef VEC(struct domain_time) domain_time_vec;

@@ -33,8 +33,9 @@ struct domain_event_message {
 struct domain_event;
 struct feed;
 
-/* As feed_try, for an event whose time is CLOCK_MONOTONIC. */
+/* As feed_try and feed_send, for an event whose time is CLOCK_MONOTONIC. */
 MUST_CHECK bool feed_try_domain_event(struct feed *feed, const struct domain_event *event);
+void feed_send_domain_event(struct feed *feed, const struct domain_event *event);
 
 enum tally_kind {
 	TALLY_VM_EXITS,
@@ -42,10 +43,21 @@ enum tally_kind {
 	TALLY_KIND_COUNT,
 };
 
-/* Events of one code, since the last tally of it. */
+enum operand_kind {
+	OPERAND_NONE,
+	OPERAND_PORT,
+	OPERAND_MSR,
+	OPERAND_MMIO,
+	OPERAND_KIND_COUNT,
+};
+
+/* Events of one code and place, since the last tally of them. */
 struct tally_message {
 	struct message header;
 	uint64_t weight; /* of them all */
+	uint64_t ip;	 /* of the guest at an exit; 0 if that is not known */
+	uint64_t operand;
+	uint32_t operand_kind;
 	uint32_t count;
 	uint32_t source, domain, vcpu;
 	uint32_t kind;

@@ -119,7 +119,8 @@ enum placement {
 };
 
 enum image_flag {
-	IMAGE_IS_GO = 1 << 0, /* built by Go's toolchain */
+	IMAGE_IS_GO = 1 << 0,	     /* built by Go's toolchain */
+	IMAGE_HAS_OPERANDS = 1 << 5, /* its symbols are no code, but what VM exits were about */
 };
 
 struct image_def {

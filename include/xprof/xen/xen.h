@@ -74,8 +74,12 @@ void xen_announce(struct feed *feed);
 /* The physical CPUs that are online; 0 outside dom0, or if Xen may not be asked. */
 uint32_t xen_count_cpus(void);
 
-/* In dom0, adds a source of Xen's counts of dom0's own time. Add it before the samplers. */
-MUST_CHECK struct error *xen_add_dom0_clock(struct feed *feed, source_vec *sources);
+/*
+ * In dom0, adds the sources of Xen's counts of dom0's own time, and of the causes of waiting. Add
+ * them before the samplers. xen may be NULL.
+ */
+MUST_CHECK struct error *xen_add_dom0_clock(struct feed *feed, struct xen *xen,
+					    source_vec *sources);
 
 /* In dom0, adds a source that tells the resolver which domains and processes serve which guests. */
 MUST_CHECK struct error *xen_add_backends(struct feed *feed, source_vec *sources);
@@ -110,7 +114,10 @@ DEFINE_CLEANUP(xen_times)
 /* A domain takes its clock with it, so what it uses after the last look is never known. */
 MUST_CHECK struct error *xen_times_look(struct xen_times *times);
 
-/* Looks, and replaces out with the time used since the last read, or since the domain began. */
+/*
+ * Looks, and replaces out with the time used since the last read, or since the domain began. The
+ * causes of waiting are valid until the next read.
+ */
 MUST_CHECK struct error *xen_times_read(struct xen_times *times, domain_time_vec *out);
 
 struct xenoprof_offer {

@@ -209,7 +209,7 @@ static void add_domain_event(struct rewriter *rewriter, const struct part *part,
 	}
 	if (event.kind == DOMAIN_EVENT_WAIT) {
 		outside = !wait_clip(&event, rewriter->window);
-		wait_withhold_holder(&event.wait, filter);
+		wait_withhold_holder(&event.wait, part->domains.data[event.domain].domid, filter);
 	}
 	if (outside || rewriter->divides_domains ||
 	    filter_test_domain(filter, &part->domains.data[event.domain]))

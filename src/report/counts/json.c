@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "blame.h"
 #include "formats/json_text.h"
 #include "layout.h"
 
@@ -35,8 +36,10 @@ static void write_domain(const struct domain_time *domain, FILE *to)
 {
 	fprintf(to, "{\"domain\": %u, ", domain->domid);
 	json_field("domain_name", domain->name, to);
-	fprintf(to, "\"running_ns\": %" PRIu64 ", \"ended\": %s}", domain->running_ns,
-		domain->has_ended ? "true" : "false");
+	fprintf(to, "\"running_ns\": %" PRIu64 ", \"waiting_ns\": %" PRIu64 ", ",
+		domain->running_ns, domain->waiting_ns);
+	json_blames(&domain->waited_for, to);
+	fprintf(to, ", \"ended\": %s}", domain->has_ended ? "true" : "false");
 }
 
 struct error *counts_write_json(const struct counts *counts, FILE *to)

@@ -3,9 +3,13 @@
 
 #include <string.h>
 
+#include "blame.h"
 #include "formats/grid.h"
 #include "formatting.h"
 #include "layout.h"
+
+/* A domain that waited less than one part in this many of the time is shown without causes. */
+#define LEAST_EXPLAINED_PART 100
 
 /* An event, and the one that it is usually set against. */
 static const struct ratio {
@@ -136,11 +140,14 @@ static struct error *write_events(const struct counts *counts, FILE *to)
 static struct error *write_domains(const struct counts *counts, FILE *to)
 {
 	AUTO_GRID struct grid grid = { 0 };
+	AUTO_BUFFER struct buffer causes = { 0 };
 	char text[300];
 
 	grid_column(&grid, "CPU time", ALIGN_RIGHT);
 	grid_column(&grid, "CPUs", ALIGN_RIGHT);
 	grid_column(&grid, "Domain", ALIGN_LEFT);
+	grid_column(&grid, "Waiting", ALIGN_RIGHT);
+	grid_column(&grid, "Waited for", ALIGN_LEFT);
 	vec_each(domain, &counts->domains) {
 		grid_cell(&grid, format_milliseconds(domain->running_ns).text);
 		snprintf(text, sizeof(text), "%.3f",
@@ -149,7 +156,14 @@ static struct error *write_domains(const struct counts *counts, FILE *to)
 		snprintf(text, sizeof(text), "%u (%s)%s", domain->domid, domain->name,
 			 domain->has_ended ? ", which ended" : "");
 		grid_cell(&grid, text);
+		grid_cell(&grid,
+			  domain->waiting_ns ? format_duration(domain->waiting_ns).text : "-");
+		causes.len = 0;
+		if (domain->waiting_ns >= counts->elapsed_ns / LEAST_EXPLAINED_PART)
+			append_blames(&causes, &domain->waited_for, domain->domid);
+		grid_cell(&grid, buffer_string(&causes));
 	}
+	TRY_ALLOC(!causes.failed);
 	fputc('\n', to);
 	return grid_write(&grid, to);
 }

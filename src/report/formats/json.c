@@ -47,6 +47,8 @@ static void put_rows(const struct profile *profile, const struct table *table, c
 		json_begin_item((size_t)(row - rows->data), 3, to);
 		fputc('{', to);
 		put_cells(profile, row, to);
+		if (row->operand)
+			json_field("operand", row->operand, to);
 		put_tally(table, "", row->tally, to);
 		if (profile->request->children && rows == &table->rows) {
 			fputs(", ", to);

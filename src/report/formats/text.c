@@ -302,13 +302,18 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 	const struct sort_order *sort = &profile->sort;
 	size_t shown = MIN(profile->request->top ?: SIZE_MAX, rows->len);
 	AUTO_GRID struct grid grid = new_grid(profile);
+	bool has_operands = false;
 	uint64_t rest = 0;
 
+	for (size_t index = 0; index < shown; index++)
+		has_operands |= rows->data[index].operand != NULL;
 	if (has_children)
 		grid_column(&grid, "Children", ALIGN_RIGHT);
 	grid_column(&grid, has_children ? "Self" : "Percent", ALIGN_RIGHT);
 	grid_column(&grid, "Samples", ALIGN_RIGHT);
 	grid_column(&grid, weight_heading(table), ALIGN_RIGHT);
+	if (has_operands)
+		grid_column(&grid, "Operand", ALIGN_LEFT);
 	for (size_t i = 0; i < sort->len; i++) {
 		const struct sort_key_info *key = &sort_keys[sort->keys[i]];
 
@@ -324,6 +329,8 @@ static struct error *put_rows(const struct profile *profile, const struct table 
 		add_percent(&grid, table, row->tally);
 		grid_cell(&grid, format_count(row->tally.samples).text);
 		add_weight(&grid, table, row->tally);
+		if (has_operands)
+			grid_cell(&grid, row->operand ?: NOTHING);
 		for (size_t i = 0; i < sort->len; i++)
 			if (shows_key(profile, table, sort->keys[i]))
 				add_cell(&grid, profile, sort->keys[i], row->cells[i]);

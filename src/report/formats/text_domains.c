@@ -4,7 +4,9 @@
 #include "blame.h"
 #include "formatting.h"
 
-#define LEAST_WAIT_PERCENT 1 /* of one vCPU's time */
+/* Of one vCPU's time. A busy guest seems to wait, for no cause, while xprof pauses it. */
+#define LEAST_EXPLAINED_PERCENT 1
+#define LEAST_UNEXPLAINED_PERCENT 5
 #define LIVE_WAITS_MAX 6
 
 static bool has_hosts(const struct profile *profile)
@@ -125,13 +127,19 @@ static int compare_waits(const void *left, const void *right, void *opaque)
 
 static bool has_wait_to_show(const struct profile *profile, const struct account *account)
 {
-	/* In a report, the table of vCPUs has the waiting that has no causes. */
-	const bool has_causes = account->settings.len || account->waited_for.len > 1 ||
-				(account->waited_for.len && account->waited_for.data[0].cause);
+	uint64_t explained = 0;
 
-	return (has_causes || profile->request->is_live) && account->waiting_ns &&
-	       percent_of(account->waiting_ns, account_time(account) / account->vcpus.len) >=
-		       LEAST_WAIT_PERCENT;
+	if (!account->waiting_ns)
+		return false;
+	vec_each(blame, &account->waited_for)
+		explained += blame->cause == WAIT_UNKNOWN ? 0 : blame->ns;
+
+	const uint64_t each = account_time(account) / account->vcpus.len;
+
+	/* Where causes were not recorded, a report's table of vCPUs says as much as this one. */
+	return percent_of(explained, each) >= LEAST_EXPLAINED_PERCENT ||
+	       (percent_of(account->waiting_ns, each) >= LEAST_UNEXPLAINED_PERCENT &&
+		(account->settings.len || profile->request->is_live));
 }
 
 struct error *put_waits(const struct profile *profile, FILE *to)

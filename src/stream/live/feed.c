@@ -87,7 +87,7 @@ bool feed_try(struct feed *feed, const void *message, size_t size, const char *t
 		   text ? strlen(text) + 1 : 0, SPARE_AFTER_SIDEBAND(feed->ring));
 }
 
-bool feed_try_domain_event(struct feed *feed, const struct domain_event *event)
+static bool put_event(struct feed *feed, const struct domain_event *event, size_t spare)
 {
 	const struct domain_event_message message = { { MESSAGE_DOMAIN_EVENT, 0, event->time },
 						      event->domain,
@@ -95,8 +95,25 @@ bool feed_try_domain_event(struct feed *feed, const struct domain_event *event)
 	AUTO_BUFFER struct buffer fields = { 0 };
 
 	domain_event_encode(event, &fields);
-	return !fields.failed && put(feed, message.header, &message, sizeof(message), fields.data,
-				     fields.len, SPARE_AFTER_SIDEBAND(feed->ring));
+	return !fields.failed &&
+	       put(feed, message.header, &message, sizeof(message), fields.data, fields.len, spare);
+}
+
+bool feed_try_domain_event(struct feed *feed, const struct domain_event *event)
+{
+	return put_event(feed, event, SPARE_AFTER_SIDEBAND(feed->ring));
+}
+
+static void fail_for_room(struct feed *feed)
+{
+	error_keep_first(&feed->error,
+			 error_new("the resolver has stopped taking data; check the disk"));
+}
+
+void feed_send_domain_event(struct feed *feed, const struct domain_event *event)
+{
+	if (!put_event(feed, event, 0))
+		fail_for_room(feed);
 }
 
 void feed_offer(struct feed *feed, const struct message *message)
@@ -109,8 +126,7 @@ void feed_send(struct feed *feed, enum message_type type, void *message, size_t 
 	struct message header = { .type = type, .time = monotonic_ns() };
 
 	if (!put(feed, header, message, size, NULL, 0, 0))
-		error_keep_first(&feed->error,
-				 error_new("the resolver has stopped taking data; check the disk"));
+		fail_for_room(feed);
 }
 
 void feed_mark(struct feed *feed, enum message_type type)

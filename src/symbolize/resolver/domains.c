@@ -1,4 +1,4 @@
-/* Follows guests as they come and go, and records the counts of their exits and hypercalls. */
+/* Follows guests as they come and go, and records what happens to them. */
 #include <string.h>
 
 #include <xprof/base/arena.h>
@@ -77,6 +77,7 @@ static void domain_deinit(struct resolver_domain *domain)
 {
 	guest_symbols_destroy(domain->guest);
 	buffer_deinit(&domain->settings);
+	free(domain->polled_sites);
 }
 
 static void remove_domain(struct domains *domains, uint32_t id)
@@ -121,47 +122,24 @@ static struct error *add_event(struct resolver *resolver,
 	return NULL;
 }
 
-static uint32_t tally_frame(struct resolver *resolver, const struct tally_message *tally)
-{
-	static const char *const names[] = { "[vm exits]", "[hypercalls]" };
-	uint32_t *image = &resolver->domains.tally_images[tally->kind];
-	struct writer *writer = resolver->writer;
-
-	if (!*image)
-		*image = writer_define_image(writer, &(struct image_def){
-							     .layer = LAYER_XEN,
-							     .domain = HOST_DOMAIN,
-							     .name = names[tally->kind],
-							     .path = "",
-						     });
-
-	struct symbol_def symbol = { *image, tally->code, 1, tally->name, false };
-	uint32_t frame = writer_find_frame(writer, *image, tally->code, false);
-
-	return frame ? frame : writer_define_frame(writer, *image, tally->code, false, &symbol);
-}
-
-/* One sample for each event, so that a count of samples is a count of events. They pack well. */
 static void add_tally(struct resolver *resolver, const struct tally_message *tally)
 {
-	struct writer *writer = resolver->writer;
-	const struct context_def context = { .source = tally->source,
-					     .domain = tally->domain,
-					     .pid = NO_NUMBER,
-					     .tid = NO_NUMBER,
-					     .cpu = NO_NUMBER,
-					     .vcpu = tally->vcpu,
-					     .comm = "" };
-	struct sample sample = {
-		.time = resolver_wall_time(resolver, tally->header.time),
-		.context = writer_intern_context(writer, &context),
-		.stack = writer_intern_stack(writer, 0, tally_frame(resolver, tally)),
-	};
+	const struct resolver_domain *domain = find_domain(&resolver->domains, tally->domain);
 
-	for (uint32_t i = 0; i < tally->count; i++) {
-		sample.weight = tally->weight / tally->count + (i < tally->weight % tally->count);
-		writer_add_sample(writer, &sample);
-	}
+	tallies_add(resolver, tally, domain ? domain->polled_sites : NULL);
+}
+
+void domains_note_sample(struct resolver *resolver, const struct sample_message *sample,
+			 const struct frames *frames, struct context_def *context)
+{
+	struct resolver_domain *domain = find_domain(&resolver->domains, sample->domain);
+
+	if (!domain || !domain->guest)
+		return;
+	if (context->cpu != NO_NUMBER)
+		context->flags |= CONTEXT_PHYSICAL_CPU;
+	if (sample->mode == MODE_USER && domain->message.kind == DOMAIN_HVM)
+		polled_sites_add(&domain->polled_sites, sample, frames);
 }
 
 void domains_add_foreign(struct resolver *resolver, const struct sample_message *sample)
@@ -240,7 +218,7 @@ struct error *domains_prepare(struct resolver *resolver)
 void domains_begin_part(struct resolver *resolver)
 {
 	resolver->domains.foreign = (struct image){ 0 };
-	memset(resolver->domains.tally_images, 0, sizeof(resolver->domains.tally_images));
+	resolver->domains.tally_images = (struct tally_images){ 0 };
 	vec_each(domain, &resolver->domains.live) {
 		define_domain(resolver, domain);
 		if (domain->settings.len)

@@ -5,6 +5,7 @@
 
 #include "backends.h"
 #include "guest/guest.h"
+#include "tallies.h"
 
 struct resolver;
 
@@ -13,6 +14,7 @@ struct resolver_domain {
 	struct domain_message message;
 	struct guest_symbols *guest; /* NULL for the host */
 	struct buffer settings;	     /* the latest message of them, for each part to begin with */
+	struct polled_sites *polled_sites; /* NULL until a program of an HVM guest is sampled */
 };
 
 struct domains {
@@ -21,8 +23,8 @@ struct domains {
 	uint32_t announced;
 	bool prepared;
 	struct file_store store;
-	struct image foreign;			 /* zeroes until this part needs it */
-	uint32_t tally_images[TALLY_KIND_COUNT]; /* in this part; 0 until one is needed */
+	struct image foreign; /* zeroes until this part needs it */
+	struct tally_images tally_images;
 };
 
 MUST_CHECK struct error *domains_handle(struct resolver *resolver, const struct message *message);
@@ -37,6 +39,10 @@ void domains_deinit(struct resolver *resolver);
 
 /* For a sample that Xen's vPMU took of a guest. It goes to a domain that stands for them all. */
 void domains_add_foreign(struct resolver *resolver, const struct sample_message *sample);
+
+/* Completes the context of a guest's sample, and remembers its place. */
+void domains_note_sample(struct resolver *resolver, const struct sample_message *sample,
+			 const struct frames *frames, struct context_def *context);
 
 /* NULL for the host. */
 struct guest_symbols *resolver_guest(const struct resolver *resolver, uint32_t domain);

@@ -125,8 +125,8 @@ void resolver_write_sample(struct resolver *resolver, const struct sample_messag
 
 	if (resolver->on_xen && sample->domain == HOST_DOMAIN && context->vcpu == NO_NUMBER)
 		context->vcpu = context->cpu;
-	if (context->cpu != NO_NUMBER && resolver_guest(resolver, sample->domain))
-		context->flags |= CONTEXT_PHYSICAL_CPU;
+	if (sample->domain != HOST_DOMAIN)
+		domains_note_sample(resolver, sample, frames, context);
 	if (context->flags & CONTEXT_IDLE && sample->domain == HOST_DOMAIN &&
 	    !resolver->kernel.image.symbols)
 		writer_add_note(writer, NOTE(NOTE_IDLE_INCLUDES_INTERRUPTS));

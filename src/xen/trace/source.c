@@ -1,4 +1,5 @@
-/* The trace source: exact times of vCPUs, Xen's time by VM exit, and counts of hypercalls. */
+/* The trace source: exact times and waits of vCPUs, Xen's time by VM exit, and counts of
+ * hypercalls. */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -8,22 +9,12 @@
 #include <xprof/base/io.h>
 #include <xprof/stream/domain_message.h>
 
-#include "accounting.h"
-#include "session.h"
+#include "totals.h"
 
 #define DRAIN_INTERVAL (20 * NS_PER_MS)
 #define SEND_INTERVAL (500 * NS_PER_MS)
 #define PAGES_PER_CPU 128
 #define EVENTS (TRC_SCHED_MIN | TRC_HVM_ENTRYEXIT | TRC_HVM_HANDLER | TRC_PV_ENTRY)
-
-struct traced_vcpu {
-	const struct guest *guest;
-	uint32_t index;
-	bool was_online;
-	enum run_state seed;
-	uint32_t seed_cpu;
-	struct vcpu_totals account;
-};
 
 struct trace_source {
 	struct source source;
@@ -34,8 +25,7 @@ struct trace_source {
 	bool must_restore;
 	struct accounting accounting;
 	VEC(struct traced_vcpu *) vcpus;
-	uint32_t ids[TALLY_KIND_COUNT];
-	uint32_t tsc_khz;
+	struct totals_sender sender;
 	uint64_t sent_at;
 	bool told_of_loss;
 };
@@ -43,35 +33,6 @@ struct trace_source {
 static struct trace_source *trace_of(struct source *source)
 {
 	return CONTAINER_OF(source, struct trace_source, source);
-}
-
-static uint32_t key_of(const struct traced_vcpu *vcpu)
-{
-	return vcpu_key(vcpu->guest->key.domid, vcpu->index);
-}
-
-static uint64_t to_ns(const struct trace_source *trace, uint64_t ticks)
-{
-	return (uint64_t)((__uint128_t)ticks * NS_PER_MS / trace->tsc_khz);
-}
-
-static void ask_state(const struct xen_handles *handles, struct traced_vcpu *vcpu)
-{
-	struct domain_info domain;
-	struct xen_domctl_getvcpuinfo info;
-
-	vcpu->seed = STATE_UNKNOWN;
-	if (!domain_key_info(handles, &vcpu->guest->key, &domain) ||
-	    !vcpu_info(handles, domain.domain, vcpu->index, &info))
-		return;
-	vcpu->was_online |= info.online;
-	vcpu->seed_cpu = info.cpu;
-	if (info.running)
-		vcpu->seed = STATE_RUNNING;
-	else if (!info.online || (domain.flags & (XEN_DOMINF_paused | XEN_DOMINF_shutdown)))
-		vcpu->seed = STATE_OFFLINE;
-	else
-		vcpu->seed = info.blocked ? STATE_BLOCKED : STATE_WAITING;
 }
 
 static void drain(struct trace_source *trace)
@@ -83,7 +44,9 @@ static void drain(struct trace_source *trace)
 	accounting->has_gaps = false;
 	vec_each(vcpu, &trace->vcpus)
 		if (seeds)
-			ask_state(&trace->xen->handles, *vcpu);
+			traced_vcpu_ask(&trace->xen->handles, *vcpu);
+
+	trace->sender.drained_at = monotonic_ns();
 
 	bool full = trace_buffers_begin(&trace->buffers);
 
@@ -98,81 +61,19 @@ static void drain(struct trace_source *trace)
 	accounting_settle(accounting);
 }
 
-/* What does not fit in the ring stays in the account, and goes with the next. */
-static bool send_tally(struct trace_source *trace, const struct traced_vcpu *vcpu,
-		       struct tally_message tally)
-{
-	tally.header = (struct message){ MESSAGE_TALLY, 0, monotonic_ns() };
-	tally.source = trace->ids[tally.kind];
-	tally.domain = vcpu->guest->id;
-	tally.vcpu = vcpu->index;
-	if (tally.kind == TALLY_VM_EXITS)
-		exit_name(tally.code, trace->accounting.is_svm, tally.name, sizeof(tally.name));
-	else
-		hypercall_name(tally.code, tally.name, sizeof(tally.name));
-	return feed_try(trace->xen->feed, &tally, sizeof(tally), NULL);
-}
-
-static void send_times(struct trace_source *trace, struct traced_vcpu *vcpu)
-{
-	uint64_t *times = vcpu->account.times;
-	uint64_t now = monotonic_ns();
-	struct vcpu_time_message message = {
-		{ MESSAGE_VCPU_TIME, 0, now },
-		{ .time = now,
-		  .domain = vcpu->guest->id,
-		  .vcpu = vcpu->index,
-		  .running_ns = to_ns(trace, times[STATE_RUNNING]),
-		  .waiting_ns = to_ns(trace, times[STATE_WAITING]),
-		  .blocked_ns = to_ns(trace, times[STATE_BLOCKED] + times[STATE_OFFLINE]),
-		  .traced = true },
-	};
-
-	vcpu->was_online |= times[STATE_RUNNING] != 0;
-	if (!vcpu->was_online || feed_try(trace->xen->feed, &message, sizeof(message), NULL))
-		memset(times, 0, sizeof(vcpu->account.times));
-}
-
-static void send_account(struct trace_source *trace, struct traced_vcpu *vcpu)
-{
-	struct vcpu_totals *account = &vcpu->account;
-
-	send_times(trace, vcpu);
-	for (uint32_t code = 0; code < EXIT_CODES; code++) {
-		struct exit_total *total = &account->exits[code];
-
-		if (total->count &&
-		    send_tally(trace, vcpu,
-			       (struct tally_message){ .kind = TALLY_VM_EXITS,
-						       .code = code,
-						       .count = total->count,
-						       .weight = to_ns(trace, total->ticks) }))
-			*total = (struct exit_total){ 0 };
-	}
-	for (uint32_t code = 0; code < HYPERCALL_CODES; code++) {
-		uint32_t count = account->hypercalls[code];
-
-		if (count && send_tally(trace, vcpu,
-					(struct tally_message){ .kind = TALLY_HYPERCALLS,
-								.code = code,
-								.count = count,
-								.weight = count }))
-			account->hypercalls[code] = 0;
-	}
-}
-
 static void send_all(struct trace_source *trace)
 {
 	struct feed *feed = trace->xen->feed;
 
 	trace->sent_at = monotonic_ns();
 	vec_each(vcpu, &trace->vcpus)
-		send_account(trace, *vcpu);
+		totals_send(&trace->sender, *vcpu);
+	accounting_drop_history(&trace->accounting);
 	if (trace->accounting.lost && !trace->told_of_loss) {
 		trace->told_of_loss = true;
 		feed_note(feed, NOTE(NOTE_TRACE_OVERFLOWED));
 	}
-	feed_loss(feed, trace->ids[TALLY_HYPERCALLS], HOST_DOMAIN, LOSS_SOURCE_FULL,
+	feed_loss(feed, trace->sender.sources[TALLY_HYPERCALLS], HOST_DOMAIN, LOSS_SOURCE_FULL,
 		  trace->accounting.lost, 0);
 	trace->accounting.lost = 0;
 }
@@ -190,7 +91,8 @@ static void keep_settings(struct trace_source *trace)
 	accounting_forget(&trace->accounting);
 	vec_each(vcpu, &trace->vcpus) {
 		memset((*vcpu)->account.times, 0, sizeof((*vcpu)->account.times));
-		(*vcpu)->account.counted_to = 0;
+		(*vcpu)->account.counted_to = (*vcpu)->account.explained_to = 0;
+		(*vcpu)->account.holders.len = 0;
 	}
 }
 
@@ -212,17 +114,30 @@ static struct error *poll_buffers(struct source *source)
 	return NULL;
 }
 
-static bool open_account(struct trace_source *trace, const struct guest *guest, uint32_t index)
+static bool open_account(struct trace_source *trace, struct traced_vcpu model)
 {
 	AUTO_FREE struct traced_vcpu *vcpu = malloc(sizeof(*vcpu));
 
 	if (!vcpu || !vec_reserve(&trace->vcpus, trace->vcpus.len + 1))
 		return false;
-	*vcpu = (struct traced_vcpu){ .guest = guest, .index = index };
+	*vcpu = model;
 	if (!accounting_open(&trace->accounting, key_of(vcpu), &vcpu->account))
 		return false;
 	trace->vcpus.data[trace->vcpus.len++] = TAKE(vcpu);
 	return true;
+}
+
+static struct error *open_dom0(struct trace_source *trace)
+{
+	struct traced_vcpu vcpu = { 0 };
+	struct domain_info info;
+
+	if (domain_info(&trace->xen->handles, 0, &info) != 1)
+		return error_system(errno, "cannot ask Xen for dom0's vCPUs");
+	memcpy(vcpu.domain.uuid, info.handle, sizeof(info.handle));
+	for (; vcpu.index <= info.max_vcpu_id; vcpu.index++)
+		TRY_ALLOC(open_account(trace, vcpu));
+	return NULL;
 }
 
 static void arrive(struct source *source, const struct guest *guest, bool is_newborn)
@@ -231,8 +146,9 @@ static void arrive(struct source *source, const struct guest *guest, bool is_new
 
 	(void)is_newborn;
 	source->due = 0;
-	for (uint32_t index = 0; index < guest->vcpus; index++) {
-		if (!open_account(trace, guest, index)) {
+	for (struct traced_vcpu vcpu = { .guest = guest, .domain = guest->key };
+	     vcpu.index < guest->vcpus; vcpu.index++) {
+		if (!open_account(trace, vcpu)) {
 			feed_note(trace->xen->feed,
 				  NOTE(NOTE_GUEST_NOT_TRACED, .domid = guest->key.domid,
 				       .name = guest->name, .detail = "out of memory"));
@@ -251,7 +167,7 @@ static void leave(struct source *source, const struct guest *guest)
 
 		if (vcpu->guest != guest)
 			continue;
-		send_account(trace, vcpu);
+		totals_send(&trace->sender, vcpu);
 		accounting_close(&trace->accounting, key_of(vcpu));
 		trace->vcpus.data[i] = trace->vcpus.data[--trace->vcpus.len];
 		free(vcpu);
@@ -275,11 +191,12 @@ static struct error *start(struct source *source)
 	struct trace_source *trace = trace_of(source);
 	struct xen *xen = trace->xen;
 
-	trace->ids[TALLY_VM_EXITS] = add_table(trace, "vm-exits", TIME_UNIT, 0);
-	trace->ids[TALLY_HYPERCALLS] = add_table(trace, "hypercalls", "events", 1);
+	trace->sender.sources[TALLY_VM_EXITS] = add_table(trace, "vm-exits", TIME_UNIT, 0);
+	trace->sender.sources[TALLY_HYPERCALLS] = add_table(trace, "hypercalls", "events", 1);
 	trace_buffers_discard(&trace->buffers);
 	if (!trace_apply(&xen->handles, (struct trace_settings){ EVENTS, true }))
 		return error_system(errno, "cannot start Xen's tracing");
+	TRY(open_dom0(trace));
 	vec_each(guest, &xen->guests)
 		arrive(source, *guest, false);
 	TRY_ALLOC(vec_push(&xen->listeners, (struct guest_listener){ source, arrive, leave }));
@@ -361,9 +278,9 @@ static struct error *set_up(struct trace_source *trace)
 	trace->source.fd = xenevtchn_fd(trace->claim);
 	if (!handles->cpu_khz)
 		return error_new("Xen does not say how fast its CPUs are");
-	trace->tsc_khz = handles->cpu_khz;
 	TRY(take_over(trace));
-	TRY_ALLOC(accounting_init(&trace->accounting, trace->buffers.cpus.len, cpu_has_svm()));
+	TRY_ALLOC(accounting_init(&trace->accounting, trace->buffers.cpus.len, handles->cpu_khz,
+				  cpu_has_svm()));
 	return NULL;
 }
 
@@ -373,7 +290,10 @@ struct error *trace_source_create(struct xen *xen, struct source **out)
 	struct trace_source *trace = malloc(sizeof(*trace));
 
 	TRY_ALLOC(trace);
-	*trace = (struct trace_source){ .source = { &ops, .fd = -1 }, .xen = xen };
+	*trace =
+		(struct trace_source){ .source = { &ops, .fd = -1 },
+				       .xen = xen,
+				       .sender = { .xen = xen, .accounting = &trace->accounting } };
 
 	struct error *error = set_up(trace);
 

@@ -1,6 +1,8 @@
 /* Reads the clocks and states of a guest's vCPUs, and sends how each spent its time. */
 #include "clocks.h"
 
+#include "sched/source.h"
+
 #define VCPUS_PER_BATCH 64
 
 struct error *clocks_batch_init(struct xen_batch *batch, const struct xen_handles *handles)
@@ -165,7 +167,10 @@ static bool send_time(const struct guest_clocks *clocks, uint32_t index)
 		  .clock_stepped_back = vcpu->stepped_back },
 	};
 
-	return feed_try(clocks->xen->feed, &message, sizeof(message), NULL);
+	if (!feed_try(clocks->xen->feed, &message, sizeof(message), NULL))
+		return false;
+	sched_explain(clocks->xen->sched, clocks->guest->key.domid, &message.vcpu_time);
+	return true;
 }
 
 void guest_clocks_send_times(struct guest_clocks *clocks)

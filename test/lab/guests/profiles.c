@@ -16,6 +16,9 @@
 #define UNTOUCHED_START (64UL << 20)
 #define UNTOUCHED_PAGES 8192
 
+#define MSR_APIC_BASE 0x1b
+#define APIC_VERSION 0xfee00030UL
+
 #define DEFINE_SPIN(name)                                              \
 	PROFILED void name(unsigned long turns)                        \
 	{                                                              \
@@ -78,6 +81,37 @@ PROFILED void spin_untouched(void)
 	}
 }
 
+/* These four make an HVM or PVH guest exit. */
+PROFILED void poll_port(uint16_t port)
+{
+	__asm__ volatile("inb %0, %%al" : : "d"(port) : "rax");
+}
+
+PROFILED void ask_cpuid(void)
+{
+	__asm__ volatile("xor %%eax, %%eax; cpuid" : : : "rax", "rbx", "rcx", "rdx");
+}
+
+PROFILED void read_msr(void)
+{
+	__asm__ volatile("rdmsr" : : "c"(MSR_APIC_BASE) : "rax", "rdx");
+}
+
+PROFILED void read_mmio(void)
+{
+	__asm__ volatile("movl (%0), %%eax" : : "d"(APIC_VERSION) : "rax");
+}
+
+static void make_exits(void)
+{
+	for (int i = 0; i < 4; i++)
+		poll_port(i ? 0x2fd : 0x3fd);
+	ask_cpuid();
+	read_msr();
+	read_mmio();
+	spin_other(TENTH);
+}
+
 static void block(void)
 {
 	/* Unlike SCHEDOP_block, polling no ports leaves events masked. */
@@ -121,6 +155,11 @@ PROFILED void guest_main(const char *profile)
 		announce();
 		for (;;)
 			spin_other(~0UL);
+	}
+	if (equal(profile, "exits")) {
+		announce();
+		for (;;)
+			make_exits();
 	}
 	if (equal(profile, "idle")) {
 		announce();
