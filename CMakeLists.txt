@@ -97,6 +97,7 @@ file(GLOB_RECURSE CMD_SOURCES CONFIGURE_DEPENDS cmd/*.c)
 add_library(xprof_cmd OBJECT ${CMD_SOURCES})
 target_include_directories(xprof_cmd PRIVATE cmd)
 target_link_libraries(xprof_cmd PRIVATE xprof_options)
+set(EXPORTS LINKER:--dynamic-list=${PROJECT_SOURCE_DIR}/cmd/doctor/workload.list)
 add_executable(xprof $<TARGET_OBJECTS:xprof_cmd>)
 
 include(packaging/static/link.cmake)
@@ -109,7 +110,7 @@ if(XPROF_STATIC)
 else()
   target_link_libraries(xprof PRIVATE xprof_report xprof_recorder xprof_import xprof_symbolize
     xprof_collector xprof_xen)
-  target_link_options(xprof PRIVATE -Wl,--as-needed -Wl,-z,relro,-z,now)
+  target_link_options(xprof PRIVATE ${EXPORTS} -Wl,--as-needed -Wl,-z,relro,-z,now)
   # The tests run both kinds, and this way compile once. Sanitizers need the loader.
   if(BUILD_TESTING AND NOT XPROF_SANITIZE AND NOT MISSING_ARCHIVES)
     add_executable(xprof_static $<TARGET_OBJECTS:xprof_cmd>)

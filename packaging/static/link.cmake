@@ -24,7 +24,7 @@ function(link_statically program)
     -Wl,--start-group ${own} ${STATIC_ARCHIVES} -Wl,--end-group)
 
   # The linker warns of each call that would need a shared library after all, such as getpwuid.
-  target_link_options(${program} PRIVATE -static-pie
+  target_link_options(${program} PRIVATE -static-pie ${EXPORTS}
     LINKER:--gc-sections,--strip-debug,--fatal-warnings,-z,pack-relative-relocs,-z,relro,-z,now)
 
   # Capstone's decoders for machines that Xen does not run on are 4 MB, and are never asked for.

@@ -216,7 +216,8 @@ def test_a_unit_without_a_network_is_told_so(xprof, store):
 @pytest.mark.slow
 def test_the_service_ships_each_sample_once_after_an_outage_and_a_restart(xprof, store, programs):
     (xprof.folder / "conf").write_text(
-        f"output = log\nfreq = 499\ncall-graph = fp\nparca = {store.url}\non-rotate = echo >> after")
+        f"output = log\nfreq = 499\ncall-graph = fp\nparca = {store.url}\n"
+        "on-rotate = echo >> after")
     xprof.spawn(programs.build("split"), 100)
 
     def serve(until):

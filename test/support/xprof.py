@@ -38,6 +38,12 @@ def assert_one_line(result, status, *phrases):
         assert phrase in result.stderr
 
 
+def self_test_results(output):
+    """pass, fail or skip, by check."""
+    return {line[6:23].strip(): line[:4] for line in output.splitlines()
+            if line[:6] in ("pass  ", "fail  ", "skip  ")}
+
+
 class Table:
     def __init__(self, table):
         self.__dict__.update(table)

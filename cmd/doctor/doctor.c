@@ -1,24 +1,26 @@
 /* xprof doctor: makes short recordings, so that what it says works is what has just worked. */
 #include "cmd.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <xprof/collector/machine.h>
-#include <xprof/recorder/child.h>
-#include <xprof/stream/reader.h>
 #include <xprof/stream/reason_text.h>
 
+#include "self_test.h"
+#include "trial.h"
+
 static const char help[] =
-	"Usage: xprof doctor\n"
+	"Usage: xprof doctor [--self-test]\n"
 	"\n"
 	"Say what xprof can do on this host, and how to get the rest: privileges, the PMU,\n"
 	"kernel symbols, Xen's sources, and what can be seen of each guest. It makes a few\n"
 	"short recordings. It changes nothing in Xen, and pauses no guest.\n"
 	"\n"
-	"  -h, --help   show this\n";
+	"      --self-test   check xprof's answers against known truth, in under 30 s, and\n"
+	"                    print the results for a bug report. It polls every guest for 4 s.\n"
+	"  -h, --help        show this\n";
 
 /* What one trial saw of a domain. */
 struct trial_domain {
@@ -61,64 +63,41 @@ static void tally(const struct part *part, const struct sample *sample, struct t
 	SET_TEXT(seen->unnamed, buffer_string(&cause));
 }
 
-static struct error *read_trial(const char *path, struct trial *trial)
+static struct error *take_part(void *context, const struct part *part)
 {
-	CLEANUP(reader_destroyp) struct reader *reader = NULL;
-	const struct batch *batch;
-	struct part *part;
+	struct trial *trial = context;
 
-	TRY(reader_open(path, &reader));
-	TRY(reader_next_part(reader, &part));
 	TRY_ALLOC(vec_resize(&trial->domains, part->domains.len));
 	for (size_t id = 1; id < part->domains.len; id++)
 		if (part->domains.data[id].name && part->domains.data[id].kind != DOMAIN_HOST)
 			snprintf(trial->domains.data[id].title,
 				 sizeof(trial->domains.data[id].title), "domain %u (%s)",
 				 part->domains.data[id].domid, part->domains.data[id].name);
-	for (;;) {
-		TRY(reader_next_batch(reader, &batch));
-		if (!batch)
-			return NULL;
-		vec_each(sample, &batch->samples)
-			tally(part, sample, trial);
-	}
-}
-
-static struct error *silence_command(void *context)
-{
-	(void)context;
-	dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
 	return NULL;
 }
 
+static void take_batch(void *context, const struct part *part, const struct batch *batch)
+{
+	vec_each(sample, &batch->samples)
+		tally(part, sample, context);
+}
+
 /* event is NULL for the default. The error is doctor's own: the recorder's goes in the trial. */
-static struct error *run_trial(const char *event, struct recorder_options wanted,
+static struct error *run_trial(const char *event, struct recorder_options options,
 			       struct trial *trial)
 {
 	/* It keeps a CPU busy, in the kernel for the most part. */
 	char *const command[] = { (char[]){ "dd" }, (char[]){ "if=/dev/urandom" },
 				  (char[]){ "of=/dev/null" }, NULL };
-	CLEANUP(recorder_options_deinit) struct recorder_options options = wanted;
-	CLEANUP(recorder_child_deinit) struct recorder_child child = { 0 };
 	CLEANUP(memory_segment_deinit) struct memory_segment recording = { 0 };
-	struct recorder_result result;
 
 	options.command = command;
-	options.command_line = "xprof doctor";
 	options.duration = options.duration ?: NS_PER_MS;
-	options.sink.kind = SINK_MEMORY;
-	trial->failure = event ? events_parse(event, &options.events) : NULL;
+	trial->failure = trial_record(&(struct trial_plan){ .event = event, .options = options },
+				      &recording);
 	if (trial->failure)
 		return NULL;
-	fflush(stdout);
-	TRY(recorder_child_start(&child, &options, silence_command, NULL));
-	trial->failure = recorder_child_wait(&child, &result);
-	if (!trial->failure && (!result.is_complete || result.command_status))
-		trial->failure = error_new("the trial was interrupted, or its dd failed");
-	if (trial->failure)
-		return NULL;
-	TRY(recorder_child_take_segment(&child, &recording));
-	return read_trial(recording.path, trial);
+	return trial_read(&recording, (struct trial_reader){ take_part, take_batch, trial });
 }
 
 static void verdict(bool works, const char *subject, const char *detail)
@@ -260,11 +239,26 @@ static struct error *examine(void)
 
 int doctor_main(int argc, char **argv)
 {
-	if (argc > 1 && (strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "--help") == 0))
-		return fputs(help, stdout) < 0;
-	if (argc > 1)
-		return fail(error_new("unexpected argument '%s'; see xprof doctor --help", argv[1]),
+	static const struct option long_options[] = {
+		{ "self-test", no_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	bool tests_itself = false;
+
+	for (int option; (option = getopt_long(argc, argv, ":h", long_options, NULL)) != -1;) {
+		if (option == 'h')
+			return fputs(help, stdout) < 0;
+		if (option != 's')
+			return fail(bad_option(option, argv), EXIT_USAGE);
+		tests_itself = true;
+	}
+	if (optind < argc)
+		return fail(error_new("unexpected argument '%s'; see xprof doctor --help",
+				      argv[optind]),
 			    EXIT_USAGE);
+	if (tests_itself)
+		return self_test_run();
 
 	struct error *error = examine();
 
