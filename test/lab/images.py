@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import debian, programs
+from . import custom_linux, debian, programs
 from .errors import LabError
 
 # Short names for Debian's flavours. The cloud kernel boots sooner and has a third of the debug
@@ -20,7 +20,14 @@ class Images:
     programs: Path
 
     def linux(self, kernel: str) -> debian.Linux:
-        """6.1, 6.12, or [SUITE/]FLAVOUR for linux-image-FLAVOUR. Fetched on first use."""
+        """6.1, 6.12, [SUITE/]FLAVOUR for linux-image-FLAVOUR, or one of custom_linux.SMALL.
+
+        Any may have +no-btf after it. It is fetched or built on first use.
+        """
+        if kernel.endswith("+no-btf"):
+            return custom_linux.without_btf(self.linux(kernel.removesuffix("+no-btf")))
+        if kernel in custom_linux.SMALL:
+            return custom_linux.small(kernel)
         return debian.linux(_GUEST_FLAVOURS.get(kernel, kernel))
 
     def tiny(self, variant: str = "pv") -> Path:

@@ -98,7 +98,7 @@ def check_kernel(table, said, guest, image):
 
     own = [line.split() for line in guest.kallsyms().splitlines() if "\t" not in line]
     start = next(address for address, _, name in own if name == "_stext")
-    assert (f"runs Linux {image.vmlinuz.name.removeprefix('vmlinuz-')}, with "
+    assert (f"runs Linux {image.release}, with "
             f"{len(own)} symbols and build id {build_id(image.vmlinux)}") in said
     # Only functions that share their name have an address after it.
     listed = Counter(name for _, _, name in own)
