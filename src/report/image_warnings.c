@@ -48,6 +48,14 @@ static int compare_groups(const void *left, const void *right)
 		       ?: strcmp(a->key.domain ?: "", b->key.domain ?: "") ?: COMPARE(a->first_entry, b->first_entry);
 }
 
+/* Nothing is amiss with such a guest, so one line stands for all of its images, and its stacks. */
+static bool is_of_other_system(const struct profile *profile, uint32_t image)
+{
+	const struct reason *reason = profile_image(profile, image)->why_unnamed;
+
+	return reason->code == UNNAMED_GUEST_NOT_LINUX;
+}
+
 /* Whether the entry lacks that. Then it says why, and in which image. */
 static bool is_lacking(const struct profile *profile, const struct entry *entry, enum missing kind,
 		       struct sample_group *group)
@@ -61,7 +69,7 @@ static bool is_lacking(const struct profile *profile, const struct entry *entry,
 		group->image = context->cut_in;
 		group->key.cut = context->cut;
 		group->key.stream = BY_ID(profile->streams, context->stream)->first_alike;
-		return group->image;
+		return group->image && !is_of_other_system(profile, group->image);
 	}
 	group->image = function->image;
 	if (kind == MISSING_LINE)
@@ -82,7 +90,9 @@ static struct error *group_samples(const struct profile *profile, uint32_t table
 
 		if (context->table != table || !is_lacking(profile, entry, kind, &group))
 			continue;
-		group.key.label = *BY_ID(profile->image_labels, group.image);
+		group.key.label = kind == MISSING_NAME && is_of_other_system(profile, group.image)
+					  ? "the code"
+					  : *BY_ID(profile->image_labels, group.image);
 		if (profile->has_guests && profile_image(profile, group.image)->layer != LAYER_XEN)
 			group.key.domain =
 				*BY_ID(profile->domain_labels, context_domain(profile, context));
@@ -143,7 +153,8 @@ static struct error *warn_of_group(struct profile *profile, const struct table *
 	TRY_ALLOC(!line.failed);
 	TRY(warn_of_share(profile, table, percent_of(group->tally.weight, table->shown.weight),
 			  "%s", buffer_string(&line)));
-	describe_last_warning(profile, kind, group->key.label);
+	describe_last_warning(profile, kind,
+			      is_of_other_system(profile, group->image) ? NULL : group->key.label);
 	return NULL;
 }
 

@@ -216,6 +216,11 @@ void explain_reason(const struct profile *profile, const struct profile_image *i
 			      : reason->code == UNNAMED_VPMU_GUEST ? "use --passive-domains"
 								   : "use --xen-source=vcpu");
 		break;
+	case UNNAMED_GUEST_NOT_LINUX:
+		if (reason->number)
+			buffer_printf(line, "; if its kernel is an ELF file, as a BSD's is, give "
+					    "that with --passive-images");
+		break;
 	case UNNAMED_GUEST_NO_ROOT:
 	case UNNAMED_GUEST_NOT_RESIDENT:
 		append_guest_file_remedy(profile, image, line);

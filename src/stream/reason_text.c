@@ -64,6 +64,9 @@ static const char *const causes[] = {
 	[UNNAMED_GUEST_CODE_REPLACED] =
 		"the guest replaced the code at their addresses at about that time",
 	[UNNAMED_GUEST_NOT_RESIDENT] = "the guest's memory has no names for that part of the file",
+	[UNNAMED_GUEST_NOT_LINUX] = "it does not run a 64-bit Linux, so its time is shown only as "
+				    "its kernel's or its programs'",
+	[UNNAMED_GUEST_SHIM] = "they are in the Xen that runs a PV guest inside a PVH domain",
 
 	[NO_LINE_NO_FILE] = "the recording ties these addresses to no file",
 	[NO_LINE_BUILD_NOT_FOUND] = "no file of that build was found",

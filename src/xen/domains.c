@@ -43,10 +43,10 @@ static bool has_uuid(const struct domain_info *info, const xen_domain_handle_t u
 
 struct domain_info domain_info_at(const struct xen_handles *handles, const void *list, size_t index)
 {
+	const uint8_t *entry = (const uint8_t *)list + index * handles->release.domain_info_bytes;
 	struct xen_domctl_getdomaininfo from;
 
-	memcpy(&from, (const uint8_t *)list + index * handles->release.domain_info_bytes,
-	       offsetof(__typeof__(from), cpupool) + sizeof(from.cpupool));
+	memcpy(&from, entry, offsetof(__typeof__(from), cpupool) + sizeof(from.cpupool));
 
 	struct domain_info info = { .domain = from.domain,
 				    .flags = from.flags,
@@ -57,6 +57,9 @@ struct domain_info domain_info_at(const struct xen_handles *handles, const void 
 				    .cpupool = from.cpupool };
 
 	memcpy(info.handle, from.handle, sizeof(info.handle));
+	/* In every release, the last 8 bytes are the architecture's. */
+	memcpy(&info.emulation_flags, entry + handles->release.domain_info_bytes - 8,
+	       sizeof(info.emulation_flags));
 	if (is_discarded(info.handle))
 		info.flags |= XEN_DOMINF_dying;
 	return info;

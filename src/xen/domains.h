@@ -26,6 +26,7 @@ struct domain_info {
 	uint64_t paged_pages;
 	uint32_t nr_online_vcpus, max_vcpu_id;
 	uint32_t cpupool;
+	uint32_t emulation_flags; /* XEN_X86_EMU_* */
 	xen_domain_handle_t handle;
 };
 

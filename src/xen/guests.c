@@ -85,6 +85,7 @@ static void describe(struct xen *xen, const struct domain_info *info, struct gue
 	guest->uuid = domain_uuid(xen, info);
 	guest->vcpus = info->max_vcpu_id + 1; /* with those that may be plugged in later */
 	guest->is_hvm = info->flags & XEN_DOMINF_hvm_guest;
+	guest->is_pvh = guest->is_hvm && info->emulation_flags == XEN_X86_EMU_LAPIC;
 	guest->is_32_bit_pv = !guest->is_hvm && is_32_bit(&xen->handles, info->domain);
 	guest->has_viridian_time = guest->is_hvm && has_viridian_time(&xen->handles, info->domain);
 

@@ -14,7 +14,8 @@ struct guest {
 	struct domain_key key;
 	uint32_t id; /* in the feed */
 	uint32_t vcpus;
-	bool is_hvm;
+	bool is_hvm; /* or PVH */
+	bool is_pvh;
 	bool is_32_bit_pv;
 	bool has_viridian_time; /* which stands still while the domain is paused */
 	char name[256];

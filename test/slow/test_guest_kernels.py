@@ -105,3 +105,21 @@ def test_a_32_bit_program(lab, dom0, programs):
     guest = lab.linux_guest("pv", files=[reader_32(dom0, programs)], workload="guest_reader")
     record_stacks(dom0, guest, *READER_WANTS)
     check_reader(dom0)
+
+
+@pytest.mark.parametrize("xpti", ["no", "yes"])
+def test_pv_under_the_shim(lab, dom0, programs, xpti):
+    shim = lab.images.xen.hvmloader.with_name("xen-shim")
+    guest = lab.linux_guest(
+        "pvh", memory=256, files=[inside.into_dom0(dom0, programs.build("guest_reader"))],
+        workload="guest_reader",
+        config=f"pvshim = 1; pvshim_path = '{shim}'; pvshim_extra = 'xpti={xpti}'")
+    said = record_stacks(dom0, guest, *READER_WANTS)
+
+    assert f"runs Linux {lab.images.guest.release}" in said
+    table = dom0.report("--domain", guest.name, "--sort", "comm,layer,image,symbol").table
+    assert table.share({"symbol": "spin_alone"}, comm="guest_reader", layer="user") > 95
+    assert table.share({"symbol": "chacha_permute"}, comm="guest_reader", layer="kernel") > 95
+    assert table.select(image="[shim]") and table.share(image="[unknown]") < 2
+    stacks = dom0.folded("--comm", "guest_reader", "--symbol", "chacha_permute")
+    assert share_of(stacks, lambda stack: is_whole(stack) and has(stack, "main", "vfs_read")) > 0.95

@@ -59,7 +59,9 @@ enum reason_code {
 	UNNAMED_GUEST_NOT_IN_ROOT = 62,	  /* path: the root that was given; detail */
 	UNNAMED_GUEST_CODE_REPLACED = 63, /* two files or modules may have been at the address */
 	UNNAMED_GUEST_NOT_RESIDENT =
-		64, /* the pages with its names are not in the guest's memory */
+		64,		      /* the pages with its names are not in the guest's memory */
+	UNNAMED_GUEST_NOT_LINUX = 65, /* number: 1 if an ELF file could name its kernel */
+	UNNAMED_GUEST_SHIM = 66,
 
 	/* Addresses without source lines. These arise in a report, and are in no recording. */
 	NO_LINE_NO_FILE = 80, /* the recording ties the address to no file */

@@ -22,6 +22,8 @@ static void adopt_file(struct guest_symbols *guest, uint64_t slide)
 	guest->slide = slide;
 	kernel->symbols = &file->symbols;
 	kernel->recorded = (struct recorded_id){ 0 };
+	if (guest->system != SYSTEM_LINUX)
+		guest_explain_unnamed(guest);
 	guest->witness.saw_linux = file->is_linux;
 	guest->may_keep_frame_pointers =
 		!is_symbol_list(file) && !elf_file_has_section(&file->elf, ".orc_unwind");

@@ -34,6 +34,7 @@ struct error *guest_symbols_create(const struct broker_link *link,
 	image_init(&guest->fallback.programs, LAYER_USER, id, "[unknown]",
 		   UNNAMED_GUEST_NO_PROGRAM);
 	image_init(&guest->stale, LAYER_KERNEL, id, "[unplaced]", UNNAMED_GUEST_AMD_XENOPROF);
+	image_init(&guest->shim, LAYER_KERNEL, id, "[shim]", UNNAMED_GUEST_SHIM);
 	kaslr_area_of(host_arch, &guest->moved.def.base, domain->syscall_entry);
 	if (domain->syscall_entry)
 		TRY_ALLOC(vec_push(&guest->evidence,
@@ -55,6 +56,36 @@ void guest_symbols_destroy(struct guest_symbols *guest)
 	kernel_file_deinit(&guest->file);
 	intern_deinit(&guest->notes);
 	free(guest);
+}
+
+void guest_explain_unnamed(struct guest_symbols *guest)
+{
+	const struct {
+		struct image *image;
+		enum reason_code in_linux;
+	} images[] = {
+		{ &guest->fallback.programs, UNNAMED_GUEST_NO_PROGRAM },
+		{ &guest->fallback.modules, UNNAMED_GUEST_NO_MODULE },
+		{ &guest->fallback.elsewhere, UNNAMED_GUEST_OUTSIDE_KERNEL },
+		{ &guest->kernel, UNNAMED_GUEST_NO_IMAGE },
+	};
+	const struct reason other = { .code = UNNAMED_GUEST_NOT_LINUX,
+				      .number = guest->system == SYSTEM_OTHER &&
+						!guest->kernel.symbols };
+
+	for (size_t i = 0; i < ARRAY_LEN(images); i++) {
+		struct image *image = images[i].image;
+		struct reason *reason = &image->def.why_unnamed;
+
+		/* What became of a file for its kernel is more to the point. */
+		if (reason->code != images[i].in_linux && reason->code != other.code)
+			continue;
+		*reason = guest->system == SYSTEM_LINUX
+				  ? (struct reason){ .code = images[i].in_linux }
+				  : other;
+		image->recorded = (struct recorded_id){ 0 };
+	}
+	guest->moved.recorded = (struct recorded_id){ 0 };
 }
 
 void guest_tell(const struct guest_symbols *guest, const char *line)
@@ -117,6 +148,14 @@ static void resolve_linux(struct guest_symbols *guest, const struct sample_messa
 	}
 }
 
+/* The collector gives no system-call entry for a guest under the shim, whose own that would be. */
+static bool is_in_shim(const struct guest_symbols *guest, const struct sample_message *sample)
+{
+	return sample->mode == MODE_KERNEL && guest->domain.kind == DOMAIN_HVM &&
+	       !guest->domain.syscall_entry && guest->system != SYSTEM_NOT_ELF &&
+	       range_has(host_arch->addresses.xen, sample->addresses[0]);
+}
+
 static void resolve(struct guest_symbols *guest, const struct sample_message *sample,
 		    uint64_t earliest, struct frames *frames, struct context_def *context)
 {
@@ -130,6 +169,10 @@ static void resolve(struct guest_symbols *guest, const struct sample_message *sa
 		frames_add(frames,
 			   image_locate(sample->mode == MODE_USER ? programs : &guest->stale, 0),
 			   false);
+	} else if (is_in_shim(guest, sample)) {
+		if (guest->linux_kernel)
+			linux_resolve_task(guest->linux_kernel, sample, guest->comm, context);
+		frames_add(frames, image_locate(&guest->shim, 0), false);
 	} else if (guest->linux_kernel) {
 		resolve_linux(guest, sample, earliest, frames, context);
 	} else if (sample->mode == MODE_USER) {

@@ -13,12 +13,19 @@ enum guest_file_state {
 	GUEST_FILE_IN_USE,
 };
 
+enum guest_system {
+	SYSTEM_LINUX,	/* or a unikernel, or not known yet */
+	SYSTEM_OTHER,	/* as a BSD, or any 32-bit kernel */
+	SYSTEM_NOT_ELF, /* as Windows */
+};
+
 struct guest_symbols {
 	struct domain_message domain;
 	void (*tell_user)(const char *line); /* the creator may set it */
 	struct guest_memory memory;
 	struct fallback_images fallback;
-	struct image stale;
+	struct image stale, shim;
+	enum guest_system system;
 
 	/* A Linux that was read from its memory. */
 	struct linux_kernel *linux_kernel;
@@ -56,6 +63,9 @@ MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
 					      const struct image_options *images,
 					      struct guest_symbols **out);
 void guest_symbols_destroy(struct guest_symbols *guest);
+
+/* Gives the images that have no names the reason that suits the system. */
+void guest_explain_unnamed(struct guest_symbols *guest);
 
 void guest_tell(const struct guest_symbols *guest, const char *line);
 

@@ -9,28 +9,71 @@
 /* One search can miss Linux, as the page table that it goes by may be freed meanwhile. */
 #define MAX_FAILED_SEARCHES 3
 
-/* Gives why its memory could not be searched. */
-static struct error *read_linux(struct guest_symbols *guest, bool *saw_linux)
+/* Windows has its kernel there, and neither Linux nor the PV shim any code. */
+static bool is_foreign(uint64_t address)
 {
-	TRY(linux_kernel_create(&guest->memory, &guest->linux_kernel, saw_linux));
-	if (!guest->linux_kernel)
+	const struct arch_addresses *ranges = &host_arch->addresses;
+
+	return address >= ranges->xen.end && address < ranges->linux_entry.start;
+}
+
+static void set_system(struct guest_symbols *guest, enum guest_system system)
+{
+	if (guest->system == system)
+		return;
+	guest->system = system;
+	guest_explain_unnamed(guest);
+}
+
+/*
+ * Gives why it found none. code is an address of the guest's kernel, or 0. Only a kernel that has
+ * programs is taken for another system: the rest are boot loaders and unikernels.
+ */
+static struct error *search(struct guest_symbols *guest, uint64_t code, bool has_programs)
+{
+	bool saw_linux = false;
+	struct error *error = linux_kernel_create(&guest->memory, &guest->linux_kernel, &saw_linux);
+	const bool is_32_bit =
+		error && error->errnum == ENOEXEC && !error_is(error, ERROR_GUEST_STARTING);
+
+	if (guest->linux_kernel) {
+		linux_kernel_post_plan(guest->linux_kernel);
+		set_system(guest, SYSTEM_LINUX);
+		guest->kernel.def.why_unnamed =
+			(struct reason){ .code = UNNAMED_GUEST_NOT_YET_READ };
 		return NULL;
-	linux_kernel_post_plan(guest->linux_kernel);
-	guest->kernel.def.why_unnamed = (struct reason){ .code = UNNAMED_GUEST_NOT_YET_READ };
-	return NULL;
+	}
+	guest->failed_searches += has_programs ? !error || is_32_bit : code && !error;
+	if (guest->system != SYSTEM_NOT_ELF && !saw_linux &&
+	    (is_32_bit || is_foreign(code) || (!error && has_programs)))
+		set_system(guest, is_foreign(code) ? SYSTEM_NOT_ELF : SYSTEM_OTHER);
+	return error
+		       ?: error_new("%s",
+				    saw_linux ? "its memory has no kallsyms table that xprof knows"
+					      : "it does not run a 64-bit Linux");
 }
 
 void linux_search_begin(struct guest_symbols *guest)
 {
-	bool saw_linux = false;
-	AUTO_ERROR struct error *error = read_linux(guest, &saw_linux);
+	const uint64_t entry = guest->domain.syscall_entry;
 
-	if (guest->linux_kernel)
+	/* None of its memory is read, then or later. */
+	if (is_foreign(entry)) {
+		guest->failed_searches = MAX_FAILED_SEARCHES;
+		guest->may_keep_frame_pointers = false;
+		guest->unreadable = true;
+		guest->why_not_linux = "it does not run Linux";
+		set_system(guest, SYSTEM_NOT_ELF);
 		return;
-	guest->why_not_linux = error	   ? image_text(&guest->kernel, "%s", error->message)
-			       : saw_linux ? "its memory has no kallsyms table that xprof knows"
-					   : "it does not run a 64-bit Linux";
-	guest->kernel.def.why_unnamed.detail = guest->why_not_linux;
+	}
+
+	AUTO_ERROR struct error *error = search(guest, entry, entry);
+
+	if (!error)
+		return;
+	guest->why_not_linux = image_text(&guest->kernel, "%s", error->message);
+	if (guest->system == SYSTEM_LINUX)
+		guest->kernel.def.why_unnamed.detail = guest->why_not_linux;
 }
 
 void linux_search_tell(struct guest_symbols *guest)
@@ -83,23 +126,19 @@ static bool is_in_unikernel(const struct guest_symbols *guest, uint64_t address)
 static void watch_for_kernel(struct guest_symbols *guest, const struct sample_message *sample)
 {
 	const uint64_t address = sample->addresses[0];
-	const bool may_be_linux = sample->mode == MODE_USER || (address >= GUEST_LINUX.start &&
-								!is_in_unikernel(guest, address));
-	bool saw_linux = false;
+	const bool in_program = sample->mode == MODE_USER;
+	const bool is_telling = in_program || is_foreign(address) ||
+				(address >= GUEST_LINUX.start && !is_in_unikernel(guest, address));
 
-	if (!may_be_linux || guest->failed_searches >= MAX_FAILED_SEARCHES ||
+	if (!is_telling || guest->failed_searches >= MAX_FAILED_SEARCHES ||
 	    sample->header.time < guest->next_search)
 		return;
-
-	AUTO_ERROR struct error *error = read_linux(guest, &saw_linux);
-
+	error_destroy(search(guest, in_program ? 0 : address, in_program));
 	guest->search_interval =
 		MIN(MAX(2 * guest->search_interval, FIRST_SEARCH_INTERVAL), LAST_SEARCH_INTERVAL);
 	guest->next_search = guest->linux_kernel ? 0 : monotonic_ns() + guest->search_interval;
 	if (guest->linux_kernel)
 		linux_search_tell(guest);
-	else if (!error)
-		guest->failed_searches++;
 }
 
 void linux_search_continue(struct guest_symbols *guest, const struct sample_message *sample)

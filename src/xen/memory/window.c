@@ -7,7 +7,7 @@
 #include <xprof/base/io.h>
 #include <xprof/base/tree.h>
 
-#include "vcpu/registers.h"
+#include "vcpu/shim_x86.h"
 
 /* A guest that has run this long without 64-bit paging is not about to begin. */
 #define START_UP_NS (2 * NS_PER_S)
@@ -46,6 +46,7 @@ static struct error *not_64_bit(bool is_starting)
 	struct error *error =
 		error_new("it is not running a 64-bit kernel%s", is_starting ? " yet" : "");
 
+	error->errnum = ENOEXEC;
 	return is_starting ? error_with_code(ERROR_GUEST_STARTING, error) : error;
 }
 
@@ -68,7 +69,10 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 	if (!registers_read(&reader, guest, 0, &registers) || !registers.paging.levels)
 		return not_64_bit(info.cpu_time < START_UP_NS && !guest->is_32_bit_pv);
 	*paging = registers.paging;
-	paging_reveal_kernel(pages, paging);
+	if (registers.task_state)
+		shim_reveal_kernel(pages, &registers, paging);
+	else
+		paging_reveal_kernel(pages, paging);
 	keep_kernel_root(xen, pages, paging);
 	return NULL;
 }

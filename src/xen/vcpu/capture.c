@@ -105,9 +105,10 @@ static void tell_of_obstacle(struct capture *capture)
 {
 	const struct guest_plan *plan = &capture->posted.plan;
 	const char *why = capture->pages.forbidden;
-	bool no_stacks = capture->xen->options->stacks, no_tasks = plan->has_tasks;
+	bool no_stacks = capture->xen->options->stacks && plan->stack_bytes,
+	     no_tasks = plan->has_tasks;
 
-	if (!why && no_stacks && plan->stack_bytes && capture->guest->has_viridian_time) {
+	if (!why && no_stacks && capture->guest->has_viridian_time) {
 		why = "it has Viridian time, and pausing it would slow its clock";
 		no_tasks &= !plan->switches;
 	} else if (!why && !no_stacks && !plan->switches) {

@@ -11,6 +11,7 @@
 struct registers {
 	uint64_t general[MAX_REGISTERS]; /* by host_arch's DWARF numbers */
 	uint64_t cpu_area;		 /* the kernel's per-CPU base; 0 if unknown */
+	uint64_t task_state; /* under the PV shim, the address of its TSS; otherwise 0 */
 	bool in_kernel;
 	bool is_64_bit;		/* the code that was running */
 	uint64_t syscall_entry; /* 0 if there is none */

@@ -75,6 +75,16 @@ void register_reader_add(struct register_reader *reader, const struct guest *gue
 	reader->calls[reader->count++] = call;
 }
 
+/* The shim has ring 0. Its guest's kernel shares ring 3 with the programs, and is above them. */
+static void decode_shim(const struct hvm_hw_cpu *cpu, struct registers *registers)
+{
+	registers->in_kernel |= is_upper_half(cpu->rip);
+	if (registers->in_kernel)
+		registers->cpu_area = kernel_gs_base(cpu->gs_base, cpu->shadow_gs);
+	registers->syscall_entry = 0;
+	registers->task_state = cpu->tr_base;
+}
+
 static void decode_hvm(const struct hvm_hw_cpu *cpu, struct registers *registers)
 {
 	bool long_mode = (cpu->cr0 & CR0_PAGING) && (cpu->msr_efer & EFER_LONG_MODE_ACTIVE);
@@ -129,6 +139,9 @@ bool register_reader_get(const struct register_reader *reader, const struct gues
 		decode_hvm(&context->hvm, registers);
 	else
 		decode_pv(&context->pv, guest, registers);
+	/* A Xen in an HVM guest may have many guests, which could not be told apart. */
+	if (guest->is_pvh && range_has(host_arch->addresses.xen, registers->syscall_entry))
+		decode_shim(&context->hvm, registers);
 	return true;
 }
 
