@@ -1,5 +1,6 @@
 """Guests that are not Linux: stand-ins whose kernels lie where those of Windows and a BSD do."""
 
+import re
 import subprocess
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 from lab import programs as lab_programs
 from support.programs import SOURCES
 from support.xen import WatchedRun, xen_tool
+
+OF_THE_RATE = "no sample stands for|too slow"
 
 
 def build_stand_in(lab, image):
@@ -35,10 +38,10 @@ def test_each_gets_its_modes_its_counts_and_one_line(lab, dom0, programs):
     report = dom0.report("--sort", "domain,layer")
     for domid in windows, bsd:
         (line,) = [line for line in report.warnings
-                   if f"domain {domid} " in line and "no sample stands for" not in line]
+                   if f"domain {domid} " in line and not re.search(OF_THE_RATE, line)]
         assert "does not run a 64-bit Linux" in line
         assert ("--passive-images" in line) == (domid == bsd)
-        # Of 200 samples the standard error is 3.5 points.
+        # Of 100 samples the standard error is 5 points.
         table = report.tables["cpu-clock"]
         assert table.share({"domain": domid}, layer="user") == pytest.approx(50, abs=20)
         assert report.tables["hypercalls"].total("samples", domain=domid) > 100

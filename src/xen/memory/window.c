@@ -11,6 +11,7 @@
 
 /* A guest that has run this long without 64-bit paging is not about to begin. */
 #define START_UP_NS (2 * NS_PER_S)
+#define MAX_SHIM_TRIES 16
 #define MAX_HOLES_SKIPPED 512
 
 static void post_plan(struct xen *xen, uint32_t id, const struct posted_plan *plan)
@@ -66,15 +67,18 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 	*paging = (struct paging){ guest->plan.root_frame, guest->plan.levels };
 	if (paging->levels)
 		return NULL;
-	if (!registers_read(&reader, guest, 0, &registers) || !registers.paging.levels)
-		return not_64_bit(info.cpu_time < START_UP_NS && !guest->is_32_bit_pv);
-	*paging = registers.paging;
-	if (registers.task_state)
-		shim_reveal_kernel(pages, &registers, paging);
-	else
-		paging_reveal_kernel(pages, paging);
-	keep_kernel_root(xen, pages, paging);
-	return NULL;
+	for (int tries = 0; tries < MAX_SHIM_TRIES; tries++) {
+		if (!registers_read(&reader, guest, 0, &registers) || !registers.paging.levels)
+			return not_64_bit(info.cpu_time < START_UP_NS && !guest->is_32_bit_pv);
+		*paging = registers.paging;
+		if (!registers.task_state)
+			paging_reveal_kernel(pages, paging);
+		else if (!shim_reveal_kernel(pages, &registers, paging))
+			continue;
+		keep_kernel_root(xen, pages, paging);
+		return NULL;
+	}
+	return error_new("its shim keeps its page tables in a way that xprof does not know");
 }
 
 /* A search would otherwise ask for each empty window, and every request stops a vCPU. */

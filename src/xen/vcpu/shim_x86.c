@@ -6,8 +6,8 @@
 #define TSS_RSP0 4
 /* struct cpu_info is at the top of the stack. Its current_vcpu is at most this far above rsp0. */
 #define CPU_INFO_WORDS 8
-/* From there to pv_cr3, which is 0 unless XPTI has a copy of that table in use. */
-#define PV_CR3_AFTER_VCPU 4
+/* From there to xen_cr3, which has the guest's table while XPTI has a copy of that in use. */
+#define XEN_CR3_AFTER_VCPU 3
 
 static bool maps_kernel(struct guest_pages *pages, const struct registers *registers,
 			const struct paging *paging)
@@ -18,41 +18,45 @@ static bool maps_kernel(struct guest_pages *pages, const struct registers *regis
 	       guest_translate(pages, paging, registers->cpu_area, &frame, &hole);
 }
 
-/* In a struct vcpu, which fits a page, guest_table follows guest_table_user. */
-static bool search_vcpu(struct guest_pages *pages, const struct registers *registers, uint64_t vcpu,
-			struct paging *paging)
+/* False unless the table maps the struct vcpu, as XPTI's copy does not. That fits a page. */
+static bool reveal_by_vcpu(struct guest_pages *pages, const struct registers *registers,
+			   uint64_t vcpu, struct paging *paging)
 {
 	uint64_t words[XEN_PAGE_BYTES / sizeof(uint64_t)];
 
 	if (!guest_read(pages, paging, vcpu, words, sizeof(words)))
 		return false;
+	if (maps_kernel(pages, registers, paging))
+		return true;
+	/* guest_table follows guest_table_user. */
 	for (size_t i = 0; i + 1 < ARRAY_LEN(words); i++) {
+		const struct paging next = { words[i + 1], paging->levels };
+
 		if (words[i] == paging->root) {
-			paging->root = words[i + 1];
-			return maps_kernel(pages, registers, paging);
+			*paging = maps_kernel(pages, registers, &next) ? next : *paging;
+			break;
 		}
 	}
-	return false;
+	return true;
 }
 
-void shim_reveal_kernel(struct guest_pages *pages, const struct registers *registers,
+bool shim_reveal_kernel(struct guest_pages *pages, const struct registers *registers,
 			struct paging *paging)
 {
-	uint64_t stack, words[CPU_INFO_WORDS + PV_CR3_AFTER_VCPU] = { 0 };
-	struct paging found = *paging;
+	uint64_t stack, words[CPU_INFO_WORDS + XEN_CR3_AFTER_VCPU] = { 0 };
 	size_t at = 0;
 
 	if (!guest_read(pages, paging, registers->task_state + TSS_RSP0, &stack, sizeof(stack)) ||
 	    !guest_read(pages, paging, stack, words,
 			MIN(sizeof(words), XEN_PAGE_BYTES - stack % XEN_PAGE_BYTES)))
-		return;
+		return false;
 	while (at < CPU_INFO_WORDS &&
 	       (!range_has(host_arch->addresses.xen, words[at]) || words[at] % XEN_PAGE_BYTES))
 		at++;
 	if (at == CPU_INFO_WORDS)
-		return;
-	found.root = x86_64_entry_frame(words[at + PV_CR3_AFTER_VCPU]) ?: paging->root;
-	if (maps_kernel(pages, registers, &found) ||
-	    search_vcpu(pages, registers, words[at], &found))
-		*paging = found;
+		return false;
+	if (reveal_by_vcpu(pages, registers, words[at], paging))
+		return true;
+	paging->root = x86_64_entry_frame(words[at + XEN_CR3_AFTER_VCPU]);
+	return paging->root && reveal_by_vcpu(pages, registers, words[at], paging);
 }

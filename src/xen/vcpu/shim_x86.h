@@ -3,7 +3,9 @@
 
 #include "registers.h"
 
-/* Its programs' page tables lack its kernel. Leaves paging as it is if the kernel's are not found.
+/*
+ * Swaps a program's page table, which lacks the kernel, for the kernel's. The guest runs on, so
+ * this can fail, and succeed with registers that are read anew.
  */
-void shim_reveal_kernel(struct guest_pages *pages, const struct registers *registers,
+bool shim_reveal_kernel(struct guest_pages *pages, const struct registers *registers,
 			struct paging *paging);
