@@ -13,7 +13,8 @@ xprof-annotate - show a function's samples by source line and by instruction
 Shows the sampled lines of a function, heaviest first, then its instructions in
 order. _SYMBOL_ is the whole name, mangled or as *xprof report* shows it. If no
 sampled function has that name, or several do, the error lists the candidates.
-Functions that were folded into one go by any of their names, and have no lines.
+A function goes by any of its aliases. Functions that were folded into one go by
+any of their names, and have no lines.
 Shares are of the function's own samples. Inlined code counts for its own line.
 
 The function may be in a program, a library, a kernel, a module or Xen, of the

@@ -62,7 +62,7 @@ to the whole domain. Counts of lost samples stay.
 # LIMITS
 
 Left out are images without a build id, files over 4 GiB, and split DWARF's
-_.dwo_ files. A guest's kernel is found again only if the recording has its
+_.dwo_ and _.dwp_ files. A guest's kernel is found again only if the recording has its
 build id, as it does not after *--guest-memory=off*.
 
 # EXIT STATUS

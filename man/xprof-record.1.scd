@@ -75,10 +75,11 @@ file within a second, so a killed recorder leaves a readable one.
 
 *-g*, *--call-graph*=auto|dwarf|fp
 	Take stacks. *auto* and *dwarf* copy a program's registers and stack, and
-	unwind them at once by *.eh_frame* or *.debug_frame*, or by frame pointer
-	where there is neither. No stack bytes reach the recording. *fp* has the
+	unwind them at once by *.eh_frame*, *.debug_frame* or Go's table. Frame pointers
+	lead on where there is none, beyond the copy, and onto another stack.
+	No stack bytes reach the recording. *fp* has the
 	kernel follow frame pointers, which is cheaper but needs them everywhere. A
-	stack that lacks its outer frames is marked and counted. A guest is paused
+	stack that lacks frames is marked and counted. A guest is paused
 	for its stacks only if they can be walked, and never if it has Viridian time,
 	as Windows guests do.
 

@@ -106,7 +106,7 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 *--callers* _SYMBOL_, *--callees* _SYMBOL_
 	Show the direct callers or callees of a function, given by its name, mangled
-	or not, by its label, by a glob, or as *[unknown]*. A name that several
+	or not, by an alias, by its label, by a glob, or as *[unknown]*. A name that several
 	functions share takes them all, with a warning. A row has the samples whose
 	stack holds that call, so under recursion the rows may add up to more than the
 	function's total. Percentages are of the whole table. In text, these rows
@@ -159,8 +159,8 @@ the whole that is. A filter that matches nothing gives a warning.
 	path.
 
 *--symbol* _LIST_
-	The function of the innermost frame, mangled or not, or its label. *[unknown]*
-	takes the samples that have no name. A comma inside <> or () is part of the
+	The function of the innermost frame, mangled or not, an alias, or its label.
+	*[unknown]* takes the samples that have no name. A comma inside <> or () is part of the
 	name.
 
 *--event* _LIST_
@@ -358,7 +358,8 @@ space and a count, as flame graph tools take it. It holds one table: that of
 samples. Warnings go to standard error.
 
 The first frames are *domainN* if the recording has guests, the command if it
-is known, and *[cut]* if the stack lacks its outer frames. A frame without a
+is known, and *[cut]* if the stack lacks its outer frames. Further in, *[cut]*
+stands for frames that are missing there. A frame without a
 name is its image's name in brackets. Where one caller has two callees of one
 name in different images, the image follows in brackets. A semicolon in a name
 becomes a colon.

@@ -95,6 +95,8 @@ static struct error *serve_present(struct broker *broker, const struct request *
 		return open_mapped_elf(request, fd);
 	case REQUEST_COPY_VDSO:
 		return copy_vdso(request, fd);
+	case REQUEST_COPY_CODE:
+		return copy_code(request, fd);
 	case REQUEST_COPY_I386_VDSO:
 		return copy_i386_vdso(fd);
 	case REQUEST_MODULE_NOTE:
@@ -117,6 +119,8 @@ static struct error *serve_jit_files(struct broker *broker, const struct request
 		return jit_open_perf_map(&broker->jit, request, fd);
 	case REQUEST_OPEN_JITDUMP:
 		return jit_open_jitdump(&broker->jit, request, fd);
+	case REQUEST_DESCRIBE_PROCESS:
+		return jit_describe_process(&broker->jit, request, fd);
 	default:
 		jit_processes_remove(&broker->jit, request->process);
 		return NULL;
@@ -140,6 +144,7 @@ static struct error *serve(struct broker *broker, const struct request *request,
 	case REQUEST_WATCH_PROCESS:
 	case REQUEST_OPEN_PERF_MAP:
 	case REQUEST_OPEN_JITDUMP:
+	case REQUEST_DESCRIBE_PROCESS:
 	case REQUEST_UNWATCH_PROCESS:
 		return serve_jit_files(broker, request, fd);
 	default:

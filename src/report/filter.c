@@ -207,15 +207,11 @@ static bool name_matches(const char *pattern, const char *name, const char *link
 		(pattern_matches(pattern, linkage) || has_signature(pattern, linkage)));
 }
 
-static bool any_name_matches(const char *pattern, const struct function_name *function)
+static bool list_matches(const char *pattern, const char *list)
 {
 	size_t length;
 
-	if (name_matches(pattern, function->name, function->linkage))
-		return true;
-	if (!name_is_list(function->linkage))
-		return false;
-	for (const char *at = function->linkage, *next; at; at = next) {
+	for (const char *at = list, *next; at; at = next) {
 		AUTO_BUFFER struct buffer linkage = { 0 };
 		AUTO_BUFFER struct buffer name = { 0 };
 
@@ -226,6 +222,13 @@ static bool any_name_matches(const char *pattern, const struct function_name *fu
 			return true;
 	}
 	return false;
+}
+
+static bool any_name_matches(const char *pattern, const struct function_name *function)
+{
+	return name_matches(pattern, function->name, function->linkage) ||
+	       (name_is_list(function->linkage) && list_matches(pattern, function->linkage)) ||
+	       list_matches(pattern, function->aliases);
 }
 
 static bool is_label_of(const char *mark, const struct function_name *function)

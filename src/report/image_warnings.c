@@ -5,6 +5,7 @@
 
 #include "formatting.h"
 #include "remedies.h"
+#include "runtime_advice.h"
 #include "warnings.h"
 
 #define NOTABLE_PERCENT 1.0
@@ -93,6 +94,8 @@ static struct error *group_samples(const struct profile *profile, uint32_t table
 		group.key.label = kind == MISSING_NAME && is_of_other_system(profile, group.image)
 					  ? "the code"
 					  : *BY_ID(profile->image_labels, group.image);
+		if (cut_is_inside(group.key.cut))
+			group.key.label = "[cut]";
 		if (profile->has_guests && profile_image(profile, group.image)->layer != LAYER_XEN)
 			group.key.domain =
 				*BY_ID(profile->domain_labels, context_domain(profile, context));
@@ -142,7 +145,14 @@ static struct error *warn_of_group(struct profile *profile, const struct table *
 	const struct profile_image *image = profile_image(profile, group->image);
 	AUTO_BUFFER struct buffer line = { 0 };
 
-	append_count(table, kind, group->key.reason, group->tally, &line);
+	const bool is_inside = cut_is_inside(group->key.cut);
+
+	if (is_inside)
+		buffer_printf(&line, "%s of %s lack frames in the middle, at ",
+			      format_count(group->tally.samples).text,
+			      format_plural(table->shown.samples, "stack").text);
+	else
+		append_count(table, kind, group->key.reason, group->tally, &line);
 	buffer_printf(&line, "%s%s%s: ", group->key.label, group->key.domain ? " of domain " : "",
 		      group->key.domain ?: "");
 	if (kind == MISSING_CALLERS)
@@ -198,5 +208,5 @@ struct error *warn_of_images(struct profile *profile, uint32_t table)
 		return NULL;
 	for (enum missing kind = 0; kind < MISSING_COUNT; kind++)
 		TRY(warn_of_kind(profile, table, kind));
-	return NULL;
+	return warn_of_interpreters(profile, table);
 }

@@ -19,9 +19,10 @@ struct function_name {
 	const char *linkage;	 /* as the image has it */
 	uint64_t address;	 /* as symbol_address gives it */
 	const char *declared_at; /* instead, if it is inlined; or NULL */
+	const char *aliases;	 /* a list of other linkage names; or NULL */
 };
 
-/* By either name, by any of those that were folded into it, or by what a label adds to it. */
+/* By either name, by an alias or a name that was folded into it, or by what a label adds. */
 bool function_matches(const char *pattern, const struct function_name *function);
 
 /* Only a pattern with a slash is after a path: "*lib*" must not take all of /usr/lib. */

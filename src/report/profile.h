@@ -148,6 +148,7 @@ struct function {
 	const char *linkage;	 /* as the image has it; NULL without a symbol from an image */
 	uint64_t address;	 /* as symbol_address gives it, if there is a linkage name */
 	const char *declared_at; /* instead, if it is inlined; or NULL */
+	const char *aliases;	 /* as in a function_name */
 	const char *file; /* with line, only in a profile that is sorted by srcline; or NULL */
 	const struct reason *no_line; /* why, if lines or inlines are wanted and there are none */
 	uint64_t offset;	      /* in the image, if addresses or sites are wanted; or 0 */
@@ -384,10 +385,16 @@ DEFINE_LOOKUP(function, function)
 DEFINE_LOOKUP(context, context)
 DEFINE_LOOKUP(service, service)
 
+/* A gap in the middle of a stack has a frame of its own. */
+static inline bool lacks_root(const struct context *context)
+{
+	return context->cut_in && !cut_is_inside(context->cut);
+}
+
 static inline struct function_name function_name_of(const struct function *function)
 {
 	return (struct function_name){ function->symbol, function->linkage, function->address,
-				       function->declared_at };
+				       function->declared_at, function->aliases };
 }
 
 /* Its name, with what tells it from others of that name; NULL if unknown. */

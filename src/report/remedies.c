@@ -6,6 +6,9 @@
 
 #include <xprof/stream/command_line.h>
 #include <xprof/stream/reason_text.h>
+#include <xprof/stream/request.h>
+
+#include "runtime_advice.h"
 
 /* The most that perf_events copies of a stack. */
 #define LARGEST_COPY_BYTES 65528
@@ -138,9 +141,6 @@ static const char *plain_remedy(uint32_t code)
 		return "perf's table has the host's programs";
 	case UNNAMED_OUTSIDE_NAMESPACE:
 		return "record from outside the container";
-	case UNNAMED_JIT_UNLISTED:
-		return "have the program write one (node --perf-basic-prof, java "
-		       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, python -X perf)";
 	case UNNAMED_JIT_MAP_UNUSABLE:
 	case UNNAMED_JIT_DUMP_UNUSABLE:
 		return "have the program write a new one";
@@ -168,6 +168,8 @@ static const char *plain_remedy(uint32_t code)
 		return "give the binary too, with --image-path";
 	case NO_LINE_FOLDED:
 		return "link it without --icf";
+	case NO_LINE_SPLIT_DWARF:
+		return "put PROGRAM.dwp beside the program, or give its folder with --image-path";
 	default:
 		return NULL;
 	}
@@ -225,6 +227,14 @@ void explain_reason(const struct profile *profile, const struct profile_image *i
 	case UNNAMED_GUEST_NOT_RESIDENT:
 		append_guest_file_remedy(profile, image, line);
 		break;
+	case UNNAMED_JIT_UNLISTED:
+		buffer_printf(line, "; ");
+		append_jit_options(image, line);
+		if (BY_ID(profile->recordings, image->recording)->folder)
+			buffer_printf(
+				line,
+				", but one that is written at exit names only the last segment");
+		break;
 	case NO_LINE_BUILD_NOT_FOUND:
 		if (is_program(image) && is_of_guest(profile, image) && has_build_id(image) &&
 		    !root_of(profile, image))
@@ -242,11 +252,6 @@ void explain_reason(const struct profile *profile, const struct profile_image *i
 	default:
 		if (plain_remedy(reason->code))
 			buffer_printf(line, "; %s", plain_remedy(reason->code));
-		if (reason->code == UNNAMED_JIT_UNLISTED &&
-		    BY_ID(profile->recordings, image->recording)->folder)
-			buffer_printf(
-				line,
-				", but one that is written at exit names only the last segment");
 	}
 }
 
@@ -261,12 +266,13 @@ static void explain_largest_copy(const struct profile *profile, const struct pro
 {
 	buffer_printf(line, ", the most that %s allows",
 		      is_imported(profile, image) ? "perf" : "--stack-size");
-	if (image->flags & IMAGE_IS_GO)
+	if (image->flags & IMAGE_IS_GO && is_imported(profile, image))
 		buffer_printf(line, "; Go keeps frame pointers, so record with --call-graph=fp");
 	else if (takes_compiler_flags(image))
-		buffer_printf(line,
-			      "; record with --call-graph=fp, for which it must be built with "
-			      "-fno-omit-frame-pointer");
+		buffer_printf(line, "; %s be built with -fno-omit-frame-pointer",
+			      is_imported(profile, image)
+				      ? "record with --call-graph=fp, for which it must"
+				      : "to be followed further, it must");
 }
 
 static void explain_end_of_copy(const struct profile *profile, const struct profile_image *image,
@@ -300,7 +306,9 @@ static void explain_frame_pointer(const struct profile *profile, const struct pr
 					    : "; use -g instead of --call-graph=fp");
 		separator = ", or ";
 	}
-	if (takes_compiler_flags(image))
+	if (image->flags & IMAGE_MAY_SKIP_CALLERS)
+		buffer_printf(line, "%srun java with " JVM_FRAME_POINTERS, separator);
+	else if (takes_compiler_flags(image))
 		buffer_printf(line, "%sbuild it with -fno-omit-frame-pointer", separator);
 }
 
@@ -340,6 +348,10 @@ void explain_cut(const struct profile *profile, const struct profile_image *imag
 		[CUT_GUEST_KERNEL] = "xprof has no way to walk the stacks of that guest's kernel",
 		[CUT_GUEST_NOT_PAUSED] = "the guest was not paused, as its clock would lose time",
 		[CUT_IN_TRANSITION] = "they were taken during an exec or a switch of tasks",
+		[CUT_FRAMES_SKIPPED] = "frame pointers led on where tables could not, past code "
+				       "that keeps none, as Go's runtime did before 1.21",
+		[CUT_JVM_FRAMES_SKIPPED] =
+			"compiled Java code hides its callers; run java with " JVM_FRAME_POINTERS,
 		[CUT_STACK_NOT_COPIED] =
 			"the kernel could not copy the rest of the stack, as when a "
 			"page of it is not in memory",
@@ -362,7 +374,9 @@ void explain_cut(const struct profile *profile, const struct profile_image *imag
 		break;
 	case CUT_NO_UNWIND_TABLE:
 		buffer_printf(line, "no unwind table covers that code");
-		if (image->flags & IMAGE_IS_GO && !is_of_guest(profile, image))
+		if (image->flags & IMAGE_MAY_SKIP_CALLERS)
+			buffer_printf(line, "; run java with " JVM_FRAME_POINTERS);
+		else if (image->flags & IMAGE_IS_GO && !is_of_guest(profile, image))
 			buffer_printf(line,
 				      "; Go keeps frame pointers, so record with --call-graph=fp");
 		else if (takes_compiler_flags(image) && image->layer == LAYER_USER)

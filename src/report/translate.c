@@ -284,6 +284,9 @@ static struct error *add_function(struct translator *translator, uint32_t image_
 		function.declared_at = name.declared_at;
 		if (function.declared_at)
 			TRY(profile_keep(profile, &function.declared_at));
+		function.aliases = name.aliases;
+		if (function.aliases)
+			TRY(profile_keep(profile, &function.aliases));
 		if (strcmp(name.linkage, name.name) != 0) {
 			function.linkage = name.linkage;
 			TRY(profile_keep(profile, &function.linkage));
@@ -312,6 +315,7 @@ static struct function_name symbol_of(const struct translator *translator,
 	if (!frame->symbol)
 		return (struct function_name){ .linkage = "", .address = NO_ADDRESS };
 	return (struct function_name){ .linkage = symbol->name,
+				       .aliases = symbol->aliases,
 				       .address = symbol_address(&part->images.data[frame->image],
 								 symbol) };
 }

@@ -25,7 +25,8 @@ static const char *const templates[] = {
 	[NOTE_GUEST_UNPAUSED_BY_GUARDIAN] =
 		"xprof was held up with domain {domid} paused, so the guardian let it go on",
 	[NOTE_GUEST_RATE_NOT_KEPT] =
-		"dom0 was too slow for --guest-freq, and polled domain {domid} ({name}) at {number} "
+		"dom0 was too slow for --guest-freq, and polled domain {domid} ({name}) at "
+		"{number} "
 		"Hz; lower the rate, profile fewer guests, or give dom0 more CPU time",
 
 	[NOTE_TRACE_OVERFLOWED] = "Xen's trace buffers overflowed, so VM exits, hypercalls and the "
@@ -87,6 +88,8 @@ static const char *const templates[] = {
 		"without the kernel's names, interrupts on an idle CPU count as idle; record as "
 		"root, with the sysctl kernel.kptr_restrict at 0 or 1",
 
+	[NOTE_JIT_LATE_MAP] = "JIT code is named by {path}, which was written after the recording; "
+			      "xprof archive keeps those names",
 	[NOTE_JIT_ADDRESS_REUSED] = "a runtime told late that it had used an address again, so "
 				    "just before this segment some JIT code may have an earlier "
 				    "function's name; have it write each entry at once",

@@ -12,7 +12,8 @@
 #include "iberty.h"
 
 #define LIST_MAX_BYTES (32U << 10) /* half of what a recording's string holds */
-#define PARSED_MAX_BYTES 2048	   /* libiberty's parser takes stack in proportion */
+#define ALIASES_MAX_BYTES 4096
+#define PARSED_MAX_BYTES 2048 /* libiberty's parser takes stack in proportion */
 #define VARIANT_TRIES 8
 #define RUST_HASH_DIGITS 16
 
@@ -257,6 +258,47 @@ static bool add_list(struct buffer *names, alias_vec *aliases, uint32_t *name)
 	return !names->failed;
 }
 
+static bool is_listed(const char *list, const char *name)
+{
+	size_t length;
+
+	for (const char *at = list, *next; at; at = next) {
+		next = name_split(at, &length);
+		if (strncmp(at, name, length) == 0 && !name[length])
+			return true;
+	}
+	return false;
+}
+
+/* A user may ask for a function by any of its names. */
+static void list_aliases(struct buffer *names, const struct symtab_entry *entries, size_t count,
+			 struct symtab_entry *merged)
+{
+	AUTO_BUFFER struct buffer list = { 0 };
+	AUTO_BUFFER struct buffer shown = { 0 };
+
+	buffer_printf(&shown, "%s", alias_of(names, merged).name);
+	for (size_t i = 0; i < count; i++) {
+		const struct alias alias = alias_of(names, &entries[i]);
+
+		if (*alias.name && !is_marker(&alias) &&
+		    list.len + strlen(alias.name) < ALIASES_MAX_BYTES &&
+		    !is_listed(buffer_string(&shown), alias.name) &&
+		    !is_listed(buffer_string(&list), alias.name))
+			buffer_printf(&list, "%s%s", list.len ? NAME_SEPARATOR : "", alias.name);
+	}
+
+	const size_t start = names->len, size = shown.len + list.len + 2;
+
+	if (!list.len || list.failed || shown.failed || start + size > UINT32_MAX ||
+	    !buffer_room(names, size))
+		return;
+	buffer_append(names, buffer_string(&shown), shown.len + 1);
+	buffer_append(names, buffer_string(&list), list.len + 1);
+	merged->name = (uint32_t)start;
+	merged->lists_aliases = true;
+}
+
 struct symtab_entry aliases_merge(struct buffer *names, const struct symtab_entry *entries,
 				  size_t count)
 {
@@ -292,7 +334,10 @@ struct symtab_entry aliases_merge(struct buffer *names, const struct symtab_entr
 	const uint32_t no_name = merged.name + (uint32_t)strlen(best.name);
 
 	merged.has_aliases = true;
+	merged.lists_aliases = false;
 	if (has_failed || (aliases.len > 1 && !add_list(names, &aliases, &merged.name)))
 		merged.name = no_name;
+	else
+		list_aliases(names, entries, count, &merged);
 	return merged;
 }

@@ -62,7 +62,7 @@ static const struct cfi_rule *find_cfi_rule(struct location location)
 	uint64_t address;
 
 	if (!location.image->cfi || !link_address(location.image, location.offset, &address))
-		return NULL;
+		return location.image->located_rule;
 	return cfi_find(location.image->cfi, address);
 }
 
@@ -74,24 +74,65 @@ static enum cut_reason why_no_table(const struct image *image)
 								    : CUT_NO_UNWIND_TABLE;
 }
 
+static bool is_named(struct location location, const char *name)
+{
+	struct symbol_def symbol;
+
+	return image_find_symbol(location, &symbol) && strcmp(symbol.name, name) == 0;
+}
+
+/* Boost's is within a function that has no table. */
+static bool is_known_root(struct location before, struct location after)
+{
+	return is_named(after, "__start_context") || is_named(before, "make_fcontext");
+}
+
+/*
+ * Some return addresses were put on the stack, and not left there by a call: that of a signal's
+ * trampoline, and that at the root of a coroutine, which is mostly a function's first byte.
+ */
+static bool find_planted(struct location *location, const struct cfi_rule *rule,
+			 struct frame_rule *planted)
+{
+	static const struct cfi_rule root = { .is_outermost = true };
+	const struct location next = { location->image, location->offset + 1 };
+	const struct cfi_rule *after = rule ?: find_cfi_rule(next);
+	struct symbol_def symbol;
+
+	*planted = (struct frame_rule){ .method = METHOD_CFI,
+					.why_cut = CUT_UNWIND_FAILED,
+					.may_be_outermost = true,
+					.cfi = &root };
+	if (after && after->is_signal_frame) {
+		planted->cfi = after;
+	} else if (!is_known_root(*location, next)) {
+		if (rule || !after || !after->is_frameless || image_find_symbol(*location, &symbol))
+			return false;
+		planted->why_cut = CUT_NONE;
+		planted->may_be_outermost = false;
+	}
+	*location = next;
+	return true;
+}
+
 struct frame_rule image_frame_rule(struct location *location, bool *is_return)
 {
+	const struct image *image = location->image;
 	const struct cfi_rule *rule = find_cfi_rule(*location);
-	const bool met_hole = !rule && location->image->cfi && location->image->cfi->met_hole;
-	const struct location next = { location->image, location->offset + 1 };
-	const struct cfi_rule *trampoline = *is_return ? rule ?: find_cfi_rule(next) : NULL;
+	struct frame_rule planted;
 
-	if (trampoline && trampoline->is_signal_frame) {
-		rule = trampoline;
-		*location = next;
-		*is_return = false;
-	}
-	if (!rule && met_hole)
+	if (!rule && image->cfi && image->cfi->met_hole)
 		return end_of_walk(CUT_GUEST_NOT_RESIDENT);
+	if (*is_return && image->cfi && (!rule || rule->is_frameless || rule->is_signal_frame) &&
+	    find_planted(location, rule, &planted)) {
+		*is_return = false;
+		return planted;
+	}
 	return (struct frame_rule){
 		.method = rule ? METHOD_CFI : METHOD_FRAME_POINTER,
-		.why_cut = rule ? CUT_UNWIND_FAILED : why_no_table(location->image),
-		.may_be_outermost = location->image->cfi != NULL,
+		.why_cut = rule ? CUT_UNWIND_FAILED : why_no_table(image),
+		.may_be_outermost = rule || image->cfi,
+		.may_skip_callers = !rule && (image->def.flags & IMAGE_MAY_SKIP_CALLERS),
 		.cfi = rule,
 	};
 }

@@ -31,6 +31,7 @@ struct image {
 	uint64_t bias;		      /* without one, this is added */
 	struct cfi *cfi;	      /* NULL: none */
 	struct symbol_def located;    /* without symbols: the function of the last location given */
+	const struct cfi_rule *located_rule; /* the same for its rule; or NULL */
 	evidence_vec evidence;
 	size_t evidence_written;
 	struct recorded_id recorded;
@@ -64,8 +65,8 @@ bool image_find_symbol(struct location location, struct symbol_def *symbol);
 
 /*
  * By the image's call frame information, or else by the frame pointer. A signal handler returns to
- * the first instruction of a trampoline, and not to after a call: for that frame, both arguments
- * are corrected.
+ * the first instruction of a trampoline, and not to after a call, and so does a coroutine: for that
+ * frame, both arguments are corrected.
  */
 struct frame_rule image_frame_rule(struct location *location, bool *is_return);
 

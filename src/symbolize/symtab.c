@@ -94,11 +94,17 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct symbol_def
 {
 	const struct symtab_entry *entry = find_entry(table, address);
 
-	if (entry)
-		*symbol = (struct symbol_def){ .start = entry->start,
-					       .size = entry->end - entry->start,
-					       .name = name_of(table, entry) };
-	return entry;
+	if (!entry)
+		return false;
+
+	const char *name = name_of(table, entry);
+
+	*symbol = (struct symbol_def){ .start = entry->start,
+				       .size = entry->end - entry->start,
+				       .name = name,
+				       .aliases = entry->lists_aliases ? name + strlen(name) + 1
+								       : NULL };
+	return true;
 }
 
 bool symtab_may_start(const struct symtab *table, uint64_t address, const char *name)

@@ -22,6 +22,7 @@ struct symtab_entry {
 	bool was_global : 1;	  /* the linker made it local */
 	bool linker_may_fold : 1; /* the linker may have put an equal function in its place */
 	bool has_aliases : 1;	  /* set by symtab_finish */
+	bool lists_aliases : 1;	  /* in the string that follows its name */
 };
 
 struct symtab {

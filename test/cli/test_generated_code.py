@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -41,6 +42,63 @@ def assert_all_in(report, name):
 ], ids=["plain", "windows", "untidy", "unended"])
 def test_a_perf_map_as_programs_write_it(run, text):
     assert_all_in(run(f"map={text}", "run=0.1"), "a name; with (spaces)")
+
+
+@pytest.mark.parametrize("bad", ["10 5 %070000d\n", "10 5 %0200000d\n", "%070000d\n", "10 5 a%cb\n"],
+                         ids=["long", "longer", "no name", "odd byte"])
+def test_a_bad_line_costs_only_itself(run, bad):
+    assert_all_in(run(f"map={bad}", line("good"), f"map={bad}", "run=0.05"), "good")
+
+
+@pytest.mark.parametrize("step", [line("n" * 70000), "dump=" + "n" * 70000], ids=["map", "jitdump"])
+def test_a_name_that_is_too_long_is_cut(run, step):
+    (name,) = run(step, "run=0.05").table.symbols(image=JIT)
+
+    assert name.endswith("n" * 4000 + "...")
+
+
+@pytest.mark.parametrize("step", [line("inherited"), "dump=inherited"], ids=["map", "jitdump"])
+def test_forked_children_keep_their_names(run, step):
+    assert_all_in(run(step, "fork", "run=0.05", "fork", "run=0.05"), "inherited")
+
+
+def test_a_childs_own_name_comes_before_its_parents(run):
+    report = run(line("parents"), "fork", line("own"), "run=0.05", "shell=rm /tmp/perf-$PPID.map")
+
+    assert "parents" not in report.table.symbols(image=JIT)
+
+
+@pytest.mark.parametrize("steps", [("bridge=odd", "dump=stub"), ("bridge=bare", line("py::f")),
+                                   ("bridge=framed", line("py::f")),
+                                   ("bridge=bare", "dump=", "hold=py::f")],
+                         ids=["record", "python's", "python's with a frame", "python's, buffered"])
+def test_stacks_lead_through_code_that_is_described(xprof, programs, steps):
+    shutil.copy(programs.build("jit", "-fomit-frame-pointer"), xprof.folder / "python3.13")
+    said = xprof.record(*QUICK, "-g", "--", "./python3.13", *steps, "run=0.1", "flush", "pause")
+    Path(said.stdout.strip()).unlink(missing_ok=True)
+
+    (stack,) = (stack for stack in xprof.folded() if stack[-1] == "callee")
+    assert stack[1] == "_start" and stack[-4:-2] == ("main", "run")
+    assert stack[-2] in ("stub", "py::f")
+
+
+@pytest.mark.parametrize("spoil, name", [("true", "late"), ("touch -d '+1 hour' $MAP", None),
+                                         ("mv $MAP real; ln -s $PWD/real $MAP", None),
+                                         pytest.param("chown 65534 $MAP", None, marks=needs_root)])
+def test_a_perf_map_written_after_the_recording(xprof, programs, spoil, name):
+    said = xprof.record(*QUICK, "--", programs.build("jit"), "run=0.05", "shell=cp /proc/$PPID/maps .")
+    (start,) = (text.split("-")[0] for text in (xprof.folder / "maps").read_text().splitlines()
+                if " rwxp " in text)
+    path = Path(said.stdout.strip())
+    path.write_text(f"{start} 6 late\n")
+    try:
+        subprocess.run(spoil, shell=True, check=True, cwd=xprof.folder, env={"MAP": path})
+        report = xprof.report()
+    finally:
+        path.unlink()
+
+    assert_all_in(report, name)
+    assert report.warns(str(path), "after the recording") == bool(name)
 
 
 def test_a_perf_map_written_at_the_end(run):
@@ -117,6 +175,14 @@ def test_without_a_map_the_report_says_how_to_get_one(run):
 
     assert_all_in(report, None)
     assert report.warns("perf-PID.map", "--perf-basic-prof")
+
+
+def test_a_known_runtime_is_told_its_own_options(xprof, programs):
+    shutil.copy(programs.build("jit"), xprof.folder / "node")
+    xprof.record(*QUICK, "--", "./node", "run=0.05")
+
+    assert xprof.report().warns("--perf-basic-prof --interpreted-frames-native-stack")
+    assert not xprof.report().warns("java")
 
 
 def test_a_container_has_its_own_pids_and_tmp(xprof, programs):

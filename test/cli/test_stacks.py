@@ -8,7 +8,8 @@ from support.xprof import needs_root
 BARE = ("-fomit-frame-pointer",)
 ONLY_DEBUG_FRAME = (*BARE, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 OWN = {"_start", "main", "spin", "leaf", "descend", "compare", "handler", "interrupted",
-       "realigned", "thread_main", "undescribed", "[cut]"}
+       "realigned", "thread_main", "undescribed", "[cut]", "coroutine", "switcher", "switching",
+       "interrupted_elsewhere", "unchained", "hidden"}
 
 
 def stacks_of(xprof, programs, kind, flags=BARE, options=()):
@@ -50,6 +51,38 @@ def test_a_stack_beyond_the_copy_is_marked_and_counted(xprof, programs):
         assert stack[0] == "[cut]" and "main" not in stack
         assert stack.count("descend") == pytest.approx(kept, abs=2)
         assert xprof.report().warns("cut", "--stack-size")
+
+
+@pytest.mark.parametrize("flags, kind, middle", [
+    ((), "deep100", ["descend"] * 100),
+    (("-m32",), "deep100", ["descend"] * 100),
+    ((), "switched", ["switching", "switcher"]),
+    ((), "sigaltstack", ["interrupted_elsewhere", "handler"]),
+])
+def test_frame_pointers_lead_on_where_tables_cannot(xprof, programs, flags, kind, middle):
+    """They end in the C library's caller of main, unless that library keeps them too."""
+    (stack,) = stacks_of(xprof, programs, kind, flags)
+
+    assert stack[1:] == ("main", *middle, "spin", "leaf") and stack[0] in ("[cut]", "_start")
+
+
+def test_frames_that_the_chain_skips_are_marked_in_their_place(xprof, programs):
+    (stack,) = stacks_of(xprof, programs, "unchained", ())
+
+    assert stack[1:] == ("main", "undescribed", "[cut]", "unchained", "switching", "switcher",
+                         "spin", "leaf")
+
+
+def test_a_chain_that_the_kernel_cut_short_says_so(xprof, programs):
+    (stack,) = stacks_of(xprof, programs, "deep2000", ())
+
+    assert stack[0] == "[cut]" and stack.count("descend") > 100
+    assert xprof.report().warns("cut", "perf_event_max_stack")
+
+
+@pytest.mark.parametrize("flags", [BARE, (*BARE, "-static")], ids=" ".join)
+def test_a_coroutine_is_whole(xprof, programs, flags):
+    assert stacks_of(xprof, programs, "coroutine", flags) == {("coroutine", "spin", "leaf")}
 
 
 def test_through_the_vdso_and_the_plt(xprof, programs):

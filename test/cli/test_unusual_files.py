@@ -2,6 +2,7 @@
 
 import shutil
 import struct
+import subprocess
 
 import pytest
 
@@ -90,6 +91,23 @@ def test_with_section_headers_that_mislead(xprof, programs, damage):
     assert_named_and_whole(xprof, "./program")
 
 
+@pytest.mark.parametrize("code, innermost", [("same", "moved"), ("other", "[jit]")])
+@pytest.mark.parametrize("attached", [False, True], ids=["started", "attached"])
+def test_anonymous_memory_is_named_only_if_it_is_a_copy_of_the_text(xprof, programs, code, innermost,
+                                                                    attached):
+    program = programs.build("remapper")
+    if attached:
+        job = xprof.spawn(program, code, 60, stdout=subprocess.PIPE)
+        job.stdout.readline()
+        xprof.record(*QUICK, "-p", job.pid, "--duration", 0.3)
+    else:
+        xprof.record(*QUICK, "--", program, code, 0.3)
+
+    stack = commonest(xprof)
+    assert stack[-1] == innermost
+    assert code == "other" or (stack[0] == "_start" and "main" in stack)
+
+
 def test_an_import_knows_a_build_id_that_perf_cut_short(xprof, programs):
     shutil.copy(programs.build("split", "-Wl,--build-id=0x" + "5a" * 32), xprof.folder / "program")
     perf_record(xprof, "./program", 0.1)
@@ -97,3 +115,12 @@ def test_an_import_knows_a_build_id_that_perf_cut_short(xprof, programs):
     xprof.check("import", "perf.data")
 
     assert None not in xprof.report().table.symbols(image="program")
+
+
+def test_a_function_goes_by_any_alias(xprof, programs):
+    xprof.record(*QUICK, "--", programs.build("stacks", "-Wl,--defsym=__libc_leaf=leaf"), "deep1", 0.05)
+    xprof.check("archive", "--symbol=__libc_leaf", "-o", "kept")
+
+    assert xprof.report("-i", "kept", "--symbol=__libc_leaf").table.symbols() == {"leaf"}
+    assert "spin" in xprof.check("report", "--callers=__libc_leaf").stdout
+    assert "imul" in xprof.check("annotate", "__libc_leaf").stdout

@@ -65,6 +65,10 @@ def guest_file_seeds(programs, folder):
     files = [*unwind_seeds(programs, folder), b"7f0000000000 100 first\n7f0000000100 80 next\n"]
     return [bytes([maple, 1]) + struct.pack("<HBQ", 0x1ff, 0, 0) + file
             for file in files for maple in (0, 1)]
+def jit_seeds(programs, folder):
+    subprocess.run([programs.build("jit"), "bridge=odd", "dump=stub", "move"], cwd=folder,
+                   check=True, capture_output=True)
+    return [next(folder.glob("jit-*.dump")).read_bytes(), b"1000 b py::f\n0x2000 40 a name\r\n"]
 
 
 SEEDS = {
@@ -74,6 +78,7 @@ SEEDS = {
     "fuzz_sparse_elf": sparse_seeds,
     "fuzz_lines": line_seeds,
     "fuzz_guest_files": guest_file_seeds,
+    "fuzz_jit_files": jit_seeds,
     "fuzz_values": lambda *_: [b"1h30m", b"1.5 GiB", b"0,2-5", b"web:a,2:b",
                                b"2026-01-05T03:10:00+01:00", b"-15m", b"03:10"],
     "fuzz_events": lambda *_: [b"cycles:upp,LLC-loads,default,r01c2:kD", b"sched:sched_*:k",

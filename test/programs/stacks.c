@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <ucontext.h>
 
 #include "spin.h"
 
@@ -74,7 +75,55 @@ KEEP static void *thread_main(void *unused)
 	return unused;
 }
 
+static char other_stack[1 << 16] __attribute__((aligned(16)));
+
+KEEP static void interrupted_elsewhere(void)
+{
+	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) }, NULL);
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
+		  NULL);
+	__asm__ volatile("int3");
+}
+
+KEEP static void coroutine(void)
+{
+	spin();
+}
+
+KEEP static void start_coroutine(void)
+{
+	ucontext_t home, away;
+
+	getcontext(&away);
+	away.uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
+	away.uc_link = &home;
+	makecontext(&away, coroutine, 0);
+	swapcontext(&home, &away);
+}
+
 #ifdef __x86_64__
+/* It calls on another stack, and only its frame pointer leads back. */
+void switcher(void (*callee)(void), void *stack);
+__asm__(".text\n.globl switcher\n.type switcher, @function\nswitcher:\n"
+	"push %rbp\nmov %rsp, %rbp\nmov %rsi, %rsp\ncall *%rdi\nleave\nret\n"
+	".size switcher, . - switcher");
+
+/* It has an unwind table, and leaves the frame pointer as it was. */
+void unchained(void (*callee)(void));
+__asm__(".text\n.globl unchained\n.type unchained, @function\nunchained:\n.cfi_startproc\n"
+	"sub $8, %rsp\n.cfi_def_cfa_offset 16\ncall *%rdi\nadd $8, %rsp\n.cfi_def_cfa_offset 8\n"
+	"ret\n.cfi_endproc\n.size unchained, . - unchained");
+
+KEEP static void switching(void)
+{
+	switcher(spin, other_stack + sizeof(other_stack));
+}
+
+KEEP static void hidden(void)
+{
+	unchained(switching);
+}
+
 /* It keeps a frame pointer, and has no unwind table. */
 void undescribed(void (*callee)(void));
 __asm__(".text\n.globl undescribed\n.type undescribed, @function\nundescribed:\n"
@@ -95,6 +144,10 @@ int main(int argc, char **argv)
 		qsort(pair, 2, sizeof(pair[0]), compare);
 	if (strcmp(kind, "signal") == 0)
 		interrupted();
+	if (strcmp(kind, "sigaltstack") == 0)
+		interrupted_elsewhere();
+	if (strcmp(kind, "coroutine") == 0)
+		start_coroutine();
 	if (strcmp(kind, "vdso") == 0)
 		spin_for(read_clock, seconds);
 	if (strcmp(kind, "realigned") == 0)
@@ -104,6 +157,10 @@ int main(int argc, char **argv)
 #ifdef __x86_64__
 	if (strcmp(kind, "undescribed") == 0)
 		undescribed(spin);
+	if (strcmp(kind, "switched") == 0)
+		switching();
+	if (strcmp(kind, "unchained") == 0)
+		undescribed(hidden);
 #endif
 	return 0;
 }

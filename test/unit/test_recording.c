@@ -89,7 +89,7 @@ static uint32_t random_frame(struct writer *writer, uint64_t *seed, uint64_t *di
 	uint64_t offset = start + random_below(seed, 3);
 	bool is_return = random_below(seed, 2);
 	char name[16] = "";
-	struct symbol_def symbol = { image, start, SYMBOL_BYTES, name, false };
+	struct symbol_def symbol = { image, start, SYMBOL_BYTES, name, false, NULL };
 
 	if (function)
 		snprintf(name, sizeof(name), "function%u", function);

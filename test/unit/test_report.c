@@ -131,8 +131,12 @@ static void add_samples(struct fixture *fixture, struct samples samples)
 
 	/* Every frame is a new one, so that the report has to merge them by name. */
 	for (size_t i = 0; i < ARRAY_LEN(samples.stack) && samples.stack[i]; i++) {
-		struct symbol_def symbol = { samples.image ?: APP, ++fixture->next_address, 1,
-					     samples.stack[i], false };
+		struct symbol_def symbol = { samples.image ?: APP,
+					     ++fixture->next_address,
+					     1,
+					     samples.stack[i],
+					     false,
+					     NULL };
 		uint32_t frame = writer_define_frame(fixture->writer, symbol.image, symbol.start,
 						     false, *symbol.name ? &symbol : NULL);
 

@@ -119,7 +119,12 @@ enum placement {
 };
 
 enum image_flag {
-	IMAGE_IS_GO = 1 << 0,	     /* built by Go's toolchain */
+	IMAGE_IS_GO = 1 << 0, /* built by Go's toolchain */
+	/* For JIT code: whose it is, and that this JVM was not seen to keep frame pointers. */
+	IMAGE_OF_JVM = 1 << 1,
+	IMAGE_OF_NODE = 1 << 2,
+	IMAGE_OF_PYTHON = 1 << 3,
+	IMAGE_MAY_SKIP_CALLERS = 1 << 4,
 	IMAGE_HAS_OPERANDS = 1 << 5, /* its symbols are no code, but what VM exits were about */
 };
 
@@ -135,14 +140,17 @@ struct image_def {
 	uint64_t base;		   /* run-time address minus offset, unless PLACED_IN_FILE */
 	struct reason why_unnamed; /* why its addresses may lack names */
 	uint32_t flags;
+	/* For JIT code without names: whose perf map may yet be written. pid is 0 if nobody's. */
+	uint32_t pid, own_pid, user;
 };
 
 struct symbol_def {
 	uint32_t image;
 	uint64_t start;
 	uint64_t size;
-	const char *name; /* as the image has it: not demangled */
-	bool is_unnamed;  /* only its bounds are known, and the reader made up "gzip+0x4a10" */
+	const char *name;    /* as the image has it: not demangled */
+	bool is_unnamed;     /* only its bounds are known, and the reader made up "gzip+0x4a10" */
+	const char *aliases; /* its other names, as a list; or NULL */
 };
 
 struct frame_def {

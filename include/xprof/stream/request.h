@@ -27,12 +27,14 @@ enum request_type {
 	REQUEST_BPF_CODE,    /* an array of struct bpf_extent */
 	REQUEST_COPY_VDSO,   /* task, address, size */
 	REQUEST_COPY_I386_VDSO,
+	REQUEST_COPY_CODE, /* task, address, size: at most a page, of executable memory */
 
 	/* For a process with a JIT. Its files may appear only as it ends. */
-	REQUEST_WATCH_PROCESS,	 /* process, task */
-	REQUEST_OPEN_PERF_MAP,	 /* process; fails with ENOENT if it has none */
-	REQUEST_OPEN_JITDUMP,	 /* process, and as for REQUEST_OPEN_MAPPED */
-	REQUEST_UNWATCH_PROCESS, /* process */
+	REQUEST_WATCH_PROCESS,	  /* process, task */
+	REQUEST_OPEN_PERF_MAP,	  /* process; fails with ENOENT if it has none */
+	REQUEST_OPEN_JITDUMP,	  /* process, and as for REQUEST_OPEN_MAPPED */
+	REQUEST_DESCRIBE_PROCESS, /* process: a struct process_facts */
+	REQUEST_UNWATCH_PROCESS,  /* process */
 };
 
 /* The ways to a file that a task has mapped, surest first. */
@@ -53,6 +55,20 @@ struct request {
 	uint64_t size;
 	struct guest_request guest;
 	char path[MESSAGE_PATH_BYTES];
+};
+
+#define JVM_FRAME_POINTERS "-XX:+PreserveFramePointer"
+
+enum option_state {
+	OPTION_UNKNOWN,
+	OPTION_ABSENT,
+	OPTION_GIVEN,
+};
+
+struct process_facts {
+	uint32_t own_pid; /* as its container numbers it */
+	uint32_t user;
+	uint32_t jvm_frame_pointers; /* an option_state */
 };
 
 /* A function of a loaded BPF program. */

@@ -21,6 +21,7 @@
 #define DELETED " (deleted)"
 #define MAX_DESCRIPTORS_SEARCHED 1024
 #define VDSO_MAX_BYTES (1U << 20)
+#define CODE_MAX_BYTES 4096
 #define MAPS_MAX_BYTES (64U << 20)
 
 /* Opening or reading one of these can take data away from its owner, or wait for ever. */
@@ -142,22 +143,43 @@ struct error *offer_bytes(const struct buffer *bytes, int *fd)
 	return NULL;
 }
 
+/* fields is what follows the addresses in a mapping's line. */
+typedef bool mapping_test(uint64_t start, uint64_t end, const char *fields,
+			  const struct request *request);
+
 /* No file can be mistaken for it: a path starts with a slash. */
-static bool is_vdso(char *maps, const struct request *request)
+static bool is_vdso(uint64_t start, uint64_t end, const char *fields, const struct request *request)
+{
+	return start == request->address && end - start == request->size &&
+	       request->size <= VDSO_MAX_BYTES &&
+	       strcmp(fields + strcspn(fields, "/["), "[vdso]") == 0;
+}
+
+/* In old programs, the heap and the stack are executable too. */
+static bool is_code(uint64_t start, uint64_t end, const char *fields, const struct request *request)
+{
+	(void)start;
+	return request->size <= MIN(end - request->address, CODE_MAX_BYTES) &&
+	       fnmatch(" r?x*", fields, 0) == 0 && !strstr(fields, "[heap]") &&
+	       !strstr(fields, "[stack");
+}
+
+static bool lies_in(char *maps, mapping_test *test, const struct request *request)
 {
 	char *rest;
 
 	for (char *line = strtok_r(maps, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
 		char *at;
+		const uint64_t start = strtoull(line, &at, 16);
+		const uint64_t end = *at == '-' ? strtoull(at + 1, &at, 16) : 0;
 
-		if (strtoull(line, &at, 16) == request->address && *at == '-' &&
-		    strtoull(at + 1, &at, 16) == request->address + request->size)
-			return strcmp(at + strcspn(at, "/["), "[vdso]") == 0;
+		if (start <= request->address && request->address < end)
+			return test(start, end, at, request);
 	}
 	return false;
 }
 
-struct error *copy_vdso(const struct request *request, int *fd)
+static struct error *copy_memory(const struct request *request, mapping_test *test, int *fd)
 {
 	AUTO_BUFFER struct buffer maps = { 0 };
 	AUTO_BUFFER struct buffer copy = { 0 };
@@ -176,9 +198,19 @@ struct error *copy_vdso(const struct request *request, int *fd)
 	snprintf(path, sizeof(path), "/proc/%u/maps", request->task);
 	TRY(read_path(path, MAPS_MAX_BYTES, &maps));
 	buffer_string(&maps);
-	if (maps.failed || request->size > VDSO_MAX_BYTES || !is_vdso((char *)maps.data, request))
+	if (maps.failed || !lies_in((char *)maps.data, test, request))
 		return error_new("its process has ended");
 	TRY_ALLOC(buffer_room(&copy, request->size));
 	TRY(read_at(memory, request->address, copy.data, request->size, &copy.len));
 	return offer_bytes(&copy, fd);
+}
+
+struct error *copy_vdso(const struct request *request, int *fd)
+{
+	return copy_memory(request, is_vdso, fd);
+}
+
+struct error *copy_code(const struct request *request, int *fd)
+{
+	return copy_memory(request, is_code, fd);
 }

@@ -9,6 +9,7 @@ MUST_CHECK struct error *open_mapped(const struct request *request, int *fd);
 
 MUST_CHECK struct error *open_mapped_elf(const struct request *request, int *fd);
 MUST_CHECK struct error *copy_vdso(const struct request *request, int *fd);
+MUST_CHECK struct error *copy_code(const struct request *request, int *fd);
 
 /* Whether the file's own name, not that of a link to it, matches a pattern of fnmatch. */
 bool is_called(int fd, const char *pattern);

@@ -14,6 +14,7 @@
 #include "perf/tasks.h"
 
 #define MAX_PROCESSES 4096
+#define OPTIONS_MAX_BYTES (4U << 20)
 
 static struct jit_process *find(const struct jit_processes *set, uint32_t pid)
 {
@@ -211,4 +212,60 @@ struct error *jit_open_jitdump(const struct jit_processes *set, const struct req
 	TRY(open_mapped(request, fd));
 	return is_called(*fd, JITDUMP_PATTERN) ? check_owner(process, *fd)
 					       : error_new("not a jitdump file");
+}
+
+static bool read_of_process(uint32_t pid, const char *name, struct buffer *out)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/%s", pid, name);
+
+	AUTO_ERROR struct error *error = read_path(path, OPTIONS_MAX_BYTES, out);
+
+	return !error && out->len;
+}
+
+static bool has_bytes(const struct buffer *text, const char *bytes, size_t size)
+{
+	return memmem(text->data, text->len, bytes, size);
+}
+
+/* Options may also come from a file, or from a program that embeds the JVM. */
+static enum option_state find_jvm_option(uint32_t pid, const char *option)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!proc_is_own() || !read_of_process(pid, "cmdline", &text))
+		return OPTION_UNKNOWN;
+
+	const bool is_plain =
+		strcmp(basename(buffer_string(&text)), "java") == 0 && !has_bytes(&text, "\0@", 2);
+	const bool is_whole = read_of_process(pid, "environ", &text);
+
+	if (has_bytes(&text, option, strlen(option)))
+		return OPTION_GIVEN;
+	return is_plain && is_whole && !has_bytes(&text, "VMOptionsFile", strlen("VMOptionsFile"))
+		       ? OPTION_ABSENT
+		       : OPTION_UNKNOWN;
+}
+
+struct error *jit_describe_process(const struct jit_processes *set, const struct request *request,
+				   int *fd)
+{
+	const struct jit_process *process = find(set, request->process);
+	AUTO_BUFFER struct buffer answer = { 0 };
+
+	if (!process)
+		return error_new("too many processes generate code");
+
+	const struct process_facts facts = {
+		.own_pid = process->own_pid,
+		.user = process->user,
+		.jvm_frame_pointers = process->born_by
+					      ? OPTION_UNKNOWN
+					      : find_jvm_option(process->pid, JVM_FRAME_POINTERS),
+	};
+
+	buffer_append(&answer, &facts, sizeof(facts));
+	return offer_bytes(&answer, fd);
 }

@@ -33,3 +33,7 @@ MUST_CHECK struct error *jit_open_perf_map(const struct jit_processes *set,
 					   const struct request *request, int *fd);
 MUST_CHECK struct error *jit_open_jitdump(const struct jit_processes *set,
 					  const struct request *request, int *fd);
+
+/* Of its arguments and its environment, the answer tells only whether they have that one option. */
+MUST_CHECK struct error *jit_describe_process(const struct jit_processes *set,
+					      const struct request *request, int *fd);

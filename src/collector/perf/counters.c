@@ -189,7 +189,6 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = host_arch->registers.perf_sampled;
 		attr->sample_stack_user = perf->options->stack_bytes;
-		attr->exclude_callchain_user = 1;
 	}
 	TRY(set_rate(perf, rate, counter));
 	return probe(perf, counter, errnum);

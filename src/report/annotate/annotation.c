@@ -65,6 +65,7 @@ static struct error *judge_function(struct annotation *annotation, const struct 
 	const struct function_name name = {
 		.name = profile_function(profile, function)->symbol ?: "",
 		.linkage = symbol->name,
+		.aliases = symbol->aliases,
 		.address = symbol_address(&part->images.data[symbol->image], symbol),
 	};
 	bool matches;

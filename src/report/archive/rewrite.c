@@ -125,7 +125,8 @@ static bool frame_passes(struct rewriter *rewriter, const struct part *part, uin
 		rewriter->name.len = 0;
 		demangle(symbol->name, &rewriter->name);
 		name = (struct function_name){ buffer_string(&rewriter->name), symbol->name,
-					       symbol_address(image, symbol), NULL };
+					       symbol_address(image, symbol), NULL,
+					       symbol->aliases };
 	}
 	*verdict = filter_test_function(&rewriter->request->filter, image, name.name ? &name : NULL)
 			   ? FAILS

@@ -142,7 +142,7 @@ static void put_context(struct page *page, const struct context *context)
 	}
 	fprintf(page->to,
 		",\"table\":%u,\"account\":%u,\"cut\":%d,\"own\":%u,\"pid\":", context->table,
-		context->account, context->cut_in != 0, context->is_own);
+		context->account, lacks_root(context), context->is_own);
 	if (context->pid == NO_NUMBER)
 		fputs("null}", page->to);
 	else

@@ -44,7 +44,7 @@ static void append_frames(struct buffer *text, const struct profile *profile,
 		append_printable(text, *image->path ? image->path : image->name);
 		buffer_printf(text, ")\n");
 	}
-	if (context->cut_in)
+	if (lacks_root(context))
 		buffer_printf(text, "\t%16d [cut] ([unknown])\n", 0);
 
 	/* Viewers group by thread id, which two domains may share. */

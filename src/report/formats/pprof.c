@@ -187,7 +187,7 @@ static void put_stack(struct encoder *encoder, const struct entry *entry)
 			  (struct pprof_location){
 				  .function = profile_function(
 					  profile, BY_ID(profile->nodes, node)->function) });
-	if (node || context->cut_in)
+	if (node || lacks_root(context))
 		add_frame(encoder, (struct pprof_location){ .name = cut });
 	if (encoder->content->is_for_store && context->comm)
 		add_frame(encoder, (struct pprof_location){ .name = context->comm });

@@ -134,7 +134,7 @@ static struct error *find_base(struct stack_tree *tree, uint32_t context_id, uin
 	}
 	if (context->comm)
 		TRY(descend_by_name(tree, context->comm, base));
-	if (context->cut_in)
+	if (lacks_root(context))
 		TRY(descend_by_name(tree, "[cut]", base));
 	*BY_ID(tree->context_bases, context_id) = *base;
 	return NULL;

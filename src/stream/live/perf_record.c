@@ -142,8 +142,8 @@ static bool has_user_side(const struct perf_sample *sample, uint8_t mode)
 }
 
 /* Markers divide the chain into a kernel run and a user run, each starting at an exact address. */
-static void add_chain(struct cursor chain, uint32_t max_chain, struct sample_message *message,
-		      uint64_t *addresses)
+static void add_chain(struct cursor chain, uint32_t max_chain, bool has_copy,
+		      struct sample_message *message, uint64_t *addresses)
 {
 	size_t depth = take_run(&chain).left / sizeof(uint64_t);
 
@@ -153,7 +153,10 @@ static void add_chain(struct cursor chain, uint32_t max_chain, struct sample_mes
 		size_t used = (size_t)message->inner_frames + message->user_frames;
 		uint16_t *frames;
 
-		depth += run.left / sizeof(uint64_t);
+		/* Beside a copy, the program's run is only a help, and its end cuts nothing. */
+		const bool may_cut = !(user && has_copy);
+
+		depth += may_cut ? run.left / sizeof(uint64_t) : 0;
 		if (user && message->mode == MODE_KERNEL) {
 			frames = &message->user_frames;
 		} else if (user == (message->mode == MODE_USER) && !message->user_frames) {
@@ -165,7 +168,7 @@ static void add_chain(struct cursor chain, uint32_t max_chain, struct sample_mes
 
 		size_t count = MIN(run.left / sizeof(uint64_t), STACK_DEPTH_MAX - used);
 
-		if (count < run.left / sizeof(uint64_t))
+		if (may_cut && count < run.left / sizeof(uint64_t))
 			message->flags |= SAMPLE_CUT;
 		cursor_read(&run, count * sizeof(uint64_t), addresses + used);
 		*frames = (uint16_t)(*frames + count);
@@ -262,13 +265,16 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 		message.flags |= SAMPLE_OUTSIDE_NAMESPACE;
 	}
 	out->addresses[0] = sample->ip;
+
+	const bool has_copy = is_own && can_be_unwound(sample);
+
 	if (is_own)
-		add_chain(sample->chain, max_chain, &message, out->addresses);
+		add_chain(sample->chain, max_chain, has_copy, &message, out->addresses);
 
 	size_t frames = (size_t)message.inner_frames + message.user_frames;
 	size_t size = sizeof(message) + frames * sizeof(uint64_t);
 
-	if (is_own && can_be_unwound(sample)) {
+	if (has_copy) {
 		message.flags |= SAMPLE_HAS_STACK_COPY;
 		size += add_stack_copy(sample, (struct stack_copy *)(out->addresses + frames));
 	}

@@ -152,6 +152,9 @@ static void add_image(struct definitions *defs, struct cursor *body)
 	if (!image.why_unnamed.code)
 		image.why_unnamed = reason_from_sentence(sentence, &defs->strings);
 	image.flags = get_added_field(body);
+	image.pid = get_added_field(body);
+	image.own_pid = get_added_field(body);
+	image.user = get_added_field(body);
 	STORE(defs, body, images, MAX_IMAGES, id, image);
 }
 
@@ -164,6 +167,7 @@ static void add_symbol(struct definitions *defs, struct cursor *body)
 	symbol.start = cursor_varint(body);
 	symbol.size = cursor_varint(body);
 	symbol.name = get_string(defs, body);
+	symbol.aliases = body->left ? get_string(defs, body) : NULL;
 	STORE(defs, body, symbols, MAX_SYMBOLS, id, symbol);
 }
 

@@ -391,6 +391,11 @@ uint32_t writer_define_image(struct writer *writer, const struct image_def *imag
 	put_string(writer, ""); /* where xprof 0.1.0 had a sentence for the reason */
 	put_reason(writer, &image->why_unnamed);
 	put(writer, image->flags);
+	if (image->pid) {
+		put(writer, image->pid);
+		put(writer, image->own_pid);
+		put(writer, image->user);
+	}
 	end_definition(writer, RECORD_IMAGE);
 	return (uint32_t)writer->tables.images.len;
 }
@@ -502,6 +507,8 @@ static uint32_t define_symbol(struct writer *writer, uint32_t image,
 	put(writer, symbol->start);
 	put(writer, symbol->size);
 	put_string(writer, symbol->is_unnamed ? "" : symbol->name);
+	if (symbol->aliases && *symbol->aliases)
+		put_string(writer, symbol->aliases);
 	end_definition(writer, RECORD_SYMBOL);
 	return writer->tables.symbols;
 }

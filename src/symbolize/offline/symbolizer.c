@@ -10,6 +10,7 @@
 #include "guest/image_file.h"
 #include "offline/catalog.h"
 #include "offline/guest_kernels.h"
+#include "offline/late_maps.h"
 
 struct given_file {
 	struct kernel_file file;
@@ -23,6 +24,7 @@ struct symbolizer {
 	VEC(bool) roots_wanted;
 	struct catalog catalog;
 	struct guest_kernels found_kernels;
+	struct late_maps late_maps;
 };
 
 /* A kernel file, and where it lies in one image of the recording. */
@@ -68,6 +70,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	vec_deinit(&symbolizer->guests);
 	vec_deinit(&symbolizer->roots_wanted);
 	guest_kernels_deinit(&symbolizer->found_kernels);
+	late_maps_deinit(&symbolizer->late_maps);
 	catalog_deinit(&symbolizer->catalog);
 	free(symbolizer);
 }
@@ -300,7 +303,8 @@ struct error *symbolizer_apply(struct symbolizer *symbolizer, struct part *part,
 			TRY(symbolize_host_kernel(symbolizer, part, id));
 	}
 	TRY(symbolize_guests(symbolizer, part));
-	return catalog_name_frames(&symbolizer->catalog, part, with_callers);
+	TRY(catalog_name_frames(&symbolizer->catalog, part, with_callers));
+	return late_maps_apply(&symbolizer->late_maps, part);
 }
 
 struct error *symbolizer_find_source(struct symbolizer *symbolizer, const struct part *part,

@@ -35,6 +35,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	host_kernel_init(&resolver->kernel, &resolver->finder, writer_arch(options->writer));
 	resolver->kernel.bpf.has_all_sideband = options->sees_whole_host;
 	hypervisor_init(&resolver->xen, &resolver->finder, writer_arch(options->writer));
+	frame_chain_init_gap(&resolver->gap, HOST_DOMAIN);
 	image_init(&resolver->unmapped, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_MAPPING);
 	image_init(&resolver->taskless, LAYER_USER, HOST_DOMAIN, "[unknown]", UNNAMED_NO_TASK);
 	image_init(&resolver->outside, LAYER_USER, HOST_DOMAIN, "[outside]",

@@ -226,10 +226,10 @@ void resolver_expect(const struct resolver *resolver, const struct message *mess
 		return;
 
 	const struct stack_copy *copy = sample_stack_copy(sample);
-	uint64_t key = sites_key(tasks_find(&resolver->tasks, sample->pid), copy != NULL);
+	uint64_t key = sites_key(tasks_find(&resolver->tasks, sample->pid), false);
 	size_t first = sample->mode == MODE_KERNEL ? sample->inner_frames : 0;
 
-	for (size_t i = first; i < (size_t)sample->inner_frames + sample->user_frames; i++)
+	for (size_t i = first; !copy && i < (size_t)sample->inner_frames + sample->user_frames; i++)
 		__builtin_prefetch(sites_set(&resolver->sites, key,
 					     sample->addresses[i] - (i > first), i > first));
 	if (!copy || !copy->borrowed)

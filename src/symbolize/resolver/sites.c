@@ -63,11 +63,16 @@ const struct site *site_walk_learn(const struct site_walk *walk, uint64_t addres
 		return NULL;
 	if (walk->unwinds)
 		rule = image_frame_rule(&location, &is_return);
+
+	const struct arch *arch =
+		location.image->cfi ? location.image->cfi->arch : writer_arch(walk->tasks->writer);
+
 	*site = (struct site){
 		.address = address,
 		.key = located == LOCATED ? walk->key : 0,
 		.frame = image_record_frame(walk->tasks->writer, location, is_return),
-		.rule = quick_rule_of(rule.cfi, rule.cfi ? location.image->cfi->arch : NULL),
+		.rule = rule.may_skip_callers ? (struct quick_rule){ .kind = QUICK_UNFIT }
+					      : quick_rule_of(rule.cfi, arch),
 		.may_be_outermost = rule.may_be_outermost,
 		.why_cut = (uint8_t)rule.why_cut,
 	};

@@ -8,6 +8,7 @@
 #include "kernel/host_kernel.h"
 #include "kernel/hypervisor.h"
 #include "recall.h"
+#include "unwind/chain.h"
 
 /* A sample in the host's kernel, of which only the program's frames are known yet. */
 struct waiting_sample {
@@ -36,7 +37,7 @@ struct resolver {
 	struct arena waiting_bytes;
 	struct hypervisor xen;
 	bool on_xen;
-	struct image unmapped, taskless, outside, foreign;
+	struct image unmapped, taskless, outside, foreign, gap;
 	struct sites sites;
 	struct recall recall;
 };

@@ -5,9 +5,10 @@
 
 struct process_space {
 	const struct site_walk *sites;
-	struct image *unmapped;
+	struct image *unmapped, *gap;
 	uint32_t *ids; /* of its frames, with room for as many as are walked */
-	size_t count;
+	size_t count, room;
+	bool has_gap;
 	bool needs_whole_rules;
 	bool is_outermost; /* the last frame, by its quick rule */
 };
@@ -19,15 +20,25 @@ void user_stack_add_chain(struct resolver *resolver, const struct process *proce
 	const struct site_walk walk =
 		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, false);
 
+	/* Nothing shows here where Java's frames are skipped. Only JIT code's sites have no key. */
+	const bool may_skip =
+		count > 1 && process && process->jit && jit_code_drops_frame_pointers(process->jit);
+
 	for (size_t i = 0; i < count; i++) {
 		const struct site *site = site_walk_find(&walk, addresses[i] - (i > 0), i > 0);
 
 		if (site) {
 			frames_add_id(frames, site->frame);
+			if (may_skip && !site->key && !frames->cut && i + 1 < count) {
+				frames_add(frames, image_locate(&resolver->gap, 0), true);
+				frames_cut(frames, CUT_JVM_FRAMES_SKIPPED);
+			}
 			continue;
 		}
 		if (i == 0)
 			frames_add(frames, image_locate(&resolver->unmapped, addresses[0]), false);
+		if (cut_is_inside(frames->cut))
+			frames->cut = CUT_NONE;
 		if (count > 1)
 			frames_cut(frames, i ? CUT_FRAME_POINTER : CUT_NO_MAPPING);
 		return;
@@ -80,8 +91,39 @@ static inline struct frame_rule visit(void *context, const struct unwinder *unwi
 
 	if (!site_walk_study(space->sites, address, !unwinder->is_exact, &id, &rule))
 		return no_code_at(space, address, depth);
-	add_frame(space, depth, id);
+	if (space->count + 2 > space->room)
+		return end_of_walk(CUT_OWN_DEPTH);
+	add_frame(space, space->count, id);
+	if (rule.may_skip_callers && unwinder_would_skip_frames(unwinder)) {
+		add_frame(space, space->count,
+			  image_record_frame(space->sites->tasks->writer,
+					     image_locate(space->gap, 0), true));
+		space->has_gap = true;
+	}
 	return rule;
+}
+
+static bool locate(void *context, uint64_t address, struct location *location)
+{
+	const struct site_walk *walk = context;
+
+	return tasks_locate(walk->tasks, walk->process, address, walk->time, location) !=
+	       NOT_LOCATED;
+}
+
+/* Apart, so that the walk before it keeps its state in registers. */
+__attribute__((noinline)) static enum cut_reason
+go_on_by_chain(struct resolver *resolver, struct site_walk sites,
+	       const struct sample_message *sample, const struct unwinder *unwinder,
+	       enum cut_reason cut, struct frames *frames)
+{
+	struct frame_chain chain = frame_chain_of(sample);
+
+	chain.why_short = CUT_KERNEL_DEPTH;
+	chain.locate = locate;
+	chain.space = &sites;
+	chain.gap = &resolver->gap;
+	return follow_chain(&chain, unwinder, cut, frames);
 }
 
 void user_stack_learn_end(const struct resolver *resolver, uint32_t tid,
@@ -116,9 +158,15 @@ void user_stack_unwind(struct resolver *resolver, const struct process *process,
 	}
 	if (space.needs_whole_rules) {
 		space.count = 0;
+		space.room = room;
+		space.gap = &resolver->gap;
 		unwinder_init(&unwinder, copy, false);
 		cut = walk_stack(&unwinder, visit, &space, room);
 	}
 	frames->count += space.count;
+	if (cut)
+		cut = go_on_by_chain(resolver, sites, sample, &unwinder, cut, frames);
+	if (space.has_gap && (!cut || cut_is_inside(cut)))
+		cut = CUT_JVM_FRAMES_SKIPPED;
 	frames_cut(frames, cut);
 }

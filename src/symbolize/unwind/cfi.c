@@ -250,9 +250,22 @@ static bool compile_from(Dwarf_CFI *frames, const struct arch *arch, uint64_t ad
 	if (!compile_frame(frame, &arch->registers, rule))
 		rule->general = frame;
 	rule->keeps_frame_pointer = keeps_frame_pointer(frame, arch, rule);
+	rule->is_frameless = !rule->general && rule->cfa_register == arch->registers.sp &&
+			     rule->cfa_offset <= arch->frames.pushed_by_call;
 	if (rule->general)
 		frame = NULL;
 	return true;
+}
+
+bool cfi_compile_bytes(const struct arch *arch, struct cursor frames, uint64_t frames_address,
+		       uint64_t address, struct cfi_rule *rule)
+{
+	CLEANUP(lone_section_deinit)
+	struct lone_section section = lone_eh_frame(arch, frames, frames_address);
+	const bool is_simple = compile_from(section.frames, arch, address, rule) && !rule->general;
+
+	free(TAKE(rule->general));
+	return is_simple;
 }
 
 static bool compile_entry(struct cfi *cfi, const struct eh_entry *entry, uint64_t address,

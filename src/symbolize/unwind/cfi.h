@@ -26,6 +26,7 @@ struct cfi_rule {
 	bool is_outermost;
 	bool is_signal_frame;	  /* the caller was interrupted, so its address is exact */
 	bool keeps_frame_pointer; /* which points to its caller's, and to its return address */
+	bool is_frameless;	  /* so that no call returns there */
 	struct saved_register saved[MAX_SAVED_REGISTERS];
 };
 
@@ -74,6 +75,10 @@ bool cfi_find_function(struct cfi *cfi, uint64_t address, struct symbol_def *sym
 
 /* The rule at a link-time address, or NULL. */
 const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address);
+
+/* From a whole .eh_frame that lies at frames_address. False also if the rule is a general one. */
+bool cfi_compile_bytes(const struct arch *arch, struct cursor frames, uint64_t frames_address,
+		       uint64_t address, struct cfi_rule *rule);
 
 enum unwind_result unwind_by_cfi(struct unwinder *unwinder, const struct cfi_rule *rule);
 

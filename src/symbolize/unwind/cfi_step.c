@@ -87,7 +87,9 @@ enum unwind_result unwind_by_cfi(struct unwinder *unwinder, const struct cfi_rul
 	const enum unwind_result result =
 		rule->general ? step_general(unwinder, rule->general) : step_simple(unwinder, rule);
 
+	if (result != UNWIND_CALLER)
+		return result;
 	unwinder_load_pointers(unwinder);
 	unwinder->is_exact = rule->is_signal_frame;
-	return result == UNWIND_CALLER && !unwinder->ip ? UNWIND_OUTERMOST : result;
+	return unwinder->ip ? UNWIND_CALLER : UNWIND_OUTERMOST;
 }

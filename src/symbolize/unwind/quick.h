@@ -20,7 +20,7 @@ struct quick_rule {
 	uint8_t kind;
 };
 
-/* Both may be NULL, for an address that has no rule. */
+/* rule is NULL for an address that has none. */
 struct quick_rule quick_rule_of(const struct cfi_rule *rule, const struct arch *arch);
 
 /* As unwind_by_cfi, in a program, with a rule that is not unfit. */

@@ -10,7 +10,8 @@ struct stack_memory {
 
 struct unwinder {
 	uint64_t ip, sp, fp;
-	bool is_exact; /* ip is where it was interrupted, not an address to return to */
+	uint64_t first_fp; /* the program's, in its innermost frame */
+	bool is_exact;	   /* ip is where it was interrupted, not an address to return to */
 	bool in_kernel;
 	uint32_t word_size;
 	const struct arch *arch; /* of the code that it is in */
@@ -93,4 +94,11 @@ static inline bool unwinder_read_word(const struct unwinder *unwinder, uint64_t 
 	return true;
 }
 
+/* Every step leaves ip, sp and fp as they were, unless it finds a caller's. */
 enum unwind_result unwind_by_frame_pointer(struct unwinder *unwinder);
+
+/*
+ * For a JVM's code, which always saves the frame pointer beside its return address: whether such a
+ * pair lies below the frame that the frame pointer leads to.
+ */
+bool unwinder_would_skip_frames(const struct unwinder *unwinder);

@@ -19,9 +19,11 @@ enum unwind_method {
 /* How to get from a frame to its caller's. */
 struct frame_rule {
 	enum unwind_method method;
-	enum cut_reason why_cut; /* should the caller not be found */
+	/* Should the caller not be found. CUT_NONE: a root, if it is a table that led here. */
+	enum cut_reason why_cut;
 	/* JIT code may have a zero where a frame pointer would be, and a caller all the same. */
 	bool may_be_outermost;
+	bool may_skip_callers; /* the frame pointer may be that of some outer frame */
 	union {
 		const struct cfi_rule *cfi;
 		struct quick_rule quick;
@@ -82,11 +84,16 @@ walk_stack(struct unwinder *unwinder, visit_frame_fn *visit, void *space, size_t
 			result = unwind_by_orc(unwinder, rule.orc);
 			break;
 		}
-		why_cut = rule.why_cut;
+		if (result == UNWIND_CALLER) {
+			why_cut = rule.why_cut;
+			continue;
+		}
 		if (result == UNWIND_OUTERMOST && rule.may_be_outermost)
 			return CUT_NONE;
-		if (result != UNWIND_CALLER)
-			return why_walk_ends(unwinder, result, why_cut);
+		/* A step that went astray may have found a pointer to a function. */
+		if (!rule.why_cut && !unwinder->in_kernel)
+			return why_cut == CUT_UNWIND_FAILED ? CUT_NONE : why_cut;
+		return why_walk_ends(unwinder, result, rule.why_cut);
 	}
 	return CUT_OWN_DEPTH;
 }

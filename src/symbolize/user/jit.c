@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "jit_claims.h"
+#include "jit_rules.h"
 
 #define IMAGE_NAME "[jit]"
+#define MAX_ANCESTORS 16
 #define BEFORE_ANY_FILE 1	  /* at that time, any of an address's names may be the one */
 #define DISORDER (10 * NS_PER_MS) /* of samples' times */
 /*
@@ -43,6 +45,12 @@ struct jit_code {
 	const struct broker_link *link; /* NULL in a guest */
 	struct writer *writer;
 	uint32_t domain, pid;
+	uint32_t image_flags;
+	struct process_facts facts; /* all zeroes until they are needed */
+	size_t users;		    /* its process, and those that have inherited it */
+	struct jit_heritage heritage;
+	size_t ancestors;
+	struct jit_rules rules; /* without an arch if none are wanted */
 	bool is_timed;
 	uint64_t updated_at;
 	uint64_t active_at; /* when it was last sampled, or a file of its grew */
@@ -63,6 +71,7 @@ static void init_image(const struct jit_code *code, struct image *image,
 		       enum reason_code why_unnamed)
 {
 	image_init(image, LAYER_USER, code->domain, IMAGE_NAME, why_unnamed);
+	image->def.flags = code->image_flags;
 }
 
 static struct jit_code *create(struct writer *writer, uint32_t domain, bool is_timed)
@@ -71,7 +80,9 @@ static struct jit_code *create(struct writer *writer, uint32_t domain, bool is_t
 
 	if (!code)
 		return NULL;
-	*code = (struct jit_code){ .writer = writer, .domain = domain, .is_timed = is_timed };
+	*code = (struct jit_code){
+		.writer = writer, .domain = domain, .is_timed = is_timed, .users = 1
+	};
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		code->sources[i].file.fd = -1;
 	init_image(code, &code->unnamed, UNNAMED_JIT_UNLISTED);
@@ -80,20 +91,64 @@ static struct jit_code *create(struct writer *writer, uint32_t domain, bool is_t
 	return code;
 }
 
+static bool ask_for_facts(struct jit_code *code)
+{
+	const struct request request = { .type = REQUEST_DESCRIBE_PROCESS, .process = code->pid };
+	AUTO_BUFFER struct buffer answer = { 0 };
+	AUTO_ERROR struct error *error =
+		broker_read(code->link, &request, sizeof(code->facts), &answer);
+	struct cursor bytes = cursor_over(answer.data, answer.len);
+
+	cursor_read(&bytes, sizeof(code->facts), &code->facts);
+	return !error && !bytes.failed;
+}
+
+bool jit_code_drops_frame_pointers(const struct jit_code *code)
+{
+	return (code->image_flags & IMAGE_OF_JVM) &&
+	       code->facts.jvm_frame_pointers == OPTION_ABSENT;
+}
+
+uint32_t jit_runtime_of(const char *name)
+{
+	if (strcmp(name, "libjvm.so") == 0)
+		return IMAGE_OF_JVM;
+	if (fnmatch("@(node|nodejs|libnode.so*)", name, FNM_EXTMATCH) == 0)
+		return IMAGE_OF_NODE;
+	return fnmatch("?(lib)python?(3*)", name, FNM_EXTMATCH) == 0 ? IMAGE_OF_PYTHON : 0;
+}
+
 struct jit_code *jit_code_create(const struct file_finder *finder, struct writer *writer,
-				 uint32_t pid, uint32_t task, uint64_t stale_until)
+				 const struct jit_owner *owner)
 {
 	const bool is_timed = !finder->origin.has_other_clock;
 	struct jit_code *code = create(writer, HOST_DOMAIN, is_timed);
+	const struct jit_code *parent = owner->heritage.code;
 
 	if (!code)
 		return NULL;
 	code->link = finder->link;
-	code->pid = pid;
+	code->pid = owner->pid;
 	code->sources[JITDUMP].file.has_times = is_timed;
-	code->sources[PERF_MAP].file.stale_until = is_timed ? stale_until : 0;
-	error_destroy(
-		ask(code, (struct request){ .type = REQUEST_WATCH_PROCESS, .task = task }, NULL));
+	code->sources[PERF_MAP].file.stale_until = is_timed ? owner->stale_until : 0;
+	if (parent && parent->ancestors < MAX_ANCESTORS) {
+		code->heritage = jit_heritage_copy(owner->heritage);
+		code->ancestors = parent->ancestors + 1;
+	}
+	code->rules = (struct jit_rules){
+		.arch = owner->wants_rules ? writer_arch(writer) : NULL,
+		.link = owner->runtime == IMAGE_OF_PYTHON ? code->link : NULL,
+		.task = owner->pid,
+	};
+	error_destroy(ask(code,
+			  (struct request){ .type = REQUEST_WATCH_PROCESS, .task = owner->task },
+			  NULL));
+	code->image_flags = owner->runtime;
+	if (owner->runtime == IMAGE_OF_JVM)
+		ask_for_facts(code);
+	if (owner->runtime == IMAGE_OF_JVM && code->facts.jvm_frame_pointers != OPTION_GIVEN)
+		code->image_flags |= IMAGE_MAY_SKIP_CALLERS;
+	code->unnamed.def.flags = code->unsure.def.flags = code->image_flags;
 	return code;
 }
 
@@ -108,9 +163,30 @@ struct jit_code *jit_code_create_in_guest(struct writer *writer, uint32_t domain
 		return NULL;
 	code->sources[JITDUMP].file.reader = jitdump;
 	code->sources[PERF_MAP].file.reader = perf_map;
+	code->rules.arch = writer_arch(writer);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		code->sources[i].file.table.room = room;
 	return code;
+}
+
+static void release(struct jit_code *code)
+{
+	while (code && !--code->users) {
+		struct jit_code *parent = code->heritage.code;
+
+		for (size_t i = 0; i < SOURCE_COUNT; i++) {
+			jit_file_deinit(&code->sources[i].file);
+			error_destroy(code->sources[i].error);
+			vec_deinit(&code->sources[i].generations);
+			jit_claims_deinit(&code->sources[i].claims);
+		}
+		jit_rules_deinit(&code->rules);
+		image_deinit(&code->unnamed);
+		vec_deinit(&code->awaited);
+		map_deinit(&code->awaited_index);
+		free(code);
+		code = parent;
+	}
 }
 
 void jit_code_destroy(struct jit_code *code)
@@ -119,16 +195,21 @@ void jit_code_destroy(struct jit_code *code)
 		return;
 	if (code->domain == HOST_DOMAIN)
 		error_destroy(ask(code, (struct request){ .type = REQUEST_UNWATCH_PROCESS }, NULL));
-	for (size_t i = 0; i < SOURCE_COUNT; i++) {
-		jit_file_deinit(&code->sources[i].file);
-		error_destroy(code->sources[i].error);
-		vec_deinit(&code->sources[i].generations);
-		jit_claims_deinit(&code->sources[i].claims);
-	}
-	image_deinit(&code->unnamed);
-	vec_deinit(&code->awaited);
-	map_deinit(&code->awaited_index);
-	free(code);
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		close_fd(&code->sources[i].file.fd);
+	release(code);
+}
+
+struct jit_heritage jit_heritage_copy(struct jit_heritage heritage)
+{
+	if (heritage.code)
+		heritage.code->users++;
+	return heritage;
+}
+
+void jit_heritage_deinit(struct jit_heritage *heritage)
+{
+	release(TAKE(heritage->code));
 }
 
 static void set_error(struct jit_source *source, struct error *error)
@@ -354,6 +435,14 @@ void jit_code_finish(struct jit_code *code)
 		read_files(code, true);
 }
 
+struct jit_heritage jit_code_fork(struct jit_code *code, uint64_t time)
+{
+	if (time >= code->updated_at)
+		read_files(code, false);
+	return jit_heritage_copy((struct jit_heritage){
+		code, code->is_timed ? time : BEFORE_ANY_FILE, monotonic_ns() + 1 });
+}
+
 static struct reason explain(struct jit_code *code)
 {
 	const struct error *jitdump = code->sources[JITDUMP].error;
@@ -367,11 +456,24 @@ static struct reason explain(struct jit_code *code)
 	};
 }
 
+/* A report may find a map that was written too late for the recording. */
+static void describe_unnamed(struct jit_code *code)
+{
+	struct image_def *image = &code->unnamed.def;
+
+	image->why_unnamed = explain(code);
+	if (image->pid || !code->link || !(code->facts.own_pid || ask_for_facts(code)))
+		return;
+	image->pid = code->pid;
+	image->own_pid = code->facts.own_pid;
+	image->user = code->facts.user;
+}
+
 static struct image *await_name(struct jit_code *code, uint64_t address, uint64_t time)
 {
 	forget_earlier_parts(code);
 	if (!code->awaited.len)
-		code->unnamed.def.why_unnamed = explain(code);
+		describe_unnamed(code);
 
 	uint64_t index = map_get(&code->awaited_index, address);
 
@@ -421,12 +523,32 @@ bool jit_code_locate(struct jit_code *code, uint64_t address, uint64_t time, boo
 		read_files(code, false);
 
 	struct jit_function *function = find(code, address, time, &source, &unsure);
-	struct image *image = function ? image_of(code, source, function) : NULL;
+	struct jit_code *owner = code;
+	uint64_t owned_at = time;
 
-	if (image && !claim(code, source, function, address, time, false))
+	/* After a fork, the two may each put other code at one address. */
+	while (!function && !unsure && owner->heritage.code) {
+		const struct jit_heritage heritage = owner->heritage;
+
+		owner = heritage.code;
+		owned_at = heritage.forked_at;
+		function = find(owner, address, owned_at, &source, &unsure);
+		if (unsure || (function && function->known_by > heritage.read_at)) {
+			function = NULL;
+			unsure = false;
+			break;
+		}
+	}
+
+	struct image *image = function ? image_of(owner, source, function) : NULL;
+
+	if (image && !claim(owner, source, function, address, owned_at, false))
 		image = NULL;
 	if (!image && has_no_file)
 		image = unsure ? &code->unsure : await_name(code, address, time);
+	if (image)
+		image->located_rule =
+			code->rules.arch ? jit_rules_find(&code->rules, function, address) : NULL;
 	*location = (struct location){ image, address };
 	return image;
 }

@@ -6,12 +6,36 @@
 
 struct jit_code;
 
-/*
- * task is a thread of the process. A perf map that was last written before stale_until is of an
- * earlier program with that pid. NULL if memory ran out.
- */
+/* The code that a process has from its parent. All zeroes is none. */
+struct jit_heritage {
+	struct jit_code *code;
+	uint64_t forked_at;
+	uint64_t
+		read_at; /* the parent's files then had all that it had announced before the fork */
+};
+
+struct jit_owner {
+	uint32_t pid, task;   /* the latter is any of its threads */
+	uint32_t runtime;     /* an image_flag, or 0 */
+	uint64_t stale_until; /* a perf map last written before is of an earlier program */
+	struct jit_heritage heritage;
+	bool wants_rules;
+};
+
+/* NULL if memory ran out. */
 struct jit_code *jit_code_create(const struct file_finder *finder, struct writer *writer,
-				 uint32_t pid, uint32_t task, uint64_t stale_until);
+				 const struct jit_owner *owner);
+
+/* The image_flag of the runtime that has a file of that name, or 0. */
+uint32_t jit_runtime_of(const char *name);
+
+/* Whether it is of a JVM that is known to lack the option which keeps them. */
+bool jit_code_drops_frame_pointers(const struct jit_code *code);
+
+/* Both count one more user of the code, until jit_heritage_deinit. */
+struct jit_heritage jit_code_fork(struct jit_code *code, uint64_t time);
+struct jit_heritage jit_heritage_copy(struct jit_heritage heritage);
+void jit_heritage_deinit(struct jit_heritage *heritage);
 
 /* For a guest's process. The readers, and the room for its tables, must outlive it. */
 struct jit_code *jit_code_create_in_guest(struct writer *writer, uint32_t domain,

@@ -12,7 +12,8 @@
 #define MAX_RECORD_HEAD_BYTES 8192
 #define PERF_MAP_MAX_BYTES (UINT64_C(1) << 30)
 #define BLOCK_BYTES (64U << 10)
-#define BUFFER_UNIT 512 /* writers' buffers are multiples of it */
+#define CUT_LINE_BYTES 4096 /* what is kept of one that is longer than a block */
+#define BUFFER_UNIT 512	    /* writers' buffers are multiples of it */
 #define CUT_MARK "..."
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -24,6 +25,7 @@
 enum jitdump_record {
 	JITDUMP_LOAD,
 	JITDUMP_MOVE,
+	JITDUMP_UNWINDING = 4,
 };
 
 /* When the entries that are new were announced. */
@@ -38,6 +40,7 @@ struct growth {
 void jit_file_deinit(struct jit_file *file)
 {
 	close_fd(&file->fd);
+	buffer_deinit(&file->frames);
 	jit_table_deinit(&file->table);
 }
 
@@ -117,6 +120,8 @@ static uint64_t hash_tail(const struct jit_file *file)
 static struct error *read_lines(struct jit_file *file, const struct growth *growth, bool is_last,
 				char *block, bool *more)
 {
+	const struct jit_function announced = { .not_before = growth->not_before,
+						.known_by = growth->known_by };
 	char *line = block;
 	size_t got;
 
@@ -130,12 +135,17 @@ static struct error *read_lines(struct jit_file *file, const struct growth *grow
 	}
 	for (char *end; (end = memchr(line, '\n', got - (size_t)(line - block))); line = end + 1) {
 		*end = '\0';
-		TRY(add_line(file, line,
-			     (struct jit_function){ .not_before = growth->not_before,
-						    .known_by = growth->known_by }));
+		if (!file->is_in_long_line)
+			TRY(add_line(file, line, announced));
+		file->is_in_long_line = false;
 	}
-	if (line == block && got == BLOCK_BYTES)
-		return error_new("it has a line of more than %u bytes", BLOCK_BYTES);
+	if (line == block && got == BLOCK_BYTES) {
+		memcpy(block + CUT_LINE_BYTES, CUT_MARK, sizeof(CUT_MARK));
+		if (!file->is_in_long_line)
+			TRY(add_line(file, block, announced));
+		file->is_in_long_line = true;
+		line += got;
+	}
 	file->offset += (size_t)(line - block);
 	*more = line > block && file->offset < growth->size;
 	return NULL;
@@ -151,6 +161,7 @@ struct error *perf_map_read(struct jit_file *file, bool is_last)
 	if (growth.size < file->offset ||
 	    (growth.was_modified && hash_tail(file) != file->tail_hash))
 		file->offset = 0;
+	file->is_in_long_line &= file->offset != 0;
 	if (growth.written < file->stale_until && growth.size > file->offset) {
 		file->offset = growth.size;
 		file->tail_hash = hash_tail(file);
@@ -212,13 +223,35 @@ static struct error *add_record(struct jit_file *file, const struct growth *grow
 			jit_table_find(&file->table, function.start, function.known_by, &unsure);
 
 		function.name = moved ? moved->name : "";
+		function.frames = moved ? moved->frames : NULL;
+		function.frames_size = moved ? moved->frames_size : 0;
 		function.start = cursor_u64(&body);
 	}
 	function.size = cursor_u64(&body);
 	cursor_u64(&body); /* its number */
-	if (type == JITDUMP_LOAD)
+	if (type == JITDUMP_LOAD) {
 		function.name = cursor_string(&body);
+		function.frames = file->frames.data;
+		function.frames_size = (uint32_t)file->frames.len;
+		file->frames.len = 0;
+	}
 	return body.failed || type > JITDUMP_MOVE ? NULL : jit_table_add(&file->table, function);
+}
+
+/* It is for the next function that is loaded. The index at its end is not needed. */
+static void keep_frames(struct jit_file *file, struct cursor body)
+{
+	cursor_u64(&body); /* the time */
+
+	const uint64_t size = cursor_u64(&body), index_size = cursor_u64(&body);
+
+	cursor_u64(&body); /* how much of it is mapped */
+
+	const struct cursor frames = cursor_slice(&body, size - index_size);
+
+	file->frames.len = 0;
+	if (frames.left)
+		buffer_append(&file->frames, frames.at, frames.left);
 }
 
 struct error *jitdump_read(struct jit_file *file)
@@ -242,7 +275,14 @@ struct error *jitdump_read(struct jit_file *file)
 		if (record.failed || size < JITDUMP_RECORD_BYTES ||
 		    size > growth.size - file->offset)
 			break;
-		TRY(add_record(file, &growth, type, cursor_slice(&record, MIN(size, got) - 8)));
+		/* That ends a name which is too long. */
+		if (type == JITDUMP_LOAD && size > got && got == sizeof(bytes))
+			memcpy(bytes + got - sizeof(CUT_MARK), CUT_MARK, sizeof(CUT_MARK));
+		record = cursor_slice(&record, MIN(size, got) - 8);
+		if (type == JITDUMP_UNWINDING)
+			keep_frames(file, record);
+		else
+			TRY(add_record(file, &growth, type, record));
 		file->offset += size;
 		if (file->offset == growth.size)
 			file->settled_at = growth.written;

@@ -1,6 +1,8 @@
 /* Reads, as it grows, a file in which a process names its JIT code. */
 #pragma once
 
+#include <xprof/base/buffer.h>
+
 #include "jit_table.h"
 
 struct jit_file_status {
@@ -27,8 +29,10 @@ struct jit_file {
 	uint64_t settled_at;
 	uint64_t stale_until; /* what a perf map had by then is of code that has gone */
 	uint64_t modified;
-	uint64_t tail_hash; /* of the bytes before offset, to notice a rewrite */
-	bool has_times;	    /* that can be used; a jitdump's header may clear it */
+	uint64_t tail_hash;   /* of the bytes before offset, to notice a rewrite */
+	bool has_times;	      /* that can be used; a jitdump's header may clear it */
+	bool is_in_long_line; /* whose start has been taken */
+	struct buffer frames; /* from a jitdump, for the function that comes next */
 	struct jit_table table;
 };
 

@@ -30,7 +30,7 @@ static uint64_t last_bucket(const struct jit_function *function)
 static bool charge(struct jit_table *table, const struct jit_function *function)
 {
 	const size_t buckets = last_bucket(function) - (function->start >> BUCKET_BITS) + 1;
-	const size_t bytes = sizeof(*function) + strlen(function->name) +
+	const size_t bytes = sizeof(*function) + strlen(function->name) + function->frames_size +
 			     buckets * (sizeof(struct jit_link) + sizeof(struct map_entry));
 
 	if (bytes > *table->room)
@@ -48,6 +48,9 @@ struct error *jit_table_add(struct jit_table *table, struct jit_function functio
 	if (table->links.len > MAX_LINKS || table->names.total > MAX_NAME_BYTES ||
 	    (table->room && !charge(table, &function)))
 		return error_new("it lists too many functions");
+	if (function.frames_size)
+		TRY_ALLOC(function.frames =
+				  arena_copy(&table->names, function.frames, function.frames_size));
 	TRY_ALLOC(
 		(function.name = arena_copy(&table->names, function.name, strlen(function.name))) &&
 		vec_push(&table->functions, function));

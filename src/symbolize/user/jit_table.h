@@ -9,6 +9,8 @@
 struct jit_function {
 	uint64_t start, size;
 	const char *name;
+	const void *frames; /* its .eh_frame, from a jitdump */
+	uint32_t frames_size;
 	/* It was announced between these times. They are the same if its record has the time. */
 	uint64_t not_before, known_by;
 	uint32_t generation; /* 0 until jit_table_generation is asked */
@@ -32,7 +34,7 @@ struct jit_table {
 	size_t compacted_len;
 };
 
-/* Copies the name. Fails if the table is full. */
+/* Copies the name and the frames. Fails if the table is full. */
 MUST_CHECK struct error *jit_table_add(struct jit_table *table, struct jit_function function);
 void jit_table_deinit(struct jit_table *table);
 

@@ -3,7 +3,10 @@
 
 #include <string.h>
 
+#include "remapped.h"
+
 #define AFTERLIFE (200 * NS_PER_MS)
+#define MAX_DISPLACED 16
 #define UPDATE_INTERVAL (50 * NS_PER_MS)
 
 static void clear_mappings(struct tasks *tasks, struct process *process)
@@ -11,6 +14,10 @@ static void clear_mappings(struct tasks *tasks, struct process *process)
 	for (size_t i = 0; i < process->mappings.len; i++)
 		file_set_release(&tasks->files, process_mapping(process, i)->file);
 	vec_deinit(&process->mappings);
+	vec_each(mapping, &process->displaced)
+		file_set_release(&tasks->files, mapping->file);
+	vec_deinit(&process->displaced);
+	jit_heritage_deinit(&process->heritage);
 	process->gap = 0;
 	process->layout = ++tasks->layouts;
 	process->mapped_at = 0;
@@ -28,8 +35,19 @@ static struct jit_code *jit_code_of(struct tasks *tasks, struct process *process
 	/* After another boot, a file with the same number is some other program's. */
 	if (process->jit || finder->origin.when == ORIGIN_OTHER_BOOT)
 		return process->jit;
-	process->jit =
-		jit_code_create(finder, tasks->writer, process->pid, task, process->jit_ended_at);
+
+	struct jit_owner owner = { .pid = process->pid,
+				   .task = task,
+				   .stale_until = process->jit_ended_at,
+				   .heritage = process->heritage,
+				   .wants_rules = tasks->files.wants_cfi };
+
+	/* A JVM may run inside Python, and has the lowest flag. */
+	for (size_t i = 0; i < process->mappings.len; i++)
+		owner.runtime |=
+			jit_runtime_of(process_mapping(process, i)->file->program.image.def.name);
+	owner.runtime &= -owner.runtime;
+	process->jit = jit_code_create(finder, tasks->writer, &owner);
 	if (process->jit && !map_put_pointer(&tasks->jit_codes, process->pid, process->jit))
 		jit_code_destroy(TAKE(process->jit));
 	return process->jit;
@@ -143,6 +161,54 @@ static void insert_mapping(struct tasks *tasks, struct process *process, struct 
 	process->mapped_at = MAX(process->mapped_at, added.since);
 }
 
+static void keep_displaced(struct tasks *tasks, struct process *process,
+			   const struct mapping *mapping)
+{
+	if (process->displaced.len < MAX_DISPLACED && vec_push(&process->displaced, *mapping))
+		file_set_retain(&tasks->files, mapping->file);
+}
+
+/* For memory that may be about to take the place of a program's code. */
+static void note_displaced(struct tasks *tasks, struct process *process,
+			   const struct mapping *memory)
+{
+	const size_t index = first_ending_after(process, memory->start);
+	const struct mapping *old =
+		index < process->mappings.len ? process_mapping(process, index) : NULL;
+
+	if (old && old->start < memory->end && !old->file->is_memory &&
+	    !mapped_file_may_be_jit(old->file))
+		keep_displaced(tasks, process, old);
+}
+
+/*
+ * Puts a file back in the place of memory that has a copy of its code. Of a process that was
+ * running already, only what is left of the file on either side tells which that may be.
+ */
+static bool restore_text(struct tasks *tasks, struct process *process, uint64_t address)
+{
+	const size_t index = first_ending_after(process, address);
+	const struct mapping memory = *process_mapping(process, index);
+	const struct mapping *before = index ? process_mapping(process, index - 1) : NULL;
+	const struct mapping *after =
+		index + 1 < process->mappings.len ? process_mapping(process, index + 1) : NULL;
+	const struct file_set *files = &tasks->files;
+	struct mapping text;
+	bool is_copy = false;
+
+	vec_each(old, &process->displaced)
+		is_copy = is_copy || remapped_text_find(files, old, &memory, address, &text);
+	if (!is_copy && before && before->end == memory.start)
+		is_copy = remapped_text_find(files, before, &memory, address, &text);
+	if (!is_copy && after && after->start == memory.end)
+		is_copy = remapped_text_find(files, after, &memory, address, &text);
+	if (!is_copy || !reserve_mappings(process, process->mappings.len + 2))
+		return false;
+	file_set_retain(&tasks->files, text.file);
+	insert_mapping(tasks, process, text);
+	return true;
+}
+
 static bool is_compat(const struct process *process)
 {
 	for (size_t i = 0; i < process->mappings.len; i++) {
@@ -188,12 +254,21 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 	mapping.sighting.in_compat_process =
 		strcmp(message->path, "[vdso]") == 0 && is_compat(process);
 	TRY(file_set_get(&tasks->files, message, &mapping.sighting, &mapping.file));
+
+	const bool may_be_jit = mapped_file_may_be_jit(mapping.file);
+
+	if (may_be_jit)
+		note_displaced(tasks, process, &mapping);
 	insert_mapping(tasks, process, mapping);
+
+	/* The copy may not have been made yet; but by its first sample, the process may be gone. */
+	if (may_be_jit && process->displaced.len && restore_text(tasks, process, mapping.start))
+		return NULL;
 
 	/* Who the process is, and where its /tmp is, can be learnt only while it runs. */
 	if (is_jitdump(message) && jit_code_of(tasks, process, message->tid))
 		jit_code_add_jitdump(process->jit, message);
-	else if (!message->scan && mapped_file_may_be_jit(mapping.file))
+	else if (!message->scan && may_be_jit)
 		jit_code_of(tasks, process, message->tid);
 	return NULL;
 }
@@ -201,7 +276,7 @@ struct error *tasks_add_mapping(struct tasks *tasks, const struct mapping_messag
 static struct error *fork_task(struct tasks *tasks, struct process *child,
 			       const struct task_message *message)
 {
-	const struct process *parent = tasks_find(tasks, message->parent_pid);
+	struct process *parent = tasks_find(tasks, message->parent_pid);
 	char comm[COMM_BYTES];
 
 	SET_TEXT(comm, process_comm(parent, message->parent_tid));
@@ -220,6 +295,14 @@ static struct error *fork_task(struct tasks *tasks, struct process *child,
 		TRY_ALLOC(vec_push(&child->mappings, mapping));
 		child->gap++;
 		file_set_retain(&tasks->files, mapping.file);
+		if (mapped_file_may_be_jit(mapping.file))
+			jit_code_of(tasks, parent, message->parent_tid);
+	}
+	if (parent) {
+		vec_each(mapping, &parent->displaced)
+			keep_displaced(tasks, child, mapping);
+		child->heritage = parent->jit ? jit_code_fork(parent->jit, message->header.time)
+					      : jit_heritage_copy(parent->heritage);
 	}
 	return set_comm(child, message->tid, comm);
 }
@@ -340,22 +423,38 @@ const char *process_comm(const struct process *process, uint32_t tid)
 	return thread ? thread->comm : "";
 }
 
+/* With its file read; or NULL. */
+static struct mapping *find_mapping(struct tasks *tasks, const struct process *process,
+				    uint64_t address, uint64_t time)
+{
+	const size_t index = process ? first_ending_after(process, address) : 0;
+
+	if (!process || index == process->mappings.len)
+		return NULL;
+
+	struct mapping *mapping = process_mapping(process, index);
+
+	if (address < mapping->start || time < mapping->since)
+		return NULL;
+	if (mapping->file->state != FILE_SETTLED)
+		file_set_settle(&tasks->files, mapping->file, &mapping->sighting);
+	return mapping;
+}
+
 enum located tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
 			  uint64_t time, struct location *location)
 {
-	size_t index = process ? first_ending_after(process, address) : 0;
+	struct mapping *mapping = find_mapping(tasks, process, address, time);
 
-	if (!process || index == process->mappings.len)
+	if (mapping && !mapping->is_compared && mapped_file_may_be_jit(mapping->file)) {
+		mapping->is_compared = true;
+		if (restore_text(tasks, tasks_find(tasks, process->pid), address))
+			mapping = find_mapping(tasks, process, address, time);
+	}
+	if (!mapping)
 		return NOT_LOCATED;
 
-	const struct mapping *mapping = process_mapping(process, index);
 	struct mapped_file *file = mapping->file;
-
-	if (address < mapping->start || time < mapping->since)
-		return NOT_LOCATED;
-	if (file->state != FILE_SETTLED)
-		file_set_settle(&tasks->files, file, &mapping->sighting);
-
 	bool may_be_jit = mapped_file_may_be_jit(file);
 
 	if (may_be_jit) {

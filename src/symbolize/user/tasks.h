@@ -12,6 +12,7 @@ struct mapping {
 	uint64_t since; /* an earlier sample may have been in something else */
 	struct sighting sighting;
 	struct mapped_file *file;
+	bool is_compared; /* memory that has been found to be no copy of a file's code */
 };
 
 struct thread {
@@ -29,6 +30,8 @@ struct process {
 	 */
 	VEC(struct mapping) mappings;
 	size_t gap;
+	VEC(struct mapping) displaced; /* of files, where memory has since been mapped */
+	struct jit_heritage heritage;
 	struct map threads; /* by tid */
 	uint64_t layout;    /* changes with the mappings, and is never used twice; 0 before any */
 	uint64_t mapped_at; /* no mapping is newer */
