@@ -33,7 +33,7 @@ uint64_t symbol_address(const struct image_def *image, const struct symbol_def *
 typedef int comparison(const struct namesake *a, const struct namesake *b);
 
 /* Some of the namesakes. */
-struct group {
+struct namesake_group {
 	struct namesake **members;
 	size_t count;
 };
@@ -68,7 +68,7 @@ static int compare_members(const void *a, const void *b, void *compare)
 					 *(struct namesake *const *)b);
 }
 
-static void sort_group(struct group group, comparison *compare)
+static void sort_group(struct namesake_group group, comparison *compare)
 {
 	if (group.count)
 		qsort_r((void *)group.members, group.count, sizeof(struct namesake *),
@@ -76,9 +76,9 @@ static void sort_group(struct group group, comparison *compare)
 }
 
 /* Takes the first of a sorted group, with those that equal it. */
-static struct group take_equals(struct group *rest, comparison *compare)
+static struct namesake_group take_equals(struct namesake_group *rest, comparison *compare)
 {
-	struct group equals = { rest->members, 1 };
+	struct namesake_group equals = { rest->members, 1 };
 
 	while (equals.count < rest->count &&
 	       compare(*equals.members, equals.members[equals.count]) == 0)
@@ -99,7 +99,7 @@ static struct error *set_label(struct namesake *namesake, struct buffer *text,
 }
 
 /* Between builds, a function whose parameters differ is taken to be the same one, changed. */
-static struct error *add_parameters(struct group group, struct intern *strings)
+static struct error *add_parameters(struct namesake_group group, struct intern *strings)
 {
 	bool is_overloaded = false;
 
@@ -118,7 +118,7 @@ static struct error *add_parameters(struct group group, struct intern *strings)
 	return NULL;
 }
 
-static struct error *list_addresses(struct group build, u64_vec *addresses)
+static struct error *list_addresses(struct namesake_group build, u64_vec *addresses)
 {
 	for (addresses->len = 0; build.count;) {
 		const uint64_t address = take_equals(&build, by_place).members[0]->function.address;
@@ -133,24 +133,24 @@ static struct error *list_addresses(struct group build, u64_vec *addresses)
  * Addresses change with a build, but their order seldom does. So where each build has equally
  * many, they are paired in order, and all go by the addresses of one build.
  */
-static struct error *add_addresses(struct group group, struct intern *strings)
+static struct error *add_addresses(struct namesake_group group, struct intern *strings)
 {
 	CLEANUP(u64_vec_deinit) u64_vec addresses = { 0 };
 	size_t fewest = SIZE_MAX, most = 0;
 
 	sort_group(group, by_place);
-	for (struct group rest = group; rest.count;) {
+	for (struct namesake_group rest = group; rest.count;) {
 		TRY(list_addresses(take_equals(&rest, by_build), &addresses));
 		fewest = MIN(fewest, addresses.len);
 		most = MAX(most, addresses.len);
 	}
 	while (most > 1 && group.count) {
-		struct group build = take_equals(&group, by_build);
+		struct namesake_group build = take_equals(&group, by_build);
 
 		if (fewest != most)
 			TRY(list_addresses(build, &addresses));
 		vec_each(address, &addresses) {
-			const struct group one = take_equals(&build, by_place);
+			const struct namesake_group one = take_equals(&build, by_place);
 			AUTO_BUFFER struct buffer label = { 0 };
 
 			buffer_printf(&label, "%s" ADDRESS_MARK "%" PRIx64, one.members[0]->label,
@@ -168,7 +168,7 @@ static int by_declaration(const struct namesake *a, const struct namesake *b)
 		       ?: strcmp(a->function.declared_at ?: "", b->function.declared_at ?: "");
 }
 
-static struct error *add_declarations(struct group group, struct intern *strings)
+static struct error *add_declarations(struct namesake_group group, struct intern *strings)
 {
 	bool has_several = false;
 
@@ -190,14 +190,14 @@ static struct error *add_declarations(struct group group, struct intern *strings
 	return NULL;
 }
 
-static struct error *label_group(struct group group, struct intern *strings)
+static struct error *label_group(struct namesake_group group, struct intern *strings)
 {
 	if (group.count == 1)
 		return NULL;
 	TRY(add_parameters(group, strings));
 	sort_group(group, by_linkage);
 	while (group.count) {
-		const struct group same = take_equals(&group, by_linkage);
+		const struct namesake_group same = take_equals(&group, by_linkage);
 
 		TRY(add_addresses(same, strings));
 		TRY(add_declarations(same, strings));
@@ -209,7 +209,7 @@ struct error *label_namesakes(namesake_vec *all, struct intern *strings)
 {
 	AUTO_FREE struct namesake **members =
 		(struct namesake **)calloc(all->len + 1, sizeof(struct namesake *));
-	struct group rest = { members, 0 };
+	struct namesake_group rest = { members, 0 };
 
 	TRY_ALLOC(members);
 	vec_each(one, all) {

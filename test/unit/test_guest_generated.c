@@ -74,7 +74,7 @@ static void assert_map_gives(struct fake_process *process, int copy, const char 
 {
 	CLEANUP(guest_jit_file_deinit) struct guest_jit_file in_guest;
 	CLEANUP(jit_file_deinit) struct jit_file file = { .fd = -1, .reader = &in_guest.reader };
-	struct jit_process owner = { 0 };
+	struct guest_runtime owner = { 0 };
 	bool unsure;
 
 	guest_jit_file_init(&in_guest, &owner, false);

@@ -8,7 +8,7 @@
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
-struct pending_copy {
+struct perf_pending_copy {
 	void *to;
 	const void *from;
 	size_t size;
@@ -27,7 +27,8 @@ struct perf_sample {
 	const struct arch *arch; /* the host's; set it if the record is from another machine */
 	bool lends_stack;  /* set it if the record outlasts its message, in the same process */
 	bool in_namespace; /* set it if the recorder had a pid namespace of its own */
-	struct pending_copy *defers_stack; /* set it to be told what to copy, and do that later */
+	struct perf_pending_copy
+		*defers_stack; /* set it to be told what to copy, and do that later */
 };
 
 /* The body fails if it is too short for what the attribute promises. */

@@ -111,7 +111,7 @@ static void send_sample(struct perf_source *perf, const struct perf_ring *ring,
 			struct perf_sample sample)
 {
 	const uint32_t source = ring->counter->source;
-	struct pending_copy copy = { 0 };
+	struct perf_pending_copy copy = { 0 };
 
 	perf_trim_stack(perf, &sample);
 	if (perf->feed->ring->is_held && perf->copies.len < perf->copies.cap &&

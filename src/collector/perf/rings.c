@@ -137,7 +137,7 @@ static void release_ring(struct perf_source *perf, struct perf_ring *ring)
 
 static void copy_stacks(void *context, size_t worker, size_t first, size_t end)
 {
-	const struct pending_copy *copies = context;
+	const struct perf_pending_copy *copies = context;
 
 	(void)worker;
 	for (size_t i = first; i < end; i++)

@@ -233,8 +233,8 @@ static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy
 	if (sample->lends_stack)
 		copy->borrowed = sample->stack.at;
 	else if (sample->defers_stack)
-		*sample->defers_stack =
-			(struct pending_copy){ copy->bytes, sample->stack.at, sample->stack.left };
+		*sample->defers_stack = (struct perf_pending_copy){ copy->bytes, sample->stack.at,
+								    sample->stack.left };
 	else
 		memcpy(copy->bytes, sample->stack.at, sample->stack.left);
 	return stack_copy_size(sample);

@@ -30,19 +30,19 @@ static struct error *label(const struct part *part, struct symbol_def *symbol,
 }
 
 /* A file that has gained names since it was defined is defined again. */
-struct place {
+struct function_start {
 	uint64_t start, size;
 	uint32_t image, domain;
 	uint8_t build_id[sizeof(((struct build_id *)NULL)->bytes)];
 };
 
-static struct place place_of(const struct part *part, const struct symbol_def *symbol)
+static struct function_start place_of(const struct part *part, const struct symbol_def *symbol)
 {
 	const struct image_def *image = &part->images.data[symbol->image];
-	struct place place = { .start = symbol->start,
-			       .size = symbol->size,
-			       .image = image->build_id.size ? 0 : symbol->image,
-			       .domain = image->domain };
+	struct function_start place = { .start = symbol->start,
+					.size = symbol->size,
+					.image = image->build_id.size ? 0 : symbol->image,
+					.domain = image->domain };
 
 	memcpy(place.build_id, image->build_id.bytes, image->build_id.size);
 	return place;
@@ -52,7 +52,7 @@ struct error *unnamed_functions_label(struct part *part, struct arena *strings)
 {
 	CLEANUP(intern_deinit) struct intern places = { 0 };
 	CLEANUP(u32_vec_deinit) u32_vec named = { 0 }; /* in the order of the places; or 0 */
-	struct place place;
+	struct function_start place;
 
 	vec_each(symbol, &part->symbols) {
 		if (!is_in_file(part, symbol) || *symbol->name)

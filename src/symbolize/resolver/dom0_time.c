@@ -46,7 +46,7 @@ static void write_off(struct dom0_time *dom0, struct dom0_vcpu *vcpu, uint64_t c
 {
 	if (vcpu->is_sampled && vcpu->balance[ACTIVITY_BUSY] > (int64_t)carried)
 		dom0->unsampled_ns += (uint64_t)vcpu->balance[ACTIVITY_BUSY] - carried;
-	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+	for (enum dom0_activity activity = 0; activity < ACTIVITY_COUNT; activity++)
 		vcpu->balance[activity] = MIN(vcpu->balance[activity], (int64_t)carried);
 }
 
@@ -72,7 +72,7 @@ static void weigh_interval(struct dom0_time *dom0, struct dom0_vcpu *vcpu,
 	stretch = MIN(MAX(stretch, 1), MAX_STRETCH);
 	vcpu->balance[ACTIVITY_BUSY] += (int64_t)interval->running_ns;
 	vcpu->balance[ACTIVITY_IDLE] += (int64_t)interval->blocked_ns;
-	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+	for (enum dom0_activity activity = 0; activity < ACTIVITY_COUNT; activity++)
 		if (ticks[activity])
 			vcpu->scale[activity] =
 				MIN(stretch, (double)MAX(vcpu->balance[activity], 0) /

@@ -8,7 +8,7 @@
 #include <xprof/base/vec.h>
 #include <xprof/stream/writer.h>
 
-enum activity {
+enum dom0_activity {
 	ACTIVITY_BUSY,
 	ACTIVITY_IDLE,
 	ACTIVITY_COUNT,
@@ -16,7 +16,7 @@ enum activity {
 
 struct held_sample {
 	struct sample sample;
-	enum activity activity;
+	enum dom0_activity activity;
 };
 
 struct dom0_vcpu {

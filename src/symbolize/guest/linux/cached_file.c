@@ -8,7 +8,7 @@
 #define MAX_HOLES_TRIED 8
 #define READS_PER_CHECK 256
 
-struct cached_page {
+struct resident_page {
 	uint64_t index;
 	struct stored_page *page; /* NULL for a hole */
 	uint64_t retry_at;
@@ -25,7 +25,7 @@ void cached_file_deinit(struct cached_file *file)
 	file->source->bytes -= file->bytes;
 }
 
-static struct cached_page *known_page(const struct cached_file *file, uint64_t index)
+static struct resident_page *known_page(const struct cached_file *file, uint64_t index)
 {
 	const uint64_t place = map_get(&file->places, index);
 
@@ -39,7 +39,7 @@ static bool has_page(const struct cached_file *file, uint64_t index)
 
 static bool is_due(const struct cached_file *file, uint64_t index)
 {
-	const struct cached_page *known = known_page(file, index);
+	const struct resident_page *known = known_page(file, index);
 
 	return !known || (!known->page && monotonic_ns() >= known->retry_at);
 }
@@ -56,13 +56,14 @@ static void keep(struct cached_file *file, uint64_t index, uint8_t *bytes)
 	const uint64_t in_file = file->inode.size - index * XEN_PAGE_BYTES;
 
 	if (!known_page(file, index)) {
-		if (!vec_push(&file->pages, (struct cached_page){ .index = index }) ||
+		if (!vec_push(&file->pages, (struct resident_page){ .index = index }) ||
 		    !map_put(&file->places, index, file->pages.len))
 			return;
-		cached_file_charge(file, sizeof(struct cached_page) + 2 * sizeof(struct map_entry));
+		cached_file_charge(file,
+				   sizeof(struct resident_page) + 2 * sizeof(struct map_entry));
 	}
 
-	struct cached_page *known = known_page(file, index);
+	struct resident_page *known = known_page(file, index);
 
 	if (bytes && in_file < XEN_PAGE_BYTES)
 		memset(bytes + in_file, 0, XEN_PAGE_BYTES - in_file);
@@ -106,7 +107,7 @@ struct stored_page *cached_file_page(struct cached_file *file, uint64_t index)
 	if (has_page(file, index) && is_due(file, index))
 		fetch(file, index);
 
-	struct cached_page *known = known_page(file, index);
+	struct resident_page *known = known_page(file, index);
 
 	if (!known)
 		return NULL;
@@ -119,7 +120,7 @@ bool cached_file_has_gained(struct cached_file *file)
 	size_t tried = 0;
 
 	for (size_t i = 0; i < file->pages.len && tried < MAX_HOLES_TRIED; i++) {
-		const struct cached_page *known = &file->pages.data[i];
+		const struct resident_page *known = &file->pages.data[i];
 
 		if (known->was_missed && is_due(file, known->index)) {
 			fetch(file, known->index);

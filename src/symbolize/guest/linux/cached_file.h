@@ -20,7 +20,7 @@ struct file_source {
 struct cached_file {
 	struct file_source *source;
 	struct guest_inode inode;
-	VEC(struct cached_page) pages;
+	VEC(struct resident_page) pages;
 	struct map places; /* in pages, plus one, by index */
 	size_t bytes;
 	bool has_gained; /* a read that failed may succeed now */

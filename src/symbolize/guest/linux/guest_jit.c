@@ -8,7 +8,7 @@
 #define MAX_TABLE_BYTES (64U << 20)
 
 struct guest_jit {
-	struct jit_process process;
+	struct guest_runtime process;
 	struct guest_jit_file jitdump, perf_map;
 	struct jit_code *code; /* NULL until the process has been read */
 	uint64_t sampled_at;

@@ -12,7 +12,7 @@
 /* The guest's clock is read as of its last tick. */
 #define CLOCK_SLACK (50 * NS_PER_MS)
 
-static uint64_t guest_uptime(const struct jit_process *process)
+static uint64_t guest_uptime(const struct guest_runtime *process)
 {
 	const struct process_layout *at = &process->layout->processes;
 	struct guest_memory *memory = process->memory;
@@ -22,7 +22,7 @@ static uint64_t guest_uptime(const struct jit_process *process)
 		guest_memory_u32(memory, at->clock + at->clock_shift) % 64);
 }
 
-static bool is_running(const struct jit_process *process)
+static bool is_running(const struct guest_runtime *process)
 {
 	const struct mapping_layout *at = process->layout;
 
@@ -31,7 +31,7 @@ static bool is_running(const struct jit_process *process)
 	       guest_memory_u64(process->memory, process->mm + at->id) == process->mm_id;
 }
 
-bool jit_process_init(struct jit_process *process, struct page_cache *cache,
+bool jit_process_init(struct guest_runtime *process, struct page_cache *cache,
 		      const struct guest_snapshot *snapshot)
 {
 	const struct mapping_layout *layout = cache->layout;
@@ -45,7 +45,7 @@ bool jit_process_init(struct jit_process *process, struct page_cache *cache,
 	const uint64_t level = MIN(guest_memory_u32(memory, pid + at->pid_level), MAX_PID_LEVEL);
 	const uint64_t folders = guest_memory_u64(memory, snapshot->task + at->folders);
 
-	*process = (struct jit_process){
+	*process = (struct guest_runtime){
 		.cache = cache,
 		.memory = memory,
 		.layout = layout,
@@ -66,7 +66,7 @@ bool jit_process_init(struct jit_process *process, struct page_cache *cache,
 	return process->pid && uptime && is_running(process);
 }
 
-static uint64_t age_of(const struct jit_process *process, const struct guest_inode *inode)
+static uint64_t age_of(const struct guest_runtime *process, const struct guest_inode *inode)
 {
 	const struct process_layout *at = &process->layout->processes;
 	const uint64_t wall = guest_uptime(process) +
@@ -76,7 +76,7 @@ static uint64_t age_of(const struct jit_process *process, const struct guest_ino
 }
 
 /* Otherwise an earlier process with that pid left it. Some file systems keep whole seconds only. */
-static bool may_be_its_own(const struct jit_process *process, struct jit_file_status status)
+static bool may_be_its_own(const struct guest_runtime *process, struct jit_file_status status)
 {
 	const uint64_t slack = CLOCK_SLACK + (status.modified % NS_PER_S ? 0 : NS_PER_S);
 
@@ -85,7 +85,7 @@ static bool may_be_its_own(const struct jit_process *process, struct jit_file_st
 
 static uint64_t find_dentry(const struct guest_jit_file *file, const char *name)
 {
-	const struct jit_process *process = file->process;
+	const struct guest_runtime *process = file->process;
 	const struct mapping_layout *at = process->layout;
 	struct guest_memory *memory = process->memory;
 	uint64_t dentry =
@@ -101,7 +101,7 @@ static uint64_t find_dentry(const struct guest_jit_file *file, const char *name)
 
 static void search(struct guest_jit_file *file)
 {
-	const struct jit_process *process = file->process;
+	const struct guest_runtime *process = file->process;
 	struct guest_memory *memory = process->memory;
 	char path[sizeof("/tmp/perf-4294967295.dump")];
 
@@ -118,7 +118,7 @@ static void search(struct guest_jit_file *file)
 /* False if the guest does not have it in memory. */
 static bool stat_in_guest(struct guest_jit_file *file, struct jit_file_status *status)
 {
-	const struct jit_process *process = file->process;
+	const struct guest_runtime *process = file->process;
 	const struct guest_inode before = file->inode;
 
 	if (!before.address)
@@ -169,7 +169,7 @@ static struct error *stat_file(struct jit_reader *reader, struct jit_file_status
 
 static const uint8_t *page_at(struct guest_jit_file *file, uint64_t index)
 {
-	const struct jit_process *process = file->process;
+	const struct guest_runtime *process = file->process;
 	struct guest_inode now;
 
 	if (index - file->window_start < PAGE_CACHE_BATCH &&
@@ -228,7 +228,7 @@ static struct error *read_file(struct jit_reader *reader, uint64_t offset, void 
 	return NULL;
 }
 
-void guest_jit_file_init(struct guest_jit_file *file, const struct jit_process *process,
+void guest_jit_file_init(struct guest_jit_file *file, const struct guest_runtime *process,
 			 bool is_jitdump)
 {
 	*file = (struct guest_jit_file){ .reader = { stat_file, read_file },

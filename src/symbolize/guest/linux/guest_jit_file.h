@@ -6,7 +6,7 @@
 #include "dentries.h"
 #include "user/jit_file.h"
 
-struct jit_process {
+struct guest_runtime {
 	struct page_cache *cache;
 	struct guest_memory *memory;
 	const struct mapping_layout *layout;
@@ -19,12 +19,12 @@ struct jit_process {
 };
 
 /* False if the process has gone. */
-bool jit_process_init(struct jit_process *process, struct page_cache *cache,
+bool jit_process_init(struct guest_runtime *process, struct page_cache *cache,
 		      const struct guest_snapshot *snapshot);
 
 struct guest_jit_file {
 	struct jit_reader reader;
-	const struct jit_process *process;
+	const struct guest_runtime *process;
 	bool is_jitdump;
 	struct guest_inode inode; /* its address is 0 until it is found */
 	bool was_in_guest;
@@ -39,7 +39,7 @@ struct guest_jit_file {
 };
 
 /* It must not move, nor outlive the process. */
-void guest_jit_file_init(struct guest_jit_file *file, const struct jit_process *process,
+void guest_jit_file_init(struct guest_jit_file *file, const struct guest_runtime *process,
 			 bool is_jitdump);
 void guest_jit_file_deinit(struct guest_jit_file *file);
 

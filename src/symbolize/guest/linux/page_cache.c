@@ -70,7 +70,7 @@ static uint64_t find_folio(struct guest_memory *memory, const struct mapping_lay
 	return XARRAY_TAG(entry) ? 0 : entry;
 }
 
-struct batch {
+struct page_batch {
 	const struct page_cache *cache;
 	uint64_t contents, first;
 	uint64_t folios[PAGE_CACHE_BATCH]; /* of each page; 0 once it is known to be missing */
@@ -79,7 +79,7 @@ struct batch {
 	size_t count; /* of those */
 };
 
-static size_t place_among_gathered(const struct batch *batch, uint64_t address)
+static size_t place_among_gathered(const struct page_batch *batch, uint64_t address)
 {
 	size_t place = 0;
 
@@ -88,14 +88,14 @@ static size_t place_among_gathered(const struct batch *batch, uint64_t address)
 	return place;
 }
 
-static void add_to_gathered(struct batch *batch, uint64_t address)
+static void add_to_gathered(struct page_batch *batch, uint64_t address)
 {
 	if (place_among_gathered(batch, address) == batch->count && batch->count < GATHER_PAGES)
 		batch->gathered[batch->count++] = address & -XEN_PAGE_BYTES;
 }
 
 /* The folios' own fields come last, so that they tell of the time when the rest was copied. */
-static bool gather_with_folios(struct batch *batch)
+static bool gather_with_folios(struct page_batch *batch)
 {
 	const struct mapping_layout *at = batch->cache->layout;
 
@@ -110,7 +110,7 @@ static bool gather_with_folios(struct batch *batch)
 }
 
 /* The bytes from there to the end of their page, or a failed cursor. */
-static struct cursor gathered_at(const struct batch *batch, uint64_t address)
+static struct cursor gathered_at(const struct page_batch *batch, uint64_t address)
 {
 	const struct guest_window *window = batch->cache->memory->window;
 	const size_t place = place_among_gathered(batch, address);
@@ -121,7 +121,7 @@ static struct cursor gathered_at(const struct batch *batch, uint64_t address)
 	return cursor_over(window->pages[place] + within, XEN_PAGE_BYTES - within);
 }
 
-static uint64_t gathered_u64(const struct batch *batch, uint64_t address)
+static uint64_t gathered_u64(const struct page_batch *batch, uint64_t address)
 {
 	struct cursor field = gathered_at(batch, address);
 
@@ -129,7 +129,7 @@ static uint64_t gathered_u64(const struct batch *batch, uint64_t address)
 }
 
 /* Where the kernel sees page i, by what was gathered of its folio; or 0. */
-static uint64_t find_page(const struct batch *batch, size_t i)
+static uint64_t find_page(const struct page_batch *batch, size_t i)
 {
 	const struct page_cache *cache = batch->cache;
 	const struct mapping_layout *at = cache->layout;
@@ -148,7 +148,7 @@ static uint64_t find_page(const struct batch *batch, size_t i)
 	return cache->direct_map + (within_array / at->page_bytes + within_folio) * XEN_PAGE_BYTES;
 }
 
-static bool find_pages(struct batch *batch, uint32_t wanted)
+static bool find_pages(struct page_batch *batch, uint32_t wanted)
 {
 	const struct page_cache *cache = batch->cache;
 
@@ -166,7 +166,7 @@ static bool find_pages(struct batch *batch, uint32_t wanted)
 }
 
 /* A large folio may be split, and its later pages freed, while its first stays as it was. */
-static uint32_t still_in_their_folios(const struct batch *batch, uint32_t pages)
+static uint32_t still_in_their_folios(const struct page_batch *batch, uint32_t pages)
 {
 	const struct page_cache *cache = batch->cache;
 
@@ -191,7 +191,7 @@ static void find_bases(struct page_cache *cache)
 uint32_t page_cache_read(struct page_cache *cache, const struct guest_inode *inode, uint64_t first,
 			 uint32_t wanted, uint8_t (*pages)[XEN_PAGE_BYTES])
 {
-	struct batch batch = { .cache = cache, .contents = inode->contents, .first = first };
+	struct page_batch batch = { .cache = cache, .contents = inode->contents, .first = first };
 	uint32_t heads = 0, tails = 0;
 
 	if (!cache->page_array || !cache->direct_map)
