@@ -138,11 +138,11 @@ xprof fails at the end if something else has removed a finished segment.
 These need root, in dom0.
 
 *--passive-domains*=_list_
-	Guests by id or name; *all*; or *all,-*_name_ to leave some out. Implies
+	Guests by id, name or UUID; *all*; or *all,-*_name_ to leave some out. Implies
 	*-a*. dom0 is always profiled and is not listed. Names and *all* follow
 	guests that are created or reboot; a name that does not exist yet is waited
 	for, so that a boot can be profiled. A guest that is left out may be named in
-	any case, or by its UUID. Patterns are refused.
+	any case. A comma in a name may be written *\\,*. Patterns are refused.
 
 *--passive-images*=_list_
 	The guests' kernels, as an ELF file, a vmlinuz, a System.map or a copy of

@@ -64,8 +64,9 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 *-s*, *--sort* _KEYS_
 	What tells rows apart, in the order of their columns: any of *host*,
-	*domain*, *layer*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *image*, *symbol* and
-	*srcline*, with commas between them. The default is *domain,layer,image,symbol*.
+	*domain*, *layer*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *serves*, *image*,
+	*symbol* and *srcline*, with commas between them. The default is
+	*domain,layer,image,symbol*.
 
 	A domain id that was used again is another domain. Where a recording has two
 	programs or libraries with one name, the image is shown by its path, and with
@@ -83,6 +84,9 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	On Xen, *cpu* is the physical CPU for a guest's sample from the vcpu source,
 	and a vCPU of dom0 for dom0's own. The two never share a row. *vcpu* is of
 	the sample's domain.
+
+	*serves* is the guest and device that a backend worked for: blkback, netback,
+	QEMU, tapdisk or a stub domain. Other work has none.
 
 	*srcline* is _FILE_:_LINE_ of the address, as *addr2line*(1) gives it. The
 	file has its whole path only where two files have one name. Lines are not in
@@ -142,7 +146,7 @@ must match one item of every filter. A name is matched exactly or as a
 the whole that is. A filter that matches nothing gives a warning.
 
 *--domain* _LIST_
-	Domain ids or names. The host is 0, with or without Xen. The report then
+	Domain ids, names or UUIDs. The host is 0, with or without Xen. The report then
 	leaves out the recorder's options, and its warnings about other guests. Those
 	that took a CPU from these domains become "other guests", unless they are in
 	the list too.
@@ -300,6 +304,7 @@ format shows both as \\xNN.
 ```
 
 A row has one field for each sort key, and *domain_name* beside *domain*.
+*serves* is a domain id or null, and comes with *serves_name* and *device*.
 *symbol*, *comm*, *pid*, *tid*, *cpu*, *vcpu*, *srcline* and *uuid* are null when
 unknown.
 *domains* has every domain that passes *--domain*. *vcpu_times* is *traced* if
@@ -321,6 +326,13 @@ These are there where they were recorded. Times of day count from 1970.
 *scheduling*
 	The domain's settings, and then each change, with the time at which it was
 	seen. *cap* is in percent of one CPU, or 0. An affinity has a list for each vCPU.
+
+*role*, *serves*
+	For a *stub* or *driver* domain, with the ids of the guests that it works for.
+
+*cost*
+	For a guest that used hypercalls or backends: its CPU time as *own_ns*,
+	*xen_ns* and *backends_ns*. The last includes backends that *--domain* leaves out.
 
 *started_ns*, *ended_ns*, *ending*
 	For a guest that started or ended in the reported time. *ending* is

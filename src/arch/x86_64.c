@@ -5,6 +5,8 @@
 
 #include <xprof/arch/x86_64.h>
 
+#include "x86_64_sites.h"
+
 #if __has_include(<capstone/capstone.h>)
 #include <capstone/capstone.h>
 #define CAPSTONE(mode) \
@@ -224,6 +226,9 @@ const struct arch arch_x86_64 = {
 		CAPSTONE(CS_MODE_64),
 		.branch_target = branch_target,
 	},
+	/* rax and rdi; and rax, rcx and r11 */
+	.hypercalls = { .number = 0, .argument = 5, .clobbered = 1 << 0 | 1 << 2 | 1 << 11,
+			.stub_bytes = 32, .max_bytes = 3, .find_site = x86_64_find_site },
 };
 
 #ifdef __x86_64__

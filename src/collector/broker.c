@@ -15,6 +15,7 @@
 #include "broker/i386_vdso.h"
 #include "broker/jit_files.h"
 #include "broker/kernel.h"
+#include "broker/kernel_code.h"
 
 #define JOIN_PATIENCE (2 * NS_PER_S)
 
@@ -25,6 +26,7 @@ static const char *const present_files[] = { MODULES_PATH, XENSYMS_PATH, RELEASE
 
 struct broker {
 	int socket;
+	int kernel_memory; /* or -1 */
 	struct guest_window *window;
 	struct guest_server guests;
 	pthread_mutex_t lock; /* of listed */
@@ -101,6 +103,8 @@ static struct error *serve_present(struct broker *broker, const struct request *
 		return copy_i386_vdso(fd);
 	case REQUEST_MODULE_NOTE:
 		return open_module_note(request->path, fd);
+	case REQUEST_KERNEL_SITE:
+		return offer_kernel_site(broker->kernel_memory, request, fd);
 	case REQUEST_BPF_CODE:
 		return list_bpf_code(fd);
 	default:
@@ -181,6 +185,7 @@ struct error *broker_create(struct broker **out, struct broker_link *link)
 
 	TRY_ALLOC(broker);
 	*broker = (struct broker){ .socket = -1,
+				   .kernel_memory = -1,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .jit.run = { geteuid(), clock_ns(CLOCK_REALTIME_COARSE), 0 } };
 
@@ -224,6 +229,11 @@ void broker_disallow(struct broker *broker, const char *path)
 	pthread_mutex_unlock(&broker->lock);
 }
 
+void broker_adopt_kernel_memory(struct broker *broker, int fd)
+{
+	broker->kernel_memory = fd;
+}
+
 struct error *broker_start(struct broker *broker, struct guest_server guests)
 {
 	broker->guests = guests;
@@ -255,6 +265,7 @@ void broker_destroy(struct broker *broker)
 			return;
 	}
 	close_fd(&broker->socket);
+	close_fd(&broker->kernel_memory);
 	if (broker->window)
 		munmap(broker->window, sizeof(*broker->window));
 	jit_processes_deinit(&broker->jit);

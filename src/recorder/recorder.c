@@ -137,6 +137,9 @@ static struct error *set_up(struct recorder *recorder)
 	/* The command is forked first, to inherit nothing. */
 	if (options->command)
 		TRY(command_fork(&collector->command, options->command));
+
+	AUTO_CLOSE int kernel_memory = xen_is_dom0() ? kernel_memory_open() : -1;
+
 	TRY(privileges_keep(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ | PRIVILEGES_TO_WRITE |
 			    PRIVILEGES_TO_GUARD));
 
@@ -154,6 +157,7 @@ static struct error *set_up(struct recorder *recorder)
 	announce_host(recorder);
 	announce_own_processes(recorder);
 	TRY(recorder_open_xen(recorder));
+	broker_adopt_kernel_memory(recorder->broker, take_fd(&kernel_memory));
 	TRY(start_broker(recorder));
 	if (recorder->sink->ops->start)
 		TRY(recorder->sink->ops->start(recorder->sink));

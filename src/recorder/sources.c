@@ -17,6 +17,15 @@ static struct error *add_dom0_clock(struct recorder *recorder)
 	return xen_add_dom0_clock(&collector->feed, recorder->xen, &collector->sources);
 }
 
+static struct error *add_backends(struct recorder *recorder)
+{
+	struct collector *collector = &recorder->collector;
+
+	if (!recorder->options->whole_host)
+		return NULL;
+	return xen_add_backends(&collector->feed, &collector->sources);
+}
+
 static struct error *add_xen(struct recorder *recorder)
 {
 	if (!uses_xen_sources(recorder->options))
@@ -91,10 +100,7 @@ static struct error *add_perf(struct recorder *recorder)
 
 /* Each adds its source if the options ask for it. They start in this order, and stop in reverse. */
 static struct error *(*const source_table[])(struct recorder *recorder) = {
-	add_dom0_clock,
-	add_xen,
-	add_perf,
-	notifier_add,
+	add_dom0_clock, add_backends, add_xen, add_perf, notifier_add,
 };
 
 struct error *recorder_add_sources(struct recorder *recorder)

@@ -37,6 +37,9 @@ static const char *const templates[] = {
 	[NOTE_TRACE_IN_USE] =
 		"xentrace or another program is reading Xen's trace and was left alone, so there "
 		"are no VM exits or hypercalls, and the times of vCPUs are sampled",
+	[NOTE_TRACE_ABSENT] =
+		"this Xen was built without trace buffers, so there are no counts of VM "
+		"exits or hypercalls, and the times of vCPUs are sampled",
 	[NOTE_XENOPROF_RESTARTED] =
 		"xenoprof took no samples for {number} ms while its list of guests changed",
 	[NOTE_XENOPROF_FULL] = "domain {domid} ({name}) is not sampled: xenoprof has no room for "

@@ -149,7 +149,14 @@ static struct error *add_samplers(struct xen *xen, source_vec *sources, bool *ta
 
 static struct error *add_trace(struct xen *xen, source_vec *sources)
 {
+	struct xen_sysctl_tbuf_op query = { .cmd = XEN_SYSCTL_TBUFOP_get_info };
 	struct source *source;
+
+	if (!trace_control(&xen->handles, &query) && (errno == ENOSYS || errno == EOPNOTSUPP)) {
+		feed_note(xen->feed, NOTE(NOTE_TRACE_ABSENT));
+		return NULL;
+	}
+
 	AUTO_ERROR struct error *error = trace_source_create(xen, &source);
 
 	if (error_is(error, ERROR_TRACE_IN_USE)) {

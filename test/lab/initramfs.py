@@ -59,7 +59,7 @@ def _add_host_layout(root: Archive, images: Images) -> None:
         root.link(f"lab/bin/{applet}", "/lab/bin/busybox")
 
 
-def dom0(images: Images, exports: list[Export]) -> bytes:
+def dom0(images: Images, exports: list[Export], store: str) -> bytes:
     root = Archive()
     for name in ("dev", "proc", "sys", "run", "tmp", "root", "var/lib/xen", "var/lib/xenstored",
                  "var/log/xen"):
@@ -83,6 +83,7 @@ def dom0(images: Images, exports: list[Export]) -> bytes:
     root.text("lab/mounts", "".join(f"{export.tag} {export.mount_options} {export.target}\n"
                                     for export in exports))
     paths = {"LAB_XEN_RELEASE": images.xen.release, "LAB_HVMLOADER": images.xen.hvmloader,
+             "LAB_STORE": store,
              "LIBXL_SAVE_HELPER": "/lab/bin/libxl-save-helper",
              "LAB_XEN_SYMS": images.xen.syms, "LAB_PROGRAMS": images.programs,
              "LAB_DOM0_VMLINUX": images.dom0.vmlinux, "LAB_DOM0_VMLINUZ": images.dom0.vmlinuz,

@@ -33,16 +33,17 @@ class Lab:
     `shares` appear read-only in dom0, at the same paths. `share` is the writable folder that dom0
     sees as /share; by default it is temporary. Unless `shares_change`, dom0 caches them.
     `xen_options` go after the lab's own on Xen's command line. `xen` is the suite of Debian whose
-    Xen to boot, and `dom0` names dom0's kernel as [SUITE/]FLAVOUR.
+    Xen to boot, and `dom0` names dom0's kernel as [SUITE/]FLAVOUR. `store` may be oxenstored.
     """
 
     def __init__(self, *, family: int = 16, time_limit: float = 900,
                  shares: Iterable[str | Path] = (), share: str | Path | None = None,
                  shares_change: bool = True, xen_options: str = "",
-                 xen: str | None = None, dom0: str | None = None) -> None:
+                 xen: str | None = None, dom0: str | None = None, store: str = "xenstored") -> None:
         if family not in FAMILIES:
             raise LabError(f"the CPU family must be one of {FAMILIES}")
         self.family = family
+        self._store = store
         self.xen_options = xen_options
         self._time_limit = time_limit
         self._shares_change = shares_change
@@ -70,9 +71,9 @@ class Lab:
             self.share = self._chosen_share or folder / "share"
             self.share.mkdir(exist_ok=True)
             exports = self._exports()
-            self._qemu = Qemu(self.images, initramfs.dom0(self.images, exports), exports,
-                              folder=folder, family=self.family, xen_options=self.xen_options,
-                              time_limit=self._time_limit, lock=held)
+            self._qemu = Qemu(self.images, initramfs.dom0(self.images, exports, self._store),
+                              exports, folder=folder, family=self.family,
+                              xen_options=self.xen_options, time_limit=self._time_limit, lock=held)
             stack.callback(self._qemu.stop)
             self._channel = Channel(self._qemu)
             self._channel.wait_for_boot(_BOOT_TIMEOUT)

@@ -1,6 +1,7 @@
 /*
  * Preloaded, it appends a line to $XEN_CALLS for each pause of a domain, each mapping of its memory
- * and each xenoprof call. $XEN_PRETENDS adds what the lab cannot do: "paging" or an NMI "storm".
+ * and each xenoprof call. $XEN_PRETENDS adds what the lab cannot do: "paging", an NMI "storm",
+ * or "no-trace".
  */
 #include "control_hooks.h"
 
@@ -30,6 +31,8 @@ static void before(const struct hypercall *call)
 {
 	const struct xen_domctl *pause = as_domctl(call, XEN_DOMCTL_pausedomain);
 
+	if (as_sysctl(call, XEN_SYSCTL_tbuf_op) && pretends("no-trace"))
+		((struct xen_sysctl *)call->arguments[0])->cmd = UINT16_MAX;
 	if (pause)
 		note("pause", pause->domain);
 	if (call->number != __HYPERVISOR_xenoprof_op)

@@ -1,6 +1,7 @@
 /*
  * xen_tool times            prints the clock and then each domain's id and CPU time, in nanoseconds
  * xen_tool viridian DOMID   gives a guest Viridian time
+ * xen_tool uuid DOMID HEX   changes its UUID, as xapi does
  * xen_tool xenoprof OP...   makes these xenoprof calls, as another profiler would
  */
 #include <xenctrl.h>
@@ -37,6 +38,16 @@ static int call_xenoprof(char **ops)
 	return 0;
 }
 
+static int set_uuid(xc_interface *xen, uint32_t domid, const char *digits)
+{
+	xen_domain_handle_t uuid;
+
+	for (size_t i = 0; i < sizeof(uuid); i++)
+		uuid[i] =
+			(uint8_t)strtoul((char[]){ digits[2 * i], digits[2 * i + 1], 0 }, NULL, 16);
+	return xc_domain_sethandle(xen, domid, uuid) < 0;
+}
+
 int main(int argc, char **argv)
 {
 	xc_interface *xen = xc_interface_open(NULL, NULL, 0);
@@ -47,5 +58,7 @@ int main(int argc, char **argv)
 		return xc_hvm_param_set(xen, (uint32_t)strtoul(argv[2], NULL, 10),
 					HVM_PARAM_VIRIDIAN,
 					HVMPV_base_freq | HVMPV_time_ref_count) < 0;
+	if (argc == 4 && strcmp(argv[1], "uuid") == 0)
+		return set_uuid(xen, (uint32_t)strtoul(argv[2], NULL, 10), argv[3]);
 	return argc < 3 || call_xenoprof(argv + 2);
 }

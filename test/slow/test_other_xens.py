@@ -1,4 +1,4 @@
-"""The one static file, on other releases of Xen than the one whose headers it was built with."""
+"""The one static file, on other hosts than the lab's usual one, whose headers it was built with."""
 
 import importlib.util
 from pathlib import Path
@@ -21,16 +21,21 @@ def borrow(file, *names):
 borrow("test_profiles", "test_vcpu_recovers_the_split_with_stacks",
        "test_vcpu_weights_are_the_cpu_time_that_xen_counts")
 borrow("test_trace", "test_exits_and_hypercalls_have_tables_of_their_own")
+borrow("test_hypercalls", "test_dom0s_hypercalls_are_named")
 safety = borrow("test_safety", "test_the_guardian_unpauses_for_a_killed_collector")
 
 
 @pytest.fixture(autouse=True, params=[
-    pytest.param(("14", "5.10."), id="xen-4.14-linux-5.10",
-                 marks=[mark.lab_xen("bullseye"), mark.lab_dom0("bullseye/amd64")]),
-    pytest.param(("20", "6.1."), id="xen-4.20", marks=mark.lab_xen("trixie"))])
+    pytest.param(("14", "5.10.", "PV"), id="xen-4.14-linux-5.10-credit-oxenstored",
+                 marks=[mark.lab_xen("bullseye"), mark.lab_dom0("bullseye/amd64"),
+                        mark.xen_options("sched=credit"), mark.lab_store("oxenstored")]),
+    pytest.param(("20", "6.1.", "PV"), id="xen-4.20", marks=mark.lab_xen("trixie")),
+    pytest.param(("17", "6.1.", "PVH"), id="pvh-dom0",
+                 marks=mark.xen_options("dom0=pvh iommu=no-sharept"))])
 def host(request, lab):
-    minor, kernel = lab.check("cat /sys/hypervisor/version/minor; uname -r").split()
-    assert minor == request.param[0] and kernel.startswith(request.param[1])
+    minor, kind, kernel = lab.check(
+        "cd /sys/hypervisor; cat version/minor guest_type; uname -r").split()
+    assert (minor, kind) == request.param[::2] and kernel.startswith(request.param[1])
     return minor
 
 
@@ -48,11 +53,11 @@ def test_a_linux_guest_has_named_stacks(lab, dom0):
     assert whole > 0.5 * sum(stacks.values())
 
 
-def test_cycles_come_from_xenoprof_only_where_xen_has_it(lab, dom0, spinner, host):
+def test_cycles_come_from_xenoprof_only_where_it_works(lab, dom0, spinner, host):
     with lab.inject_nmis(300):
         said = dom0.record(f"--passive-domains={spinner.name}", "-e", "cycles",
                            "--duration", "1s").stderr
 
-    assert ("using the vcpu source" in said) == (host == "20")
-    table = dom0.report().tables["cpu-clock" if host == "20" else "cycles"]
+    assert ("using the vcpu source" in said) == (host != "14")
+    table = dom0.report().tables["cycles" if host == "14" else "cpu-clock"]
     assert table.symbols(domain=spinner.domid, layer="kernel") == {"spin_other"}

@@ -75,6 +75,20 @@ struct arch_code {
 	bool (*branch_target)(const char *mnemonic, const char *operands, uint64_t *target);
 };
 
+struct code_site;
+
+/* How a kernel calls Xen. In an architecture that lacks this, find_site is NULL. */
+struct arch_hypercalls {
+	uint8_t number, argument; /* the registers that have its number and its first argument */
+	uint32_t clobbered;	  /* the mask of those that it changes */
+	uint8_t stub_bytes;	  /* of each stub in a hypercall page */
+	uint8_t max_bytes;	  /* of the instruction */
+
+	/* Of the hypercall at or before that offset; with is_return, of the call before it. */
+	void (*find_site)(struct cursor function, size_t offset, bool is_return,
+			  struct code_site *site);
+};
+
 struct arch {
 	const char *name;	   /* for people */
 	const char *uname_pattern; /* fnmatch's, for what uname -m says */
@@ -88,6 +102,7 @@ struct arch {
 	struct arch_addresses addresses;
 	struct arch_paging paging;
 	struct arch_code code;
+	struct arch_hypercalls hypercalls;
 };
 
 /* It has no registers, ranges or functions. */

@@ -28,3 +28,10 @@ void broker_destroy(struct broker *broker);
  * way of a task whose number may be another's now. Call it before broker_start.
  */
 void broker_set_origin(struct broker *broker, const struct origin *origin);
+
+/* /proc/kcore, or -1. Only opening it needs CAP_SYS_RAWIO, so do that before dropping privileges.
+ */
+int kernel_memory_open(void);
+
+/* The broker then tells which hypercall the kernel's code makes at a place. Call before start. */
+void broker_adopt_kernel_memory(struct broker *broker, int fd);

@@ -23,6 +23,9 @@ struct guest_plan {
 	 */
 	uint32_t probe_period;
 
+	/* A sample in this range of code gets its registers and the top of its stack. */
+	uint64_t hypercalls_start, hypercalls_end;
+
 	uint32_t has_tasks;
 	uint64_t current_task;			      /* from the CPU's own area */
 	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */

@@ -86,6 +86,8 @@ enum sample_flag {
 	SAMPLE_OUTSIDE_NAMESPACE = 1 << 3,
 	SAMPLE_HAS_SNAPSHOT = 1 << 4, /* it has a stack copy, and ends with a guest_snapshot */
 	SAMPLE_STALE_STACK = 1 << 5,  /* the guest ran on between its registers and the copy */
+	SAMPLE_HAS_KERNEL_REGISTERS = 1
+				      << 6, /* one of the host's ends with MAX_REGISTERS of them */
 };
 
 struct sample_message {
@@ -133,6 +135,13 @@ static inline const struct stack_copy *sample_stack_copy(const struct sample_mes
 	const uint64_t *end = sample->addresses + sample->inner_frames + sample->user_frames;
 
 	return sample->flags & SAMPLE_HAS_STACK_COPY ? (const struct stack_copy *)end : NULL;
+}
+
+static inline const uint64_t *sample_kernel_registers(const struct sample_message *sample)
+{
+	const uint64_t *end = (const void *)((const uint8_t *)sample + sample->header.size);
+
+	return sample->flags & SAMPLE_HAS_KERNEL_REGISTERS ? end - MAX_REGISTERS : NULL;
 }
 
 /* Code that the kernel has generated, or thrown away. */

@@ -23,6 +23,8 @@ struct perf_sample {
 	struct cursor chain;
 	uint64_t register_abi, register_mask;
 	struct cursor registers, stack;
+	uint64_t interrupted_mask; /* of the registers where the sample was taken; or 0 */
+	struct cursor interrupted;
 	bool has_full_stack;	 /* the kernel copied as much as it could be asked for */
 	const struct arch *arch; /* the host's; set it if the record is from another machine */
 	bool lends_stack;  /* set it if the record outlasts its message, in the same process */

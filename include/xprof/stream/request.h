@@ -27,7 +27,8 @@ enum request_type {
 	REQUEST_BPF_CODE,    /* an array of struct bpf_extent */
 	REQUEST_COPY_VDSO,   /* task, address, size */
 	REQUEST_COPY_I386_VDSO,
-	REQUEST_COPY_CODE, /* task, address, size: at most a page, of executable memory */
+	REQUEST_COPY_CODE,   /* task, address, size: at most a page, of executable memory */
+	REQUEST_KERNEL_SITE, /* address and size of a function, and site: a struct code_site */
 
 	/* For a process with a JIT. Its files may appear only as it ends. */
 	REQUEST_WATCH_PROCESS,	  /* process, task */
@@ -53,6 +54,10 @@ struct request {
 	uint32_t process, task;
 	uint64_t address;
 	uint64_t size;
+	struct {
+		uint32_t offset;
+		bool is_return;
+	} site;
 	struct guest_request guest;
 	char path[MESSAGE_PATH_BYTES];
 };

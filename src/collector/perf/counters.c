@@ -157,11 +157,38 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 	return NULL;
 }
 
+/* The stub, three functions that enable interrupts, and the code that had them off. */
+#define HYPERCALL_FRAMES 5
+#define SAMPLE_FIELD_BYTES 1024 /* at most, besides the chain and the stack */
+
 static bool runs_on_xen(void)
 {
 	char type[16];
 
 	return read_line("/sys/hypervisor/type", type, sizeof(type)) && strcmp(type, "xen") == 0;
+}
+
+/*
+ * Linux makes all hypercalls from one function, so its callers must say which it is, and whether
+ * that is idling. The operation is in a register.
+ */
+static void ask_about_hypercalls(const struct perf_source *perf, const struct perf_counter *counter,
+				 struct perf_event_attr *attr)
+{
+	if (!perf->options->stacks) {
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->exclude_callchain_user = 1;
+		attr->sample_max_stack = HYPERCALL_FRAMES;
+	}
+
+	/* Linux fills a record with stack, and then adds these: its size of 16 bits would wrap. */
+	const uint64_t rest = SAMPLE_FIELD_BYTES + (uint64_t)perf->max_stack * sizeof(uint64_t);
+
+	if (!unit_is_time(counter->event.unit) || rest > UINT16_MAX / 2)
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+	attr->sample_regs_intr = host_arch->registers.perf_sampled;
+	attr->sample_stack_user = MIN(attr->sample_stack_user, (uint32_t)(UINT16_MAX - rest) & ~7U);
 }
 
 static struct error *try_event(struct perf_source *perf, struct rate rate,
@@ -174,12 +201,6 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 		attr->sample_type |= PERF_SAMPLE_PERIOD; /* for multiplexing.c to scale */
 	if (perf->options->stacks)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	/* Linux makes all hypercalls from one function, so only its caller shows idling. */
-	if (!perf->options->stacks && !counter->event.exclude_kernel && runs_on_xen()) {
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr->exclude_callchain_user = 1;
-		attr->sample_max_stack = 2;
-	}
 	/* A task outside the namespace has the idle task's pid, but it has user registers. */
 	if (perf->in_pid_namespace && perf->options->system_wide) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
@@ -190,6 +211,8 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 		attr->sample_regs_user = host_arch->registers.perf_sampled;
 		attr->sample_stack_user = perf->options->stack_bytes;
 	}
+	if (!counter->event.exclude_kernel && runs_on_xen())
+		ask_about_hypercalls(perf, counter, attr);
 	TRY(set_rate(perf, rate, counter));
 	return probe(perf, counter, errnum);
 }

@@ -10,6 +10,10 @@
 /* Bits that the headers of older kernels lack. */
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
+#define SAMPLE_WEIGHT_STRUCT (1U << 24)
+/* Only perf asks for these, and its registers are of no use. */
+#define BEFORE_REGS_INTR \
+	(PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)
 
 static uint64_t word_if(struct cursor *body, uint64_t present, uint64_t otherwise)
 {
@@ -94,6 +98,12 @@ void perf_parse_sample(const struct perf_event_attr *attr, uint16_t misc, struct
 	if (has & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(attr->branch_sample_type, body);
 	parse_user_state(attr, body, sample);
+	if ((has & (PERF_SAMPLE_REGS_INTR | BEFORE_REGS_INTR)) == PERF_SAMPLE_REGS_INTR &&
+	    cursor_u64(body)) {
+		sample->interrupted_mask = attr->sample_regs_intr;
+		sample->interrupted =
+			take_words(body, (uint64_t)__builtin_popcountll(attr->sample_regs_intr));
+	}
 }
 
 static size_t stack_copy_size(const struct perf_sample *sample)
@@ -105,7 +115,8 @@ static size_t stack_copy_size(const struct perf_sample *sample)
 size_t perf_sample_room(const struct perf_sample *sample)
 {
 	return sizeof(struct sample_message) + sizeof(uint64_t) + sample->chain.left +
-	       (sample->register_abi ? stack_copy_size(sample) : 0);
+	       (sample->register_abi ? stack_copy_size(sample) : 0) +
+	       (sample->interrupted_mask ? MAX_REGISTERS * sizeof(uint64_t) : 0);
 }
 
 static uint8_t sample_mode(uint16_t misc)
@@ -240,6 +251,18 @@ static size_t add_stack_copy(const struct perf_sample *sample, struct stack_copy
 	return stack_copy_size(sample);
 }
 
+static size_t add_kernel_registers(const struct perf_sample *sample, uint8_t *to)
+{
+	uint64_t by_number[1 + MAX_REGISTERS] = { 0 };
+	struct cursor values = sample->interrupted;
+
+	for (uint64_t mask = sample->interrupted_mask; mask; mask &= mask - 1)
+		by_number[sample->arch->registers.from_perf[__builtin_ctzll(mask)]] =
+			cursor_u64(&values);
+	memcpy(to, by_number + 1, MAX_REGISTERS * sizeof(uint64_t));
+	return MAX_REGISTERS * sizeof(uint64_t);
+}
+
 size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source, uint32_t max_chain,
 			      struct sample_message *out)
 {
@@ -277,6 +300,10 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 	if (has_copy) {
 		message.flags |= SAMPLE_HAS_STACK_COPY;
 		size += add_stack_copy(sample, (struct stack_copy *)(out->addresses + frames));
+	}
+	if (message.mode == MODE_KERNEL && sample->interrupted_mask) {
+		message.flags |= SAMPLE_HAS_KERNEL_REGISTERS;
+		size += add_kernel_registers(sample, (uint8_t *)out + size);
 	}
 	message.header.size = (uint32_t)size;
 	*out = message;

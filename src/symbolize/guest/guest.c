@@ -51,6 +51,7 @@ void guest_symbols_destroy(struct guest_symbols *guest)
 	linux_kernel_destroy(guest->linux_kernel);
 	image_deinit(&guest->kernel);
 	image_deinit(&guest->moved);
+	guest_hypercalls_deinit(&guest->hypercalls);
 	vec_deinit(&guest->evidence);
 	cfi_deinit(&guest->cfi);
 	kernel_file_deinit(&guest->file);

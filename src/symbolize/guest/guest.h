@@ -5,6 +5,7 @@
 
 #include "chain_finder.h"
 #include "evidence.h"
+#include "guest_hypercalls.h"
 #include "linux/sample.h"
 
 enum guest_file_state {
@@ -26,6 +27,7 @@ struct guest_symbols {
 	struct fallback_images fallback;
 	struct image stale, shim;
 	enum guest_system system;
+	struct guest_hypercalls hypercalls;
 
 	/* A Linux that was read from its memory. */
 	struct linux_kernel *linux_kernel;

@@ -13,7 +13,11 @@ void other_kernel_update_plan(struct guest_symbols *guest)
 		plan.stack_bytes = UNIKERNEL_STACK_BYTES;
 	else if (guest->may_keep_frame_pointers)
 		plan = chain_finder_plan(&guest->chains);
+	plan.hypercalls_start = guest->hypercalls.code.start;
+	plan.hypercalls_end = guest->hypercalls.code.end;
 	if (plan.stack_bytes != guest->plan.stack_bytes ||
+	    plan.hypercalls_start != guest->plan.hypercalls_start ||
+	    plan.hypercalls_end != guest->plan.hypercalls_end ||
 	    plan.probe_period != guest->plan.probe_period)
 		guest_memory_post_plan(&guest->memory, &plan);
 	guest->plan = plan;
@@ -135,7 +139,7 @@ static void add_frames(struct guest_symbols *guest, const struct sample_message 
 
 	if (!guest->kernel.symbols && !guest->unreadable && guest->file_state != GUEST_FILE_WAITING)
 		gather_evidence(guest, address);
-	if (can_walk && !guest->kernel.cfi)
+	if (can_walk && !guest->kernel.cfi && sample_snapshot(sample)->wants_stack)
 		chain_finder_add(&guest->chains, copy);
 	if (!can_walk || !sample_has_guest_stack(sample)) {
 		frames_add(frames, image_locate(kernel_image_at(guest, address), address), false);

@@ -231,13 +231,15 @@ static uint32_t guest_of_thread(struct resolver *resolver, uint32_t domid,
 void backends_assign(struct resolver *resolver, const struct sample_message *sample,
 		     struct context_def *context)
 {
+	if (!resolver->on_xen || context->flags & CONTEXT_IDLE)
+		return;
+
 	const struct guest_symbols *running = resolver_guest(resolver, sample->domain);
 	const uint32_t domid = running ? running->domain.domid : 0;
 	uint32_t guest = (uint32_t)map_get(&resolver->domains.backends.targets, domid);
 	const char *device = "qemu";
 
-	if (!resolver->on_xen || context->flags & CONTEXT_IDLE ||
-	    (!running && sample->domain != HOST_DOMAIN))
+	if (!running && sample->domain != HOST_DOMAIN)
 		return;
 	guest = guest ?: guest_of_process(resolver, domid, context, &device);
 	if (!guest && sample->mode != MODE_USER)

@@ -239,6 +239,7 @@ void domains_deinit(struct resolver *resolver)
 	vec_each(domain, &resolver->domains.live)
 		domain_deinit(domain);
 	vec_deinit(&resolver->domains.live);
+	xen_frames_deinit(&resolver->domains.xen_frames);
 	backends_deinit(&resolver->domains.backends);
 	file_store_deinit(&resolver->domains.store);
 }

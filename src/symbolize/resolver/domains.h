@@ -6,6 +6,7 @@
 #include "backends.h"
 #include "guest/guest.h"
 #include "tallies.h"
+#include "xen_frames.h"
 
 struct resolver;
 
@@ -19,6 +20,7 @@ struct resolver_domain {
 
 struct domains {
 	struct backends backends;
+	struct xen_frames xen_frames;
 	VEC(struct resolver_domain) live; /* in the order of their ids */
 	uint32_t announced;
 	bool prepared;

@@ -108,7 +108,7 @@ static struct context_def context_of(const struct sample_message *sample, const 
 }
 
 static void record_of_host(struct resolver *resolver, const struct sample_message *sample,
-			   const struct frames *frames, const char *comm)
+			   struct frames *frames, const char *comm)
 {
 	struct context_def context = context_of(sample, comm);
 	const bool is_idle =
@@ -241,8 +241,10 @@ void resolver_expect(const struct resolver *resolver, const struct message *mess
 }
 
 void resolver_record(struct resolver *resolver, const struct sample_message *sample,
-		     const struct frames *frames, struct context_def *context)
+		     struct frames *frames, struct context_def *context)
 {
+	xen_frames_add(resolver, sample, context, frames);
+	backends_assign(resolver, sample, context);
 	context->source = sample->source;
 	context->domain = sample->domain;
 	context->cut = frames->cut;

@@ -50,4 +50,4 @@ void resolver_write_sample(struct resolver *resolver, const struct sample_messag
 MUST_CHECK struct error *resolver_add_sample(struct resolver *resolver,
 					     const struct sample_message *sample);
 void resolver_record(struct resolver *resolver, const struct sample_message *sample,
-		     const struct frames *frames, struct context_def *context);
+		     struct frames *frames, struct context_def *context);

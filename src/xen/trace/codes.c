@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include <xprof/arch/host.h>
+#include <xprof/stream/hypercalls.h>
 
 #define LOW_EXITS 256
 #define SVM_HIGH_EXITS 0x400 /* from the nested page fault on; their codes follow the low ones */
@@ -39,22 +40,6 @@ static const char *const vmx_exits[] = {
 	[50] = "INVEPT", [51] = "RDTSCP", [52] = "VMX_PREEMPTION_TIMER_EXPIRED", [53] = "INVVPID",
 	[54] = "WBINVD", [55] = "XSETBV", [56] = "APIC_WRITE", [58] = "INVPCID", [59] = "VMFUNC",
 	[62] = "PML_FULL", [63] = "XSAVES", [64] = "XRSTORS", [74] = "BUS_LOCK", [75] = "NOTIFY",
-};
-
-static const char *const hypercalls[] = {
-	[0] = "set_trap_table", [1] = "mmu_update", [2] = "set_gdt", [3] = "stack_switch",
-	[4] = "set_callbacks", [5] = "fpu_taskswitch", [6] = "sched_op_compat",
-	[7] = "platform_op", [8] = "set_debugreg", [9] = "get_debugreg",
-	[10] = "update_descriptor", [12] = "memory_op", [13] = "multicall",
-	[14] = "update_va_mapping", [15] = "set_timer_op", [16] = "event_channel_op_compat",
-	[17] = "xen_version", [18] = "console_io", [19] = "physdev_op_compat",
-	[20] = "grant_table_op", [21] = "vm_assist", [22] = "update_va_mapping_otherdomain",
-	[23] = "iret", [24] = "vcpu_op", [25] = "set_segment_base", [26] = "mmuext_op",
-	[27] = "xsm_op", [28] = "nmi_op", [29] = "sched_op", [30] = "callback_op",
-	[31] = "xenoprof_op", [32] = "event_channel_op", [33] = "physdev_op", [34] = "hvm_op",
-	[35] = "sysctl", [36] = "domctl", [37] = "kexec_op", [38] = "tmem_op", [39] = "argo_op",
-	[40] = "xenpmu_op", [41] = "dm_op", [42] = "hypfs_op", [48] = "mca",
-	[49] = "paging_domctl_cont",
 };
 /* clang-format on */
 
@@ -94,7 +79,7 @@ void exit_name(uint32_t code, bool is_svm, char *name, size_t size)
 
 void hypercall_name(uint32_t code, char *name, size_t size)
 {
-	const char *known = code == HYPERCALL_CODES - 1 ? "other" : LOOK_UP(hypercalls, code);
+	const char *known = code == HYPERCALL_CODES - 1 ? "other" : hypercall_known_name(code);
 
 	if (known)
 		snprintf(name, size, "%s", known);

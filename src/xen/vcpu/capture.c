@@ -201,7 +201,9 @@ static void queue_sample(struct capture *capture, struct group *group, size_t in
 		.cut = stacks ? (uint8_t)why_no_stack(capture) : 0,
 	};
 
-	if (registers->paging.levels && (has_stack || probes || reads_tasks(capture)))
+	if (registers->paging.levels &&
+	    (has_stack || probes || reads_tasks(capture) ||
+	     (capture->trails.len && is_in_hypercall(&capture->posted.plan, registers))))
 		sample.flags |= SAMPLE_HAS_STACK_COPY | SAMPLE_HAS_SNAPSHOT |
 				(probes ? SAMPLE_STALE_STACK : 0);
 	buffer_append(out, &sample, sizeof(sample));
@@ -348,7 +350,7 @@ static void fetch_plan(struct capture *capture)
 	pthread_mutex_lock(&capture->xen->lock);
 	capture->posted = capture->guest->plan;
 	pthread_mutex_unlock(&capture->xen->lock);
-	if (capture->posted.plan.stack_bytes &&
+	if ((capture->posted.plan.stack_bytes || capture->posted.plan.hypercalls_end) &&
 	    !vec_resize(&capture->trails, capture->guest->vcpus))
 		capture->posted = (struct posted_plan){ 0 };
 }

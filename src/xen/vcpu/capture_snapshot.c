@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-/* Enough to find the caller of a hypercall, which says whether the idle task waits or works. */
-#define IDLE_STACK_BYTES 256
+/* Enough to find the caller of a hypercall, which says which it is and whether it is idling. */
+#define CALLER_STACK_BYTES 256
 #define PROGRAM_STACK_BYTES (32U << 10)
 
 struct stack_copier {
@@ -105,8 +105,9 @@ void snapshot_append(const struct snapshot_order *order, struct task_copy *task,
 		copy_program_stack(&copier, sp, registers->in_kernel);
 	if (order->stacks && registers->in_kernel)
 		copy_kernel_stacks(&copier, sp);
-	else if (registers->in_kernel && snapshot->has_task && !snapshot->tid)
-		copy_stack(&copier, STACK_OF_KERNEL, sp, MIN(IDLE_STACK_BYTES, plan->stack_bytes));
+	else if ((registers->in_kernel && snapshot->has_task && !snapshot->tid) ||
+		 is_in_hypercall(plan, registers))
+		copy_stack(&copier, STACK_OF_KERNEL, sp, CALLER_STACK_BYTES);
 	if (order->runs_on)
 		task_copy_confirm(task, order->view);
 

@@ -31,3 +31,10 @@ struct vcpu_trail {
 /* Maps the stacks that a snapshot is likely to copy, which is too slow to do within a pause. */
 void snapshot_prefetch(const struct vcpu_view *view, const struct task_copy *task,
 		       const struct vcpu_trail *trail);
+
+static inline bool is_in_hypercall(const struct guest_plan *plan, const struct registers *registers)
+{
+	const struct address_range code = { plan->hypercalls_start, plan->hypercalls_end };
+
+	return registers->in_kernel && range_has(code, registers->general[host_arch->registers.ip]);
+}

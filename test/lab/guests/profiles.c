@@ -1,6 +1,7 @@
 /* The small guest's workloads, whose profiles are known. The command line names one. */
 #include "guest.h"
 
+#include <xen/grant_table.h>
 #include <xen/sched.h>
 #include <xen/version.h>
 
@@ -50,6 +51,14 @@ PROFILED void make_hypercalls(unsigned long count)
 {
 	while (count--)
 		hypercall(__HYPERVISOR_xen_version, XENVER_version, 0, 0);
+}
+
+PROFILED void ask_grant_table_size(void)
+{
+	static struct gnttab_query_size query = { .dom = DOMID_SELF };
+
+	for (;;)
+		hypercall(__HYPERVISOR_grant_table_op, GNTTABOP_query_size, (uintptr_t)&query, 1);
 }
 
 PROFILED void run_round(bool with_hypercalls)
@@ -160,6 +169,10 @@ PROFILED void guest_main(const char *profile)
 		announce();
 		for (;;)
 			make_exits();
+	}
+	if (equal(profile, "grants")) {
+		announce();
+		ask_grant_table_size();
 	}
 	if (equal(profile, "idle")) {
 		announce();
