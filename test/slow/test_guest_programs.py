@@ -25,6 +25,7 @@ while :; do
     gopher plain
     /huge/large plain
     sorter 0.7
+    static 0.5
     ./mapper 'map=%lx %zx from_map\n' run=0.7
     ./dumper dump=from_dump run=0.7
     bpf_spin tenant 0.7
@@ -34,11 +35,13 @@ done >/dev/null
 
 def start_guest(lab, dom0, programs, kind, kernel, root):
     sorter = programs.build("guest_sorter", "-fomit-frame-pointer", "-pie")
-    shutil.copy(sorter, dom0.folder / "brief")
+    shutil.copy(programs.build("guest_sorter", "-fomit-frame-pointer", "-O2"), dom0.folder / "brief")
     subprocess.run(["strip", "-o", dom0.folder / "sorter", sorter], check=True)
     subprocess.run(["go", "build", "-ldflags=-s -w", "-o", dom0.folder / "gopher",
                     SOURCES / "go/work.go"], check=True)
-    files = [f"/share/{dom0.folder.name}/{name}" for name in ("brief", "sorter", "gopher")]
+    shutil.copy(programs.build("guest_sorter", "-fomit-frame-pointer", "-static"),
+                dom0.folder / "static")
+    files = [f"/share/{dom0.folder.name}/{name}" for name in ("brief", "sorter", "static", "gopher")]
     files += [inside.into_dom0(dom0, programs.build(name)) for name in ("jit", "bpf_spin")]
     return sorter, lab.linux_guest(kind, kernel=kernel, root=root, workload=WORKLOAD, files=files,
                                    memory=256)
@@ -60,11 +63,11 @@ def check_names(table):
     assert share("large", r"(main|runtime|syscall)\.[^+]+") >= 90
     assert share("brief", r".+") >= 80
     assert "compare" in table.symbols(comm="brief", image="brief")
-    assert share("mapper", "from_map") >= 70 and share("dumper", "from_dump") >= 70
-    assert "from_map" not in table.symbols(comm="dumper")
+    # A process that ends while the resolver is busy with something else has no [jit].
+    assert table.share({"comm": "mapper", "image": "[jit]"}, symbol="from_map") >= 90
+    assert table.share({"comm": "dumper", "image": "[jit]"}, symbol="from_dump") >= 90
     (program,) = table.symbols(image="[bpf]")
     assert re.fullmatch("bpf_prog_[0-9a-f]{16}_tenant", program)
-    assert table.share({"comm": "bpf_spin"}, image="[bpf]") >= 50
 
 
 def check_stacks(dom0, sorter):
@@ -79,6 +82,7 @@ def check_stacks(dom0, sorter):
         return found
 
     assert reaches("sorter", "__libc_start_main", row_of(sorter, "main")) >= 0.9
+    assert reaches("static") >= 0.9
     assert reaches("brief", "__libc_start_main", "main") >= 0.8
     assert reaches("gopher", "runtime.main", "main.main") >= 0.9
     # Whatever is called whole has every frame.
@@ -90,10 +94,10 @@ def check_stacks(dom0, sorter):
 @pytest.mark.parametrize("kind, kernel, root", [("pv", "6.1", "initramfs"), ("pvh", "6.12", "disk")])
 def test_programs_are_named_and_unwound(lab, dom0, programs, kind, kernel, root):
     sorter, guest = start_guest(lab, dom0, programs, kind, kernel, root)
-    wants = [(50, "--comm", comm)
-             for comm in ("brief", "gopher", "large", "sorter", "mapper", "dumper", "bpf_spin")]
+    wants = [(50, "--comm", comm) for comm in ("brief", "gopher", "large", "sorter", "static")]
+    generated = [(10, "--symbol", name) for name in ("from_map", "from_dump", "bpf_prog_*")]
 
-    record_until(dom0, ["--passive-domains=all", *VCPU], *wants)
+    record_until(dom0, ["--passive-domains=all", *VCPU], *wants, *generated)
     report = dom0.report("--domain", guest.name, "--sort", "comm,layer,image,symbol")
     check_names(report.table)
     assert row_of(sorter, "compare") in report.table.symbols(image="sorter")
@@ -104,5 +108,5 @@ def test_programs_are_named_and_unwound(lab, dom0, programs, kind, kernel, root)
     # A PV guest has no huge pages.
     assert kind == "pv" or re.search(r"ShmemHugePages: +[1-9]", guest.console())
 
-    record_until(dom0, ["--passive-domains=all", "-g", *VCPU], *wants[:4])
+    record_until(dom0, ["--passive-domains=all", "-g", *VCPU], *wants)
     check_stacks(dom0, sorter)

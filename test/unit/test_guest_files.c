@@ -186,6 +186,17 @@ static void compare_rules(struct location location, struct tally *tally)
 	tally->ruled++;
 }
 
+/* As if it had been linked with gcc -static. */
+static void drop_index(struct fake_process *process)
+{
+	const Elf64_Ehdr *header = (const void *)process->file;
+	Elf64_Phdr *segments = (void *)(process->file[0] + header->e_phoff);
+
+	for (size_t i = 0; i < header->e_phnum; i++)
+		if (segments[i].p_type == PT_GNU_EH_FRAME)
+			segments[i].p_type = PT_NULL;
+}
+
 static struct tally compare_with_holes(uint64_t seed, uint32_t percent)
 {
 	const struct segment *code = &whole.elf.segments.data[0];
@@ -195,6 +206,8 @@ static struct tally compare_with_holes(uint64_t seed, uint32_t percent)
 
 	require(code->address == code->offset);
 	set_file(process, libc.data, libc.len);
+	if (seed % 2)
+		drop_index(process);
 	for (uint64_t index = 1; index < MAX_FILE_PAGES; index++)
 		if (random_below(&seed, 100) < percent)
 			evict_page(process, index);
@@ -215,7 +228,7 @@ static void holes_give_no_wrong_name_or_rule(UNUSED void **state)
 	size_t named = 0, ruled = 0, cut = 0;
 
 	assert_true(without.named > 50 && without.only_bounds > 50 && without.ruled > 400);
-	assert_int_equal(without.cut, 0);
+	assert_int_equal(without.cut + compare_with_holes(1, 0).cut, 0);
 	for (uint64_t seed = 1; seed <= 12; seed++) {
 		const struct tally with = compare_with_holes(seed, 5 * (uint32_t)seed);
 

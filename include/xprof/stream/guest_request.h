@@ -33,8 +33,8 @@ struct guest_plan {
 	uint64_t switches;
 
 	uint32_t has_programs;
-	uint32_t mm_id, mm_flushes; /* in an address space */
-	uint32_t user_sp;	    /* in a task's kernel stack, once it has left its program */
+	uint32_t mm_id, mm_flushes, mm_users, mm_root; /* in an address space */
+	uint32_t user_sp; /* in a task's kernel stack, once it has left its program */
 	struct object_plan objects;
 };
 

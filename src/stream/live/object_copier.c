@@ -109,7 +109,7 @@ const struct guest_objects_message *object_copier_copy(struct object_copier *cop
 	struct crawl crawl = { plan, read, context, &copier->message, 0 };
 	uint32_t mappings;
 
-	if (!plan->sizes[0] || !snapshot || !snapshot->has_task || !snapshot->mm_id ||
+	if (!plan->sizes[0] || !snapshot || !snapshot->mm_id ||
 	    (sample->mode != MODE_USER && !snapshot->wants_stack) ||
 	    !is_due(copier, snapshot, sample->header.time) ||
 	    !read(context, snapshot->mm + plan->mapping_count, &mappings, sizeof(mappings)) ||

@@ -54,6 +54,7 @@ struct error *sparse_elf_init(struct sparse_elf *elf, struct file_reader reader)
 
 	const uint16_t sections = cursor_u16(&header);
 
+	elf->names_section = cursor_u16(&header);
 	elf->section_count = elf->sections_offset ? MIN(sections, MAX_SECTIONS) : 0;
 	if (count > MAX_SEGMENTS)
 		return error_new("not a valid ELF file: it has %u segments", count);
@@ -122,6 +123,22 @@ bool sparse_elf_section(const struct sparse_elf *elf, uint32_t number, GElf_Shdr
 	header->sh_addralign = cursor_word(&fields, word);
 	header->sh_entsize = cursor_word(&fields, word);
 	return !fields.failed;
+}
+
+bool sparse_elf_find_section(const struct sparse_elf *elf, const char *name, GElf_Shdr *header)
+{
+	const size_t size = strlen(name) + 1;
+	GElf_Shdr names;
+	char found[32];
+
+	if (size > sizeof(found) || !sparse_elf_section(elf, elf->names_section, &names))
+		return false;
+	for (uint32_t i = 1; sparse_elf_section(elf, i, header); i++)
+		if (file_reader_read(&elf->reader, saturating_add(names.sh_offset, header->sh_name),
+				     found, size) &&
+		    memcmp(found, name, size) == 0)
+			return true;
+	return false;
 }
 
 uint64_t sparse_elf_dynamic(const struct sparse_elf *elf, uint64_t tag)

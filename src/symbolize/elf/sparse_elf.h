@@ -12,7 +12,7 @@ struct sparse_elf {
 	uint32_t machine, word_size;
 	VEC(GElf_Phdr) segments;
 	uint64_t sections_offset;
-	uint32_t section_count;
+	uint32_t section_count, names_section;
 };
 
 /* What the reader refers to must outlive it. Call deinit either way. */
@@ -36,6 +36,9 @@ struct cursor sparse_elf_cursor(const struct sparse_elf *elf, uint64_t address, 
 
 /* False if the file has no such header, or a hole in its place. */
 bool sparse_elf_section(const struct sparse_elf *elf, uint32_t number, GElf_Shdr *header);
+
+/* The same by its name, of at most 31 bytes. */
+bool sparse_elf_find_section(const struct sparse_elf *elf, const char *name, GElf_Shdr *header);
 
 /* The value of that tag in the dynamic segment, or 0. */
 uint64_t sparse_elf_dynamic(const struct sparse_elf *elf, uint64_t tag);

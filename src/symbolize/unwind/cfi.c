@@ -4,7 +4,6 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "eh_frame.h"
 #include "go/frames.h"
 #include "go/locate.h"
 
@@ -48,6 +47,10 @@ static void keep_bounds(struct cfi *cfi, const struct elf_file *file)
 				header.sh_offset, file_reader_over(data->d_buf, data->d_size)
 			};
 	}
+	if (elf_file_section(file, ".eh_frame", &header))
+		cfi->list =
+			(struct eh_list){ .next = header.sh_addr,
+					  .end = saturating_add(header.sh_addr, header.sh_size) };
 }
 
 void cfi_load(struct cfi *cfi, const struct elf_file *file, const struct elf_file *debug)
@@ -125,7 +128,7 @@ bool cfi_find_function(struct cfi *cfi, uint64_t address, struct symbol_def *sym
 					       .name = has_name ? buffer_string(&cfi->name) : "" };
 		return true;
 	}
-	if (!eh_frame_find(&cfi->sparse, address, &entry))
+	if (!eh_frame_find(&cfi->sparse, &cfi->list, address, &entry))
 		return false;
 	*symbol = (struct symbol_def){ .start = entry.start, .size = entry.size, .name = "" };
 	return true;
@@ -143,6 +146,7 @@ void cfi_deinit(struct cfi *cfi)
 	lone_section_deinit(&cfi->debug_frame);
 	go_table_deinit(&cfi->go);
 	sparse_elf_deinit(&cfi->sparse);
+	eh_list_deinit(&cfi->list);
 	vec_each(entry, &cfi->entries)
 		lone_section_deinit(entry);
 	vec_deinit(&cfi->entries);
@@ -292,7 +296,8 @@ static bool compile(struct cfi *cfi, uint64_t address, struct cfi_rule *rule)
 	if (cfi->go.version && go_frame_rule(&cfi->go, cfi->arch, address, rule))
 		return true;
 	if (cfi->source.read)
-		return cfi->arch->registers.count && eh_frame_find(&cfi->sparse, address, &entry) &&
+		return cfi->arch->registers.count &&
+		       eh_frame_find(&cfi->sparse, &cfi->list, address, &entry) &&
 		       compile_entry(cfi, &entry, address, rule);
 	return compile_from(cfi->eh_frame, cfi->arch, address, rule) ||
 	       compile_from(cfi->debug_frame.frames, cfi->arch, address, rule) ||

@@ -6,6 +6,7 @@
 #include <xprof/base/arena.h>
 #include <xprof/base/map.h>
 
+#include "eh_frame.h"
 #include "go/table.h"
 #include "lone_section.h"
 #include "unwinder.h"
@@ -42,6 +43,7 @@ struct cfi {
 	struct lone_section debug_frame;
 	struct go_table go;
 	struct sparse_elf sparse;
+	struct eh_list list;
 	struct kept_section kept[2]; /* all that it reads, unless there is a source */
 	struct file_reader source;   /* if it has a function, rules are read through it as needed */
 	bool met_hole;		     /* in it, during the last search for a rule */

@@ -1,4 +1,4 @@
-/* Searches .eh_frame_hdr, and copies the one FDE and CIE that an address needs. */
+/* Searches .eh_frame's index, and copies the one FDE and CIE that an address needs. */
 #include "eh_frame.h"
 
 #include <dwarf.h>
@@ -7,6 +7,11 @@
 #define INDEX_ROW_BYTES 8
 #define ENTRY_MAX_BYTES (64U << 10)
 #define ENCODING_FORM 0x0f
+#define MAX_LISTED (1U << 20)
+
+struct eh_row {
+	uint64_t start, fde;
+};
 
 void eh_entry_deinit(struct eh_entry *entry)
 {
@@ -33,14 +38,10 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, uint32_t w
 }
 
 /* Linkers write only this form: rows of two offsets from the index's start, sorted by the first. */
-static bool search_index(const struct sparse_elf *elf, uint64_t address, uint64_t *fde)
+static bool search_index(const struct sparse_elf *elf, const GElf_Phdr *segment, uint64_t address,
+			 uint64_t *fde)
 {
-	const GElf_Phdr *segment = sparse_elf_segment(elf, PT_GNU_EH_FRAME);
 	uint8_t room[4 + 2 * sizeof(uint64_t)];
-
-	if (!segment)
-		return false;
-
 	struct cursor header =
 		file_reader_cursor(&elf->reader, segment->p_offset, room, sizeof(room));
 	const uint8_t *forms = cursor_take(&header, 4);
@@ -147,10 +148,72 @@ static bool read_entry(const struct sparse_elf *elf, uint64_t fde, struct eh_ent
 	return !fields.failed;
 }
 
-bool eh_frame_find(const struct sparse_elf *elf, uint64_t address, struct eh_entry *entry)
+void eh_list_deinit(struct eh_list *list)
 {
+	vec_deinit(&list->rows);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+	return COMPARE(((const struct eh_row *)a)->start, ((const struct eh_row *)b)->start);
+}
+
+/* Nothing tells where the entry after a hole begins, so the list waits there for it to be filled.
+ */
+static void extend_list(const struct sparse_elf *elf, struct eh_list *list, struct eh_entry *entry)
+{
+	const size_t before = list->rows.len;
+	uint32_t head[2]; /* its length, and 0 if it is a CIE */
+	GElf_Shdr section;
+
+	if (!list->end && sparse_elf_find_section(elf, ".eh_frame", &section)) {
+		list->next = section.sh_addr;
+		list->end = saturating_add(section.sh_addr, section.sh_size);
+	}
+	while (saturating_add(list->next, sizeof(head)) < list->end &&
+	       list->rows.len < MAX_LISTED &&
+	       !sparse_elf_cursor(elf, list->next, head, sizeof(head)).failed) {
+		entry->bytes.len = 0;
+		if (head[0] > ENTRY_MAX_BYTES || !head[0]) {
+			list->next = list->end;
+			break;
+		}
+		if (!append_record(elf, list->next, &entry->bytes) ||
+		    (head[1] && read_entry(elf, list->next, entry) && entry->size &&
+		     !vec_push(&list->rows, (struct eh_row){ entry->start, list->next })))
+			break;
+		list->next = saturating_add(list->next, sizeof(head[0]) + head[0]);
+	}
+	if (list->rows.len > before)
+		vec_sort(&list->rows, compare_rows);
+}
+
+static bool search_list(const struct eh_list *list, uint64_t address, uint64_t *fde)
+{
+	size_t low = 0;
+
+	for (size_t high = list->rows.len; low < high;) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (list->rows.data[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low)
+		*fde = list->rows.data[low - 1].fde;
+	return low;
+}
+
+bool eh_frame_find(const struct sparse_elf *elf, struct eh_list *list, uint64_t address,
+		   struct eh_entry *entry)
+{
+	const GElf_Phdr *index = sparse_elf_segment(elf, PT_GNU_EH_FRAME);
 	uint64_t fde = 0;
 
-	return search_index(elf, address, &fde) && read_entry(elf, fde, entry) &&
-	       address - entry->start < entry->size;
+	if (!index)
+		extend_list(elf, list, entry);
+	return (index ? search_index(elf, index, address, &fde)
+		      : search_list(list, address, &fde)) &&
+	       read_entry(elf, fde, entry) && address - entry->start < entry->size;
 }

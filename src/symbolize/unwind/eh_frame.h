@@ -12,5 +12,14 @@ struct eh_entry {
 
 void eh_entry_deinit(struct eh_entry *entry);
 
-/* The entry that covers an address, by the index that PT_GNU_EH_FRAME leads to. */
-bool eh_frame_find(const struct sparse_elf *elf, uint64_t address, struct eh_entry *entry);
+/* For a file without an index, as gcc -static makes: one is built. All zeroes is a new one. */
+struct eh_list {
+	VEC(struct eh_row) rows; /* sorted */
+	uint64_t next, end;	 /* the addresses of what is not listed yet; 0 until it is found */
+};
+
+void eh_list_deinit(struct eh_list *list);
+
+/* The entry that covers an address, by the index that PT_GNU_EH_FRAME leads to, or by the list. */
+bool eh_frame_find(const struct sparse_elf *elf, struct eh_list *list, uint64_t address,
+		   struct eh_entry *entry);

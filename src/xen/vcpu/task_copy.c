@@ -62,6 +62,33 @@ static bool is_same_task(const struct guest_snapshot *one, const struct guest_sn
 }
 
 /*
+ * The root of the page tables came with the registers. It is that of one address space for as long
+ * as that lives, so it tells the program where the task is in doubt.
+ */
+static void keep_program(struct guest_snapshot *to, const struct guest_snapshot *before,
+			 const struct vcpu_view *view)
+{
+	const struct guest_plan *plan = view->plan;
+	struct paging own = view->own;
+	uint64_t root, frame, hole, id, flushes;
+	uint32_t users;
+
+	if (!before->mm_id || !plan->mm_root)
+		return;
+	paging_reveal_kernel(view->pages, &own);
+	if (!VIEW_FIELD(view, before->mm + plan->mm_root, root) || !is_upper_half(root) ||
+	    !guest_translate(view->pages, &view->kernel, root, &frame, &hole) ||
+	    frame != own.root || !VIEW_FIELD(view, before->mm + plan->mm_flushes, flushes) ||
+	    !VIEW_FIELD(view, before->mm + plan->mm_users, users) || !users ||
+	    !VIEW_FIELD(view, before->mm + plan->mm_id, id) || id != before->mm_id)
+		return;
+	to->task = before->task;
+	to->mm = before->mm;
+	to->mm_id = id;
+	to->mm_flushes = flushes == before->mm_flushes ? flushes : 0;
+}
+
+/*
  * Linux counts a switch before it changes the current task. So if the count is the same before the
  * first read and after the second, at most one switch ended between them, and that would show.
  * A task's own counts would not do: they miss a switch that had begun, and the one back.
@@ -77,14 +104,17 @@ void task_copy_confirm(struct task_copy *copy, const struct vcpu_view *view)
 	if (after.snapshot.bpf_stamp != before->bpf_stamp)
 		before->bpf_stamp = 0;
 	/* No library is named by a count from before its process began. */
-	if (after.snapshot.mm_flushes != before->mm_flushes)
+	if (after.snapshot.mm == before->mm && after.snapshot.mm_flushes != before->mm_flushes)
 		before->mm_flushes = 0;
 	if (copy->has_switches && view->cpu_area == copy->cpu_area &&
 	    read_switches(view, &after.switches) && after.switches == copy->switches &&
 	    is_same_task(before, &after.snapshot))
 		return;
-	*copy = (struct task_copy){ .snapshot = { .modules_stamp = before->modules_stamp,
-						  .bpf_stamp = before->bpf_stamp,
-						  .has_modules_stamp =
-							  before->has_modules_stamp } };
+
+	struct guest_snapshot kept = { .modules_stamp = before->modules_stamp,
+				       .bpf_stamp = before->bpf_stamp,
+				       .has_modules_stamp = before->has_modules_stamp };
+
+	keep_program(&kept, before, view);
+	*copy = (struct task_copy){ .snapshot = kept };
 }

@@ -128,6 +128,8 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 		plan->objects = mapping_layout_plan(&layout->mappings);
 	plan->mm_id = layout->mappings.id;
 	plan->mm_flushes = layout->mappings.flushes;
+	plan->mm_users = layout->mappings.users;
+	btf_offset(btf, "mm_struct.pgd", &plan->mm_root);
 	plan->user_sp = plan->stack_bytes - SAVED_SP_BELOW_TOP -
 			(kallsyms_address(symbols, "asm_fred_entrypoint_user") ? FRED_PADDING : 0);
 }
