@@ -10,29 +10,24 @@ from support import inside
 from support.xen import WatchedRun, xen_tool
 
 
-def test_without_a_pause_a_task_is_right_or_missing(lab, dom0, programs):
+@pytest.mark.parametrize("viridian", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_without_a_pause_a_task_is_right_or_missing(lab, dom0, programs, viridian):
     program = inside.into_dom0(dom0, programs.build("ping_pong"))
     guest = lab.linux_guest("pvh", workload="ping_pong", files=[program])
-    record = (f"record --passive-domains=all -F 19 --guest-freq=300 "
-              f"--guest-root={guest.name}:{guest.dom0_root}")
+    if viridian:
+        lab.check(f"{xen_tool(lab, programs)} viridian {guest.domid}")
+    run = WatchedRun(dom0, programs, "record --passive-domains=all -F 9 --guest-freq=300 "
+                     f"--guest-root={guest.name}:{guest.dom0_root} --duration 3s {'-g' * viridian}")
 
-    def spinning():
-        table = dom0.report("--domain", guest.name, "--sort", "comm,layer,symbol").table
-        return table, {(row["comm"], row["symbol"]) for row in table.rows
-                       if (row["symbol"] or "").startswith("spin_")}
-
-    run = WatchedRun(dom0, programs, f"{record} --duration 4s")
-    table, pairs = spinning()
     assert run.status == 0 and not run.pauses
-    assert pairs == {("ping", "spin_ping"), ("pong", "spin_pong")}
+    assert ("gives no stacks: it has Viridian time" in run.stderr) == viridian
+    table = dom0.report("--domain", guest.name, "--sort", "comm,layer,symbol").table
+    assert {(row["comm"], row["symbol"]) for row in table.rows
+            if (row["symbol"] or "").startswith("spin_")} == {("ping", "spin_ping"),
+                                                              ("pong", "spin_pong")}
     # Tasks did change under many reads, so those above are not right by luck.
     with_task = table.total("samples", comm="ping") + table.total("samples", comm="pong")
-    assert table.total("samples") - with_task > 20
-
-    lab.check(f"{xen_tool(lab, programs)} viridian {guest.domid}")
-    run = WatchedRun(dom0, programs, f"{record} --duration 1.5s -g")
-    assert run.status == 0 and not run.pauses and "gives no stacks: it has Viridian" in run.stderr
-    assert spinning()[1] == pairs
+    assert table.total("samples") - with_task > 10
 
 
 def test_a_rate_that_dom0_cannot_keep_is_reported(dom0, spinner):

@@ -10,7 +10,7 @@
 /* Work that took longer was held up, as by Ctrl-Z. */
 #define MAX_CHARGE (25 * NS_PER_MS)
 /* The thread also drains dom0's samples. What it uses beyond this is taken to be for those. */
-#define MAX_CPU_PER_NS 3
+#define MAX_CPU_PER_NS 2
 
 /* A system call costs as much as several hypercalls in it, and cold caches multiply both. */
 #define CALLS_PER_ENTRY 8
