@@ -50,7 +50,8 @@ and at the start, before anything is deleted.
 *output*, *freq*, *call-graph*, *stack-size*, *rotate*, *keep-size*,
 *keep-time*, *on-rotate*, *guest-freq*, *guest-memory*
 	As the options of *xprof-record*(1). *off* leaves one out. Here *guest-freq*
-	is only the highest rate: no guest is paused for 2% of its time.
+	is only the highest rate: no guest is paused for 2% of its time, and polling
+	takes under 5% of one dom0 CPU.
 
 *pyroscope*, *parca*, *push-credentials*
 	A server's URL, and a file of credentials, for *xprof-push*(1) to send each

@@ -126,7 +126,7 @@ static struct error *wait_and_poll(struct collector *collector, uint64_t until, 
 
 	for (size_t i = 0; i < count; i++) {
 		watched[WATCH_SOURCES + i] = (struct pollfd){ sources[i]->fd, POLLIN, 0 };
-		until = MIN(until, sources[i]->due);
+		until = MIN(until, saturating_add(sources[i]->due, sources[i]->slack));
 	}
 
 	struct timespec timeout = ns_timespec(until > now ? until - now : 0);

@@ -78,7 +78,8 @@ static struct error *poll_vcpus(struct source *source)
 	for (uint32_t vcpu = 0; vcpu < clock->sent.len; vcpu++)
 		if (ask(clock, vcpu))
 			send_vcpu(clock, vcpu);
-	source->due = monotonic_ns() + POLL_INTERVAL;
+	source->due = monotonic_ns() + POLL_INTERVAL * 3 / 4;
+	source->slack = POLL_INTERVAL / 2;
 	return NULL;
 }
 

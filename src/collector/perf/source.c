@@ -141,6 +141,7 @@ static struct error *poll_rings(struct source *source)
 
 		source->due = MIN(source->due, due);
 	}
+	source->slack = woken ? 0 : drain_interval(perf) / 2;
 	perf->was_woken = woken;
 	return NULL;
 }
