@@ -20,6 +20,7 @@ static struct run {
 	struct xen_options options;
 	struct guest_plan plan;
 	uint64_t seconds;
+	uint64_t last_guest_ends_at; /* if not 0 */
 
 	struct seen guests[SIMULATED_GUESTS + 1];
 	/* Of the first guest: */
@@ -97,6 +98,10 @@ static struct error *offer_no_image(void *context, const struct xen_guest *guest
 	return NULL;
 }
 
+static void withdraw_no_image(void *context, const char *path)
+{
+}
+
 static void count_all(int64_t sign)
 {
 	for (uint32_t domid = 1; domid <= simulated.count; domid++)
@@ -113,6 +118,10 @@ static void poll_until(uint64_t end, const source_vec *sources, struct feed *fee
 		vec_each(source, sources)
 			due = MIN(due, (*source)->due);
 		simulated.now = MAX(simulated.now, due);
+		if (run.last_guest_ends_at && simulated.now >= run.last_guest_ends_at) {
+			run.last_guest_ends_at = 0;
+			simulated.count--;
+		}
 		simulated.system_calls++;
 		spend(WAKE_UP_NS);
 		vec_each(source, sources)
@@ -185,7 +194,8 @@ static void record(void)
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	assert_null(xen_choose_guests(
-		xen, "all", (struct guest_hooks){ .offer_image = offer_no_image }, &positions));
+		xen, "all", (struct guest_hooks){ offer_no_image, withdraw_no_image, NULL },
+		&positions));
 	vec_each(guest, &xen->guests)
 		(*guest)->plan.plan = run.plan;
 	run_sources(xen, &reader);
@@ -265,6 +275,18 @@ static void they_share_it_with_stacks_too(void **state UNUSED)
 	run.plan.stack_bytes = 2 * XEN_PAGE_BYTES;
 	record_a_large_host("with stacks");
 	assert_int_equal(run.with_stack, run.guests[1].samples);
+}
+
+static void a_guest_that_ends_between_polls_keeps_its_time(void **state UNUSED)
+{
+	simulated_add(400, 32, 1, NS_PER_S, NS_PER_S);
+	simulated.lock_period = 3001 * NS_PER_US;
+	simulated.lock_held_for = 1000 * NS_PER_US;
+	run.last_guest_ends_at = SIMULATED_START + 10 * NS_PER_S;
+	run.seconds = 11;
+	record();
+	assert_true(run.guests[400].samples < 20);
+	assert_near(run.guests[400].weight + unsampled_of(&run.guests[400]), 10 * NS_PER_S, 0.02);
 }
 
 static void what_one_guest_cannot_use_goes_to_the_others(void **state UNUSED)
@@ -447,6 +469,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SIMULATED(five_hundred_guests_share_one_budget),
 		SIMULATED(they_share_it_with_stacks_too),
+		SIMULATED(a_guest_that_ends_between_polls_keeps_its_time),
 		SIMULATED(what_one_guest_cannot_use_goes_to_the_others),
 		SIMULATED(a_contended_lock_is_left_to_others),
 		SIMULATED(idle_guests_cost_only_the_list),

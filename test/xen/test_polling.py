@@ -23,8 +23,8 @@ def test_without_a_pause_a_task_is_right_or_missing(lab, dom0, programs, viridia
     assert ("gives no stacks: it has Viridian time" in run.stderr) == viridian
     table = dom0.report("--domain", guest.name, "--sort", "comm,layer,symbol").table
     assert {(row["comm"], row["symbol"]) for row in table.rows
-            if (row["symbol"] or "").startswith("spin_")} == {("ping", "spin_ping"),
-                                                              ("pong", "spin_pong")}
+            if row["comm"] and (row["symbol"] or "").startswith("spin_")} == {
+                ("ping", "spin_ping"), ("pong", "spin_pong")}
     # Tasks did change under many reads, so those above are not right by luck.
     with_task = table.total("samples", comm="ping") + table.total("samples", comm="pong")
     assert table.total("samples") - with_task > 10

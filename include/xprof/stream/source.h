@@ -5,10 +5,10 @@
 
 struct source {
 	const struct source_ops *ops;
-	int fd;	       /* poll when this is readable; -1 for none */
-	uint64_t due;  /* and at this time. poll sets both anew. */
+	int fd;		/* poll when this is readable; -1 for none */
+	uint64_t due;	/* and at this time. poll sets both anew. */
 	uint64_t slack; /* how much later will do, if that saves a wake-up */
-	bool finished; /* all that it watched has gone */
+	bool finished;	/* all that it watched has gone */
 };
 
 struct source_ops {

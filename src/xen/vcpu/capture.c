@@ -299,6 +299,7 @@ static uint64_t take_group(struct capture *capture, struct group *group)
 	struct buffer *samples = &capture->buffers->samples;
 	const bool wants_stacks = is_worth_a_pause(capture);
 	const struct xen_domctl *pause = NULL;
+	struct xen_domctl *states[VCPUS_PER_READ];
 
 	if (wants_stacks || reads_tasks(capture))
 		prepare(capture, group, wants_stacks);
@@ -306,8 +307,14 @@ static uint64_t take_group(struct capture *capture, struct group *group)
 		return 0;
 	if (wants_stacks && !xen->options->is_trial)
 		pause = guard_add_pause(&xen->guard, &reader->batch, &capture->guest->key);
-	for (size_t i = 0; i < group->count; i++)
+	for (size_t i = 0; i < group->count; i++) {
 		register_reader_add(reader, capture->guest, group->requests[i].vcpu);
+		/* One that has blocked since the poll began would give its work to the idle loop.
+		 */
+		states[i] = xen_batch_domctl(&reader->batch, XEN_DOMCTL_getvcpuinfo,
+					     capture->guest->key.domid);
+		states[i]->u.getvcpuinfo.vcpu = group->requests[i].vcpu;
+	}
 
 	const uint64_t start = monotonic_ns();
 
@@ -321,6 +328,7 @@ static uint64_t take_group(struct capture *capture, struct group *group)
 		struct registers registers;
 
 		group->requests[i].taken =
+			!states[i]->u.getvcpuinfo.blocked &&
 			register_reader_get(reader, capture->guest, i, &registers);
 		if (group->requests[i].taken)
 			queue_sample(capture, group, i, &registers,

@@ -325,6 +325,15 @@ static void tell_of_costs(const struct polled_guest *polled, const struct xen *x
 	costs->allowed_percent = PAUSE_BUDGET_PERCENT;
 }
 
+/* A guest takes its vCPUs' clocks with it, but the last list had their sum. */
+static void write_off_unread(const struct polled_guest *polled, const struct poller *poller)
+{
+	const uint64_t listed = polled->activity.cpu_time;
+	struct vcpu_clock sum = { .unsampled = listed - MIN(listed, polled->clocks.cpu_time) };
+
+	write_off(polled, poller, &sum, 0, UNSAMPLED_NOT_WATCHED);
+}
+
 void polled_guest_settle(struct polled_guest *polled, struct poller *poller)
 {
 	const uint64_t now = monotonic_ns();
@@ -334,7 +343,8 @@ void polled_guest_settle(struct polled_guest *polled, struct poller *poller)
 	polled->due = MIN(polled->due, now);
 	if (!unguarded && poll_timer_can_afford(&polled->timer, now))
 		polled_guest_poll(polled, poller, now);
-	guest_clocks_read(&polled->clocks, &poller->batch, ALL_VCPUS);
+	if (!guest_clocks_read(&polled->clocks, &poller->batch, ALL_VCPUS))
+		write_off_unread(polled, poller);
 	write_off_all(polled, poller, 0, shortfall(polled));
 	guest_clocks_send_times(&polled->clocks);
 	check_rate(polled, poller);

@@ -36,7 +36,7 @@ static inline struct register_reader register_reader_on(const struct xen_handles
 
 void register_reader_deinit(struct register_reader *reader);
 
-/* Empties the batch, which has room for a pause and for the vCPUs. False if memory ran out. */
+/* Empties the batch, with room for a pause and two calls a vCPU. False if memory ran out. */
 bool register_reader_begin(struct register_reader *reader);
 void register_reader_add(struct register_reader *reader, const struct guest *guest, uint32_t vcpu);
 

@@ -45,7 +45,7 @@ bool register_reader_begin(struct register_reader *reader)
 	AUTO_ERROR struct error *error =
 		reader->batch.buffer
 			? NULL
-			: xen_batch_init(&reader->batch, reader->handles, 1 + VCPUS_PER_READ,
+			: xen_batch_init(&reader->batch, reader->handles, 1 + 2 * VCPUS_PER_READ,
 					 VCPUS_PER_READ * sizeof(union vcpu_context));
 
 	xen_batch_clear(&reader->batch);
