@@ -87,6 +87,15 @@ file within a second, so a killed recorder leaves a readable one.
 	How much of a stack to copy. The default is the kernel's limit, 64K: only
 	what a thread uses is copied, and 32K cuts 3% of a compiler's stacks.
 
+*--off-cpu*
+	Also record where tasks wait, and for what, in the table *off-cpu*. It implies
+	*-g*, and must be allowed to sample the kernel. A sample's weight is the time
+	from when a task blocked until it ran again. Time for which it was preempted is
+	left out. With *-a*, a task counts from its first switch; with *-p* and *-t*,
+	from the start. Every wait is timed. Beyond 4,000 switches a second on a CPU,
+	only some have their stack taken, and stand for the thread's other waits of
+	that length.
+
 *--image-path* _folders_
 	More folders to search, with those inside them, for binaries and debug files.
 	Each file is verified before use. Lines are not recorded, so keep the debug

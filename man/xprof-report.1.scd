@@ -92,6 +92,11 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	file has its whole path only where two files have one name. Lines are not in
 	a recording: see *Better names*.
 
+*--sort wait*
+	In the table *off-cpu*, what the task waited for: *disk*, *network*, *lock*,
+	*timer*, *poll*, *pipe*, *child*, *runnable* or *other*. A recording with that
+	table has this key in its default order. In the JSON it is null in other tables.
+
 *--inline*
 	Make each inlined function a frame of its own, in rows, stacks and filters.
 	Without it, *symbol* is the physical function.
