@@ -28,7 +28,8 @@ static struct error *tick(struct sink_writer *sink, uint64_t time)
 static struct error *look_ahead(const struct ring *ring, struct resolver *resolver,
 				const struct message *oldest, size_t *count)
 {
-	const struct message *messages[MESSAGES_AHEAD];
+	/* On the stack, it would fill each sample of xprof itself. */
+	static const struct message *messages[MESSAGES_AHEAD];
 
 	for (const struct message *message = oldest; message && *count < MESSAGES_AHEAD;
 	     message = ring_peek_next(ring, message))

@@ -145,10 +145,10 @@ static struct error *add_to_pool(struct sample_adder *adder, uint32_t id,
 	return NULL;
 }
 
-static inline uint32_t pool_of(const struct sample_adder *adder, const struct part *part,
-			       const struct sample *sample)
+/* stacks is NULL if the pools are by stack. */
+static inline uint32_t pool_of(const struct stack_def *stacks, const struct sample *sample)
 {
-	return adder->pools_frames ? part->stacks.data[sample->stack].frame : sample->stack;
+	return stacks ? stacks[sample->stack].frame : sample->stack;
 }
 
 struct error *sample_adder_add(struct sample_adder *adder, const struct batch *batch)
@@ -157,25 +157,26 @@ struct error *sample_adder_add(struct sample_adder *adder, const struct batch *b
 	const struct part *part = adder->translator->part;
 	const uint32_t unpooled = adder->pools_frames ? CONTEXT_CUT : 0;
 	const struct sample *samples = batch->samples.data;
+	const struct stack_def *stacks = adder->pools_frames ? part->stacks.data : NULL;
+	const struct context_def *contexts = part->contexts.data;
+	const struct pool *pools = adder->pools.len ? adder->pools.data : NULL;
 	size_t count = batch->samples.len;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct sample *sample = &samples[i];
 
 		/* A pool's weight cannot overflow, as neither factor exceeds 32 bits. */
-		if (!adder->pools.len || sample->weight > UINT32_MAX ||
-		    window_test(window, sample->time) ||
-		    (part->contexts.data[sample->context].flags & unpooled)) {
+		if (!pools || sample->weight > UINT32_MAX || window_test(window, sample->time) ||
+		    (contexts[sample->context].flags & unpooled)) {
 			TRY(add_alone(adder, sample));
 			continue;
 		}
 		if (i + 2 * LOOKAHEAD < count) {
-			if (adder->pools_frames)
-				__builtin_prefetch(&part->stacks.data[sample[2 * LOOKAHEAD].stack]);
-			__builtin_prefetch(
-				&adder->pools.data[pool_of(adder, part, sample + LOOKAHEAD)]);
+			if (stacks)
+				__builtin_prefetch(&stacks[sample[2 * LOOKAHEAD].stack]);
+			__builtin_prefetch(&pools[pool_of(stacks, sample + LOOKAHEAD)]);
 		}
-		TRY(add_to_pool(adder, pool_of(adder, part, sample), sample));
+		TRY(add_to_pool(adder, pool_of(stacks, sample), sample));
 	}
 	return NULL;
 }

@@ -192,8 +192,12 @@ void perf_drain(struct perf_source *perf)
 	begin_copies(perf);
 	while (count) {
 		struct perf_ring *ring = heap[0];
+		const uint64_t before = ring->tail;
 
 		take_record(perf, ring);
+		/* A slow drain gives the kernel its room back as it goes. */
+		if ((before ^ ring->tail) >= ring->size / 8 && !perf->copies.len)
+			release_ring(perf, ring);
 		if (!load_next(perf, ring, limit)) {
 			leave_ring(perf, ring, limit);
 			heap[0] = heap[--count];

@@ -67,7 +67,7 @@ static struct error *watch_next(struct perf_source *perf, struct perf_ring *ring
 
 struct error *perf_take_wakeups(struct perf_source *perf, bool *woken)
 {
-	struct epoll_event ready[256];
+	struct epoll_event ready[64];
 	const int count = epoll_wait(perf->epoll, ready, ARRAY_LEN(ready), 0);
 
 	*woken = count > 0;

@@ -185,20 +185,39 @@ static void add_frames(struct definitions *defs, struct cursor *body)
 	}
 }
 
+/* The usual case, a run that follows the last and has room. The cursor stays in registers. */
+static uint32_t append_run(struct part *part, struct cursor *body, uint32_t caller, uint32_t run)
+{
+	struct cursor rest = *body;
+	struct stack_def *nodes = part->stacks.data;
+	const uint32_t first = (uint32_t)part->stacks.len;
+	uint32_t id = first;
+
+	for (; id < first + run; caller = id++) {
+		nodes[id] = (struct stack_def){ caller, cursor_bounded(&rest, UINT32_MAX) };
+		if (rest.failed)
+			break;
+	}
+	part->stacks.len = id;
+	*body = rest;
+	return id;
+}
+
 static void add_stacks(struct definitions *defs, struct cursor *body)
 {
 	typeof(defs->part.stacks) *stacks = &defs->part.stacks;
 
 	for (uint32_t id = get_u32(body); body->left;) {
 		struct stack_def node = { .caller = cursor_bounded(body, id - 1) };
+		uint32_t run = get_u32(body);
 
-		for (uint32_t run = get_u32(body); run && !body->failed; run--) {
+		if (id == stacks->len && (size_t)id + run <= MIN(stacks->cap, MAX_STACKS)) {
+			id = append_run(&defs->part, body, node.caller, run);
+			continue;
+		}
+		for (; run && !body->failed; run--) {
 			node.frame = get_u32(body);
-			if (id == stacks->len && id < stacks->cap && id <= MAX_STACKS &&
-			    !body->failed)
-				stacks->data[stacks->len++] = node;
-			else
-				STORE(defs, body, stacks, MAX_STACKS, id, node);
+			STORE(defs, body, stacks, MAX_STACKS, id, node);
 			node.caller = id++;
 		}
 	}

@@ -172,6 +172,15 @@ static void skip_to_sample(struct reader *reader, uint64_t number)
 	reader->next_sample = number;
 }
 
+/* For a column whose values nearly always take one byte, as contexts and weights do. */
+static inline uint64_t small_varint(struct cursor *column)
+{
+	if (!column->left || *column->at >= 0x80)
+		return cursor_varint(column);
+	column->left--;
+	return *column->at++;
+}
+
 static struct error *add_samples(struct reader *reader, struct cursor *body)
 {
 	const struct part *part = &reader->defs.part;
@@ -197,9 +206,9 @@ static struct error *add_samples(struct reader *reader, struct cursor *body)
 	}
 	TRY_ALLOC(vec_reserve(&batch->samples, kept + count));
 	for (uint32_t i = 0; i < count; i++) {
-		uint64_t context = cursor_varint(&contexts);
+		uint64_t context = small_varint(&contexts);
 		uint64_t stack = cursor_varint(&stacks);
-		uint64_t extra_weight = zigzag_decode(cursor_varint(&weights));
+		uint64_t extra_weight = zigzag_decode(small_varint(&weights));
 
 		time_us += zigzag_decode(cursor_varint(&times));
 		if (!IS_DEFINED(part->contexts, context, source) ||
