@@ -40,7 +40,7 @@ enum setting_id {
 	FIRST_PLAIN_SETTING, /* from here on, each is one of record's options */
 };
 
-enum value_kind {
+enum setting_kind {
 	VALUE_GUESTS,
 	VALUE_WORD, /* in any case */
 	VALUE_PATH,
@@ -55,7 +55,7 @@ static const struct service_setting {
 	const char *name;
 	const char *initial;
 	enum record_option option;
-	enum value_kind kind;
+	enum setting_kind kind;
 	bool is_about_guests;
 } settings[] = {
 	[SETTING_GUESTS] = { "guests", "all", RECORD_PASSIVE_DOMAINS, VALUE_GUESTS, true },

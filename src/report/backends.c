@@ -3,36 +3,51 @@
 
 #include <string.h>
 
+#define SEVERAL UINT64_MAX
+
 void served_withhold_name(struct served_guest *guest, const struct filter *filter)
 {
 	if (filter_test_domain(filter, &(struct domain_def){ guest->domid, 0, guest->name, "" }))
 		guest->name = "";
 }
 
-/* Gives 0 for a guest that was not profiled, and for a domid that two had. */
+/* The name is the profile's own copy, which leaves the upper bits of its address free. */
+static uint64_t guest_key(uint32_t domid, const char *name)
+{
+	return (uint64_t)domid << 48 ^ (*name ? (uintptr_t)name : 0);
+}
+
+struct error *index_guest(struct translator *translator, const struct domain *domain,
+			  uint32_t account)
+{
+	const uint64_t keys[] = { guest_key(domain->domid, domain->name),
+				  guest_key(domain->domid, "") };
+
+	for (size_t i = 0; i < ARRAY_LEN(keys) && domain->domid <= UINT16_MAX; i++) {
+		const uint64_t known = map_get(&translator->guest_accounts, keys[i]);
+
+		TRY_ALLOC(map_put(&translator->guest_accounts, keys[i],
+				  known && known != account ? SEVERAL : account));
+	}
+	return NULL;
+}
+
+/* Gives 0 for a guest that was not profiled, and for one of several that it could be. */
 static uint32_t find_account(const struct translator *translator, struct served_guest guest)
 {
-	const struct part *part = translator->part;
-	uint32_t found = 0;
+	const uint64_t found =
+		map_get(&translator->guest_accounts, guest_key(guest.domid, guest.name));
 
-	for (size_t id = 1; id < part->domains.len; id++) {
-		const struct domain_def *domain = &part->domains.data[id];
-		const uint32_t account = translator->domains.data[id].id;
-
-		if (!domain->name || domain->domid != guest.domid ||
-		    (*guest.name && strcmp(guest.name, domain->name) != 0))
-			continue;
-		if (found && found != account)
-			return 0;
-		found = account;
-	}
-	return found;
+	return found == SEVERAL || guest.domid > UINT16_MAX ? 0 : (uint32_t)found;
 }
 
 static struct error *intern_service(struct translator *translator, struct served_guest guest,
 				    const char *device, bool is_of_host, uint32_t *id)
 {
 	struct profile *profile = translator->profile;
+
+	TRY(profile_keep(profile, &guest.name));
+
 	const uint32_t account = find_account(translator, guest);
 
 	if (account)

@@ -4,6 +4,10 @@
 
 #include "translate.h"
 
+/* Lets the services of the present part find this account. */
+MUST_CHECK struct error *index_guest(struct translator *translator, const struct domain *domain,
+				     uint32_t account);
+
 /* The id in the profile of the guest and device that the context serves; or 0. */
 MUST_CHECK struct error *translate_service(struct translator *translator,
 					   const struct context_def *context, uint32_t *id);

@@ -94,7 +94,7 @@ static struct error *translate_domain(struct translator *translator, const struc
 	TRY_ALLOC(out->id);
 	if (out->id > profile->accounts.len)
 		TRY_ALLOC(vec_push(&profile->accounts, account));
-	return NULL;
+	return index_guest(translator, &domain, out->id);
 }
 
 static struct error *translate_image(struct translator *translator, const struct image_def *def,
@@ -139,6 +139,7 @@ static bool wants_offsets(const struct profile *profile)
 struct error *translator_begin_part(struct translator *translator, const struct part *part)
 {
 	translator->part = part;
+	map_deinit(&translator->guest_accounts);
 	translator->outermost.len = translator->run_functions.len = translator->steps_outwards = 0;
 	if (wants_source(translator->profile) || wants_offsets(translator->profile))
 		TRY_ALLOC(RESET(&translator->frames, part->frames.len));
@@ -185,6 +186,7 @@ void translator_deinit(struct translator *translator)
 	intern_deinit(&translator->setups);
 	vec_deinit(&translator->first_streams);
 	map_deinit(&translator->forks);
+	map_deinit(&translator->guest_accounts);
 	vec_deinit(&translator->path);
 	buffer_deinit(&translator->name);
 }

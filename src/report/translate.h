@@ -36,9 +36,10 @@ struct translator {
 
 	/* These find what earlier parts have added to the profile. */
 	struct intern table_keys, stream_keys, account_keys;
-	struct intern setups;  /* of streams */
-	u32_vec first_streams; /* by setup */
-	struct map forks;      /* of its nodes */
+	struct intern setups;	   /* of streams */
+	u32_vec first_streams;	   /* by setup */
+	struct map forks;	   /* of its nodes */
+	struct map guest_accounts; /* of the present part; see backends.c */
 
 	u32_vec path;
 	struct buffer name;

@@ -8,6 +8,7 @@
 #define MAX_SIGHTINGS (1U << 14)
 #define MAX_VAIN_LOOKS 128
 #define MAX_CODE_SPAN (64U << 10)
+#define MOVE_INTERVAL NS_PER_S
 
 void guest_hypercalls_deinit(struct guest_hypercalls *hypercalls)
 {
@@ -146,8 +147,12 @@ static void plan_for(struct guest_symbols *guest, uint64_t address)
 	const struct address_range both = { MIN(known->start, here.start),
 					    MAX(known->end, here.end) };
 
-	if (!range_has(*known, address))
-		*known = known->end && both.end - both.start <= MAX_CODE_SPAN ? both : here;
+	if (known->end && both.end - both.start <= MAX_CODE_SPAN) {
+		*known = both;
+	} else if (monotonic_ns() - guest->hypercalls.moved_at >= MOVE_INTERVAL) {
+		*known = here;
+		guest->hypercalls.moved_at = monotonic_ns();
+	}
 	if (!guest->linux_kernel) {
 		other_kernel_update_plan(guest);
 		return;

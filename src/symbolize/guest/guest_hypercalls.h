@@ -9,6 +9,7 @@ struct guest_symbols;
 struct guest_hypercalls {
 	struct site_cache cache;
 	struct address_range code; /* where it has been seen to make them */
+	uint64_t moved_at;
 
 	/* For a kernel other than a Linux that was read. */
 	struct map sightings; /* by address */

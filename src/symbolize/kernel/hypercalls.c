@@ -8,8 +8,9 @@
 
 #define STUB_PREFIX "xen_hypercall_"
 #define MAX_CALLERS 3
-#define MAX_SITES 1024
+#define MAX_SITES 192 /* in a lifetime, which bounds the work that a guest can cause */
 #define SITE_LIFETIME (10 * NS_PER_S)
+#define RETRY_INTERVAL NS_PER_S
 
 struct known_site {
 	uint64_t function;
@@ -24,7 +25,7 @@ void site_cache_deinit(struct site_cache *cache)
 	map_deinit(&cache->sites);
 }
 
-/* NULL if it is in no function. It lasts until the cache is next emptied. */
+/* NULL if it is in no function, or the cache is full. It lasts until the cache is next emptied. */
 static const struct known_site *site_at(const struct kernel_code *code, uint64_t address,
 					bool is_return)
 {
@@ -32,7 +33,8 @@ static const struct known_site *site_at(const struct kernel_code *code, uint64_t
 	struct known_site *known = map_get_pointer(&code->cache->sites, key);
 	struct symbol_def function;
 
-	if (known || !code->find_function(code->context, address - is_return, &function))
+	if (known || code->cache->sites.len >= MAX_SITES ||
+	    !code->find_function(code->context, address - is_return, &function))
 		return known;
 	known = calloc(1, sizeof(*known));
 	if (!known || !map_put_pointer(&code->cache->sites, key, known)) {
@@ -43,6 +45,9 @@ static const struct known_site *site_at(const struct kernel_code *code, uint64_t
 	known->is_read =
 		function.size <= SITE_FUNCTION_MAX_BYTES &&
 		code->find_site(code->context, &function, address, is_return, &known->site);
+	if (!known->is_read && code->cache->sites.len < MAX_SITES / 16)
+		code->cache->expires_at =
+			MIN(code->cache->expires_at, monotonic_ns() + RETRY_INTERVAL);
 	return known;
 }
 
@@ -213,7 +218,7 @@ bool hypercall_find(const struct kernel_code *code, const struct hypercall_clues
 			(uint32_t)(clues->address % XEN_PAGE_BYTES) / convention->stub_bytes;
 		return true;
 	}
-	if (monotonic_ns() >= cache->expires_at || cache->sites.len >= MAX_SITES) {
+	if (monotonic_ns() >= cache->expires_at) {
 		site_cache_deinit(cache);
 		cache->expires_at = monotonic_ns() + SITE_LIFETIME;
 	}
