@@ -10,7 +10,8 @@
 static uint64_t explain(uint16_t cap, uint64_t ran, uint64_t hog_ran, uint64_t dom0_ran,
 			uint64_t waited, uint64_t *by_hog)
 {
-	struct census_vcpu vcpu = { .rivalry = { .elapsed = NS_PER_S, .domain_ran = ran } };
+	struct census_vcpu vcpu = { .rivalry = {
+					    .elapsed = NS_PER_S, .ran = ran, .domain_ran = ran } };
 	struct census_domain domain = { .vcpus = { &vcpu, 1, 1 }, .share.cap = cap };
 	holder_vec holders = { 0 };
 
@@ -46,6 +47,17 @@ static void a_cap_is_to_blame_if_it_was_reached_or_the_cpu_was_idle(void **state
 	assert_int_equal(explain(25, 100 * MS, 10 * MS, 0, 300 * MS, &by_hog), 290 * MS);
 	/* A cap that was set a moment ago. */
 	assert_int_equal(explain(25, 500 * MS, 500 * MS, 0, 500 * MS, &by_hog), 0);
+}
+
+static void a_cap_is_not_blamed_for_what_it_cannot_have_done(void **state UNUSED)
+{
+	uint64_t by_hog;
+
+	/* A guest that waits for its device model. At 80%, 100 ms of work are earned in 125. */
+	assert_in_range(explain(80, 100 * MS, 0, 0, 800 * MS, &by_hog), 25 * MS, 50 * MS);
+	assert_int_equal(explain(400, 100 * MS, 0, 0, 800 * MS, &by_hog), 0);
+	assert_int_equal(explain(100, 880 * MS, 120 * MS, 0, 120 * MS, &by_hog), 0);
+	assert_int_equal(by_hog, 120 * MS);
 }
 
 static void sets_of_cpus_are_written_as_xl_takes_them(void **state UNUSED)
@@ -88,6 +100,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rivals_share_the_blame_but_for_no_longer_than_they_ran),
 		cmocka_unit_test(a_cap_is_to_blame_if_it_was_reached_or_the_cpu_was_idle),
+		cmocka_unit_test(a_cap_is_not_blamed_for_what_it_cannot_have_done),
 		cmocka_unit_test(sets_of_cpus_are_written_as_xl_takes_them),
 		cmocka_unit_test(an_ending_is_what_was_last_seen),
 	};

@@ -240,9 +240,11 @@ static void add_rivalries(const struct census *census, struct census_domain *dom
 		if (!vcpu->was_awake)
 			continue;
 		if (rivalry->was_used)
-			rivalry->elapsed = rivalry->domain_ran = rivalry->rivals.len = 0;
+			rivalry->elapsed = rivalry->ran = rivalry->domain_ran =
+				rivalry->rivals.len = 0;
 		rivalry->was_used = false;
 		rivalry->elapsed += census->elapsed;
+		rivalry->ran += vcpu->ran;
 		rivalry->domain_ran += domain->ran;
 		add_rivals(census, vcpu, vcpu->cpu);
 		if (vcpu->cpu_before != vcpu->cpu)
@@ -299,14 +301,26 @@ void census_read_share(const struct census *census, struct census_domain *domain
 	domain->share = share;
 }
 
+/* A cap parks a domain only for as long as it takes to earn the CPU time that it has used. */
+static uint64_t most_parked(const struct census_domain *domain, const struct rivalry *rivalry,
+			    uint64_t interval)
+{
+	const uint32_t cap = MIN(census_cap(domain), domain->cap_before ?: UINT32_MAX);
+	const double earning = 100 * (double)rivalry->domain_ran / (AT_CAP * cap);
+
+	return (uint64_t)(MAX(earning - (double)rivalry->ran, 0) * (double)interval /
+			  (double)rivalry->elapsed);
+}
+
 /*
- * Others cannot have kept the vCPU waiting for longer than they ran. Xen shows a vCPU that its cap
- * has parked as runnable, so the rest of a capped domain's waiting is that.
+ * Others cannot have kept the vCPU waiting for longer than they ran. Xen shows as runnable both a
+ * vCPU that its cap has parked and one that waits for its device model, so the rest may be either.
  */
 uint64_t census_explain(struct census_domain *domain, uint32_t vcpu, uint64_t interval,
 			uint64_t waiting, holder_vec *holders)
 {
-	const uint32_t cap = census_cap(domain);
+	/* One that its vCPUs cannot exceed takes nothing away. */
+	const uint32_t cap = census_cap(domain) < 100 * domain->vcpus.len ? census_cap(domain) : 0;
 	double others = 0;
 
 	holders->len = 0;
@@ -330,5 +344,5 @@ uint64_t census_explain(struct census_domain *domain, uint32_t vcpu, uint64_t in
 		holders_add(holders, (struct holder){ rival->domid, rival->cpu,
 						      (uint64_t)((double)held *
 								 (double)rival->time / others) });
-	return cap ? waiting - held : 0;
+	return cap ? MIN(waiting - held, most_parked(domain, rivalry, interval)) : 0;
 }

@@ -16,6 +16,7 @@
 /* Of the readings between which a vCPU was awake. */
 struct rivalry {
 	uint64_t elapsed;
+	uint64_t ran;
 	uint64_t domain_ran; /* with all its vCPUs, as a cap counts them */
 	holder_vec rivals;   /* what other vCPUs ran on its CPU */
 	bool was_used;	     /* so the next reading starts anew */
