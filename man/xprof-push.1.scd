@@ -18,8 +18,9 @@ It suits *--on-rotate* of *xprof-record*(1), and *xprof-service*(1) has settings
 for it. No real server has been tried: it follows their source.
 
 It runs *curl*(1), which checks certificates, follows no redirection, reads no
-_.curlrc_, and takes the usual variables for a proxy. It needs no privilege, and
-as root gives up all capabilities before it connects.
+_.curlrc_, and takes the usual variables for a proxy, except for http to
+loopback. It needs no privilege, and as root gives up all capabilities before it
+connects.
 
 # LABELS
 
@@ -82,9 +83,9 @@ By default Pyroscope refuses what is over an hour old. So that segments get
 through after a longer outage, raise its *validation.reject-older-than*.
 
 Under *--on-rotate*, what the server has taken is noted beside the segment, and
-a later try sends only the rest. Otherwise a second push sends all again, as
-does a retry whose first answer was lost. Pyroscope drops such repeats in time;
-Parca counts them twice.
+a later try with the same URL, tenant, user or token, and filters sends only the
+rest. Otherwise a second push sends all again, as does a retry whose first
+answer was lost. Pyroscope drops such repeats in time; Parca counts them twice.
 
 # EXIT STATUS
 

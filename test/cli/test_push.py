@@ -73,6 +73,18 @@ def test_a_filter_keeps_other_tenants_at_home(xprof, store):
     assert {profile.labels["domain"] for profile in store.profiles} == {"0"}
 
 
+def test_what_one_tenant_or_filter_got_is_not_kept_from_another(xprof, store):
+    def push(*options):
+        store.profiles.clear()
+        xprof.check("push", "--parca", store.url, *options)
+        return sum(store.stacks(__name__="process_cpu", domain="0").values())
+
+    (xprof.folder / ".xprof.data.unshipped").touch()
+    assert [push(), push()] == [3 * MS, 0]
+    assert push(credentials(xprof, "tenant = other")) == 3 * MS
+    assert [push("--symbol=work"), push("--symbol=work")] == [3 * MS, 0]
+
+
 def write_large(xprof):
     """Over each of Pyroscope's limits: 1.4 MB of names, 17,000 stacks, and one 1,200 deep."""
     recording = Recording()
@@ -153,6 +165,16 @@ def test_secrets_reach_only_the_server_and_curl_has_no_privileges(xprof, store):
     assert (job.returncode, headers["X-Scope-OrgID"]) == (0, "pool 1")
     assert "ss#wo" not in said + seen["cmdline"] + seen["environ"]
     assert "CapPrm:\t0000000000000000" in seen["status"] and "NoNewPrivs:\t1" in seen["status"]
+
+
+def test_secrets_for_loopback_do_not_go_to_a_proxy(xprof, store, monkeypatch):
+    with Store() as proxy:
+        monkeypatch.delenv("no_proxy")
+        monkeypatch.delenv("NO_PROXY", raising=False)
+        monkeypatch.setenv("http_proxy", proxy.url)
+        xprof.check("push", "--parca", store.url, credentials(xprof, "token = hunter2"))
+
+        assert store.profiles and not proxy.requests
 
 
 def test_certificates_are_checked_whatever_curlrc_says(xprof, store, monkeypatch):

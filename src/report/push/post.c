@@ -30,6 +30,13 @@ static bool matches(const char *pattern, const char *text)
 	return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
+static bool is_plain_loopback(const char *url)
+{
+	return matches(
+		"http://@(localhost|127.+([0-9]).+([0-9]).+([0-9])|\\[::1\\])?(:+([0-9]))?(/*)",
+		url);
+}
+
 /* No message has the URL until it is known to be free of secrets. */
 struct error *push_target_check(const struct push_target *target)
 {
@@ -43,7 +50,7 @@ struct error *push_target_check(const struct push_target *target)
 		return error_new("'%s' is no URL; write it like http://server:%s", url,
 				 stores[target->kind].port);
 	if ((access->password || access->token) && matches("http:*", url) &&
-	    !matches("http://@(localhost|127.+([0-9.])|\\[::1\\])?(:+([0-9]))?(/*)", url))
+	    !is_plain_loopback(url))
 		return error_new("the credentials would cross the network in the clear; use https");
 	return NULL;
 }
@@ -85,6 +92,10 @@ static struct error *send_once(const struct push_target *target, struct http_req
 	http_limit_time(request, SILENCE_SECONDS, TOTAL_SECONDS);
 	http_option(request, "header", "Content-Type: application/json");
 	http_option(request, "header", "Expect:");
+	/* curl would hand even this to the environment's proxy, with the credentials in the clear.
+	 */
+	if (is_plain_loopback(target->url))
+		http_option(request, "noproxy", "*");
 	if (access->password)
 		add_option(request, "user", access->user, ":", access->password);
 	if (access->token)

@@ -16,6 +16,7 @@
 struct pusher {
 	const struct push_target *target;
 	struct push_totals *totals;
+	uint64_t seed;	       /* of the ids of slices */
 	struct map received;   /* the ids of slices that the store has had */
 	struct error *refusal; /* the first */
 
@@ -143,20 +144,39 @@ static void put_series(enum store_kind kind, const struct slice *slice, uint64_t
 	fputs("\"}]}", to);
 }
 
-/* The same whenever that slice goes to that store. */
-static uint64_t id_of(const struct push_target *target, const struct slice *slice)
+static uint64_t hash_text(const char *text, uint64_t seed)
 {
-	uint64_t id = XXH64(target->url, strlen(target->url), slice->time);
+	return XXH64(text ?: "", text ? strlen(text) : 0, seed);
+}
+
+/* One hook may push a segment several times: for other tenants of a server, or with other filters.
+ */
+static uint64_t seed_of(const struct push_target *target, const struct filter *filter)
+{
+	const struct store_access *access = &target->access;
+	const char *const receiver[] = { target->url, access->tenant, access->user, access->token };
+	uint64_t seed = target->kind;
+
+	for (size_t i = 0; i < ARRAY_LEN(receiver); i++)
+		seed = hash_text(receiver[i], seed);
+	for (enum filter_kind kind = 0; kind < FILTER_KIND_COUNT; kind++)
+		seed = hash_text(filter->terms[kind].typed, seed);
+	return seed;
+}
+
+static uint64_t id_of(uint64_t seed, const struct slice *slice)
+{
+	uint64_t id = XXH64(&slice->time, sizeof(slice->time), seed);
 
 	for (size_t i = 0; i < slice->label_count; i++)
-		id = XXH64(slice->labels[i].value, strlen(slice->labels[i].value), id);
+		id = hash_text(slice->labels[i].value, id);
 	return id;
 }
 
 static struct error *add_slice(void *context, const struct slice *slice)
 {
 	struct pusher *pusher = context;
-	const uint64_t id = id_of(pusher->target, slice);
+	const uint64_t id = id_of(pusher->seed, slice);
 
 	if (map_get(&pusher->received, id)) {
 		pusher->totals->sent_earlier++;
@@ -179,6 +199,7 @@ struct error *push_profile(const struct profile *profile, const struct push_targ
 	CLEANUP(pusher_deinit) struct pusher pusher = { .target = target, .totals = totals };
 
 	*totals = (struct push_totals){ 0 };
+	pusher.seed = seed_of(target, &profile->request->filter);
 	TRY(read_receipts(&pusher));
 	TRY(slices_visit(profile, (struct slice_visitor){ add_slice, &pusher }));
 	TRY(send_request(&pusher));
