@@ -68,13 +68,16 @@ int main(void)
 	INFO(max_vcpu_id) INFO(handle) INFO(cpupool) N(XEN_INVALID_MAX_VCPU_ID) N(XEN_DOMINF_dying)
 	N(XEN_DOMINF_hvm_guest) N(XEN_DOMINF_shutdown) N(XEN_DOMINF_paused) N(XEN_DOMINF_blocked)
 	N(XEN_DOMINF_running) N(XEN_DOMINF_shutdownshift) N(XEN_DOMINF_shutdownmask)
+	N(sizeof(struct xen_domctl_getdomaininfo) -
+	  offsetof(struct xen_domctl_getdomaininfo, arch_config.emulation_flags))
+	N(XEN_X86_EMU_LAPIC)
 	N(SHUTDOWN_poweroff) N(SHUTDOWN_reboot) N(SHUTDOWN_suspend) N(SHUTDOWN_crash)
 	N(SHUTDOWN_watchdog) N(SHUTDOWN_soft_reset)
 
 	SIZE(vcpu_guest_context) PV(flags) N(VGCF_in_kernel) PV(user_regs.cs) PV(ctrlreg)
 	PV(syscall_callback_eip) PV(gs_base_kernel)
 	N(HVM_SAVE_CODE(CPU)) SIZE(hvm_hw_cpu) HVM(cr0) HVM(cr3) HVM(cr4) HVM(cs_base) HVM(gs_base)
-	HVM(shadow_gs) HVM(cs_arbytes) HVM(ss_arbytes) HVM(msr_efer) HVM(msr_lstar)
+	HVM(shadow_gs) HVM(cs_arbytes) HVM(ss_arbytes) HVM(msr_efer) HVM(msr_lstar) HVM(tr_base)
 	BOTH(rax) BOTH(rbx) BOTH(rcx) BOTH(rdx) BOTH(rsi) BOTH(rdi) BOTH(rbp) BOTH(rsp) BOTH(r8)
 	BOTH(r9) BOTH(r10) BOTH(r11) BOTH(r12) BOTH(r13) BOTH(r14) BOTH(r15) BOTH(rip) BOTH(rflags)
 
