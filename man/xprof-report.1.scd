@@ -154,7 +154,8 @@ the whole that is. A filter that matches nothing gives a warning.
 	Domain ids, names or UUIDs. The host is 0, with or without Xen. The report then
 	leaves out the recorder's options, and its warnings about other guests. Those
 	that took a CPU from these domains become "other guests", unless they are in
-	the list too.
+	the list too. A name may have commas; if its parts name other domains, write
+	them as *\\,*.
 
 *--comm* _LIST_
 	Command names.

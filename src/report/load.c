@@ -186,6 +186,7 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 {
 	struct profile *profile = loader->profile;
 
+	TRY(check_domains_are_clear(&profile->request->filter, part));
 	if (profile->request->symbolizer)
 		TRY(symbolizer_apply(profile->request->symbolizer, part, profile->keeps_stacks));
 	TRY(translator_begin_part(&loader->translator, part));

@@ -1,6 +1,8 @@
 /* Compares notes, word by word, with the names of what was kept and left out. */
 #include "redaction.h"
 
+#include "match.h"
+
 #define BETWEEN_WORDS " \t\n,;:.='\"()[]/"
 
 void append_bare_command(const char *line, struct buffer *out)
@@ -11,6 +13,36 @@ void append_bare_command(const char *line, struct buffer *out)
 	buffer_append(out, line, (size_t)(after_program - line));
 	if (*line)
 		buffer_printf(out, "%s ...", has_subcommand ? " record" : "");
+}
+
+static struct error *check_is_no_list(const char *name, const struct part *part)
+{
+	CLEANUP(filter_deinit) struct filter list = { 0 };
+
+	TRY(filter_add(&list, FILTER_DOMAIN, name));
+	vec_each(other, &part->domains)
+		if (other->name && strcmp(other->name, name) != 0 &&
+		    !filter_test_domain(&list, other))
+			return error_new(
+				"--domain: '%s' is a guest's name, and also a list that has "
+				"domain %u; give ids, or write the name's commas as \\,",
+				name, other->domid);
+	return NULL;
+}
+
+struct error *check_domains_are_clear(const struct filter *filter, const struct part *part)
+{
+	const struct filter_term *term = &filter->terms[FILTER_DOMAIN];
+
+	vec_each(pattern, &term->patterns) {
+		/* One whose commas were escaped is not as it was typed. */
+		if (!strchr(*pattern, ',') || !strstr(term->typed, *pattern))
+			continue;
+		vec_each(domain, &part->domains)
+			if (domain->name && strcmp(domain->name, *pattern) == 0)
+				TRY(check_is_no_list(domain->name, part));
+	}
+	return NULL;
 }
 
 void redactor_deinit(struct redactor *redactor)

@@ -2,10 +2,15 @@
 #pragma once
 
 #include <xprof/base/intern.h>
+#include <xprof/report/filter.h>
 #include <xprof/stream/reader.h>
 
 /* Appends only the recorder's name, as its options name guests, processes and a program. */
 void append_bare_command(const char *line, struct buffer *out);
+
+/* Refuses a --domain that is one guest's name with commas in it, and also a list of others. */
+MUST_CHECK struct error *check_domains_are_clear(const struct filter *filter,
+						 const struct part *part);
 
 /* The names in one part. All zeroes is a new one. */
 struct redactor {

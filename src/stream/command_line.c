@@ -36,6 +36,7 @@ static const struct {
 	{ "keep-size", HAS_VALUE },
 	{ "keep-time", HAS_VALUE },
 	{ "mmap-pages", HAS_VALUE },
+	{ "off-cpu", FLAG },
 	{ "on-rotate", HAS_PRIVATE_VALUE },
 	{ "output", HAS_VALUE },
 	{ "passive-domains", HAS_VALUE },

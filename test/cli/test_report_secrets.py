@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from made_up import Recording
+from support.xprof import assert_one_line
 
 NOTE = 10
 SETTINGS = "# oprofile: separate=0 depth=0 mhz=1 image="
@@ -17,6 +18,7 @@ SETTINGS = "# oprofile: separate=0 depth=0 mhz=1 image="
     ("xprof record -o 'a b' --dur 1 p -- secret", "xprof record -o 'a b' --dur 1 p ..."),
     ("xprof record '-oit'\\''s p' p secret", "xprof record '-oit'\\''s p' p ..."),
     ("xprof record --xen-trace p secret", "xprof record --xen-trace p ..."),
+    ("xprof record --off-cpu -g p secret", "xprof record --off-cpu -g p ..."),
     ("xprof record --on-rotate 'curl -u secret' -a", "xprof record --on-rotate=... -a"),
     ("xprof record '--on=curl -u secret' -a", "xprof record --on=... -a"),
     ("xprof record X=secret p", "xprof record ..."),
@@ -70,6 +72,19 @@ def test_a_report_on_one_guest_names_no_other(xprof, name):
     assert "payroll" in whole and "ledger" in whole
     assert "payroll" not in filtered and "ledger" not in filtered
     assert "(web) ended" in filtered and "buffer overflowed" in filtered
+
+
+@pytest.mark.parametrize("name", ["web, old", "shop,7"])
+def test_a_name_with_a_comma_does_not_take_the_guests_that_its_parts_name(xprof, name):
+    recording = guests_and_notes()
+    recording.define(3, 9, 1, name, "")
+    recording.write(xprof.folder)
+
+    for command in (["report"], ["archive", "-o", "out"]):
+        assert_one_line(xprof.run(*command, "--domain", name), 1, "a list that has domain 7")
+    assert not (xprof.folder / "out").exists()
+    assert "serve" not in xprof.check("report", "--domain", name.replace(",", "\\,")).stdout
+    assert "serve" in xprof.check("report", "--domain", "7,9").stdout
 
 
 def test_a_guest_that_was_not_profiled_keeps_the_note_that_says_why(xprof):

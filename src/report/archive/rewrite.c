@@ -248,6 +248,7 @@ static struct error *rewrite_part(struct rewriter *rewriter, struct reader *read
 {
 	struct part_copier *copier = &rewriter->copier;
 
+	TRY(check_domains_are_clear(&rewriter->request->filter, part));
 	TRY(copier_begin_part(copier, rewriter->writer, part, &rewriter->request->filter));
 	if (rewriter->kinds & BY_FUNCTION)
 		TRY(symbolizer_apply(rewriter->request->symbolizer, part, false));
