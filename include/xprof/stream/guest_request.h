@@ -6,6 +6,7 @@
 #include <xprof/arch/paging.h>
 #include <xprof/stream/guest_objects.h>
 
+#define BANNER_BYTES 256
 #define PLAN_STACK_MAX_BYTES (64U << 10)
 
 /*
@@ -14,6 +15,7 @@
  */
 struct guest_plan {
 	uint64_t kernel_root;	/* the address of a page table that lasts as long as the kernel */
+	uint64_t banner;	/* the address of its name and release: kexec puts another there */
 	uint64_t modules_stamp; /* the address of a count of module loads and unloads */
 	uint64_t bpf_stamp;	/* the same for BPF programs */
 	uint32_t stack_bytes;	/* the size of a kernel stack */

@@ -5,6 +5,7 @@
 
 struct guest_snapshot {
 	uint64_t syscall_entry;
+	uint64_t banner_hash; /* 0 if it was not read */
 	uint32_t modules_stamp;
 	uint32_t bpf_stamp; /* 0 if unknown */
 	bool has_modules_stamp, has_task, wants_stack, is_pv;

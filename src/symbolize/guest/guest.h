@@ -33,7 +33,7 @@ struct guest_symbols {
 	struct linux_kernel *linux_kernel;
 	uint64_t next_search, search_interval; /* for one, or for another in its place */
 	uint32_t failed_searches;
-	uint64_t syscall_entry; /* at the last sample */
+	uint64_t syscall_entry, banner_hash; /* at the last sample */
 	bool told_of_no_stacks;
 	char comm[COMM_BYTES];
 

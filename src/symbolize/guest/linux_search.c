@@ -6,6 +6,8 @@
 #define FIRST_SEARCH_INTERVAL (250 * NS_PER_MS)
 #define LAST_SEARCH_INTERVAL (120 * NS_PER_S)
 #define REPLACEMENT_SEARCH_INTERVAL NS_PER_S
+/* While the collector hashes the banner for each sample, which costs far less than a request. */
+#define RECHECK_INTERVAL (30 * NS_PER_S)
 /* One search can miss Linux, as the page table that it goes by may be freed meanwhile. */
 #define MAX_FAILED_SEARCHES 3
 
@@ -95,7 +97,9 @@ void linux_search_tell(struct guest_symbols *guest)
 static void watch_for_replacement(struct guest_symbols *guest, const struct sample_message *sample)
 {
 	const struct guest_snapshot *snapshot = sample_snapshot(sample);
-	bool moved = snapshot && snapshot->syscall_entry != guest->syscall_entry &&
+	bool moved = snapshot &&
+		     (snapshot->syscall_entry != guest->syscall_entry ||
+		      snapshot->banner_hash != guest->banner_hash) &&
 		     guest_memory_can_afford(&guest->memory, NEED_KERNEL);
 
 	if (!moved && sample->header.time < guest->next_search)
@@ -103,9 +107,12 @@ static void watch_for_replacement(struct guest_symbols *guest, const struct samp
 	/* The old kernel's page table may linger, and show the old kernel. */
 	if (moved) {
 		guest->syscall_entry = snapshot->syscall_entry;
+		guest->banner_hash = snapshot->banner_hash;
 		linux_kernel_post_plan(guest->linux_kernel);
 	}
-	guest->next_search = monotonic_ns() + REPLACEMENT_SEARCH_INTERVAL;
+	guest->next_search =
+		monotonic_ns() + (snapshot && snapshot->banner_hash ? RECHECK_INTERVAL
+								    : REPLACEMENT_SEARCH_INTERVAL);
 	if (!linux_kernel_was_replaced(guest->linux_kernel))
 		return;
 	linux_kernel_destroy(TAKE(guest->linux_kernel));

@@ -29,6 +29,7 @@ struct group {
 	struct sample_request *requests;
 	size_t count;
 	uint64_t time;
+	uint64_t banner_hash;
 	bool is_paused;
 	struct task_copy tasks[VCPUS_PER_READ];
 };
@@ -149,6 +150,17 @@ static void follow(struct vcpu_trail *trail, const struct registers *registers)
 				      .is_set = true };
 }
 
+static uint64_t hash_banner(const struct vcpu_view *view)
+{
+	uint64_t words[BANNER_BYTES / sizeof(uint64_t)], hash = 0;
+
+	if (!view->plan->banner || !VIEW_FIELD(view, view->plan->banner, words))
+		return 0;
+	for (size_t i = 0; i < ARRAY_LEN(words); i++)
+		hash = hash_u64(hash ^ words[i]);
+	return hash | 1;
+}
+
 /* Reads the tasks, and maps what the samples will need, while the guest still runs. */
 static void prepare(struct capture *capture, struct group *group, bool wants_stacks)
 {
@@ -164,6 +176,7 @@ static void prepare(struct capture *capture, struct group *group, bool wants_sta
 
 		const struct vcpu_view view = view_of(capture, trail);
 
+		group->banner_hash = group->banner_hash ?: hash_banner(&view);
 		task_copy_read(&group->tasks[i], &view);
 		trail->task = trail->task ?: group->tasks[i].snapshot.task;
 		if (wants_stacks)
@@ -215,8 +228,8 @@ static void queue_sample(struct capture *capture, struct group *group, size_t in
 
 		const struct vcpu_view view = view_of(capture, trail);
 
-		snapshot_append(&(struct snapshot_order){ &view, registers, has_stack || probes,
-							  !group->is_paused },
+		snapshot_append(&(struct snapshot_order){ &view, registers, group->banner_hash,
+							  has_stack || probes, !group->is_paused },
 				&group->tasks[index], out);
 		trail->task = group->tasks[index].snapshot.task;
 	}

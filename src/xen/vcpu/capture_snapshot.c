@@ -113,6 +113,7 @@ void snapshot_append(const struct snapshot_order *order, struct task_copy *task,
 
 	snapshot->has_modules_stamp &= registers->in_kernel;
 	snapshot->syscall_entry = registers->syscall_entry;
+	snapshot->banner_hash = order->banner_hash;
 	snapshot->wants_stack = order->stacks;
 	snapshot->is_pv = !order->view->pages->guest->is_hvm || registers->task_state;
 	out->len += sizeof(*copy) + ((copier.used + 7) & ~(size_t)7);

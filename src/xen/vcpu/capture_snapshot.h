@@ -9,6 +9,7 @@
 struct snapshot_order {
 	const struct vcpu_view *view;
 	const struct registers *registers;
+	uint64_t banner_hash;
 	bool stacks;
 	bool runs_on; /* the guest is not paused, and the task was read before the registers */
 };

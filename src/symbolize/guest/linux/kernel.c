@@ -202,6 +202,7 @@ void linux_kernel_post_plan(const struct linux_kernel *kernel)
 
 	if (!plan.has_tasks && !has_orc && !kernel->frame_pointers.are_kept)
 		plan.stack_bytes = 0;
+	plan.banner = kernel->banner_address;
 	guest_memory_post_plan(kernel->memory, &plan);
 }
 

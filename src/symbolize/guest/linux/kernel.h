@@ -6,8 +6,6 @@
 #include "modules.h"
 #include "programs.h"
 
-#define BANNER_BYTES 256
-
 struct linux_kernel {
 	struct guest_memory *memory;
 	struct image image;
