@@ -140,10 +140,18 @@ static struct error *take_census(struct sched_source *source)
 }
 
 /* For a caller that cannot fail. The source's own next poll meets the error again. */
-static void freshen(struct sched_source *source)
+static void take_early_census(struct sched_source *source)
 {
-	if (monotonic_ns() >= source->earliest)
+	if (monotonic_ns() - source->census.taken_at >= CONTENDED_INTERVAL)
 		error_destroy(take_census(source));
+}
+
+/* The trace tells of a new domain before the census does. */
+static struct census_domain *find_domain(struct sched_source *source, uint32_t domid)
+{
+	if (!census_find(&source->census, domid))
+		take_early_census(source);
+	return census_find(&source->census, domid);
 }
 
 static void send_cause(struct sched_source *source, const struct vcpu_time *time,
@@ -173,15 +181,17 @@ void sched_send_causes(struct sched_source *source, const struct vcpu_time *time
 	vec_each(holder, holders) {
 		if (holder->time <= time->waiting_ns / LEAST_PART)
 			continue;
-		if (!census_find(&source->census, holder->domid))
-			error_destroy(take_census(source));
-		send_cause(
-			source, time,
-			(struct vcpu_wait){ .cpu = holder->cpu,
-					    .ns = holder->time,
-					    .cause = WAIT_DOMAIN,
-					    .domid = holder->domid,
-					    .name = census_name(&source->census, holder->domid) });
+
+		const char *name = find_domain(source, holder->domid)
+					   ? census_name(&source->census, holder->domid)
+					   : "";
+
+		send_cause(source, time,
+			   (struct vcpu_wait){ .cpu = holder->cpu,
+					       .ns = holder->time,
+					       .cause = WAIT_DOMAIN,
+					       .domid = holder->domid,
+					       .name = name });
 	}
 }
 
@@ -195,7 +205,9 @@ void sched_explain(struct sched_source *source, uint32_t domid, const struct vcp
 	if (is_contended && time->waiting_ns) {
 		source->contended_until = monotonic_ns() + CONTENDED_FOR;
 		source->source.due = MIN(source->source.due, source->earliest);
-		freshen(source);
+		/* Where a census is dear, a short interval may have had none. */
+		if (time->time >= MIN(source->earliest, source->census.taken_at + interval))
+			take_early_census(source);
 	}
 
 	struct census_domain *domain = census_find(&source->census, domid);
@@ -213,10 +225,7 @@ void sched_explain(struct sched_source *source, uint32_t domid, const struct vcp
 
 bool sched_is_capped(struct sched_source *source, uint32_t domid)
 {
-	if (source && !census_find(&source->census, domid))
-		error_destroy(take_census(source));
-
-	struct census_domain *domain = source ? census_find(&source->census, domid) : NULL;
+	struct census_domain *domain = source ? find_domain(source, domid) : NULL;
 
 	if (domain)
 		census_read_share(&source->census, domain, WAITING_SHARE_AGE);
