@@ -35,10 +35,10 @@ static inline void frames_add_id(struct frames *frames, uint32_t id)
 
 static inline void frames_add(struct frames *frames, struct location location, bool is_return)
 {
-	if (frames->writer) {
-		frames_add_id(frames, image_record_frame(frames->writer, location, is_return));
-	} else if (!frames->count) {
+	if (!frames->count)
 		frames->innermost = &location.image->def;
+	if (frames->writer)
+		frames_add_id(frames, image_record_frame(frames->writer, location, is_return));
+	else
 		frames->count = 1;
-	}
 }

@@ -23,7 +23,8 @@ def test_each_exit_has_the_function_and_the_operand_that_caused_it(lab, dom0):
     assert callers(dom0, "NPF") == {("read_mmio", "MMIO 0xfee00030"): 100}
     assert callers(dom0, "IOIO") == pytest.approx(
         {("poll_port", "port 0x2fd"): 75, ("poll_port", "port 0x3fd"): 25}, abs=3)
-    assert dom0.folded("--event=vm-exits")[f"domain{guest.domid}", "poll_port", "port 0x2fd", "IOIO"]
+    stacks = dom0.folded("--event=vm-exits")
+    assert (f"domain{guest.domid}", "poll_port", "port 0x2fd", "IOIO") in stacks
     assert "port 0x2fd" in dom0.check("report", "--callers", "IOIO").stdout
 
 

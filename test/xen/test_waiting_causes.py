@@ -102,7 +102,7 @@ def test_under_each_scheduler(lab, dom0, scheduler):
 @pytest.mark.parametrize("options", METHODS)
 def test_changes_of_settings_and_a_pause_that_is_not_the_caps_doing(lab, dom0, spinner, options):
     name = spinner.name
-    result = dom0.shell(f"""xprof record --passive-domains={name} {' '.join(options)} -F 9 -- sh -c '
+    result = dom0.shell(f"""xprof record --passive-domains=all {' '.join(options)} -F 9 -- sh -c '
         sleep 1; xl sched-credit2 -d {name} -w 512 -c 50; sleep 1.5; xl vcpu-pin {name} 0 2 0,2
         sleep 1.5; xl pause {name}; sleep 3; xl unpause {name}'
         xl sched-credit2 -d {name} -w 256 -c 0; xl vcpu-pin {name} 0 0 all""")
@@ -137,7 +137,7 @@ def test_dom0_and_a_guest_on_one_cpu_blame_each_other(lab, dom0, spinner):
 @pytest.mark.parametrize("options", METHODS)
 def test_guests_that_move_between_cpus_blame_each_other(lab, dom0, options):
     guests = [lab.tiny_guest("other", name=name, cpus="0,2") for name in ("a", "b", "c")]
-    report = record(dom0, "all", *options, seconds=4)
+    report = record(dom0, "all", *options, seconds=6)
 
     worst = max((vcpu_of(report, guest) for guest in guests), key=waiting_share)
     assert waiting_share(worst) > 0.25

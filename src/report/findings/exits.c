@@ -45,8 +45,8 @@ void find_costly_exits(const struct profile *profile, const struct account *acco
 	map_each(entry, &reasons) {
 		const char *reason = (const char *)(uintptr_t)entry->key;
 
-		if (reason &&
-		    (entry->value > most || (entry->value == most && strcmp(reason, chief) < 0))) {
+		if (reason && (!chief || entry->value > most ||
+			       (entry->value == most && strcmp(reason, chief) < 0))) {
 			chief = reason;
 			most = entry->value;
 		}

@@ -33,7 +33,8 @@ void polled_sites_add(struct polled_sites **sites, const struct sample_message *
 	const uint32_t part = writer_part(frames->writer);
 
 	*sites = *sites ?: calloc(1, sizeof(**sites));
-	if (!*sites || !frames->count || sample->flags & SAMPLE_STALE_ADDRESS)
+	/* A poll that could not tell the program says nothing against one that could. */
+	if (!*sites || !frames->innermost || frames->innermost->placement == PLACED_AT_RUN_TIME)
 		return;
 
 	struct polled_site *site = &(*sites)->slots[slot_of(address)];

@@ -8,6 +8,9 @@
 
 #define VCPUS_PER_BATCH 64
 #define KEPT_WHEN_GONE (3 * NS_PER_S)
+#define MOVER_FOR (5 * NS_PER_S)
+#define READINGS_KEPT 3
+#define LEAST_RIVAL 1000 /* one that ran for less than this part of the time is forgotten */
 /* A domain that gets this much of its cap would gain nothing from an idle CPU. */
 #define AT_CAP 0.85
 
@@ -163,7 +166,7 @@ static void run_batch(struct census *census, const struct vcpu_reading *readings
 static void read_vcpus(struct census *census)
 {
 	struct xen_batch *batch = &census->batch;
-	struct vcpu_reading readings[VCPUS_PER_BATCH];
+	struct vcpu_reading readings[VCPUS_PER_BATCH] = { 0 };
 
 	vec_each(listed, &census->domains) {
 		const struct census_domain *domain = *listed;
@@ -232,6 +235,27 @@ static void add_rivals(const struct census *census, struct census_vcpu *vcpu, ui
 				    (struct holder){ run->domid, cpu, run->ns });
 }
 
+/* Where a vCPU and its rivals were at one or two readings says little, if they move. */
+static void begin_anew(const struct census *census, struct census_vcpu *vcpu)
+{
+	struct rivalry *rivalry = &vcpu->rivalry;
+	const bool moves = vcpu->moved_at && census->taken_at - vcpu->moved_at < MOVER_FOR;
+	const uint32_t kept = moves ? MIN(rivalry->readings, READINGS_KEPT) : 0;
+	size_t rivals = 0;
+
+	rivalry->elapsed = rivalry->elapsed / rivalry->readings * kept;
+	rivalry->ran = rivalry->ran / rivalry->readings * kept;
+	rivalry->domain_ran = rivalry->domain_ran / rivalry->readings * kept;
+	vec_each(rival, &rivalry->rivals) {
+		rival->time = rival->time / rivalry->readings * kept;
+		if (rival->time > rivalry->elapsed / LEAST_RIVAL)
+			rivalry->rivals.data[rivals++] = *rival;
+	}
+	rivalry->rivals.len = rivals;
+	rivalry->readings = kept;
+	rivalry->was_used = false;
+}
+
 static void add_rivalries(const struct census *census, struct census_domain *domain)
 {
 	vec_each(vcpu, &domain->vcpus) {
@@ -239,10 +263,11 @@ static void add_rivalries(const struct census *census, struct census_domain *dom
 
 		if (!vcpu->was_awake)
 			continue;
+		if (vcpu->cpu_before != vcpu->cpu)
+			vcpu->moved_at = census->taken_at;
 		if (rivalry->was_used)
-			rivalry->elapsed = rivalry->ran = rivalry->domain_ran =
-				rivalry->rivals.len = 0;
-		rivalry->was_used = false;
+			begin_anew(census, vcpu);
+		rivalry->readings++;
 		rivalry->elapsed += census->elapsed;
 		rivalry->ran += vcpu->ran;
 		rivalry->domain_ran += domain->ran;

@@ -15,6 +15,7 @@
 
 /* Of the readings between which a vCPU was awake. */
 struct rivalry {
+	uint32_t readings;
 	uint64_t elapsed;
 	uint64_t ran;
 	uint64_t domain_ran; /* with all its vCPUs, as a cap counts them */
@@ -26,6 +27,7 @@ struct census_vcpu {
 	uint64_t cpu_time;
 	uint64_t ran; /* between the last two readings */
 	uint32_t cpu, cpu_before;
+	uint64_t moved_at; /* when those last differed */
 	bool is_runnable, is_running, was_awake;
 	struct rivalry rivalry;
 };
