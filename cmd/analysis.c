@@ -14,6 +14,7 @@ void analysis_deinit(struct analysis *analysis)
 	symbolizer_destroy(analysis->request.symbolizer);
 	image_options_deinit(&analysis->images);
 	output_deinit(&analysis->file);
+	conversions_deinit(&analysis->conversions);
 }
 
 struct error *analysis_take(struct analysis *analysis, int option, char **argv)
@@ -102,6 +103,8 @@ struct error *analysis_prepare(struct analysis *analysis)
 	if (!analysis->request.inputs.len)
 		TRY_ALLOC(vec_push(&analysis->request.inputs, DEFAULT_RECORDING));
 	TRY(check_output(analysis));
+	vec_each(input, &analysis->request.inputs)
+		TRY(conversions_add(&analysis->conversions, &analysis->images, input));
 	return symbolizer_create(&analysis->images, isatty(STDERR_FILENO) ? show_download : NULL,
 				 &analysis->request.symbolizer);
 }

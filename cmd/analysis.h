@@ -5,6 +5,7 @@
 #include <xprof/stream/output.h>
 
 #include "cmd.h"
+#include "conversion.h"
 
 enum {
 	OPTION_IMAGE_PATH = 256,
@@ -55,6 +56,7 @@ struct analysis {
 	const char *output; /* NULL: none was given */
 	enum output_kind output_kind;
 	struct output file;
+	struct conversions conversions;
 	bool wants_help, shuns_pager;
 };
 
@@ -63,7 +65,10 @@ void analysis_deinit(struct analysis *analysis);
 /* Takes -i or one of ANALYSIS_OPTIONS from getopt_long. Any other is an error. */
 MUST_CHECK struct error *analysis_take(struct analysis *analysis, int option, char **argv);
 
-/* Refuses an output that would replace a recording, an image or an input; then opens the images. */
+/*
+ * Refuses an output that would replace a recording, an image or an input. Then converts the
+ * inputs that need it, and opens the images.
+ */
 MUST_CHECK struct error *analysis_prepare(struct analysis *analysis);
 
 /* The output may be standard output. A file takes its name only if finished with no error. */

@@ -10,6 +10,7 @@
 /* argv[0] is the subcommand's name. Each returns the exit status. */
 int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
+int script_main(int argc, char **argv);
 int import_main(int argc, char **argv);
 int annotate_main(int argc, char **argv);
 int diff_main(int argc, char **argv);

@@ -89,18 +89,6 @@ static struct error *import(const struct arguments *args)
 	return NULL;
 }
 
-/* The input is mapped, so this is how a failure to read it is told. */
-static void input_failed(int number)
-{
-	static const char line[] =
-		"xprof: the input shrank or became unreadable during the import; "
-		"import it once nothing writes to it\n";
-
-	(void)number;
-	(void)!write(STDERR_FILENO, line, strlen(line));
-	_exit(EXIT_FAILURE);
-}
-
 int import_main(int argc, char **argv)
 {
 	CLEANUP(arguments_deinit) struct arguments args = { 0 };
@@ -115,7 +103,7 @@ int import_main(int argc, char **argv)
 	args.input = args.input ?: "perf.data";
 	args.output = args.output ?: "xprof.data";
 	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGBUS, input_failed);
+	handle_unreadable_input();
 	error = import(&args);
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }

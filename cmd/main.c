@@ -20,6 +20,7 @@ static const struct subcommand {
 	{ "record", record_main, "sample a command, the host, Xen and its guests into a recording",
 	  true },
 	{ "report", report_main, "show where the time in a recording went", false },
+	{ "script", script_main, "print every sample, as perf script does", false },
 	{ "annotate", annotate_main, "show a function's samples by line and instruction", false },
 	{ "diff", diff_main, "show what changed between two recordings", false },
 	{ "archive", archive_main, "pack a recording with its binaries, for another machine",

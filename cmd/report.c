@@ -1,4 +1,4 @@
-/* xprof report: a profile of recordings, in one format. */
+/* xprof report and xprof script: a profile of recordings, in one format. */
 #include "analysis.h"
 
 #include <errno.h>
@@ -8,6 +8,7 @@
 #include <xprof/report/report.h>
 
 #include "compat/spec.h"
+#include "perf_options.h"
 #include "terminal.h"
 
 static const char help[] =
@@ -16,7 +17,7 @@ static const char help[] =
 	"Show what is wrong with the host, and where the time in a recording went.\n"
 	"\n"
 	"  -i, --input FILE        the recording (default " DEFAULT_RECORDING "), or a folder of\n"
-	"                          segments; several are merged\n"
+	"                          segments, or a perf.data; several are merged\n"
 	"  -o, --output FILE       write here, not to standard output\n"
 	"      --format FORMAT     text (the default), json, html (a page to explore),\n"
 	"                          flamegraph (SVG), folded, or for other viewers pprof,\n"
@@ -26,6 +27,7 @@ static const char help[] =
 	"                          srcline,wait\n"
 	"      --inline            make inlined functions frames of their own\n"
 	"      --children          also sum each row with all that it calls\n"
+	"  -g, --call-graph        end the text with the tree of calls\n"
 	"      --callers SYMBOL    show what calls this function\n"
 	"      --callees SYMBOL    show what this function calls\n"
 	"      --show-xprof        open the row [xprof], which is the recorder's own cost\n"
@@ -59,7 +61,20 @@ static const char help[] =
 	"      --vmlinux FILE      the host's kernel\n"
 	"      --passive-images LIST\n"
 	"                          guests' kernels, in the guests' order or as DOMAIN:FILE\n"
-	"If DEBUGINFOD_URLS is set, its servers are asked for what is still missing.\n";
+	"If DEBUGINFOD_URLS is set, its servers are asked for what is still missing.\n"
+	"\n"
+	"perf's spellings work too: --stdio, --no-children, -n, --dsos, --comms, --symbols\n"
+	"and --sort dso,sym.\n";
+
+static const char script_help[] =
+	"Usage: xprof script [-i FILE]... [options]\n"
+	"\n"
+	"Print every sample, as perf script does. It takes xprof report's options.\n"
+	"\n"
+	"  -i, --input FILE        the recording (default " DEFAULT_RECORDING "), or a perf.data\n"
+	"  -o, --output FILE       write here, not to standard output\n"
+	"  -F, --fields LIST       accepted, but the fields are always the same\n"
+	"  -h, --help              show this\n";
 
 enum {
 	OPTION_FORMAT = OPTION_OWN,
@@ -68,6 +83,7 @@ enum {
 	OPTION_NO_PAGER,
 	OPTION_INLINE,
 	OPTION_CHILDREN,
+	OPTION_NO_CHILDREN,
 	OPTION_SHOW_XPROF,
 	OPTION_CALLERS,
 	OPTION_CALLEES,
@@ -88,6 +104,18 @@ static const struct option long_options[] = {
 	{ "callees", required_argument, NULL, OPTION_CALLEES },
 	{ "session-dir", required_argument, NULL, OPTION_SESSION_DIR },
 	ANALYSIS_OPTIONS,
+
+	/* As perf has them. */
+	{ "call-graph", optional_argument, NULL, 'g' },
+	{ "stdio", no_argument, NULL, OPTION_NO_PAGER },
+	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
+	{ "show-nr-samples", no_argument, NULL, 'n' },
+	{ "header", no_argument, NULL, 'n' },
+	{ "force", no_argument, NULL, 'n' },
+	{ "fields", required_argument, NULL, 'F' },
+	{ "dsos", required_argument, NULL, OPTION_FILTER + FILTER_IMAGE },
+	{ "comms", required_argument, NULL, OPTION_FILTER + FILTER_COMM },
+	{ "symbols", required_argument, NULL, OPTION_FILTER + FILTER_SYMBOL },
 	{ 0 },
 };
 
@@ -125,8 +153,31 @@ static struct error *take_option(struct analysis *args, int option, char **argv)
 		request->inlines = true;
 		return NULL;
 	case OPTION_CHILDREN:
-		request->children = true;
+	case OPTION_NO_CHILDREN:
+		request->children = option == OPTION_CHILDREN;
 		return NULL;
+	case 'g':
+		if (!optarg && is_call_graph_value(argv[optind]))
+			optarg = argv[optind++];
+		return in_option("-g", parse_call_graph_value(optarg, request));
+	case 'F':
+		return strcmp(request->format->name, "script") == 0
+			       ? in_option("-F", check_script_fields(optarg))
+			       : error_new("-F is for xprof script; choose a report's columns with "
+					   "--sort");
+	case 'n': /* xprof shows samples and a header anyway, and asks for no force */
+	case 'f':
+		return NULL;
+	case 'd':
+		return analysis_take(args, OPTION_FILTER + FILTER_IMAGE, argv);
+	case 'c':
+		return analysis_take(args, OPTION_FILTER + FILTER_COMM, argv);
+	case 'S':
+		return analysis_take(args, OPTION_FILTER + FILTER_SYMBOL, argv);
+	case 'C':
+		return analysis_take(args, OPTION_FILTER + FILTER_CPU, argv);
+	case 'k':
+		return analysis_take(args, OPTION_VMLINUX, argv);
 	case OPTION_SHOW_XPROF:
 		request->shows_own = true;
 		return NULL;
@@ -155,9 +206,9 @@ static struct error *take_specs(char **words, struct spec *spec, struct filter *
 static struct error *parse_arguments(int argc, char **argv, struct analysis *args,
 				     struct spec *spec)
 {
-	TRY(report_format_find("text", &args->request.format));
 	for (int option;
-	     (option = getopt_long(argc, argv, ":i:o:s:h", long_options, NULL)) != -1;) {
+	     (option = getopt_long(argc, argv, ":i:o:s:hg::nfF:d:c:S:C:k:", long_options, NULL)) !=
+	     -1;) {
 		if (option == OPTION_SESSION_DIR)
 			spec->session_dir = optarg;
 		else
@@ -172,6 +223,8 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *arg
 			"--format=%s has whole stacks; leave out --children, --callers and "
 			"--callees",
 			args->request.format->name);
+	if (args->request.has_call_graph && strcmp(args->request.format->name, "text") != 0)
+		return error_new("-g is for --format=text");
 	if (args->request.interval && args->request.format->needs_stacks)
 		return error_new("--interval is for --format=text and json");
 	if (args->request.format->is_binary && !args->output && isatty(STDOUT_FILENO) &&
@@ -232,18 +285,29 @@ static struct error *report(struct analysis *args, struct spec *spec)
 	return NULL;
 }
 
-int report_main(int argc, char **argv)
+static int run(int argc, char **argv, const char *format, const char *usage)
 {
 	CLEANUP(analysis_deinit) struct analysis args = { 0 };
 	CLEANUP(spec_deinit) struct spec spec = { 0 };
-	struct error *error = parse_arguments(argc, argv, &args, &spec);
+	struct error *error = report_format_find(format, &args.request.format)
+				      ?: parse_arguments(argc, argv, &args, &spec);
 
 	if (error)
 		return fail(error, EXIT_USAGE);
 	if (args.wants_help) {
-		fputs(help, stdout);
+		fputs(usage, stdout);
 		return EXIT_SUCCESS;
 	}
 	error = report(&args, &spec);
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
+}
+
+int report_main(int argc, char **argv)
+{
+	return run(argc, argv, "text", help);
+}
+
+int script_main(int argc, char **argv)
+{
+	return run(argc, argv, "script", script_help);
 }

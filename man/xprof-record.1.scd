@@ -49,7 +49,14 @@ file within a second, so a killed recorder leaves a readable one.
 
 *-o*, *--output* _file_
 	Default _xprof.data_, with mode 0600. An existing file becomes _file.old_
-	once recording has begun. See *THE OUTPUT*.
+	once recording has begun. See *THE OUTPUT*. *-* is standard output, and the
+	command's own output then goes to standard error.
+
+*-q*, *--quiet*
+	Say nothing but warnings and errors.
+
+*-k*, *--clockid* mono
+	Accepted for perf's sake: xprof always samples by that clock.
 
 *-e*, *--event* _events_
 	A comma-separated list; repeatable. Each event gets a table of its own.
@@ -65,7 +72,7 @@ file within a second, so a killed recorder leaves a readable one.
 
 *-F*, *--freq* _hz_
 	Samples a second on each busy CPU; default 999. Beside guests that are polled,
-	the default is theirs: *--guest-freq*, or else 199.
+	the default is theirs: *--guest-freq*, or else 199. *max* is the kernel's limit.
 
 *-c*, *--count* _n_
 	One sample every _n_ events instead. The clocks count nanoseconds, and take

@@ -137,6 +137,16 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 *--top* _N_
 	In text, show only the first _N_ rows of each table, and the share of the rest.
 
+*-g*, *--call-graph* [_LIST_]
+	End the text with the tree of calls, callers first, down to 0.5% or to a number
+	in the list. A *+* begins a branch, and the lines under it without one are its
+	only callees. As with perf, *none* leaves it out, and *folded* is that format.
+
+*--stdio*, *--no-children*, *--dsos*, *--comms*, *--symbols*
+	perf's spellings, as are *-d*, *-c*, *-S*, *-C*, *-k* and the keys *dso* and *sym*.
+	*-n*, *-f* and *--header* change nothing. An input may be a _perf.data_, which is
+	imported each time; a compressed file; or *-* for standard input.
+
 *--no-pager*
 	On a terminal, write the text directly and not through *PAGER*.
 
@@ -400,26 +410,30 @@ arrow keys and *Enter*.
 
 ## flamegraph, pprof, speedscope, callgrind, script
 
-Each holds one table, chosen as for *folded*, and warns of the others.
+Each holds one table, chosen as for *folded*, and warns of the others. perf's
+tables for a hybrid CPU, such as *cpu_core/cycles/* and *cpu_atom/cycles/*, count as
+one here and in *folded*; *--event* can still choose either.
 
 *flamegraph*
 	An SVG picture with tooltips, coloured by layer.
 
 *pprof*
-	For *go tool pprof* and profile stores. It has build ids, lines where debug
-	information is found, and the labels *host*, *domain*, *domain_name*, *vcpu*,
+	For *go tool pprof* and profile stores. It has the main program first, build
+	ids, addresses as offsets in each image, lines where debug information is
+	found, and the labels *host*, *domain*, *domain_name*, *vcpu*,
 	*comm* and *layer*. It is binary, and is not written to a terminal.
 
 *speedscope*
-	For speedscope. Stacks are summed, so their order is not that of time.
+	For speedscope, in order of time. Threads are mixed; choose one with *--tid*.
 
 *callgrind*
-	For KCachegrind and *callgrind_annotate*, by function. The count of a call is
+	For KCachegrind and *callgrind_annotate*, by function and line. The count of a call is
 	its samples, and a recursion counts once in inclusive costs.
 
 *script*
 	Every sample in order of time, as *perf script* prints it. An unknown process
-	or thread is 0.
+	or thread is 0. Readers colour by the image's name, so kernels, modules and Xen
+	are *[NAME.kallsyms]*, and JIT code is _/tmp/perf-PID.map_.
 
 # ENVIRONMENT
 

@@ -47,6 +47,9 @@ why. Samples that were lost are counted.
 *report*
 	Show where the time in a recording went. See *xprof-report*(1).
 
+*script*
+	Print every sample, as perf script does. See *xprof-script*(1).
+
 *annotate*
 	Show a function's samples by line and instruction. See *xprof-annotate*(1).
 

@@ -2,17 +2,22 @@
 #include "arguments.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
+#include <xprof/base/io.h>
 #include <xprof/base/parse.h>
 #include <xprof/stream/command_line.h>
+#include <xprof/stream/output.h>
 
 #include "cmd.h"
 #include "guest_list.h"
 #include "settings_text.h"
 
 #define MAX_GUEST_FREQUENCY 10000
+#define SAMPLE_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+#define FASTEST_CLOCK 100000
 #define MIN_STACK_BYTES 256
 #define DEFAULT_ROTATION (600 * NS_PER_S)
 #define MIN_ROTATION (100 * NS_PER_MS)
@@ -36,6 +41,7 @@ const char record_help[] =
 	"\n"
 	"How:\n"
 	"  -o, --output FILE         default xprof.data; an existing one becomes FILE.old\n"
+	"  -q, --quiet               say nothing but warnings and errors\n"
 	"  -e, --event EVENTS        default cycles; cpu-clock without a PMU or beside Xen\n"
 	"  -F, --freq HZ             samples a second, default 999; beside guests, theirs\n"
 	"  -c, --count N             one sample every N events instead\n"
@@ -78,6 +84,8 @@ const char record_help[] =
 
 static const struct option long_options[] = {
 	{ "help", no_argument, NULL, RECORD_HELP },
+	{ "quiet", no_argument, NULL, RECORD_QUIET },
+	{ "clockid", required_argument, NULL, RECORD_CLOCK },
 	{ "output", required_argument, NULL, RECORD_OUTPUT },
 	{ "event", required_argument, NULL, RECORD_EVENT },
 	{ "freq", required_argument, NULL, RECORD_FREQ },
@@ -147,6 +155,25 @@ static struct error *parse_call_graph(const char *text, struct record_arguments 
 	    strcmp(text, "dwarf") != 0)
 		return error_new("'%s' is not auto, fp or dwarf", text);
 	return NULL;
+}
+
+static struct error *parse_frequency(const char *text, uint64_t *frequency)
+{
+	if (strcmp(text, "max") != 0)
+		return parse_number(text, 1, NS_PER_S, frequency);
+
+	const int64_t limit = read_number(SAMPLE_RATE_PATH, FASTEST_CLOCK);
+
+	*frequency = (uint64_t)MIN(MAX(limit, 1), FASTEST_CLOCK);
+	return NULL;
+}
+
+/* perf needs the option for JIT code. */
+static struct error *check_clock(const char *text)
+{
+	if (fnmatch("@(1|mono|monotonic|CLOCK_MONOTONIC)", text, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+		return NULL;
+	return error_new("xprof always samples by the monotonic clock; leave this out");
 }
 
 static struct error *parse_switch(const char *text, bool *is_off)
@@ -291,6 +318,11 @@ static struct error *parse_value(struct record_arguments *arguments, enum record
 	case RECORD_HELP:
 		arguments->wants_help = true;
 		return NULL;
+	case RECORD_QUIET:
+		arguments->is_quiet = true;
+		return NULL;
+	case RECORD_CLOCK:
+		return check_clock(text);
 	case RECORD_ALL_CPUS:
 		options->whole_host = true;
 		return NULL;
@@ -305,7 +337,7 @@ static struct error *parse_value(struct record_arguments *arguments, enum record
 	case RECORD_EVENT:
 		return events_parse(text, &options->events);
 	case RECORD_FREQ:
-		return parse_number(text, 1, NS_PER_S, &options->rate.frequency);
+		return parse_frequency(text, &options->rate.frequency);
 	case RECORD_COUNT:
 		return parse_number(text, 1, INT64_MAX, &options->rate.count);
 	case RECORD_CPU:
@@ -388,7 +420,7 @@ struct error *record_arguments_read(struct record_arguments *arguments, int argc
 
 	for (int option;
 	     !arguments->wants_help &&
-	     (option = getopt_long(argc, argv, "+:hago:e:F:c:C:p:t:", long_options, NULL)) >= 0;)
+	     (option = getopt_long(argc, argv, "+:hagqk:o:e:F:c:C:p:t:", long_options, NULL)) >= 0;)
 		TRY(option == '?' || option == ':'
 			    ? bad_option(option, argv)
 			    : parse_option(arguments, (enum record_option)option, optarg));
@@ -426,6 +458,8 @@ static struct error *finish_sink(struct sink_options *sink, bool keep_time_ends_
 		sink->rotation = DEFAULT_ROTATION;
 	if (sink->kind == SINK_FILE && sink->rotation)
 		sink->kind = SINK_FOLDER;
+	if (sink->kind == SINK_FOLDER && strcmp(sink->path, STANDARD_OUTPUT) == 0)
+		return error_new("segments cannot go to standard output; give -o a folder");
 	return check_keep_time(sink, keep_time_ends_in_m);
 }
 

@@ -13,7 +13,9 @@ enum record_option {
 	RECORD_FREQ = 'F',
 	RECORD_STACKS = 'g',
 	RECORD_HELP = 'h',
+	RECORD_CLOCK = 'k',
 	RECORD_OUTPUT = 'o',
+	RECORD_QUIET = 'q',
 	RECORD_PID = 'p',
 	RECORD_TID = 't',
 	RECORD_CALL_GRAPH = 256,
@@ -43,7 +45,7 @@ struct record_arguments {
 	struct buffer guests;		 /* the lists, joined */
 	struct buffer command_line;	 /* that means the same */
 	uint64_t interval;		 /* top's */
-	bool wants_help;
+	bool wants_help, is_quiet;
 	bool frame_pointers_only, guest_memory_off, keep_time_ends_in_m;
 };
 

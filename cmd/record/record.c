@@ -6,9 +6,17 @@
 
 #include "analysis.h"
 
-static void say_how_to_stop(void)
+/* Callbacks have no context. */
+static struct {
+	bool is_quiet, leaves_guests_out, awaits_interrupt;
+} telling;
+
+static void say_at_start(void)
 {
-	say("recording; press Ctrl-C to stop");
+	if (telling.leaves_guests_out)
+		say("-a samples dom0 alone; add --passive-domains=all for its guests");
+	if (telling.awaits_interrupt)
+		say("recording; press Ctrl-C to stop");
 }
 
 static void show_progress(uint64_t seconds, const struct recorder_totals *totals)
@@ -61,16 +69,17 @@ int record_in_foreground(struct recorder_options *options)
 
 	if (error)
 		return fail(error, EXIT_RECORD_FAILURE);
-	if (!options->command && !options->duration && !options->notifies_systemd)
-		options->callbacks.on_begin = say_how_to_stop;
+	telling.awaits_interrupt =
+		!options->command && !options->duration && !options->notifies_systemd;
+	options->callbacks.on_begin = telling.is_quiet ? NULL : say_at_start;
 
 	/* A status line would tangle with a command's output. */
-	if (!options->command || strcmp(options->command[0], "sleep") == 0) {
+	if (!telling.is_quiet && (!options->command || strcmp(options->command[0], "sleep") == 0)) {
 		status_line_allow();
 		options->callbacks.on_progress = show_progress;
 	}
 	error = recorder_run(options, &result);
-	if (result.is_complete)
+	if (result.is_complete && (!telling.is_quiet || result.totals.lost))
 		say_totals(&options->sink, &result.totals);
 	return record_exit_status(&result, error);
 }
@@ -86,5 +95,8 @@ int record_main(int argc, char **argv)
 		return fputs(record_help, stdout) < 0;
 	error = error ?: record_arguments_finish(&arguments);
 	arguments.options.sink.must_be_whole = true;
+	telling.is_quiet = arguments.is_quiet;
+	telling.leaves_guests_out =
+		arguments.options.whole_host && !arguments.options.guests && xen_is_dom0();
 	return error ? fail(error, EXIT_RECORD_FAILURE) : record_in_foreground(&arguments.options);
 }

@@ -3,12 +3,15 @@
  * order is what keeps guests safe, so each step gives its reason.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <xprof/collector/sizes.h>
 #include <xprof/stream/stack_ends.h>
+
+#include <xprof/stream/output.h>
 
 #include "resolver_process.h"
 #include "shared_memory.h"
@@ -129,6 +132,25 @@ struct error *recorder_restore_xen(void (*tell_user)(const char *line))
 	return NULL;
 }
 
+/* Where the recording takes standard output, the command writes to standard error. */
+static struct error *fork_command(struct command *command, const struct recorder_options *options)
+{
+	const char *path = options->sink.path;
+	AUTO_CLOSE int kept = -1;
+
+	if (options->sink.kind == SINK_FILE && strcmp(path, STANDARD_OUTPUT) == 0) {
+		kept = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		if (kept < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+			return error_system(errno, "cannot start %s", options->command[0]);
+	}
+
+	struct error *error = command_fork(command, options->command);
+
+	if (kept >= 0)
+		dup2(kept, STDOUT_FILENO);
+	return error;
+}
+
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
@@ -136,7 +158,7 @@ static struct error *set_up(struct recorder *recorder)
 
 	/* The command is forked first, to inherit nothing. */
 	if (options->command)
-		TRY(command_fork(&collector->command, options->command));
+		TRY(fork_command(&collector->command, options));
 
 	AUTO_CLOSE int kernel_memory = xen_is_dom0() ? kernel_memory_open() : -1;
 

@@ -217,8 +217,8 @@ static struct error *load(const struct report_request *request, struct profile *
 	TRY_ALLOC(profile);
 	profile->request = request;
 	profile->sort = request->sort.len ? request->sort : default_order;
-	profile->keeps_stacks =
-		format->needs_stacks || request->with_callers || request_sums_calls(request);
+	profile->keeps_stacks = format->needs_stacks || request->with_callers ||
+				request->has_call_graph || request_sums_calls(request);
 	if (format->keys)
 		TRY(sort_order_add(&profile->sort, format->keys));
 	if (format->by_application)

@@ -28,6 +28,11 @@ static struct error *add_key(struct sort_order *order, const char *name)
 {
 	AUTO_BUFFER struct buffer choices = { 0 };
 
+	/* perf's names. Rows are always in the order of their overhead. */
+	if (strcmp(name, "overhead") == 0)
+		return NULL;
+	if (strcmp(name, "dso") == 0 || strcmp(name, "sym") == 0)
+		name = sort_keys[*name == 'd' ? SORT_IMAGE : SORT_SYMBOL].name;
 	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
 		buffer_printf(&choices, "%s%s", key ? ", " : "", sort_keys[key].name);
 		if (strcmp(name, sort_keys[key].name) != 0)

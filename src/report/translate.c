@@ -1,6 +1,7 @@
 /* Interns a part's sources, domains, images, frames and stacks in the profile. */
 #include "translate.h"
 
+#include <fnmatch.h>
 #include <xprof/base/forks.h>
 #include <xprof/stream/waits.h>
 #include <xprof/symbolize/demangle.h>
@@ -16,7 +17,7 @@ static const struct filter *filter_of(const struct translator *translator)
 }
 
 static struct error *find_table(struct translator *translator, const struct source_def *source,
-				uint32_t *id)
+				bool passes_filter, uint32_t *id)
 {
 	struct profile *profile = translator->profile;
 	const char *key[] = { source->event, source->unit };
@@ -30,7 +31,7 @@ static struct error *find_table(struct translator *translator, const struct sour
 	table->unit = source->unit;
 	table->has_stacks |= source->flags & SOURCE_HAS_STACKS;
 	table->is_off_cpu |= source->flags & SOURCE_OFF_CPU;
-	table->passes_filter = !filter_test_source(filter_of(translator), source);
+	table->passes_filter |= passes_filter;
 	vec_each(name, &table->sources)
 		if (*name == source->name)
 			return NULL;
@@ -38,16 +39,40 @@ static struct error *find_table(struct translator *translator, const struct sour
 	return NULL;
 }
 
+/*
+ * perf samples each kind of core apart, as cpu_core/cycles/u and cpu_atom/cycles/u, and an export
+ * holds one table. An event that is given by its code may mean another thing on each.
+ */
+static bool name_on_all_cores(const char *event, struct buffer *name)
+{
+	if (fnmatch("cpu_@(core|atom|lowpower)/+([!=/])/*", event, FNM_EXTMATCH) != 0 ||
+	    fnmatch("*/r+([0-9a-f])/*", event, FNM_EXTMATCH) == 0)
+		return false;
+
+	const char *start = strchr(event, '/') + 1, *end = strchr(start, '/');
+
+	buffer_printf(name, "%.*s%s%s", (int)(end - start), start, end[1] ? ":" : "", end + 1);
+	return !name->failed;
+}
+
 static struct error *translate_source(struct translator *translator, struct source_def source,
 				      struct translated *out)
 {
 	struct profile *profile = translator->profile;
+	const struct report_format *format = profile->request->format;
+	AUTO_BUFFER struct buffer merged = { 0 };
 	uint32_t table;
 
+	out->rejected = filter_test_source(filter_of(translator), &source);
+	if (format->needs_stacks && !format->holds_warnings &&
+	    name_on_all_cores(source.event, &merged)) {
+		source.event = buffer_string(&merged);
+		out->rejected &= filter_test_source(filter_of(translator), &source);
+	}
 	TRY(profile_keep(profile, &source.name));
 	TRY(profile_keep(profile, &source.event));
 	TRY(profile_keep(profile, &source.unit));
-	TRY(find_table(translator, &source, &table));
+	TRY(find_table(translator, &source, !out->rejected, &table));
 
 	const uint64_t setup_key[] = { table, (uintptr_t)source.name, source.period, source.flags,
 				       source.stack_bytes };
@@ -61,7 +86,6 @@ static struct error *translate_source(struct translator *translator, struct sour
 				 .counts_time = unit_is_time(source.unit),
 				 .period = source.period };
 
-	out->rejected = filter_test_source(filter_of(translator), &source);
 	out->id = intern_add(&translator->stream_keys, key, sizeof(key));
 	TRY_ALLOC(setup && out->id);
 	if (setup > translator->first_streams.len)
@@ -132,7 +156,7 @@ static bool wants_source(const struct profile *profile)
 
 static bool wants_offsets(const struct profile *profile)
 {
-	return profile->request->with_addresses ||
+	return profile->request->with_addresses || profile->request->format->needs_addresses ||
 	       profile->request->format->times == TIMES_OF_SAMPLES;
 }
 

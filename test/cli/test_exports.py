@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from made_up import addr2line
 from support.terminal import read_to_the_end
 from test_format import MS, encode, part
 
@@ -67,11 +68,11 @@ def test_html(xprof):
 def test_speedscope(xprof):
     file = json.loads(export(xprof, "speedscope"))
     names, (profile,) = [frame["name"] for frame in file["shared"]["frames"]], file["profiles"]
-    assert {tuple(names[i] for i in stack): weight
-            for stack, weight in zip(profile["samples"], profile["weights"])} == {
-        ("domain 0 (Domain-0)", "app", "main"): MS,
-        ("domain 0 (Domain-0)", "app", "main", "app::work"): 2 * MS,
-        ("domain 7 (web)", SHOWN): 10 * MS, ("domain 7 (web)", SHOWN, "[vmlinux]"): 5 * MS}
+    in_main = ("domain 0 (Domain-0)", "app", "main")
+    assert [(tuple(names[i] for i in stack), weight)
+            for stack, weight in zip(profile["samples"], profile["weights"])] == [
+        ((*in_main, "app::work"), MS), (in_main, MS), ((*in_main, "app::work"), MS),
+        (("domain 7 (web)", SHOWN), 10 * MS), (("domain 7 (web)", SHOWN, "[vmlinux]"), 5 * MS)]
 
 
 def test_callgrind(xprof):
@@ -88,7 +89,7 @@ def test_perf_script(xprof):
     assert samples[0][:2] == [
         ["domain0:app", "41/42", "[000]", "1767582600.001000:", "1000000", "cpu-clock:"],
         ["2020", "app::work", "(app)"]]
-    assert samples[3][1] == ["ffffffff81000030", SHOWN, "(vmlinux)"]
+    assert samples[3][1] == ["ffffffff81000030", SHOWN, "([kernel.kallsyms])"]
 
 
 def varints(stream):
@@ -117,6 +118,26 @@ def test_pprof(xprof):
     labels = map(protobuf, samples[-1][3])
     assert {strings[label[1][0]]: strings[label[2][0]] for label in labels} == {
         "host": "rack4", "domain": "7", "domain_name": "web", "vcpu": "1", "layer": "kernel"}
+
+
+def test_addresses_lines_and_the_main_program(xprof, programs):
+    program = programs.build("split")
+    xprof.record("-e", "cpu-clock", "-g", "--", "sh", "-c", f"{program} 0.1; true")
+    xprof.check("report", "--format=pprof", "-o", "out")
+    profile = protobuf(gzip.decompress((xprof.folder / "out").read_bytes()))
+    mapping = protobuf(profile[3][0])
+    places = {location[3][0]: protobuf(location[4][0])[2][0]
+              for location in map(protobuf, profile[4]) if location[2] == [1]}
+    truth = {address: chain[0][1] for address, chain in zip(places, addr2line(program, list(places)))
+             if places[address]}
+
+    assert profile[6][mapping[5][0]].decode() == str(program)
+    assert all(mapping[2][0] <= address < mapping[3][0] for address in places)
+    assert truth and all(line.endswith(f":{places[at]}") for at, line in truth.items())
+
+    text = xprof.check("report", "--format=callgrind", "--comm=split").stdout
+    assert re.search(r"^ob=\(\d+\) split\nfl=\(\d+\) /.*/split.c\nfn=\(\d+\) main$", text, re.M)
+    assert {places[at] for at in truth} <= {int(line) for line in re.findall(r"^\d+", text, re.M)}
 
 
 def on_terminal(xprof, *options, under=(), **variables):

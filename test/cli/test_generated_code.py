@@ -1,6 +1,7 @@
 """Code made at run time is named by its perf map or jitdump, as it was when it was sampled."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -183,6 +184,12 @@ def test_a_known_runtime_is_told_its_own_options(xprof, programs):
 
     assert xprof.report().warns("--perf-basic-prof --interpreted-frames-native-stack")
     assert not xprof.report().warns("java")
+
+
+def test_script_names_the_map_as_perf_does(xprof, run):
+    run(line("made"), "run=0.05")
+
+    assert re.search(r" made \(/tmp/perf-\d+\.map\)\n", xprof.check("script").stdout)
 
 
 def test_a_container_has_its_own_pids_and_tmp(xprof, programs):

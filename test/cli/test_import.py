@@ -62,6 +62,7 @@ def test_losses_and_hybrid_events_are_kept_apart(xprof):
 
     xprof.check("import", SAMPLES / "hybrid_topology.data")
     assert len(xprof.report().tables) == 2
+    assert xprof.check("script").stdout.count(" cycles:ppp:\n") == COUNTS["hybrid_topology.data"]
 
 
 def without_aliases(counts):

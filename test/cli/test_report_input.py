@@ -36,7 +36,7 @@ def assert_one_line(result, status, *phrases):
     (b"", "empty"),
     (b"hello\n", "not an xprof recording"),
     (bytes(200_000), "not an xprof recording"),
-    (b"PERFILE2" + bytes(100), "perf report"),
+    (b"PERFILE2" + bytes(100), "perf"),
     (RECORDING[:5], "cut short"),
     (RECORDING[:60], "cut short"),
 ], ids=["empty", "text", "zeroes", "perf", "half a magic", "half a chunk"])

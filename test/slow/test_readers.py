@@ -52,7 +52,7 @@ def test_callgrind_annotate(xprof, table, inclusive, field):
     text = read(xprof, "callgrind_annotate", "--auto=no", "--threshold=100", "--show-percs=no",
                 f"--inclusive={inclusive}", "out").replace(",", "")
     assert re.search(f"{table.total()} +{table.samples} +PROGRAM TOTALS", text)
-    rows = {name: int(count) for count, name in re.findall(r"(\d+) +split:(\S+)", text)}
+    rows = {name: int(count) for count, name in re.findall(r"(\d+) +\S*split(?:\.c)?:(\S+)", text)}
     assert named(table, field).items() <= rows.items()
 
 

@@ -51,6 +51,7 @@ struct report_format {
 	bool holds_warnings;
 	bool is_export; /* it holds one table, and a warning tells of the others */
 	bool is_binary;
+	bool needs_addresses;
 	bool folds_own;	  /* the recorder's own cost is one row, unless it is asked for */
 	const char *keys; /* sort keys that it needs besides the request's, or NULL */
 	enum time_detail times;
@@ -86,11 +87,13 @@ struct report_request {
 	VEC(const char *) inputs;
 	const struct report_format *format;
 	struct sort_order sort;
-	uint64_t top;	   /* how many rows of a table the text shows; 0: all */
-	uint64_t interval; /* if not 0, text and JSON have a time series with steps this long */
-	bool inlines;	   /* inlined functions are frames of their own */
-	bool children;	   /* rows also have sums with all that they call */
-	bool shows_own;	   /* the recorder's own processes are like any others */
+	uint64_t top;	     /* how many rows of a table the text shows; 0: all */
+	uint64_t interval;   /* if not 0, text and JSON have a time series with steps this long */
+	bool inlines;	     /* inlined functions are frames of their own */
+	bool children;	     /* rows also have sums with all that they call */
+	bool shows_own;	     /* the recorder's own processes are like any others */
+	bool has_call_graph; /* the text ends with one, without the calls under that share */
+	double call_graph_percent;
 	const char *relatives_of[RELATION_COUNT]; /* a function's name or a glob, or NULL */
 	struct filter filter;
 	struct symbolizer *symbolizer; /* or NULL */

@@ -9,6 +9,9 @@
 
 #include <xprof/base/error.h>
 
+/* As the path of a recording. */
+#define STANDARD_OUTPUT "-"
+
 enum output_kind {
 	OUTPUT_REPORT,	  /* follows links, and replaces anything but a recording, in its mode */
 	OUTPUT_RECORDING, /* private; a file that has the name becomes PATH.old, unless an archive

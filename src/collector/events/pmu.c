@@ -1,6 +1,7 @@
 /* PMU/TERM,TERM=VALUE/, encoded as the PMU's folder in sysfs says. */
 #include "names.h"
 
+#include <fnmatch.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
@@ -167,8 +168,10 @@ struct error *pmu_parse(const char *pmu, const char *terms, struct event *event)
 	event->name[0] = '\0';
 	if (*terms)
 		TRY(parse_list(terms, &items));
-	else if (*event->pmu)
+	else if (*event->pmu && pmu_is_core(event->pmu))
 		return error_new("%s// names no event; see xprof list", pmu);
+	else if (fnmatch("@(intel_pt|intel_bts|cs_etm|arm_spe*)", pmu, FNM_EXTMATCH) == 0)
+		return error_new("%s writes a trace, and xprof takes only samples; use perf", pmu);
 
 	bool is_generic = !*event->pmu;
 

@@ -6,9 +6,11 @@
 #include "formatting.h"
 #include "labels.h"
 
-/* A function's own cost has no callee. Both are ids in names. */
+/* A function's own cost has no callee. Both are ids in names, and the file is one in texts, or 0.
+ */
 struct cost {
 	uint32_t function, callee;
+	uint32_t file, line;
 	uint64_t calls;
 	struct tally tally;
 };
@@ -19,7 +21,7 @@ struct call_node {
 	struct tally total;
 };
 
-/* Interned. Readers tell functions apart by file and name, so the image serves as the file. */
+/* Interned. */
 struct name {
 	uint32_t image, text;
 };
@@ -27,8 +29,9 @@ struct name {
 struct graph {
 	const struct profile *profile;
 	struct intern texts, names;
-	uint32_t *function_names; /* indexed by id */
-	struct call_node *calls;  /* indexed by node */
+	uint32_t *function_names, *function_files; /* indexed by id */
+	uint32_t *homes;	 /* by name: the file that has most of its cost, or 0 */
+	struct call_node *calls; /* indexed by node */
 	VEC(struct cost) costs;
 	struct intern cost_ids;
 };
@@ -38,6 +41,8 @@ static void graph_deinit(struct graph *graph)
 	intern_deinit(&graph->texts);
 	intern_deinit(&graph->names);
 	free(graph->function_names);
+	free(graph->function_files);
+	free(graph->homes);
 	free(graph->calls);
 	vec_deinit(&graph->costs);
 	intern_deinit(&graph->cost_ids);
@@ -79,9 +84,17 @@ static uint32_t node_name(const struct graph *graph, uint32_t node)
 	return node ? graph->function_names[BY_ID(graph->profile->nodes, node)->function] : 0;
 }
 
-static struct error *add_cost(struct graph *graph, struct cost cost)
+/* The cost arises at the line of that node, if it is not 0. */
+static struct error *add_cost(struct graph *graph, uint32_t node, struct cost cost)
 {
-	const uint32_t key[] = { cost.function, cost.callee };
+	if (node) {
+		const uint32_t function = BY_ID(graph->profile->nodes, node)->function;
+
+		cost.file = graph->function_files[function];
+		cost.line = profile_function(graph->profile, function)->line;
+	}
+
+	const uint32_t key[] = { cost.function, cost.callee, cost.file, cost.line };
 	uint32_t id = intern_add(&graph->cost_ids, key, sizeof(key));
 
 	TRY_ALLOC(id);
@@ -105,14 +118,17 @@ static struct error *add_calls(struct graph *graph)
 	TRY_ALLOC(on_stack);
 	for (uint32_t node = graph->calls[0].first_child; node;) {
 		const struct tally total = graph->calls[node].total;
-		struct cost cost = { node_name(graph, BY_ID(graph->profile->nodes, node)->caller),
-				     node_name(graph, node), total.samples, total };
+		const uint32_t caller = BY_ID(graph->profile->nodes, node)->caller;
+		struct cost cost = { .function = node_name(graph, caller),
+				     .callee = node_name(graph, node),
+				     .calls = total.samples,
+				     .tally = total };
 		uint32_t next = graph->calls[node].first_child;
 
 		if (on_stack[cost.callee]++)
 			cost.tally = (struct tally){ 0 };
 		if (cost.function)
-			TRY(add_cost(graph, cost));
+			TRY(add_cost(graph, caller, cost));
 		for (; !next && node; node = BY_ID(graph->profile->nodes, node)->caller) {
 			on_stack[node_name(graph, node)]--;
 			next = graph->calls[node].next_sibling;
@@ -139,8 +155,11 @@ static struct error *add_root_calls(struct graph *graph)
 		const struct tally total = graph->calls[node].total;
 
 		if (is_called[node_name(graph, node)])
-			TRY(add_cost(graph, (struct cost){ root, node_name(graph, node),
-							   total.samples, total }));
+			TRY(add_cost(graph, 0,
+				     (struct cost){ .function = root,
+						    .callee = node_name(graph, node),
+						    .calls = total.samples,
+						    .tally = total }));
 	}
 	return NULL;
 }
@@ -151,16 +170,25 @@ static struct error *sum_costs(struct graph *graph, uint32_t table)
 	struct call_node *calls = graph->calls = calloc(profile->nodes.len + 1, sizeof(*calls));
 
 	graph->function_names = calloc(profile->functions.keys.len + 1, sizeof(uint32_t));
-	TRY_ALLOC(calls && graph->function_names);
-	for (uint32_t id = 1; id <= profile->functions.keys.len; id++)
-		TRY(name_function(graph, profile_function(profile, id),
-				  &graph->function_names[id]));
+	graph->function_files = calloc(profile->functions.keys.len + 1, sizeof(uint32_t));
+	TRY_ALLOC(calls && graph->function_names && graph->function_files);
+	for (uint32_t id = 1; id <= profile->functions.keys.len; id++) {
+		const struct function *function = profile_function(profile, id);
+		AUTO_BUFFER struct buffer file = { 0 };
+
+		TRY(name_function(graph, function, &graph->function_names[id]));
+		append_printable(&file, function->file ?: "");
+		if (file.len)
+			TRY_ALLOC(graph->function_files[id] =
+					  intern_add_string(&graph->texts, buffer_string(&file)));
+	}
 	vec_each(entry, &profile->entries) {
 		if (profile_context(profile, entry->context)->table != table)
 			continue;
 		tally_add(&calls[entry->node].total, entry->tally);
-		TRY(add_cost(graph, (struct cost){ .function = node_name(graph, entry->node),
-						   .tally = entry->tally }));
+		TRY(add_cost(graph, entry->node,
+			     (struct cost){ .function = node_name(graph, entry->node),
+					    .tally = entry->tally }));
 	}
 	for (uint32_t node = (uint32_t)profile->nodes.len; node; node--) {
 		struct call_node *caller = &calls[BY_ID(profile->nodes, node)->caller];
@@ -179,29 +207,56 @@ static int compare_costs(const void *left, const void *right)
 {
 	const struct cost *a = left, *b = right;
 
-	return COMPARE(pair_key(a->function, a->callee), pair_key(b->function, b->callee));
+	return COMPARE(pair_key(a->function, a->file), pair_key(b->function, b->file))
+		       ?: COMPARE(pair_key(a->line, a->callee), pair_key(b->line, b->callee));
+}
+
+/* The costs must be sorted. A function's other files are those of code that was inlined in it. */
+static struct error *find_homes(struct graph *graph)
+{
+	uint64_t most = 0, sum = 0;
+
+	TRY_ALLOC(graph->homes = calloc(graph->names.keys.len + 1, sizeof(*graph->homes)));
+	vec_each(cost, &graph->costs) {
+		const bool is_same =
+			cost > graph->costs.data && cost[-1].function == cost->function;
+
+		most = is_same ? most : 0;
+		sum = (is_same && cost[-1].file == cost->file ? sum : 0) + cost->tally.weight;
+		if (cost->file && sum >= most) {
+			most = sum;
+			graph->homes[cost->function] = cost->file;
+		}
+	}
+	return NULL;
 }
 
 /* Always with its number, so that a name that begins "(1)" is not taken for one. */
-static void put_name(const struct graph *graph, const char *file_key, const char *name_key,
-		     uint32_t id, FILE *to)
+static void put_text(const struct graph *graph, const char *key, uint32_t id, FILE *to)
+{
+	fprintf(to, "%s=(%u) %s\n", key, id, (const char *)intern_get(&graph->texts, id));
+}
+
+/* Readers tell functions apart by file and name, so the image stands in for an unknown file. */
+static void put_name(const struct graph *graph, const char *const keys[3], uint32_t id, FILE *to)
 {
 	const struct name *name = intern_get(&graph->names, id);
 
-	fprintf(to, "%s=(%u) %s\n%s=(%u) %s\n", file_key, name->image,
-		(const char *)intern_get(&graph->texts, name->image), name_key, name->text,
-		(const char *)intern_get(&graph->texts, name->text));
+	put_text(graph, keys[0], name->image, to);
+	put_text(graph, keys[1], graph->homes[id] ?: name->image, to);
+	put_text(graph, keys[2], name->text, to);
 }
 
 static struct error *write_callgrind(const struct profile *profile, FILE *to)
 {
 	CLEANUP(graph_deinit) struct graph graph = { .profile = profile };
 	AUTO_BUFFER struct buffer event = { 0 };
-	uint32_t table = profile_main_table(profile), current = 0;
+	uint32_t table = profile_main_table(profile), current = 0, file = 0;
 	struct tally total = { 0 };
 
 	TRY(sum_costs(&graph, table));
 	vec_sort(&graph.costs, compare_costs);
+	TRY(find_homes(&graph));
 	if (table) {
 		total = BY_ID(profile->tables, table)->shown;
 		append_printable(&event, BY_ID(profile->tables, table)->event);
@@ -217,15 +272,19 @@ static struct error *write_callgrind(const struct profile *profile, FILE *to)
 	vec_each(cost, &graph.costs) {
 		if (cost->function != current) {
 			fputc('\n', to);
-			put_name(&graph, "fl", "fn", cost->function, to);
+			put_name(&graph, (const char *[]){ "ob", "fl", "fn" }, cost->function, to);
+			file = graph.homes[cost->function];
 		}
+		if (cost->file && cost->file != file)
+			put_text(&graph, "fi", file = cost->file, to);
 		current = cost->function;
 		if (cost->callee) {
-			put_name(&graph, "cfi", "cfn", cost->callee, to);
+			put_name(&graph, (const char *[]){ "cob", "cfi", "cfn" }, cost->callee, to);
 			/* With no calls, readers would take the cost for the caller's own. */
 			fprintf(to, "calls=%" PRIu64 " 0\n", MAX(cost->calls, 1));
 		}
-		fprintf(to, "0 %" PRIu64 " %" PRIu64 "\n", cost->tally.weight, cost->tally.samples);
+		fprintf(to, "%u %" PRIu64 " %" PRIu64 "\n", cost->line, cost->tally.weight,
+			cost->tally.samples);
 	}
 	return NULL;
 }
@@ -234,5 +293,6 @@ const struct report_format callgrind_format = {
 	.name = "callgrind",
 	.needs_stacks = true,
 	.is_export = true,
+	.keys = "srcline",
 	.write = write_callgrind,
 };

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "call_graph.h"
+
 #define LIST_FORMAT(name) &name##_format,
 
 static const struct report_format *const report_formats[] = { REPORT_FORMATS(LIST_FORMAT) };
@@ -44,6 +46,8 @@ struct error *profile_write(const struct profile *profile, FILE *to)
 {
 	errno = 0;
 	TRY(profile->request->format->write(profile, to));
+	if (profile->request->has_call_graph)
+		TRY(write_call_graph(profile, to));
 	if (fflush(to) != 0 || ferror(to))
 		return error_system(errno ?: EIO, "cannot write");
 	return NULL;

@@ -30,6 +30,38 @@ static void append_header(struct buffer *text, const struct profile *profile,
 	buffer_printf(text, ":\n");
 }
 
+/*
+ * Readers colour by these names. stackcollapse-perf.pl takes any in brackets for a kernel's, and
+ * Firefox Profiler looks for "kallsyms" and drops a frame whose module has a space.
+ */
+static void append_module(struct buffer *text, const struct profile_image *image,
+			  const struct context *context)
+{
+	const bool is_kernel = image->layer < LAYER_USER;
+	const bool is_unknown = strcmp(image->name, UNKNOWN_NAME) == 0;
+	const char *name = is_kernel || !*image->path ? image->name : image->path;
+	const bool has_brackets = *name == '[' && name[strlen(name) - 1] == ']';
+	AUTO_BUFFER struct buffer bare = { 0 };
+	const size_t start = text->len;
+
+	buffer_append(&bare, name + has_brackets, strlen(name) - (has_brackets ? 2 : 0));
+	if (is_kernel) {
+		buffer_printf(text, "[");
+		append_printable(text, is_unknown || strcmp(name, "vmlinux") == 0
+					       ? "kernel"
+					       : buffer_string(&bare));
+		buffer_printf(text, ".kallsyms]");
+	} else if (strcmp(name, "[jit]") == 0) {
+		buffer_printf(text, "/tmp/perf-%u.map",
+			      context->pid == NO_NUMBER ? 0 : context->pid);
+	} else {
+		append_printable(text, is_unknown ? name : buffer_string(&bare));
+	}
+	for (size_t i = start; i < text->len; i++)
+		if (text->data[i] == ' ')
+			text->data[i] = '_';
+}
+
 static void append_frames(struct buffer *text, const struct profile *profile,
 			  const struct context *context, uint32_t node)
 {
@@ -41,7 +73,7 @@ static void append_frames(struct buffer *text, const struct profile *profile,
 		buffer_printf(text, "\t%16" PRIx64 " ", function->offset);
 		append_printable(text, function_label(profile, function) ?: UNKNOWN_NAME);
 		buffer_printf(text, " (");
-		append_printable(text, *image->path ? image->path : image->name);
+		append_module(text, image, context);
 		buffer_printf(text, ")\n");
 	}
 	if (lacks_root(context))

@@ -1,12 +1,16 @@
 /* pprof's profile.proto, in gzip. A profile's function is a location, and its image a mapping. */
 #include "pprof.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "formats.h"
 #include "formatting.h"
 #include "labels.h"
+
+#define MAPPING_ALIGNMENT UINT64_C(4096)
+#define GO_ID_DIGITS 30
 
 enum wire_type {
 	WIRE_VARINT = 0,
@@ -42,6 +46,9 @@ enum {
 };
 enum {
 	MAPPING_ID = 1,
+	MAPPING_START = 2,
+	MAPPING_LIMIT = 3,
+	MAPPING_OFFSET = 4,
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7
@@ -49,6 +56,7 @@ enum {
 enum {
 	LOCATION_ID = 1,
 	LOCATION_MAPPING = 2,
+	LOCATION_ADDRESS = 3,
 	LOCATION_LINE = 4
 };
 enum {
@@ -71,9 +79,10 @@ struct encoder {
 	const struct profile *profile;
 	const struct pprof_content *content;
 	/* Parca insists on ids that count from 1, in the order of the file. */
-	struct intern locations, mappings;
-	struct intern strings;		  /* id - 1 is the index in the file */
-	struct buffer file, outer, inner; /* messages, by how deep they lie */
+	struct intern locations, mappings, functions;
+	VEC(struct address_range) extents; /* of the mappings' locations */
+	struct intern strings;		   /* id - 1 is the index in the file */
+	struct buffer file, outer, inner;  /* messages, by how deep they lie */
 	struct buffer text;
 };
 
@@ -81,6 +90,8 @@ static void encoder_deinit(struct encoder *encoder)
 {
 	intern_deinit(&encoder->locations);
 	intern_deinit(&encoder->mappings);
+	intern_deinit(&encoder->functions);
+	vec_deinit(&encoder->extents);
 	intern_deinit(&encoder->strings);
 	buffer_deinit(&encoder->file);
 	buffer_deinit(&encoder->outer);
@@ -92,6 +103,12 @@ static void put_number(struct buffer *message, unsigned int field, uint64_t valu
 {
 	buffer_varint(message, field << 3 | WIRE_VARINT);
 	buffer_varint(message, MIN(value, INT64_MAX));
+}
+
+static void put_address(struct buffer *message, unsigned int field, uint64_t address)
+{
+	buffer_varint(message, field << 3 | WIRE_VARINT);
+	buffer_varint(message, address);
 }
 
 static void put_bytes(struct buffer *message, unsigned int field, const void *bytes, size_t size)
@@ -224,10 +241,21 @@ static void put_mapping(struct encoder *encoder, uint32_t id)
 	const struct profile_image *image = profile_image(
 		encoder->profile, *(const uint32_t *)intern_get(&encoder->mappings, id));
 	struct buffer *mapping = &encoder->outer;
+	const struct address_range extent = *BY_ID(encoder->extents, id);
+	const uint64_t start = extent.start & -MAPPING_ALIGNMENT;
 
+	/* Addresses are offsets in the image, as if that were mapped at 0. */
 	put_number(mapping, MAPPING_ID, id);
+	if (extent.end > 1) {
+		put_address(mapping, MAPPING_START, start);
+		put_address(mapping, MAPPING_LIMIT,
+			    saturating_add((extent.end - 1) | (MAPPING_ALIGNMENT - 1), 1));
+		put_address(mapping, MAPPING_OFFSET, start);
+	}
 	put_string(encoder, mapping, MAPPING_FILE, *image->path ? image->path : image->name);
-	if (strcmp(image->build_id, "none") != 0)
+	/* pprof knows only GNU ids, and would refuse the right file. */
+	if (strcmp(image->build_id, "none") != 0 &&
+	    !(image->flags & IMAGE_IS_GO && strlen(image->build_id) == GO_ID_DIGITS))
 		put_string(encoder, mapping, MAPPING_BUILD_ID, image->build_id);
 
 	/* Otherwise pprof would name the locations again, from whatever file is at that path. */
@@ -235,27 +263,94 @@ static void put_mapping(struct encoder *encoder, uint32_t id)
 	put_message(&encoder->file, PROFILE_MAPPING, mapping);
 }
 
+/* 0 if memory ran out. */
+static uint32_t add_mapping(struct encoder *encoder, uint32_t image)
+{
+	const uint32_t id = intern_add(&encoder->mappings, &image, sizeof(image));
+
+	if (id > encoder->extents.len &&
+	    !vec_push(&encoder->extents, (struct address_range){ UINT64_MAX, 0 }))
+		return 0;
+	return id;
+}
+
+static bool is_executable(const struct profile_image *image)
+{
+	return image->layer == LAYER_USER && *image->path == '/' &&
+	       fnmatch("*.so?(.*)", image->name, FNM_EXTMATCH) != 0;
+}
+
+/* Readers take the first mapping for the program. That is the one in whose stacks most time went.
+ */
+static struct error *add_main_program(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+	AUTO_FREE uint64_t *weights = calloc(profile->images.keys.len + 1, sizeof(*weights));
+	AUTO_FREE bool *is_program = calloc(profile->images.keys.len + 1, sizeof(*is_program));
+	const size_t depth =
+		encoder->content->max_depth ? encoder->content->max_depth - 2 : SIZE_MAX;
+	uint32_t best = 0;
+
+	TRY_ALLOC(weights && is_program);
+	for (uint32_t id = 1; id <= profile->images.keys.len; id++)
+		is_program[id] = is_executable(profile_image(profile, id));
+	for (size_t i = 0; i < encoder->content->count; i++) {
+		const struct pprof_sample *sample = &encoder->content->samples[i];
+		uint32_t node = sample->entry->node, image = 0;
+
+		for (size_t left = depth; node && left && !is_program[image]; left--) {
+			image = profile_function(profile, BY_ID(profile->nodes, node)->function)
+					->image;
+			node = BY_ID(profile->nodes, node)->caller;
+		}
+		if (is_program[image] && (weights[image] += sample->tally.weight) > weights[best])
+			best = image;
+	}
+	TRY_ALLOC(!best || add_mapping(encoder, best));
+	return NULL;
+}
+
+/* Gives its id, and writes it if it is new. */
+static uint32_t put_function(struct encoder *encoder, const struct function *function)
+{
+	AUTO_BUFFER struct buffer key = { 0 };
+	const size_t known = encoder->functions.keys.len;
+
+	append_function_name(&key, encoder->profile, function);
+	buffer_printf(&key, "%c%u %s", 0, function->image, function->file ?: "");
+
+	const uint32_t id = key.failed ? 0 : intern_add(&encoder->functions, key.data, key.len);
+
+	encoder->file.failed |= !id;
+	if (id <= known)
+		return id;
+	put_number(&encoder->outer, FUNCTION_ID, id);
+	put_string(encoder, &encoder->outer, FUNCTION_NAME, buffer_string(&key));
+	put_string(encoder, &encoder->outer, FUNCTION_FILE, function->file ?: "");
+	put_message(&encoder->file, PROFILE_FUNCTION, &encoder->outer);
+	return id;
+}
+
 static void put_location(struct encoder *encoder, uint32_t id)
 {
 	const struct pprof_location *location = intern_get(&encoder->locations, id);
 	const struct function only_named = { .symbol = location->name };
 	const struct function *function = location->function ?: &only_named;
-	const uint32_t mapping =
-		function->image ? intern_add(&encoder->mappings, &function->image, sizeof(uint32_t))
-				: 0;
-	AUTO_BUFFER struct buffer name = { 0 };
+	const uint32_t mapping = function->image ? add_mapping(encoder, function->image) : 0;
 
-	append_function_name(&name, encoder->profile, function);
-	put_number(&encoder->outer, FUNCTION_ID, id);
-	put_string(encoder, &encoder->outer, FUNCTION_NAME, buffer_string(&name));
-	put_string(encoder, &encoder->outer, FUNCTION_FILE, function->file ?: "");
-	put_message(&encoder->file, PROFILE_FUNCTION, &encoder->outer);
-	encoder->file.failed |= name.failed || (function->image && !mapping);
+	encoder->file.failed |= function->image && !mapping;
+	if (mapping) {
+		struct address_range *extent = BY_ID(encoder->extents, mapping);
 
+		extent->start = MIN(extent->start, function->offset);
+		extent->end = MAX(extent->end, saturating_add(function->offset, 1));
+	}
+	put_number(&encoder->inner, LINE_FUNCTION, put_function(encoder, function));
+	put_number(&encoder->inner, LINE_NUMBER, function->line);
 	put_number(&encoder->outer, LOCATION_ID, id);
 	put_number(&encoder->outer, LOCATION_MAPPING, mapping);
-	put_number(&encoder->inner, LINE_FUNCTION, id);
-	put_number(&encoder->inner, LINE_NUMBER, function->line);
+	if (function->offset)
+		put_address(&encoder->outer, LOCATION_ADDRESS, function->offset);
 	put_message(&encoder->outer, LOCATION_LINE, &encoder->inner);
 	put_message(&encoder->file, PROFILE_LOCATION, &encoder->outer);
 }
@@ -296,8 +391,10 @@ struct error *pprof_encode(const struct profile *profile, const struct pprof_con
 		put_types(&encoder, content->table, content->type);
 	for (size_t i = 0; i < content->count; i++)
 		put_sample(&encoder, &content->samples[i]);
+	TRY(add_main_program(&encoder));
 	for (uint32_t id = 1; id <= encoder.locations.keys.len; id++)
 		put_location(&encoder, id);
+	TRY_ALLOC(!encoder.file.failed);
 	for (uint32_t id = 1; id <= encoder.mappings.keys.len; id++)
 		put_mapping(&encoder, id);
 	put_number(&encoder.file, PROFILE_TIME, content->span.start);
@@ -339,6 +436,7 @@ const struct report_format pprof_format = {
 	.needs_stacks = true,
 	.is_export = true,
 	.is_binary = true,
+	.needs_addresses = true,
 	.keys = "vcpu,srcline",
 	.write = write_pprof,
 };

@@ -7,17 +7,41 @@
 #include "json_text.h"
 #include "stack_tree.h"
 
-static struct error *put_stacks(struct stack_tree *tree, FILE *to)
+/* Samples that follow one another with one stack. */
+struct stack_run {
+	uint32_t branch;
+	uint64_t weight;
+};
+
+typedef VEC(struct stack_run) stack_run_vec;
+
+static void stack_run_vec_deinit(stack_run_vec *runs)
+{
+	vec_deinit(runs);
+}
+
+static struct error *list_runs(const struct stack_tree *tree, stack_run_vec *runs)
+{
+	vec_each(sample, &tree->profile->timeline.samples) {
+		const uint32_t branch = *BY_ID(*tree->entry_branches, sample->entry);
+
+		if (branch && runs->len && runs->data[runs->len - 1].branch == branch)
+			runs->data[runs->len - 1].weight += sample->weight;
+		else if (branch)
+			TRY_ALLOC(vec_push(runs, (struct stack_run){ branch, sample->weight }));
+	}
+	return NULL;
+}
+
+static struct error *put_stacks(struct stack_tree *tree, const stack_run_vec *runs, FILE *to)
 {
 	const struct branch *branches = tree->branches.data;
 	u32_vec *path = &tree->path;
 	size_t count = 0;
 
-	vec_each(branch, &tree->branches) {
-		if (tally_is_empty(branch->tally))
-			continue;
-		for (const struct branch *at = branch; at != branches; at = &branches[at->parent])
-			TRY_ALLOC(vec_push(path, at->label - 1));
+	vec_each(run, runs) {
+		for (uint32_t id = run->branch; id; id = branches[id].parent)
+			TRY_ALLOC(vec_push(path, branches[id].label - 1));
 		json_begin_item(count++, 3, to);
 		for (char separator = '['; path->len; separator = ',')
 			fprintf(to, "%c%u", separator, path->data[--path->len]);
@@ -28,25 +52,28 @@ static struct error *put_stacks(struct stack_tree *tree, FILE *to)
 
 static struct error *put_profile(struct stack_tree *tree, const struct table *table, FILE *to)
 {
+	CLEANUP(stack_run_vec_deinit) stack_run_vec runs = { 0 };
 	size_t count = 0;
 
+	TRY(list_runs(tree, &runs));
 	fputs("\n  {\"type\": \"sampled\", ", to);
 	json_field("name", table->event, to);
 	json_field("unit", unit_is_time(table->unit) ? "nanoseconds" : "none", to);
 	fprintf(to, "\"startValue\": 0, \"endValue\": %" PRIu64 ", \"samples\": [",
 		table->shown.weight);
-	TRY(put_stacks(tree, to));
+	TRY(put_stacks(tree, &runs, to));
 	fputs("],\n  \"weights\": [", to);
-	vec_each(branch, &tree->branches)
-		if (!tally_is_empty(branch->tally))
-			fprintf(to, "%s%" PRIu64, count++ ? "," : "", branch->tally.weight);
+	vec_each(run, &runs)
+		fprintf(to, "%s%" PRIu64, count++ ? "," : "", run->weight);
 	fputs("]}", to);
 	return NULL;
 }
 
 static struct error *write_speedscope(const struct profile *profile, FILE *to)
 {
-	CLEANUP(stack_tree_deinit) struct stack_tree tree = { .profile = profile };
+	CLEANUP(u32_vec_deinit) u32_vec entry_branches = { 0 };
+	CLEANUP(stack_tree_deinit)
+	struct stack_tree tree = { .profile = profile, .entry_branches = &entry_branches };
 	uint32_t table = profile_main_table(profile);
 
 	TRY(stack_tree_build(&tree));
@@ -70,5 +97,6 @@ const struct report_format speedscope_format = {
 	.name = "speedscope",
 	.needs_stacks = true,
 	.is_export = true,
+	.times = TIMES_OF_SAMPLES,
 	.write = write_speedscope,
 };

@@ -164,6 +164,8 @@ static struct error *add_entry(struct stack_tree *tree, const struct entry *entr
 		*BY_ID(tree->hints, node) = (struct placement_hint){ base, branch };
 	}
 	tally_add(&tree->branches.data[branch].tally, entry->tally);
+	if (tree->entry_branches)
+		tree->entry_branches->data[entry - profile->entries.data] = branch;
 	return NULL;
 }
 
@@ -265,6 +267,8 @@ struct error *stack_tree_build(struct stack_tree *tree)
 		  vec_resize(&tree->function_labels, profile->functions.keys.len) &&
 		  vec_resize(&tree->context_bases, profile->contexts.keys.len) &&
 		  vec_resize(&tree->hints, profile->nodes.len));
+	if (tree->entry_branches)
+		TRY_ALLOC(vec_resize(tree->entry_branches, profile->entries.len));
 	vec_each(entry, &profile->entries)
 		if (profile_context(profile, entry->context)->table == table)
 			TRY(add_entry(tree, entry));

@@ -23,11 +23,13 @@ struct label_use {
 	uint32_t plain;	   /* if several images have the name: the label without an image */
 };
 
-/* Set the first two fields, and leave the rest zero. */
+/* Set the first three fields, and leave the rest zero. */
 struct stack_tree {
 	const struct profile *profile;
-	bool is_folded;	      /* labels have no ';', domains have no names, and layers are merged */
-	struct intern labels; /* printable */
+	bool is_folded; /* labels have no ';', domains have no names, and layers are merged */
+	u32_vec *entry_branches; /* if not NULL, gets where each entry of the table ends, by id - 1
+				  */
+	struct intern labels;	 /* printable */
 	VEC(struct branch) branches; /* indexed by id; 0 is the root, and has no label */
 	struct map forks;
 	u32_vec function_labels;

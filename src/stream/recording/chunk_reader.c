@@ -54,7 +54,7 @@ static struct error *not_a_recording(const struct chunk_reader *chunks)
 	if (memcmp(start, CHUNK_MAGIC, got) == 0)
 		return error_new("the recording is damaged or cut short before any of its data");
 	if (memcmp(start, PERF_MAGIC, sizeof(start)) == 0)
-		return error_new("not an xprof recording but perf's; read it with perf report");
+		return error_new("not an xprof recording but perf's; convert it with xprof import");
 	return error_new("not an xprof recording; make one with xprof record");
 }
 

@@ -113,6 +113,15 @@ static struct error *open_directly(struct output *output)
 	return NULL;
 }
 
+static struct error *take_standard_output(struct output *output)
+{
+	if (isatty(STDOUT_FILENO))
+		return error_new("a recording would garble the terminal; give -o a file's name");
+	output->is_direct = output->published = true;
+	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	return output->fd < 0 ? cannot_create(output, errno) : NULL;
+}
+
 static struct error *name_draft(struct output *output)
 {
 	AUTO_FREE char *folder = folder_of(output->target);
@@ -177,6 +186,8 @@ struct error *output_init(struct output *output, const char *path, enum output_k
 			  void (*tell_user)(const char *line))
 {
 	*output = (struct output){ .fd = -1, .kind = kind, .path = path, .tell_user = tell_user };
+	if (kind == OUTPUT_RECORDING && strcmp(path, STANDARD_OUTPUT) == 0)
+		return take_standard_output(output);
 	TRY(examine(output));
 	if (output->is_direct) {
 		TRY(open_directly(output));
