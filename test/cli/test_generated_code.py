@@ -63,10 +63,14 @@ def test_forked_children_keep_their_names(run, step):
     assert_all_in(run(step, "fork", "run=0.05", "fork", "run=0.05"), "inherited")
 
 
-def test_a_childs_own_name_comes_before_its_parents(run):
-    report = run(line("parents"), "fork", line("own"), "run=0.05", "shell=rm /tmp/perf-$PPID.map")
+@pytest.mark.parametrize("steps", [(line("own"), "run=0.05"), ("run=0.05", line("own"))],
+                         ids=["at once", "from a buffer"])
+def test_a_childs_own_name_comes_before_its_parents(xprof, run, steps):
+    report = run(line("parents"), "fork", *steps, "shell=echo $PPID >child")
+    os.unlink(f"/tmp/perf-{int((xprof.folder / 'child').read_text())}.map")
 
     assert "parents" not in report.table.symbols(image=JIT)
+    assert report.table.total("samples", image=JIT) > 50
 
 
 @pytest.mark.parametrize("steps", [("bridge=odd", "dump=stub"), ("bridge=bare", line("py::f")),

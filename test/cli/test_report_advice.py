@@ -23,8 +23,10 @@ def only_note(xprof, recording, *options):
 @pytest.mark.parametrize("cut, how, size, image, imported, advised", [
     (END_OF_COPY, COPIES, 8192, {}, False, ["raise --stack-size"]),
     (END_OF_COPY, COPIES, 8192, {}, True, ["--call-graph=dwarf"]),
-    (END_OF_COPY, COPIES, 65528, {}, False, ["-fno-omit-frame-pointer", "--call-graph=fp"]),
-    (END_OF_COPY, COPIES, 65528, GO, False, ["--call-graph=fp"]),
+    (END_OF_COPY, COPIES, 65528, {}, False, ["-fno-omit-frame-pointer"]),
+    (END_OF_COPY, COPIES, 65528, {}, True, ["-fno-omit-frame-pointer", "--call-graph=fp"]),
+    (END_OF_COPY, COPIES, 65528, GO, False, []),
+    (END_OF_COPY, COPIES, 65528, GO, True, ["--call-graph=fp"]),
     (NO_TABLE, COPIES, 65528, {}, False, ["-fasynchronous-unwind-tables"]),
     (NO_TABLE, COPIES, 65528, NO_FILE, False, []),
     (NO_MAPPING, COPIES, 65528, NO_FILE, False, []),

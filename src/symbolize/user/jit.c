@@ -52,6 +52,7 @@ struct jit_code {
 	size_t ancestors;
 	struct jit_rules rules; /* without an arch if none are wanted */
 	bool is_timed;
+	bool is_live; /* an import has judged the maps that came after it */
 	uint64_t updated_at;
 	uint64_t active_at; /* when it was last sampled, or a file of its grew */
 	uint64_t horizon;   /* later samples are not expected to be older */
@@ -129,6 +130,7 @@ struct jit_code *jit_code_create(const struct file_finder *finder, struct writer
 		return NULL;
 	code->link = finder->link;
 	code->pid = owner->pid;
+	code->is_live = !origin_is_past(&finder->origin);
 	code->sources[JITDUMP].file.has_times = is_timed;
 	code->sources[PERF_MAP].file.stale_until = is_timed ? owner->stale_until : 0;
 	if (parent && parent->ancestors < MAX_ANCESTORS) {
@@ -462,7 +464,7 @@ static void describe_unnamed(struct jit_code *code)
 	struct image_def *image = &code->unnamed.def;
 
 	image->why_unnamed = explain(code);
-	if (image->pid || !code->link || !(code->facts.own_pid || ask_for_facts(code)))
+	if (image->pid || !code->is_live || !(code->facts.own_pid || ask_for_facts(code)))
 		return;
 	image->pid = code->pid;
 	image->own_pid = code->facts.own_pid;
@@ -509,6 +511,38 @@ static struct image *image_of(const struct jit_code *code, struct jit_source *so
 	return image;
 }
 
+/*
+ * Copies an ancestor's function into the process's own table, where its own entries can contradict
+ * it. After a fork, the two may each put other code at one address.
+ */
+static bool inherit(struct jit_code *code, uint64_t address)
+{
+	const struct jit_function *function = NULL;
+	struct jit_heritage from = { .code = code };
+	struct jit_source *source = NULL;
+	bool unsure = false;
+
+	while (!function && !unsure && from.code->heritage.code) {
+		from = from.code->heritage;
+		function = find(from.code, address, from.forked_at, &source, &unsure);
+	}
+	if (!function || function->known_by > from.read_at)
+		return false;
+
+	struct jit_table *own = &code->sources[source - from.code->sources].file.table;
+	struct jit_function copy = *function;
+
+	if (jit_table_has_rival(own, 0, copy.name, copy.start, copy.start + copy.size - 1,
+				UINT64_MAX))
+		return false;
+	copy.not_before = copy.known_by = code->heritage.forked_at;
+	copy.generation = 0;
+
+	AUTO_ERROR struct error *error = jit_table_add(own, copy);
+
+	return !error;
+}
+
 bool jit_code_locate(struct jit_code *code, uint64_t address, uint64_t time, bool has_no_file,
 		     struct location *location)
 {
@@ -523,26 +557,13 @@ bool jit_code_locate(struct jit_code *code, uint64_t address, uint64_t time, boo
 		read_files(code, false);
 
 	struct jit_function *function = find(code, address, time, &source, &unsure);
-	struct jit_code *owner = code;
-	uint64_t owned_at = time;
 
-	/* After a fork, the two may each put other code at one address. */
-	while (!function && !unsure && owner->heritage.code) {
-		const struct jit_heritage heritage = owner->heritage;
+	if (!function && !unsure && code->heritage.code && inherit(code, address))
+		function = find(code, address, time, &source, &unsure);
 
-		owner = heritage.code;
-		owned_at = heritage.forked_at;
-		function = find(owner, address, owned_at, &source, &unsure);
-		if (unsure || (function && function->known_by > heritage.read_at)) {
-			function = NULL;
-			unsure = false;
-			break;
-		}
-	}
+	struct image *image = function ? image_of(code, source, function) : NULL;
 
-	struct image *image = function ? image_of(owner, source, function) : NULL;
-
-	if (image && !claim(owner, source, function, address, owned_at, false))
+	if (image && !claim(code, source, function, address, time, false))
 		image = NULL;
 	if (!image && has_no_file)
 		image = unsure ? &code->unsure : await_name(code, address, time);
