@@ -201,8 +201,10 @@ These need root, in dom0.
 
 *--guest-freq* _hz_
 	The rate for guests, whatever it costs them. Without it, vcpu samples at up
-	to 199 Hz and slows down to keep each guest paused for under 2% of its time.
-	The rate and the cost are printed at the end.
+	to 199 Hz. It slows down for idle guests, to keep each guest paused for under
+	2% of its time, and to keep all polling under 5% of one dom0 CPU. The rate and
+	the cost are printed at the end, and the report says if a given rate was not
+	reached.
 
 *--guest-memory*=on|off
 	With *off*, only registers are read: there are no tasks or stacks, and images

@@ -310,6 +310,7 @@ static uint64_t take_group(struct capture *capture, struct group *group)
 	struct xen *xen = capture->xen;
 	struct register_reader *reader = &capture->buffers->reader;
 	struct buffer *samples = &capture->buffers->samples;
+	const size_t count = group->count;
 	const bool wants_stacks = is_worth_a_pause(capture);
 	const struct xen_domctl *pause = NULL;
 	struct xen_domctl *states[VCPUS_PER_READ];
@@ -320,7 +321,7 @@ static uint64_t take_group(struct capture *capture, struct group *group)
 		return 0;
 	if (wants_stacks && !xen->options->is_trial)
 		pause = guard_add_pause(&xen->guard, &reader->batch, &capture->guest->key);
-	for (size_t i = 0; i < group->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		register_reader_add(reader, capture->guest, group->requests[i].vcpu);
 		/* One that has blocked since the poll began would give its work to the idle loop.
 		 */
@@ -334,10 +335,10 @@ static uint64_t take_group(struct capture *capture, struct group *group)
 	xen_batch_run(&reader->batch);
 
 	/* Without a pause, Xen stops each vCPU for its own call only. */
-	uint64_t stood_still = (monotonic_ns() - start) / group->count;
+	uint64_t stood_still = (monotonic_ns() - start) / MAX(count, 1);
 
 	group->is_paused = pause && guard_has_paused(&xen->guard, &reader->batch, pause);
-	for (size_t i = 0; i < group->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct registers registers;
 
 		group->requests[i].taken =
