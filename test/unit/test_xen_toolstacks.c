@@ -47,9 +47,10 @@ static void a_name_may_have_commas(void **state UNUSED)
 static struct domain_info listed_as(const char *uuid)
 {
 	struct xen_domctl_getdomaininfo listed = { .domain = 7, .cpu_time = NS_PER_S };
+	const struct xen_handles handles = { .release.domain_info_bytes = sizeof(listed) };
 
 	memcpy(listed.handle, uuid, sizeof(listed.handle));
-	return domain_info_at(&(struct xen_handles){ 0 }, &listed, 0);
+	return domain_info_at(&handles, &listed, 0);
 }
 
 static void a_guest_stays_itself_when_xapi_changes_its_uuid(void **state UNUSED)
