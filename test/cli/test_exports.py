@@ -128,7 +128,8 @@ def test_addresses_lines_and_the_main_program(xprof, programs):
     mapping = protobuf(profile[3][0])
     places = {location[3][0]: protobuf(location[4][0])[2][0]
               for location in map(protobuf, profile[4]) if location[2] == [1]}
-    truth = {address: chain[0][1] for address, chain in zip(places, addr2line(program, list(places)))
+    truth = {address: chain[0][1]
+             for address, chain in zip(places, addr2line(program, list(places)))
              if places[address]}
 
     assert profile[6][mapping[5][0]].decode() == str(program)

@@ -45,7 +45,8 @@ def test_a_perf_map_as_programs_write_it(run, text):
     assert_all_in(run(f"map={text}", "run=0.1"), "a name; with (spaces)")
 
 
-@pytest.mark.parametrize("bad", ["10 5 %070000d\n", "10 5 %0200000d\n", "%070000d\n", "10 5 a%cb\n"],
+@pytest.mark.parametrize("bad",
+                         ["10 5 %070000d\n", "10 5 %0200000d\n", "%070000d\n", "10 5 a%cb\n"],
                          ids=["long", "longer", "no name", "odd byte"])
 def test_a_bad_line_costs_only_itself(run, bad):
     assert_all_in(run(f"map={bad}", line("good"), f"map={bad}", "run=0.05"), "good")
@@ -91,7 +92,8 @@ def test_stacks_lead_through_code_that_is_described(xprof, programs, steps):
                                          ("mv $MAP real; ln -s $PWD/real $MAP", None),
                                          pytest.param("chown 65534 $MAP", None, marks=needs_root)])
 def test_a_perf_map_written_after_the_recording(xprof, programs, spoil, name):
-    said = xprof.record(*QUICK, "--", programs.build("jit"), "run=0.05", "shell=cp /proc/$PPID/maps .")
+    said = xprof.record(*QUICK, "--", programs.build("jit"), "run=0.05",
+                        "shell=cp /proc/$PPID/maps .")
     (start,) = (text.split("-")[0] for text in (xprof.folder / "maps").read_text().splitlines()
                 if " rwxp " in text)
     path = Path(said.stdout.strip())

@@ -77,7 +77,8 @@ def test_split_dwarf(xprof, program, tmp_path):
     assert_agreement(xprof, built, program)
 
 
-@pytest.mark.parametrize("compiler, version, packer", [("g++", 4, "dwp"), ("clang++", 5, "llvm-dwp")])
+@pytest.mark.parametrize("compiler, version, packer",
+                         [("g++", 4, "dwp"), ("clang++", 5, "llvm-dwp")])
 def test_split_dwarf_in_a_package(xprof, tmp_path, compiler, version, packer):
     (tmp_path / "first.cc").write_text("int first(int n) { while (n % 7) n *= 3; return n; }")
     options = (compiler, "-O2", f"-gdwarf-{version}", "first.cc", SOURCES / "inlined.cc")

@@ -54,7 +54,8 @@ def test_a_recording_goes_through_a_pipe_apart_from_the_commands_output(xprof, p
                             f"{xprof.path} report -i - --format=json", shell=True, check=True,
                             cwd=xprof.folder, capture_output=True, text=True)
 
-    assert '"image": "split"' in result.stdout and "damage" not in str(json.loads(result.stdout)["warnings"])
+    assert '"image": "split"' in result.stdout
+    assert "damage" not in str(json.loads(result.stdout)["warnings"])
     assert result.stderr.startswith("said\n") and not list(xprof.folder.iterdir())
 
 

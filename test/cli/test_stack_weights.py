@@ -77,5 +77,5 @@ def test_callgrind_counts_a_recursion_once(xprof, is_inclusive):
     truth = Counter()
     for stack, (weight,) in weights.items():
         truth.update(dict.fromkeys(stack if is_inclusive else stack[-1], weight))
-    assert {name: int(cost)
-            for cost, name in re.findall(r"^ *([1-9]\d*) .* app:(\w) \[app\]$", text, re.M)} == truth
+    rows = re.findall(r"^ *([1-9]\d*) .* app:(\w) \[app\]$", text, re.M)
+    assert {name: int(cost) for cost, name in rows} == truth

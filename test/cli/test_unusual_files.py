@@ -60,7 +60,8 @@ def test_a_go_program_is_known_again_by_gos_own_build_id(xprof, programs):
 
 
 def exported_stacks(programs):
-    return programs.build("stacks", "-fomit-frame-pointer", "-Dstatic=", "-fgnu89-inline", "-rdynamic", "-s")
+    return programs.build("stacks", "-fomit-frame-pointer", "-Dstatic=", "-fgnu89-inline",
+                          "-rdynamic", "-s")
 
 
 def assert_named_and_whole(xprof, program):
@@ -79,7 +80,8 @@ def test_with_section_headers_that_mislead(xprof, programs, damage):
     (table,) = struct.unpack_from("<Q", whole, 40)
     if damage == "renumbered":
         # As when a tool has dropped an earlier section: symbols then point at the next one.
-        (symbols,) = (struct.unpack_from("<QQ", whole, at + 24) for at in range(table, len(whole), 64)
+        (symbols,) = (struct.unpack_from("<QQ", whole, at + 24)
+                      for at in range(table, len(whole), 64)
                       if whole[at + 4] == 11 and not whole[at + 7])
         for at in range(symbols[0] + 6, sum(symbols), 24):
             whole[at] += whole[at] != 0
@@ -93,8 +95,7 @@ def test_with_section_headers_that_mislead(xprof, programs, damage):
 
 @pytest.mark.parametrize("code, innermost", [("same", "moved"), ("other", "[jit]")])
 @pytest.mark.parametrize("attached", [False, True], ids=["started", "attached"])
-def test_anonymous_memory_is_named_only_if_it_is_a_copy_of_the_text(xprof, programs, code, innermost,
-                                                                    attached):
+def test_only_a_true_copy_of_the_text_is_named(xprof, programs, code, innermost, attached):
     program = programs.build("remapper")
     if attached:
         job = xprof.spawn(program, code, 60, stdout=subprocess.PIPE)
@@ -118,7 +119,8 @@ def test_an_import_knows_a_build_id_that_perf_cut_short(xprof, programs):
 
 
 def test_a_function_goes_by_any_alias(xprof, programs):
-    xprof.record(*QUICK, "--", programs.build("stacks", "-Wl,--defsym=__libc_leaf=leaf"), "deep1", 0.05)
+    program = programs.build("stacks", "-Wl,--defsym=__libc_leaf=leaf")
+    xprof.record(*QUICK, "--", program, "deep1", 0.05)
     xprof.check("archive", "--symbol=__libc_leaf", "-o", "kept")
 
     assert xprof.report("-i", "kept", "--symbol=__libc_leaf").table.symbols() == {"leaf"}

@@ -15,7 +15,8 @@ static void read_go_lines(const struct elf_file *file)
 		AUTO_ERROR struct error *error = go_lines_find(lines, code.address + at, &chain);
 
 		if (!error && chain.places->file)
-			error = go_lines_marks(lines, code.address + at, chain.places->file, &marks);
+			error = go_lines_marks(lines, code.address + at, chain.places->file,
+					       &marks);
 	}
 	vec_deinit(&marks);
 }

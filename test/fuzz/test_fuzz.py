@@ -56,8 +56,8 @@ def line_seeds(programs, folder):
                                            "str_offsets.dwo")]
     subprocess.run(["objcopy", *(f"--dump-section={name}={name}" for name in names), "package"],
                    cwd=folder, check=True)
-    subprocess.run(["objcopy", *(f"--add-section={name}={name}" for name in names), program, "both"],
-                   cwd=folder, check=True)
+    subprocess.run(["objcopy", *(f"--add-section={name}={name}" for name in names), program,
+                    "both"], cwd=folder, check=True)
     return [*go_seeds(programs), (folder / "both").read_bytes()]
 
 
@@ -65,6 +65,8 @@ def guest_file_seeds(programs, folder):
     files = [*unwind_seeds(programs, folder), b"7f0000000000 100 first\n7f0000000100 80 next\n"]
     return [bytes([maple, 1]) + struct.pack("<HBQ", 0x1ff, 0, 0) + file
             for file in files for maple in (0, 1)]
+
+
 def jit_seeds(programs, folder):
     subprocess.run([programs.build("jit"), "bridge=odd", "dump=stub", "move"], cwd=folder,
                    check=True, capture_output=True)

@@ -11,6 +11,7 @@ import pytest
 from support.programs import SOURCES
 
 STACKS = ("-e", "cpu-clock:u", "-g")
+FROM_MAIN = "^work;runtime.goexit[^;]*;runtime.main;main.main;"
 STRIPPED = "-ldflags=-s -w"
 # Debian 12's Python is too old for -X perf.
 PYTHON = shutil.which("python3.13") or shutil.which("python3.12")
@@ -52,7 +53,7 @@ def test_stripped_go(xprof, build_go, flags):
     (xprof.folder / "elsewhere").mkdir()
     program.rename(xprof.folder / "elsewhere/renamed")
 
-    assert share(xprof, "", r"^work;runtime.goexit;runtime.main;main.main;main.plain;main.grind$") > 90
+    assert share(xprof, "", FROM_MAIN + "main.plain;main.grind$") > 90
     rows = xprof.report("--inline", "--children", "--sort=symbol,srcline", "--image-path",
                         "elsewhere").table.rows
     assert {(row["symbol"], row["srcline"]) for row in rows} >= {
@@ -61,14 +62,15 @@ def test_stripped_go(xprof, build_go, flags):
 
 @pytest.mark.parametrize("kind, among, callers", [
     ("system", "runtime.systemstack", r"main.asker;(runtime.Stack|\[cut\]);runtime.systemstack"),
-    ("c", "c_leaf", r"main.callsC;main._Cfunc_c_outer[^;]*;(runtime.cgocall|\[cut\]);runtime.asmcgo"),
+    ("c", "c_leaf",
+     r"main.callsC;main._Cfunc_c_outer[^;]*;(runtime.cgocall|\[cut\]);runtime.asmcgo"),
     ("deep", "main.grind", r"(main.descend;){60}main.grind"),
 ])
 def test_gos_stacks_reach_their_goroutines_root(xprof, build_go, kind, among, callers):
     program = build_go(xprof.folder, sources=("work.go", "calls_c.go"))
     xprof.record(*STACKS, "--", program, kind)
 
-    assert share(xprof, among, r"^work;runtime.goexit[^;]*;runtime.main;main.main;.*" + callers) > 90
+    assert share(xprof, among, FROM_MAIN + ".*" + callers) > 90
 
 
 def java(xprof, *options):
@@ -116,8 +118,8 @@ def test_node_is_told_what_its_interpreter_needs(xprof):
     script = ("function leaf(x) { for (let i = 0; i < 9; i++) x = (x + i) % 7; return x; }"
               "for (let i = 0; i < 2e6; i++) leaf(i); console.log(process.pid)")
     for options in ((), ("--interpreted-frames-native-stack",)):
-        said = xprof.record(*STACKS, "--", "node", "--perf-basic-prof", "--no-opt", "--no-sparkplug",
-                            *options, "-e", script)
+        said = xprof.record(*STACKS, "--", "node", "--perf-basic-prof", "--no-opt",
+                            "--no-sparkplug", *options, "-e", script)
         os.unlink(f"/tmp/perf-{said.stdout.strip()}.map")
         assert xprof.report().warns("--interpreted-frames-native-stack") != bool(options)
     # The handlers of its bytecodes are jumped to, so they stand in its place for most of the time.

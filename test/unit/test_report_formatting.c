@@ -140,7 +140,8 @@ static void a_long_name_is_demangled_and_keeps_its_end(void **state UNUSED)
 
 		buffer_printf(&name, "_ZN5TableI");
 		for (int i = 0; i < rows * 100; i++)
-			buffer_printf(&name, "%s4cell%s", i % 100 ? "" : "J", i % 100 < 99 ? "" : "E");
+			buffer_printf(&name, "%s4cell%s", i % 100 ? "" : "J",
+				      i % 100 < 99 ? "" : "E");
 		buffer_printf(&name, "E4scanEv");
 		demangle(buffer_string(&name), &out);
 		assert_int_equal(out.len, MIN(rows * 600 + 11, DEMANGLED_MAX_BYTES));

@@ -1,4 +1,4 @@
-/* Finds a unit's parts by a package's index, and gives them to libdw as a file that is not split. */
+/* Finds a unit's parts by a package's index, and gives them to libdw as an ordinary file. */
 #include "dwarf_package.h"
 
 #include <dwarf.h>
@@ -128,9 +128,10 @@ static struct unit_headers *make_headers(uint32_t machine)
 	char *end = headers->names;
 
 	for (enum unit_part part = 0; part < PART_COUNT; part++) {
-		headers->sections[2 + part] = (Elf64_Shdr){
-			.sh_name = (uint32_t)(++end - headers->names), .sh_type = SHT_PROGBITS, .sh_size = 1
-		};
+		headers->sections[2 + part] =
+			(Elf64_Shdr){ .sh_name = (uint32_t)(++end - headers->names),
+				      .sh_type = SHT_PROGBITS,
+				      .sh_size = 1 };
 		end = stpcpy(end, part_names[part].name);
 	}
 	return headers;
@@ -151,7 +152,8 @@ static bool open_dwarf(struct packaged_unit *unit, const struct cursor *parts)
 	unit->elf = elf_memory(unit->headers, sizeof(struct unit_headers));
 	for (enum unit_part part = 0; unit->elf && part < PART_COUNT; part++) {
 		Elf_Scn *section = elf_getscn(unit->elf, 2 + part);
-		Elf_Data *const views[] = { elf_getdata(section, NULL), elf_rawdata(section, NULL) };
+		Elf_Data *const views[] = { elf_getdata(section, NULL),
+					    elf_rawdata(section, NULL) };
 
 		for (size_t i = 0; i < ARRAY_LEN(views) && views[i]; i++) {
 			views[i]->d_buf = (void *)(uintptr_t)parts[part].at;
@@ -168,8 +170,14 @@ static bool open_dwarf(struct packaged_unit *unit, const struct cursor *parts)
  */
 static bool replace_root(struct packaged_unit *unit, Dwarf_Die *skeleton, struct cursor *parts)
 {
-	static const uint8_t form[] = { DW_TAG_compile_unit, DW_CHILDREN_yes, DW_AT_low_pc,
-					DW_FORM_addr, DW_AT_producer, DW_FORM_string, 0, 0 };
+	static const uint8_t form[] = { DW_TAG_compile_unit,
+					DW_CHILDREN_yes,
+					DW_AT_low_pc,
+					DW_FORM_addr,
+					DW_AT_producer,
+					DW_FORM_string,
+					0,
+					0 };
 	Dwarf_Addr low = 0;
 	Dwarf_Half version;
 	Dwarf_Die child;

@@ -1,15 +1,11 @@
 /* Names JIT code from a process's files, also after its samples, and withdraws stale names. */
 #include "jit.h"
 
-#include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 
-#include "jit_claims.h"
-#include "jit_rules.h"
+#include "jit_state.h"
 
 #define IMAGE_NAME "[jit]"
-#define MAX_ANCESTORS 16
 #define BEFORE_ANY_FILE 1	  /* at that time, any of an address's names may be the one */
 #define DISORDER (10 * NS_PER_MS) /* of samples' times */
 /*
@@ -20,54 +16,6 @@
 #define LONGEST_REST (60 * NS_PER_S)
 #define LONGEST_REST_WITH_FILE NS_PER_S
 
-/* In order of trust. */
-enum {
-	JITDUMP,
-	PERF_MAP,
-	SOURCE_COUNT,
-};
-
-struct jit_source {
-	struct jit_file file;
-	struct error *error;
-	bool is_broken;
-	VEC(struct image) generations;
-	struct jit_claims claims;
-};
-
-/* A frame that was recorded without a name, and when it was sampled. */
-struct awaited {
-	uint64_t address;
-	uint64_t first, last;
-};
-
-struct jit_code {
-	const struct broker_link *link; /* NULL in a guest */
-	struct writer *writer;
-	uint32_t domain, pid;
-	uint32_t image_flags;
-	struct process_facts facts; /* all zeroes until they are needed */
-	size_t users;		    /* its process, and those that have inherited it */
-	struct jit_heritage heritage;
-	size_t ancestors;
-	struct jit_rules rules; /* without an arch if none are wanted */
-	bool is_timed;
-	bool is_live; /* an import has judged the maps that came after it */
-	uint64_t updated_at;
-	uint64_t active_at; /* when it was last sampled, or a file of its grew */
-	uint64_t horizon;   /* later samples are not expected to be older */
-	struct jit_source sources[SOURCE_COUNT];
-	struct image unnamed, unsure;
-	VEC(struct awaited) awaited; /* in the part where unnamed was last recorded */
-	struct map awaited_index;    /* by address, plus one */
-};
-
-static struct error *ask(const struct jit_code *code, struct request request, int *fd)
-{
-	request.process = code->pid;
-	return broker_ask(code->link, &request, fd);
-}
-
 static void init_image(const struct jit_code *code, struct image *image,
 		       enum reason_code why_unnamed)
 {
@@ -75,7 +23,7 @@ static void init_image(const struct jit_code *code, struct image *image,
 	image->def.flags = code->image_flags;
 }
 
-static struct jit_code *create(struct writer *writer, uint32_t domain, bool is_timed)
+struct jit_code *jit_code_allocate(struct writer *writer, uint32_t domain, bool is_timed)
 {
 	struct jit_code *code = malloc(sizeof(*code));
 
@@ -92,74 +40,12 @@ static struct jit_code *create(struct writer *writer, uint32_t domain, bool is_t
 	return code;
 }
 
-static bool ask_for_facts(struct jit_code *code)
-{
-	const struct request request = { .type = REQUEST_DESCRIBE_PROCESS, .process = code->pid };
-	AUTO_BUFFER struct buffer answer = { 0 };
-	AUTO_ERROR struct error *error =
-		broker_read(code->link, &request, sizeof(code->facts), &answer);
-	struct cursor bytes = cursor_over(answer.data, answer.len);
-
-	cursor_read(&bytes, sizeof(code->facts), &code->facts);
-	return !error && !bytes.failed;
-}
-
-bool jit_code_drops_frame_pointers(const struct jit_code *code)
-{
-	return (code->image_flags & IMAGE_OF_JVM) &&
-	       code->facts.jvm_frame_pointers == OPTION_ABSENT;
-}
-
-uint32_t jit_runtime_of(const char *name)
-{
-	if (strcmp(name, "libjvm.so") == 0)
-		return IMAGE_OF_JVM;
-	if (fnmatch("@(node|nodejs|libnode.so*)", name, FNM_EXTMATCH) == 0)
-		return IMAGE_OF_NODE;
-	return fnmatch("?(lib)python?(3*)", name, FNM_EXTMATCH) == 0 ? IMAGE_OF_PYTHON : 0;
-}
-
-struct jit_code *jit_code_create(const struct file_finder *finder, struct writer *writer,
-				 const struct jit_owner *owner)
-{
-	const bool is_timed = !finder->origin.has_other_clock;
-	struct jit_code *code = create(writer, HOST_DOMAIN, is_timed);
-	const struct jit_code *parent = owner->heritage.code;
-
-	if (!code)
-		return NULL;
-	code->link = finder->link;
-	code->pid = owner->pid;
-	code->is_live = !origin_is_past(&finder->origin);
-	code->sources[JITDUMP].file.has_times = is_timed;
-	code->sources[PERF_MAP].file.stale_until = is_timed ? owner->stale_until : 0;
-	if (parent && parent->ancestors < MAX_ANCESTORS) {
-		code->heritage = jit_heritage_copy(owner->heritage);
-		code->ancestors = parent->ancestors + 1;
-	}
-	code->rules = (struct jit_rules){
-		.arch = owner->wants_rules ? writer_arch(writer) : NULL,
-		.link = owner->runtime == IMAGE_OF_PYTHON ? code->link : NULL,
-		.task = owner->pid,
-	};
-	error_destroy(ask(code,
-			  (struct request){ .type = REQUEST_WATCH_PROCESS, .task = owner->task },
-			  NULL));
-	code->image_flags = owner->runtime;
-	if (owner->runtime == IMAGE_OF_JVM)
-		ask_for_facts(code);
-	if (owner->runtime == IMAGE_OF_JVM && code->facts.jvm_frame_pointers != OPTION_GIVEN)
-		code->image_flags |= IMAGE_MAY_SKIP_CALLERS;
-	code->unnamed.def.flags = code->unsure.def.flags = code->image_flags;
-	return code;
-}
-
 /* The times in a guest's jitdump are by its own clock, and are not used. */
 struct jit_code *jit_code_create_in_guest(struct writer *writer, uint32_t domain,
 					  struct jit_reader *jitdump, struct jit_reader *perf_map,
 					  size_t *room)
 {
-	struct jit_code *code = create(writer, domain, true);
+	struct jit_code *code = jit_code_allocate(writer, domain, true);
 
 	if (!code)
 		return NULL;
@@ -196,7 +82,7 @@ void jit_code_destroy(struct jit_code *code)
 	if (!code)
 		return;
 	if (code->domain == HOST_DOMAIN)
-		error_destroy(ask(code, (struct request){ .type = REQUEST_UNWATCH_PROCESS }, NULL));
+		jit_host_unwatch(code);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		close_fd(&code->sources[i].file.fd);
 	release(code);
@@ -212,60 +98,6 @@ struct jit_heritage jit_heritage_copy(struct jit_heritage heritage)
 void jit_heritage_deinit(struct jit_heritage *heritage)
 {
 	release(TAKE(heritage->code));
-}
-
-static void set_error(struct jit_source *source, struct error *error)
-{
-	error_destroy(source->error);
-	source->error = error;
-}
-
-bool is_jitdump(const struct mapping_message *mapping)
-{
-	return fnmatch(JITDUMP_PATTERN "*", basename(mapping->path), 0) == 0;
-}
-
-void jit_code_add_jitdump(struct jit_code *code, const struct mapping_message *mapping)
-{
-	struct jit_source *source = &code->sources[JITDUMP];
-	struct request request = { .type = REQUEST_OPEN_JITDUMP,
-				   .task = mapping->tid,
-				   .address = mapping->start,
-				   .size = mapping->size };
-
-	SET_TEXT(request.path, mapping->path);
-	for (request.route = 0; request.route < ROUTE_COUNT && source->file.fd < 0;
-	     request.route++) {
-		AUTO_CLOSE int fd = -1;
-		struct stat status;
-
-		set_error(source, ask(code, request, &fd));
-		if (!source->error && fstat(fd, &status) == 0 && status.st_ino == mapping->inode)
-			source->file.fd = take_fd(&fd);
-	}
-}
-
-static void open_perf_map(struct jit_code *code)
-{
-	struct jit_source *source = &code->sources[PERF_MAP];
-	struct stat status;
-	int fd = -1;
-
-	/* A deleted one may have a successor. */
-	if (source->file.fd >= 0 && (fstat(source->file.fd, &status) < 0 || status.st_nlink))
-		return;
-
-	AUTO_ERROR struct error *error =
-		ask(code, (struct request){ .type = REQUEST_OPEN_PERF_MAP }, &fd);
-
-	if (!error) {
-		close_fd(&source->file.fd);
-		source->file.fd = fd;
-		source->file.offset = 0;
-		set_error(source, NULL);
-	} else if (error->errnum != ENOENT) {
-		set_error(source, TAKE(error));
-	}
 }
 
 static struct jit_function *find(struct jit_code *code, uint64_t address, uint64_t time,
@@ -369,7 +201,7 @@ static void read_files(struct jit_code *code, bool is_last)
 	code->updated_at = monotonic_ns();
 	forget_earlier_parts(code);
 	if (code->domain == HOST_DOMAIN && !code->sources[PERF_MAP].is_broken)
-		open_perf_map(code);
+		jit_host_open_perf_map(code);
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
 		struct jit_source *source = &code->sources[i];
 		struct withdrawal from = { code, source };
@@ -377,8 +209,8 @@ static void read_files(struct jit_code *code, bool is_last)
 
 		if (!jit_file_is_open(&source->file) || source->is_broken)
 			continue;
-		set_error(source, i == JITDUMP ? jitdump_read(&source->file)
-					       : perf_map_read(&source->file, is_last));
+		jit_source_set_error(source, i == JITDUMP ? jitdump_read(&source->file)
+							  : perf_map_read(&source->file, is_last));
 		if (source->error)
 			give_up(&from, source);
 		if (source->file.table.functions.len <= known)
@@ -464,7 +296,7 @@ static void describe_unnamed(struct jit_code *code)
 	struct image_def *image = &code->unnamed.def;
 
 	image->why_unnamed = explain(code);
-	if (image->pid || !code->is_live || !(code->facts.own_pid || ask_for_facts(code)))
+	if (image->pid || !code->is_live || !(code->facts.own_pid || jit_host_ask_for_facts(code)))
 		return;
 	image->pid = code->pid;
 	image->own_pid = code->facts.own_pid;
