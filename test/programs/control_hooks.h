@@ -56,20 +56,20 @@ static int hook_multicall(xencall_handle *xen, multicall_entry_t *entries, uint6
 	return result;
 }
 
-int xencall2(xencall_handle *xen, unsigned int number, uint64_t first, uint64_t second)
+int xencall2(xencall_handle *xcall, unsigned int op, uint64_t arg1, uint64_t arg2)
 {
-	const struct hypercall call = { number, { first, second } };
+	const struct hypercall call = { op, { arg1, arg2 } };
 
-	if (number == __HYPERVISOR_multicall)
-		return hook_multicall(xen, (void *)first, second);
+	if (op == __HYPERVISOR_multicall)
+		return hook_multicall(xcall, (void *)arg1, arg2);
 	before(&call);
 
-	int result = real_xencall2(xen, number, first, second);
+	int result = real_xencall2(xcall, op, arg1, arg2);
 
 	return result < 0 ? result : after(&call, result);
 }
 
-int xencall1(xencall_handle *xen, unsigned int number, uint64_t first)
+int xencall1(xencall_handle *xcall, unsigned int op, uint64_t arg1)
 {
-	return xencall2(xen, number, first, 0);
+	return xencall2(xcall, op, arg1, 0);
 }

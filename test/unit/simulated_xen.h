@@ -207,24 +207,24 @@ static int do_hypercall(unsigned long number, uint64_t argument)
 	return 0;
 }
 
-int xencall2(xencall_handle *xcall, unsigned int op, uint64_t arg0, uint64_t arg1)
+int xencall2(xencall_handle *xcall, unsigned int op, uint64_t arg1, uint64_t arg2)
 {
-	multicall_entry_t *entries = (void *)(uintptr_t)arg0;
+	multicall_entry_t *entries = (void *)(uintptr_t)arg1;
 	int result = 0;
 
 	simulated.system_calls++;
 	spend(SYSTEM_CALL_NS);
 	if (op != __HYPERVISOR_multicall)
-		result = do_hypercall(op, arg0);
-	for (uint64_t i = 0; op == __HYPERVISOR_multicall && i < arg1; i++)
+		result = do_hypercall(op, arg1);
+	for (uint64_t i = 0; op == __HYPERVISOR_multicall && i < arg2; i++)
 		entries[i].result = (xen_ulong_t)do_hypercall(entries[i].op, entries[i].args[0]);
 	errno = -result;
 	return result < 0 ? -1 : 0;
 }
 
-int xencall1(xencall_handle *xcall, unsigned int op, uint64_t arg0)
+int xencall1(xencall_handle *xcall, unsigned int op, uint64_t arg1)
 {
-	return xencall2(xcall, op, arg0, 0);
+	return xencall2(xcall, op, arg1, 0);
 }
 
 void *xencall_alloc_buffer_pages(xencall_handle *xcall, size_t nr_pages)
