@@ -178,9 +178,12 @@ static void extend_list(const struct sparse_elf *elf, struct eh_list *list, stru
 			list->next = list->end;
 			break;
 		}
-		if (!append_record(elf, list->next, &entry->bytes) ||
-		    (head[1] && read_entry(elf, list->next, entry) && entry->size &&
-		     !vec_push(&list->rows, (struct eh_row){ entry->start, list->next })))
+
+		const bool is_listed = head[1] && read_entry(elf, list->next, entry) && entry->size;
+
+		/* One that is of no use is passed over, but not one that could not be read. */
+		if (is_listed ? !vec_push(&list->rows, (struct eh_row){ entry->start, list->next })
+			      : !append_record(elf, list->next, &entry->bytes))
 			break;
 		list->next = saturating_add(list->next, sizeof(head[0]) + head[0]);
 	}
