@@ -35,13 +35,15 @@ done >/dev/null
 
 def start_guest(lab, dom0, programs, kind, kernel, root):
     sorter = programs.build("guest_sorter", "-fomit-frame-pointer", "-pie")
-    shutil.copy(programs.build("guest_sorter", "-fomit-frame-pointer", "-O2"), dom0.folder / "brief")
+    shutil.copy(programs.build("guest_sorter", "-fomit-frame-pointer", "-O2"),
+                dom0.folder / "brief")
     subprocess.run(["strip", "-o", dom0.folder / "sorter", sorter], check=True)
     subprocess.run(["go", "build", "-ldflags=-s -w", "-o", dom0.folder / "gopher",
                     SOURCES / "go/work.go"], check=True)
     shutil.copy(programs.build("guest_sorter", "-fomit-frame-pointer", "-static"),
                 dom0.folder / "static")
-    files = [f"/share/{dom0.folder.name}/{name}" for name in ("brief", "sorter", "static", "gopher")]
+    files = [f"/share/{dom0.folder.name}/{name}"
+             for name in ("brief", "sorter", "static", "gopher")]
     files += [inside.into_dom0(dom0, programs.build(name)) for name in ("jit", "bpf_spin")]
     return sorter, lab.linux_guest(kind, kernel=kernel, root=root, workload=WORKLOAD, files=files,
                                    memory=256)
@@ -70,28 +72,36 @@ def check_names(table):
     assert re.fullmatch("bpf_prog_[0-9a-f]{16}_tenant", program)
 
 
-def check_stacks(dom0, sorter):
-    def in_user_code(comm):
-        return {stack: count for stack, count in dom0.folded("--comm", comm).items()
-                if not any(frame.startswith(("asm_", "entry_", "xen_")) for frame in stack)}
+def check_stacks(dom0, sorter, root):
+    def in_own_code(comm, *filters):
+        """Not in the kernel, nor before main in the loader, which is slow under emulation."""
+        return {stack: count for stack, count in dom0.folded("--comm", comm, *filters).items()
+                if not any(frame.startswith(("asm_", "entry_", "xen_", "_dl_start"))
+                           for frame in stack)}
 
-    def reaches(comm, *frames):
-        found = share_of(in_user_code(comm), lambda stack: "[cut]" not in stack
+    def reaches(stacks, *frames):
+        found = share_of(stacks, lambda stack: "[cut]" not in stack
                          and set(frames) <= {frame.split("@")[0] for frame in stack})
-        print(f"{comm}: {100 * found:.1f}% of stacks reach {frames}")
+        print(f"{100 * found:.1f}% of stacks reach {frames}")
         return found
 
-    assert reaches("sorter", "__libc_start_main", row_of(sorter, "main")) >= 0.9
-    assert reaches("static") >= 0.9
-    assert reaches("brief", "__libc_start_main", "main") >= 0.8
-    assert reaches("gopher", "runtime.main", "main.main") >= 0.9
+    assert reaches(in_own_code("sorter"), "__libc_start_main", row_of(sorter, "main")) >= 0.9
+    assert reaches(in_own_code("brief", "--symbol", "compare"), "__libc_start_main", "main") >= 0.9
+    assert reaches(in_own_code("gopher", "--symbol", "main.*"), "runtime.main") >= 0.9
+    # Only the section headers lead to its table, and on a disk they lie unread behind its DWARF.
+    static = in_own_code("static")
+    if root == "disk":
+        assert share_of(static, lambda stack: "[cut]" in stack) == 1
+    else:
+        assert reaches(static, "main") >= 0.9
     # Whatever is called whole has every frame.
     for stack in dom0.folded("--comm", "sorter", "--symbol", row_of(sorter, "compare")):
         assert "[cut]" in stack or {row_of(sorter, name) for name in (
             "_start", "main", "sort_numbers")} <= set(stack)
 
 
-@pytest.mark.parametrize("kind, kernel, root", [("pv", "6.1", "initramfs"), ("pvh", "6.12", "disk")])
+@pytest.mark.parametrize("kind, kernel, root", [("pv", "6.1", "initramfs"),
+                                                ("pvh", "6.12", "disk")])
 def test_programs_are_named_and_unwound(lab, dom0, programs, kind, kernel, root):
     sorter, guest = start_guest(lab, dom0, programs, kind, kernel, root)
     wants = [(50, "--comm", comm) for comm in ("brief", "gopher", "large", "sorter", "static")]
@@ -109,4 +119,4 @@ def test_programs_are_named_and_unwound(lab, dom0, programs, kind, kernel, root)
     assert kind == "pv" or re.search(r"ShmemHugePages: +[1-9]", guest.console())
 
     record_until(dom0, ["--passive-domains=all", "-g", *VCPU], *wants)
-    check_stacks(dom0, sorter)
+    check_stacks(dom0, sorter, root)

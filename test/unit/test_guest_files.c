@@ -6,8 +6,10 @@
 #include "fake_process.h"
 #include "testing.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): name is a declared name */
 #define PROCESS(name, store, maple) \
 	CLEANUP(fake_process_destroyp) struct fake_process *name = fake_process_create(store, maple)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The C library is the guest's file. The truth is what libelf and libdw make of all of it. */
 static struct buffer libc;

@@ -55,7 +55,7 @@ static void keep(struct cached_file *file, uint64_t index, uint8_t *bytes)
 {
 	const uint64_t in_file = file->inode.size - index * XEN_PAGE_BYTES;
 
-	if (!known_page(file, index)) {
+	if (!map_get(&file->places, index)) {
 		if (!vec_push(&file->pages, (struct resident_page){ .index = index }) ||
 		    !map_put(&file->places, index, file->pages.len))
 			return;
@@ -63,7 +63,7 @@ static void keep(struct cached_file *file, uint64_t index, uint8_t *bytes)
 				   sizeof(struct resident_page) + 2 * sizeof(struct map_entry));
 	}
 
-	struct resident_page *known = known_page(file, index);
+	struct resident_page *known = &file->pages.data[map_get(&file->places, index) - 1];
 
 	if (bytes && in_file < XEN_PAGE_BYTES)
 		memset(bytes + in_file, 0, XEN_PAGE_BYTES - in_file);
