@@ -342,8 +342,9 @@ void explain_cut(const struct profile *profile, const struct profile_image *imag
 			"the root that was given for the guest has no usable copy of "
 			"its file; put one there, and record again",
 		[CUT_GUEST_NOT_RESIDENT] =
-			"that part of its unwind tables was not in the guest's memory; read the "
-			"file once in the guest, or record with --guest-root=DOMAIN:DIR",
+			"that part of its unwind tables could not be read from the guest's "
+			"memory; read the file once in the guest, or record with "
+			"--guest-root=DOMAIN:DIR",
 		[CUT_GUEST_MEMORY] = "the guest's stack could not be read",
 		[CUT_GUEST_KERNEL] = "xprof has no way to walk the stacks of that guest's kernel",
 		[CUT_GUEST_NOT_PAUSED] = "the guest was not paused, as its clock would lose time",

@@ -63,7 +63,8 @@ static const char *const causes[] = {
 	[UNNAMED_GUEST_NOT_IN_ROOT] = "there is no usable copy of it in",
 	[UNNAMED_GUEST_CODE_REPLACED] =
 		"the guest replaced the code at their addresses at about that time",
-	[UNNAMED_GUEST_NOT_RESIDENT] = "the guest's memory has no names for that part of the file",
+	[UNNAMED_GUEST_NOT_RESIDENT] =
+		"no names for that part of the file could be read from the guest's memory",
 	[UNNAMED_GUEST_NOT_LINUX] = "it does not run a 64-bit Linux, so its time is shown only as "
 				    "its kernel's or its programs'",
 	[UNNAMED_GUEST_SHIM] = "they are in the Xen that runs a PV guest inside a PVH domain",

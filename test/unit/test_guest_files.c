@@ -288,6 +288,23 @@ static void a_file_that_is_written_to_gives_nothing_more(UNUSED void **state)
 	assert_int_equal(image_frame_rule(&location, &is_return).why_cut, CUT_GUEST_NOT_RESIDENT);
 }
 
+static void an_overdrawn_guest_is_read_only_while_no_sample_waits(UNUSED void **state)
+{
+	CLEANUP(file_store_deinit) struct file_store store = { 0 };
+	PROCESS(process, &store, true);
+
+	set_file(process, libc.data, libc.len);
+	process->memory.rested_at = monotonic_ns() + 600 * NS_PER_S;
+	process->memory.sampled_at = monotonic_ns() + 600 * NS_PER_S;
+	assert_string_equal(name_at(process, qsort_offset, 0), "nothing");
+	process->memory.rested_at = monotonic_ns() + 60 * NS_PER_S;
+	process->memory.sampled_at = 0;
+	assert_string_equal(name_at(process, qsort_offset, 0), "nothing");
+	assert_int_equal(process->requests, 0);
+	process->memory.sampled_at = monotonic_ns() + 600 * NS_PER_S;
+	assert_string_equal(name_at(process, qsort_offset, 0), "qsort");
+}
+
 static void guests_share_only_what_each_has(UNUSED void **state)
 {
 	CLEANUP(file_store_deinit) struct file_store store = { 0 };
@@ -394,6 +411,7 @@ int main(void)
 		cmocka_unit_test(a_name_comes_with_its_page),
 		cmocka_unit_test(a_file_without_its_header_ends_the_stack_until_that_comes),
 		cmocka_unit_test(a_file_that_is_written_to_gives_nothing_more),
+		cmocka_unit_test(an_overdrawn_guest_is_read_only_while_no_sample_waits),
 		cmocka_unit_test(guests_share_only_what_each_has),
 		cmocka_unit_test(a_process_that_has_ended_is_named_from_the_copy),
 		cmocka_unit_test(a_copy_names_nothing_that_may_have_changed),

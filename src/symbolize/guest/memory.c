@@ -6,6 +6,9 @@
 /* A guest may take a quarter of the time, and save up for four seconds of reading. */
 #define TIME_SHARE 4
 #define SAVINGS_NS (4 * NS_PER_S * TIME_SHARE)
+/* Most reading is done once. While no sample waits long for it, a guest may borrow 30 s more. */
+#define CREDIT_NS (30 * NS_PER_S * TIME_SHARE)
+#define HARMLESS_DELAY NS_PER_S
 
 static struct error *ask_broker(const struct guest_memory *memory, uint64_t address, size_t pages)
 {
@@ -70,9 +73,10 @@ static uint64_t rested_after(const struct guest_memory *memory, uint64_t start, 
 bool guest_memory_can_afford(const struct guest_memory *memory, enum read_need need)
 {
 	const uint64_t now = monotonic_ns();
+	const uint64_t credit = now < memory->sampled_at + HARMLESS_DELAY ? CREDIT_NS : 0;
 
 	return rested_after(memory, memory->working_since ?: now, now) <=
-	       now + need * SAVINGS_NS / 2;
+	       now + credit + need * SAVINGS_NS / 2;
 }
 
 void guest_memory_begin_work(struct guest_memory *memory)

@@ -25,6 +25,7 @@ struct guest_memory {
 	struct cursor copy; /* if not empty, the copied objects that reads come from instead */
 
 	uint64_t rested_at;	/* when the time that its reads took has been made up for */
+	uint64_t sampled_at;	/* the time of its latest sample to be resolved */
 	uint64_t working_since; /* or 0 */
 	size_t fetched;		/* pages, since they were last forgotten */
 	uint64_t addresses[REMEMBERED_PAGES];

@@ -268,6 +268,7 @@ void guest_programs_add_copy(struct guest_programs *programs,
 	struct copied_object object;
 	struct guest_mapping mapping;
 
+	memory->sampled_at = message->header.time;
 	if (!space || !guest_memory_can_afford(memory, NEED_KERNEL))
 		return;
 	space->copied.len = 0;

@@ -302,6 +302,7 @@ void linux_resolve_frames(struct linux_kernel *kernel, struct fallback_images *f
 				     .latest = sample->header.time,
 				     .frames = frames };
 
+	kernel->memory->sampled_at = sample->header.time;
 	if (frames->writer && sample_has_guest_stack(sample) &&
 	    (sample->mode == MODE_USER || linux_kernel_can_unwind(kernel)))
 		frames->cut = unwind(&space, sample);
