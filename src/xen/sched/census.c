@@ -150,13 +150,13 @@ static void note_vcpu(const struct vcpu_reading *reading, uint64_t elapsed)
 	vcpu->was_awake |= vcpu->ran || vcpu->is_runnable;
 }
 
-static void run_batch(struct census *census, const struct vcpu_reading *readings)
+static void run_batch(struct census *census, const struct vcpu_reading *readings, size_t count)
 {
 	struct xen_batch *batch = &census->batch;
 
-	if (batch->count)
+	if (count)
 		xen_batch_run(batch);
-	for (size_t i = 0; i < batch->count; i++)
+	for (size_t i = 0; i < count; i++)
 		if (!xen_batch_errno(batch, readings[i].call))
 			note_vcpu(&readings[i], census->elapsed);
 	xen_batch_clear(batch);
@@ -166,7 +166,8 @@ static void run_batch(struct census *census, const struct vcpu_reading *readings
 static void read_vcpus(struct census *census)
 {
 	struct xen_batch *batch = &census->batch;
-	struct vcpu_reading readings[VCPUS_PER_BATCH] = { 0 };
+	struct vcpu_reading readings[VCPUS_PER_BATCH];
+	size_t count = 0;
 
 	vec_each(listed, &census->domains) {
 		const struct census_domain *domain = *listed;
@@ -185,12 +186,14 @@ static void read_vcpus(struct census *census)
 				xen_batch_domctl(batch, XEN_DOMCTL_getvcpuinfo, domain->key.domid);
 
 			call->u.getvcpuinfo.vcpu = (uint32_t)(vcpu - domain->vcpus.data);
-			readings[batch->count - 1] = (struct vcpu_reading){ domain, vcpu, call };
-			if (batch->count == VCPUS_PER_BATCH)
-				run_batch(census, readings);
+			readings[count++] = (struct vcpu_reading){ domain, vcpu, call };
+			if (count == VCPUS_PER_BATCH) {
+				run_batch(census, readings, count);
+				count = 0;
+			}
 		}
 	}
-	run_batch(census, readings);
+	run_batch(census, readings, count);
 }
 
 static int compare_runs(const void *a, const void *b)
