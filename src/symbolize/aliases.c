@@ -270,6 +270,11 @@ static bool is_listed(const char *list, const char *name)
 	return false;
 }
 
+static void append_text(struct buffer *buffer, const char *text)
+{
+	buffer_append(buffer, text, strlen(text));
+}
+
 /* A user may ask for a function by any of its names. */
 static void list_aliases(struct buffer *names, const struct symtab_entry *entries, size_t count,
 			 struct symtab_entry *merged)
@@ -277,15 +282,17 @@ static void list_aliases(struct buffer *names, const struct symtab_entry *entrie
 	AUTO_BUFFER struct buffer list = { 0 };
 	AUTO_BUFFER struct buffer shown = { 0 };
 
-	buffer_printf(&shown, "%s", alias_of(names, merged).name);
+	append_text(&shown, alias_of(names, merged).name);
 	for (size_t i = 0; i < count; i++) {
 		const struct alias alias = alias_of(names, &entries[i]);
 
 		if (*alias.name && !is_marker(&alias) &&
 		    list.len + strlen(alias.name) < ALIASES_MAX_BYTES &&
 		    !is_listed(buffer_string(&shown), alias.name) &&
-		    !is_listed(buffer_string(&list), alias.name))
-			buffer_printf(&list, "%s%s", list.len ? NAME_SEPARATOR : "", alias.name);
+		    !is_listed(buffer_string(&list), alias.name)) {
+			append_text(&list, list.len ? NAME_SEPARATOR : "");
+			append_text(&list, alias.name);
+		}
 	}
 
 	const size_t start = names->len, size = shown.len + list.len + 2;

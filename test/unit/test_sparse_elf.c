@@ -130,11 +130,34 @@ static void test_a_hole_costs_answers_only_until_it_is_filled(void **state)
 	close_library(&library);
 }
 
+/* Going up, most addresses get the rule of one before them. Going down, none does. */
+static void test_a_rule_is_shared_only_where_it_holds(void **state)
+{
+	struct library library;
+
+	open_library(&library, 0);
+
+	const uint64_t start = library.whole.elf.segments.data[0].address + (64 << 10);
+
+	for (uint64_t at = 0; at < 32 << 10; at += 3)
+		cfi_find(&library.whole.cfi, start + at);
+	for (uint64_t at = 32 << 10; at--;) {
+		const struct cfi_rule *truth = cfi_find(&library.sparse.cfi, start + at);
+		const struct cfi_rule *rule = cfi_find(&library.whole.cfi, start + at);
+
+		require(!rule == !truth);
+		if (rule)
+			assert_same_rule(rule, truth);
+	}
+	close_library(&library);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_names_and_bounds_are_where_the_loader_has_them),
 		cmocka_unit_test(test_a_hole_costs_answers_only_until_it_is_filled),
+		cmocka_unit_test(test_a_rule_is_shared_only_where_it_holds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,6 @@ struct process_space {
 	size_t count, room;
 	bool has_gap;
 	bool needs_whole_rules;
-	bool is_outermost; /* the last frame, by its quick rule */
 };
 
 /* Code without frame pointers leads the walk astray; what lies beyond that is not shown. */
@@ -78,7 +77,6 @@ static inline struct frame_rule visit_quickly(void *context, const struct unwind
 		return end_of_walk(CUT_NONE);
 	}
 	add_frame(space, depth, site->frame);
-	space->is_outermost = site->rule.kind == QUICK_OUTERMOST;
 	return site_rule(site);
 }
 
@@ -136,6 +134,15 @@ void user_stack_learn_end(const struct resolver *resolver, uint32_t tid,
 		stack_ends_learn(resolver->options.stack_ends, tid, address, word);
 }
 
+/* And not by a frame pointer that happens to be 0. Asking once spares a store at every frame. */
+static bool ends_by_table(const struct site_walk *sites, const struct unwinder *unwinder)
+{
+	const struct site *site =
+		site_walk_find(sites, unwinder_address(unwinder), !unwinder->is_exact);
+
+	return site && site->rule.kind == QUICK_OUTERMOST;
+}
+
 void user_stack_unwind(struct resolver *resolver, const struct process *process,
 		       const struct sample_message *sample, struct frames *frames)
 {
@@ -153,7 +160,8 @@ void user_stack_unwind(struct resolver *resolver, const struct process *process,
 	if (!space.needs_whole_rules) {
 		unwinder_init(&unwinder, copy, false);
 		cut = walk_stack(&unwinder, visit_quickly, &space, room);
-		if (space.is_outermost)
+		if (resolver->options.stack_ends && !cut && !space.needs_whole_rules &&
+		    ends_by_table(&sites, &unwinder))
 			user_stack_learn_end(resolver, sample->tid, &unwinder);
 	}
 	if (space.needs_whole_rules) {

@@ -7,6 +7,7 @@
 #include "go/frames.h"
 #include "go/locate.h"
 
+#define STRETCH_BYTES 256
 #define MAX_KEPT_ENTRIES 1024
 
 static const struct cfi_rule no_rule;
@@ -139,6 +140,7 @@ void cfi_deinit(struct cfi *cfi)
 	map_each(entry, &cfi->rules)
 		free(((const struct cfi_rule *)(uintptr_t)entry->value)->general);
 	map_deinit(&cfi->rules);
+	map_deinit(&cfi->nearby);
 	arena_deinit(&cfi->arena);
 	vec_deinit(&cfi->stubs);
 	dwarf_cfi_end(cfi->eh_frame);
@@ -248,9 +250,11 @@ static bool compile_from(Dwarf_CFI *frames, const struct arch *arch, uint64_t ad
 
 	*rule = (struct cfi_rule){ 0 };
 	if (!frames || dwarf_cfi_addrframe(frames, address, &frame) < 0 ||
-	    dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) !=
+	    dwarf_frame_info(frame, NULL, &rule->until, &rule->is_signal_frame) !=
 		    arch->registers.return_address)
 		return false;
+	/* libdw gives too early a start for a row that follows a restored state. */
+	rule->from = address;
 	if (!compile_frame(frame, &arch->registers, rule))
 		rule->general = frame;
 	rule->keeps_frame_pointer = keeps_frame_pointer(frame, arch, rule);
@@ -312,6 +316,9 @@ const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address)
 	cfi->met_hole = false;
 	if (known)
 		return known == &no_rule ? NULL : known;
+	known = map_get_pointer(&cfi->nearby, address / STRETCH_BYTES);
+	if (known && known->from <= address && address < known->until)
+		return known;
 	if (!compile(cfi, address, &rule)) {
 		/* If this fails, the search is only made again. A hole may yet be filled. */
 		bool remembered __attribute__((unused)) =
@@ -323,8 +330,14 @@ const struct cfi_rule *cfi_find(struct cfi *cfi, uint64_t address)
 	size_t size = offsetof(struct cfi_rule, saved) + rule.saved_count * sizeof(rule.saved[0]);
 	struct cfi_rule *kept = arena_alloc(&cfi->arena, size);
 
-	if (kept && map_put_pointer(&cfi->rules, address, kept))
-		return memcpy(kept, &rule, size);
-	free(rule.general);
-	return NULL;
+	if (!kept || !map_put_pointer(&cfi->rules, address, kept)) {
+		free(rule.general);
+		return NULL;
+	}
+	memcpy(kept, &rule, size);
+
+	bool is_shared __attribute__((unused)) =
+		rule.until && map_put_pointer(&cfi->nearby, address / STRETCH_BYTES, kept);
+
+	return kept;
 }

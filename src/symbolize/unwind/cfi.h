@@ -21,6 +21,7 @@ struct saved_register {
 /* How to find the caller's registers. Those not listed are unchanged. */
 struct cfi_rule {
 	Dwarf_Frame *general; /* if not NULL, the rule did not fit the fields below */
+	uint64_t from, until; /* addresses for which it is known to hold; both may be 0 */
 	int32_t cfa_offset;
 	uint8_t cfa_register;
 	uint8_t saved_count;
@@ -52,6 +53,7 @@ struct cfi {
 	struct buffer name;		  /* of the function that was last found */
 	segment_vec stubs;		  /* the PLT sections */
 	const struct arch *arch;	  /* NULL until it is loaded */
+	struct map nearby;		  /* the rule that was last compiled in a stretch of code */
 	struct map rules;		  /* by address */
 	struct arena arena;
 };
