@@ -24,7 +24,9 @@
 
 #define STATE_FOLDER "/run/xprof"
 #define STATE_PREFIX "recorder-"
-#define WATCH_INTERVAL_MS 50
+/* A pause is found within the first interval, and is then checked more often. */
+#define WATCH_INTERVAL_MS 100
+#define RECHECK_INTERVAL_MS 33
 #define CHECKS_BEFORE_UNPAUSE 4
 /* Long enough for a killed process to finish dying, or a guardian to finish its work. */
 #define LOCK_PATIENCE NS_PER_S
@@ -181,8 +183,10 @@ static void check_pause(const struct xen_handles *handles, struct undo_log *undo
 	struct domain_key domain = undo_log->paused;
 	struct domain_info info;
 
-	if (STEP_OF(pause) == PAUSE_NONE)
+	if (STEP_OF(pause) == PAUSE_NONE) {
+		watch->checks = 0;
 		return;
+	}
 	if (!is_paused(handles, &domain, &info)) {
 		/* The release went through, so a pause from now on is someone else's. */
 		if (STEP_OF(pause) == PAUSE_RELEASING)
@@ -223,7 +227,10 @@ static int run_guardian(const struct guard *guard, int lifeline, bool will_pause
 	if (xen_handles_init(&handles) || pthread_mutex_lock(guard->alive) ||
 	    send(lifeline, "", 1, MSG_NOSIGNAL) < 0)
 		return EXIT_FAILURE;
-	while (poll(&collector, 1, will_pause ? WATCH_INTERVAL_MS : -1) <= 0)
+	while (poll(&collector, 1,
+		    !will_pause	   ? -1
+		    : watch.checks ? RECHECK_INTERVAL_MS
+				   : WATCH_INTERVAL_MS) <= 0)
 		check_pause(&handles, guard->undo_log, &watch);
 	undo(&handles, guard->undo_log);
 	unlink(guard->path);

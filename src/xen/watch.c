@@ -14,6 +14,7 @@
 #define LIST_INTERVAL (100 * NS_PER_MS)
 /* On a host with very many vCPUs, lists are spaced to take no more than this part of the time. */
 #define LIST_COST_RATIO 100
+#define LIST_COST_RATIO_IF_ALL_BUSY 400
 #define MAX_LIST_INTERVAL (500 * NS_PER_MS)
 #define BIRTH_INTERVAL (20 * NS_PER_MS)
 #define RENAME_INTERVAL (2 * NS_PER_S)
@@ -374,12 +375,14 @@ static void plan_next_list(struct xen *xen)
 {
 	struct watch *watch = &xen->watch;
 	const uint64_t now = watch->listed_at;
+	const uint64_t ratio = watch->wanted_interval < LIST_INTERVAL ? LIST_COST_RATIO
+								      : LIST_COST_RATIO_IF_ALL_BUSY;
 	uint64_t interval = MIN(watch->wanted_interval, LIST_INTERVAL);
 
 	watch->cost = (7 * watch->cost + MIN(watch->spent, 2 * watch->cost + 100 * NS_PER_US)) / 8;
 	watch->spent = 0;
 	if (xen->budget.binds_polls)
-		interval = MIN(MAX(interval, LIST_COST_RATIO * watch->cost), MAX_LIST_INTERVAL);
+		interval = MIN(MAX(interval, ratio * watch->cost), MAX_LIST_INTERVAL);
 	watch->timer.interval = interval;
 	watch->due = poll_timer_next(&watch->timer, MIN(watch->due, now), now, 0);
 }

@@ -285,8 +285,10 @@ static void a_guest_that_ends_between_polls_keeps_its_time(void **state UNUSED)
 	run.last_guest_ends_at = SIMULATED_START + 10 * NS_PER_S;
 	run.seconds = 11;
 	record();
-	assert_true(run.guests[400].samples < 20);
-	assert_near(run.guests[400].weight + unsampled_of(&run.guests[400]), 10 * NS_PER_S, 0.02);
+	/* Polls are seconds apart here, and lists at most 750 ms. */
+	assert_true(run.guests[400].samples < 10);
+	assert_in_range(run.guests[400].weight + unsampled_of(&run.guests[400]), 9250 * NS_PER_MS,
+			10100 * NS_PER_MS);
 }
 
 static void what_one_guest_cannot_use_goes_to_the_others(void **state UNUSED)

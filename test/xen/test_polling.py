@@ -51,19 +51,27 @@ def test_bursts_of_an_idle_guest_have_their_weight(lab, dom0, programs):
         assert table.total(symbol=function) == pytest.approx(int(ns), rel=0.2)
 
 
+def collectors_load(lab, dom0, seconds, whom):
+    """The share of dom0's CPU that its main thread takes, as Linux counts it."""
+    job = dom0.start_recording(whom, "-g", "-F", 1)
+    collector = min(map(int, lab.check("pidof xprof").split()))
+    read = f"echo $(cut -d' ' -f1 /proc/uptime /proc/{collector}/schedstat)"
+    before, after = (map(float, line.split()) for line in
+                     lab.check(f"sleep 3; {read}; sleep {seconds}; {read}").splitlines())
+    elapsed, used = (new - old for old, new in zip(before, after))
+    job.send_signal(signal.SIGINT)
+    assert job.wait().status == 0
+    return used / 1e9 / elapsed
+
+
 @pytest.mark.slow
 def test_thirty_guests_share_one_budget(lab, dom0):
     alone = lab.tiny_guest("other", cpus=2)
     idle = [lab.tiny_guest("idle") for _ in range(19)]
     crowded = [lab.tiny_guest("other") for _ in range(10)]
-    job = dom0.start_recording("--passive-domains=all", "-g", "-F", 1)
-    collector = lab.check("ls /run/xprof").split("recorder-")[1].split("-")[0]
-    read = f"echo $(cut -d' ' -f1 /proc/uptime /proc/{collector}/schedstat)"
-    before, after = (map(float, line.split()) for line in
-                     lab.check(f"sleep 3; {read}; sleep 20; {read}").splitlines())
-    seconds, used = (new - old for old, new in zip(before, after))
-    job.send_signal(signal.SIGINT)
-    assert job.wait().status == 0
+    # The same thread samples dom0, which is no part of the budget.
+    for_dom0 = collectors_load(lab, dom0, 5, "-a")
+    used = collectors_load(lab, dom0, 20, "--passive-domains=all") - for_dom0
 
     report = dom0.report()
     running = {domain["domain"]: domain["vcpus"][0]["running_ns"]
@@ -74,8 +82,8 @@ def test_thirty_guests_share_one_budget(lab, dom0):
                 / sum(running[guest.domid] for guest in guests) * 1e9)
 
     rates = samples_per_cpu_second(alone), samples_per_cpu_second(*crowded)
-    print(f"{used / 1e9 / seconds:.1%} of dom0's CPU; samples a second of CPU time: {rates}")
-    assert used / 1e9 / seconds < 0.05
+    print(f"{used:.1%} of a CPU beside {for_dom0:.1%}; samples a second of CPU time: {rates}")
+    assert used < 0.05
     assert 0.4 < rates[0] / rates[1] < 2.5
     for guest in (alone, *crowded):
         assert report.table.total(domain=guest.domid) == pytest.approx(running[guest.domid])

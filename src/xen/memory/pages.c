@@ -99,8 +99,12 @@ void guest_pages_release(struct guest_pages *pages)
  */
 void guest_pages_refresh(struct guest_pages *pages)
 {
-	drop_unused_since(pages, pages->refreshed_at);
-	if (pages->guest->is_hvm) {
+	/* Were a guest that is polled seldom to lose its pages, each poll would cost far more. */
+	const bool was_read = pages->clock != pages->refreshed_at;
+
+	if (was_read)
+		drop_unused_since(pages, pages->refreshed_at);
+	if (pages->guest->is_hvm || pages->bundle || !was_read) {
 		vec_each(page, &pages->cached)
 			if (!vec_push(&pages->to_renew, page->frame))
 				break;

@@ -10,14 +10,16 @@
 #define HOST_BUDGET_PERCENT 5
 
 struct host_budget {
-	bool binds_polls;    /* false if the user chose the rate: then it binds only other work */
-	uint64_t paid_until; /* the work so far is within the budget from this time on */
+	bool binds_polls; /* false if the user chose the rate: then it binds only other work */
+	/* From these times on, the work so far is within its part. Neither can starve the other. */
+	uint64_t polls_paid_until, other_paid_until;
 	double cpu_per_ns;   /* CPU time for each nanosecond that is charged */
 	double other_share;  /* of all time, for what is not the poll of a guest */
 	double slowdown;     /* 1, or more while Xen's lock is contended */
 	double overrun;	     /* 1, or more while polls cost more than was planned */
 	uint64_t usual_call; /* how long a hypercall takes that does not wait */
 	double slow_calls;   /* the share of recent ones that did */
+	uint64_t called_at;
 
 	uint64_t reviewed_at, thread_time;
 	uint64_t polls, other; /* times since the review */
@@ -29,10 +31,15 @@ void host_budget_init(struct host_budget *budget, bool binds_polls);
 uint64_t host_budget_charge(struct host_budget *budget, uint64_t began);
 uint64_t host_budget_charge_poll(struct host_budget *budget, uint64_t began);
 
-/* Work that can wait must not begin before this time. */
+/* Other work that can wait must not begin before this time. */
 static inline uint64_t host_budget_next(const struct host_budget *budget)
 {
-	return budget->paid_until;
+	return budget->other_paid_until;
+}
+
+static inline uint64_t host_budget_next_poll(const struct host_budget *budget)
+{
+	return budget->polls_paid_until;
 }
 
 /* Tells how long a batch of quick control calls took. If that is long, they waited for the lock. */

@@ -278,7 +278,7 @@ uint64_t polled_guest_poll(struct polled_guest *polled, struct poller *poller, u
 	polled->polled_at = polled->clocks.seen_at;
 	if (polled->polled_at > polled->due + MAX_LATENESS)
 		write_off_all(polled, poller, poll_timer_usual_weight(&polled->timer),
-			      poller->adapts && host_budget_next(budget) + MAX_LATENESS > now
+			      poller->adapts && host_budget_next_poll(budget) + MAX_LATENESS > now
 				      ? UNSAMPLED_HOST_BUDGET
 				      : UNSAMPLED_SLOW_POLLS);
 	if (polled->has_woken)

@@ -28,7 +28,7 @@ static struct vcpu_source *vcpu_of(struct source *source)
 
 static bool must_wait(const struct vcpu_source *source, uint64_t now)
 {
-	return source->poller.adapts && host_budget_next(&source->poller.xen->budget) > now;
+	return source->poller.adapts && host_budget_next_poll(&source->poller.xen->budget) > now;
 }
 
 /* A round that is cut short goes on from there, so that no guest is always last. */
@@ -48,8 +48,9 @@ static struct error *poll_guests(struct source *base)
 
 		if (polled_guest_is_due(polled, now)) {
 			if (must_wait(source, now) || now - began > MAX_ROUND) {
-				base->due = must_wait(source, now) ? host_budget_next(&xen->budget)
-								   : now;
+				base->due = must_wait(source, now)
+						    ? host_budget_next_poll(&xen->budget)
+						    : now;
 				break;
 			}
 			now = polled_guest_poll(polled, &source->poller, now);
