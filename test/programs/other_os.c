@@ -2,7 +2,7 @@
  * In place of profiles.c, for PVH: a stand-in for Windows or a BSD, as the command line says. Its
  * kernel runs where theirs do, and takes system calls from a program. Each has half of the time.
  */
-#include "guest.h"
+#include "../lab/guests/guest.h"
 
 #include <xen/version.h>
 

@@ -14,7 +14,7 @@ OF_THE_RATE = "no sample stands for|too slow"
 
 def build_stand_in(lab, image):
     subprocess.run(["gcc", "-O1", "-ffreestanding", "-nostdlib", "-static", "-fno-pie", "-no-pie",
-                    "-mno-red-zone", "-mgeneral-regs-only", "-fno-stack-protector", "-I.",
+                    "-mno-red-zone", "-mgeneral-regs-only", "-fno-stack-protector",
                     "-Wl,-z,max-page-size=4096", "-Wl,--defsym=virtual_base=0", "-T", "kernel.ld",
                     "-s", "-o", image, "-isystem", lab.images.xen.headers,
                     "pvh_entry.S", "pvh.c", "console.c", SOURCES / "other_os.c"],
