@@ -159,7 +159,7 @@ static struct error *list_guests(const struct filter *filter, const struct part 
 			TRY(redactor_add_domain(redactor, domain,
 						!filter_test_domain(filter, domain)));
 	vec_each(note, &part->notes) {
-		const struct domain_def guest = { note->domid, DOMAIN_PV, note->name, NULL };
+		const struct domain_def guest = { note->domid, DOMAIN_PV, note->name, "" };
 
 		if (note->domid && !filter_test_domain(filter, &guest))
 			TRY(redactor_add_domain(redactor, &guest, true));

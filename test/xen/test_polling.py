@@ -35,6 +35,7 @@ def test_a_rate_that_dom0_cannot_keep_is_reported(dom0, spinner):
                 "--duration", "0.3s")
 
     assert dom0.report().warns("too slow for --guest-freq", f"domain {spinner.domid}")
+    assert not dom0.report("--domain", "Domain-0").warns(spinner.name)
 
 
 @pytest.mark.slow
