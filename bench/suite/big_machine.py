@@ -23,5 +23,5 @@ def replay(bench: Bench) -> Iterator[Row]:
                   f"{seconds(sum(thread.seconds for thread in own if thread.is_main) / samples)}"
                   " on its main thread", None)
     yield Row(f"Busy CPUs at {HZ} Hz that would fill the busiest thread", str(CPUS),
-              figure(1 / busiest / HZ), 1 / busiest / HZ / CPUS, 2, 4)
+              figure(1 / busiest / HZ), 1 / busiest / HZ / CPUS, 1, 4)
     yield Row("Samples lost meanwhile", "", f"{bench.count('xprof.data').lost:,}", None)

@@ -47,7 +47,7 @@ def test_a_power_cut_costs_only_the_time_since_the_last_sync(dom0, disk, options
 
 def freeze_under_a_recorder(lab, dom0, disk):
     job = lab.start(f"""{dom0.enter}
-        exec xprof record -g -F 500 --rotate 1h -o {disk}/log -- sh -c '
+        exec xprof record -g -F 950 --rotate 1h -o {disk}/log -- sh -c '
             while [ ! -e /tmp/enough ]; do :; done; rm /tmp/enough'""")
     lab.check(f"""until [ -s {disk}/log/*.data ]; do sleep 0.1; done
                   /usr/sbin/fsfreeze -f {disk}""")
