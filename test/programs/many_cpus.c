@@ -54,6 +54,8 @@ __attribute__((constructor)) static void prepare(void)
 {
 	char *text = getenv("MANY_CPUS");
 
+	if (!text)
+		abort();
 	cpus = strtol(text, &text, 10);
 	bursts = strtol(text, &text, 10);
 	pause_us = strtol(text, &text, 10);
