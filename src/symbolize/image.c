@@ -20,6 +20,7 @@ void image_deinit(struct image *image)
 {
 	arena_deinit(&image->strings);
 	vec_deinit(&image->evidence);
+	map_deinit(&image->prologues);
 }
 
 const char *image_text(struct image *image, const char *format, ...)
@@ -115,6 +116,14 @@ static bool find_planted(struct location *location, const struct cfi_rule *rule,
 	return true;
 }
 
+static bool hides_its_caller(struct location location)
+{
+	struct symbol_def function;
+
+	return location.image->prologues.len && image_find_symbol(location, &function) &&
+	       map_get(&location.image->prologues, function.start) == PROLOGUE_LACKS;
+}
+
 struct frame_rule image_frame_rule(struct location *location, bool *is_return)
 {
 	const struct image *image = location->image;
@@ -128,6 +137,8 @@ struct frame_rule image_frame_rule(struct location *location, bool *is_return)
 		*is_return = false;
 		return planted;
 	}
+	if (!rule && hides_its_caller(*location))
+		return end_of_walk(CUT_NO_UNWIND_TABLE);
 	return (struct frame_rule){
 		.method = rule ? METHOD_CFI : METHOD_FRAME_POINTER,
 		.why_cut = rule ? CUT_UNWIND_FAILED : why_no_table(image),

@@ -12,6 +12,12 @@
  */
 #define NO_CODE_BIAS UINT64_MAX
 
+/* Of a function without an unwind table, once its code has been read. */
+enum prologue {
+	PROLOGUE_MAY_KEEP = 1, /* a frame pointer */
+	PROLOGUE_LACKS,
+};
+
 /* An id in the recording, which holds only for the part that it was given in. */
 struct recorded_id {
 	uint32_t part, id;
@@ -32,6 +38,7 @@ struct image {
 	struct cfi *cfi;	      /* NULL: none */
 	struct symbol_def located;    /* without symbols: the function of the last location given */
 	const struct cfi_rule *located_rule; /* the same for its rule; or NULL */
+	struct map prologues;		     /* by a function's start: an enum prologue */
 	evidence_vec evidence;
 	size_t evidence_written;
 	struct recorded_id recorded;

@@ -9,7 +9,7 @@ BARE = ("-fomit-frame-pointer",)
 ONLY_DEBUG_FRAME = (*BARE, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 OWN = {"_start", "main", "spin", "leaf", "descend", "compare", "handler", "interrupted",
        "realigned", "thread_main", "undescribed", "[cut]", "coroutine", "switcher", "switching",
-       "interrupted_elsewhere", "unchained", "hidden"}
+       "interrupted_elsewhere", "unchained", "hidden", "bare", "calls_bare"}
 
 
 def stacks_of(xprof, programs, kind, flags=BARE, options=()):
@@ -71,6 +71,12 @@ def test_frames_that_the_chain_skips_are_marked_in_their_place(xprof, programs):
 
     assert stack[1:] == ("main", "undescribed", "[cut]", "unchained", "switching", "switcher",
                          "spin", "leaf")
+
+
+def test_code_with_neither_a_table_nor_a_frame_pointer_hides_no_caller_unmarked(xprof, programs):
+    (stack,) = stacks_of(xprof, programs, "bare", ())
+
+    assert stack[1:] == ("main", "[cut]", "bare", "spin", "leaf")
 
 
 def test_a_chain_that_the_kernel_cut_short_says_so(xprof, programs):

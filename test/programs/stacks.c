@@ -114,6 +114,16 @@ __asm__(".text\n.globl unchained\n.type unchained, @function\nunchained:\n.cfi_s
 	"sub $8, %rsp\n.cfi_def_cfa_offset 16\ncall *%rdi\nadd $8, %rsp\n.cfi_def_cfa_offset 8\n"
 	"ret\n.cfi_endproc\n.size unchained, . - unchained");
 
+/* It has neither. */
+void bare(void (*callee)(void));
+__asm__(".text\n.globl bare\n.type bare, @function\nbare:\n"
+	"sub $8, %rsp\ncall *%rdi\nadd $8, %rsp\nret\n.size bare, . - bare");
+
+KEEP static void calls_bare(void)
+{
+	bare(spin);
+}
+
 KEEP static void switching(void)
 {
 	switcher(spin, other_stack + sizeof(other_stack));
@@ -157,6 +167,8 @@ int main(int argc, char **argv)
 #ifdef __x86_64__
 	if (strcmp(kind, "undescribed") == 0)
 		undescribed(spin);
+	if (strcmp(kind, "bare") == 0)
+		calls_bare();
 	if (strcmp(kind, "switched") == 0)
 		switching();
 	if (strcmp(kind, "unchained") == 0)

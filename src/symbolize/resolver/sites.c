@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "table_memory.h"
+#include "user/prologues.h"
 
 #define SETS (RETURN_SETS + SAMPLED_SETS)
 #define SETS_BYTES (SETS * sizeof(struct site_set) + DEPTH_SITES * sizeof(struct site))
@@ -38,6 +39,22 @@ struct site_walk site_walk_begin(struct sites *sites, struct tasks *tasks,
 	return walk;
 }
 
+struct frame_rule site_walk_rule(const struct site_walk *walk, uint64_t address,
+				 struct location *location, bool *is_return)
+{
+	const struct frame_rule rule = image_frame_rule(location, is_return);
+
+	if (rule.method != METHOD_FRAME_POINTER || !location->image->cfi)
+		return rule;
+
+	const struct mapping *mapping =
+		tasks_find_mapping(walk->tasks, walk->process, address, walk->time);
+
+	return prologue_study(walk->tasks, mapping, *location)
+		       ? image_frame_rule(location, is_return)
+		       : rule;
+}
+
 bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_return,
 		     uint32_t *frame, struct frame_rule *rule)
 {
@@ -45,7 +62,7 @@ bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_ret
 
 	if (tasks_locate(walk->tasks, walk->process, address, walk->time, &location) == NOT_LOCATED)
 		return false;
-	*rule = image_frame_rule(&location, &is_return);
+	*rule = site_walk_rule(walk, address, &location, &is_return);
 	*frame = image_record_frame(walk->tasks->writer, location, is_return);
 	return true;
 }
@@ -62,7 +79,7 @@ const struct site *site_walk_learn(const struct site_walk *walk, uint64_t addres
 	if (located == NOT_LOCATED)
 		return NULL;
 	if (walk->unwinds)
-		rule = image_frame_rule(&location, &is_return);
+		rule = site_walk_rule(walk, address, &location, &is_return);
 
 	const struct arch *arch =
 		location.image->cfi ? location.image->cfi->arch : writer_arch(walk->tasks->writer);
@@ -71,8 +88,9 @@ const struct site *site_walk_learn(const struct site_walk *walk, uint64_t addres
 		.address = address,
 		.key = located == LOCATED ? walk->key : 0,
 		.frame = image_record_frame(walk->tasks->writer, location, is_return),
-		.rule = rule.may_skip_callers ? (struct quick_rule){ .kind = QUICK_UNFIT }
-					      : quick_rule_of(rule.cfi, arch),
+		.rule = rule.may_skip_callers || rule.method == METHOD_NONE
+				? (struct quick_rule){ .kind = QUICK_UNFIT }
+				: quick_rule_of(rule.cfi, arch),
 		.may_be_outermost = rule.may_be_outermost,
 		.why_cut = (uint8_t)rule.why_cut,
 	};

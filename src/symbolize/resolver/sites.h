@@ -63,6 +63,10 @@ struct site_walk {
 struct site_walk site_walk_begin(struct sites *sites, struct tasks *tasks,
 				 const struct process *process, uint64_t time, bool unwinds);
 
+/* As image_frame_rule, once the code has been read of a function that has no table. */
+struct frame_rule site_walk_rule(const struct site_walk *walk, uint64_t address,
+				 struct location *location, bool *is_return);
+
 /*
  * Gives the id of the frame and its whole rule, without remembering either. False if nothing is
  * known to have been mapped there.

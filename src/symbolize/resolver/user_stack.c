@@ -105,8 +105,10 @@ static bool locate(void *context, uint64_t address, struct location *location)
 {
 	const struct site_walk *walk = context;
 
-	return tasks_locate(walk->tasks, walk->process, address, walk->time, location) !=
-	       NOT_LOCATED;
+	if (tasks_locate(walk->tasks, walk->process, address, walk->time, location) == NOT_LOCATED)
+		return false;
+	site_walk_rule(walk, address, location, &(bool){ false });
+	return true;
 }
 
 /* Apart, so that the walk before it keeps its state in registers. */

@@ -13,24 +13,6 @@ static const struct segment *code_at(const struct elf_file *file, uint64_t offse
 	return NULL;
 }
 
-/* The file was closed once its tables had been read. */
-static bool read_again(const struct file_set *set, const struct mapping *of_file, uint64_t offset,
-		       void *to, size_t size)
-{
-	const struct mapped_file *file = of_file->file;
-	struct mapped_file again = { .program.image.def = file->program.image.def,
-				     .device = file->device,
-				     .inode = file->inode,
-				     .generation = file->generation };
-	AUTO_ERROR struct error *error = verified_open(set, &again, &of_file->sighting);
-	const struct file_reader reader =
-		error ? (struct file_reader){ 0 } : elf_file_reader(&again.program.elf);
-	const bool is_read = file_reader_read(&reader, offset, to, size);
-
-	elf_file_deinit(&again.program.elf);
-	return is_read;
-}
-
 static bool is_blank(const struct buffer *bytes)
 {
 	return memcmp(bytes->data, bytes->data + 1, bytes->len - 1) == 0;
@@ -70,6 +52,6 @@ bool remapped_text_find(const struct file_set *set, const struct mapping *of_fil
 	uint8_t original[COMPARED_BYTES];
 
 	return !error && copy.len == request.size && !is_blank(&copy) &&
-	       read_again(set, of_file, start - bias, original, copy.len) &&
+	       verified_read(set, file, &of_file->sighting, start - bias, original, copy.len) &&
 	       memcmp(original, copy.data, copy.len) == 0;
 }

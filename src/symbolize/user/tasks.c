@@ -423,9 +423,8 @@ const char *process_comm(const struct process *process, uint32_t tid)
 	return thread ? thread->comm : "";
 }
 
-/* With its file read; or NULL. */
-static struct mapping *find_mapping(struct tasks *tasks, const struct process *process,
-				    uint64_t address, uint64_t time)
+struct mapping *tasks_find_mapping(struct tasks *tasks, const struct process *process,
+				   uint64_t address, uint64_t time)
 {
 	const size_t index = process ? first_ending_after(process, address) : 0;
 
@@ -444,12 +443,12 @@ static struct mapping *find_mapping(struct tasks *tasks, const struct process *p
 enum located tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
 			  uint64_t time, struct location *location)
 {
-	struct mapping *mapping = find_mapping(tasks, process, address, time);
+	struct mapping *mapping = tasks_find_mapping(tasks, process, address, time);
 
 	if (mapping && !mapping->is_compared && mapped_file_may_be_jit(mapping->file)) {
 		mapping->is_compared = true;
 		if (restore_text(tasks, tasks_find(tasks, process->pid), address))
-			mapping = find_mapping(tasks, process, address, time);
+			mapping = tasks_find_mapping(tasks, process, address, time);
 	}
 	if (!mapping)
 		return NOT_LOCATED;

@@ -85,6 +85,10 @@ static inline struct mapping *process_mapping(const struct process *process, siz
 /* "" if unknown. process may be NULL, as for the next one. */
 const char *process_comm(const struct process *process, uint32_t tid);
 
+/* With its file read; or NULL. */
+struct mapping *tasks_find_mapping(struct tasks *tasks, const struct process *process,
+				   uint64_t address, uint64_t time);
+
 enum located {
 	NOT_LOCATED,	 /* nothing is known to have been there at that time */
 	LOCATED_FOR_NOW, /* it may be JIT code: the location holds until the next call */

@@ -184,3 +184,19 @@ bool verify_unchanged(const struct file_set *set, const struct mapped_file *file
 		return elf_file_reread_is_same(&file->program.elf);
 	return file->verified.is_dated || task_still_has(set, file, sighting);
 }
+
+bool verified_read(const struct file_set *set, const struct mapped_file *file,
+		   const struct sighting *sighting, uint64_t offset, void *to, size_t size)
+{
+	struct mapped_file again = { .program.image.def = file->program.image.def,
+				     .device = file->device,
+				     .inode = file->inode,
+				     .generation = file->generation };
+	AUTO_ERROR struct error *error = verified_open(set, &again, sighting);
+	const struct file_reader reader =
+		error ? (struct file_reader){ 0 } : elf_file_reader(&again.program.elf);
+	const bool is_read = file_reader_read(&reader, offset, to, size);
+
+	elf_file_deinit(&again.program.elf);
+	return is_read;
+}

@@ -19,3 +19,7 @@ bool verify_by_build_id(struct mapped_file *file);
 /* Whether all that was read since verified_open or verify_by_build_id is of the mapped file. */
 bool verify_unchanged(const struct file_set *set, const struct mapped_file *file,
 		      const struct sighting *sighting);
+
+/* Opens a file that was closed once its tables had been read, just for these bytes. */
+bool verified_read(const struct file_set *set, const struct mapped_file *file,
+		   const struct sighting *sighting, uint64_t offset, void *to, size_t size);
