@@ -8,7 +8,9 @@
 #include <sys/ioctl.h>
 
 #define REVIEW_INTERVAL (20 * NS_PER_MS)
-#define LEAST_REVIEWED 100 /* switches, unless they took long */
+/* A burst is no storm: a ring is judged after this long, or once it has had that time's stacks. */
+#define BURST_TIME (200 * NS_PER_MS)
+#define BURST_STACKS (WAIT_STACKS_A_SECOND * BURST_TIME / NS_PER_S)
 #define LONGEST_PERIOD 100000
 
 struct sample_message *perf_keep_sample(const struct perf_source *perf,
@@ -90,14 +92,17 @@ static uint64_t review(struct perf_ring *ring, uint64_t now)
 {
 	struct perf_pace *pace = &ring->pace;
 	const uint64_t taken = ring->seen + ring->lost - pace->taken;
-	const uint64_t elapsed = now - (pace->since ?: now - REVIEW_INTERVAL);
 
-	if (taken < LEAST_REVIEWED && elapsed < 5 * REVIEW_INTERVAL)
+	pace->since = pace->since ?: now;
+
+	const uint64_t elapsed = now - pace->since;
+
+	if (!elapsed || (taken < BURST_STACKS && elapsed < BURST_TIME))
 		return 0;
 	pace->since = now;
 	pace->taken += taken;
 
-	const uint64_t a_second = taken * MAX(pace->period, 1) * NS_PER_S / MAX(elapsed, 1);
+	const uint64_t a_second = taken * MAX(pace->period, 1) * NS_PER_S / elapsed;
 
 	if (a_second <= WAIT_STACKS_A_SECOND)
 		return 1;

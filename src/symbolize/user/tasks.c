@@ -121,7 +121,7 @@ static void move_gap(struct process *process, size_t to)
 
 static bool reserve_mappings(struct process *process, size_t count)
 {
-	if (count > process->mappings.cap)
+	if (count > process->mappings.cap && process->mappings.len)
 		move_gap(process, process->mappings.len);
 	return vec_reserve(&process->mappings, count);
 }
