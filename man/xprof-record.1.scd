@@ -103,6 +103,10 @@ file within a second, so a killed recorder leaves a readable one.
 	only some have their stack taken, and stand for the thread's other waits of
 	that length.
 
+	With *--passive-domains*, it also samples the sleeping and runnable threads
+	of Linux guests that have BTF, without a pause. Threads that never wake are
+	left out.
+
 *--image-path* _folders_
 	More folders to search, with those inside them, for binaries and debug files.
 	Each file is verified before use. Lines are not recorded, so keep the debug

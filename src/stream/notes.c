@@ -28,6 +28,12 @@ static const char *const templates[] = {
 		"dom0 was too slow for --guest-freq, and polled domain {domid} ({name}) at "
 		"{number} "
 		"Hz; lower the rate, profile fewer guests, or give dom0 more CPU time",
+	[NOTE_GUEST_NO_OFF_CPU] = "domain {domid} gives no waits of its threads: {detail}",
+	[NOTE_GUEST_THREADS_DORMANT] = "domain {domid} has {number} thread{s} that slept for the "
+				       "whole recording, which off-cpu leaves out",
+	[NOTE_GUEST_THREADS_LATE] =
+		"reading all threads of domain {domid} took {number} s or more, so off-cpu may "
+		"lack those that seldom wake; record for longer, or fewer guests",
 
 	[NOTE_TRACE_OVERFLOWED] = "Xen's trace buffers overflowed, so VM exits, hypercalls and the "
 				  "times of vCPUs have gaps; the lost records are counted under "

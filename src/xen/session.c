@@ -178,6 +178,12 @@ struct error *xen_add_sources(struct xen *xen, source_vec *sources, bool *takes_
 		return NULL;
 	if (xen->options->trace)
 		TRY(add_trace(xen, sources));
+	if (xen->options->off_cpu) {
+		struct source *threads;
+
+		TRY(threads_source_create(xen, &threads));
+		TRY(source_vec_adopt(sources, threads));
+	}
 	TRY(watch_source_create(xen, &watch));
 	return source_vec_adopt(sources, watch);
 }

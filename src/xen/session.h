@@ -76,5 +76,8 @@ MUST_CHECK struct error *xenoprof_source_create(struct xen *xen, struct source *
 MUST_CHECK struct error *vcpu_source_create(struct xen *xen, bool takes_samples,
 					    struct source **out);
 
+/* Reads what the threads of Linux guests wait for. It pauses nothing. */
+MUST_CHECK struct error *threads_source_create(struct xen *xen, struct source **out);
+
 /* The error is ERROR_TRACE_IN_USE if another program is reading Xen's trace. */
 MUST_CHECK struct error *trace_source_create(struct xen *xen, struct source **out);

@@ -51,11 +51,14 @@ def test_frame_pointers(lab, dom0, programs, kind):
     guest = lab.linux_guest(kind, kernel="small", modules=["spinner"],
                             files=["/usr/bin/dd", reader_32(dom0, programs)],
                             workload=f"{DD} & guest_reader")
-    said = record_stacks(dom0, guest, (400, "--comm", "dd"), *READER_WANTS)
+    said = record_stacks(dom0, guest, (400, "--comm", "dd"),
+                         (10, "--comm", "dd", "--symbol", "copy_user_*"), *READER_WANTS)
     assert "gives no" not in said
 
     stacks = dom0.folded("--comm", "dd")
-    assert share_of(stacks, lambda stack: is_whole(stack) and has(stack, "__libc_start")) >= 0.95
+    reach = share_of(stacks, lambda stack: is_whole(stack) and has(stack, "__libc_start"))
+    print(f"{reach:.1%} of dd's stacks reach the program")
+    assert reach >= 0.95
     assert any(is_whole(stack) and has(stack, "entry_SYSCALL_64", "vfs_read", "hrtimer_interrupt")
                for stack in stacks)
     # It is in assembly, and makes no frame.

@@ -394,6 +394,49 @@ static void linux_is_followed_through_a_switch_of_tasks(void **state)
 	symtab_deinit(&kernel.functions);
 }
 
+static void a_sleeping_thread_is_walked_from_its_switch(void **state)
+{
+	static const char *const names[] = { "__schedule", "do_nanosleep", "ret_from_fork" };
+	/* bp and the return address that the switch left, and then two frames. */
+	const uint64_t stack[] = { TASK_STACK + 16, AT(0x11), TASK_STACK + 32,
+				   AT(0x111),	    0,	      AT(0x211) };
+	const struct stack_copy copy = {
+		.machine = EM_X86_64,
+		.word_size = 8,
+		.ranges[STACK_OF_KERNEL] = { TASK_STACK, sizeof(stack), CUT_END_OF_COPY },
+		.borrowed = (const uint8_t *)stack,
+	};
+	struct linux_kernel kernel = { .memory = &fake.memory,
+				       .text = { .start = AT(0), .end = AT(0x1000) },
+				       .layout = { .switch_return = 8 },
+				       .frame_pointers.are_kept = true,
+				       .orc_was_read = true };
+	AUTO_FREE struct sample_message *sample =
+		sample_of(&copy, &(struct guest_snapshot){ .saved_sp = TASK_STACK });
+	struct scene *scene = *state;
+
+	image_init(&kernel.image, LAYER_KERNEL, 2, "vmlinux", REASON_NONE);
+	kernel.image.def.placement = PLACED_AFTER_STEXT;
+	kernel.image.def.base = AT(0);
+	for (uint64_t i = 0; i < ARRAY_LEN(names); i++)
+		assert_ok(symtab_add(
+			&kernel.functions,
+			(struct symtab_entry){ .start = AT(0x100 * i), .end = AT(0x300) }, names[i],
+			strlen(names[i])));
+	symtab_finish(&kernel.functions, true);
+
+	frames_init(&scene->frames, scene->frames.writer, CUT_NONE);
+	assert_int_equal(
+		linux_resolve_sleep(&kernel, &scene->guest->fallback, sample, &scene->frames),
+		WAIT_TIMER);
+	assert_int_equal(scene->frames.cut, CUT_NONE);
+	assert_int_equal(scene->frames.count, 2);
+	assert_int_equal(
+		scene->frames.ids[0],
+		writer_find_frame(scene->frames.writer, kernel.image.recorded.id, 0x110, true));
+	symtab_deinit(&kernel.functions);
+}
+
 #define WITH_SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -406,6 +449,7 @@ int main(void)
 		WITH_SCENE(an_unknown_kernel_is_paused_only_while_it_has_chains),
 		WITH_SCENE(a_unikernel_is_walked_by_its_rules_and_else_by_frame_pointers),
 		WITH_SCENE(linux_is_followed_through_a_switch_of_tasks),
+		WITH_SCENE(a_sleeping_thread_is_walked_from_its_switch),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

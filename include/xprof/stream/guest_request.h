@@ -9,6 +9,17 @@
 #define BANNER_BYTES 256
 #define PLAN_STACK_MAX_BYTES (64U << 10)
 
+/* How to find and read the threads that are not running. */
+struct thread_plan {
+	uint64_t first_task;		     /* 0 if they cannot be read */
+	uint32_t processes, threads, signal; /* in a task: two links, and its process's own part */
+	uint32_t thread_head;		     /* in that part */
+	uint32_t state, on_cpu;
+	uint32_t voluntary, involuntary; /* its counts of switches */
+	uint32_t page_table;		 /* in an address space */
+	uint32_t generation; /* it changes when the resolver has forgotten their stacks */
+};
+
 /*
  * Where the collector finds what it copies with each sample. It follows these numbers blindly, and
  * all zeroes asks for nothing.
@@ -33,6 +44,7 @@ struct guest_plan {
 	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
 	/* The CPU's count of task switches, from its own area. If 0, tasks need a pause. */
 	uint64_t switches;
+	struct thread_plan threads;
 
 	uint32_t has_programs;
 	uint32_t mm_id, mm_flushes, mm_users, mm_root; /* in an address space */

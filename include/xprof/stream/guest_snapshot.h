@@ -3,6 +3,8 @@
 
 #include <xprof/stream/message.h>
 
+#define LINUX_PID_LIMIT (1U << 22)
+
 struct guest_snapshot {
 	uint64_t syscall_entry;
 	uint64_t banner_hash; /* 0 if it was not read */

@@ -49,6 +49,7 @@ void guest_symbols_destroy(struct guest_symbols *guest)
 	if (!guest)
 		return;
 	linux_kernel_destroy(guest->linux_kernel);
+	guest_sleeps_deinit(&guest->sleeps);
 	image_deinit(&guest->kernel);
 	image_deinit(&guest->moved);
 	guest_hypercalls_deinit(&guest->hypercalls);

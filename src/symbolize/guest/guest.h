@@ -7,6 +7,7 @@
 #include "evidence.h"
 #include "guest_hypercalls.h"
 #include "linux/sample.h"
+#include "sleeps.h"
 
 enum guest_file_state {
 	GUEST_FILE_NONE,
@@ -26,16 +27,17 @@ struct guest_symbols {
 	struct guest_memory memory;
 	struct fallback_images fallback;
 	struct image stale, shim;
-	enum guest_system system;
 	struct guest_hypercalls hypercalls;
 
 	/* A Linux that was read from its memory. */
 	struct linux_kernel *linux_kernel;
 	uint64_t next_search, search_interval; /* for one, or for another in its place */
 	uint32_t failed_searches;
+	enum guest_system system;
 	uint64_t syscall_entry, banner_hash; /* at the last sample */
 	bool told_of_no_stacks;
 	char comm[COMM_BYTES];
+	struct guest_sleeps sleeps;
 
 	/* Any other kernel. */
 	struct image kernel; /* as its file has it; without one, for AREA_FIXED */

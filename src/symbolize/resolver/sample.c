@@ -194,6 +194,12 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 		domains_add_foreign(resolver, sample);
 		return NULL;
 	}
+	if (guest && source_of(resolver, sample)->flags & SOURCE_OFF_CPU) {
+		guest_sleeps_add(guest, resolver->writer, sample,
+				 resolver_wall_time(resolver, sample->header.time));
+		resolver->totals.samples++;
+		return NULL;
+	}
 	frames_init(&frames, resolver->writer, why_source_cut(resolver, sample));
 	if (!guest && source_of(resolver, sample)->flags & SOURCE_OFF_CPU) {
 		add_wait(resolver, sample, process, &frames);

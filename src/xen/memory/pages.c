@@ -149,7 +149,9 @@ static int latest_first(const void *one, const void *other)
 void guest_pages_end(struct guest_pages *pages)
 {
 	const size_t wanted = MAX(PAGES_PER_GUEST, (size_t)PAGES_PER_VCPU * pages->guest->vcpus);
-	const size_t most = MIN(wanted, PAGES_PER_HOST / MAX(pages->xen->guests.len, 1));
+	/* The reader of a guest's threads has a cache of its own. */
+	const size_t caches = pages->xen->guests.len * (pages->xen->options->off_cpu ? 2 : 1);
+	const size_t most = MIN(wanted, PAGES_PER_HOST / MAX(caches, 1));
 
 	if (pages->cached.len <= most)
 		return;

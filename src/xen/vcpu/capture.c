@@ -229,7 +229,8 @@ static void queue_sample(struct capture *capture, struct group *group, size_t in
 		const struct vcpu_view view = view_of(capture, trail);
 
 		snapshot_append(&(struct snapshot_order){ &view, registers, group->banner_hash,
-							  has_stack || probes, !group->is_paused },
+							  has_stack || probes, !group->is_paused,
+							  false },
 				&group->tasks[index], out);
 		trail->task = group->tasks[index].snapshot.task;
 	}

@@ -99,7 +99,7 @@ void snapshot_append(const struct snapshot_order *order, struct task_copy *task,
 				     .ranges[STACK_OF_PROGRAM].why_cut = CUT_GUEST_MEMORY,
 				     .ranges[STACK_OF_KERNEL].why_cut = CUT_GUEST_MEMORY };
 	memcpy(copy->registers, registers->general, sizeof(copy->registers));
-	if (!order->runs_on)
+	if (!order->runs_on && !order->is_asleep)
 		task_copy_read(task, order->view);
 	if (order->stacks)
 		copy_program_stack(&copier, sp, registers->in_kernel);

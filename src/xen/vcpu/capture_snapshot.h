@@ -11,7 +11,8 @@ struct snapshot_order {
 	const struct registers *registers;
 	uint64_t banner_hash;
 	bool stacks;
-	bool runs_on; /* the guest is not paused, and the task was read before the registers */
+	bool runs_on;	/* the guest is not paused, and the task was read before the registers */
+	bool is_asleep; /* the task has been read, and is on no CPU */
 };
 
 /*

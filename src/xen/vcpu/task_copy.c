@@ -23,18 +23,17 @@ static bool read_switches(const struct vcpu_view *view, uint64_t *switches)
 	return read;
 }
 
-static void read_task(struct task_copy *copy, const struct vcpu_view *view)
+void task_copy_read_at(struct task_copy *copy, const struct vcpu_view *view, uint64_t task)
 {
 	struct guest_snapshot *to = &copy->snapshot;
 	const struct guest_plan *plan = view->plan;
 
+	to->task = task;
 	to->has_modules_stamp =
 		plan->modules_stamp && VIEW_FIELD(view, plan->modules_stamp, to->modules_stamp);
 	if (!plan->bpf_stamp || !VIEW_FIELD(view, plan->bpf_stamp, to->bpf_stamp))
 		to->bpf_stamp = 0;
-	to->has_task = plan->has_tasks && is_upper_half(view->cpu_area) &&
-		       VIEW_FIELD(view, view->cpu_area + plan->current_task, to->task) &&
-		       is_upper_half(to->task) && VIEW_FIELD(view, to->task + plan->pid, to->pid) &&
+	to->has_task = is_upper_half(to->task) && VIEW_FIELD(view, to->task + plan->pid, to->pid) &&
 		       VIEW_FIELD(view, to->task + plan->tid, to->tid) &&
 		       VIEW_FIELD(view, to->task + plan->comm, to->comm) &&
 		       VIEW_FIELD(view, to->task + plan->stack, copy->stack) &&
@@ -44,6 +43,16 @@ static void read_task(struct task_copy *copy, const struct vcpu_view *view)
 	    !VIEW_FIELD(view, to->mm + plan->mm_id, to->mm_id) ||
 	    !VIEW_FIELD(view, to->mm + plan->mm_flushes, to->mm_flushes))
 		to->mm_id = 0;
+}
+
+static void read_task(struct task_copy *copy, const struct vcpu_view *view)
+{
+	uint64_t task;
+
+	if (!view->plan->has_tasks || !is_upper_half(view->cpu_area) ||
+	    !VIEW_FIELD(view, view->cpu_area + view->plan->current_task, task))
+		task = 0;
+	task_copy_read_at(copy, view, task);
 }
 
 void task_copy_read(struct task_copy *copy, const struct vcpu_view *view)

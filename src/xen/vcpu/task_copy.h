@@ -28,5 +28,8 @@ struct task_copy {
 
 void task_copy_read(struct task_copy *copy, const struct vcpu_view *view);
 
+/* The same for any task, by its address. */
+void task_copy_read_at(struct task_copy *copy, const struct vcpu_view *view, uint64_t task);
+
 /* For a copy that was read while the guest ran: clears whatever may have changed since. */
 void task_copy_confirm(struct task_copy *copy, const struct vcpu_view *view);

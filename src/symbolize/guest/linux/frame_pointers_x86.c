@@ -63,14 +63,7 @@ static uint64_t function_at(const struct linux_kernel *kernel, uint64_t address)
 {
 	struct symbol_def symbol;
 
-	if (address < kernel->text.start)
-		return 0;
-	if (symtab_find(&kernel->functions, address, &symbol))
-		return symbol.start;
-	vec_each(module, &kernel->modules.list)
-		if (symtab_find(&(*module)->symbols, address, &symbol))
-			return symbol.start;
-	return 0;
+	return linux_kernel_find_function(kernel, address, &symbol) ? symbol.start : 0;
 }
 
 /* The function that was called from just before that address, or 0. */

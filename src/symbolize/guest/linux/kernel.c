@@ -204,6 +204,24 @@ void linux_kernel_post_plan(const struct linux_kernel *kernel)
 		plan.stack_bytes = 0;
 	plan.banner = kernel->banner_address;
 	guest_memory_post_plan(kernel->memory, &plan);
+	/* The broker finds the kernel's own page table at a read, which a blocked guest never
+	 * causes. */
+	if (plan.kernel_root)
+		error_destroy(kernel->memory->fetch(kernel->memory,
+						    plan.kernel_root & -XEN_PAGE_BYTES, 1));
+}
+
+bool linux_kernel_find_function(const struct linux_kernel *kernel, uint64_t address,
+				struct symbol_def *symbol)
+{
+	if (address < kernel->text.start)
+		return false;
+	if (symtab_find(&kernel->functions, address, symbol))
+		return true;
+	vec_each(module, &kernel->modules.list)
+		if (symtab_find(&(*module)->symbols, address, symbol))
+			return true;
+	return false;
 }
 
 bool linux_kernel_was_replaced(struct linux_kernel *kernel)

@@ -42,6 +42,10 @@ void linux_kernel_destroy(struct linux_kernel *kernel);
 /* Tells the collector what to copy. If nothing would be of use, the guest is not paused. */
 void linux_kernel_post_plan(const struct linux_kernel *kernel);
 
+/* In the kernel, or in a module whose symbols have been read. Its start is an address. */
+bool linux_kernel_find_function(const struct linux_kernel *kernel, uint64_t address,
+				struct symbol_def *symbol);
+
 /* Whether the guest has started another kernel in its place. */
 bool linux_kernel_was_replaced(struct linux_kernel *kernel);
 

@@ -102,6 +102,23 @@ static void find_modules(struct module_layout *at, const struct kallsyms *symbol
 	at->has_build_id = btf_offset(btf, "module.build_id", &at->build_id);
 }
 
+/* Without on_cpu, which a kernel for one CPU lacks, a thread that runs could pass for asleep. */
+static void find_threads(struct thread_plan *at, const struct kallsyms *symbols,
+			 const struct btf *btf)
+{
+	if ((btf_offset(btf, "task_struct.__state", &at->state) ||
+	     btf_offset(btf, "task_struct.state", &at->state)) &&
+	    btf_offset(btf, "task_struct.on_cpu", &at->on_cpu) &&
+	    btf_offset(btf, "task_struct.nvcsw", &at->voluntary) &&
+	    btf_offset(btf, "task_struct.nivcsw", &at->involuntary) &&
+	    btf_offset(btf, "task_struct.tasks", &at->processes) &&
+	    btf_offset(btf, "task_struct.thread_node", &at->threads) &&
+	    btf_offset(btf, "task_struct.signal", &at->signal) &&
+	    btf_offset(btf, "signal_struct.thread_head", &at->thread_head) &&
+	    btf_offset(btf, "mm_struct.pgd", &at->page_table))
+		at->first_task = kallsyms_address(symbols, "init_task");
+}
+
 void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbols,
 		       const struct btf *btf)
 {
@@ -126,6 +143,8 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 	plan->bpf_stamp = layout->bpf.tree ? layout->bpf.tree + layout->bpf.stamp : 0;
 	if (plan->has_programs)
 		plan->objects = mapping_layout_plan(&layout->mappings);
+	if (plan->has_tasks && layout->switch_return)
+		find_threads(&plan->threads, symbols, btf);
 	plan->mm_id = layout->mappings.id;
 	plan->mm_flushes = layout->mappings.flushes;
 	plan->mm_users = layout->mappings.users;

@@ -6,7 +6,6 @@
 
 #define MAX_KERNEL_FRAMES 256
 #define MAX_PROGRAM_FRAMES 1024
-#define PID_LIMIT (1U << 22)
 
 struct linux_space {
 	struct linux_kernel *kernel;
@@ -15,6 +14,9 @@ struct linux_space {
 	uint64_t earliest, latest;	       /* when the sample was taken */
 	struct frames *frames;
 	bool in_exec;
+	bool is_asleep;
+	enum wait_kind wait;
+	size_t in_scheduler; /* of the innermost frames */
 };
 
 static enum idle_role role_at(struct linux_kernel *kernel, uint64_t address)
@@ -68,8 +70,8 @@ void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message
 {
 	const struct guest_snapshot *snapshot = sample_snapshot(sample);
 
-	if (snapshot &&
-	    (!snapshot->has_task || snapshot->pid > PID_LIMIT || snapshot->tid > PID_LIMIT))
+	if (snapshot && (!snapshot->has_task || snapshot->pid > LINUX_PID_LIMIT ||
+			 snapshot->tid > LINUX_PID_LIMIT))
 		snapshot = NULL;
 	if (sample->mode == MODE_KERNEL && !(snapshot && snapshot->tid) &&
 	    is_idle(kernel, sample, snapshot != NULL))
@@ -239,6 +241,16 @@ static struct frame_rule rule_of_switch(const struct linux_space *space)
 					     .bp_offset = (int16_t)(layout->switch_bp - size) } };
 }
 
+static void note_wait(struct linux_space *space, uint64_t address, size_t depth)
+{
+	struct symbol_def symbol;
+
+	if (!linux_kernel_find_function(space->kernel, address, &symbol))
+		return;
+	space->wait = space->wait ?: wait_in_function(symbol.name);
+	space->in_scheduler += depth == space->in_scheduler && is_scheduler_function(symbol.name);
+}
+
 static struct frame_rule visit_kernel(void *context, const struct unwinder *unwinder, size_t depth)
 {
 	struct linux_space *space = context;
@@ -249,7 +261,8 @@ static struct frame_rule visit_kernel(void *context, const struct unwinder *unwi
 
 	const struct orc_table *table = add_kernel_frame(space, address, !unwinder->is_exact);
 
-	(void)depth;
+	if (space->is_asleep)
+		note_wait(space, address, depth);
 	if (!table)
 		return end_of_walk(range_has(host_arch->addresses.linux_modules, address)
 					   ? CUT_NO_UNWIND_TABLE
@@ -275,11 +288,25 @@ static enum cut_reason unwind_program(struct linux_space *space, struct unwinder
 	return cut;
 }
 
+/* A thread that has never run will return to the first instruction of a function. */
+static bool leave_switch(const struct linux_space *space, struct unwinder *unwinder)
+{
+	struct symbol_def symbol;
+
+	if (unwind_by_orc(unwinder, rule_of_switch(space).orc) != UNWIND_CALLER)
+		return false;
+	unwinder->is_exact = linux_kernel_find_function(space->kernel, unwinder->ip, &symbol) &&
+			     symbol.start == unwinder->ip;
+	return true;
+}
+
 static enum cut_reason unwind(struct linux_space *space, const struct sample_message *sample)
 {
 	struct unwinder unwinder;
 
 	unwinder_init(&unwinder, sample_stack_copy(sample), sample->mode != MODE_USER);
+	if (space->is_asleep && !leave_switch(space, &unwinder))
+		return CUT_GUEST_MEMORY;
 
 	const enum cut_reason cut = walk_stack(&unwinder, visit_kernel, space, MAX_KERNEL_FRAMES);
 
@@ -310,4 +337,26 @@ void linux_resolve_frames(struct linux_kernel *kernel, struct fallback_images *f
 		add_program_frame(&space, sample->addresses[0]);
 	else
 		add_kernel_frame(&space, sample->addresses[0], false);
+}
+
+enum wait_kind linux_resolve_sleep(struct linux_kernel *kernel, struct fallback_images *fallback,
+				   const struct sample_message *sample, struct frames *frames)
+{
+	struct linux_space space = { .kernel = kernel,
+				     .fallback = fallback,
+				     .snapshot = sample_snapshot(sample),
+				     .earliest = sample->header.time,
+				     .latest = sample->header.time,
+				     .frames = frames,
+				     .is_asleep = true,
+				     .wait = sample->wait };
+
+	if (linux_kernel_can_unwind(kernel))
+		frames->cut = unwind(&space, sample);
+	if (space.in_scheduler < frames->count) {
+		frames->count -= space.in_scheduler;
+		memmove(frames->ids, frames->ids + space.in_scheduler,
+			frames->count * sizeof(*frames->ids));
+	}
+	return space.wait ?: WAIT_OTHER;
 }

@@ -1,6 +1,8 @@
 /* From a sample of a Linux guest to its frames and its task. */
 #pragma once
 
+#include <xprof/stream/waits.h>
+
 #include "frames.h"
 #include "kernel.h"
 
@@ -17,3 +19,7 @@ void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message
 void linux_resolve_frames(struct linux_kernel *kernel, struct fallback_images *fallback,
 			  const struct sample_message *sample, uint64_t earliest,
 			  struct frames *frames);
+
+/* For a thread that is off its CPU. It adds no frame if the kernel's stacks cannot be walked. */
+enum wait_kind linux_resolve_sleep(struct linux_kernel *kernel, struct fallback_images *fallback,
+				   const struct sample_message *sample, struct frames *frames);

@@ -1,0 +1,250 @@
+/* The threads source: shares a part of the host's budget among the reading of guests' threads. */
+#include <xprof/stream/waits.h>
+
+#include "thread_set.h"
+
+#define PASS_FREQUENCY 29
+#define SWEEP_INTERVAL (500 * NS_PER_MS)
+#define REFRESH_INTERVAL NS_PER_S
+#define MAX_TURN (2 * NS_PER_MS)
+/* Sweeps that are slower than this are worth a warning. */
+#define SLOW_SWEEP (3 * NS_PER_S)
+/* Each kind of work may take this share of a CPU, and save up for this long. */
+#define SHARE (0.3 * HOST_BUDGET_PERCENT / 100)
+#define MAX_SAVED (2 * NS_PER_S)
+
+enum work {
+	WORK_PASS,
+	WORK_SWEEP,
+	WORK_KINDS
+};
+
+struct read_guest {
+	const struct guest *guest;
+	struct thread_set threads;
+	uint64_t due[WORK_KINDS];
+	uint64_t swept_at, next_sweep, longest_sweep, refreshed_at;
+	bool was_read;
+};
+
+struct threads_source {
+	struct source source;
+	struct xen *xen;
+	uint32_t id;
+	uint64_t frequency;
+	bool adapts;
+	VEC(struct read_guest) guests;
+	uint64_t paid_until[WORK_KINDS];
+	struct buffer message;
+	uint8_t room[THREADS_PER_BATCH][XEN_PAGE_BYTES];
+};
+
+static struct threads_source *threads_of(struct source *source)
+{
+	return CONTAINER_OF(source, struct threads_source, source);
+}
+
+static bool begin_turn(struct threads_source *source, struct read_guest *read, uint64_t now)
+{
+	pthread_mutex_lock(&source->xen->lock);
+
+	const struct posted_plan posted = read->guest->plan;
+
+	pthread_mutex_unlock(&source->xen->lock);
+	if (now >= read->refreshed_at + REFRESH_INTERVAL) {
+		read->refreshed_at = now;
+		guest_pages_refresh(&read->threads.pages);
+	}
+	return thread_set_begin(&read->threads, &posted);
+}
+
+/* The gaps are uneven, so that no thread's period can fall in step with them. */
+static void pass(struct threads_source *source, struct read_guest *read, uint64_t now)
+{
+	const uint64_t interval = NS_PER_S / source->frequency;
+
+	if (thread_set_pass(&read->threads, now + MAX_TURN))
+		read->due[WORK_PASS] = now + interval / 2 + hash_u64(now) % (interval + 1);
+	else
+		read->due[WORK_PASS] = now;
+	if (read->threads.unread.len)
+		read->due[WORK_SWEEP] = MIN(read->due[WORK_SWEEP], now);
+}
+
+static void sweep(struct threads_source *source, struct read_guest *read, uint64_t now)
+{
+	struct thread_set *threads = &read->threads;
+
+	if (now >= read->next_sweep && thread_set_sweep(threads, source->room)) {
+		read->next_sweep = now + SWEEP_INTERVAL;
+		if (threads->is_listed) {
+			read->longest_sweep = MAX(read->longest_sweep, now - read->swept_at);
+			read->swept_at = now;
+		}
+	}
+	read->due[WORK_SWEEP] = thread_set_discover(threads, monotonic_ns() + MAX_TURN)
+					? MAX(read->next_sweep, now)
+					: now;
+}
+
+static bool is_bound(const struct threads_source *source, enum work work)
+{
+	return source->adapts || work != WORK_PASS;
+}
+
+static void take_turn(struct threads_source *source, struct read_guest *read, enum work work,
+		      uint64_t began)
+{
+	struct host_budget *budget = &source->xen->budget;
+
+	if (begin_turn(source, read, began)) {
+		read->swept_at = read->was_read ? read->swept_at : began;
+		read->was_read = true;
+		(work == WORK_PASS ? pass : sweep)(source, read, began);
+	} else {
+		read->due[work] = began + SWEEP_INTERVAL;
+	}
+	thread_set_end(&read->threads);
+
+	const uint64_t now = is_bound(source, work) ? host_budget_charge(budget, began)
+						    : host_budget_charge_poll(budget, began);
+	/* A turn that took far longer than it may was held up. */
+	const double cost = (double)MIN(now - began, 16 * MAX_TURN) * budget->cpu_per_ns;
+
+	source->paid_until[work] =
+		MAX(source->paid_until[work], now - MIN(now, MAX_SAVED)) + (uint64_t)(cost / SHARE);
+}
+
+/* The guest that has waited longest for that work, and when it may be done. */
+static uint64_t next_turn(const struct threads_source *source, enum work work,
+			  struct read_guest **next)
+{
+	*next = NULL;
+	vec_each(read, &source->guests)
+		if (!*next || read->due[work] < (*next)->due[work])
+			*next = read;
+	if (!*next)
+		return UINT64_MAX;
+	if (!is_bound(source, work))
+		return (*next)->due[work];
+	return MAX((*next)->due[work],
+		   MAX(source->paid_until[work], host_budget_next(&source->xen->budget)));
+}
+
+static struct error *poll_threads(struct source *base)
+{
+	struct threads_source *source = threads_of(base);
+	struct read_guest *read;
+
+	for (enum work work = 0; work < WORK_KINDS; work++) {
+		const uint64_t now = monotonic_ns();
+
+		if (next_turn(source, work, &read) <= now && read)
+			take_turn(source, read, work, now);
+	}
+	base->due = MIN(next_turn(source, WORK_PASS, &read), next_turn(source, WORK_SWEEP, &read));
+	return NULL;
+}
+
+static void arrive(struct source *base, const struct guest *guest, bool is_newborn)
+{
+	struct threads_source *source = threads_of(base);
+	struct read_guest read = { .guest = guest };
+
+	(void)is_newborn;
+	thread_set_init(&read.threads, source->xen, guest, source->id, &source->message);
+	if (!vec_push(&source->guests, read))
+		feed_note(source->xen->feed, NOTE(NOTE_GUEST_NO_OFF_CPU, .domid = guest->key.domid,
+						  .detail = "out of memory"));
+	base->due = 0;
+}
+
+static void settle(const struct threads_source *source, struct read_guest *read)
+{
+	const size_t dormant = thread_set_settle(&read->threads);
+	const uint64_t slowest = MAX(read->longest_sweep, monotonic_ns() - read->swept_at);
+	const uint32_t domid = read->guest->key.domid;
+	struct feed *feed = source->xen->feed;
+
+	if (!read->was_read) {
+		feed_note(feed, NOTE(NOTE_GUEST_NO_OFF_CPU, .domid = domid,
+				     .detail = read->threads.pages.forbidden
+						       ?: "that takes a Linux with BTF and "
+							  "CONFIG_KALLSYMS_ALL"));
+		return;
+	}
+	if (dormant)
+		feed_note(feed,
+			  NOTE(NOTE_GUEST_THREADS_DORMANT, .domid = domid, .number = dormant));
+	if (slowest > SLOW_SWEEP)
+		feed_note(feed, NOTE(NOTE_GUEST_THREADS_LATE, .domid = domid,
+				     .number = slowest / NS_PER_S));
+}
+
+static void leave(struct source *base, const struct guest *guest)
+{
+	struct threads_source *source = threads_of(base);
+
+	vec_each(read, &source->guests) {
+		if (read->guest != guest)
+			continue;
+		settle(source, read);
+		thread_set_deinit(&read->threads);
+		*read = source->guests.data[--source->guests.len];
+		return;
+	}
+}
+
+static struct error *start(struct source *base)
+{
+	struct threads_source *source = threads_of(base);
+	struct xen *xen = source->xen;
+
+	source->id = feed_add_source(xen->feed, &(struct source_def){ .name = "threads",
+								      .event = OFF_CPU_EVENT,
+								      .unit = TIME_UNIT,
+								      .flags = SOURCE_SEES_GUESTS |
+									       SOURCE_HAS_STACKS |
+									       SOURCE_OFF_CPU });
+	vec_each(guest, &xen->guests)
+		arrive(base, *guest, false);
+	TRY_ALLOC(vec_push(&xen->listeners, (struct guest_listener){ base, arrive, leave }));
+	return NULL;
+}
+
+static struct error *stop(struct source *base)
+{
+	struct threads_source *source = threads_of(base);
+
+	vec_each(read, &source->guests)
+		settle(source, read);
+	return NULL;
+}
+
+static void destroy(struct source *base)
+{
+	struct threads_source *source = threads_of(base);
+
+	vec_each(read, &source->guests)
+		thread_set_deinit(&read->threads);
+	vec_deinit(&source->guests);
+	buffer_deinit(&source->message);
+	free(source);
+}
+
+struct error *threads_source_create(struct xen *xen, struct source **out)
+{
+	static const struct source_ops ops = { start, poll_threads, stop, destroy };
+	const struct xen_options *options = xen->options;
+	struct threads_source *source = calloc(1, sizeof(*source));
+
+	TRY_ALLOC(source);
+	source->source = (struct source){ &ops, .fd = -1 };
+	source->xen = xen;
+	source->adapts = !options->guest_frequency || options->keeps_budget;
+	source->frequency =
+		source->adapts ? MIN(options->guest_frequency ?: PASS_FREQUENCY, PASS_FREQUENCY)
+			       : options->guest_frequency;
+	*out = &source->source;
+	return NULL;
+}

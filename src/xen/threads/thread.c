@@ -1,0 +1,180 @@
+/* Copies a sleeping thread's stacks once for each sleep, and sends only time while that lasts. */
+#include "thread.h"
+
+#include <stdatomic.h>
+
+#include <xprof/stream/waits.h>
+
+#include "vcpu/capture_snapshot.h"
+
+#define PAY_INTERVAL NS_PER_S
+
+/* Linux's states, as they have been since 4.14. */
+#define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 2
+#define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
+#define TASK_NOLOAD 0x400
+
+static bool is_runnable(uint32_t bits)
+{
+	return bits == TASK_RUNNING || bits == TASK_WAKING;
+}
+
+/*
+ * Linux counts a switch before it clears on_cpu. So with the counts read both first and last, a
+ * thread that ran between two calls shows it in one or the other.
+ */
+bool switch_state_read(const struct vcpu_view *view, uint64_t task, struct switch_state *state)
+{
+	const struct thread_plan *plan = &view->plan->threads;
+	uint64_t counts[2][2];
+
+	for (size_t i = 0; i < ARRAY_LEN(counts); i++) {
+		atomic_thread_fence(memory_order_acquire);
+		if (!VIEW_FIELD(view, task + plan->voluntary, counts[i][0]) ||
+		    !VIEW_FIELD(view, task + plan->involuntary, counts[i][1]))
+			return false;
+		atomic_thread_fence(memory_order_acquire);
+		if (!i && (!VIEW_FIELD(view, task + plan->state, state->bits) ||
+			   !VIEW_FIELD(view, task + plan->on_cpu, state->on_cpu)))
+			return false;
+	}
+	state->switches = counts[1][0] + counts[1][1];
+	state->on_cpu |= state->switches != counts[0][0] + counts[0][1];
+	return !(state->bits & TASK_DEAD);
+}
+
+/* A kernel thread that waits for work is idle, as is a program that has not woken at all. */
+bool thread_is_waiting(const struct guest_thread *thread)
+{
+	const uint32_t bits = thread->state.bits;
+
+	return !thread->state.on_cpu && thread->tid &&
+	       (is_runnable(bits) ||
+		(bits & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
+		(thread->has_run && thread->has_program));
+}
+
+static void begin_sample(const struct guest_thread *thread, const struct thread_reader *reader,
+			 uint64_t weight, uint64_t now)
+{
+	const struct sample_message sample = { .header = { .type = MESSAGE_SAMPLE, .time = now },
+					       .weight = weight,
+					       .source = reader->source,
+					       .domain = reader->domain,
+					       .pid = NO_NUMBER,
+					       .tid = thread->tid,
+					       .cpu = NO_NUMBER,
+					       .vcpu = NO_NUMBER,
+					       .mode = MODE_KERNEL,
+					       .wait = is_runnable(thread->state.bits)
+							       ? WAIT_RUNNABLE
+							       : WAIT_NONE,
+					       .inner_frames = 1 };
+
+	reader->message->len = 0;
+	reader->message->failed = false;
+	buffer_append(reader->message, &sample, sizeof(sample));
+	buffer_append(reader->message, &(uint64_t){ 0 }, sizeof(uint64_t));
+}
+
+static void count_as_unsampled(const struct thread_reader *reader, uint64_t ns)
+{
+	feed_add_loss(reader->feed, (struct loss){ .source = reader->source,
+						   .domain = reader->domain,
+						   .kind = LOSS_UNSAMPLED,
+						   .ns = ns,
+						   .reason = UNSAMPLED_WAITS });
+}
+
+/* False, with the sample counted as lost, if there is no room for it. */
+static bool send_sample(const struct thread_reader *reader, uint8_t flags)
+{
+	const struct buffer *message = reader->message;
+
+	if (message->failed) {
+		feed_loss(reader->feed, reader->source, reader->domain, LOSS_RING_FULL, 1, 0);
+		return false;
+	}
+
+	struct sample_message *sample = (struct sample_message *)message->data;
+	void *room =
+		feed_reserve_sample(reader->feed, reader->source, reader->domain, message->len);
+
+	if (!room)
+		return false;
+	sample->header.size = (uint32_t)message->len;
+	sample->flags = flags;
+	memcpy(room, sample, message->len);
+	feed_commit_quietly(reader->feed, message->len);
+	return true;
+}
+
+void thread_settle(struct guest_thread *thread, const struct thread_reader *reader, uint64_t now)
+{
+	if (!thread->owed)
+		return;
+	begin_sample(thread, reader, thread->owed, now);
+	if (!send_sample(reader, 0))
+		count_as_unsampled(reader, thread->owed);
+	thread->owed = 0;
+	thread->paid_at = now;
+}
+
+/* Its program's stack is read through that program's own page table. */
+static struct vcpu_view view_of(const struct vcpu_view *kernel, const struct task_copy *task)
+{
+	struct vcpu_view view = *kernel;
+	uint64_t table, hole;
+
+	if (!is_upper_half(task->snapshot.mm) ||
+	    !VIEW_FIELD(kernel, task->snapshot.mm + kernel->plan->threads.page_table, table) ||
+	    !guest_translate(view.pages, &view.kernel, table, &view.own.root, &hole))
+		view.own.levels = 0;
+	return view;
+}
+
+static void send_stacks(struct guest_thread *thread, const struct thread_reader *reader,
+			uint64_t ns, uint64_t now)
+{
+	struct switch_state after;
+	struct task_copy task = { 0 };
+
+	task_copy_read_at(&task, &reader->view, thread->task);
+
+	const struct vcpu_view view = view_of(&reader->view, &task);
+
+	struct registers registers = { .in_kernel = true, .is_64_bit = true };
+
+	begin_sample(thread, reader, ns, now);
+	registers.general[host_arch->registers.sp] = task.snapshot.saved_sp;
+	snapshot_append(
+		&(struct snapshot_order){
+			.view = &view, .registers = &registers, .stacks = true, .is_asleep = true },
+		&task, reader->message);
+
+	const bool has_stayed = task.snapshot.has_task && task.snapshot.tid == thread->tid &&
+				switch_state_read(&view, thread->task, &after) && !after.on_cpu &&
+				after.switches == thread->state.switches;
+
+	thread->is_sent =
+		has_stayed && send_sample(reader, SAMPLE_HAS_STACK_COPY | SAMPLE_HAS_SNAPSHOT);
+	if (!thread->is_sent)
+		count_as_unsampled(reader, ns);
+	thread->paid_at = now;
+}
+
+void thread_add_time(struct guest_thread *thread, const struct thread_reader *reader, uint64_t ns,
+		     uint64_t now)
+{
+	if (!ns || !thread_is_waiting(thread))
+		return;
+	if (!thread->is_sent) {
+		send_stacks(thread, reader, ns, now);
+		return;
+	}
+	thread->owed += ns;
+	if (now - thread->paid_at >= PAY_INTERVAL)
+		thread_settle(thread, reader, now);
+}
