@@ -32,7 +32,7 @@ static const char *const templates[] = {
 	[NOTE_GUEST_THREADS_DORMANT] = "domain {domid} has {number} thread{s} that slept for the "
 				       "whole recording, which off-cpu leaves out",
 	[NOTE_GUEST_THREADS_LATE] =
-		"reading all threads of domain {domid} took {number} s or more, so off-cpu may "
+		"reading all threads of domain {domid} took {number} ms or more, so off-cpu may "
 		"lack those that seldom wake; record for longer, or fewer guests",
 
 	[NOTE_TRACE_OVERFLOWED] = "Xen's trace buffers overflowed, so VM exits, hypercalls and the "

@@ -79,7 +79,7 @@ def check_thread(dom0):
 def test_a_small_kernel_without_some_tables(lab, dom0, kernel):
     guest = lab.linux_guest("pv", kernel=kernel, modules=["spinner"], files=["/usr/bin/dd"],
                             workload=DD, kallsyms=True)
-    assert ("init_task" in guest.kallsyms()) == ("no-data-symbols" not in kernel)
+    assert (" init_task\n" in guest.kallsyms()) == ("no-data-symbols" not in kernel)
     said = record_stacks(dom0, guest, (100, "--comm", "dd"), (100, "--symbol", "spin_in_module"))
 
     check_thread(dom0)

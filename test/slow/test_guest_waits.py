@@ -43,7 +43,9 @@ def test_a_known_split_of_sleeping(lab, dom0, programs, kind, kernel):
     assert len({row["tid"] for row in table.rows} - {None}) == 1
     assert {wait: table.share(wait=wait) for wait in WAITS.values()} == pytest.approx(
         measured_split(guest), abs=10)
-    assert report.warns(f"domain {guest.domid} has 10", "slept for the whole recording")
+    # Under emulation, the budget may not let all of them be found in this time.
+    assert (report.warns(f"domain {guest.domid} has 10", "slept for the whole recording")
+            or report.warns(f"reading all threads of domain {guest.domid}"))
 
     stacks = dom0.folded(*mine)
     assert {wait: 100 * inside.share_of(stacks, lambda stack: "main" in stack and function in stack)

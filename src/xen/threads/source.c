@@ -173,12 +173,12 @@ static void settle(const struct threads_source *source, struct read_guest *read)
 							  "CONFIG_KALLSYMS_ALL"));
 		return;
 	}
-	if (dormant)
+	if (dormant && read->threads.is_listed)
 		feed_note(feed,
 			  NOTE(NOTE_GUEST_THREADS_DORMANT, .domid = domid, .number = dormant));
-	if (slowest > SLOW_SWEEP)
+	if (slowest > SLOW_SWEEP || !read->threads.is_listed)
 		feed_note(feed, NOTE(NOTE_GUEST_THREADS_LATE, .domid = domid,
-				     .number = slowest / NS_PER_S));
+				     .number = slowest / NS_PER_MS));
 }
 
 static void leave(struct source *base, const struct guest *guest)
