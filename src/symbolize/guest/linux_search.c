@@ -97,7 +97,12 @@ void linux_search_tell(struct guest_symbols *guest)
 static void watch_for_replacement(struct guest_symbols *guest, const struct sample_message *sample)
 {
 	const struct guest_snapshot *snapshot = sample_snapshot(sample);
+	/* Under the shim, these may be on a page table that lacks the banner. */
+	const bool may_lack_banner = sample->mode == MODE_USER ||
+				     range_has(host_arch->addresses.xen, sample->addresses[0]);
 	bool moved = snapshot &&
+		     (snapshot->banner_hash || !may_lack_banner ||
+		      snapshot->syscall_entry != guest->syscall_entry) &&
 		     (snapshot->syscall_entry != guest->syscall_entry ||
 		      snapshot->banner_hash != guest->banner_hash) &&
 		     guest_memory_can_afford(&guest->memory, NEED_KERNEL);

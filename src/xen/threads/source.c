@@ -109,7 +109,8 @@ static void take_turn(struct threads_source *source, struct read_guest *read, en
 	const uint64_t now = is_bound(source, work) ? host_budget_charge(budget, began)
 						    : host_budget_charge_poll(budget, began);
 	/* A turn that took far longer than it may was held up. */
-	const double cost = (double)MIN(now - began, 16 * MAX_TURN) * budget->cpu_per_ns;
+	const double cost =
+		(double)MIN(now - began, 16 * MAX_TURN) * budget->cpu_per_ns * budget->slowdown;
 
 	source->paid_until[work] =
 		MAX(source->paid_until[work], now - MIN(now, MAX_SAVED)) + (uint64_t)(cost / SHARE);
@@ -125,10 +126,8 @@ static uint64_t next_turn(const struct threads_source *source, enum work work,
 			*next = read;
 	if (!*next)
 		return UINT64_MAX;
-	if (!is_bound(source, work))
-		return (*next)->due[work];
-	return MAX((*next)->due[work],
-		   MAX(source->paid_until[work], host_budget_next(&source->xen->budget)));
+	/* Polls give way by what is charged. Were this to wait for them too, it would never run. */
+	return MAX((*next)->due[work], is_bound(source, work) ? source->paid_until[work] : 0);
 }
 
 static struct error *poll_threads(struct source *base)
