@@ -75,7 +75,7 @@ static struct error *add_reading(struct guest_check *check, const struct domain_
 	struct checked_guest *guest = find_guest(check, time->domid);
 
 	if (!guest) {
-		TRY_ALLOC(vec_resize(&check->guests, check->guests.len + 1) && check->guests.data &&
+		TRY_ALLOC(vec_push(&check->guests, (struct checked_guest){ 0 }) &&
 			  map_put(&check->by_domid, time->domid, check->guests.len));
 		guest = &check->guests.data[check->guests.len - 1];
 		guest->is_left_out = check->readings;

@@ -36,14 +36,16 @@ class Browser:
         return self.evaluate(f"document.querySelector('{selector}').textContent")
 
     def texts(self, selector):
-        return self.evaluate(f"[...document.querySelectorAll('{selector}')].map(e => e.textContent)")
+        return self.evaluate(
+            f"[...document.querySelectorAll('{selector}')].map(each => each.textContent)")
 
     def rows(self, selector):
         return self.evaluate(f"[...document.querySelector('{selector}').rows].slice(1)"
                              ".map(row => [...row.cells].map(cell => cell.textContent))")
 
     def box(self, selector):
-        return self.evaluate(f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")
+        return self.evaluate(
+            f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")
 
     def point(self, selector, at, y):
         """At a fraction of the element's width."""
@@ -209,7 +211,8 @@ class Firefox(Browser):
         if button is not None:
             actions.insert(1, {"type": "pointerDown", "button": button})
             actions.append({"type": "pointerUp", "button": button})
-        self.call("PerformActions", actions=[{"type": "pointer", "id": "mouse", "actions": actions}])
+        self.call("PerformActions",
+                  actions=[{"type": "pointer", "id": "mouse", "actions": actions}])
         self.call("ReleaseActions")
 
     def key(self, key, shift):

@@ -27,7 +27,8 @@ LANE = 30  # a height in the first lane of the timeline
 def browser(request, tmp_path_factory):
     if not shutil.which(request.param.program):
         pytest.skip(f"{request.param.program} is not installed")
-    browser = request.param(tmp_path_factory.mktemp("browser"), {**os.environ, "TZ": "Asia/Kolkata"})
+    env = {**os.environ, "TZ": "Asia/Kolkata"}
+    browser = request.param(tmp_path_factory.mktemp("browser"), env)
     yield browser
     browser.close()
 
@@ -153,8 +154,9 @@ def test_steps_survive_one_another_and_each_can_be_undone(xprof, browser):
 def test_processes(xprof, browser):
     write_host(xprof)
     show(xprof, browser)
-    assert browser.rows("#processes")[:2] == [["nginx", "2 processes", "7 (web)", "40.0%", "80.0 ms"],
-                                              ["postgres", "7", "9 (db)", "30.0%", "60.0 ms"]]
+    assert browser.rows("#processes")[:2] == [
+        ["nginx", "2 processes", "7 (web)", "40.0%", "80.0 ms"],
+        ["postgres", "7", "9 (db)", "30.0%", "60.0 ms"]]
     choose(browser, "#processes", "nginx")
     assert [row[1] for row in browser.rows("#processes")] == ["2 processes", "11", "12", "2"]
     browser.click("#processes tr:nth-child(4)")

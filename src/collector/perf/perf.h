@@ -108,8 +108,8 @@ struct perf_source {
 	void *unwrapped;
 	int epoll;
 	struct workers *workers;
-	VEC(struct perf_pending_copy)
-		copies;	     /* of stacks, into messages that the feed holds back */
+	/* Of stacks, into messages that the feed holds back. */
+	VEC(struct perf_pending_copy) copies;
 	bool is_crowded;     /* so many tasks share each ring that a wake-up would be dear */
 	u32_vec processes;   /* those of -p and -t */
 	struct map followed; /* threads, by tid; empty when the whole host is sampled */

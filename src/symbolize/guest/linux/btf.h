@@ -10,8 +10,8 @@
 struct btf {
 	struct cursor types, strings;
 	struct cursor layout; /* from Linux 7.1: how long each kind of type is */
-	u32_vec places;	    /* of each type in types, by its id - 1 */
-	u32_vec structures; /* the ids of those that have a name */
+	u32_vec places;	      /* of each type in types, by its id - 1 */
+	u32_vec structures;   /* the ids of those that have a name */
 };
 
 /* Its length, if BTF's header is at the cursor; otherwise 0. */
