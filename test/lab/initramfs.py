@@ -70,6 +70,8 @@ def dom0(images: Images, exports: list[Export], store: str) -> bytes:
     root.text("etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     root.text("etc/group", "root:x:0:\nnogroup:x:65534:\n")
     root.text("etc/xen/xl.conf", 'autoballoon="off"\n')
+    root.text("etc/xen/oxenstored.conf",
+              "xenstored-kva = /proc/xen/xsd_kva\nxenstored-port = /proc/xen/xsd_port\n")
     _add_host_layout(root, images)
 
     root.copy("init", SOURCES / "dom0/init")

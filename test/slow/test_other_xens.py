@@ -18,8 +18,8 @@ def borrow(file, *names):
     return module
 
 
-borrow("test_profiles", "test_vcpu_recovers_the_split_with_stacks",
-       "test_vcpu_weights_are_the_cpu_time_that_xen_counts")
+profiles = borrow("test_profiles", "test_vcpu_recovers_the_split_with_stacks",
+                  "test_vcpu_weights_are_the_cpu_time_that_xen_counts")
 borrow("test_trace", "test_exits_and_hypercalls_have_tables_of_their_own")
 borrow("test_hypercalls", "test_dom0s_hypercalls_are_named")
 safety = borrow("test_safety", "test_the_guardian_unpauses_for_a_killed_collector")
@@ -45,9 +45,10 @@ def test_kill_9_at_random_moments(lab, dom0, spinner):
 
 def test_a_linux_guest_has_named_stacks(lab, dom0):
     guest = lab.linux_guest()
-    dom0.record(f"--passive-domains={guest.name}", "-g", "--guest-freq=100", "--duration", "3s")
+    profiles.record_until(dom0, [profiles.domains(guest), "-g", "--guest-freq=100", "-F", 19],
+                          "cpu-clock", ["--comm", "dd"], 30)
 
-    stacks = dom0.folded("--domain", guest.name)
+    stacks = dom0.folded("--domain", guest.name, "--comm", "dd")
     whole = sum(count for stack, count in stacks.items()
                 if "dd" in stack and "do_syscall_64" in stack and "vfs_read" in stack)
     assert whole > 0.5 * sum(stacks.values())
