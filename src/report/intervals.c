@@ -6,13 +6,13 @@
 struct row_builder {
 	const struct profile *profile;
 	uint32_t table;
-	u32_vec ranks;	    /* by account, plus one; 0 if it is not shown */
+	struct map ranks;   /* plus one, by the accounts that are shown */
 	struct map row_ids; /* by bucket and rank */
 };
 
 static void row_builder_deinit(struct row_builder *builder)
 {
-	vec_deinit(&builder->ranks);
+	map_deinit(&builder->ranks);
 	map_deinit(&builder->row_ids);
 }
 
@@ -23,7 +23,7 @@ static struct error *add_series(struct row_builder *builder, enum series_kind ki
 
 	vec_each(cell, &timeline->series[kind].cells) {
 		const struct track *track = timeline_track(timeline, cell->subject);
-		const uint32_t rank = *BY_ID(builder->ranks, track->account);
+		const uint32_t rank = (uint32_t)map_get(&builder->ranks, track->account);
 		const uint64_t key = pair_key(cell->bucket, rank);
 		const struct interval_row empty = { .bucket = cell->bucket, .rank = rank - 1 };
 
@@ -53,9 +53,8 @@ static struct error *gather_rows(const struct profile *profile, struct intervals
 	if (!builder.table && profile->table_order.len)
 		builder.table = profile->table_order.data[0];
 	out->table = builder.table ? BY_ID(profile->tables, builder.table) : NULL;
-	TRY_ALLOC(vec_resize(&builder.ranks, profile->accounts.len));
 	for (uint32_t rank = 0; rank < profile->account_order.len; rank++)
-		*BY_ID(builder.ranks, profile->account_order.data[rank]) = rank + 1;
+		TRY_ALLOC(map_put(&builder.ranks, profile->account_order.data[rank], rank + 1));
 	TRY(add_series(&builder, SERIES_OF_WORK, MEASURE_WORK, out));
 	TRY(add_series(&builder, SERIES_OF_WAITS, MEASURE_WAITING, out));
 	TRY(add_series(&builder, SERIES_OF_LOSSES, MEASURE_LOST, out));

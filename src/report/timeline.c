@@ -40,7 +40,7 @@ static struct error *series_add(struct series *series, struct time_cell cell)
 	const uint64_t key = pair_key(cell.subject, cell.bucket);
 	const uint64_t id = map_get(&series->cell_ids, key);
 
-	if (id)
+	if (id && id <= series->cells.len)
 		tally_add(&BY_ID(series->cells, id)->tally, cell.tally);
 	else
 		TRY_ALLOC(vec_push(&series->cells, cell) &&
