@@ -35,7 +35,6 @@ struct guest_symbols {
 	uint32_t failed_searches;
 	enum guest_system system;
 	uint64_t syscall_entry, banner_hash; /* at the last sample */
-	bool told_of_no_stacks;
 	char comm[COMM_BYTES];
 	struct guest_sleeps sleeps;
 
@@ -46,10 +45,10 @@ struct guest_symbols {
 	size_t offered_to_kernel, offered_to_moved; /* how much of the evidence */
 	uint64_t slide;				    /* of the file */
 	const char *why_not_linux;
-	bool may_keep_frame_pointers;
 	struct chain_finder chains;
 	struct guest_plan plan; /* as last posted */
 	struct witness witness;
+	bool may_keep_frame_pointers;
 	bool searched[2]; /* for build id notes: below Linux's window, and in it */
 	bool unreadable;  /* its memory */
 
@@ -60,6 +59,7 @@ struct guest_symbols {
 	struct intern notes; /* packed */
 	size_t notes_written;
 	uint32_t notes_part;
+	bool told_of_no_stacks;
 };
 
 MUST_CHECK struct error *guest_symbols_create(const struct broker_link *link,
