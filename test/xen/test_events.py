@@ -26,6 +26,7 @@ def test_two_xenoprof_events_land_in_their_own_tables(lab, dom0):
     assert tables["r00c1:h"].samples == tables[cycles].total("samples", layer="xen")
 
 
+@pytest.mark.slow
 def test_what_xenoprof_cannot_count_is_neither_listed_nor_tried(lab, dom0, spinner):
     listing = dom0.shell("xprof list xenoprof vcpu").stdout
     names = set(re.findall(r"^  (\S+)", listing, re.M))

@@ -16,6 +16,7 @@ def build_id(path):
     return re.search(r"Build ID: (\w+)", notes)[1]
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_line_and_destroys_nothing(lab, dom0, programs):
     guest, images = lab.tiny_guest("other"), lab.images
     one = f"--passive-domains={guest.domid}"

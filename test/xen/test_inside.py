@@ -18,6 +18,11 @@ def test_pv(lab, dom0, programs):
     guest = inside.start_guest(lab, dom0, programs, "pv", "6.1")
     assert inside.check_everything(lab, dom0, guest, "6.1") == UNMOVED
     check_without_stacks_or_files(dom0, guest, programs)
+
+
+@pytest.mark.slow
+def test_pv_with_wrong_files_and_under_xenoprof(lab, dom0, programs):
+    guest = inside.start_guest(lab, dom0, programs, "pv", "6.1")
     check_wrong_files_give_no_names(dom0, guest, programs)
     check_xenoprof(lab, dom0, guest)
 

@@ -11,6 +11,7 @@ def typed(lab, dom0):
         yield run
 
 
+@pytest.mark.slow
 def test_a_passive_domain_under_xenoprof(typed, lab):
     with lab.inject_nmis(500):
         in_xen = check_passive_domain(typed, lab, "Counted CPU_CLK_UNHALTED events", by_nmis=True)

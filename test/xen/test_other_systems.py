@@ -21,6 +21,7 @@ def build_stand_in(lab, image):
                    cwd=lab_programs.SOURCES / "guests", check=True)
 
 
+@pytest.mark.slow
 def test_each_gets_its_modes_its_counts_and_one_line(lab, dom0, programs):
     build_stand_in(lab, lab.share / "stand-in")
     windows, bsd = (int(lab.check(f"lab-guest tiny --type pvh --image /share/stand-in "

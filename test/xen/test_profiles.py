@@ -73,7 +73,7 @@ def test_xenoprof_drains_dom0s_own_ring(lab, dom0):
         assert tables[event].share(domain=guest.domid) < 1
 
 
-@pytest.mark.parametrize("variant", ["pv", "pvh"])
+@pytest.mark.parametrize("variant", ["pv", pytest.param("pvh", marks=pytest.mark.slow)])
 def test_vcpu_recovers_the_split_with_stacks(lab, dom0, variant):
     guest = lab.tiny_guest("split", variant=variant)
     # Polls give uneven weights, which takes more samples for the same error.
@@ -92,7 +92,8 @@ def test_vcpu_recovers_the_split_with_stacks(lab, dom0, variant):
     assert whole > 0.98 * sum(stacks.values())
 
 
-@pytest.mark.parametrize("source, event", [("xenoprof", "cycles"), ("vcpu", "cpu-clock")])
+@pytest.mark.parametrize("source, event", [
+    pytest.param("xenoprof", "cycles", marks=pytest.mark.slow), ("vcpu", "cpu-clock")])
 def test_guests_and_vcpus_are_told_apart(lab, dom0, source, event):
     smp, other, idle = (lab.tiny_guest(profile) for profile in ("smp", "other", "idle"))
     with lab.inject_nmis(300):

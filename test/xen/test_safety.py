@@ -75,6 +75,7 @@ def test_after_all_are_killed_the_next_start_stops_xenoprof(lab, dom0, spinner):
             assert_all_is_well(lab, spinner)
 
 
+@pytest.mark.slow
 def test_a_session_that_xprof_has_no_note_of_is_not_its_own(lab, dom0, spinner):
     with lab.inject_nmis(300):
         job, collector, resolver, guardian = start(dom0, spinner, SOURCES["xenoprof"])

@@ -22,6 +22,7 @@ def times_of(report, guest):
     return {**vcpu, "traced": domain["vcpu_times"] == "traced"}
 
 
+@pytest.mark.slow
 def test_two_busy_guests_on_one_cpu_each_wait_half_the_time(lab, dom0):
     one, two, idle = (lab.tiny_guest(profile) for profile in ("other", "other", "idle"))
     (dom0.folder / "clocks").write_text("xl list | awk '/^other/ { print $NF }'")
