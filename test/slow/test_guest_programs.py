@@ -120,3 +120,22 @@ def test_programs_are_named_and_unwound(lab, dom0, programs, kind, kernel, root)
 
     record_until(dom0, ["--passive-domains=all", "-g", *VCPU], *wants)
     check_stacks(dom0, sorter, root)
+
+
+def test_frame_pointers_lead_beyond_the_copy(lab, dom0, programs):
+    subprocess.run(["go", "build", "-ldflags=-s -w", "-o", dom0.folder / "gopher",
+                    SOURCES / "go/work.go"], check=True)
+    files = [f"/share/{dom0.folder.name}/gopher", inside.into_dom0(dom0, programs.build("stacks"))]
+    lab.linux_guest("pv", files=files, memory=256, workload="""
+        while :; do stacks deep100 0.5; stacks switched 0.5; gopher system; done""")
+    wants = {"descend": ("main", 100), "switcher": ("main", 1),
+             "runtime.systemstack": ("main.main", 1)}
+
+    record_until(dom0, ["--passive-domains=all", "-g", *VCPU], (80, "--comm", "stacks"),
+                 (40, "--comm", "gopher"))
+    stacks = dom0.folded("--comm", "stacks,gopher")
+    for function, (root, times) in wants.items():
+        through = {stack: count for stack, count in stacks.items() if function in stack}
+        found = share_of(through, lambda stack: root in stack and stack.count(function) == times)
+        print(f"{100 * found:.1f}% of {sum(through.values())} through {function} reach {root}")
+        assert found >= 0.8

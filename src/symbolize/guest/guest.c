@@ -4,6 +4,7 @@
 #include "given_image.h"
 #include "linux_search.h"
 #include "other_kernel.h"
+#include "unwind/chain.h"
 
 #define MAX_NOTES 16
 
@@ -31,6 +32,7 @@ struct error *guest_symbols_create(const struct broker_link *link,
 	guest->moved.def.placement = PLACED_FROM_ORIGIN;
 	guest->fallback.modules.def = kaslr_outside_image(AREA_MODULES, id);
 	guest->fallback.elsewhere.def = kaslr_outside_image(AREA_ELSEWHERE, id);
+	frame_chain_init_gap(&guest->fallback.gap, id);
 	image_init(&guest->fallback.programs, LAYER_USER, id, "[unknown]",
 		   UNNAMED_GUEST_NO_PROGRAM);
 	image_init(&guest->stale, LAYER_KERNEL, id, "[unplaced]", UNNAMED_GUEST_AMD_XENOPROF);

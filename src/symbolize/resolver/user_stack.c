@@ -122,6 +122,7 @@ go_on_by_chain(struct resolver *resolver, struct site_walk sites,
 	chain.why_short = CUT_KERNEL_DEPTH;
 	chain.locate = locate;
 	chain.space = &sites;
+	chain.find_rule = image_frame_rule;
 	chain.gap = &resolver->gap;
 	return follow_chain(&chain, unwinder, cut, frames);
 }

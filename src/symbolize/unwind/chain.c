@@ -24,7 +24,7 @@ static enum link link_at(const struct frame_chain *chain, uint64_t address, bool
 	if (!chain->locate(chain->space, address, &location))
 		return LINK_NO_CODE;
 
-	const struct frame_rule rule = image_frame_rule(&location, &is_return);
+	const struct frame_rule rule = chain->find_rule(&location, &is_return);
 
 	if (rule.method != METHOD_CFI)
 		return rule.method == METHOD_NONE || rule.may_skip_callers ? LINK_SKIPPED
@@ -79,7 +79,7 @@ static void add_frame(const struct frame_chain *chain, uint64_t address, struct 
 
 	if (!chain->locate(chain->space, address, &location))
 		return;
-	image_frame_rule(&location, &is_return);
+	chain->find_rule(&location, &is_return);
 	frames_add(frames, location, is_return);
 }
 

@@ -7,23 +7,24 @@
 #include "frames.h"
 
 struct frame_chain {
-	const uint64_t *addresses; /* where the program was, and then return addresses */
+	const uint64_t *addresses; /* return addresses, after a first that is not used */
 	size_t count;
 	enum cut_reason why_short; /* should the chain go on where the source stopped */
 
 	/* False if no code is known there. The location need last only until the next call. */
 	bool (*locate)(void *space, uint64_t address, struct location *location);
 	void *space;
+	struct frame_rule (*find_rule)(struct location *location, bool *is_return);
 	struct image *gap; /* see frame_chain_init_gap */
 };
 
 /* Its one frame stands for those that are missing from the middle of a stack. */
 void frame_chain_init_gap(struct image *gap, uint32_t domain);
 
-/* The program's part of a sample's addresses. */
+/* The program's part of a sample's addresses. A guest's is apart in either mode. */
 static inline struct frame_chain frame_chain_of(const struct sample_message *sample)
 {
-	if (sample->mode == MODE_USER)
+	if (sample->mode == MODE_USER && !sample->user_frames)
 		return (struct frame_chain){ .addresses = sample->addresses,
 					     .count = sample->inner_frames };
 	return (struct frame_chain){ .addresses = sample->addresses + sample->inner_frames,

@@ -228,10 +228,10 @@ static void queue_sample(struct capture *capture, struct group *group, size_t in
 
 		const struct vcpu_view view = view_of(capture, trail);
 
-		snapshot_append(&(struct snapshot_order){ &view, registers, group->banner_hash,
-							  has_stack || probes, !group->is_paused,
-							  false },
-				&group->tasks[index], out);
+		sample.user_frames = snapshot_append(
+			&(struct snapshot_order){ &view, registers, group->banner_hash,
+						  has_stack || probes, !group->is_paused, false },
+			&group->tasks[index], out);
 		trail->task = group->tasks[index].snapshot.task;
 	}
 	if (out->failed) {
@@ -242,7 +242,7 @@ static void queue_sample(struct capture *capture, struct group *group, size_t in
 		return;
 	}
 	sample.header.size = (uint32_t)(out->len - start);
-	memcpy(out->data + start, &sample.header, sizeof(sample.header));
+	memcpy(out->data + start, &sample, offsetof(struct sample_message, addresses));
 }
 
 /* The resolver must read a process's mappings while they last. Other samples can wait for it. */

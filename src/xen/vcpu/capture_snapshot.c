@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "frame_chain_x86.h"
+
 /* Enough to find the caller of a hypercall, which says which it is and whether it is idling. */
 #define CALLER_STACK_BYTES 256
 #define PROGRAM_STACK_BYTES (32U << 10)
@@ -82,7 +84,8 @@ void snapshot_prefetch(const struct vcpu_view *view, const struct task_copy *tas
 		copy_kernel_stacks(&copier, task->stack + view->plan->stack_bytes - 1);
 }
 
-void snapshot_append(const struct snapshot_order *order, struct task_copy *task, struct buffer *out)
+static void append_copy(const struct snapshot_order *order, struct task_copy *task,
+			struct buffer *out)
 {
 	const struct registers *registers = order->registers;
 	const struct guest_plan *plan = order->view->plan;
@@ -99,8 +102,6 @@ void snapshot_append(const struct snapshot_order *order, struct task_copy *task,
 				     .ranges[STACK_OF_PROGRAM].why_cut = CUT_GUEST_MEMORY,
 				     .ranges[STACK_OF_KERNEL].why_cut = CUT_GUEST_MEMORY };
 	memcpy(copy->registers, registers->general, sizeof(copy->registers));
-	if (!order->runs_on && !order->is_asleep)
-		task_copy_read(task, order->view);
 	if (order->stacks)
 		copy_program_stack(&copier, sp, registers->in_kernel);
 	if (order->stacks && registers->in_kernel)
@@ -118,4 +119,18 @@ void snapshot_append(const struct snapshot_order *order, struct task_copy *task,
 	snapshot->is_pv = !order->view->pages->guest->is_hvm || registers->task_state;
 	out->len += sizeof(*copy) + ((copier.used + 7) & ~(size_t)7);
 	buffer_append(out, snapshot, sizeof(*snapshot));
+}
+
+uint16_t snapshot_append(const struct snapshot_order *order, struct task_copy *task,
+			 struct buffer *out)
+{
+	const bool is_on_paused_cpu = !order->runs_on && !order->is_asleep;
+	uint16_t frames = 0;
+
+	if (is_on_paused_cpu)
+		task_copy_read(task, order->view);
+	if (is_on_paused_cpu && order->stacks)
+		frames = frame_chain_append(order->view, order->registers, task, out);
+	append_copy(order, task, out);
+	return frames;
 }

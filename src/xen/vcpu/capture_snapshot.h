@@ -16,11 +16,11 @@ struct snapshot_order {
 };
 
 /*
- * Appends a stack_copy and a guest_snapshot, a multiple of 8 bytes, or marks out as failed. The
- * task is left as the snapshot has it.
+ * Appends a sample's user_frames, whose number it gives, a stack_copy and a guest_snapshot: a
+ * multiple of 8 bytes. Or it marks out as failed. The task is left as the snapshot has it.
  */
-void snapshot_append(const struct snapshot_order *order, struct task_copy *task,
-		     struct buffer *out);
+uint16_t snapshot_append(const struct snapshot_order *order, struct task_copy *task,
+			 struct buffer *out);
 
 /* Where a vCPU was at its last sample. */
 struct vcpu_trail {

@@ -3,6 +3,7 @@
 #include "sample.h"
 
 #include "kernel/kernel_file.h"
+#include "unwind/chain.h"
 
 #define MAX_KERNEL_FRAMES 256
 #define MAX_PROGRAM_FRAMES 1024
@@ -278,12 +279,28 @@ static struct frame_rule visit_kernel(void *context, const struct unwinder *unwi
 				    .orc = rule };
 }
 
-static enum cut_reason unwind_program(struct linux_space *space, struct unwinder *unwinder)
+static bool locate_surely(void *context, uint64_t address, struct location *location)
+{
+	const struct linux_space *space = context;
+
+	return locate_in_program(space, address, location) &&
+	       location->image != &space->kernel->programs.uncertain;
+}
+
+static enum cut_reason unwind_program(struct linux_space *space, struct unwinder *unwinder,
+				      struct frame_chain chain)
 {
 	guest_memory_begin_work(space->kernel->memory);
 
-	const enum cut_reason cut = walk_stack(unwinder, visit_program, space, MAX_PROGRAM_FRAMES);
+	enum cut_reason cut = walk_stack(unwinder, visit_program, space, MAX_PROGRAM_FRAMES);
 
+	chain.why_short = CUT_OWN_DEPTH;
+	chain.locate = locate_surely;
+	chain.space = space;
+	chain.find_rule = guest_file_frame_rule;
+	chain.gap = &space->fallback->gap;
+	if (cut && unwinder->word_size == sizeof(uint64_t))
+		cut = follow_chain(&chain, unwinder, cut, space->frames);
 	guest_memory_end_work(space->kernel->memory);
 	return cut;
 }
@@ -315,7 +332,7 @@ static enum cut_reason unwind(struct linux_space *space, const struct sample_mes
 	/* The saved registers are then still those of a program that has been unmapped. */
 	if (space->in_exec)
 		return CUT_IN_TRANSITION;
-	return unwind_program(space, &unwinder);
+	return unwind_program(space, &unwinder, frame_chain_of(sample));
 }
 
 void linux_resolve_frames(struct linux_kernel *kernel, struct fallback_images *fallback,

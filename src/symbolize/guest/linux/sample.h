@@ -8,7 +8,7 @@
 
 /* For addresses whose own image is not known. */
 struct fallback_images {
-	struct image modules, elsewhere, programs;
+	struct image modules, elsewhere, programs, gap;
 };
 
 /* comm has room for COMM_BYTES, and the context may point to it afterwards. */
