@@ -15,6 +15,18 @@ function roundUp(least) {
   return power * ([1, 2, 5].find(factor => factor * power >= least) ?? 10);
 }
 
+/** The mean weight of a sample, in the domain where that is greatest. @param {Sums} sums */
+function heaviestUsualSample(sums) {
+  const { cells } = data, tallies = data.accounts.map(noTally);
+  for (let i = 4; i < cells.length; i += 4) {
+    if (!cells[i + 2] || sums.fails[cells[i]] & (FAILS.table | FAILS.domain)) continue;
+    const tally = tallies[contextOf(cells[i]).account];
+    tally.samples += cells[i + 2];
+    tally.weight += cells[i + 3];
+  }
+  return tallies.reduce((most, { weight, samples }) => Math.max(most, weight / samples || 0), 0);
+}
+
 /** @param {Sums} sums @param {Span} shown @param {number} step buckets in a bar */
 function sumLanes(sums, [first, end], step) {
   const { cells, waits, losses } = data;

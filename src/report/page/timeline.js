@@ -15,7 +15,7 @@ const timeline = (() => {
     sums = newSums;
     [first, end] = view.window ?? allTime;
     // Between bars that are shorter than a sample, a busy domain would seem idle.
-    const sampleNs = view.table.unit === "ns" ? sums.whole / Math.max(view.table.samples, 1) : 0;
+    const sampleNs = view.table.unit === "ns" ? heaviestUsualSample(sums) : 0;
     step = roundUp(Math.max(1, (end - first) * BAR_PIXELS / Math.max(canvas.clientWidth, 1),
       Math.min(2 * sampleNs / data.bucketNs, (end - first) / BARS_MIN)));
     ({ lanes, hidden, tallest } = sumLanes(sums, [first, end], step));
