@@ -8,7 +8,7 @@
 
 static bool differs(const char *what)
 {
-	return strcmp(getenv("XEN_DIFFERS"), what) == 0;
+	return strcmp(getenv("XEN_DIFFERS") ?: "", what) == 0;
 }
 
 static void before(const struct hypercall *call)

@@ -52,7 +52,7 @@ static void close_library(struct library *library)
 	buffer_deinit(&library->bytes);
 }
 
-static void test_names_and_bounds_are_where_the_loader_has_them(void **state)
+static void test_names_and_bounds_are_where_the_loader_has_them(void **state UNUSED)
 {
 	static const char *const names[] = { "free", "lseek", "qsort_r", "getaddrinfo" };
 	struct library library;
@@ -114,7 +114,7 @@ static size_t compare_answers(struct library *library)
 	return found;
 }
 
-static void test_a_hole_costs_answers_only_until_it_is_filled(void **state)
+static void test_a_hole_costs_answers_only_until_it_is_filled(void **state UNUSED)
 {
 	struct library library;
 
@@ -131,7 +131,7 @@ static void test_a_hole_costs_answers_only_until_it_is_filled(void **state)
 }
 
 /* Going up, most addresses get the rule of one before them. Going down, none does. */
-static void test_a_rule_is_shared_only_where_it_holds(void **state)
+static void test_a_rule_is_shared_only_where_it_holds(void **state UNUSED)
 {
 	struct library library;
 

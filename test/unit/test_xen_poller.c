@@ -92,8 +92,8 @@ static void say_nothing(const char *line)
 {
 }
 
-static struct error *offer_no_image(void *context, const struct xen_guest *guest,
-				    const char **given)
+static struct error *offer_no_image(void *context UNUSED, const struct xen_guest *guest UNUSED,
+				    const char **given UNUSED)
 {
 	return NULL;
 }
