@@ -46,8 +46,10 @@ def test_dom0s_hypercalls_are_named(lab, dom0, programs):
         assert_sends(dom0.report().table)
     # The registers come after the copy of the program's stack, and must not cost it.
     stacks = dom0.folded("--symbol", SEND, "--comm", "notifier")
-    assert sum(count for stack, count in stacks.items()
-               if "main" in stack and "evtchn_ioctl" in stack) > 0.7 * sum(stacks.values())
+    # Linux itself cannot unwind from a hypercall page, so the caller is sure only without one.
+    whole = sum(count for stack, count in stacks.items() if "main" in stack
+                and ("evtchn_ioctl" in stack or "xen_hypercall_event_channel_op" in stack))
+    assert whole > 0.7 * sum(stacks.values())
 
 
 @pytest.mark.slow
