@@ -32,6 +32,7 @@ struct simulated_guest {
 	uint32_t vcpus, busy_vcpus;
 	uint64_t period, runs_for; /* of each busy vCPU; the period ends with the run */
 	bool is_paused;
+	bool has_rival; /* so that it is found waiting half of the time */
 	uint64_t paused_at, paused, longest_pause, pauses;
 	uint64_t calls, cost; /* of its domctls */
 };
@@ -39,7 +40,7 @@ struct simulated_guest {
 static struct simulated_xen {
 	uint64_t now, cpu_time; /* the latter is the poller's */
 	struct simulated_guest guests[SIMULATED_GUESTS + 1];
-	uint32_t count;
+	uint32_t count, scheduler;
 	uint64_t lock_period, lock_held_for; /* by another program */
 	uint64_t hypercalls, system_calls, mappings, mapped_pages, mappings_in_pauses;
 	void (*around_context)(void); /* what the guest does while a context is read */
@@ -92,7 +93,8 @@ static struct xen_domctl_getvcpuinfo simulated_vcpu(uint32_t domid, uint32_t vcp
 	const uint64_t time = own_time(domid, vcpu), rest = guest->period - guest->runs_for;
 
 	info.blocked = time % guest->period < rest;
-	info.running = !info.blocked && !guest->is_paused;
+	info.running = !info.blocked && !guest->is_paused &&
+		       !(guest->has_rival && time / (30 * NS_PER_MS) % 2);
 	info.cpu_time += time / guest->period * guest->runs_for +
 			 (info.blocked ? 0 : time % guest->period - rest);
 	return info;
@@ -193,6 +195,10 @@ static int do_hypercall(unsigned long number, uint64_t argument)
 	spend(HYPERCALL_NS);
 	if (number == __HYPERVISOR_domctl)
 		return do_domctl((void *)(uintptr_t)argument);
+	if (number == __HYPERVISOR_sysctl && call->cmd == XEN_SYSCTL_cpupool_op) {
+		call->u.cpupool_op.sched_id = simulated.scheduler;
+		return 0;
+	}
 	if (number != __HYPERVISOR_sysctl || call->cmd != XEN_SYSCTL_getdomaininfolist)
 		return -ENOSYS;
 

@@ -319,6 +319,28 @@ static void a_contended_lock_is_left_to_others(void **state UNUSED)
 	assert_true(group_of(1, 50).sampled > 0.9);
 }
 
+static uint64_t samples_beside_a_rival(uint32_t scheduler, uint64_t frequency)
+{
+	begin(NULL);
+	simulated_add(2, 1, 1, NS_PER_S, NS_PER_S);
+	simulated.guests[1].has_rival = true;
+	simulated.scheduler = scheduler;
+	run.options.guest_frequency = frequency;
+	run.seconds = 100;
+	record();
+	assert_near(run.guests[2].samples, 100 * (frequency ?: DEFAULT_POLL_FREQUENCY), 0.05);
+	return run.guests[1].samples;
+}
+
+static void credit_is_seldom_made_to_boost_a_guest_that_has_a_rival(void **state UNUSED)
+{
+	assert_in_range(samples_beside_a_rival(XEN_SCHEDULER_CREDIT, 0), 150, 270);
+	assert_true(group_of(1, 1).sampled > 0.95);
+	assert_near(samples_beside_a_rival(XEN_SCHEDULER_CREDIT, 50), 5000, 0.05);
+	assert_near(samples_beside_a_rival(XEN_SCHEDULER_CREDIT2, 0), 100 * DEFAULT_POLL_FREQUENCY,
+		    0.05);
+}
+
 static void idle_guests_cost_only_the_list(void **state UNUSED)
 {
 	simulated_add(30, 4, 0, NS_PER_S, 0);
@@ -474,6 +496,7 @@ int main(void)
 		SIMULATED(a_guest_that_ends_between_polls_keeps_its_time),
 		SIMULATED(what_one_guest_cannot_use_goes_to_the_others),
 		SIMULATED(a_contended_lock_is_left_to_others),
+		SIMULATED(credit_is_seldom_made_to_boost_a_guest_that_has_a_rival),
 		SIMULATED(idle_guests_cost_only_the_list),
 		SIMULATED(a_burst_after_a_long_rest_has_its_own_weight),
 		SIMULATED(a_burst_that_is_missed_is_not_given_to_the_next),

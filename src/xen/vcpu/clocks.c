@@ -4,6 +4,7 @@
 #include "sched/source.h"
 
 #define VCPUS_PER_BATCH 64
+#define READS_REMEMBERED 16
 
 struct error *clocks_batch_init(struct xen_batch *batch, const struct xen_handles *handles)
 {
@@ -30,6 +31,9 @@ static void advance(struct guest_clocks *clocks, struct vcpu_clock *vcpu,
 		vcpu->seen_blocked += runnable ? elapsed - unseen : elapsed;
 	}
 	vcpu->seen_waiting += runnable && !info->running ? unseen : 0;
+	if (runnable)
+		clocks->waiting_share +=
+			(!info->running - clocks->waiting_share) / READS_REMEMBERED;
 
 	clocks->cpu_time += ran;
 	clocks->online -= vcpu->online;
@@ -108,6 +112,7 @@ bool guest_clocks_read(struct guest_clocks *clocks, struct xen_batch *batch, str
 			return false;
 	} while (turn.first < clocks->vcpus.len);
 
+	clocks->cpupool = domain.cpupool;
 	/* Offline vCPUs are asked for only if they may explain a count or a time that differs. */
 	clocks->was_plugged = domain.nr_online_vcpus != clocks->online ||
 			      (turn.step == 1 && domain.cpu_time > clocks->cpu_time);

@@ -23,8 +23,10 @@ struct guest_clocks {
 	uint64_t cpu_time;     /* the sum of the vCPUs' */
 	uint32_t online, busy; /* how many are */
 	bool was_plugged;      /* Xen has another count of those that are online */
-	uint64_t seen_at;      /* by a read, or in a list */
-	uint64_t slept;	       /* the time that lists which found it blocked stand for */
+	uint32_t cpupool;
+	double waiting_share; /* of the last few reads of a vCPU that had work */
+	uint64_t seen_at;     /* by a read, or in a list */
+	uint64_t slept;	      /* the time that lists which found it blocked stand for */
 	uint64_t sent_at;
 };
 

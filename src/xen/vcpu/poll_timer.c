@@ -40,7 +40,7 @@ static uint64_t shortest_interval(const struct poll_timer *timer)
 uint64_t poll_timer_own_interval(const struct poll_timer *timer)
 {
 	return MAX(MAX(shortest_interval(timer), timer->for_idleness),
-		   timer->typical_pause * AIM_RATIO);
+		   MAX(timer->typical_pause * AIM_RATIO, timer->for_neighbours));
 }
 
 uint64_t poll_timer_interval(const struct poll_timer *timer)

@@ -9,7 +9,8 @@ struct poll_timer {
 	uint64_t interval; /* the shortest for a vCPU, on average */
 	uint32_t turns;	   /* the polls that it takes to come round to a vCPU again */
 	bool adapts;
-	uint64_t for_host, for_idleness; /* if it adapts: other reasons for longer gaps */
+	uint64_t for_host, for_idleness,
+		for_neighbours; /* if it adapts: other reasons for longer gaps */
 	uint64_t typical_pause;
 	uint64_t polled_at, last_pause, planned_gap;
 	uint64_t typical_gap; /* as the polls really come, which on a busy dom0 is late */

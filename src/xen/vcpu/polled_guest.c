@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "scheduler.h"
+
 /* A poll this late, as after Ctrl-Z, stands for no more than a timely one would. */
 #define MAX_LATENESS (500 * NS_PER_MS)
 /* However little it runs and however many others there are, its times are read this often. */
@@ -11,6 +13,12 @@
 #define RATE_TRIAL_NS (10 * NS_PER_S)
 #define RATE_TRIAL_POLLS 50
 #define RATE_KEPT 0.9
+/*
+ * credit gives a vCPU that wakes the CPU at once, for a new slice of 30 ms. So where it has a
+ * rival, each read wins it half a slice on average. This gap, times the share that it waits, keeps
+ * the rival's loss under 2% of the CPU.
+ */
+#define BOOST_INTERVAL NS_PER_S
 
 static void write_off(const struct polled_guest *polled, const struct poller *poller,
 		      struct vcpu_clock *vcpu, uint64_t kept, enum unsampled_reason reason)
@@ -45,6 +53,14 @@ static uint32_t count_turns(const struct polled_guest *polled)
 	return MAX((polled->clocks.busy + VCPUS_PER_READ - 1) / VCPUS_PER_READ, 1);
 }
 
+static bool is_under_credit(const struct polled_guest *polled, const struct poller *poller)
+{
+	struct cpu_pool pool;
+
+	return cpu_pool_read(&poller->xen->handles, polled->clocks.cpupool, &pool) &&
+	       pool.scheduler == XEN_SCHEDULER_CREDIT;
+}
+
 bool polled_guest_init(struct polled_guest *polled, struct poller *poller,
 		       const struct guest *guest, bool is_newborn)
 {
@@ -66,6 +82,7 @@ bool polled_guest_init(struct polled_guest *polled, struct poller *poller,
 	poll_timer_init(&polled->timer, poller->frequency, now, hash_u64(now));
 	polled->timer.adapts = poller->adapts;
 	polled->cost = now - began;
+	polled->is_boosted = polled->capture && poller->adapts && is_under_credit(polled, poller);
 	polled->started_at = polled->polled_at = now;
 	polled->due = poll_timer_next(&polled->timer, now, now, 0);
 	return true;
@@ -250,6 +267,8 @@ static void plan_next(struct polled_guest *polled, uint64_t pause)
 	/* Unless the domain was paused, it did not wait while this thread was held up. */
 	if (pause && !capture_pauses(polled->capture))
 		pause = MIN(pause, 2 * timer->typical_pause + NS_PER_MS);
+	if (polled->is_boosted)
+		timer->for_neighbours = (uint64_t)(polled->clocks.waiting_share * BOOST_INTERVAL);
 	if (++polled->turn >= timer->turns) {
 		polled->turn = 0;
 		timer->turns = count_turns(polled);

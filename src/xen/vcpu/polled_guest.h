@@ -28,7 +28,8 @@ struct polled_guest {
 	uint64_t due; /* UINT64_MAX: an idle guest waits until a list finds it at work */
 	uint32_t turn;
 	bool is_idle;
-	bool has_woken; /* from idleness, since the last poll */
+	bool is_boosted; /* by its scheduler, whenever a read has stopped it */
+	bool has_woken;	 /* from idleness, since the last poll */
 	uint64_t polled_at, sampled_at;
 	uint64_t cost; /* of a poll, typically */
 
