@@ -1,5 +1,7 @@
 """-g gives whole stacks without frame pointers, or says that they are cut."""
 
+from collections import Counter
+
 import pytest
 import zstandard
 
@@ -16,10 +18,18 @@ def stacks_of(xprof, programs, kind, flags=BARE, options=()):
     """The program's own frames in each stack that ends in its leaf."""
     xprof.record("-e", "cpu-clock", "-g", *options, "--", programs.build("stacks", *flags), kind,
                  0.15)
-    stacks = {tuple(frame for frame in stack if frame in OWN)
-              for stack in xprof.folded() if stack[-1] == "leaf"}
-    assert stacks
-    return stacks
+    counts = Counter()
+    for stack, count in xprof.folded().items():
+        if stack[-1] == "leaf":
+            counts[tuple(frame for frame in stack if frame in OWN)] += count
+    assert counts
+    # The kernel cannot read a page that it is moving or reclaiming, and a deep stack has many that
+    # lie unused. The odd sample then ends there: it must be marked as cut, and right that far.
+    usual = counts.most_common(1)[0][0]
+    odd = {stack for stack in counts if kind.startswith("deep") and stack[0] == "[cut]"
+           and len(stack) < len(usual) and stack[1:] == usual[len(usual) - len(stack) + 1:]}
+    assert sum(counts[stack] for stack in odd) <= 0.05 * sum(counts.values()), counts
+    return set(counts) - odd
 
 
 @pytest.mark.parametrize("flags", [BARE, (*BARE, "-m32"), (*BARE, "-fuse-ld=lld"),
