@@ -72,14 +72,15 @@ static struct checked_guest *find_guest(const struct guest_check *check, uint32_
 static struct error *add_reading(struct guest_check *check, const struct domain_time *time,
 				 struct clock_reading reading)
 {
+	const struct checked_guest newcomer = { .is_left_out = check->readings };
+
+	if (!map_get(&check->by_domid, time->domid))
+		TRY_ALLOC(vec_push(&check->guests, newcomer) &&
+			  map_put(&check->by_domid, time->domid, check->guests.len));
+
 	struct checked_guest *guest = find_guest(check, time->domid);
 
-	if (!guest) {
-		TRY_ALLOC(vec_push(&check->guests, (struct checked_guest){ 0 }) &&
-			  map_put(&check->by_domid, time->domid, check->guests.len));
-		guest = &check->guests.data[check->guests.len - 1];
-		guest->is_left_out = check->readings;
-	}
+	TRY_ALLOC(guest);
 	SET_TEXT(guest->name, time->name);
 	guest->is_left_out |= time->has_ended;
 	reading.running_ns = time->running_ns;

@@ -31,7 +31,7 @@ static struct orc_rule find_rule(struct linux_kernel *kernel, const struct guest
 	const uint64_t address = unwinder_address(unwinder);
 	const uint64_t in_stubs = address - kernel->hypercall_page;
 
-	if (in_stubs < XEN_PAGE_BYTES && (snapshot->is_pv || !table->count))
+	if (snapshot && in_stubs < XEN_PAGE_BYTES && (snapshot->is_pv || !table->count))
 		return orc_for_hypercall_page(in_stubs, snapshot->is_pv);
 	if (!table->count && kernel->frame_pointers.are_kept)
 		return frame_pointers_rule(kernel, unwinder);
@@ -207,7 +207,8 @@ static enum cut_reason why_kernel_stack_ends(const struct linux_space *space,
 
 	/* A task that has a program did not begin in the kernel. */
 	if (rule.type == ORC_END || (!is_described && starts_thread(space->kernel, unwinder)))
-		return is_upper_half(space->snapshot->mm) ? CUT_IN_TRANSITION : CUT_NONE;
+		return !space->snapshot || is_upper_half(space->snapshot->mm) ? CUT_IN_TRANSITION
+									      : CUT_NONE;
 	if (rule.type == ORC_UNKNOWN)
 		return CUT_NO_UNWIND_TABLE;
 	if (rule.type == ORC_FRAME_POINTER)
@@ -233,13 +234,15 @@ static struct frame_rule rule_of_switch(const struct linux_space *space)
 
 	if (!layout->switch_return)
 		return end_of_walk(CUT_IN_TRANSITION);
-	return (struct frame_rule){ .method = METHOD_ORC,
-				    .why_cut = CUT_IN_TRANSITION,
-				    .orc = { .type = ORC_CALL,
-					     .sp_base = ORC_BASE_GIVEN,
-					     .given_sp = space->snapshot->saved_sp + size,
-					     .bp_base = ORC_BASE_CALLER_SP,
-					     .bp_offset = (int16_t)(layout->switch_bp - size) } };
+	return (struct frame_rule){
+		.method = METHOD_ORC,
+		.why_cut = CUT_IN_TRANSITION,
+		.orc = { .type = ORC_CALL,
+			 .sp_base = ORC_BASE_GIVEN,
+			 .given_sp = space->snapshot ? space->snapshot->saved_sp + size : 0,
+			 .bp_base = ORC_BASE_CALLER_SP,
+			 .bp_offset = (int16_t)(layout->switch_bp - size) }
+	};
 }
 
 static void note_wait(struct linux_space *space, uint64_t address, size_t depth)
