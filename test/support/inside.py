@@ -102,9 +102,15 @@ def check_kernel(table, said, guest, image):
             f"{len(own)} symbols and build id {build_id(image.vmlinux)}") in said
     # Only functions that share their name have an address after it.
     listed = Counter(name for _, _, name in own)
-    strangers = {label for label in table.symbols(**kernel)
+    labels = [row.split(" | ") for row in table.symbols(**kernel)]
+    strangers = {label for names in labels for label in names
                  if listed[label.split("@0x")[0]] < 1 + ("@0x" in label)}
     assert not strangers, strangers
+    # Several names are one row only where they are one address.
+    for names in labels:
+        assert len(names) == 1 or set.intersection(*(
+            {address for address, _, name in own if name == label.split("@0x")[0]}
+            for label in names)), names
     return int(start, 16)
 
 
