@@ -102,7 +102,8 @@ def check_kernel(table, said, guest, image):
             f"{len(own)} symbols and build id {build_id(image.vmlinux)}") in said
     # Only functions that share their name have an address after it.
     listed = Counter(name for _, _, name in own)
-    labels = [row.split(" | ") for row in table.symbols(**kernel)]
+    labels = [re.sub(r" \| \[\d+ more\]$", "", row).split(" | ")
+              for row in table.symbols(**kernel)]
     strangers = {label for names in labels for label in names
                  if listed[label.split("@0x")[0]] < 1 + ("@0x" in label)}
     assert not strangers, strangers
