@@ -4,17 +4,31 @@
 
 #define BASE UINT64_C(0xffffffff9a600000)
 
-static enum idle_role role_of(const char *name, struct idle_section section)
+static struct image image_with(struct symtab *symbols, const char *name)
 {
-	CLEANUP(symtab_deinit) struct symtab symbols = { 0 };
-	struct image image = { .def.base = BASE, .bias = BASE, .symbols = &symbols };
 	AUTO_ERROR struct error *error =
-		symtab_add(&symbols, (struct symtab_entry){ .start = BASE, .end = BASE + 16 }, name,
+		symtab_add(symbols, (struct symtab_entry){ .start = BASE, .end = BASE + 16 }, name,
 			   strlen(name));
 
 	require(!error);
-	symtab_finish(&symbols, true);
+	symtab_finish(symbols, true);
+	return (struct image){ .def.base = BASE, .bias = BASE, .symbols = symbols };
+}
+
+static enum idle_role role_of(const char *name, struct idle_section section)
+{
+	CLEANUP(symtab_deinit) struct symtab symbols = { 0 };
+	struct image image = image_with(&symbols, name);
+
 	return idle_role_of(&section, image_locate(&image, BASE + 8));
+}
+
+static bool spins(const char *name)
+{
+	CLEANUP(symtab_deinit) struct symtab symbols = { 0 };
+	struct image image = image_with(&symbols, name);
+
+	return idle_spins_at(image_locate(&image, BASE + 8));
 }
 
 static bool idles(const char *innermost, const char *caller)
@@ -61,12 +75,22 @@ static void only_a_hypercall_that_blocks_is_idle(UNUSED void **state)
 	assert_false(idles("xen_hypercall_sched_op", "xen_smp_send_call_function_ipi"));
 }
 
+static void only_the_polling_loops_keep_the_cpu(UNUSED void **state)
+{
+	assert_true(spins("cpu_idle_poll.isra.0"));
+	assert_true(spins("poll_idle"));
+	assert_false(spins("xen_hypercall_pv"));
+	assert_false(spins("pv_native_safe_halt"));
+	assert_false(spins("do_idle"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(functions_that_sleep_are_idle_and_interrupts_are_work),
 		cmocka_unit_test(the_section_has_drivers_that_the_list_lacks),
 		cmocka_unit_test(only_a_hypercall_that_blocks_is_idle),
+		cmocka_unit_test(only_the_polling_loops_keep_the_cpu),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -66,3 +66,26 @@ def test_an_idle_dom0_and_a_guest_that_works_in_bursts(lab, dom0, programs):
     lab.linux_guest("pv", workload=BURSTS)
 
     record_and_check(lab, dom0, programs, ["--passive-domains=all", "-g", "-F", 99], "sleep 4")
+
+
+@pytest.mark.slow
+def test_a_guest_that_is_found_just_woken_keeps_its_time(lab, dom0, programs):
+    guest = lab.linux_guest("pv", workload="while :; do usleep 2000; done")
+    hog = lab.tiny_guest("other")
+    # Then it waits for the hog whenever it wakes.
+    lab.check(f"xl sched-credit2 -s -r 100000; xl sched-credit2 -d {hog.domid} -w 2048")
+    try:
+        record_and_check(lab, dom0, programs,
+                         [f"--passive-domains={guest.domid}", "--guest-freq=49", "-F", 99],
+                         "sleep 6")
+    finally:
+        lab.check("xl sched-credit2 -s -r 1000")
+
+
+@pytest.mark.slow
+def test_a_guest_that_spins_for_lack_of_work_is_idle(lab, dom0):
+    guest = lab.linux_guest("pvh", workload="sleep 1000", cmdline="idle=poll")
+    dom0.record(f"--passive-domains={guest.domid}", "--guest-freq=49", "--", "sleep", 8)
+    table = dom0.report("--domain", guest.domid).table
+
+    assert table.idle_weight > table.total(domain=guest.domid)

@@ -195,6 +195,13 @@ void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_mess
 	write_notes(guest, frames->writer);
 }
 
+bool guest_symbols_spins(struct guest_symbols *guest, const struct sample_message *sample)
+{
+	struct image *kernel = guest->linux_kernel ? &guest->linux_kernel->image : &guest->kernel;
+
+	return idle_spins_at(image_locate(kernel, sample->addresses[0]));
+}
+
 const struct image_def *guest_symbols_peek(struct guest_symbols *guest,
 					   const struct sample_message *sample)
 {

@@ -90,6 +90,9 @@ MUST_CHECK struct error *guest_symbols_prepare(struct guest_symbols *guest, stru
 void guest_symbols_resolve(struct guest_symbols *guest, const struct sample_message *sample,
 			   uint64_t earliest, struct frames *frames, struct context_def *context);
 
+/* For an idle sample: whether the guest was keeping its CPU. */
+bool guest_symbols_spins(struct guest_symbols *guest, const struct sample_message *sample);
+
 /* The image of the innermost frame, until the next call. Writes nothing to the recording. */
 const struct image_def *guest_symbols_peek(struct guest_symbols *guest,
 					   const struct sample_message *sample);

@@ -96,6 +96,19 @@ enum idle_role idle_role_of(const struct idle_section *section, struct location 
 	return CODE_WORKS;
 }
 
+bool idle_spins_at(struct location location)
+{
+	struct symbol_def symbol;
+
+	if (!image_find_symbol(location, &symbol))
+		return false;
+
+	const size_t length = strcspn(symbol.name, ". ");
+
+	return is_called(symbol.name, length, "cpu_idle_poll") ||
+	       is_called(symbol.name, length, "poll_idle");
+}
+
 bool is_idling(enum idle_role innermost, enum idle_role caller)
 {
 	if (innermost == CODE_HYPERCALL)

@@ -30,3 +30,6 @@ static inline bool idle_needs_caller(enum idle_role innermost)
 
 /* For a sample of the idle task. An unknown caller is CODE_WORKS. */
 bool is_idling(enum idle_role innermost, enum idle_role caller);
+
+/* Whether this is where Linux waits for work without giving up its CPU, as with idle=poll. */
+bool idle_spins_at(struct location location);

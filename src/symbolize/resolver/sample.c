@@ -1,6 +1,8 @@
 /* From a sample's addresses to its stack and context in the recording. */
 #include "sample.h"
 
+#include <string.h>
+
 #include "user_stack.h"
 #include "waits.h"
 
@@ -182,6 +184,29 @@ static void add_wait(struct resolver *resolver, const struct sample_message *sam
 	resolver_record(resolver, sample, frames, &context);
 }
 
+/*
+ * A poll's weight is time that the vCPU ran before it. One that finds the vCPU just woken, or about
+ * to sleep, says nothing of that work, which must stay in the guest's total all the same.
+ */
+static void record_of_guest(struct resolver *resolver, struct guest_symbols *guest,
+			    const struct sample_message *sample, struct frames *frames,
+			    struct context_def *context)
+{
+	if (context->flags & CONTEXT_IDLE &&
+	    strcmp(source_of(resolver, sample)->name, "vcpu") == 0 &&
+	    !guest_symbols_spins(guest, sample))
+		writer_add_loss(
+			resolver->writer,
+			&(struct loss){ .time = resolver_wall_time(resolver, sample->header.time),
+					.source = sample->source,
+					.domain = sample->domain,
+					.kind = LOSS_UNSAMPLED,
+					.ns = sample->weight,
+					.reason = UNSAMPLED_BURSTS });
+	else
+		resolver_record(resolver, sample, frames, context);
+}
+
 struct error *resolver_add_sample(struct resolver *resolver, const struct sample_message *sample)
 {
 	struct guest_symbols *guest = resolver_guest(resolver, sample->domain);
@@ -218,7 +243,7 @@ struct error *resolver_add_sample(struct resolver *resolver, const struct sample
 		add_host_frames(resolver, sample, process, &frames);
 
 	if (guest)
-		resolver_record(resolver, sample, &frames, &context);
+		record_of_guest(resolver, guest, sample, &frames, &context);
 	else
 		record_of_host(resolver, sample, &frames, comm);
 	return NULL;
