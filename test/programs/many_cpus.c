@@ -7,10 +7,8 @@
  * the path, lowest first and round again. When all have been taken, the file "replayed" appears.
  */
 #include <dlfcn.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,10 +16,11 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
+
+#include "perf_hook.h"
 
 #define MAX_FDS 8192
 #define PATH_BITS 10
@@ -190,28 +189,17 @@ static struct event *event_of(int fd)
 	return fd >= 0 && fd < MAX_FDS && events[fd].is_open ? &events[fd] : NULL;
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
-long syscall(long number, ...)
+static long open_event(struct perf_call call)
 {
-	va_list list;
-	long args[6];
-
-	va_start(list, number);
-	for (size_t i = 0; i < 6; i++)
-		args[i] = va_arg(list, long);
-	va_end(list);
-	if (number != SYS_perf_event_open)
-		return REAL(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5]);
-
-	const struct perf_event_attr *attr = (void *)args[0]; /* NOLINT(performance-*) */
 	const int fd = eventfd(0, EFD_CLOEXEC);
 
 	if (fd >= 0 && fd < MAX_FDS)
-		events[fd] =
-			(struct event){ .is_open = 1, .is_sampler = attr->sample_stack_user != 0 };
+		events[fd] = (struct event){ .is_open = 1,
+					     .is_sampler = call.attr.sample_stack_user != 0 };
 	return fd;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 void *mmap(void *address, size_t size, int access, int flags, int fd, off_t offset)
 {
 	struct event *event = event_of(fd);

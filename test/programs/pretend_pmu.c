@@ -7,19 +7,17 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "perf_hook.h"
 
 #define ATOM_TYPE 10
 #define MAX_FDS 65536
 
-static long (*real_syscall)(long, ...);
 static ssize_t (*real_read)(int, void *, size_t);
 static int (*real_close)(int);
 static char mode[16];
@@ -30,7 +28,6 @@ static void prepare(void)
 {
 	if (real_close)
 		return;
-	real_syscall = dlsym(RTLD_NEXT, "syscall");
 	real_read = dlsym(RTLD_NEXT, "read");
 	real_close = dlsym(RTLD_NEXT, "close");
 }
@@ -45,29 +42,30 @@ __attribute__((constructor)) static void read_setting(void)
 	numbers[1] = strtol(rest, NULL, 10);
 }
 
-static long open_event(struct perf_event_attr attr, long task, int cpu, long flags)
+static long open_event(struct perf_call call)
 {
+	const struct perf_event_attr attr = call.attr;
 	int is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
 	uint64_t type = is_generic ? attr.config >> 32 : attr.type;
 	long percent = strcmp(mode, "share") == 0 ? numbers[0] : 100;
 
 	if (!is_generic && attr.type != PERF_TYPE_RAW && attr.type != ATOM_TYPE)
-		return real_syscall(SYS_perf_event_open, &attr, task, cpu, -1, flags);
+		return really_open_event(call);
 	if (strcmp(mode, "starve") == 0 && attr.config == (uint64_t)numbers[0])
 		percent = 0;
 
-	int its_cpu = strcmp(mode, "hybrid") == 0 ? (int)numbers[type == ATOM_TYPE] : cpu;
+	int its_cpu = strcmp(mode, "hybrid") == 0 ? (int)numbers[type == ATOM_TYPE] : (int)call.cpu;
 
-	if (strcmp(mode, "none") == 0 || (cpu >= 0 && cpu != its_cpu)) {
+	if (strcmp(mode, "none") == 0 || (call.cpu >= 0 && call.cpu != its_cpu)) {
 		errno = ENOENT;
 		return -1;
 	}
-	attr.type = PERF_TYPE_SOFTWARE;
-	attr.config = PERF_COUNT_SW_TASK_CLOCK;
-	if ((pid_t)task < 0)
-		attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	call.attr.type = PERF_TYPE_SOFTWARE;
+	call.attr.config = call.task < 0 ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK;
+	call.cpu = its_cpu;
+	call.group = -1;
 
-	long fd = real_syscall(SYS_perf_event_open, &attr, task, its_cpu, -1, flags);
+	long fd = really_open_event(call);
 
 	if (fd >= 0 && fd < MAX_FDS)
 		percent_missed[fd] = (uint8_t)(100 - percent);
@@ -75,22 +73,6 @@ static long open_event(struct perf_event_attr attr, long task, int cpu, long fla
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
-long syscall(long number, ...)
-{
-	va_list list;
-	long args[6];
-
-	prepare();
-	va_start(list, number);
-	for (size_t i = 0; i < 6; i++)
-		args[i] = va_arg(list, long);
-	va_end(list);
-	if (number != SYS_perf_event_open)
-		return real_syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a system call's arguments are all numbers */
-	return open_event(*(struct perf_event_attr *)args[0], args[1], (int)args[2], args[4]);
-}
-
 ssize_t read(int fd, void *bytes, size_t size)
 {
 	uint64_t *values = bytes; /* count, time enabled, time running */
