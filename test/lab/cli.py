@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from . import cache, debian, images, server
+from . import cache, cross, debian, images, server
 from .errors import LabError
 from .frames import Kind
 from .host import say
@@ -33,6 +33,11 @@ def _prepare(args: argparse.Namespace) -> int:
         debian.grub()
         debian.zstd()
     say(f"Xen {prepared.xen.release} and Linux {prepared.dom0.release} are in {cache.root()}")
+    return 0
+
+
+def _toolchain(_: argparse.Namespace) -> int:
+    print(cross.sysroot())
     return 0
 
 
@@ -91,6 +96,8 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, action, parents, summary in (
             ("prepare", _prepare, [], "fill the cache, so that later runs need no network"),
+            ("toolchain", _toolchain, [],
+             "unpack the compiler and the libraries for arm64, and print their folder"),
             ("run", _run, [boot, script], "boot, run a script in dom0, and stop"),
             ("up", _up, [boot], "boot, and stay in the foreground for exec"),
             ("exec", _exec, [script], "run a script in the lab that is up"),

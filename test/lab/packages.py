@@ -1,6 +1,7 @@
 """Finding, downloading and unpacking Debian packages. Nothing is ever installed.
 
-A `suite`, such as bullseye or sid, is another release of Debian than the host's.
+A `suite`, such as bullseye or sid, is another release of Debian than the host's. ARM64 is the
+host's release for that architecture.
 """
 
 import functools
@@ -17,14 +18,16 @@ from . import cache
 from .errors import LabError
 from .host import say, tool
 
+ARM64 = "arm64"
+
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-def _mirror() -> str:
-    mirrors = tool("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
-    if not mirrors:
+def _of_hosts_debian(field: str) -> str:
+    values = tool("apt-get", "indextargets", "--format", f"$({field})", "Label: Debian").split()
+    if not values:
         raise LabError("apt knows no Debian mirror; run apt-get update")
-    return mirrors[0]
+    return values[0]
 
 
 @functools.cache
@@ -33,7 +36,10 @@ def _apt_options(suite: str | None) -> list[str]:
     if not suite:
         return []
     folder = cache.root() / f"apt-{suite}"
-    settings = {"Dir::Etc::SourceList": folder / "sources.list", "Dir::Etc::SourceParts": "-",
+    architecture, release = ((ARM64, _of_hosts_debian("CODENAME")) if suite == ARM64
+                             else ("amd64", suite))
+    settings = {"APT::Architecture": architecture, "APT::Architectures": architecture,
+                "Dir::Etc::SourceList": folder / "sources.list", "Dir::Etc::SourceParts": "-",
                 "Dir::State::Lists": folder / "lists", "Dir::State::status": "/dev/null",
                 "Dir::Cache": folder, "Acquire::Languages": "none", "Acquire::PDiffs": "false"}
     options = [f"-o{name}={value}" for name, value in settings.items()]
@@ -41,7 +47,8 @@ def _apt_options(suite: str | None) -> list[str]:
         say(f"reading the list of Debian {suite}'s packages")
         (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
         (folder / "sources.list").write_text(
-            f"deb [arch=amd64 signed-by={_KEYRING}] {_mirror()} {suite} main\n")
+            f"deb [arch={architecture} signed-by={_KEYRING}] {_of_hosts_debian('REPO_URI')} "
+            f"{release} main\n")
         tool("apt-get", *options, "--error-on=any", "update")
     return options
 
@@ -77,6 +84,20 @@ def unpack(packages: list[str], folder: Path, suite: str | None = None) -> None:
     with _downloaded(packages, folder, suite) as archives:
         for archive in archives:
             tool("dpkg", "-x", archive, folder)
+
+
+def unpack_with_records(packages: list[str], folder: Path, suite: str | None = None) -> None:
+    """Also write what `dpkg-query --root` needs to tell a file's package, and its version."""
+    records = folder / "var/lib/dpkg"
+    (records / "info").mkdir(parents=True, exist_ok=True)
+    with _downloaded(packages, folder, suite) as archives, open(records / "status", "a") as status:
+        for archive in archives:
+            files = tool("dpkg-deb", "--vextract", archive, folder).splitlines()
+            fields = tool("dpkg-deb", "--field", archive, "Package", "Source", "Version",
+                          "Architecture", "Maintainer", "Description")
+            status.write(f"{fields}Status: install ok installed\n\n")
+            (records / f"info/{archive.name.partition('_')[0]}.list").write_text(
+                "".join(f"{name[1:]}\n" for name in files if not name.endswith("/")))
 
 
 def extract(package: str, member: str, output: Path, suite: str | None = None) -> None:
