@@ -9,6 +9,9 @@
 /* Most reading is done once. While no sample waits long for it, a guest may borrow 30 s more. */
 #define CREDIT_NS (30 * NS_PER_S * TIME_SHARE)
 #define HARMLESS_DELAY NS_PER_S
+/* All guests may take half of the time. Once they have used that up, each gets an equal part. */
+#define HOST_TIME_SHARE 2
+#define HOST_DEBT_NS (4 * NS_PER_S)
 
 static struct error *ask_broker(const struct guest_memory *memory, uint64_t address, size_t pages)
 {
@@ -65,9 +68,28 @@ struct error *guest_memory_open_in_root(const struct guest_memory *memory, const
 	return broker_ask(memory->link, &request, fd);
 }
 
+static uint64_t add_rest(uint64_t rested_at, uint64_t share, uint64_t start, uint64_t end)
+{
+	return MAX(rested_at, start - MIN(start, SAVINGS_NS)) + share * (end - start);
+}
+
 static uint64_t rested_after(const struct guest_memory *memory, uint64_t start, uint64_t end)
 {
-	return MAX(memory->rested_at, start - MIN(start, SAVINGS_NS)) + TIME_SHARE * (end - start);
+	const struct guest_allowance *all = memory->allowance;
+	const uint64_t share = all && all->rested_at > start ? HOST_TIME_SHARE * all->guests : 0;
+
+	return add_rest(memory->rested_at, MAX(share, TIME_SHARE), start, end);
+}
+
+static void charge(struct guest_memory *memory, uint64_t start)
+{
+	struct guest_allowance *all = memory->allowance;
+	const uint64_t end = monotonic_ns();
+
+	memory->rested_at = rested_after(memory, start, end);
+	if (all)
+		all->rested_at = MIN(add_rest(all->rested_at, HOST_TIME_SHARE, start, end),
+				     end + HOST_DEBT_NS);
 }
 
 bool guest_memory_can_afford(const struct guest_memory *memory, enum read_need need)
@@ -86,14 +108,14 @@ void guest_memory_begin_work(struct guest_memory *memory)
 
 void guest_memory_end_work(struct guest_memory *memory)
 {
-	memory->rested_at = rested_after(memory, memory->working_since, monotonic_ns());
+	charge(memory, memory->working_since);
 	memory->working_since = 0;
 }
 
 static void charge_since(struct guest_memory *memory, uint64_t start)
 {
 	if (!memory->working_since)
-		memory->rested_at = rested_after(memory, start, monotonic_ns());
+		charge(memory, start);
 }
 
 static bool fetch_whole(struct guest_memory *memory, uint64_t address, size_t pages)

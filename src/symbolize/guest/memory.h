@@ -5,10 +5,21 @@
 #include <xprof/base/cursor.h>
 #include <xprof/stream/request.h>
 
+#include "user/jit_table.h"
+
 /* Where a guest's Linux lies, with its modules above it. A guest has the host's architecture. */
 #define GUEST_LINUX (host_arch->addresses.linux_kernel)
 
 #define REMEMBERED_PAGES 16
+
+/* What all guests together may take of the resolver. */
+struct guest_allowance {
+	size_t guests;
+	uint64_t rested_at; /* when the time that their reads took has been made up for */
+	struct jit_room jit_room;
+};
+
+#define GUEST_ALLOWANCE ((struct guest_allowance){ .jit_room.most = 256U << 20 })
 
 struct guest_memory {
 	/* Fills the window as GUEST_READ does. An error says why nothing can be read. */
@@ -21,7 +32,8 @@ struct guest_memory {
 	uint32_t domain;
 	const char *root; /* its --guest-root, or NULL */
 	uint32_t root_index;
-	struct file_store *store; /* which it has in common with other guests */
+	struct file_store *store;	   /* which it has in common with other guests */
+	struct guest_allowance *allowance; /* likewise; or NULL */
 	struct cursor copy; /* if not empty, the copied objects that reads come from instead */
 
 	uint64_t rested_at;	/* when the time that its reads took has been made up for */

@@ -67,6 +67,8 @@ static struct error *add_domain(struct resolver *resolver, const struct domain_m
 				 resolver->options.images, &domain->guest));
 	domain->guest->tell_user = resolver->options.tell_user;
 	domain->guest->memory.store = &domains->store;
+	domain->guest->memory.allowance = &domains->allowance;
+	domains->allowance.guests++;
 	if (domains->prepared)
 		prepare_late_guest(resolver, domain);
 	backends_write_roles(resolver);
@@ -86,6 +88,7 @@ static void remove_domain(struct domains *domains, uint32_t id)
 
 	if (!domain)
 		return;
+	domains->allowance.guests -= domain->guest != NULL;
 	domain_deinit(domain);
 	domains->live.len--;
 	memmove(domain, domain + 1,

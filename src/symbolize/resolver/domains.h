@@ -25,6 +25,7 @@ struct domains {
 	uint32_t announced;
 	bool prepared;
 	struct file_store store;
+	struct guest_allowance allowance;
 	struct image foreign; /* zeroes until this part needs it */
 	struct tally_images tally_images;
 };

@@ -30,6 +30,7 @@ struct error *resolver_create(const struct resolver_options *options, struct res
 	resolver->writer = resolver->dom0.writer = options->writer;
 	file_finder_init(&resolver->finder, options->link, options->images);
 	resolver->tasks.writer = options->writer;
+	resolver->domains.allowance = GUEST_ALLOWANCE;
 	file_set_init(&resolver->tasks.files, &resolver->finder, options->unwinds);
 	follow_wall_clock(resolver);
 	host_kernel_init(&resolver->kernel, &resolver->finder, writer_arch(options->writer));

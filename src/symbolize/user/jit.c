@@ -43,7 +43,7 @@ struct jit_code *jit_code_allocate(struct writer *writer, uint32_t domain, bool 
 /* The times in a guest's jitdump are by its own clock, and are not used. */
 struct jit_code *jit_code_create_in_guest(struct writer *writer, uint32_t domain,
 					  struct jit_reader *jitdump, struct jit_reader *perf_map,
-					  size_t *room)
+					  struct jit_room *room)
 {
 	struct jit_code *code = jit_code_allocate(writer, domain, true);
 

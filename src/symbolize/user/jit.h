@@ -3,6 +3,7 @@
 
 #include "files.h"
 #include "jit_file.h"
+#include "jit_table.h"
 
 struct jit_code;
 
@@ -40,7 +41,7 @@ void jit_heritage_deinit(struct jit_heritage *heritage);
 /* For a guest's process. The readers, and the room for its tables, must outlive it. */
 struct jit_code *jit_code_create_in_guest(struct writer *writer, uint32_t domain,
 					  struct jit_reader *jitdump, struct jit_reader *perf_map,
-					  size_t *room);
+					  struct jit_room *room);
 
 /* Reads the files a last time. */
 void jit_code_finish(struct jit_code *code);

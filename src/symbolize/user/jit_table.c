@@ -33,9 +33,11 @@ static bool charge(struct jit_table *table, const struct jit_function *function)
 	const size_t bytes = sizeof(*function) + strlen(function->name) + function->frames_size +
 			     buckets * (sizeof(struct jit_link) + sizeof(struct map_entry));
 
-	if (bytes > *table->room)
-		return false;
-	*table->room -= bytes;
+	for (const struct jit_room *room = table->room; room; room = room->outer)
+		if (bytes > room->most - room->taken)
+			return false;
+	for (struct jit_room *room = table->room; room; room = room->outer)
+		room->taken += bytes;
 	table->charged += bytes;
 	return true;
 }
@@ -71,8 +73,8 @@ void jit_table_deinit(struct jit_table *table)
 	vec_deinit(&table->links);
 	map_deinit(&table->newest);
 	arena_deinit(&table->names);
-	if (table->room)
-		*table->room += table->charged;
+	for (struct jit_room *room = table->room; room; room = room->outer)
+		room->taken -= table->charged;
 	table->charged = 0;
 }
 

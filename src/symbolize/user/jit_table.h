@@ -21,13 +21,19 @@ struct jit_link {
 	uint32_t older; /* an index into links, plus one */
 };
 
+/* Bounds the bytes of several tables together. */
+struct jit_room {
+	size_t taken, most;
+	struct jit_room *outer; /* if not NULL, they must fit in that one too */
+};
+
 /* All zeroes is an empty one. */
 struct jit_table {
 	VEC(struct jit_function) functions;
 	VEC(struct jit_link) links;
 	struct map newest; /* by bucket of addresses: an index into links, plus one */
 	struct arena names;
-	size_t *room;		  /* if not NULL, the bytes that this and others may still take */
+	struct jit_room *room;	  /* or NULL */
 	size_t charged;		  /* to that */
 	uint64_t horizon;	  /* functions that had been replaced by then may be missing */
 	uint32_t last_generation; /* the highest of theirs */

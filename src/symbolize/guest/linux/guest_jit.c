@@ -16,7 +16,10 @@ struct guest_jit {
 
 void guest_jits_init(struct guest_jits *jits, struct page_cache *cache)
 {
-	*jits = (struct guest_jits){ .cache = cache, .room = MAX_TABLE_BYTES };
+	struct guest_allowance *allowance = cache->memory->allowance;
+
+	*jits = (struct guest_jits){ .cache = cache, .room.most = MAX_TABLE_BYTES };
+	jits->room.outer = allowance ? &allowance->jit_room : NULL;
 }
 
 static void destroy(struct guest_jit *jit)

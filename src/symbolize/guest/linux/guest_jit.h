@@ -16,7 +16,7 @@ struct program_sample {
 struct guest_jits {
 	struct page_cache *cache;
 	VEC(struct guest_jit *) processes;
-	size_t room; /* for their tables */
+	struct jit_room room; /* for their tables */
 };
 
 void guest_jits_init(struct guest_jits *jits, struct page_cache *cache);
