@@ -239,8 +239,8 @@ The next three replace an image's recorded names. A file of another build is ref
 
 A report opens with at most five sentences on what is wrong, the costliest first.
 Each has a command that shows more. A healthy host has none. They cover the
-domains and the time that the filters pass. Their percentages are of the time of
-all the domain's vCPUs.
+domains and the time that the filters pass. A percentage of waiting is of the
+time of all the domain's vCPUs.
 
 *crashed*
 	A guest crashed, or was stopped by its watchdog.
@@ -259,6 +259,24 @@ all the domain's vCPUs.
 *vm_exits*
 	Xen spent a quarter of a guest's CPU time, and a tenth of one vCPU, on its VM
 	exits. This needs *--xen-trace*.
+
+*lock_waits*, *disk_waits*, *network_waits*
+	A domain's threads were held up for 0.5 s, a quarter of the time of one
+	thread, and a quarter of the CPU time that the domain asked for. This needs
+	*--off-cpu*. Waits that idle threads make too do not count: on a condition
+	variable, a semaphore, a local socket or a listening one, or for data over
+	TCP that seldom comes. A program's mutex is known by its function's name.
+
+*run_queue*
+	A guest's threads were runnable, and had none of its vCPUs, for 1.5 times the
+	CPU time that it asked for. This needs *--off-cpu*.
+
+*hypercall*
+	One hypercall took a quarter of a domain's CPU time, and a fifth of a CPU.
+
+*backends*
+	A guest's backends took a fifth of a CPU. If that guest was not profiled, the
+	finding is about the backend's domain.
 
 # TIMES
 

@@ -76,7 +76,7 @@ struct error *translate_service(struct translator *translator, const struct cont
 			      id);
 }
 
-static bool is_cpu_time(const struct profile *profile, const struct context *context)
+bool is_cpu_time(const struct profile *profile, const struct context *context)
 {
 	return strcmp(BY_ID(profile->tables, context->table)->event, "cpu-clock") == 0;
 }

@@ -27,3 +27,5 @@ void served_withhold_name(struct served_guest *guest, const struct filter *filte
 
 /* As a domain's label: "7 (web)". */
 void append_served(struct buffer *out, struct served_guest guest);
+
+bool is_cpu_time(const struct profile *profile, const struct context *context);

@@ -313,6 +313,8 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->reasons);
 	intern_deinit(&profile->unsampled_keys);
 	vec_deinit(&profile->unsampled_weights);
+	intern_deinit(&profile->stalls);
+	vec_deinit(&profile->stall_tallies);
 	intern_deinit(&profile->notes);
 	vec_deinit(&profile->warnings);
 	vec_deinit(&profile->findings);

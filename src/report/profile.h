@@ -273,6 +273,15 @@ struct table {
 	struct relatives relatives[RELATION_COUNT];
 };
 
+/* Interned. Waits that hold threads up. */
+struct stall {
+	const char *comm; /* NULL if unknown */
+	uint32_t account;
+	uint32_t wait;		/* a wait_kind */
+	uint32_t function;	/* that asked for a lock; or 0 */
+	uint32_t only_if_brief; /* an idle thread waits there too */
+};
+
 /* Interned. */
 struct unsampled_key {
 	uint32_t stream, account, reason;
@@ -367,6 +376,8 @@ struct profile {
 	struct intern reasons;
 	struct intern unsampled_keys;
 	u64_vec unsampled_weights; /* by those keys */
+	struct intern stalls;
+	VEC(struct tally) stall_tallies; /* by those */
 	struct intern notes;
 	warning_vec warnings;
 	VEC(struct finding) findings; /* the costliest first */
@@ -384,6 +395,7 @@ DEFINE_LOOKUP(image, profile_image)
 DEFINE_LOOKUP(function, function)
 DEFINE_LOOKUP(context, context)
 DEFINE_LOOKUP(service, service)
+DEFINE_LOOKUP(stall, stall)
 
 /* A gap in the middle of a stack has a frame of its own. */
 static inline bool lacks_root(const struct context *context)

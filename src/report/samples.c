@@ -1,8 +1,11 @@
 /* Sums samples into entries. This is a report's hot path. */
 #include "samples.h"
 
+#include <xprof/stream/waits.h>
+
 #include "backends.h"
 #include "sites.h"
+#include "stalls.h"
 #include "timeline.h"
 
 /* Pools lie far apart, so each is fetched this many samples before it is needed. */
@@ -25,7 +28,7 @@ struct error *sample_adder_find_entry(struct sample_adder *adder, uint32_t conte
 	return NULL;
 }
 
-/* *entry is 0 if they are idle or rejected. The stack's id is needed only if it is cut. */
+/* *entry is 0 if they are idle or rejected. The stack's id is needed only for a cut or a wait. */
 static struct error *enter(struct sample_adder *adder, struct pool pool, struct translated stack,
 			   uint32_t stack_id, uint32_t *entry)
 {
@@ -66,6 +69,8 @@ static struct error *enter(struct sample_adder *adder, struct pool pool, struct 
 	tally_add(&stream->tally, tally);
 	if (def->flags & CONTEXT_OWN)
 		tally_add(&table->own, tally);
+	if (wait_in_flags(def->flags))
+		TRY(stalls_add(translator, context_id, stack_id, tally));
 	if (def->flags & CONTEXT_CUT)
 		TRY(translate_cut(translator, stack_id, &context_id));
 	TRY(sample_adder_find_entry(adder, context_id, stack.id, entry));
@@ -155,7 +160,8 @@ struct error *sample_adder_add(struct sample_adder *adder, const struct batch *b
 {
 	const struct span window = adder->translator->profile->window;
 	const struct part *part = adder->translator->part;
-	const uint32_t unpooled = adder->pools_frames ? CONTEXT_CUT : 0;
+	const uint32_t unpooled =
+		adder->pools_frames ? CONTEXT_CUT | CONTEXT_WAIT_MASK << CONTEXT_WAIT_SHIFT : 0;
 	const struct sample *samples = batch->samples.data;
 	const struct stack_def *stacks = adder->pools_frames ? part->stacks.data : NULL;
 	const struct context_def *contexts = part->contexts.data;

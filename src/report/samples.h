@@ -19,7 +19,8 @@ struct sample_adder {
 	struct translator *translator;
 	struct map entries;	/* by context and node */
 	VEC(struct pool) pools; /* by the part's stacks; empty if samples are wanted one by one */
-	bool pools_frames; /* they are by innermost frames instead, and take no stack that is cut */
+	bool pools_frames; /* they are by innermost frames instead, and take no cut stack, or wait
+			    */
 	u32_vec pool_contexts; /* by the part's contexts; 0 until one is met */
 	struct intern kinds;   /* of contexts */
 	u32_vec kind_contexts; /* the first of each kind */

@@ -425,6 +425,16 @@ static struct error *translate_frame(struct translator *translator, uint32_t id,
 	return NULL;
 }
 
+struct error *translate_function(struct translator *translator, uint32_t frame, uint32_t *id)
+{
+	const struct translated *functions;
+	size_t count;
+
+	TRY(translate_frame(translator, frame, &functions, &count));
+	*id = functions[count - 1].id;
+	return NULL;
+}
+
 /* Moves *node to its callee of that function. */
 static struct error *descend(struct translator *translator, uint32_t function, uint32_t *node)
 {

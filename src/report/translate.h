@@ -61,6 +61,10 @@ MUST_CHECK struct error *translate_stack(struct translator *translator, uint32_t
 MUST_CHECK struct error *translate_root(struct translator *translator, uint32_t frame,
 					struct translated *out);
 
+/* Gives the innermost function of a frame. */
+MUST_CHECK struct error *translate_function(struct translator *translator, uint32_t frame,
+					    uint32_t *id);
+
 /* Gives the context and the node for the unsampled weight of a stream and an account. */
 MUST_CHECK struct error *translate_unsampled(struct translator *translator, uint32_t stream,
 					     uint32_t account, uint32_t *context, uint32_t *node);

@@ -7,6 +7,7 @@ S = 1000 * MS
 START = START_US * 1000
 DOM0, WEB, BATCH = (0, "Domain-0"), (7, "web"), (3, "batch")
 STARTED, POWERED_OFF, REBOOTED, CRASHED, WATCHDOG, DESTROYED = 0, 2, 3, 5, 6, 8
+WAITS = {"disk": 2, "network": 3, "lock": 4, "timer": 5, "runnable": 6}
 
 
 class Host(Recording):
@@ -15,6 +16,7 @@ class Host(Recording):
     def __init__(self):
         super().__init__(xen="4.17")
         self.domains = {DOM0: 1, WEB: 2}
+        self.off_cpu = None
 
     def domain(self, domain, kind=1):
         if domain not in self.domains:
@@ -42,16 +44,22 @@ class Host(Recording):
     def lifecycle(self, what, at, domain=WEB):
         self.event(39, domain, at, what)
 
-    def work(self, domain, stack, count, each=MS, source=None, image=None, cpu=None):
-        """Samples, which have a physical CPU if one is given."""
+    def work(self, domain, stack, count, each=MS, source=None, image=None, cpu=None, more=(0, "")):
+        """Samples, which have a physical CPU if one is given. More is a context's flags on."""
         node = 0
         for function in stack:
             where, name = function if isinstance(function, tuple) else (image, function)
             node = self.define(7, node, 1, self.frame(where or self.usual_image, name))
-        physical = (0, "") if cpu is None else (8, "", 0, optional(cpu))
-        context = self.define(8, source or self.usual_source, self.domain(domain), 0, 0, 0, 1,
-                              *physical)
+        rest = more if cpu is None else (8, "", 0, optional(cpu))
+        context = self.define(8, source or self.usual_source, self.domain(domain), 0, 0, 0, 1, *rest)
         self.rows += [(1000, context, node, each - MS)] * count
+
+    def sleep(self, wait, stack, count, each, comm="app"):
+        self.off_cpu = self.off_cpu or self.source("threads", "off-cpu", flags=1 | 32)
+        self.work(WEB, stack, count, each, self.off_cpu, more=(WAITS[wait] << 8, comm))
+
+    def serve(self, backend, guest, device, count):
+        self.work(backend, ["backend"], count, more=(16, "", 0, *guest, device))
 
     def exits(self, domain, stacks):
         """Stacks map to their milliseconds, and end with the reason."""

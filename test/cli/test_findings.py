@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from made_up import XEN
 from scheduled import (BATCH, CRASHED, DESTROYED, DOM0, MS, POWERED_OFF, REBOOTED, S, WATCHDOG, WEB,
                        Host, starved_host)
 
@@ -117,6 +118,89 @@ def test_costly_exits(xprof, running, ports, found):
     assert [(each["text"], each["command"]) for each in findings(xprof, host)] == found * [(
         "windows spent 2.00 s (40% of its CPU time) in VM exits; IOIO took 95% of that",
         "xprof report --domain 9 --event vm-exits --callers IOIO")]
+
+
+def assert_command_shows(xprof, finding, text):
+    assert text in xprof.check(*shlex.split(finding["command"])[1:]).stdout.split("Host ")[1]
+
+
+MUTEX = ["update", "___pthread_mutex_lock", "__GI___lll_lock_wait", "do_futex", "futex_wait_queue"]
+RECEIVE = ["ask", "recv", "tcp_recvmsg", "sk_wait_data", "wait_woken"]
+
+
+def test_a_contended_lock_is_named_with_its_program_and_its_caller(xprof):
+    host = host_with(100 * MS, 0)
+    host.sleep("lock", MUTEX, 270, 100 * MS, "my ledger")
+    host.sleep("lock", ["ext4_write", "down_write", "rwsem_down_write_slowpath"], 30, 100 * MS)
+    host.sleep("timer", ["update", "do_nanosleep"], 100, 100 * MS, "my ledger")
+
+    (finding,) = findings(xprof, host)
+    assert (finding["kind"], finding["text"]) == (
+        "lock_waits", "web's threads waited 30.0 s (3.0 s a second) for locks; "
+                      "90% of that was my ledger, in update")
+    assert_command_shows(xprof, finding, "do_nanosleep")
+    assert findings(xprof, host, "--children") == [finding]
+    assert findings(xprof, host, "--domain", "0") == []
+
+
+@pytest.mark.parametrize("running, wait, stack, count, each, expected", [
+    (0, "lock", MUTEX, 3, S, ["lock_waits"]),
+    (0, "lock", MUTEX, 2, S, []),
+    (8, "lock", MUTEX, 15, S, []),
+    (0, "lock", ["pool", "pthread_cond_timedwait", "futex_wait_queue"], 800, 50 * MS, []),
+    (0, "disk", ["read", "submit_bio_wait"], 3, S, ["disk_waits"]),
+    (0, "disk", ["read", "submit_bio_wait"], 2, S, []),
+    (0, "disk", ["io_getevents", "read_events"], 40, 500 * MS, []),
+    (0, "network", RECEIVE, 90, 100 * MS, ["network_waits"]),
+    (0, "network", RECEIVE, 90, S, []),
+    (0, "network", ["send", "sk_stream_wait_memory"], 9, S, ["network_waits"]),
+    (0, "network", ["accept", "inet_csk_accept"], 90, 100 * MS, []),
+    (0, "timer", ["sleep", "do_nanosleep"], 90, S, []),
+    (1, "runnable", ["spin"], 20, S, ["run_queue"]),
+    (1, "runnable", ["spin"], 10, S, [])])
+def test_threads_that_are_held_up_are_told_from_idle_ones(xprof, running, wait, stack, count, each,
+                                                          expected):
+    """Running is the number of its vCPUs that never rest."""
+    host = host_with(10 * S if running else 100 * MS, 0)
+    for vcpu in range(1, running):
+        host.times(10 * S, 0, vcpu=vcpu)
+    host.sleep(wait, stack, count, each)
+
+    assert kinds(xprof, host) == expected
+
+
+@pytest.mark.parametrize("running, name, ms, found", [
+    (6000, "grant_table_op:copy", 3000, True), (10000, "grant_table_op:copy", 2200, False),
+    (1500, "grant_table_op:copy", 1400, False), (6000, "[unknown hypercall]", 3000, False)])
+@pytest.mark.parametrize("domain", [WEB, DOM0])
+def test_much_time_in_one_hypercall(xprof, domain, running, name, ms, found):
+    host = Host()
+    host.times(running * MS, 0, domain)
+    image = host.image("[hypercalls]", "", XEN)
+    host.work(domain, ["copier", (image, name)], 100, ms * MS // 100)
+    host.work(domain, [(image, "mmu_update")], 100, 10 * MS)
+
+    assert [each["text"] for each in findings(xprof, host)] == found * [
+        f"{domain[1]} spent 3.00 s (50% of its CPU time) in the hypercall grant_table_op:copy"]
+    for finding in findings(xprof, host):
+        assert_command_shows(xprof, finding, "copier")
+
+
+@pytest.mark.parametrize("guest, ms, expected", [
+    (WEB, 2700, "web's backends used 3.00 s (30% of a CPU); xvda took 90% of that"),
+    (BATCH, 2700,
+     "Domain-0 spent 2.70 s (27% of a CPU) as the backend of domain 3 (batch) xvda"),
+    (WEB, 1500, None), (BATCH, 1500, None)])
+def test_busy_backends(xprof, guest, ms, expected):
+    host = host_with(S, 0)
+    host.serve(DOM0, guest, "xvda", ms)
+    host.serve(DOM0, guest, "vif7.0", 300)
+
+    found = findings(xprof, host)
+    assert [(each["kind"], each["text"]) for each in found] == [("backends", expected)] * bool(
+        expected)
+    for finding in found:
+        assert_command_shows(xprof, finding, f"({guest[1]}) xvda")
 
 
 def test_there_are_five_at_most_and_the_worst_is_first(xprof):

@@ -9,25 +9,18 @@ from scheduled import BATCH, DOM0, MS, WEB, Host
 STUB, NET = (8, "web-dm"), (2, "sys-net")
 
 
-def serve(host, backend, guest, device, count):
-    node = host.define(7, 0, 1, host.frame(host.usual_image, "backend"))
-    context = host.define(8, host.usual_source, host.domain(backend), 0, 0, 0, 1, 16, "", 0,
-                          *guest, device)
-    host.rows += [(1000, context, node, 0)] * count
-
-
 @pytest.fixture
 def recording(xprof):
     host = Host()
     host.work(WEB, ["serve"], 500)
     host.work(WEB, [(host.image("[hypercalls]", "", 0), "sched_op:yield")], 40)
     host.work(DOM0, ["cron"], 7)
-    serve(host, DOM0, WEB, "xvda", 100)
-    serve(host, DOM0, (WEB[0], ""), "xvda", 10)
-    serve(host, DOM0, BATCH, "xvdb", 30)
-    serve(host, NET, WEB, "vif7.0", 20)
-    serve(host, NET, BATCH, "vif3.0", 5)
-    serve(host, STUB, WEB, "qemu", 3)
+    host.serve(DOM0, WEB, "xvda", 100)
+    host.serve(DOM0, (WEB[0], ""), "xvda", 10)
+    host.serve(DOM0, BATCH, "xvdb", 30)
+    host.serve(NET, WEB, "vif7.0", 20)
+    host.serve(NET, BATCH, "vif3.0", 5)
+    host.serve(STUB, WEB, "qemu", 3)
     for domain, role, guest in [(STUB, 1, WEB), (NET, 2, WEB), (NET, 2, BATCH), (NET, 2, WEB)]:
         host.event(40, domain, 0, role, *guest)
     host.write(xprof.folder)

@@ -3,6 +3,9 @@
 
 #include <xprof/base/base.h>
 
+#define HYPERCALLS_IMAGE "[hypercalls]"
+#define UNKNOWN_HYPERCALL "[unknown hypercall]"
+
 #define HYPERCALL_XEN_VERSION 17
 #define HYPERCALL_OPERATIONS 64 /* all that have names are below this */
 

@@ -3,6 +3,7 @@
 
 #include <xprof/stream/command_line.h>
 
+#include "backends.h"
 #include "formatting.h"
 
 /* A kind is what scripts match, and is listed in xprof-report(1). */
@@ -10,9 +11,18 @@ static const struct {
 	const char *kind;
 	finding_rule *apply;
 } rules[] = {
-	{ "crashed", find_crashed },	   { "starved", find_starved },
-	{ "capped", find_capped },	   { "slow_wakeups", find_slow_wakeups },
+	{ "crashed", find_crashed },
+	{ "starved", find_starved },
+	{ "capped", find_capped },
+	{ "slow_wakeups", find_slow_wakeups },
 	{ "vm_exits", find_costly_exits },
+	{ "lock_waits", find_lock_waits },
+	{ "disk_waits", find_disk_waits },
+	{ "network_waits", find_network_waits },
+	{ "run_queue", find_run_queue },
+	{ "hypercall", find_costly_hypercall },
+	{ "backends", find_costly_backends },
+	{ "backends", find_costly_service },
 };
 
 void draft_subject(struct finding_draft *draft, const struct profile *profile,
@@ -46,7 +56,33 @@ void draft_report(struct finding_draft *draft, const struct profile *profile, ui
 		command_line_append(command, filter_option_name(kind));
 		command_line_append(command, request->filter.terms[kind].typed);
 	}
-	buffer_printf(command, " --domain %u", domid);
+	if (domid != NO_NUMBER)
+		buffer_printf(command, " --domain %u", domid);
+}
+
+uint64_t watched_time(const struct profile *profile, const struct account *account)
+{
+	const struct span span = profile_span(profile);
+
+	if (account->vcpus.len)
+		return MAX(account_time(account) / account->vcpus.len, 1);
+	return span.end > span.start ? span.end - span.start : 1;
+}
+
+uint64_t cpu_time_of(const struct profile *profile, const struct account *account)
+{
+	uint64_t ns = 0;
+
+	if (account->vcpus.len)
+		return account->running_ns;
+	vec_each(entry, &profile->entries) {
+		const struct context *context = profile_context(profile, entry->context);
+
+		if (BY_ID(profile->accounts, context->account) == account &&
+		    is_cpu_time(profile, context))
+			ns = saturating_add(ns, entry->tally.weight);
+	}
+	return ns;
 }
 
 static void draft_deinit(struct finding_draft *draft)
