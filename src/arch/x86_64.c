@@ -91,6 +91,12 @@ static void reveal_kernel(map_frame_fn *map, void *context, struct paging *pagin
 	}
 }
 
+static void set_root(struct paging *paging, bool is_upper, uint64_t table)
+{
+	(void)is_upper;
+	paging->root = table >> XEN_PAGE_BITS;
+}
+
 static bool skip(struct cursor *code, const char *bytes)
 {
 	size_t size = strlen(bytes);
@@ -214,7 +220,7 @@ const struct arch arch_x86_64 = {
 		.linux_page_array = 0xffffea0000000000,
 		.linux_direct_map = 0xffff888000000000,
 	},
-	.paging = { translate, reveal_kernel },
+	.paging = { translate, reveal_kernel, set_root, NULL },
 	.code = {
 		.decode_stub = decode_stub_64,
 		.stub_alignment = 8,

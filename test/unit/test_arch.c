@@ -86,7 +86,7 @@ static int64_t translate(struct paging paging, uint64_t address)
 static void x86_page_tables_are_walked(void **state UNUSED)
 {
 	const uint64_t base = 0xffffffff80000000, huge = 2 << 20;
-	struct paging four = { 2, 4 }, isolated = { 3, 4 };
+	struct paging four = { .root = 2, .levels = 4 }, isolated = { .root = 3, .levels = 4 };
 
 	frames[1][511] = 2 << 12 | PRESENT;
 	frames[2][511] = 4 << 12 | PRESENT;
@@ -99,10 +99,11 @@ static void x86_page_tables_are_walked(void **state UNUSED)
 	frames[6][2] = 0x1235000 | UNCACHED | PRESENT;
 
 	assert_int_equal(translate(four, base + 0x1abc), 0x1234);
-	assert_int_equal(translate((struct paging){ 1, 5 }, base + 0x1abc), 0x1234);
+	assert_int_equal(translate((struct paging){ .root = 1, .levels = 5 }, base + 0x1abc),
+			 0x1234);
 	assert_int_equal(translate(four, base + huge + 0x6000), 0x40006);
 	assert_int_equal(translate(four, base + (1 << 30) + huge + 0x3000), 0x80203);
-	assert_int_equal(translate((struct paging){ 2, 0 }, 0), -4096);
+	assert_int_equal(translate((struct paging){ .root = 2, .levels = 0 }, 0), -4096);
 	assert_int_equal(translate(four, base), -4096);
 	assert_int_equal(translate(four, base + 0x2000), -4096);
 	assert_int_equal(translate(four, base + 2 * huge), -4096);

@@ -41,7 +41,7 @@ static struct thread_set set;
 static struct buffer message;
 
 static const struct posted_plan posted = {
-	.levels = 4,
+	.kernel.levels = 4,
 	.plan = { .stack_bytes = XEN_PAGE_BYTES,
 		  .has_tasks = true,
 		  .pid = FIELD(pid),

@@ -28,7 +28,8 @@ struct object_link {
 
 /* All zeroes asks for nothing. */
 struct object_plan {
-	uint32_t mapping_count; /* in an address space */
+	uint32_t mapping_count;	 /* in an address space */
+	uint32_t at_each_sample; /* no count says when they have changed */
 	uint32_t sizes[OBJECT_KINDS];
 	struct object_link links[OBJECT_LINKS];
 };

@@ -17,6 +17,7 @@ struct thread_plan {
 	uint32_t state, on_cpu;
 	uint32_t voluntary, involuntary; /* its counts of switches */
 	uint32_t page_table;		 /* in an address space */
+	uint32_t saved_fp, saved_ip;	 /* in a task; 0 if a switch leaves them on its stack */
 	uint32_t generation; /* it changes when the resolver has forgotten their stacks */
 };
 
@@ -39,6 +40,9 @@ struct guest_plan {
 	/* A sample in this range of code gets its registers and the top of its stack. */
 	uint64_t hypercalls_start, hypercalls_end;
 
+	/* If no register leads to a CPU's own area: an array of their distances from an origin. */
+	uint64_t cpu_areas, cpu_area_origin;
+
 	uint32_t has_tasks;
 	uint64_t current_task;			      /* from the CPU's own area */
 	uint32_t pid, tid, comm, stack, saved_sp, mm; /* in a task */
@@ -47,8 +51,9 @@ struct guest_plan {
 	struct thread_plan threads;
 
 	uint32_t has_programs;
-	uint32_t mm_id, mm_flushes, mm_users, mm_root; /* in an address space */
-	uint32_t user_sp; /* in a task's kernel stack, once it has left its program */
+	uint32_t mm_id, mm_users, mm_root; /* in an address space */
+	uint32_t mm_flushes;		   /* too; 0 if the kernel does not count them */
+	uint32_t user_sp, user_fp; /* in a task's kernel stack, once it has left its program */
 	struct object_plan objects;
 };
 
@@ -77,6 +82,7 @@ struct guest_request {
 struct guest_window {
 	uint8_t pages[WINDOW_PAGES][XEN_PAGE_BYTES];
 	bool present[WINDOW_PAGES];
-	uint64_t resume; /* nothing is mapped from the end of the request up to here; 0: to the top
-			  */
+	/* Nothing is mapped from the end of the request up to here; 0: to the top. */
+	uint64_t resume;
+	uint8_t page_bits; /* as in struct paging */
 };

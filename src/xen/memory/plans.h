@@ -7,6 +7,5 @@
 
 struct posted_plan {
 	struct guest_plan plan;
-	uint64_t root_frame; /* of plan.kernel_root, if there are levels */
-	unsigned int levels;
+	struct paging kernel; /* by plan.kernel_root, if it has levels */
 };

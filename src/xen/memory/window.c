@@ -31,14 +31,14 @@ static void post_plan(struct xen *xen, uint32_t id, const struct posted_plan *pl
 static void keep_kernel_root(struct xen *xen, struct guest_pages *pages,
 			     const struct paging *paging)
 {
-	struct posted_plan posted = { .plan = pages->guest->plan.plan, .levels = paging->levels };
+	struct posted_plan posted = { .plan = pages->guest->plan.plan, .kernel = *paging };
 	uint64_t address = posted.plan.kernel_root;
-	uint64_t again, hole;
+	uint64_t frame, again, hole;
 
-	if (address && guest_translate(pages, paging, address, &posted.root_frame, &hole) &&
-	    guest_translate(pages, &(struct paging){ posted.root_frame, posted.levels }, address,
-			    &again, &hole) &&
-	    again == posted.root_frame)
+	if (!address || !guest_translate(pages, paging, address, &frame, &hole))
+		return;
+	host_arch->paging.set_root(&posted.kernel, true, frame << XEN_PAGE_BITS);
+	if (guest_translate(pages, &posted.kernel, address, &again, &hole) && again == frame)
 		post_plan(xen, pages->guest->id, &posted);
 }
 
@@ -64,7 +64,7 @@ static struct error *find_kernel_paging(struct xen *xen, struct guest_pages *pag
 		return error_new("%s", pages->forbidden);
 	if (!domain_key_info(&xen->handles, &guest->key, &info))
 		return error_new("it has ended");
-	*paging = (struct paging){ guest->plan.root_frame, guest->plan.levels };
+	*paging = guest->plan.kernel;
 	if (paging->levels)
 		return NULL;
 	for (int tries = 0; tries < MAX_SHIM_TRIES; tries++) {

@@ -160,7 +160,7 @@ static void visit(struct thread_set *set, uint64_t task)
 bool thread_set_begin(struct thread_set *set, const struct posted_plan *posted)
 {
 	const struct thread_plan before = set->plan.threads;
-	const struct paging kernel = { posted->root_frame, posted->levels };
+	const struct paging kernel = posted->kernel;
 	const uint64_t now = monotonic_ns();
 
 	set->plan = posted->plan;

@@ -128,11 +128,10 @@ static void tell_of_obstacle(struct capture *capture)
 static struct vcpu_view view_of(struct capture *capture, const struct vcpu_trail *trail)
 {
 	const struct posted_plan *posted = &capture->posted;
-	struct vcpu_view view = { &capture->pages, &posted->plan, trail->paging,
-				  (struct paging){ posted->root_frame, posted->levels },
+	struct vcpu_view view = { &capture->pages, &posted->plan, trail->paging, posted->kernel,
 				  trail->cpu_area };
 
-	if (posted->levels)
+	if (posted->kernel.levels)
 		return view;
 	view.kernel = view.own;
 	if (posted->plan.has_tasks || posted->plan.modules_stamp)

@@ -30,7 +30,7 @@ static bool reveal_by_vcpu(struct guest_pages *pages, const struct registers *re
 		return true;
 	/* guest_table follows guest_table_user. */
 	for (size_t i = 0; i + 1 < ARRAY_LEN(words); i++) {
-		const struct paging next = { words[i + 1], paging->levels };
+		const struct paging next = { .root = words[i + 1], .levels = paging->levels };
 
 		if (words[i] == paging->root) {
 			*paging = maps_kernel(pages, registers, &next) ? next : *paging;
