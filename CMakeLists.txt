@@ -2,8 +2,9 @@ cmake_minimum_required(VERSION 3.18)
 project(xprof VERSION 0.2.0 DESCRIPTION "A sampling profiler for Linux and Xen" LANGUAGES C)
 
 string(REPLACE amd64 x86_64 HOST_ARCH "${CMAKE_SYSTEM_PROCESSOR}")
+string(REPLACE arm64 aarch64 HOST_ARCH "${HOST_ARCH}")
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT EXISTS ${PROJECT_SOURCE_DIR}/src/arch/${HOST_ARCH}.c)
-  message(FATAL_ERROR "xprof runs on x86-64 Linux only, "
+  message(FATAL_ERROR "xprof runs on x86-64 and arm64 Linux only, "
                       "not on ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SYSTEM_NAME}")
 endif()
 

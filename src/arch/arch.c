@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 
 /* Each stands for its compat architecture too. */
-#define ARCHITECTURES(X) X(arch_x86_64)
+#define ARCHITECTURES(X) X(arch_x86_64) X(arch_aarch64)
 
 #define DECLARE(table) extern const struct arch table;
 #define POINT_TO(table) &(table),

@@ -155,6 +155,17 @@ static uint64_t jump_target(struct cursor code, uint64_t address)
 	return code.left == 2 && skip(&code, "\xeb") ? end + (uint64_t)(int8_t)cursor_u8(&code) : 0;
 }
 
+/* Both forms of a move from the stack pointer, and the xor by which a stack's root begins. */
+static bool sets_frame_pointer(struct cursor code)
+{
+	static const char *const setters[] = { "\x89\xe5", "\x8b\xec", "\x31\xed" };
+
+	for (size_t i = 0; i < ARRAY_LEN(setters); i++)
+		if (memmem(code.at, code.left, setters[i], strlen(setters[i])))
+			return true;
+	return false;
+}
+
 static bool branch_target(const char *mnemonic, const char *operands, uint64_t *target)
 {
 	*target = strtoull(operands, NULL, 16);
@@ -185,6 +196,7 @@ static const struct arch arch_i386 = {
 		.stub_alignment = 8,
 		.stub_max_bytes = 16,
 		.jump_target = jump_target,
+		.sets_frame_pointer = sets_frame_pointer,
 		.irelative = R_386_IRELATIVE,
 		CAPSTONE(CS_MODE_32),
 		.branch_target = branch_target,
@@ -226,6 +238,7 @@ const struct arch arch_x86_64 = {
 		.stub_alignment = 8,
 		.stub_max_bytes = 16,
 		.jump_target = jump_target,
+		.sets_frame_pointer = sets_frame_pointer,
 		.irelative = R_X86_64_IRELATIVE,
 		.absolute_32 = R_X86_64_32,
 		.absolute_64 = R_X86_64_64,
@@ -233,7 +246,8 @@ const struct arch arch_x86_64 = {
 		.branch_target = branch_target,
 	},
 	/* rax and rdi; and rax, rcx and r11 */
-	.hypercalls = { .number = 0, .argument = 5, .clobbered = 1 << 0 | 1 << 2 | 1 << 11,
+	.hypercalls = { .number = 0, .arguments = { 5, 4, 1 },
+			.clobbered = 1 << 0 | 1 << 2 | 1 << 11,
 			.stub_bytes = 32, .max_bytes = 3, .find_site = x86_64_find_site },
 };
 

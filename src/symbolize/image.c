@@ -85,7 +85,8 @@ static bool is_named(struct location location, const char *name)
 /* Boost's is within a function that has no table. */
 static bool is_known_root(struct location before, struct location after)
 {
-	return is_named(after, "__start_context") || is_named(before, "make_fcontext");
+	return is_named(after, "__start_context") || is_named(after, "__startcontext") ||
+	       is_named(before, "make_fcontext");
 }
 
 /*
@@ -124,28 +125,72 @@ static bool hides_its_caller(struct location location)
 	       map_get(&location.image->prologues, function.start) == PROLOGUE_LACKS;
 }
 
+/* The vDSO's, and musl's. */
+static bool is_undescribed_trampoline(struct location location)
+{
+	const struct arch *arch = location.image->cfi->arch;
+
+	return arch && arch->frames.signal_registers &&
+	       (is_named(location, "__kernel_rt_sigreturn") || is_named(location, "__restore_rt"));
+}
+
+/* Generated code does not say which machine it is for. */
+static struct extent extent_for_link(struct location location)
+{
+	const uint32_t machine = location.image->def.machine;
+	struct symbol_def function;
+
+	if ((machine && !arch_has_link_register(arch_by_elf_machine(machine))) ||
+	    !image_find_symbol(location, &function) || function.size > UINT32_MAX)
+		return (struct extent){ 0 };
+	return (struct extent){ (uint32_t)(location.offset - function.start),
+				(uint32_t)(function.start + function.size - location.offset) };
+}
+
+static struct frame_rule rule_without_table(struct location location, bool is_return)
+{
+	const struct image *image = location.image;
+	const struct extent function = is_return ? (struct extent){ 0 } : extent_for_link(location);
+
+	if (hides_its_caller(location))
+		return (struct frame_rule){ .method = function.after ? METHOD_LINK : METHOD_NONE,
+					    .why_cut = CUT_NO_UNWIND_TABLE,
+					    .function = function };
+	return (struct frame_rule){ .method = METHOD_FRAME_POINTER,
+				    .why_cut = why_no_table(image),
+				    .may_be_outermost = image->cfi,
+				    .may_skip_callers = image->def.flags & IMAGE_MAY_SKIP_CALLERS,
+				    .function = function };
+}
+
 struct frame_rule image_frame_rule(struct location *location, bool *is_return)
 {
+	static const struct cfi_rule signal_context = { .is_signal_frame = true,
+							.is_signal_context = true };
 	const struct image *image = location->image;
 	const struct cfi_rule *rule = find_cfi_rule(*location);
 	struct frame_rule planted;
 
 	if (!rule && image->cfi && image->cfi->met_hole)
 		return end_of_walk(CUT_GUEST_NOT_RESIDENT);
-	if (*is_return && image->cfi && (!rule || rule->is_frameless || rule->is_signal_frame) &&
-	    find_planted(location, rule, &planted)) {
-		*is_return = false;
-		return planted;
+	if (image->cfi && (!rule || rule->is_frameless || rule->is_signal_frame)) {
+		const struct location next = { location->image, location->offset + *is_return };
+
+		if (is_undescribed_trampoline(next)) {
+			*location = next;
+			*is_return = false;
+			rule = &signal_context;
+		} else if (*is_return && find_planted(location, rule, &planted)) {
+			*is_return = false;
+			return planted;
+		}
 	}
-	if (!rule && hides_its_caller(*location))
-		return end_of_walk(CUT_NO_UNWIND_TABLE);
-	return (struct frame_rule){
-		.method = rule ? METHOD_CFI : METHOD_FRAME_POINTER,
-		.why_cut = rule ? CUT_UNWIND_FAILED : why_no_table(image),
-		.may_be_outermost = rule || image->cfi,
-		.may_skip_callers = !rule && (image->def.flags & IMAGE_MAY_SKIP_CALLERS),
-		.cfi = rule,
-	};
+	if (!rule)
+		return rule_without_table(*location, *is_return);
+	return (struct frame_rule){ .method = METHOD_CFI,
+				    .why_cut = CUT_UNWIND_FAILED,
+				    .may_be_outermost = true,
+				    .cfi = rule };
 }
 
 bool image_find_symbol(struct location location, struct symbol_def *symbol)

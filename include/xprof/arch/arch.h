@@ -8,7 +8,7 @@
 #include <xprof/base/cursor.h>
 
 /* The most that any table has. Samples carry this many, so raise it only as far as needed. */
-#define MAX_REGISTERS 17
+#define MAX_REGISTERS 33
 
 struct address_range {
 	uint64_t start, end;
@@ -33,6 +33,7 @@ struct arch_registers {
 
 	uint64_t perf_sampled; /* the mask to ask perf_events for */
 	uint64_t perf_needed;  /* no stack can be unwound without these */
+	uint64_t perf_link;    /* the link register, in which a call leaves its address; or 0 */
 	uint8_t from_perf[64]; /* by perf's number: DWARF's plus one, or 0 */
 
 	/* For a compat architecture: the number of each in the 64-bit one. */
@@ -44,6 +45,15 @@ struct arch_frames {
 	uint8_t saved_fp, saved_ip; /* their offsets in that record */
 	uint8_t caller_sp;	    /* how far above the frame pointer it is, at least */
 	uint8_t pushed_by_call;	    /* the return address; 0 if a register holds it */
+
+	/*
+	 * Unless tables describe a signal's frame: how far above its stack pointer the interrupted
+	 * registers lie, in DWARF's order, and as a rule its record. Otherwise 0.
+	 */
+	uint16_t signal_registers, signal_record;
+
+	/* The bits of a return address that may be a signature, in a thread with these; or NULL. */
+	uint64_t (*signature_bits)(uint64_t sp, uint64_t ip);
 };
 
 /* A range that the architecture lacks is empty. */
@@ -67,6 +77,12 @@ struct arch_code {
 	/* Where the code at address leads if it is one jump and nothing more, or 0. */
 	uint64_t (*jump_target)(struct cursor code, uint64_t address);
 
+	/* Whether a function that begins with this code may make the frame pointer its own. */
+	bool (*sets_frame_pointer)(struct cursor code);
+
+	uint8_t mode_bit; /* of a function's symbol: it tells the instruction set, not the address
+			   */
+
 	/* Types of relocation. The last two are those of a module's DWARF; 0 without modules. */
 	uint32_t irelative, absolute_32, absolute_64;
 
@@ -79,10 +95,11 @@ struct code_site;
 
 /* How a kernel calls Xen. In an architecture that lacks this, find_site is NULL. */
 struct arch_hypercalls {
-	uint8_t number, argument; /* the registers that have its number and its first argument */
-	uint32_t clobbered;	  /* the mask of those that it changes */
-	uint8_t stub_bytes;	  /* of each stub in a hypercall page */
-	uint8_t max_bytes;	  /* of the instruction */
+	uint8_t number;	      /* the register that has its number */
+	uint8_t arguments[3]; /* those that have its first arguments, as they do a system call's */
+	uint32_t clobbered;   /* the mask of those that it changes */
+	uint8_t stub_bytes;   /* of each stub in a hypercall page */
+	uint8_t max_bytes;    /* of the instruction */
 
 	/* Of the hypercall at or before that offset; with is_return, of the call before it. */
 	void (*find_site)(struct cursor function, size_t offset, bool is_return,
@@ -122,6 +139,11 @@ const struct arch *arch_by_elf_machine(uint32_t machine);
 
 /* For a list of symbols, which names no machine: whose Linux may have code there. Never NULL. */
 const struct arch *arch_by_linux_address(uint64_t address);
+
+static inline bool arch_has_link_register(const struct arch *arch)
+{
+	return arch->registers.perf_link;
+}
 
 /* That of a program with such words, under a kernel of this one. Never NULL. */
 static inline const struct arch *arch_of_program(const struct arch *arch, uint32_t word_size)

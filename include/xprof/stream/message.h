@@ -86,8 +86,9 @@ enum sample_flag {
 	SAMPLE_OUTSIDE_NAMESPACE = 1 << 3,
 	SAMPLE_HAS_SNAPSHOT = 1 << 4, /* it has a stack copy, and ends with a guest_snapshot */
 	SAMPLE_STALE_STACK = 1 << 5,  /* the guest ran on between its registers and the copy */
-	SAMPLE_HAS_KERNEL_REGISTERS = 1
-				      << 6, /* one of the host's ends with MAX_REGISTERS of them */
+	/* One of the host's ends with MAX_REGISTERS of them. */
+	SAMPLE_HAS_KERNEL_REGISTERS = 1 << 6,
+	SAMPLE_HAS_LINKS = 1 << 7, /* a struct link_registers comes just before that end */
 };
 
 struct sample_message {
@@ -142,6 +143,21 @@ static inline const uint64_t *sample_kernel_registers(const struct sample_messag
 	const uint64_t *end = (const void *)((const uint8_t *)sample + sample->header.size);
 
 	return sample->flags & SAMPLE_HAS_KERNEL_REGISTERS ? end - MAX_REGISTERS : NULL;
+}
+
+/* A chain of frame pointers lacks the caller of a function that has no frame. 0 if not known. */
+struct link_registers {
+	uint64_t kernel, program;
+};
+
+static inline struct link_registers sample_links(const struct sample_message *sample)
+{
+	if (!(sample->flags & SAMPLE_HAS_LINKS))
+		return (struct link_registers){ 0 };
+
+	const void *end = (const uint8_t *)sample + sample->header.size;
+
+	return ((const struct link_registers *)(sample_kernel_registers(sample) ?: end))[-1];
 }
 
 /* Code that the kernel has generated, or thrown away. */

@@ -1,6 +1,8 @@
 /* Gets the 32-bit vDSO, for a program that ended before its own could be copied. */
 #include "i386_vdso.h"
 
+#ifdef __x86_64__
+
 #include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -88,3 +90,13 @@ struct error *copy_i386_vdso(int *fd)
 	return status ? error_new("its process has ended, and this kernel gives no other copy")
 		      : NULL;
 }
+
+#else
+
+struct error *copy_i386_vdso(int *fd)
+{
+	*fd = -1;
+	return error_new("its process has ended");
+}
+
+#endif

@@ -124,6 +124,14 @@ static void segment_vec_deinit(segment_vec *segments)
 	vec_deinit(segments);
 }
 
+/* annobin marks ranges, and Arm's assemblers where code of some kind, or data, begins. */
+static bool is_marker(const char *name)
+{
+	return strncmp(name, ".annobin", 8) == 0 ||
+	       (name[0] == '$' && name[1] && strchr("adtx", name[1]) &&
+		(!name[2] || name[2] == '.'));
+}
+
 static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 				   const u64_vec *places, struct symtab *table)
 {
@@ -138,6 +146,7 @@ static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 		TRY(elf_file_code(file, &code));
 
 	const bool may_fold = linker_may_fold(file);
+	const uint64_t mode_bit = elf_file_arch(file)->code.mode_bit;
 	const int made_local = first_made_local(&source);
 
 	for (int i = 1; i < INT32_MAX && gelf_getsymshndx(source.symbols, source.section_numbers, i,
@@ -153,6 +162,8 @@ static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 		    (!symbol.st_size && kind == SHT_DYNSYM) || number == SHN_UNDEF ||
 		    (symbol.st_shndx >= SHN_LORESERVE && symbol.st_shndx != SHN_XINDEX))
 			continue;
+		if (type != STT_NOTYPE)
+			symbol.st_value &= ~mode_bit;
 		symbol.st_value += file->is_relocatable ? place : 0;
 
 		const bool is_in_section = place != NOT_PLACED &&
@@ -160,8 +171,7 @@ static struct error *add_functions(const struct elf_file *file, uint32_t kind,
 					   symbol.st_value - place < section.sh_size;
 		const char *name = elf_file_string(source.strings, symbol.st_name);
 
-		/* annobin's range markers are no functions. */
-		if (!*name || strncmp(name, ".annobin", 8) == 0 ||
+		if (!*name || is_marker(name) ||
 		    !(is_in_section || (symbol.st_size && lies_in_code(&code, symbol.st_value))))
 			continue;
 

@@ -145,6 +145,7 @@ static struct error *add_functions(const struct sparse_elf *elf, struct sparse_t
 		}
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
 			was_global = !symbol.st_name;
+		symbol.st_value &= ~(uint64_t)arch_by_elf_machine(elf->machine)->code.mode_bit;
 		if (!is_sized_function(elf, &symbol))
 			continue;
 

@@ -96,7 +96,7 @@ static bool is_confirmed(const struct number_search *search)
 		if (search->sampled[i].kind == VALUE_CONSTANT &&
 		    (uint32_t)search->sampled[i].number != (uint32_t)registers[i])
 			return false;
-	return search->sampled[host_arch->hypercalls.argument].kind == VALUE_CONSTANT;
+	return search->sampled[host_arch->hypercalls.arguments[0]].kind == VALUE_CONSTANT;
 }
 
 static uint32_t find_copy(const struct number_search *search)
@@ -212,7 +212,7 @@ bool hypercall_find(const struct kernel_code *code, const struct hypercall_clues
 		return false;
 	*hypercall = (struct hypercall){ NO_NUMBER, NO_NUMBER };
 	if (clues->registers)
-		hypercall->argument = (uint32_t)clues->registers[convention->argument];
+		hypercall->argument = (uint32_t)clues->registers[convention->arguments[0]];
 	if (is_linux_hypercall_stub(function.name) && !is_common_stub(function.name)) {
 		hypercall->number =
 			(uint32_t)(clues->address % XEN_PAGE_BYTES) / convention->stub_bytes;

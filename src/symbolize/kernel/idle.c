@@ -38,6 +38,14 @@ static const char *const idle_functions[] = {
 	"tdx_safe_halt",
 	"xen_safe_halt",
 	"acpi_processor_ffh_cstate_enter",
+	/* arch/arm64, and drivers for its firmware */
+	"cpu_do_idle",
+	"psci_enter_idle_state",
+	"psci_cpu_suspend_enter",
+	"psci_enter_domain_idle_state",
+	"__psci_enter_domain_idle_state",
+	"acpi_idle_lpi_enter",
+	"acpi_processor_ffh_lpi_enter",
 	/* drivers/acpi/processor_idle.c and drivers/idle */
 	"acpi_idle_do_entry",
 	"acpi_idle_enter",

@@ -67,6 +67,16 @@ bool site_walk_study(const struct site_walk *walk, uint64_t address, bool is_ret
 	return true;
 }
 
+static struct quick_rule quick_form_of(const struct frame_rule *rule, const struct arch *arch)
+{
+	if (rule->method == METHOD_CFI)
+		return quick_rule_of(rule->cfi, arch);
+	if (rule->may_skip_callers || rule->method == METHOD_NONE ||
+	    (rule->function.after && arch_has_link_register(arch)))
+		return (struct quick_rule){ .kind = QUICK_UNFIT };
+	return quick_rule_of(NULL, arch);
+}
+
 const struct site *site_walk_learn(const struct site_walk *walk, uint64_t address, bool is_return,
 				   struct site_set *set)
 {
@@ -88,9 +98,7 @@ const struct site *site_walk_learn(const struct site_walk *walk, uint64_t addres
 		.address = address,
 		.key = located == LOCATED ? walk->key : 0,
 		.frame = image_record_frame(walk->tasks->writer, location, is_return),
-		.rule = rule.may_skip_callers || rule.method == METHOD_NONE
-				? (struct quick_rule){ .kind = QUICK_UNFIT }
-				: quick_rule_of(rule.cfi, arch),
+		.rule = quick_form_of(&rule, arch),
 		.may_be_outermost = rule.may_be_outermost,
 		.why_cut = (uint8_t)rule.why_cut,
 	};

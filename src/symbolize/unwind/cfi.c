@@ -162,7 +162,8 @@ static bool fits_offset(Dwarf_Word offset)
 }
 
 /* False if the register has a rule that is not "saved at the CFA plus an offset". */
-static bool compile_register(Dwarf_Frame *frame, uint8_t number, uint8_t ip, struct cfi_rule *rule)
+static bool compile_register(Dwarf_Frame *frame, uint8_t number, uint8_t return_address,
+			     struct cfi_rule *rule)
 {
 	Dwarf_Op room[3], *ops;
 	size_t count;
@@ -170,7 +171,7 @@ static bool compile_register(Dwarf_Frame *frame, uint8_t number, uint8_t ip, str
 	if (dwarf_frame_register(frame, number, room, &ops, &count) < 0)
 		return false;
 	if (!count) {
-		rule->is_outermost |= number == ip && ops;
+		rule->is_outermost |= number == return_address && ops;
 		return true;
 	}
 	if (count > 2 || ops[0].atom != DW_OP_call_frame_cfa ||
@@ -201,7 +202,7 @@ static bool compile_frame(Dwarf_Frame *frame, const struct arch_registers *numbe
 
 	for (uint8_t number = 0; number < numbers->count; number++)
 		if (number != numbers->sp)
-			simple &= compile_register(frame, number, numbers->ip, rule);
+			simple &= compile_register(frame, number, numbers->return_address, rule);
 	if (dwarf_frame_cfa(frame, &ops, &count) < 0 || count != 1 || ops->atom != DW_OP_bregx ||
 	    ops->number >= numbers->count || !fits_offset(ops->number2))
 		return false;
@@ -221,7 +222,8 @@ static bool describe_stub(const struct cfi *cfi, uint64_t address, struct cfi_ru
 
 		*rule = (struct cfi_rule){ .cfa_register = cfi->arch->registers.sp,
 					   .cfa_offset = pushed,
-					   .saved_count = 1,
+					   .is_frameless = !pushed,
+					   .saved_count = pushed != 0,
 					   .saved = { { -pushed, cfi->arch->registers.ip } } };
 		return true;
 	}
@@ -236,11 +238,31 @@ static bool keeps_frame_pointer(Dwarf_Frame *frame, const struct arch *arch,
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
+	/* Its tables go by the stack pointer all the same, and the record is anywhere in the frame.
+	 */
+	if (arch_has_link_register(arch)) {
+		const struct saved_register *record = cfi_rule_saves(rule, fp);
+		const struct saved_register *link =
+			cfi_rule_saves(rule, arch->registers.return_address);
+
+		return record && link &&
+		       (int64_t)link->offset - record->offset == arch->frames.saved_ip;
+	}
 	if (!rule->general)
 		return rule->cfa_register == fp && rule->cfa_offset == arch->frames.caller_sp;
 	return dwarf_frame_register(frame, fp, room, &ops, &count) == 0 && count &&
 	       ops[count - 1].atom == DW_OP_breg0 + fp &&
 	       ops[count - 1].number == arch->frames.saved_fp;
+}
+
+static bool is_frameless(const struct arch *arch, const struct cfi_rule *rule)
+{
+	if (rule->general)
+		return false;
+	if (arch_has_link_register(arch))
+		return !rule->is_outermost && !cfi_rule_saves(rule, arch->registers.return_address);
+	return rule->cfa_register == arch->registers.sp &&
+	       rule->cfa_offset <= arch->frames.pushed_by_call;
 }
 
 static bool compile_from(Dwarf_CFI *frames, const struct arch *arch, uint64_t address,
@@ -258,8 +280,7 @@ static bool compile_from(Dwarf_CFI *frames, const struct arch *arch, uint64_t ad
 	if (!compile_frame(frame, &arch->registers, rule))
 		rule->general = frame;
 	rule->keeps_frame_pointer = keeps_frame_pointer(frame, arch, rule);
-	rule->is_frameless = !rule->general && rule->cfa_register == arch->registers.sp &&
-			     rule->cfa_offset <= arch->frames.pushed_by_call;
+	rule->is_frameless = is_frameless(arch, rule);
 	if (rule->general)
 		frame = NULL;
 	return true;

@@ -11,7 +11,7 @@
 #include "lone_section.h"
 #include "unwinder.h"
 
-#define MAX_SAVED_REGISTERS 8
+#define MAX_SAVED_REGISTERS 12
 
 struct saved_register {
 	int32_t offset; /* from the CFA */
@@ -27,10 +27,21 @@ struct cfi_rule {
 	uint8_t saved_count;
 	bool is_outermost;
 	bool is_signal_frame;	  /* the caller was interrupted, so its address is exact */
+	bool is_signal_context;	  /* also, and the rest is as the architecture's table says */
 	bool keeps_frame_pointer; /* which points to its caller's, and to its return address */
 	bool is_frameless;	  /* so that no call returns there */
 	struct saved_register saved[MAX_SAVED_REGISTERS];
 };
+
+/* Where the rule has saved that register, or NULL. */
+static inline const struct saved_register *cfi_rule_saves(const struct cfi_rule *rule,
+							  uint8_t number)
+{
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].number == number)
+			return &rule->saved[i];
+	return NULL;
+}
 
 struct kept_section {
 	uint64_t offset;

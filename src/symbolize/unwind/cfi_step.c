@@ -9,15 +9,33 @@ static inline bool restore(const struct unwinder *unwinder, uint8_t number, uint
 			   uint64_t *value)
 {
 	return unwinder_read_word(unwinder, address, value) ||
-	       (number != unwinder->arch->registers.ip && address < unwinder->stack.address);
+	       (number != unwinder->arch->registers.return_address &&
+		address < unwinder->stack.address);
+}
+
+/* 0 if it is not known. */
+static uint64_t cfa_of(const struct unwinder *unwinder, const struct cfi_rule *rule)
+{
+	const struct arch_registers *numbers = &unwinder->arch->registers;
+
+	if (!unwinder->sp_is_vague || rule->cfa_register != numbers->sp)
+		return unwinder->registers[rule->cfa_register] +
+		       (uint64_t)(int64_t)rule->cfa_offset;
+
+	const struct saved_register *record = cfi_rule_saves(rule, numbers->fp);
+
+	return record && rule->keeps_frame_pointer && unwinder_may_have_record(unwinder)
+		       ? unwinder->fp - (uint64_t)(int64_t)record->offset
+		       : 0;
 }
 
 static enum unwind_result step_simple(struct unwinder *unwinder, const struct cfi_rule *rule)
 {
-	const uint64_t cfa =
-		unwinder->registers[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
+	const uint64_t cfa = cfa_of(unwinder, rule);
+	const bool returns_by_link = rule->is_frameless && arch_has_link_register(unwinder->arch);
 
-	if (cfa <= unwinder->sp)
+	/* Only a function that was interrupted can have its caller there, and no frame at all. */
+	if (returns_by_link ? !unwinder->is_exact || cfa < unwinder->sp : cfa <= unwinder->sp)
 		return UNWIND_LOST;
 	for (size_t i = 0; i < rule->saved_count; i++) {
 		struct saved_register saved = rule->saved[i];
@@ -82,6 +100,13 @@ enum unwind_result unwind_by_cfi(struct unwinder *unwinder, const struct cfi_rul
 {
 	if (rule->is_outermost)
 		return UNWIND_OUTERMOST;
+	if (rule->is_signal_context)
+		return unwind_by_signal_context(unwinder);
+
+	const struct arch_registers *numbers = &unwinder->arch->registers;
+
+	if (rule->general && unwinder->sp_is_vague && rule->cfa_register != numbers->fp)
+		return UNWIND_LOST;
 	unwinder_store_pointers(unwinder);
 
 	const enum unwind_result result =
@@ -90,6 +115,10 @@ enum unwind_result unwind_by_cfi(struct unwinder *unwinder, const struct cfi_rul
 	if (result != UNWIND_CALLER)
 		return result;
 	unwinder_load_pointers(unwinder);
+	if (arch_has_link_register(unwinder->arch))
+		unwinder->ip =
+			unwinder_strip(unwinder, unwinder->registers[numbers->return_address]);
+	unwinder->sp_is_vague = false;
 	unwinder->is_exact = rule->is_signal_frame;
 	return unwinder->ip ? UNWIND_CALLER : UNWIND_OUTERMOST;
 }

@@ -27,8 +27,10 @@ static enum link link_at(const struct frame_chain *chain, uint64_t address, bool
 	const struct frame_rule rule = chain->find_rule(&location, &is_return);
 
 	if (rule.method != METHOD_CFI)
-		return rule.method == METHOD_NONE || rule.may_skip_callers ? LINK_SKIPPED
-									   : LINK_UNDESCRIBED;
+		return rule.method == METHOD_NONE || rule.method == METHOD_LINK ||
+				       rule.may_skip_callers
+			       ? LINK_SKIPPED
+			       : LINK_UNDESCRIBED;
 	if (rule.cfi->is_outermost)
 		return rule.why_cut ? LINK_ROOT : LINK_PLANTED;
 	if (rule.cfi->keeps_frame_pointer)
@@ -54,7 +56,8 @@ static size_t find_join(const struct frame_chain *chain, const struct unwinder *
 
 	for (; record != stopped->fp && index < chain->count; index++)
 		if ((unwinder_read_word(stopped, record + layout.saved_ip, &address) &&
-		     address != chain->addresses[index]) ||
+		     unwinder_strip(stopped, address) !=
+			     unwinder_strip(stopped, chain->addresses[index])) ||
 		    !unwinder_read_word(stopped, record + layout.saved_fp, &record))
 			return 0;
 	return index;

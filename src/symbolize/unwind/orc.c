@@ -166,7 +166,7 @@ static bool follow_rule(struct unwinder *unwinder, struct orc_rule rule)
 {
 	uint64_t *bp = &unwinder->fp;
 	uint64_t bp_offset = (uint64_t)(int64_t)rule.bp_offset;
-	uint64_t sp;
+	uint64_t sp = 0;
 
 	if (rule.type == ORC_FRAME_POINTER)
 		return follow_frame_pointer(unwinder);

@@ -12,6 +12,11 @@ enum quick_kind {
 	QUICK_OUTERMOST,
 	QUICK_NO_RULE,
 	QUICK_UNFIT,
+	/* Where a call leaves its address in a register. These count from sp, unless they say. */
+	QUICK_IN_LINK,
+	QUICK_LINK_SAVED, /* at fp_offset, and the frame pointer is unchanged */
+	QUICK_RECORD,
+	QUICK_RECORD_FROM_FP,
 };
 
 struct quick_rule {
@@ -23,15 +28,20 @@ struct quick_rule {
 /* rule is NULL for an address that has none. */
 struct quick_rule quick_rule_of(const struct cfi_rule *rule, const struct arch *arch);
 
+enum unwind_result unwind_by_quick_link(struct unwinder *unwinder, struct quick_rule rule);
+
 /* As unwind_by_cfi, in a program, with a rule that is not unfit. */
 static inline enum unwind_result unwind_by_quick_rule(struct unwinder *unwinder,
 						      struct quick_rule rule)
 {
 	const struct stack_memory *stack = &unwinder->stack;
 
-	if (rule.kind >= QUICK_OUTERMOST)
-		return rule.kind == QUICK_OUTERMOST ? UNWIND_OUTERMOST
-						    : unwind_by_frame_pointer(unwinder);
+	if (rule.kind >= QUICK_OUTERMOST) {
+		if (rule.kind == QUICK_OUTERMOST)
+			return UNWIND_OUTERMOST;
+		return rule.kind == QUICK_NO_RULE ? unwind_by_frame_pointer(unwinder)
+						  : unwind_by_quick_link(unwinder, rule);
+	}
 
 	const uint64_t cfa = (rule.kind == QUICK_FROM_FP ? unwinder->fp : unwinder->sp) +
 			     (uint64_t)(int64_t)rule.cfa_offset;

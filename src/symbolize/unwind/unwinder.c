@@ -1,10 +1,8 @@
-/* Sets up an unwinder, and follows frame pointers. */
+/* Sets up an unwinder, and takes the steps that need no table. */
 #include "unwinder.h"
 
 #include <string.h>
 
-/* A frame pointer further up than this is some other value that the register happens to hold. */
-#define MAX_FRAME_BYTES (1U << 20)
 #define MAX_CODE_CACHE_BYTES (UINT64_C(2) << 30)
 
 static struct stack_memory memory_of(const struct stack_copy *copy, enum stack_kind kind)
@@ -29,10 +27,20 @@ static void narrow(struct unwinder *unwinder, const struct arch *arch)
 	unwinder_load_pointers(unwinder);
 }
 
+static void begin_stack(struct unwinder *unwinder)
+{
+	const struct arch_frames *layout = &unwinder->arch->frames;
+
+	unwinder->sp_is_vague = false;
+	unwinder->signature =
+		layout->signature_bits ? layout->signature_bits(unwinder->sp, unwinder->ip) : 0;
+}
+
 void unwinder_enter_program(struct unwinder *unwinder, uint32_t word_size)
 {
 	if (word_size != unwinder->arch->word_size)
 		narrow(unwinder, arch_of_program(unwinder->arch, word_size));
+	begin_stack(unwinder);
 	unwinder->in_kernel = false;
 	unwinder->first_fp = unwinder->fp;
 	unwinder->word_size = word_size;
@@ -53,6 +61,7 @@ void unwinder_init(struct unwinder *unwinder, const struct stack_copy *copy, boo
 		unwinder_enter_program(unwinder, copy->word_size);
 		return;
 	}
+	begin_stack(unwinder);
 	unwinder->in_kernel = true;
 	unwinder->word_size = arch->word_size;
 	unwinder->stack = memory_of(copy, STACK_OF_KERNEL);
@@ -67,15 +76,78 @@ enum unwind_result unwind_by_frame_pointer(struct unwinder *unwinder)
 
 	if (!frame)
 		return UNWIND_OUTERMOST;
-	if (frame & (unwinder->word_size - 1) || frame - unwinder->sp > MAX_FRAME_BYTES)
+	if (!unwinder_may_have_record(unwinder))
 		return UNWIND_LOST;
 	if (!unwinder_read_word(unwinder, frame + layout.saved_ip, &ip) ||
 	    !unwinder_read_word(unwinder, frame + layout.saved_fp, &unwinder->fp))
 		return UNWIND_BEYOND_COPY;
-	unwinder->ip = ip;
+	unwinder->ip = unwinder_strip(unwinder, ip);
 	unwinder->sp = frame + layout.caller_sp;
+	unwinder->sp_is_vague = !layout.pushed_by_call;
 	unwinder->is_exact = false;
 	return unwinder->ip ? UNWIND_CALLER : UNWIND_OUTERMOST;
+}
+
+/* 0 if it cannot be the caller's. */
+static uint64_t caller_in_link(const struct unwinder *unwinder, struct extent function)
+{
+	const struct arch *arch = unwinder->arch;
+
+	if (!unwinder->is_exact || !arch_has_link_register(arch))
+		return 0;
+
+	const uint64_t link =
+		unwinder_strip(unwinder, unwinder->registers[arch->registers.return_address]);
+	const uint64_t within = link - 1 - (unwinder->ip - function.before);
+
+	return within < (uint64_t)function.before + function.after ? 0 : link;
+}
+
+bool unwinder_has_only_link(const struct unwinder *unwinder, struct extent function)
+{
+	const uint64_t link = function.after ? caller_in_link(unwinder, function) : 0;
+	uint64_t saved;
+
+	return link &&
+	       unwinder_read_word(unwinder, unwinder->fp + unwinder->arch->frames.saved_ip,
+				  &saved) &&
+	       unwinder_strip(unwinder, saved) != link;
+}
+
+enum unwind_result unwind_by_link(struct unwinder *unwinder, struct extent function)
+{
+	const uint64_t link = caller_in_link(unwinder, function);
+
+	if (!link)
+		return UNWIND_LOST;
+	unwinder->ip = link;
+	unwinder->is_exact = false;
+	unwinder->sp_is_vague = true;
+	return UNWIND_CALLER;
+}
+
+enum unwind_result unwind_by_signal_context(struct unwinder *unwinder)
+{
+	const struct arch *arch = unwinder->arch;
+	const uint64_t frame =
+		unwinder->sp_is_vague ? unwinder->fp - arch->frames.signal_record : unwinder->sp;
+	uint64_t saved[MAX_REGISTERS], fp = 0;
+
+	if (frame < unwinder->sp)
+		return UNWIND_LOST;
+	if (!unwinder_read(unwinder, frame + arch->frames.signal_registers, saved,
+			   arch->registers.count * sizeof(*saved)))
+		return UNWIND_BEYOND_COPY;
+	/* Wide vector registers make the frame larger, and then this is not its start. */
+	if (unwinder->sp_is_vague &&
+	    (!unwinder_read_word(unwinder, unwinder->fp + arch->frames.saved_fp, &fp) || !fp ||
+	     fp != saved[arch->registers.fp]))
+		return UNWIND_LOST;
+	memcpy(unwinder->registers, saved, arch->registers.count * sizeof(*saved));
+	unwinder_load_pointers(unwinder);
+	unwinder->is_exact = true;
+	unwinder->sp_is_vague = false;
+	return UNWIND_CALLER;
 }
 
 bool unwinder_would_skip_frames(const struct unwinder *unwinder)

@@ -3,6 +3,9 @@
 
 #include <xprof/stream/message.h>
 
+/* A frame pointer further up than this is some other value that the register happens to hold. */
+#define MAX_FRAME_BYTES (1U << 20)
+
 struct stack_memory {
 	const uint8_t *bytes;
 	uint64_t address, size;
@@ -12,8 +15,11 @@ struct unwinder {
 	uint64_t ip, sp, fp;
 	uint64_t first_fp; /* the program's, in its innermost frame */
 	bool is_exact;	   /* ip is where it was interrupted, not an address to return to */
+	/* Where calls push nothing, a frame pointer tells only that sp is no lower. */
+	bool sp_is_vague;
 	bool in_kernel;
 	uint32_t word_size;
+	uint64_t signature;	 /* the bits of a return address that may be one */
 	const struct arch *arch; /* of the code that it is in */
 	const struct stack_copy *copy;
 	struct stack_memory stack;
@@ -38,6 +44,13 @@ void unwinder_enter_program(struct unwinder *unwinder, uint32_t word_size);
 static inline uint64_t unwinder_address(const struct unwinder *unwinder)
 {
 	return unwinder->ip - !unwinder->is_exact;
+}
+
+/* A return address as a register or the stack has it, without its signature. */
+static inline uint64_t unwinder_strip(const struct unwinder *unwinder, uint64_t address)
+{
+	return address && is_upper_half(unwinder->sp) ? address | unwinder->signature
+						      : address & ~unwinder->signature;
 }
 
 /*
@@ -94,8 +107,31 @@ static inline bool unwinder_read_word(const struct unwinder *unwinder, uint64_t 
 	return true;
 }
 
+static inline bool unwinder_may_have_record(const struct unwinder *unwinder)
+{
+	return !(unwinder->fp & (unwinder->word_size - 1)) &&
+	       unwinder->fp - unwinder->sp <= MAX_FRAME_BYTES;
+}
+
 /* Every step leaves ip, sp and fp as they were, unless it finds a caller's. */
 enum unwind_result unwind_by_frame_pointer(struct unwinder *unwinder);
+
+/* How far a function reaches on either side of a frame's address. All zeroes if not known. */
+struct extent {
+	uint32_t before, after;
+};
+
+/*
+ * For a function without a table that was interrupted: whether it has no record at the moment, so
+ * that only the link register has its caller. Once it has made a call, that leads into itself.
+ */
+bool unwinder_has_only_link(const struct unwinder *unwinder, struct extent function);
+
+/* Fails unless the function was interrupted, and the link register leads out of it. */
+enum unwind_result unwind_by_link(struct unwinder *unwinder, struct extent function);
+
+/* From the trampoline that a signal's handler returns to, where no table describes that. */
+enum unwind_result unwind_by_signal_context(struct unwinder *unwinder);
 
 /*
  * For a JVM's code, which always saves the frame pointer beside its return address: whether such a

@@ -8,9 +8,10 @@
 #include "quick.h"
 
 enum unwind_method {
-	METHOD_NO_CODE, /* none is known at that address, so the last step went astray */
-	METHOD_NONE,	/* the walk ends here, for the reason in why_cut */
-	METHOD_FRAME_POINTER,
+	METHOD_NO_CODE,	      /* none is known at that address, so the last step went astray */
+	METHOD_NONE,	      /* the walk ends here, for the reason in why_cut */
+	METHOD_FRAME_POINTER, /* or the link register, if the function's extent shows that */
+	METHOD_LINK,	      /* the link register alone */
 	METHOD_CFI,
 	METHOD_QUICK,
 	METHOD_ORC,
@@ -28,6 +29,7 @@ struct frame_rule {
 		const struct cfi_rule *cfi;
 		struct quick_rule quick;
 		struct orc_rule orc;
+		struct extent function; /* for a frame pointer or the link register */
 	};
 };
 
@@ -61,18 +63,34 @@ __attribute__((always_inline)) static inline enum cut_reason
 walk_stack(struct unwinder *unwinder, visit_frame_fn *visit, void *space, size_t max_frames)
 {
 	enum cut_reason why_cut = CUT_NO_MAPPING;
+	size_t on_trial = SIZE_MAX; /* the depth of a caller that the link register suggested */
 
 	for (size_t depth = 0; depth < max_frames; depth++) {
-		const struct frame_rule rule = visit(space, unwinder, depth);
+		struct frame_rule rule = visit(space, unwinder, depth);
 		enum unwind_result result = UNWIND_LOST;
 
 		switch (rule.method) {
 		case METHOD_NO_CODE:
-			return why_walk_ends(unwinder, UNWIND_CALLER, why_cut);
+			if (depth != on_trial)
+				return why_walk_ends(unwinder, UNWIND_CALLER, why_cut);
+			/* A function that has a record may use that register for anything. */
+			on_trial = SIZE_MAX;
+			depth--;
+			rule.why_cut = why_cut;
+			result = unwind_by_frame_pointer(unwinder);
+			break;
 		case METHOD_NONE:
 			return rule.why_cut;
 		case METHOD_FRAME_POINTER:
-			result = unwind_by_frame_pointer(unwinder);
+			if (!unwinder->is_exact ||
+			    !unwinder_has_only_link(unwinder, rule.function)) {
+				result = unwind_by_frame_pointer(unwinder);
+				break;
+			}
+			on_trial = depth + 1;
+			__attribute__((fallthrough));
+		case METHOD_LINK:
+			result = unwind_by_link(unwinder, rule.function);
 			break;
 		case METHOD_CFI:
 			result = unwind_by_cfi(unwinder, rule.cfi);

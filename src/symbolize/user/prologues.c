@@ -1,8 +1,10 @@
 /* Remembers in a file's image which of its undescribed functions keep no frame pointer. */
 #include "prologues.h"
 
-#include "unwind/prologue_x86.h"
 #include "verified_open.h"
+
+/* A compiler may put a test before the instructions that set the frame pointer. */
+#define PROLOGUE_MAX_BYTES 512
 
 /* The loader begins with the kernel's zeroes, and a cold part runs in its function's frame. */
 static bool has_own_prologue(const char *name)
@@ -23,10 +25,11 @@ bool prologue_study(const struct tasks *tasks, const struct mapping *mapping,
 		return false;
 
 	const size_t size = MIN(function.size, sizeof(code));
-	const bool lacks = has_own_prologue(function.name) &&
+	const struct arch_code *isa = &image->cfi->arch->code;
+	const bool lacks = isa->sets_frame_pointer && has_own_prologue(function.name) &&
 			   verified_read(&tasks->files, mapping->file, &mapping->sighting,
 					 function.start, code, size) &&
-			   prologue_lacks_frame_pointer(image->cfi->arch, cursor_over(code, size));
+			   !isa->sets_frame_pointer(cursor_over(code, size));
 
 	return map_put(&image->prologues, function.start,
 		       lacks ? PROLOGUE_LACKS : PROLOGUE_MAY_KEEP) &&
