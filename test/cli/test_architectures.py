@@ -10,9 +10,9 @@ from made_up import AS_LINKED, KERNEL, USER, addr2line, build_id, run
 from test_annotate import build
 from test_format import DATA, DEFINITIONS, END, MS, START_US, encode, end, fields, record, samples
 
-EM_X86_64, EM_AARCH64 = 62, 183
+EM_X86_64, EM_RISCV = 62, 243
 AT_RUN_TIME, AFTER_STEXT = 0, 3
-# Where arm64's Linux lies, and x86's Xen.
+# Where another architecture's Linux may lie, and x86's Xen.
 KERNEL_ADDRESS = 0xFFFF800080123456
 
 
@@ -54,7 +54,7 @@ def write(folder, architecture, machine):
     return stub, line
 
 
-@pytest.mark.parametrize("architecture, machine", [("x86_64", EM_X86_64), ("aarch64", EM_AARCH64)])
+@pytest.mark.parametrize("architecture, machine", [("x86_64", EM_X86_64), ("riscv64", EM_RISCV)])
 def test_names_and_lines_need_no_table_but_stubs_and_instructions_do(xprof, architecture, machine):
     stub, line = write(xprof.folder, architecture, machine)
     has_table = machine == EM_X86_64
@@ -72,8 +72,8 @@ def test_names_and_lines_need_no_table_but_stubs_and_instructions_do(xprof, arch
     assert "hot_line.c" in answer
 
 
-def test_every_reader_takes_a_recording_from_aarch64(xprof):
-    write(xprof.folder, "aarch64", EM_AARCH64)
+def test_every_reader_takes_a_recording_from_riscv64(xprof):
+    write(xprof.folder, "riscv64", EM_RISCV)
     choices = xprof.run("report", "--format=none").stderr.split("choose from ")[1]
     formats = choices.strip().split(", ")
     assert "pprof" in formats
@@ -81,14 +81,14 @@ def test_every_reader_takes_a_recording_from_aarch64(xprof):
         xprof.check("report", f"--format={name}", "-o", name)
         assert f"{KERNEL_ADDRESS:x}".encode() not in (xprof.folder / name).read_bytes()
     assert json.loads(xprof.check("info", "--format=json").stdout)
-    assert "aarch64" in xprof.check("info").stdout
+    assert "riscv64" in xprof.check("info").stdout
     assert "two_loops" in xprof.check("diff", "xprof.data", "xprof.data", "--format=json").stdout
 
     samples_folder = xprof.folder / "oprofile_data/samples/current"
     samples_folder.mkdir(parents=True)
     (samples_folder / "xprof-000001-20260105T031000Z-20260105T031010Z.data").write_bytes(
         (xprof.folder / "xprof.data").read_bytes())
-    assert 'cputype="aarch64"' in xprof.check("opreport", "--xml").stdout
+    assert 'cputype="riscv64"' in xprof.check("opreport", "--xml").stdout
 
     xprof.check("archive", "-o", "packed")
     (xprof.folder / "hot").unlink()
