@@ -47,6 +47,10 @@ target_compile_definitions(xprof_options INTERFACE _GNU_SOURCE XPROF_VERSION="${
 target_compile_options(xprof_options INTERFACE
   -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
   -Wvla -fstack-protector-strong $<$<BOOL:${XPROF_WERROR}>:-Werror>)
+# Text must be compared and escaped as it is on x86.
+if(HOST_ARCH STREQUAL "aarch64")
+  target_compile_options(xprof_options INTERFACE -fsigned-char)
+endif()
 if(XPROF_SANITIZE)
   set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(xprof_options INTERFACE ${SANITIZERS} -fno-omit-frame-pointer)

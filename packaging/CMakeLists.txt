@@ -51,6 +51,12 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/conffiles
   ${CMAKE_CURRENT_SOURCE_DIR}/postinst ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
 
+# Either tool would take the machine that it runs on.
+if(HOST_ARCH STREQUAL "aarch64")
+  set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)
+  set(CPACK_RPM_PACKAGE_ARCHITECTURE aarch64)
+endif()
+
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
 set(CPACK_PACKAGE_RELOCATABLE OFF)
@@ -69,7 +75,8 @@ set(CPACK_RPM_SPEC_MORE_DEFINE "%define _binary_payload w6.xzdio
 
 if(XPROF_STATIC)
   # Only for packages: it needs dpkg, and the licences ask for notices only of those who distribute.
-  install(CODE "execute_process(COMMAND [[${CMAKE_CURRENT_SOURCE_DIR}/notices]] ${STATIC_ARCHIVES}
+  install(CODE "execute_process(COMMAND [[${CMAKE_CURRENT_SOURCE_DIR}/notices]]
+    [[${CMAKE_SYSROOT}/]] [[${CMAKE_C_COMPILER}]] ${STATIC_ARCHIVES}
     OUTPUT_FILE [[${CMAKE_CURRENT_BINARY_DIR}/NOTICES]] RESULT_VARIABLE status)
     if(status)
       message(FATAL_ERROR \"The licence notices could not be collected\")

@@ -21,7 +21,8 @@ _DEPS = Path(__file__).resolve().parents[2] / "scripts/deps"
 def _unpack_compiler(folder: Path) -> None:
     needed = packages.dependencies(f"gcc-{TRIPLET}", recurse=True)
     parts = [name for name in needed
-             if re.fullmatch(rf"(cpp|gcc)-\d+-{TRIPLET}(-base)?|libgcc-\d+-dev-arm64-cross", name)]
+             if re.fullmatch(rf"(cpp|gcc)-\d+-{TRIPLET}(-base)?|libgcc-\d+-dev-arm64-cross"
+                             r"|gcc-\d+-cross-base", name)]
     packages.unpack_with_records(parts, folder)
 
     (driver,) = folder.glob(f"usr/bin/{TRIPLET}-gcc-[0-9]*")
