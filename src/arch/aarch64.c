@@ -177,14 +177,5 @@ const struct arch arch_aarch64 = {
 };
 
 #ifdef __aarch64__
-
-#include <xprof/arch/host.h>
-
 const struct arch *const host_arch = &arch_aarch64;
-
-struct cpu_identity host_cpu_identity(void)
-{
-	return (struct cpu_identity){ CPU_VENDOR_OTHER, 0, "" };
-}
-
 #endif

@@ -45,7 +45,8 @@ static struct error *find_table(struct translator *translator, const struct sour
  */
 static bool name_on_all_cores(const char *event, struct buffer *name)
 {
-	if (fnmatch("cpu_@(core|atom|lowpower)/+([!=/])/*", event, FNM_EXTMATCH) != 0 ||
+	if (fnmatch("@(cpu_@(core|atom|lowpower)|armv[89]_+([!/])|apple_+([!/])_pmu)/+([!=/])/*",
+		    event, FNM_EXTMATCH) != 0 ||
 	    fnmatch("*/r+([0-9a-f])/*", event, FNM_EXTMATCH) == 0)
 		return false;
 

@@ -46,7 +46,7 @@ struct event_part {
 	u32_vec cpus; /* empty: all */
 };
 
-#define MAX_EVENT_PARTS 3
+#define MAX_EVENT_PARTS 4
 
 /* One part, or on a hybrid CPU one for each kind of core. */
 struct event_plan {

@@ -21,15 +21,17 @@ void read_cpu_list(const char *state, char *list, size_t size)
 
 static void describe_cpus(char *text, size_t size)
 {
+	CLEANUP(string_vec_deinit) string_vec kinds = { 0 };
+
 	read_cpu_list("online", text, size / 2);
-	for (size_t i = 0; i < MAX_EVENT_PARTS; i++) {
+	error_destroy(core_kinds_list(&kinds));
+	vec_each(kind, &kinds) {
 		size_t length = strlen(text);
 
 		if (length + 2 >= size)
 			return;
 		text[length++] = ' ';
-		read_line(sysfs_path(PMUS "/%s/cpus", core_kinds[i]).text, text + length,
-			  size - length);
+		read_line(sysfs_path(PMUS "/%s/cpus", *kind).text, text + length, size - length);
 	}
 }
 

@@ -38,9 +38,19 @@ bool is_plain_word(const char *word);
 /* The paths that match, sorted; none if a folder is unreadable. */
 MUST_CHECK struct error *sysfs_glob(const char *pattern, string_vec *paths);
 
-/* x86_pmu.c */
-extern const char *const core_kinds[MAX_EVENT_PARTS]; /* the PMUs of a hybrid CPU */
+/* core_pmu.c */
 bool pmu_is_core(const char *pmu);
+
+/* The PMUs that each serve one kind of core. Intel has them only in a hybrid CPU; Arm always. */
+MUST_CHECK struct error *core_kinds_list(string_vec *pmus);
+bool core_kind_is_intels(const char *pmu);
+
+/* Whether a raw code means on that kind what it does on the others. */
+bool core_code_is_common(const char *pmu, const struct event *event);
+
+/* Turns the part of a generic event into that kind's own. */
+MUST_CHECK struct error *core_ask_for_generic(const char *pmu, uint32_t pmu_type,
+					      struct event_part *part);
 const char *core_term_format(const char *term); /* as sysfs would give it; or NULL */
 uint64_t core_unit_mask(uint64_t config);
 uint64_t core_cycles_code(const char *model); /* by libpfm4's name for the model */

@@ -7,8 +7,6 @@
 
 #include <xprof/base/io.h>
 
-#define PMU_TYPE_SHIFT 32 /* where a generic event's config says which PMU is meant */
-
 static struct error *read_cpus(const char *pmu, const char *file, u32_vec *cpus)
 {
 	char list[4096];
@@ -22,25 +20,33 @@ static struct error *plan_cores(struct event_plan *plan, const struct event *eve
 {
 	bool is_generic = event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE;
 	bool is_for_all = !*event->pmu || strcmp(event->pmu, "cpu") == 0;
+	CLEANUP(string_vec_deinit) string_vec kinds = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(core_kinds); i++) {
-		int64_t type = read_number(sysfs_path(PMUS "/%s/type", core_kinds[i]).text, -1);
-		struct event_part *part = &plan->parts[plan->count];
+	TRY(core_kinds_list(&kinds));
+	if (kinds.len == 1 && !core_kind_is_intels(kinds.data[0]))
+		return NULL;
+	vec_each(kind, &kinds) {
+		int64_t type = read_number(sysfs_path(PMUS "/%s/type", *kind).text, -1);
 
 		if (type < 0)
 			continue;
-		if (is_for_all && !is_generic)
+		if (is_for_all && !is_generic && !core_code_is_common(*kind, event))
 			return error_new("%s would mean one thing on this CPU's large cores and "
-					 "another on its small ones; write cpu_core/.../ or "
-					 "cpu_atom/.../",
-					 event->name);
-		if (!is_for_all && strcmp(event->pmu, core_kinds[i]) != 0) {
+					 "another on its small ones; write %s/.../ or %s/.../",
+					 event->name, kinds.data[0], kinds.data[kinds.len > 1]);
+		if ((!is_for_all && strcmp(event->pmu, *kind) != 0) ||
+		    plan->count == MAX_EVENT_PARTS) {
 			plan->is_partial = true;
 			continue;
 		}
-		part->type = event->type;
-		part->config = event->config | (is_generic ? (uint64_t)type << PMU_TYPE_SHIFT : 0);
-		TRY(read_cpus(core_kinds[i], "cpus", &part->cpus));
+
+		struct event_part *part = &plan->parts[plan->count];
+
+		part->type = is_for_all && !is_generic ? (uint32_t)type : event->type;
+		part->config = event->config;
+		if (is_generic)
+			TRY(core_ask_for_generic(*kind, (uint32_t)type, part));
+		TRY(read_cpus(*kind, "cpus", &part->cpus));
 		if (!part->cpus.len && !is_for_all)
 			return error_new("no core of the kind %s is online", event->pmu);
 		plan->count += part->cpus.len > 0;

@@ -74,7 +74,7 @@ static struct error *open_part(const struct counting *counting, const struct cou
 /* The parts of one event differ only in the PMU, which a generic event has in its config. */
 static uint64_t part_kind(const struct event_part *part)
 {
-	return part->config ^ part->type;
+	return part->config ^ (uint64_t)part->type << 48;
 }
 
 static bool has_part(const struct counter_cell *cell, const struct event_part *part)
