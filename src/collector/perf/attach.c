@@ -9,7 +9,7 @@
 #include <xprof/base/parse.h>
 
 #define ALL_TASKS UINT32_MAX /* perf_event_open's -1 */
-#define MIN_RING_PAGES 4
+#define MIN_RING_BYTES (16U << 10)
 #define ATTACH_ATTEMPTS 5
 #define CROWD 128 /* threads */
 
@@ -262,9 +262,8 @@ static struct error *add_rings(struct perf_source *perf, const struct attach_pla
 /* A ring that is no larger than the copy of a stack would lose every sample. */
 static bool may_halve(const struct perf_counter *counter)
 {
-	return counter->ring_pages > MIN_RING_PAGES &&
-	       counter->ring_pages / 2 * host_page_bytes() >=
-		       2 * (size_t)counter->attr.sample_stack_user;
+	return counter->ring_pages / 2 * host_page_bytes() >=
+	       MAX(MIN_RING_BYTES, 2 * (size_t)counter->attr.sample_stack_user);
 }
 
 static bool shrink_rings(struct perf_source *perf)

@@ -17,8 +17,8 @@
 #define MIN_CLOCK_PERIOD UINT64_C(10000)
 /* Xen's timer is never set under 100 us ahead, so it misses ticks that are not well apart. */
 #define MIN_XEN_CLOCK_PERIOD UINT64_C(200000)
-#define SIDEBAND_RING_PAGES 64
-#define SWITCH_RING_PAGES 512
+#define SIDEBAND_RING_BYTES (256U << 10)
+#define SWITCH_RING_BYTES (2U << 20)
 
 static struct perf_event_attr base_attr(const struct perf_options *options,
 					const struct event *event)
@@ -81,7 +81,7 @@ static struct error *add_sideband_counter(struct perf_source *perf)
 
 	struct perf_event_attr *attr = &counter->attr;
 
-	counter->ring_pages = SIDEBAND_RING_PAGES;
+	counter->ring_pages = SIDEBAND_RING_BYTES / host_page_bytes();
 	*attr = base_attr(perf->options, &dummy);
 	/* Not build_id: some kernels then flag other listeners' records as having one too. */
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
@@ -168,6 +168,28 @@ static bool runs_on_xen(void)
 	return read_line("/sys/hypervisor/type", type, sizeof(type)) && strcmp(type, "xen") == 0;
 }
 
+/* Linux fills a record with stack, and then adds these: its size of 16 bits would wrap. */
+static void ask_for_registers(const struct perf_source *perf, uint64_t mask,
+			      struct perf_event_attr *attr)
+{
+	const uint64_t rest = SAMPLE_FIELD_BYTES + (uint64_t)perf->max_stack * sizeof(uint64_t);
+
+	if (rest > UINT16_MAX / 2)
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+	attr->sample_regs_intr |= mask;
+	attr->sample_stack_user = MIN(attr->sample_stack_user, (uint32_t)(UINT16_MAX - rest) & ~7U);
+}
+
+/* A chain lacks the caller of a function that has no frame. */
+static void ask_for_links(const struct perf_source *perf, struct perf_event_attr *attr)
+{
+	attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	attr->sample_regs_user |= host_arch->registers.perf_link;
+	if (!attr->exclude_kernel)
+		ask_for_registers(perf, host_arch->registers.perf_link, attr);
+}
+
 /*
  * Linux makes all hypercalls from one function, so its callers must say which it is, and whether
  * that is idling. The operation is in a register.
@@ -180,15 +202,8 @@ static void ask_about_hypercalls(const struct perf_source *perf, const struct pe
 		attr->exclude_callchain_user = 1;
 		attr->sample_max_stack = HYPERCALL_FRAMES;
 	}
-
-	/* Linux fills a record with stack, and then adds these: its size of 16 bits would wrap. */
-	const uint64_t rest = SAMPLE_FIELD_BYTES + (uint64_t)perf->max_stack * sizeof(uint64_t);
-
-	if (!unit_is_time(counter->event.unit) || rest > UINT16_MAX / 2)
-		return;
-	attr->sample_type |= PERF_SAMPLE_REGS_INTR;
-	attr->sample_regs_intr = host_arch->registers.perf_sampled;
-	attr->sample_stack_user = MIN(attr->sample_stack_user, (uint32_t)(UINT16_MAX - rest) & ~7U);
+	if (unit_is_time(counter->event.unit))
+		ask_for_registers(perf, host_arch->registers.perf_sampled, attr);
 }
 
 static struct error *try_event(struct perf_source *perf, struct rate rate,
@@ -211,6 +226,8 @@ static struct error *try_event(struct perf_source *perf, struct rate rate,
 		attr->sample_regs_user = host_arch->registers.perf_sampled;
 		attr->sample_stack_user = perf->options->stack_bytes;
 	}
+	if (perf->options->stacks && arch_has_link_register(host_arch))
+		ask_for_links(perf, attr);
 	if (!counter->event.exclude_kernel && runs_on_xen())
 		ask_about_hypercalls(perf, counter, attr);
 	TRY(set_rate(perf, rate, counter));
@@ -341,7 +358,7 @@ static struct error *add_wait_counters(struct perf_source *perf)
 	TRY(new_counter(perf, &dummy, &counter));
 	counter->role = ROLE_SWITCHES;
 	counter->source = perf->sleepers.source;
-	counter->ring_pages = SWITCH_RING_PAGES;
+	counter->ring_pages = SWITCH_RING_BYTES / host_page_bytes();
 	counter->attr = base_attr(perf->options, &dummy);
 	counter->attr.context_switch = 1;
 	TRY(probe(perf, counter, &errnum));
