@@ -86,9 +86,9 @@ const struct origin *importer_origin(const struct importer *importer)
 	return &importer->origin;
 }
 
-bool importer_copies_stacks(const struct importer *importer)
+bool importer_needs_tables(const struct importer *importer)
 {
-	return importer->has_stack_copies;
+	return importer->has_stack_copies || importer->has_links;
 }
 
 uint64_t importer_end_time(const struct importer *importer)

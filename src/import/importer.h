@@ -20,6 +20,7 @@ struct importer {
 	struct count_history counts;
 	uint64_t unreadable; /* records that were malformed, or of no known event */
 	bool has_stack_copies;
+	bool has_links;	   /* with chains of addresses, the programs' link registers */
 	bool in_namespace; /* perf ran in a pid namespace, as a program had the pid 0 */
 
 	message_sink *sink;

@@ -54,6 +54,8 @@ struct error *importer_announce(struct importer *importer, struct perf_file_even
 		source.flags |= SOURCE_HAS_STACKS | SOURCE_FRAME_POINTERS;
 	}
 	importer->has_stack_copies |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
+	importer->has_links |=
+		!!(attr->sample_regs_user & importer->file.header.arch->registers.perf_link);
 
 	/* Two events of one name would be added up. */
 	for (size_t length = strlen(source.event), copy = 2;

@@ -46,7 +46,7 @@ static struct error *resolve(struct import *import, const struct import_options 
 		&(struct resolver_options){ .link = &import->link,
 					    .writer = import->writer,
 					    .images = options->images,
-					    .unwinds = importer_copies_stacks(import->source),
+					    .unwinds = importer_needs_tables(import->source),
 					    .wants_huge_pages = true,
 					    .tell_user = options->tell_user },
 		&import->resolver));

@@ -123,6 +123,12 @@ static bool expects_kernel(const struct recorder_options *options)
 	return options->whole_host || (options->stacks && samples_kernel);
 }
 
+/* In a chain of addresses, the tables tell whether the link register has a caller. */
+static bool needs_tables(const struct recorder_options *options)
+{
+	return options->stack_bytes || (options->stacks && arch_has_link_register(host_arch));
+}
+
 static struct error *resolve(const struct resolver_process *process, struct sink_writer *sink)
 {
 	const struct recorder_options *options = process->options;
@@ -138,7 +144,7 @@ static struct error *resolve(const struct resolver_process *process, struct sink
 	TRY(resolver_create(&(struct resolver_options){ .link = &process->link,
 							.writer = sink->writer,
 							.images = &options->images,
-							.unwinds = options->stack_bytes,
+							.unwinds = needs_tables(options),
 							.sees_whole_host = options->whole_host,
 							.expects_kernel = expects_kernel(options),
 							.workers = workers,

@@ -134,23 +134,34 @@ static bool is_undescribed_trampoline(struct location location)
 	       (is_named(location, "__kernel_rt_sigreturn") || is_named(location, "__restore_rt"));
 }
 
-/* Generated code does not say which machine it is for. */
-static struct extent extent_for_link(struct location location)
+struct extent image_find_extent(struct location location)
 {
-	const uint32_t machine = location.image->def.machine;
+	const struct image *image = location.image;
 	struct symbol_def function;
+	uint64_t address = location.offset;
 
-	if ((machine && !arch_has_link_register(arch_by_elf_machine(machine))) ||
-	    !image_find_symbol(location, &function) || function.size > UINT32_MAX)
+	if (!image_find_symbol(location, &function) &&
+	    !(image->cfi && link_address(image, location.offset, &address) &&
+	      cfi_find_function(image->cfi, address, &function)))
 		return (struct extent){ 0 };
-	return (struct extent){ (uint32_t)(location.offset - function.start),
-				(uint32_t)(function.start + function.size - location.offset) };
+	return (struct extent){ (uint32_t)MIN(address - function.start, UINT32_MAX),
+				(uint32_t)MIN(function.start + function.size - address,
+					      UINT32_MAX) };
+}
+
+/* Generated code does not say which machine it is for. */
+static bool may_have_link(const struct image *image)
+{
+	return !image->def.machine ||
+	       arch_has_link_register(arch_by_elf_machine(image->def.machine));
 }
 
 static struct frame_rule rule_without_table(struct location location, bool is_return)
 {
 	const struct image *image = location.image;
-	const struct extent function = is_return ? (struct extent){ 0 } : extent_for_link(location);
+	const struct extent function = !is_return && may_have_link(image)
+					       ? image_find_extent(location)
+					       : (struct extent){ 0 };
 
 	if (hides_its_caller(location))
 		return (struct frame_rule){ .method = function.after ? METHOD_LINK : METHOD_NONE,

@@ -70,6 +70,9 @@ static inline struct location image_locate(struct image *image, uint64_t address
  */
 bool image_find_symbol(struct location location, struct symbol_def *symbol);
 
+/* Of the function there, by its symbol or else by its call frame information. */
+struct extent image_find_extent(struct location location);
+
 /*
  * By the image's call frame information, or else by the frame pointer. A signal handler returns to
  * the first instruction of a trampoline, and not to after a call, and so does a coroutine: for that

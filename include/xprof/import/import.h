@@ -14,7 +14,9 @@ DEFINE_CLEANUP(importer)
 /* What is known once it is open. The first two last as long as the importer. */
 const struct machine_def *importer_machine(const struct importer *importer);
 const struct origin *importer_origin(const struct importer *importer);
-bool importer_copies_stacks(const struct importer *importer);
+
+/* Whether its stacks need the programs' unwind tables. */
+bool importer_needs_tables(const struct importer *importer);
 
 /* The message lasts for the call, but stack bytes that it borrows last as long as the importer. */
 typedef struct error *message_sink(void *context, const struct message *message);

@@ -115,6 +115,7 @@ static size_t stack_copy_size(const struct perf_sample *sample)
 size_t perf_sample_room(const struct perf_sample *sample)
 {
 	return sizeof(struct sample_message) + sizeof(uint64_t) + sample->chain.left +
+	       sizeof(struct link_registers) +
 	       (sample->register_abi ? stack_copy_size(sample) : 0) +
 	       (sample->interrupted_mask ? MAX_REGISTERS * sizeof(uint64_t) : 0);
 }
@@ -263,6 +264,27 @@ static size_t add_kernel_registers(const struct perf_sample *sample, uint8_t *to
 	return MAX_REGISTERS * sizeof(uint64_t);
 }
 
+/* The value of the register with that bit, or 0. */
+static uint64_t register_of(struct cursor values, uint64_t mask, uint64_t bit)
+{
+	take_words(&values, (uint64_t)__builtin_popcountll(mask & (bit - 1)));
+	return mask & bit ? cursor_u64(&values) : 0;
+}
+
+static size_t add_links(const struct perf_sample *sample, uint8_t *to)
+{
+	const uint64_t bit = sample->arch->registers.perf_link;
+	const struct link_registers links = {
+		.kernel = register_of(sample->interrupted, sample->interrupted_mask, bit),
+		.program = word_size_of(sample) == sample->arch->word_size
+				   ? register_of(sample->registers, sample->register_mask, bit)
+				   : 0,
+	};
+
+	memcpy(to, &links, sizeof(links));
+	return sizeof(links);
+}
+
 size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source, uint32_t max_chain,
 			      struct sample_message *out)
 {
@@ -294,6 +316,7 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 	if (is_own)
 		add_chain(sample->chain, max_chain, has_copy, &message, out->addresses);
 
+	const uint64_t link = sample->arch->registers.perf_link;
 	size_t frames = (size_t)message.inner_frames + message.user_frames;
 	size_t size = sizeof(message) + frames * sizeof(uint64_t);
 
@@ -301,7 +324,11 @@ size_t perf_sample_to_message(const struct perf_sample *sample, uint32_t source,
 		message.flags |= SAMPLE_HAS_STACK_COPY;
 		size += add_stack_copy(sample, (struct stack_copy *)(out->addresses + frames));
 	}
-	if (message.mode == MODE_KERNEL && sample->interrupted_mask) {
+	if (sample->chain.left && (sample->register_mask | sample->interrupted_mask) & link) {
+		message.flags |= SAMPLE_HAS_LINKS;
+		size += add_links(sample, (uint8_t *)out + size);
+	}
+	if (message.mode == MODE_KERNEL && sample->interrupted_mask & ~link) {
 		message.flags |= SAMPLE_HAS_KERNEL_REGISTERS;
 		size += add_kernel_registers(sample, (uint8_t *)out + size);
 	}

@@ -41,6 +41,28 @@ static enum go_role role_of(const struct go_table *table, const struct go_functi
 	return function->flags & GO_WRITES_SP ? GO_SWITCHES : GO_CALLED;
 }
 
+/* The return address is the lowest word of a frame, and the frame pointer lies just below it. */
+static struct cfi_rule rule_with_link(const struct arch *arch, enum go_role role, int32_t size)
+{
+	const struct cfi_rule rule = {
+		.cfa_register = arch->registers.sp,
+		.cfa_offset = size,
+		.is_outermost = role == GO_ROOT,
+		.keeps_frame_pointer = size && role != GO_HANDLES_SIGNAL && role != GO_INJECTED,
+		.is_frameless = !size && role == GO_CALLED,
+		.saved_count = size ? 2 : 0,
+		.saved = { { -size, arch->registers.return_address },
+			   { -size - arch->frames.saved_ip, arch->registers.fp } },
+	};
+
+	/* A frame that ends below its start leads nowhere, and leaves the rest to the chain. */
+	if (role == GO_CALLED || role == GO_ROOT)
+		return rule;
+	return (struct cfi_rule){ .cfa_register = arch->registers.sp,
+				  .cfa_offset = -1,
+				  .keeps_frame_pointer = rule.keeps_frame_pointer };
+}
+
 bool go_frame_rule(const struct go_table *table, const struct arch *arch, uint64_t address,
 		   struct cfi_rule *rule)
 {
@@ -48,12 +70,18 @@ bool go_frame_rule(const struct go_table *table, const struct arch *arch, uint64
 	struct go_function function;
 	struct go_run size;
 
-	if (!pushed || !go_table_find(table, address, &function) ||
+	if (!go_table_find(table, address, &function) ||
 	    !go_table_value(table, &function, function.frame_sizes, address, MAX_RUNS, &size) ||
-	    size.value < 0 || size.value > INT32_MAX - pushed)
+	    size.value < 0 || size.value > INT32_MAX - arch->frames.caller_sp)
 		return false;
 
 	const enum go_role role = role_of(table, &function);
+
+	if (arch_has_link_register(arch)) {
+		*rule = rule_with_link(arch, role, size.value);
+		return true;
+	}
+
 	/* Go keeps frame pointers only on 64-bit machines, and in functions that have a frame. */
 	const bool has_record = size.value && arch->word_size == sizeof(uint64_t);
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "links.h"
 #include "user_stack.h"
 #include "waits.h"
 
@@ -24,13 +25,18 @@ static void add_kernel_frames(struct resolver *resolver, const struct sample_mes
 			      struct frames *frames)
 {
 	const size_t count = has_stacks(resolver, sample) ? sample->inner_frames : 1;
+	const uint64_t time = sample->header.time;
+	const uint64_t link = sample->flags & SAMPLE_HAS_LINKS && has_stacks(resolver, sample)
+				      ? link_missing_in_kernel(resolver, sample)
+				      : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t address = sample->addresses[i] - (i > 0);
 
-		frames_add(frames,
-			   host_kernel_locate(&resolver->kernel, address, sample->header.time),
-			   i > 0);
+		frames_add(frames, host_kernel_locate(&resolver->kernel, address, time), i > 0);
+		if (link && i == 0)
+			frames_add(frames, host_kernel_locate(&resolver->kernel, link - 1, time),
+				   true);
 	}
 }
 
@@ -57,7 +63,6 @@ static void add_program_frames(struct resolver *resolver, const struct sample_me
 			       const struct process *process, struct frames *frames)
 {
 	const struct stack_copy *copy = sample_stack_copy(sample);
-	uint64_t time = sample->header.time;
 
 	if (sample->mode == MODE_FOREIGN)
 		frames_add(frames, image_locate(&resolver->foreign, 0), false);
@@ -65,15 +70,10 @@ static void add_program_frames(struct resolver *resolver, const struct sample_me
 		add_outside_frame(resolver, sample, frames);
 	else if (copy)
 		add_unwound_frames(resolver, sample, process, frames);
-	else if (sample->mode == MODE_KERNEL)
-		user_stack_add_chain(resolver, process, time,
-				     sample->addresses + sample->inner_frames, sample->user_frames,
-				     frames);
-	else if (sample->pid == NO_NUMBER)
+	else if (sample->mode != MODE_KERNEL && sample->pid == NO_NUMBER)
 		frames_add(frames, image_locate(&resolver->taskless, sample->addresses[0]), false);
 	else
-		user_stack_add_chain(resolver, process, time, sample->addresses,
-				     sample->inner_frames, frames);
+		user_stack_add_chain(resolver, process, sample, frames);
 }
 
 bool resolver_is_in_xen(const struct resolver *resolver, const struct sample_message *sample)
@@ -132,19 +132,25 @@ static struct error *wait_for_kernel(struct resolver *resolver, const struct sam
 				     const struct process *process, struct frames *frames)
 {
 	const size_t size = sizeof(*sample) + sample->inner_frames * sizeof(*sample->addresses);
+	const struct link_registers links = sample_links(sample);
+	struct sample_message *kept = arena_alloc(&resolver->waiting_bytes, size + sizeof(links));
 
+	TRY_ALLOC(kept);
+	memcpy(kept, sample, size);
+	memcpy((uint8_t *)kept + size, &links, sizeof(links));
+	kept->header.size = (uint32_t)(size + sizeof(links));
+	kept->flags &= (uint8_t)~SAMPLE_HAS_KERNEL_REGISTERS;
 	add_program_frames(resolver, sample, process, frames);
 
-	struct waiting_sample waiting = {
-		.sample = (void *)arena_copy(&resolver->waiting_bytes, sample, size),
-		.ids = (void *)arena_copy(&resolver->waiting_bytes, frames->ids,
-					  frames->count * sizeof(*frames->ids)),
-		.count = frames->count,
-		.cut = frames->cut
-	};
+	struct waiting_sample waiting = { .sample = kept,
+					  .ids = (void *)arena_copy(
+						  &resolver->waiting_bytes, frames->ids,
+						  frames->count * sizeof(*frames->ids)),
+					  .count = frames->count,
+					  .cut = frames->cut };
 
 	SET_TEXT(waiting.comm, process_comm(process, sample->tid));
-	TRY_ALLOC(waiting.sample && waiting.ids && vec_push(&resolver->waiting, waiting));
+	TRY_ALLOC(waiting.ids && vec_push(&resolver->waiting, waiting));
 	return NULL;
 }
 

@@ -3,6 +3,8 @@
 
 #include <xprof/stream/stack_ends.h>
 
+#include "links.h"
+
 struct process_space {
 	const struct site_walk *sites;
 	struct image *unmapped, *gap;
@@ -12,12 +14,28 @@ struct process_space {
 	bool needs_whole_rules;
 };
 
-/* Code without frame pointers leads the walk astray; what lies beyond that is not shown. */
-void user_stack_add_chain(struct resolver *resolver, const struct process *process, uint64_t time,
-			  const uint64_t *addresses, size_t count, struct frames *frames)
+static const struct site *add_caller(const struct site_walk *walk, uint64_t return_address,
+				     struct frames *frames)
 {
-	const struct site_walk walk =
-		site_walk_begin(&resolver->sites, &resolver->tasks, process, time, false);
+	const struct site *site = site_walk_find(walk, return_address - 1, true);
+
+	if (site)
+		frames_add_id(frames, site->frame);
+	return site;
+}
+
+/* Code without frame pointers leads the walk astray; what lies beyond that is not shown. */
+void user_stack_add_chain(struct resolver *resolver, const struct process *process,
+			  const struct sample_message *sample, struct frames *frames)
+{
+	const struct frame_chain chain = frame_chain_of(sample);
+	const uint64_t *addresses = chain.addresses;
+	const size_t count = chain.count;
+	const uint64_t link = sample->flags & SAMPLE_HAS_LINKS
+				      ? link_missing_in_program(resolver, process, sample)
+				      : 0;
+	const struct site_walk walk = site_walk_begin(&resolver->sites, &resolver->tasks, process,
+						      sample->header.time, false);
 
 	/* Nothing shows here where Java's frames are skipped. Only JIT code's sites have no key. */
 	const bool may_skip =
@@ -28,6 +46,8 @@ void user_stack_add_chain(struct resolver *resolver, const struct process *proce
 
 		if (site) {
 			frames_add_id(frames, site->frame);
+			if (link && i == 0)
+				site = add_caller(&walk, link, frames) ?: site;
 			if (may_skip && !site->key && !frames->cut && i + 1 < count) {
 				frames_add(frames, image_locate(&resolver->gap, 0), true);
 				frames_cut(frames, CUT_JVM_FRAMES_SKIPPED);
@@ -130,10 +150,13 @@ go_on_by_chain(struct resolver *resolver, struct site_walk sites,
 void user_stack_learn_end(const struct resolver *resolver, uint32_t tid,
 			  const struct unwinder *unwinder)
 {
-	const uint64_t address = unwinder->sp - sizeof(uint64_t);
-	uint64_t word;
+	uint64_t address = unwinder->sp, word = 0;
 
-	if (resolver->options.stack_ends && unwinder_read_word(unwinder, address, &word))
+	/* That is the last return address, or where calls push none, the top of the last frame. */
+	while (!word && unwinder->sp - address < STACK_END_MARGIN &&
+	       unwinder_read_word(unwinder, address - sizeof(word), &word))
+		address -= sizeof(word);
+	if (resolver->options.stack_ends && word)
 		stack_ends_learn(resolver->options.stack_ends, tid, address, word);
 }
 

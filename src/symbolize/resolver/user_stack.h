@@ -3,9 +3,9 @@
 
 #include "state.h"
 
-/* From a chain of addresses that the kernel has walked. */
-void user_stack_add_chain(struct resolver *resolver, const struct process *process, uint64_t time,
-			  const uint64_t *addresses, size_t count, struct frames *frames);
+/* From the chain of addresses that the kernel has walked. */
+void user_stack_add_chain(struct resolver *resolver, const struct process *process,
+			  const struct sample_message *sample, struct frames *frames);
 
 void user_stack_unwind(struct resolver *resolver, const struct process *process,
 		       const struct sample_message *sample, struct frames *frames);

@@ -44,15 +44,12 @@ static enum link link_of(const struct frame_chain *chain, size_t index)
 				    : LINK_NO_CODE;
 }
 
-/*
- * The chain does not say where its records lay, so it is followed again through the copy. Gives
- * the index of the return address that the unwinder's frame pointer leads to, or 0.
- */
-static size_t find_join(const struct frame_chain *chain, const struct unwinder *stopped)
+/* From the record that has the chain's address of that index. */
+static size_t join_from(const struct frame_chain *chain, const struct unwinder *stopped,
+			uint64_t record, size_t index)
 {
 	const struct arch_frames layout = stopped->arch->frames;
-	uint64_t record = stopped->first_fp, address;
-	size_t index = 1;
+	uint64_t address;
 
 	for (; record != stopped->fp && index < chain->count; index++)
 		if ((unwinder_read_word(stopped, record + layout.saved_ip, &address) &&
@@ -60,6 +57,27 @@ static size_t find_join(const struct frame_chain *chain, const struct unwinder *
 			     unwinder_strip(stopped, chain->addresses[index])) ||
 		    !unwinder_read_word(stopped, record + layout.saved_fp, &record))
 			return 0;
+	return index;
+}
+
+/*
+ * The chain does not say where its records lay, so it is followed again through the copy. Gives
+ * the index of the return address that the unwinder's frame pointer leads to, or 0.
+ */
+static size_t find_join(const struct frame_chain *chain, const struct unwinder *stopped)
+{
+	const uint64_t start = stopped->stack.address;
+	size_t index = 0;
+
+	if (!arch_has_link_register(stopped->arch) ||
+	    stopped->first_fp + stopped->arch->frames.saved_ip != start)
+		return join_from(chain, stopped, stopped->first_fp, 1);
+	/* Go's first record begins just below the copy, so the second must be looked for. */
+	if (stopped->fp == stopped->first_fp)
+		return stopped->ip == chain->addresses[1] ? 2 : 1;
+	for (uint64_t at = start; !index && at - start < stopped->stack.size && at <= stopped->fp;
+	     at += stopped->word_size)
+		index = join_from(chain, stopped, at, 2);
 	return index;
 }
 

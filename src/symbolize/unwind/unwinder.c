@@ -98,9 +98,8 @@ static uint64_t caller_in_link(const struct unwinder *unwinder, struct extent fu
 
 	const uint64_t link =
 		unwinder_strip(unwinder, unwinder->registers[arch->registers.return_address]);
-	const uint64_t within = link - 1 - (unwinder->ip - function.before);
 
-	return within < (uint64_t)function.before + function.after ? 0 : link;
+	return !function.after || extent_is_left(function, unwinder->ip, link) ? link : 0;
 }
 
 bool unwinder_has_only_link(const struct unwinder *unwinder, struct extent function)

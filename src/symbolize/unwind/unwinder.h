@@ -121,6 +121,13 @@ struct extent {
 	uint32_t before, after;
 };
 
+/* Whether the function is known, and a return address leads out of it. */
+static inline bool extent_is_left(struct extent function, uint64_t address, uint64_t link)
+{
+	return function.after &&
+	       link - 1 - (address - function.before) >= (uint64_t)function.before + function.after;
+}
+
 /*
  * For a function without a table that was interrupted: whether it has no record at the moment, so
  * that only the link register has its caller. Once it has made a call, that leads into itself.
