@@ -5,7 +5,16 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* The volatile counter also forces a frame, so that a frame pointer walk sees the caller. */
+#ifdef __aarch64__
+#define MULTIPLY() __asm__ volatile("mul x9, x9, x9" ::: "x9")
+#else
+#define MULTIPLY() __asm__ volatile("imul %%eax, %%eax" ::: "eax")
+#endif
+
+/*
+ * The volatile counter also forces a frame, so that on x86 a frame pointer walk sees the caller. On
+ * arm64 that frame has no record.
+ */
 #define SPINNER(name)                                                     \
 	__attribute__((noinline, aligned(64))) void name(uint64_t count); \
 	void name(uint64_t count)                                         \
@@ -13,7 +22,7 @@
 		volatile uint64_t frame[32];                              \
 		frame[0] = count;                                         \
 		for (count = frame[0]; count; count--)                    \
-			__asm__ volatile("imul %%eax, %%eax" ::: "eax");  \
+			MULTIPLY();                                       \
 	}
 
 static inline double thread_seconds(void)

@@ -82,7 +82,11 @@ KEEP static void interrupted_elsewhere(void)
 	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) }, NULL);
 	sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
 		  NULL);
+#ifdef __aarch64__
+	raise(SIGTRAP);
+#else
 	__asm__ volatile("int3");
+#endif
 }
 
 KEEP static void coroutine(void)
@@ -141,6 +145,41 @@ __asm__(".text\n.globl undescribed\n.type undescribed, @function\nundescribed:\n
 	".size undescribed, . - undescribed");
 #endif
 
+#ifdef __aarch64__
+#define UNDESCRIBED(name, code)                                                          \
+	__asm__(".text\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" code \
+		"\nret\n.size " #name ", . - " #name)
+#define COUNT_DOWN "1: subs x0, x0, 1\nb.ne 1b\n"
+
+/* Its record is at the bottom of its frame, so it does not tell its caller's stack pointer. */
+void undescribed(void (*callee)(void));
+UNDESCRIBED(undescribed, "stp x29, x30, [sp, -80]!\nmov x29, sp\nblr x0\nldp x29, x30, [sp], 80");
+
+/* It has no record. */
+void bare(void (*callee)(void));
+UNDESCRIBED(bare, "str x30, [sp, -16]!\nblr x0\nldr x30, [sp], 16");
+
+/* Only the link register has its caller. */
+void bare_leaf(uint64_t count);
+UNDESCRIBED(bare_leaf, "sub sp, sp, 48\n" COUNT_DOWN "add sp, sp, 48");
+
+/* It has a record, and a number in the link register. */
+void busy_link(uint64_t count);
+UNDESCRIBED(busy_link, "stp x29, x30, [sp, -32]!\nmov x29, sp\nmov x30, 64\n" COUNT_DOWN
+		       "ldp x29, x30, [sp], 32");
+
+KEEP static void calls_bare(void)
+{
+	bare(spin);
+}
+
+KEEP static void calls_leaves(void)
+{
+	spin_for(bare_leaf, seconds);
+	spin_for(busy_link, seconds);
+}
+#endif
+
 int main(int argc, char **argv)
 {
 	const char *kind = argc > 2 ? argv[1] : "";
@@ -164,11 +203,17 @@ int main(int argc, char **argv)
 		realigned((size_t)argc);
 	if (strcmp(kind, "thread") == 0 && pthread_create(&thread, NULL, thread_main, NULL) == 0)
 		pthread_join(thread, NULL);
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 	if (strcmp(kind, "undescribed") == 0)
 		undescribed(spin);
 	if (strcmp(kind, "bare") == 0)
 		calls_bare();
+#endif
+#ifdef __aarch64__
+	if (strcmp(kind, "leaves") == 0)
+		calls_leaves();
+#endif
+#ifdef __x86_64__
 	if (strcmp(kind, "switched") == 0)
 		switching();
 	if (strcmp(kind, "unchained") == 0)

@@ -31,7 +31,12 @@ static inline __attribute__((always_inline)) void unmap_code(uintptr_t start, ui
 {
 	long call = SYS_madvise;
 
-#ifdef __x86_64__
+#if defined(__aarch64__)
+	__asm__ volatile("mov x8, %0\nmov x0, %1\nmov x1, %2\nmov x2, %3\nsvc 0"
+			 :
+			 : "r"(call), "r"(start), "r"(end - start), "i"(MADV_DONTNEED)
+			 : "x0", "x1", "x2", "x8", "memory");
+#elif defined(__x86_64__)
 	__asm__ volatile("syscall"
 			 : "+a"(call)
 			 : "D"(start), "S"(end - start), "d"(MADV_DONTNEED)
