@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import Programs
-from support.xprof import Dom0Xprof, HostXprof, static_twin
+# So that their assertions show their values too.
+pytest.register_assert_rewrite("support")
+
+from support.programs import Programs  # noqa: E402
+from support.xprof import Dom0Xprof, HostXprof, static_twin  # noqa: E402
 
 # A report asks these servers for what it cannot name. A test that wants one starts its own.
 os.environ.pop("DEBUGINFOD_URLS", None)
