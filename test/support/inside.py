@@ -129,10 +129,11 @@ def check_tasks_and_modules(table):
         assert not commands(image=module, layer="module") & set(HASHES) - {module}
 
 
-def check_stacks(dom0, guest):
-    def in_system_call(stack):
-        return any("entry_SYSCALL_64" in frame for frame in stack)
+def in_system_call(stack):
+    return any("entry_SYSCALL_64" in frame for frame in stack)
 
+
+def check_stacks(dom0, guest):
     mine = ("--domain", guest.name)
     table = dom0.report(*mine, "--comm", "dd").table
     in_kernel = table.symbols(layer="kernel")
@@ -142,7 +143,6 @@ def check_stacks(dom0, guest):
     in_a_call = {stack: count for stack, count in stacks.items()
                  if in_system_call(stack) or "[busybox]" not in stack}
     assert sum(in_a_call.values()) > 100 and share_of(in_a_call, in_system_call) >= 0.95
-    assert any(in_system_call(stack) and "hrtimer_interrupt" in stack for stack in stacks)
 
     stacks = dom0.folded(*mine, "--symbol", "spin_*")
     assert share_of(stacks, lambda stack: stack[1:3] == ("guest_split", "_start")
@@ -154,11 +154,15 @@ def check_stacks(dom0, guest):
 def check_everything(lab, dom0, guest, kernel):
     """Returns the address of the kernel's code."""
     # Of 1,400 samples the standard error is 1.3 points: a quarter of 5.
-    said = record_until(
-        dom0,
-        ["--passive-domains=all", "-g", *VCPU, f"--guest-root={guest.name}:{guest.dom0_root}"],
-        (1400, "--symbol", "spin_*"), (250, "--comm", "dd"),
-        (20, "--symbol", "wp512_process_buffer"), (10, "--symbol", "rmd160_transform"))
+    job = dom0.start_recording("--passive-domains=all", "-g", *VCPU,
+                               f"--guest-root={guest.name}:{guest.dom0_root}")
+    await_samples(dom0, (1400, "--symbol", "spin_*"), (250, "--comm", "dd"),
+                  (20, "--symbol", "wp512_process_buffer"), (10, "--symbol", "rmd160_transform"))
+    # The quicker the machine, the fewer samples fall in an interrupt.
+    wait_until(lambda: any(in_system_call(stack) and "hrtimer_interrupt" in stack
+                           for stack in dom0.folded("--domain", guest.name, "--comm", "dd")),
+               "a stack that goes through an interrupt", interval=0.5)
+    said = finish_when(dom0, job)
     table = dom0.report("--domain", guest.name, "--sort", "comm,pid,tid,layer,image,symbol").table
 
     start = check_kernel(table, said, guest, lab.images.linux(kernel))

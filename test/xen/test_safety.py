@@ -205,7 +205,8 @@ def test_a_destroyed_guest_leaves_no_zombie_and_the_rest_go_on(lab, dom0, source
     event = "cycles" if source == "xenoprof" else "cpu-clock"
     with lab.inject_nmis(200):
         job = dom0.start_recording(f"--passive-domains={doomed.domid},{survivor.domid}",
-                                   f"--xen-source={source}", "--call-graph=fp", "-F", 19)
+                                   f"--xen-source={source}", "--call-graph=fp", "-F", 19,
+                                   "--guest-freq=20")
         doomed.destroy()
         wait_until(lambda: "(null)" not in lab.check("xl list"), "the zombie to go")
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support import xen
-from support.xprof import wait_until
+from support.xprof import Report, wait_until
 
 VCPU = ("--xen-source=vcpu", "--guest-freq=50", "-F", 19)
 
@@ -54,13 +54,20 @@ def test_two_busy_guests_on_one_cpu_each_wait_half_the_time(lab, dom0):
 def test_exits_and_hypercalls_have_tables_of_their_own(lab, dom0):
     pv = lab.tiny_guest("hypercalls")
     job = dom0.start_recording("--passive-domains=all", "--xen-trace", *VCPU)
+
+    def await_hypercalls(guest):
+        def enough():
+            result = dom0.run("report", "--format=json")
+            table = not result.status and Report(result.stdout).tables.get("hypercalls")
+            return table and table.total("samples", domain=guest.domid) > 10000
+
+        wait_until(enough, f"{guest.name}'s hypercalls", interval=0.25)
+
+    await_hypercalls(pv)
+    # Its trace would leave dom0 little time to start the next.
+    lab.check(f"xl pause {pv.domid}")
     pvh = lab.tiny_guest("hypercalls", variant="pvh")
-
-    def enough():
-        table = dom0.report().tables.get("hypercalls")
-        return table and table.total("samples", domain=pvh.domid) > 2000
-
-    wait_until(enough, "the late guest's hypercalls", interval=0.25)
+    await_hypercalls(pvh)
     job.send_signal(signal.SIGINT)
     assert job.wait().status == 0
 
