@@ -43,9 +43,11 @@ def test_the_call_graph(xprof):
 
 
 def test_record_is_quiet_and_takes_perfs_options(xprof):
-    said = xprof.record("-q", "-F", "max", "-k", "mono", "-e", "software//u", "true")
+    xprof.record("-F", "max", "-k", "mono", "-e", "software//u", "true")
+    assert "software//u" in xprof.check("info").stdout
 
-    assert said.stderr == "" and "software//u" in xprof.check("info").stdout
+    # Not a clock: a kernel may count a late timer's ticks as lost, and -q hides no loss.
+    assert xprof.record("-q", "-e", "page-faults:u", "true").stderr == ""
 
 
 def test_a_recording_goes_through_a_pipe_apart_from_the_commands_output(xprof, programs):

@@ -128,8 +128,8 @@ def test_in_a_time_namespace(xprof, programs, offset):
     unshare = ("unshare", "-Tf", f"--monotonic={offset}")
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
         pytest.skip("time namespaces cannot be made here")
-    subprocess.run([*unshare, xprof.path, "record", *CLOCK, "--", programs.build("split"), "0.2"],
-                   cwd=xprof.folder, check=True)
+    subprocess.run([*unshare, xprof.path, "record", "-e", "page-faults:u", "-c", "1", "--",
+                    programs.build("faults"), "1000"], cwd=xprof.folder, check=True)
 
     table = xprof.report().table
-    assert table.total("samples", symbol="spin_60") > 50 and not table.lost
+    assert table.total("samples", symbol="touch_pages") == 1000 and not table.lost
