@@ -152,8 +152,13 @@ void dom0_time_hold(struct dom0_time *dom0, uint32_t index, const struct held_sa
 
 	vcpu->is_sampled = true;
 	settle(dom0, vcpu, held->sample.time - 1);
-	if (vcpu->samples.len && vcpu->samples.data[0].sample.time + MAX_DELAY < held->sample.time)
+	if (vcpu->samples.len &&
+	    vcpu->samples.data[0].sample.time + MAX_DELAY < held->sample.time) {
+		/* That ticks were missed in the last interval says nothing of so many more. */
+		for (enum dom0_activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+			vcpu->scale[activity] = MIN(vcpu->scale[activity], 1);
 		write_samples(dom0, vcpu, vcpu->samples.len);
+	}
 	if (vec_push(&vcpu->samples, *held))
 		dom0->held++;
 	else
