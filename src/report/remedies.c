@@ -353,6 +353,8 @@ void explain_cut(const struct profile *profile, const struct profile_image *imag
 				       "that keeps none, as Go's runtime did before 1.21",
 		[CUT_JVM_FRAMES_SKIPPED] =
 			"compiled Java code hides its callers; run java with " JVM_FRAME_POINTERS,
+		[CUT_HYPERCALL_PAGE] = "that kernel cannot tell who called its hypercall page; one "
+				       "with the fix for XSA-466 can",
 		[CUT_STACK_NOT_COPIED] =
 			"the kernel could not copy the rest of the stack, as when a "
 			"page of it is not in memory",

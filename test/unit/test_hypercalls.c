@@ -1,6 +1,8 @@
 /* Which hypercall a sample is in, on code written by hand; and the names of backends' threads. */
+#include <xprof/arch/paging.h>
 #include <xprof/stream/hypercalls.h>
 
+#include "kernel/host_kernel.h"
 #include "kernel/hypercalls.h"
 #include "resolver/backends.h"
 #include "testing.h"
@@ -15,7 +17,9 @@
 
 enum {
 	RAX,
+	RDX,
 	RBX = 3,
+	RSI,
 	RDI = 5,
 	RSP = 7
 };
@@ -131,6 +135,69 @@ static void an_operation_is_told_from_what_xen_leaves_in_its_register(void **sta
 	assert_null(hypercall_operation_name(17, 0, &operation));
 }
 
+static void a_programs_request_counts_only_if_the_kernel_is_making_it(void **state UNUSED)
+{
+	const uint64_t words[] = { 0, 35, 0x7000, 8, 9, 0, 0 };
+	uint64_t kernel[MAX_REGISTERS] = { [RDI] = 0x7000, [RSI] = 8, [RDX] = 9 };
+	AUTO_FREE struct stack_copy *program = malloc(sizeof(*program) + sizeof(words));
+
+	require(program);
+	*program = (struct stack_copy){ .registers = { [RSI] = 0x305000, [RDX] = 0x1008 },
+					.word_size = 8,
+					.ranges[STACK_OF_PROGRAM] = { 0x1000, sizeof(words) } };
+	memcpy(program->bytes, words, sizeof(words));
+	assert_int_equal(hypercall_of_program(kernel, program), 35);
+	kernel[RDX]++;
+	assert_int_equal(hypercall_of_program(kernel, program), NO_NUMBER);
+	kernel[RDX]--;
+	program->registers[RSI]++;
+	assert_int_equal(hypercall_of_program(kernel, program), NO_NUMBER);
+	program->registers[RSI]--;
+	program->ranges[STACK_OF_PROGRAM].size--;
+	assert_int_equal(hypercall_of_program(kernel, program), NO_NUMBER);
+}
+
+/* Of a sample at that place in the stub of hypercall 32, for which Linux gave so many frames. */
+static size_t gap_at(uint64_t in_stub, uint16_t frames, uint64_t rax)
+{
+	static struct host_kernel kernel = {
+		.loaded = true, .has_kallsyms = true, .unwinds_by_orc = true, .hypercall_page = STUB
+	};
+	const size_t size = sizeof(struct sample_message) + (frames + MAX_REGISTERS) * sizeof(rax);
+	AUTO_FREE struct sample_message *sample = calloc(1, size);
+
+	require(sample);
+	sample->header.size = (uint32_t)size;
+	sample->flags = SAMPLE_HAS_KERNEL_REGISTERS;
+	sample->inner_frames = frames;
+	sample->addresses[0] = STUB + UINT64_C(32) * 32 + in_stub;
+	sample->addresses[frames + RAX] = rax;
+	return host_kernel_find_gap(&kernel, sample);
+}
+
+static void callers_of_a_hypercall_page_count_only_if_nothing_was_pushed(void **state UNUSED)
+{
+	/* After a PV kernel's hypercall, and at one that Xen has preempted. */
+	assert_int_equal(gap_at(10, 3, 0), 0);
+	assert_int_equal(gap_at(8, 3, 32), 0);
+	/* After an HVM kernel's, in a Linux that goes on from there and in one that stops. */
+	assert_int_equal(gap_at(8, 3, 0), SIZE_MAX);
+	assert_int_equal(gap_at(8, 1, 0), 0);
+	assert_int_equal(gap_at(XEN_PAGE_BYTES + 10, 1, 0), SIZE_MAX);
+}
+
+/* Xen's page for them has: or eax, 0x80000000; vmcall; ret. */
+static void viridians_hypercalls_do_not_get_xens_names(void **state UNUSED)
+{
+	struct code_site site;
+
+	host_arch->hypercalls.find_site(CODE("\xb8\x14\0\0\0\x0d\0\0\0\x80\x0f\x01\xc1" RET), 13,
+					false, &site);
+	assert_int_equal(site.kind, SITE_AFTER_HYPERCALL);
+	assert_int_equal(site.state.registers[RAX].kind, VALUE_UNKNOWN);
+	assert_null(hypercall_known_name(0x80000014));
+}
+
 static void backends_threads_have_the_guest_in_their_names(void **state UNUSED)
 {
 	static const struct {
@@ -163,6 +230,9 @@ int main(void)
 		cmocka_unit_test(what_only_looks_like_the_number_is_not_taken),
 		cmocka_unit_test(a_stale_stack_counts_only_if_the_arguments_fit),
 		cmocka_unit_test(an_operation_is_told_from_what_xen_leaves_in_its_register),
+		cmocka_unit_test(a_programs_request_counts_only_if_the_kernel_is_making_it),
+		cmocka_unit_test(callers_of_a_hypercall_page_count_only_if_nothing_was_pushed),
+		cmocka_unit_test(viridians_hypercalls_do_not_get_xens_names),
 		cmocka_unit_test(backends_threads_have_the_guest_in_their_names),
 	};
 

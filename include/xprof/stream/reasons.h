@@ -104,14 +104,15 @@ enum cut_reason {
 	CUT_IN_TRANSITION = 15,	     /* during an exec or a switch of tasks */
 	CUT_STACK_NOT_COPIED = 16,   /* the kernel copied less than was asked for, or nothing */
 	CUT_GUEST_NOT_RESIDENT = 17, /* the guest's memory lacks that page of the unwind table */
-	/* With these two it has its outer frames, and one of the image "[cut]" marks each gap. */
+	/* With these it has its outer frames, and one of the image "[cut]" marks each gap. */
 	CUT_FRAMES_SKIPPED = 19,     /* frame pointers led on, past code that keeps none */
 	CUT_JVM_FRAMES_SKIPPED = 20, /* the same, past Java's compiled code */
+	CUT_HYPERCALL_PAGE = 21,     /* the host's kernel cannot unwind from there */
 };
 
 static inline bool cut_is_inside(uint32_t cut)
 {
-	return cut == CUT_FRAMES_SKIPPED || cut == CUT_JVM_FRAMES_SKIPPED;
+	return cut >= CUT_FRAMES_SKIPPED && cut <= CUT_HYPERCALL_PAGE;
 }
 
 /* Why a domain ran for a time that no sample stands for. */

@@ -6,11 +6,16 @@
 
 #include <string.h>
 
+#include <xprof/arch/paging.h>
 #include <xprof/base/io.h>
 
 #include "elf/notes.h"
 
 #define NOTES_MAX_BYTES (1U << 20)
+/* Places in a stub of Xen's hypercall page. */
+#define HVM_STUB_CALL 5
+#define HVM_STUB_RETURN 8
+#define PV_STUB_RETURN 13
 
 void host_kernel_init(struct host_kernel *kernel, struct file_finder *finder,
 		      const struct arch *arch)
@@ -79,6 +84,9 @@ static struct error *add_core_line(struct host_kernel *kernel, const struct symb
 		kernel->idle.start = line->address;
 	if (line->name[0] == '_' && strcmp(line->name, IDLE_SECTION_END) == 0)
 		kernel->idle.end = line->address;
+	if (line->name[0] == 'h' && strcmp(line->name, "hypercall_page") == 0)
+		kernel->hypercall_page = line->address;
+	kernel->unwinds_by_orc |= line->name[0] == 'u' && strcmp(line->name, "unwind_init") == 0;
 	return core_symbols_add(&kernel->core, line);
 }
 
@@ -225,6 +233,8 @@ static bool borrow_kallsyms(struct host_kernel *kernel, const struct origin *ori
 	kernel->image.def.build_id = own;
 	kernel->core.start += slide;
 	kernel->core.end += slide;
+	if (kernel->hypercall_page)
+		kernel->hypercall_page += slide;
 	if (kernel->idle.start)
 		kernel->idle = (struct idle_section){ kernel->idle.start + slide,
 						      kernel->idle.end + slide };
@@ -291,6 +301,41 @@ struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address,
 	if (module_set_locate(&kernel->modules, address, time, &location))
 		return location;
 	return image_locate(&kernel->elsewhere, address);
+}
+
+/*
+ * A PV kernel's stub saves two registers around its hypercall, which is at the offset where an HVM
+ * kernel's has just made its own. Only then can the number have given way to a result.
+ */
+static bool has_bare_stack(uint64_t offset, const uint64_t *registers)
+{
+	const struct arch_hypercalls *convention = &host_arch->hypercalls;
+	const uint64_t in_stub = offset % convention->stub_bytes;
+
+	if (in_stub == HVM_STUB_RETURN)
+		return registers &&
+		       registers[convention->number] != offset / convention->stub_bytes;
+	return !in_stub || in_stub == HVM_STUB_CALL || in_stub == PV_STUB_RETURN;
+}
+
+/*
+ * Xen writes the code of that page, so ORC does not describe it. Linux either stops there, or takes
+ * whatever is on top of the stack for the return address.
+ */
+size_t host_kernel_find_gap(struct host_kernel *kernel, const struct sample_message *sample)
+{
+	host_kernel_load(kernel);
+	if (!kernel->has_kallsyms || !kernel->hypercall_page || !kernel->unwinds_by_orc)
+		return SIZE_MAX;
+	for (size_t depth = 0; depth < sample->inner_frames; depth++) {
+		const uint64_t offset = sample->addresses[depth] - kernel->hypercall_page;
+
+		if (offset < XEN_PAGE_BYTES &&
+		    (depth + 1 == sample->inner_frames ||
+		     !has_bare_stack(offset, depth ? NULL : sample_kernel_registers(sample))))
+			return depth;
+	}
+	return SIZE_MAX;
 }
 
 static enum idle_role role_at(struct host_kernel *kernel, uint64_t address, uint64_t time)

@@ -18,6 +18,8 @@ struct host_kernel {
 	struct module_set modules;
 	struct bpf_code bpf;
 	struct read_ahead kallsyms;
+	uint64_t hypercall_page; /* or 0 */
+	bool unwinds_by_orc;
 	bool has_tried_reading_ahead;
 	bool loaded;
 	bool has_kallsyms;   /* the running kernel's fits the samples */
@@ -42,6 +44,9 @@ bool host_kernel_is_coming(struct host_kernel *kernel);
 
 /* The location holds until the next call. */
 struct location host_kernel_locate(struct host_kernel *kernel, uint64_t address, uint64_t time);
+
+/* Of a sample in the kernel: the depth of the frame whose callers are not known, or SIZE_MAX. */
+size_t host_kernel_find_gap(struct host_kernel *kernel, const struct sample_message *sample);
 
 /* Whether the CPU had nothing to do. The sample is in the kernel, and may be of the idle task. */
 bool host_kernel_is_idling(struct host_kernel *kernel, const struct sample_message *sample);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include <xprof/stream/hypercalls.h>
 
@@ -233,6 +234,27 @@ bool hypercall_find(const struct kernel_code *code, const struct hypercall_clues
 	return true;
 }
 
+/* Xen's libraries keep the request on the stack, where it lies for as long as the ioctl lasts. */
+uint32_t hypercall_of_program(const uint64_t *registers, const struct stack_copy *program)
+{
+	const uint8_t *arguments = host_arch->hypercalls.arguments;
+	const struct stack_range *range = &program->ranges[STACK_OF_PROGRAM];
+	struct cursor stack = cursor_over(program->borrowed ?: program->bytes, range->size);
+	struct {
+		uint64_t number, arguments[5];
+	} request;
+
+	cursor_take(&stack, program->registers[arguments[2]] - range->address);
+	cursor_read(&stack, sizeof(request), &request);
+	if (stack.failed || program->word_size != host_arch->word_size ||
+	    (uint32_t)program->registers[arguments[1]] != _IOC(_IOC_NONE, 'P', 0, sizeof(request)))
+		return NO_NUMBER;
+	for (size_t i = 0; i < ARRAY_LEN(host_arch->hypercalls.arguments); i++)
+		if (request.arguments[i] != registers[arguments[i]])
+			return NO_NUMBER;
+	return (uint32_t)MIN(request.number, NO_NUMBER);
+}
+
 void hypercall_add_frame(struct hypercall_image *image, struct hypercall hypercall, bool has_stack,
 			 struct frames *frames)
 {
@@ -247,8 +269,8 @@ void hypercall_add_frame(struct hypercall_image *image, struct hypercall hyperca
 				     : 0;
 
 	if (!image->image.def.name)
-		image_init(&image->image, LAYER_XEN, HOST_DOMAIN, "[hypercalls]", 0);
-	snprintf(image->name, sizeof(image->name), "%s%s%s", name ?: "[unknown hypercall]",
+		image_init(&image->image, LAYER_XEN, HOST_DOMAIN, HYPERCALLS_IMAGE, 0);
+	snprintf(image->name, sizeof(image->name), "%s%s%s", name ?: UNKNOWN_HYPERCALL,
 		 detail ? ":" : "", detail ?: "");
 	image->image.located =
 		(struct symbol_def){ .start = offset, .size = 1, .name = image->name };

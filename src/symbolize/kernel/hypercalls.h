@@ -46,6 +46,12 @@ bool is_linux_hypercall_stub(const char *name);
 bool hypercall_find(const struct kernel_code *code, const struct hypercall_clues *clues,
 		    struct hypercall *hypercall);
 
+/*
+ * The number of the hypercall that a program has asked privcmd to make, if the kernel's registers
+ * have that request's arguments. Otherwise NO_NUMBER.
+ */
+uint32_t hypercall_of_program(const uint64_t *registers, const struct stack_copy *program);
+
 /* The image of hypercalls' frames. All zeroes is a new one. */
 struct hypercall_image {
 	struct image image;

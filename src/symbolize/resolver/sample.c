@@ -21,6 +21,13 @@ static bool has_stacks(const struct resolver *resolver, const struct sample_mess
 	return source_of(resolver, sample)->flags & SOURCE_HAS_STACKS;
 }
 
+static size_t kernel_gap(struct resolver *resolver, const struct sample_message *sample)
+{
+	return sample->mode == MODE_KERNEL && has_stacks(resolver, sample)
+		       ? host_kernel_find_gap(&resolver->kernel, sample)
+		       : SIZE_MAX;
+}
+
 static void add_kernel_frames(struct resolver *resolver, const struct sample_message *sample,
 			      struct frames *frames)
 {
@@ -29,8 +36,9 @@ static void add_kernel_frames(struct resolver *resolver, const struct sample_mes
 	const uint64_t link = sample->flags & SAMPLE_HAS_LINKS && has_stacks(resolver, sample)
 				      ? link_missing_in_kernel(resolver, sample)
 				      : 0;
+	const size_t gap = kernel_gap(resolver, sample);
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && i <= gap; i++) {
 		uint64_t address = sample->addresses[i] - (i > 0);
 
 		frames_add(frames, host_kernel_locate(&resolver->kernel, address, time), i > 0);
@@ -38,6 +46,8 @@ static void add_kernel_frames(struct resolver *resolver, const struct sample_mes
 			frames_add(frames, host_kernel_locate(&resolver->kernel, link - 1, time),
 				   true);
 	}
+	if (gap < count)
+		frames_add(frames, image_locate(&resolver->gap, 0), true);
 }
 
 /* The mappings of a task outside the pid namespace are not known, so one frame stands for it. */
@@ -124,6 +134,9 @@ static void record_of_host(struct resolver *resolver, const struct sample_messag
 		context.pid = context.tid = NO_NUMBER;
 	else if (sample->pid == 0 && sample->mode == MODE_KERNEL)
 		context.comm = "swapper";
+	/* Only now, so that a cut at the root comes first. */
+	if (kernel_gap(resolver, sample) != SIZE_MAX)
+		frames_cut(frames, CUT_HYPERCALL_PAGE);
 	resolver_record(resolver, sample, frames, &context);
 }
 

@@ -71,6 +71,8 @@ static bool blame_interrupts_off(struct host_code *host, const struct sample_mes
 {
 	size_t depth = 1;
 
+	if (!host_kernel_find_gap(&host->resolver->kernel, sample))
+		return false;
 	while (depth < sample->inner_frames && enables_interrupts(host, sample->addresses[depth]))
 		depth++;
 	if (depth == 1)
@@ -106,11 +108,14 @@ static bool find_host_hypercall(struct resolver *resolver, const struct sample_m
 	    !is_linux_hypercall_stub(function.name) ||
 	    blame_interrupts_off(&host, sample, has_stack, frames))
 		return false;
-	/* The kernel cannot always unwind from a hypercall page, so that one may lack its caller.
-	 */
-	return hypercall_find(&code, &clues, hypercall) &&
-	       !(hypercall->number == HYPERCALL_XEN_VERSION && !hypercall->argument &&
-		 sample_kernel_registers(sample));
+	/* In a hypercall page, that empty one has no caller to tell it by. */
+	if (!hypercall_find(&code, &clues, hypercall) ||
+	    (hypercall->number == HYPERCALL_XEN_VERSION && !hypercall->argument && clues.registers))
+		return false;
+	if (hypercall->number == NO_NUMBER && clues.registers && sample_stack_copy(sample))
+		hypercall->number =
+			hypercall_of_program(clues.registers, sample_stack_copy(sample));
+	return true;
 }
 
 void xen_frames_add(struct resolver *resolver, const struct sample_message *sample,
