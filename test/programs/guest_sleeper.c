@@ -1,10 +1,12 @@
 /*
  * Usage: guest_sleeper IDLERS. Its first thread sleeps for 50, 30 and 20 percent of its time on a
  * timer, a lock and a socket, for ever. It prints the times that it measured, in microseconds,
- * every second. The idlers are threads that never wake.
+ * every second. The idlers are threads that never wake, and the first thread's waker is started
+ * in their midst.
  */
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -59,22 +61,34 @@ static void *idle(void *unused)
 	return unused;
 }
 
+static bool start_idlers(long count)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, IDLER_STACK_BYTES);
+	pthread_attr_setguardsize(&small, 0);
+	while (count-- > 0)
+		if (pthread_create(&thread, &small, idle, NULL))
+			return false;
+	return true;
+}
+
 int main(int argc, char **argv)
 {
 	void (*const waits[])(void) = { wait_for_timer, wait_for_lock, wait_for_socket };
 	double times[3] = { 0 }, printed = 0;
-	pthread_attr_t small;
 	pthread_t thread;
 
-	if (argc != 2 || sem_init(&lock, 0, 0) || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) ||
-	    pthread_create(&thread, NULL, wake, NULL))
+	if (argc != 2 || sem_init(&lock, 0, 0) || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets))
 		return 1;
-	pthread_attr_init(&small);
-	pthread_attr_setstacksize(&small, IDLER_STACK_BYTES);
-	pthread_attr_setguardsize(&small, 0);
-	for (long count = strtol(argv[1], NULL, 10); count > 0; count--)
-		if (pthread_create(&thread, &small, idle, NULL))
-			return 1;
+
+	const long idlers = strtol(argv[1], NULL, 10);
+
+	if (!start_idlers(idlers / 2) || pthread_create(&thread, NULL, wake, NULL) ||
+	    !start_idlers(idlers - idlers / 2))
+		return 1;
 	for (unsigned int round = 0;; round++) {
 		unit = 5000 + round * 7919 % 5000;
 		for (int i = 0; i < 3; i++) {

@@ -7,7 +7,8 @@
 #define BASE UINT64_C(0xffff888000000000)
 #define TASKS 10010
 #define TASK_BYTES 256
-#define STACK (BASE + TASKS * TASK_BYTES / XEN_PAGE_BYTES * XEN_PAGE_BYTES + XEN_PAGE_BYTES)
+#define NODES 200
+#define STACK (BASE + offsetof(struct fake_memory, stack))
 #define ASLEEP 1
 #define UNINTERRUPTIBLE 2
 #define DEAD 0x80
@@ -21,22 +22,37 @@ struct fake_task {
 	uint64_t signal, voluntary, involuntary, stack, saved_sp, mm;
 	uint32_t state, on_cpu, pid, tid;
 	char comm[COMM_BYTES];
-	char padding[TASK_BYTES - 128];
+	uint64_t pid_link, pid_task; /* the second stands for its pid */
+	char padding[TASK_BYTES - 144];
+};
+
+struct fake_node {
+	uint64_t shift, slots[64];
+};
+
+struct fake_memory {
+	struct fake_task tasks[TASKS];
+	uint64_t pid_table;
+	struct fake_node nodes[NODES];
+	_Alignas(XEN_PAGE_BYTES) uint8_t stack[XEN_PAGE_BYTES];
 };
 
 #define FIELD(name) offsetof(struct fake_task, name)
 
 static union {
 	struct fake_task tasks[TASKS];
-	uint8_t bytes[STACK + XEN_PAGE_BYTES - BASE];
+	struct fake_memory parts;
+	uint8_t bytes[sizeof(struct fake_memory)];
 } memory;
 static struct fake_task *runs_meanwhile; /* when a stack is read */
-static size_t stack_reads, single_reads;
+static size_t stack_reads, single_reads, prefetches, nodes_used;
 static struct {
 	uint64_t ns, stacks;
 	uint8_t wait;
 } sent[TASKS];
 static uint64_t unsampled_ns, room[8192];
+static const struct xen no_xen;
+static const struct guest no_guest;
 static struct thread_set set;
 static struct buffer message;
 
@@ -58,7 +74,11 @@ static const struct posted_plan posted = {
 			       .state = FIELD(state),
 			       .on_cpu = FIELD(on_cpu),
 			       .voluntary = FIELD(voluntary),
-			       .involuntary = FIELD(involuntary) } },
+			       .involuntary = FIELD(involuntary),
+			       .pid_table = BASE + offsetof(struct fake_memory, pid_table),
+			       .node_slots = offsetof(struct fake_node, slots),
+			       .pid_task = FIELD(pid_task),
+			       .pid_link = FIELD(pid_link) } },
 };
 
 /* These stand in for the mappings of a guest's pages, and for the ring. */
@@ -88,12 +108,9 @@ void paging_reveal_kernel(struct guest_pages *pages, struct paging *paging)
 {
 }
 
-void guest_pages_copy(struct guest_pages *pages, const uint64_t *frames, size_t count,
-		      uint8_t (*to)[XEN_PAGE_BYTES], bool *present)
+void guest_pages_prefetch(struct guest_pages *pages, const uint64_t *frames, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		if (present[i])
-			memcpy(to[i], memory.bytes + frames[i] * XEN_PAGE_BYTES, XEN_PAGE_BYTES);
+	prefetches += count > 0;
 }
 
 void guest_pages_init(struct guest_pages *pages, const struct xen *xen, const struct guest *guest)
@@ -155,6 +172,25 @@ static void append(struct link *head, struct link *link)
 	head->previous = address_of(link);
 }
 
+static void add_pid(uint32_t pid)
+{
+	struct fake_task *task = &memory.tasks[pid];
+	uint64_t *slot = &memory.parts.pid_table;
+
+	for (int shift = 12; shift >= 0; shift -= 6) {
+		if (!*slot) {
+			memory.parts.nodes[nodes_used].shift = (uint64_t)shift;
+			*slot = address_of(&memory.parts.nodes[nodes_used++]) + 2;
+		}
+
+		struct fake_node *node = (void *)(memory.bytes + (*slot - 2 - BASE));
+
+		slot = &node->slots[(pid >> shift) % 64];
+	}
+	*slot = address_of(task);
+	task->pid_task = address_of(&task->pid_link);
+}
+
 static struct fake_task *start_thread(uint32_t pid, uint32_t tid, bool has_program)
 {
 	struct fake_task *task = &memory.tasks[tid], *first = &memory.tasks[pid];
@@ -166,6 +202,8 @@ static struct fake_task *start_thread(uint32_t pid, uint32_t tid, bool has_progr
 				    .state = ASLEEP,
 				    .pid = pid,
 				    .tid = tid };
+	if (tid)
+		add_pid(tid);
 	append(&first->thread_head, &task->threads);
 	if (pid && pid == tid)
 		append(&memory.tasks[0].processes, &task->processes);
@@ -174,30 +212,25 @@ static struct fake_task *start_thread(uint32_t pid, uint32_t tid, bool has_progr
 
 static void read_all(void)
 {
-	static uint8_t pages[THREADS_PER_BATCH][XEN_PAGE_BYTES];
-
 	require(thread_set_begin(&set, &posted));
 	assert_true(thread_set_pass(&set, UINT64_MAX));
 	assert_true(thread_set_discover(&set, UINT64_MAX));
-	while (!thread_set_sweep(&set, pages))
+	while (!thread_set_sweep(&set))
 		continue;
 }
 
 /* Process 1 has 10,000 threads. Process 2 is a kernel thread, and 3 another program. */
 static int set_up(UNUSED void **state)
 {
-	static const struct xen xen;
-	static const struct guest guest;
-
 	memset(&memory, 0, sizeof(memory));
 	memset(sent, 0, sizeof(sent));
 	runs_meanwhile = NULL;
-	stack_reads = unsampled_ns = 0;
+	stack_reads = unsampled_ns = prefetches = nodes_used = 0;
 	for (uint32_t pid = 0; pid <= 3; pid++)
 		start_thread(pid, pid, pid % 2);
 	for (uint32_t tid = 10; tid < TASKS - 1; tid++)
 		start_thread(1, tid, true);
-	thread_set_init(&set, &xen, &guest, 1, &message);
+	thread_set_init(&set, &no_xen, &no_guest, 1, &message);
 	read_all();
 	return 0;
 }
@@ -216,10 +249,36 @@ static void threads_that_never_wake_are_counted_and_hardly_read(UNUSED void **st
 	memory.tasks[2].voluntary++;
 	read_all();
 	read_all();
-	/* A thread that is read alone takes more than ten reads. */
-	assert_in_range(single_reads, 1, 2 * TASKS);
+	/* Each sweep reads two counts. A thread that is read in full takes more than ten reads. */
+	assert_in_range(single_reads, 1, 6 * TASKS);
 	assert_int_equal(stack_reads, 0);
 	assert_int_equal(thread_set_settle(&set), 10001);
+}
+
+static void list_anew(void)
+{
+	thread_set_deinit(&set);
+	thread_set_init(&set, &no_xen, &no_guest, 1, &message);
+	prefetches = 0;
+	read_all();
+}
+
+static void the_table_of_pids_only_makes_listing_cheaper(UNUSED void **state)
+{
+	const size_t threads = set.all.len;
+
+	assert_in_range(prefetches, 1, TASKS / 20);
+	/* Each node leads to itself or to nothing, and each pid to no task. */
+	for (size_t i = 0; i < NODES; i++)
+		for (size_t slot = 0; slot < 64; slot++)
+			memory.parts.nodes[i].slots[slot] =
+				address_of(&memory.parts.nodes[i]) + slot % 3;
+	list_anew();
+	assert_int_equal(set.all.len, threads);
+	memory.parts.pid_table = 0;
+	list_anew();
+	assert_int_equal(set.all.len, threads);
+	assert_in_range(prefetches, TASKS / 4, TASKS);
 }
 
 static void a_sleep_is_read_once_and_gets_all_of_its_time(UNUSED void **state)
@@ -280,6 +339,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_GUEST(threads_that_never_wake_are_counted_and_hardly_read),
+		WITH_GUEST(the_table_of_pids_only_makes_listing_cheaper),
 		WITH_GUEST(a_sleep_is_read_once_and_gets_all_of_its_time),
 		WITH_GUEST(a_stack_does_not_count_if_its_thread_ran_meanwhile),
 		WITH_GUEST(threads_come_and_go),

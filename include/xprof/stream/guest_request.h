@@ -19,6 +19,9 @@ struct thread_plan {
 	uint32_t page_table;		 /* in an address space */
 	uint32_t saved_fp, saved_ip;	 /* in a task; 0 if a switch leaves them on its stack */
 	uint32_t generation; /* it changes when the resolver has forgotten their stacks */
+	uint64_t pid_table;  /* the address of the pointer to its root; or 0 */
+	uint32_t node_shift, node_slots; /* in one of its nodes */
+	uint32_t pid_task, pid_link;	 /* in a pid, and where that points in a task */
 };
 
 /*

@@ -82,8 +82,15 @@ static void drop_unused_since(struct guest_pages *pages, uint64_t time)
 	}
 }
 
+static void drop_prefetched(struct guest_pages *pages)
+{
+	unmap(pages, TAKE(pages->prefetched), pages->prefetched_pages);
+	map_deinit(&pages->prefetched_frames);
+}
+
 static void drop_all(struct guest_pages *pages)
 {
+	drop_prefetched(pages);
 	drop_unused_since(pages, UINT64_MAX);
 	unmap(pages, TAKE(pages->bundle), pages->bundle_pages);
 }
@@ -153,10 +160,29 @@ void guest_pages_end(struct guest_pages *pages)
 	const size_t caches = pages->xen->guests.len * (pages->xen->options->off_cpu ? 2 : 1);
 	const size_t most = MIN(wanted, PAGES_PER_HOST / MAX(caches, 1));
 
+	drop_prefetched(pages);
 	if (pages->cached.len <= most)
 		return;
 	vec_sort(&pages->cached, latest_first);
 	drop_unused_since(pages, pages->cached.data[most - most / 4].used_at);
+}
+
+void guest_pages_prefetch(struct guest_pages *pages, const uint64_t *frames, size_t count)
+{
+	xen_pfn_t wanted[PREFETCH_MAX_PAGES] = { 0 };
+	int errors[PREFETCH_MAX_PAGES];
+	size_t missing = 0;
+
+	drop_prefetched(pages);
+	for (size_t i = 0; i < MIN(count, PREFETCH_MAX_PAGES); i++)
+		if (!map_get(&pages->places, frames[i]))
+			wanted[missing++] = frames[i];
+	pages->prefetched = missing > 1 ? map(pages, wanted, missing, errors) : NULL;
+	pages->prefetched_pages = missing;
+	for (size_t i = 0; pages->prefetched && i < missing; i++)
+		if (!errors[i] && !map_put_pointer(&pages->prefetched_frames, wanted[i],
+						   pages->prefetched + i * XEN_PAGE_BYTES))
+			break;
 }
 
 const void *guest_page(struct guest_pages *pages, uint64_t frame)
@@ -168,8 +194,11 @@ const void *guest_page(struct guest_pages *pages, uint64_t frame)
 		return pages->cached.data[place - 1].bytes;
 	}
 
-	uint8_t *bytes = map(pages, &(xen_pfn_t){ frame }, 1, NULL);
+	uint8_t *bytes = map_get_pointer(&pages->prefetched_frames, frame);
 
+	if (bytes)
+		return bytes;
+	bytes = map(pages, &(xen_pfn_t){ frame }, 1, NULL);
 	if (bytes && !remember(pages, (struct cached_page){ frame, ++pages->clock, bytes, false }))
 		unmap(pages, TAKE(bytes), 1);
 	return bytes;

@@ -6,6 +6,8 @@
 
 #include "session.h"
 
+#define PREFETCH_MAX_PAGES 192
+
 struct cached_page {
 	uint64_t frame;
 	uint64_t used_at;
@@ -24,6 +26,9 @@ struct guest_pages {
 	VEC(xen_pfn_t) to_renew; /* in use until the last refresh, which had to unmap them */
 	uint8_t *bundle;	 /* the one mapping that renewed them */
 	size_t bundle_pages;
+	uint8_t *prefetched; /* one mapping of pages that are not worth keeping */
+	size_t prefetched_pages;
+	struct map prefetched_frames; /* from a frame to its bytes */
 };
 
 void guest_pages_init(struct guest_pages *pages, const struct xen *xen, const struct guest *guest);
@@ -38,7 +43,11 @@ void guest_pages_refresh(struct guest_pages *pages);
 void guest_pages_begin(struct guest_pages *pages);
 void guest_pages_end(struct guest_pages *pages);
 
-/* Valid until the next end, refresh or release; NULL if the frame cannot or must not be mapped. */
+/* Maps at once those that are not mapped yet, until the next prefetch or end. */
+void guest_pages_prefetch(struct guest_pages *pages, const uint64_t *frames, size_t count);
+
+/* Valid until the next end, prefetch, refresh or release; NULL if it cannot or must not be mapped.
+ */
 const void *guest_page(struct guest_pages *pages, uint64_t frame);
 
 /* Copies many pages with one mapping. It clears present where a frame could not be mapped. */

@@ -36,7 +36,6 @@ struct threads_source {
 	VEC(struct read_guest) guests;
 	uint64_t paid_until[WORK_KINDS];
 	struct buffer message;
-	uint8_t room[THREADS_PER_BATCH][XEN_PAGE_BYTES];
 };
 
 static struct threads_source *threads_of(struct source *source)
@@ -71,11 +70,11 @@ static void pass(struct threads_source *source, struct read_guest *read, uint64_
 		read->due[WORK_SWEEP] = MIN(read->due[WORK_SWEEP], now);
 }
 
-static void sweep(struct threads_source *source, struct read_guest *read, uint64_t now)
+static void sweep(struct read_guest *read, uint64_t now)
 {
 	struct thread_set *threads = &read->threads;
 
-	if (now >= read->next_sweep && thread_set_sweep(threads, source->room)) {
+	if (now >= read->next_sweep && thread_set_sweep(threads)) {
 		read->next_sweep = now + SWEEP_INTERVAL;
 		if (threads->is_listed) {
 			read->longest_sweep = MAX(read->longest_sweep, now - read->swept_at);
@@ -100,7 +99,10 @@ static void take_turn(struct threads_source *source, struct read_guest *read, en
 	if (begin_turn(source, read, began)) {
 		read->swept_at = read->was_read ? read->swept_at : began;
 		read->was_read = true;
-		(work == WORK_PASS ? pass : sweep)(source, read, began);
+		if (work == WORK_PASS)
+			pass(source, read, began);
+		else
+			sweep(read, began);
 	} else {
 		read->due[work] = began + SWEEP_INTERVAL;
 	}

@@ -1,12 +1,17 @@
 /*
  * Finds a guest's threads by their links, and decides which are read when. The lists change while
  * they are followed, so no place in them is kept: each thread that is read leads to its neighbours.
+ * A list gives only one at a time, so the table of pids is read too, to map many at once.
  */
 #include "thread_set.h"
 
 #include <xprof/arch/arch.h>
 
+#include "pid_table.h"
+#include "prefetch.h"
+
 #define MAX_THREADS (1U << 17)
+#define THREADS_PER_BATCH 96
 #define ACTIVE_FOR (2 * NS_PER_S)
 /* A thread that ends before it is read leads to no others, so all links are read again in turn. */
 #define SWEEPS_PER_RELINK 32
@@ -29,6 +34,7 @@ static void forget_all(struct thread_set *set)
 	map_deinit(&set->places);
 	set->places = (struct map){ 0 };
 	set->next_active = set->next_unread = set->next_swept = 0;
+	set->next_pid = 0;
 	set->is_listed = false;
 }
 
@@ -67,16 +73,20 @@ static void remove_thread(struct thread_set *set, struct guest_thread *thread)
 	set->all.len--;
 }
 
-/* Adds both neighbours in a list whose links lie at that offset of each task, but for its head. */
-static void add_neighbours(struct thread_set *set, uint64_t link, uint32_t offset, uint64_t head)
+/*
+ * Adds both neighbours in a list whose links lie at that offset of each task, but for its head.
+ * False if there is none.
+ */
+static bool add_neighbours(struct thread_set *set, uint64_t link, uint32_t offset, uint64_t head)
 {
 	uint64_t neighbours[2];
 
 	if (!VIEW_FIELD(&set->reader.view, link, neighbours))
-		return;
+		return false;
 	for (size_t i = 0; i < ARRAY_LEN(neighbours); i++)
 		if (neighbours[i] != head && is_upper_half(neighbours[i]))
 			add(set, neighbours[i] - offset);
+	return neighbours[0] != head || neighbours[1] != head;
 }
 
 /* Only a process's first thread is in the list of processes. New threads are next to the head. */
@@ -92,8 +102,18 @@ static void follow_links(struct thread_set *set, uint64_t task, bool is_first)
 
 	const uint64_t head = signal + plan->thread_head;
 
-	add_neighbours(set, task + plan->threads, plan->threads, head);
-	add_neighbours(set, head, plan->threads, head);
+	if (add_neighbours(set, task + plan->threads, plan->threads, head))
+		add_neighbours(set, head, plan->threads, head);
+}
+
+/* What a visit reads lies between a task's state and the pointer to its process's part. */
+static void prefetch_task(struct prefetch *prefetch, const struct thread_set *set, uint64_t task)
+{
+	const struct thread_plan *plan = &set->plan.threads;
+	const uint32_t first = MIN(plan->state, plan->signal),
+		       last = MAX(plan->state, plan->signal);
+
+	prefetch_add(prefetch, &set->reader.view, task + first, last - first + sizeof(task));
 }
 
 static void activate(struct thread_set *set, struct guest_thread *thread, uint64_t now)
@@ -211,11 +231,38 @@ bool thread_set_pass(struct thread_set *set, uint64_t deadline)
 	return true;
 }
 
-/* Both ends of every list come first, so one process of many threads does not hold up the rest. */
+static void add_from_pid_table(struct thread_set *set)
+{
+	uint64_t tasks[PIDS_PER_LEAF];
+
+	set->next_pid = pid_table_read(&set->reader.view, set->next_pid, tasks);
+	for (size_t i = 0; i < ARRAY_LEN(tasks); i++)
+		add(set, tasks[i]);
+}
+
+static void read_unread(struct thread_set *set)
+{
+	const size_t count = MIN(set->unread.len - set->next_unread, THREADS_PER_BATCH);
+	struct prefetch prefetch = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		prefetch_task(&prefetch, set, set->unread.data[set->next_unread + i]);
+	prefetch_run(&prefetch, &set->reader.view);
+	for (size_t i = 0; i < count; i++)
+		visit(set, set->unread.data[set->next_unread++]);
+}
+
+/*
+ * Both ends of every list come first, so one process of many threads does not hold up the rest.
+ * The table adds no more than a leaf at a time, so a new thread never has many before it.
+ */
 bool thread_set_discover(struct thread_set *set, uint64_t deadline)
 {
 	while (set->next_unread < set->unread.len) {
-		visit(set, set->unread.data[set->next_unread++]);
+		if (set->next_pid < LINUX_PID_LIMIT &&
+		    set->unread.len - set->next_unread < PIDS_PER_LEAF)
+			add_from_pid_table(set);
+		read_unread(set);
 		if (monotonic_ns() >= deadline)
 			break;
 	}
@@ -229,25 +276,21 @@ bool thread_set_discover(struct thread_set *set, uint64_t deadline)
 	return !set->unread.len;
 }
 
-static bool has_switched(const struct thread_set *set, const struct guest_thread *thread,
-			 const uint8_t *page)
+static bool has_switched(const struct thread_set *set, const struct guest_thread *thread)
 {
-	const uint64_t first = thread->task + set->plan.threads.voluntary;
-	const uint64_t second = thread->task + set->plan.threads.involuntary;
+	const struct thread_plan *plan = &set->plan.threads;
 	uint64_t counts[2];
 
-	if (first / XEN_PAGE_BYTES != second / XEN_PAGE_BYTES ||
-	    (first | second) % sizeof(uint64_t))
-		return true;
-	memcpy(&counts[0], page + first % XEN_PAGE_BYTES, sizeof(uint64_t));
-	memcpy(&counts[1], page + second % XEN_PAGE_BYTES, sizeof(uint64_t));
-	return counts[0] + counts[1] != thread->state.switches;
+	return !VIEW_FIELD(&set->reader.view, thread->task + plan->voluntary, counts[0]) ||
+	       !VIEW_FIELD(&set->reader.view, thread->task + plan->involuntary, counts[1]) ||
+	       counts[0] + counts[1] != thread->state.switches;
 }
 
-bool thread_set_sweep(struct thread_set *set, uint8_t (*room)[XEN_PAGE_BYTES])
+bool thread_set_sweep(struct thread_set *set)
 {
-	uint64_t tasks[THREADS_PER_BATCH], frames[THREADS_PER_BATCH] = { 0 }, hole;
-	bool present[THREADS_PER_BATCH];
+	uint64_t tasks[THREADS_PER_BATCH];
+	bool needs_visit[THREADS_PER_BATCH];
+	struct prefetch prefetch = { 0 };
 	size_t count = 0;
 
 	for (; set->next_swept < set->all.len && count < THREADS_PER_BATCH; set->next_swept++) {
@@ -256,21 +299,23 @@ bool thread_set_sweep(struct thread_set *set, uint8_t (*room)[XEN_PAGE_BYTES])
 		if (!thread->seen_at || thread->active_until)
 			continue;
 		tasks[count] = thread->task;
-		present[count] = (set->next_swept + set->sweeps) % SWEEPS_PER_RELINK &&
-				 guest_translate(&set->pages, &set->reader.view.kernel,
-						 thread->task + set->plan.threads.voluntary,
-						 &frames[count], &hole);
-		count++;
+		needs_visit[count] = (set->next_swept + set->sweeps) % SWEEPS_PER_RELINK == 0 ||
+				     thread_is_waiting(thread) != thread->is_sent;
+		if (needs_visit[count++])
+			prefetch_task(&prefetch, set, thread->task);
+		else
+			prefetch_add(&prefetch, &set->reader.view,
+				     thread->task + set->plan.threads.voluntary,
+				     2 * sizeof(uint64_t));
 	}
-	guest_pages_copy(&set->pages, frames, count, room, present);
+	prefetch_run(&prefetch, &set->reader.view);
 
 	const uint64_t now = monotonic_ns();
 
 	for (size_t i = 0; i < count && !set->pages.forbidden; i++) {
 		struct guest_thread *thread = find(set, tasks[i]);
 
-		if (!present[i] || has_switched(set, thread, room[i]) ||
-		    thread_is_waiting(thread) != thread->is_sent) {
+		if (needs_visit[i] || has_switched(set, thread)) {
 			visit(set, tasks[i]);
 			continue;
 		}

@@ -8,8 +8,6 @@
 
 #include "thread.h"
 
-#define THREADS_PER_BATCH 64
-
 struct thread_set {
 	struct thread_reader reader;
 	struct guest_pages pages;
@@ -19,6 +17,7 @@ struct thread_set {
 	struct map places; /* from a task to its index in all, plus one */
 	VEC(uint64_t) active, unread;
 	size_t next_active, next_unread, next_swept;
+	uint32_t next_pid; /* in the table of pids, which is read once */
 	uint32_t sweeps;
 	bool is_listed; /* every thread has once been read, so any other is new */
 };
@@ -34,7 +33,7 @@ void thread_set_end(struct thread_set *set);
 /* Each goes on from where it stopped, does at least a little, and says whether it got through. */
 bool thread_set_pass(struct thread_set *set, uint64_t deadline);
 bool thread_set_discover(struct thread_set *set, uint64_t deadline);
-bool thread_set_sweep(struct thread_set *set, uint8_t (*room)[XEN_PAGE_BYTES]);
+bool thread_set_sweep(struct thread_set *set);
 
 /* Sends all the time that is owed. Gives the number of programs' threads that never counted. */
 size_t thread_set_settle(struct thread_set *set);

@@ -102,10 +102,25 @@ static void find_modules(struct module_layout *at, const struct kallsyms *symbol
 	at->has_build_id = btf_offset(btf, "module.build_id", &at->build_id);
 }
 
+static void find_pid_table(struct thread_plan *at, const struct kallsyms *symbols,
+			   const struct btf *btf)
+{
+	uint32_t within;
+
+	if (btf_offset(btf, "pid_namespace.idr.idr_rt.xa_head", &within) &&
+	    btf_offset(btf, "xa_node.shift", &at->node_shift) &&
+	    btf_offset(btf, "xa_node.slots", &at->node_slots) &&
+	    btf_offset(btf, "pid.tasks", &at->pid_task) &&
+	    btf_offset(btf, "task_struct.pid_links", &at->pid_link) &&
+	    kallsyms_find(symbols, "init_pid_ns", &at->pid_table))
+		at->pid_table += within;
+}
+
 /* Without on_cpu, which a kernel for one CPU lacks, a thread that runs could pass for asleep. */
 static void find_threads(struct thread_plan *at, const struct kallsyms *symbols,
 			 const struct btf *btf)
 {
+	find_pid_table(at, symbols, btf);
 	if ((btf_offset(btf, "task_struct.__state", &at->state) ||
 	     btf_offset(btf, "task_struct.state", &at->state)) &&
 	    btf_offset(btf, "task_struct.on_cpu", &at->on_cpu) &&
