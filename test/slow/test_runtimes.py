@@ -13,8 +13,9 @@ from support.programs import SOURCES
 STACKS = ("-e", "cpu-clock:u", "-g")
 FROM_MAIN = "^work;runtime.goexit[^;]*;runtime.main;main.main;"
 STRIPPED = "-ldflags=-s -w"
-# Debian 12's Python is too old for -X perf.
-PYTHON = shutil.which("python3.13") or shutil.which("python3.12")
+# Debian 12's Python is too old for -X perf. A version manager's stub may be in PATH and not run.
+PYTHON = next((path for path in map(shutil.which, ("python3.13", "python3.12"))
+               if path and not subprocess.run([path, "-V"], capture_output=True).returncode), None)
 
 
 @pytest.fixture(scope="module")
