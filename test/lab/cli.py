@@ -16,7 +16,8 @@ _LAB_FAILED = 99  # Clear of xprof's own 125 to 127. Automake's "hard error".
 
 def _boot(args: argparse.Namespace) -> Lab:
     return Lab(family=args.family, time_limit=args.time_limit, shares=args.share, share=args.files,
-               xen_options=args.xen_options, xen=args.xen, dom0=args.dom0)
+               xen_options=args.xen_options, xen=args.xen, dom0=args.dom0,
+               arm64="linux" if args.no_xen else "xen" if args.arm64 else None, cpu=args.cpu)
 
 
 def _show(kind: Kind, data: bytes) -> None:
@@ -26,8 +27,8 @@ def _show(kind: Kind, data: bytes) -> None:
 
 
 def _prepare(args: argparse.Namespace) -> int:
-    prepared = images.prepare()
-    if args.symbols:
+    prepared = images.prepare_arm64() if args.arm64 else images.prepare()
+    if args.symbols and not args.arm64:
         prepared.guest.vmlinux_with_symbols()
         prepared.linux("6.12")
         debian.grub()
@@ -76,6 +77,10 @@ def _parser() -> argparse.ArgumentParser:
     boot = argparse.ArgumentParser(add_help=False)
     boot.add_argument("--family", type=int, choices=FAMILIES, default=16,
                       help="AMD CPU family: 16 has xenoprof (default), 25 has not")
+    boot.add_argument("--arm64", action="store_true", help="emulate arm64 in place of x86-64")
+    boot.add_argument("--no-xen", action="store_true",
+                      help="on arm64, boot dom0's kernel alone; it gets --xen-options")
+    boot.add_argument("--cpu", metavar="MODEL", help="on arm64, QEMU's -cpu")
     boot.add_argument("--xen", metavar="SUITE",
                       help="boot the Xen of that release of Debian, such as bullseye or trixie")
     boot.add_argument("--xen-options", default="", metavar="WORDS", help="more options for Xen")
@@ -107,6 +112,8 @@ def _parser() -> argparse.ArgumentParser:
     commands.choices["prepare"].add_argument(
         "--symbols", action="store_true",
         help="also fetch the guest kernel's symbols (300 MB), Linux 6.12 and GRUB")
+    commands.choices["prepare"].add_argument("--arm64", action="store_true",
+                                             help="for the arm64 lab")
     return parser
 
 

@@ -82,7 +82,7 @@ class Xen:
         return [str(loader), "--library-path", ":".join(folders)]
 
 
-def _release(dependencies: str) -> str:
+def xen_release(dependencies: str) -> str:
     match = re.search(r"libxenmisc([0-9.]+)", dependencies)
     if not match:
         raise LabError("apt does not know libxen-dev; run apt-get update")
@@ -95,7 +95,7 @@ def xen(suite: str | None = None) -> Xen:
         return _xen_of_suite(suite)
     depends = (packages.installed_dependencies("libxen-dev")
                or " ".join(packages.dependencies("libxen-dev")))
-    release = _release(depends)
+    release = xen_release(depends)
 
     def fill(folder: Path) -> None:
         hypervisor = f"xen-hypervisor-{release}-amd64"
@@ -115,7 +115,7 @@ def _unpack_hypervisor(unpacked: Xen) -> None:
 
 def _xen_of_suite(suite: str) -> Xen:
     def fill(folder: Path) -> None:
-        release = _release(" ".join(packages.dependencies("libxen-dev", suite=suite)))
+        release = xen_release(" ".join(packages.dependencies("libxen-dev", suite=suite)))
         tools = [f"xen-utils-{release}", "xenstore-utils", "libxen-dev"]
         direct = [name for name in packages.dependencies(*tools, suite=suite)
                   if name.startswith("lib")]
@@ -140,7 +140,7 @@ class Linux:
 
     @property
     def vmlinux(self) -> Path:
-        """The ELF image inside vmlinuz. It has no symbol table."""
+        """The ELF image inside vmlinuz. It has no symbol table. On arm64, the plain Image."""
         return self.folder / "vmlinux"
 
     @property
@@ -170,6 +170,9 @@ class Linux:
 def linux(name: str) -> Linux:
     """For [SUITE/]FLAVOUR, the kernel that the metapackage linux-image-FLAVOUR stands for."""
     suite, _, flavour = name.rpartition("/")
+    is_arm64 = packages.ARM64 in flavour
+    if is_arm64:
+        suite = f"{suite}-{packages.ARM64}".lstrip("-")
 
     def fill(folder: Path) -> None:
         # In newer releases, the image and the modules are in packages of their own.
@@ -179,7 +182,8 @@ def linux(name: str) -> Linux:
             raise LabError(f"apt does not know linux-image-{flavour}; run apt-get update")
         packages.unpack(parts, folder, suite)
         kernel = Linux(folder)
-        kernel.vmlinux.write_bytes(bzimage.unpack(kernel.vmlinuz))
+        kernel.vmlinux.write_bytes(kernel.vmlinuz.read_bytes() if is_arm64
+                                   else bzimage.unpack(kernel.vmlinuz))
         tool(busybox(), "depmod", "-b", kernel.modules.parents[2], kernel.release)
 
     return Linux(cache.entry(f"linux-{name.replace('/', '-')}", fill), suite)

@@ -20,13 +20,15 @@ class Boot(NamedTuple):
     xen: str
     dom0: str
     store: str
+    arm64: str
 
 
 _MARKS = {"lab_family": (FAMILIES[0], "(n): the CPU family of the lab, 16 or 25"),
           "xen_options": ("", "(words): more boot options for the lab's Xen"),
           "lab_xen": ("", "(suite): the release of Debian whose Xen the lab boots"),
           "lab_dom0": ("", "(kernel): dom0's kernel, as [SUITE/]FLAVOUR"),
-          "lab_store": ("xenstored", "(program): xenstored or oxenstored")}
+          "lab_store": ("xenstored", "(program): xenstored or oxenstored"),
+          "lab_arm64": ("", "(system): the lab is arm64, with xen or with linux alone")}
 
 
 class SharedLab:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import custom_linux, debian, programs
+from . import arm64, custom_linux, debian, programs
 from .errors import LabError
 
 # Short names for Debian's flavours. The cloud kernel boots sooner and has a third of the debug
@@ -18,6 +18,12 @@ class Images:
     guest: debian.Linux
     busybox: Path
     programs: Path
+    is_arm64: bool = False
+
+    @property
+    def usr(self) -> Path:
+        """What dom0 has as /usr."""
+        return self.xen.folder / "usr" if self.is_arm64 else Path("/usr")
 
     def linux(self, kernel: str) -> debian.Linux:
         """6.1, 6.12, [SUITE/]FLAVOUR for linux-image-FLAVOUR, or one of custom_linux.SMALL.
@@ -28,12 +34,14 @@ class Images:
             return custom_linux.without_btf(self.linux(kernel.removesuffix("+no-btf")))
         if kernel in custom_linux.SMALL:
             return custom_linux.small(kernel)
-        return debian.linux(_GUEST_FLAVOURS.get(kernel, kernel))
+        flavour = _GUEST_FLAVOURS.get(kernel, kernel)
+        return debian.linux(flavour.replace("amd64", "arm64") if self.is_arm64 else flavour)
 
     def tiny(self, variant: str = "pv") -> Path:
         """One build of the small guest kernel."""
-        if variant not in programs.VARIANTS:
-            raise LabError(f"no variant {variant}; choose from {', '.join(programs.VARIANTS)}")
+        known = programs.ARM64_VARIANTS if self.is_arm64 else programs.VARIANTS
+        if variant not in known:
+            raise LabError(f"no variant {variant}; choose from {', '.join(known)}")
         return self.programs / f"tiny-{variant}"
 
 
@@ -42,3 +50,10 @@ def prepare(xen: str | None = None, dom0: str | None = None) -> Images:
     return Images(xen=debian.xen(xen), dom0=debian.linux(dom0 or "amd64"),
                   guest=debian.linux("cloud-amd64"), busybox=debian.busybox(),
                   programs=programs.build(debian.xen()))
+
+
+def prepare_arm64(dom0: str | None = None) -> Images:
+    xen = arm64.xen()
+    return Images(xen=xen, dom0=debian.linux(dom0 or "arm64"), guest=debian.linux("cloud-arm64"),
+                  busybox=xen.folder / "usr/bin/busybox", programs=programs.build_arm64(xen),
+                  is_arm64=True)

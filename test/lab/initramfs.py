@@ -10,12 +10,12 @@ from .images import Images
 from .programs import SOURCES
 from .qemu import Export
 
-_BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "xen-evtchn", "xen-gntdev",
-                 "xen-privcmd", "xenfs"]
+_BOOT_MODULES = ["virtio_console", "9pnet_virtio", "9p"]
+_XEN_MODULES = ["xen-evtchn", "xen-gntdev", "xen-privcmd", "xenfs"]
 
 
-def _load_order(modules: Path) -> list[str]:
-    """The files of the boot modules, each after those it depends on."""
+def _load_order(modules: Path, names: list[str]) -> list[str]:
+    """The files of those modules, each after those it depends on."""
     lines = (modules / "modules.dep").read_text().splitlines()
     needs = {file: rest.split() for file, _, rest in (line.partition(":") for line in lines)}
     order: list[str] = []
@@ -27,7 +27,7 @@ def _load_order(modules: Path) -> list[str]:
             order.append(file)
 
     for file in needs:
-        if Path(file).name.partition(".")[0] in _BOOT_MODULES:
+        if Path(file).name.partition(".")[0] in names:
             visit(file)
     return order
 
@@ -48,7 +48,9 @@ def _add_xen_tools(root: Archive, xen: Xen) -> None:
 
 def _add_host_layout(root: Archive, images: Images) -> None:
     """Make the host's /usr usable, and add what a host without Xen lacks."""
-    for name in ("bin", "sbin", "lib64", "lib/x86_64-linux-gnu", "lib/terminfo"):
+    libraries = (["lib/aarch64-linux-gnu", "lib/ld-linux-aarch64.so.1"] if images.is_arm64
+                 else ["lib64", "lib/x86_64-linux-gnu"])
+    for name in ("bin", "sbin", *libraries, "lib/terminfo"):
         root.link(name, f"/usr/{name}")
     for link in Path("/etc/alternatives").glob("*"):
         if link.is_symlink() and os.readlink(link).startswith(("/usr/bin/", "/bin/")):
@@ -59,7 +61,7 @@ def _add_host_layout(root: Archive, images: Images) -> None:
         root.link(f"lab/bin/{applet}", "/lab/bin/busybox")
 
 
-def dom0(images: Images, exports: list[Export], store: str) -> bytes:
+def dom0(images: Images, exports: list[Export], store: str, has_xen: bool) -> bytes:
     root = Archive()
     for name in ("dev", "proc", "sys", "run", "tmp", "root", "var/lib/xen", "var/lib/xenstored",
                  "var/log/xen"):
@@ -79,13 +81,16 @@ def dom0(images: Images, exports: list[Export], store: str) -> bytes:
     root.copy("lab/bin/busybox", images.busybox)
     for script in SOURCES.glob("dom0/lab-*"):
         root.copy(f"lab/bin/{script.name}", script)
-    for index, file in enumerate(_load_order(images.dom0.modules)):
+    modules = ["virtio_mmio" if images.is_arm64 else "virtio_pci", *_BOOT_MODULES,
+               *_XEN_MODULES * has_xen]
+    for index, file in enumerate(_load_order(images.dom0.modules, modules)):
         root.copy(f"lab/modules/{index:02}-{Path(file).name}", images.dom0.modules / file)
 
     root.text("lab/mounts", "".join(f"{export.tag} {export.mount_options} {export.target}\n"
                                     for export in exports))
     paths = {"LAB_XEN_RELEASE": images.xen.release, "LAB_HVMLOADER": images.xen.hvmloader,
-             "LAB_STORE": store,
+             "LAB_STORE": store if has_xen else "",
+             "LAB_GUEST_TYPE": "pvh" if images.is_arm64 else "pv",
              "LIBXL_SAVE_HELPER": "/lab/bin/libxl-save-helper",
              "LAB_XEN_SYMS": images.xen.syms, "LAB_PROGRAMS": images.programs,
              "LAB_DOM0_VMLINUX": images.dom0.vmlinux, "LAB_DOM0_VMLINUZ": images.dom0.vmlinuz,

@@ -10,7 +10,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from . import debian
+from . import arm64, debian
 from .cpio import Archive
 from .errors import LabError
 from .host import tool
@@ -21,13 +21,21 @@ _FILES_AT = 1 << 20
 _SPARE_DISK_KIB = 8 << 10
 
 
-def _add_libraries(root: Path) -> None:
+def _libraries_of(program: Path, images: Images) -> dict[str, Path]:
+    """By its path in the guest, where each is on the host."""
+    if images.is_arm64:
+        return {name: images.usr / name.lstrip("/")
+                for name in arm64.libraries_of(program, images.usr)}
+    listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    return {name: Path(name) for name in re.findall(r"(/\S+) \(0x", listing)}
+
+
+def _add_libraries(root: Path, images: Images) -> None:
     for program in (root / "bin").iterdir():
-        listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
-        for library in re.findall(r"(/\S+) \(0x", listing):
+        for library, source in _libraries_of(program, images).items():
             copy = root / library.lstrip("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(library, copy)
+            shutil.copy(source, copy)
 
 
 def _gather_module(linux: debian.Linux, name: str, found: dict[str, bytes]) -> None:
@@ -71,8 +79,8 @@ def pack_root(folder: Path, images: Images, kernel: str, modules: list[str], on_
     """
     root = folder / "root"
     if (root / "show-kallsyms").exists():
-        shutil.copy(debian.zstd(), root / "bin")
-    _add_libraries(root)
+        shutil.copy(images.usr / "bin/zstd" if images.is_arm64 else debian.zstd(), root / "bin")
+    _add_libraries(root, images)
     shutil.copy(images.busybox, root / "bin/busybox")
     shutil.copy(SOURCES / "guests/linux-init", root / "init")
     _add_modules(root, images.linux(kernel), modules)

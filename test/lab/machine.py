@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from . import asks, cache, domains, images, initramfs, lock
+from . import asks, boards, cache, domains, images, initramfs, lock
 from .channel import Channel, Job, Result
 from .domains import Guest
 from .errors import LabError
@@ -34,15 +34,23 @@ class Lab:
     sees as /share; by default it is temporary. Unless `shares_change`, dom0 caches them.
     `xen_options` go after the lab's own on Xen's command line. `xen` is the suite of Debian whose
     Xen to boot, and `dom0` names dom0's kernel as [SUITE/]FLAVOUR. `store` may be oxenstored.
+    `arm64` is "xen" for that architecture, or "linux" for its dom0 kernel alone, which then gets
+    `xen_options`. `cpu` is then QEMU's -cpu.
     """
 
     def __init__(self, *, family: int = 16, time_limit: float = 900,
                  shares: Iterable[str | Path] = (), share: str | Path | None = None,
                  shares_change: bool = True, xen_options: str = "",
-                 xen: str | None = None, dom0: str | None = None, store: str = "xenstored") -> None:
+                 xen: str | None = None, dom0: str | None = None, store: str = "xenstored",
+                 arm64: str | None = None, cpu: str | None = None) -> None:
         if family not in FAMILIES:
             raise LabError(f"the CPU family must be one of {FAMILIES}")
+        if arm64 and xen:
+            raise LabError("on arm64 the lab has only the Xen of the host's Debian")
         self.family = family
+        self._has_xen = arm64 != "linux"
+        self._board = (boards.arm64(cpu or boards.ARM64_CPU, self._has_xen, xen_options) if arm64
+                       else boards.x86(family, xen_options))
         self._store = store
         self.xen_options = xen_options
         self._time_limit = time_limit
@@ -54,10 +62,10 @@ class Lab:
         self._chosen_share = _folder(share) if share else None
         self._may_be_repinned = False
         self._serials = itertools.count(1)
-        self.images = images.prepare(xen, dom0)
+        self.images = images.prepare_arm64(dom0) if arm64 else images.prepare(xen, dom0)
 
     def _exports(self) -> list[Export]:
-        exports = [Export("usr", Path("/usr"), Path("/usr"), changes=False),
+        exports = [Export("usr", self.images.usr, Path("/usr"), changes=False),
                    Export("cache", cache.root(), cache.root(), changes=False),
                    Export("share", self.share, Path("/share"), writable=True)]
         exports += [Export(f"extra{n}", path, path, changes=self._shares_change)
@@ -71,9 +79,9 @@ class Lab:
             self.share = self._chosen_share or folder / "share"
             self.share.mkdir(exist_ok=True)
             exports = self._exports()
-            self._qemu = Qemu(self.images, initramfs.dom0(self.images, exports, self._store),
-                              exports, folder=folder, family=self.family,
-                              xen_options=self.xen_options, time_limit=self._time_limit, lock=held)
+            root = initramfs.dom0(self.images, exports, self._store, self._has_xen)
+            self._qemu = Qemu(self.images, root, exports, folder=folder, board=self._board,
+                              time_limit=self._time_limit, lock=held)
             stack.callback(self._qemu.stop)
             self._channel = Channel(self._qemu)
             self._channel.wait_for_boot(_BOOT_TIMEOUT)
@@ -166,6 +174,8 @@ class Lab:
         self._nmis.stop()
         for job in self._channel.jobs():
             job.send_signal(signal.SIGKILL)
+        if not self._has_xen:
+            return
         script = f"lab-guest destroy --all {spare.domid if spare else ''}"
         self.check(script + " && xl vcpu-pin 0 all 1" * self._may_be_repinned)
         self._may_be_repinned = False

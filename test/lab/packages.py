@@ -1,7 +1,7 @@
 """Finding, downloading and unpacking Debian packages. Nothing is ever installed.
 
 A `suite`, such as bullseye or sid, is another release of Debian than the host's. ARM64 is the
-host's release for that architecture.
+host's release for that architecture, and sid-arm64 and the like are others.
 """
 
 import functools
@@ -36,8 +36,9 @@ def _apt_options(suite: str | None) -> list[str]:
     if not suite:
         return []
     folder = cache.root() / f"apt-{suite}"
-    architecture, release = ((ARM64, _of_hosts_debian("CODENAME")) if suite == ARM64
-                             else ("amd64", suite))
+    architecture, release = ("amd64", suite)
+    if suite.endswith(ARM64):
+        architecture, release = ARM64, suite.rpartition("-")[0] or _of_hosts_debian("CODENAME")
     settings = {"APT::Architecture": architecture, "APT::Architectures": architecture,
                 "Dir::Etc::SourceList": folder / "sources.list", "Dir::Etc::SourceParts": "-",
                 "Dir::State::Lists": folder / "lists", "Dir::State::status": "/dev/null",
@@ -53,11 +54,13 @@ def _apt_options(suite: str | None) -> list[str]:
     return options
 
 
-def dependencies(*packages: str, suite: str | None = None, recurse: bool = False) -> list[str]:
-    """The real packages that these depend on."""
+def dependencies(*packages: str, suite: str | None = None, recurse: bool = False,
+                 pre: bool = False) -> list[str]:
+    """The real packages that these depend on; with `pre`, also by Pre-Depends."""
     listing = tool("apt-cache", *_apt_options(suite), "depends", "--important",
                    *["--recurse"] * recurse, *packages)
-    return sorted(set(re.findall(r"^\s+Depends: ([a-z0-9][^\s:]*)", listing, re.MULTILINE)))
+    field = "(?:Pre)?Depends" if pre else "Depends"
+    return sorted(set(re.findall(rf"^\s+{field}: ([a-z0-9][^\s:]*)", listing, re.MULTILINE)))
 
 
 def installed_dependencies(package: str) -> str:

@@ -10,21 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from .boards import Board
 from .errors import LabError, LabTimeout
 from .images import Images
-
-_QEMU = "qemu-system-x86_64"
-# By default Xen hands an NMI that nobody claims to dom0, which logs it at length.
-_XEN_OPTIONS = ("console=com1 nmi=ignore dom0_mem=1024M,max:1024M dom0_max_vcpus=1 "
-                "spec-ctrl=no xpti=no pv-l1tf=no smap=0 bootscrub=off no-real-mode watchdog=0 "
-                "clocksource=tsc tsc=stable:socket")
-# QEMU's TSC is invariant but does not say so. Without that, Xen's CPUs disagree on the time.
-_CPU = "max,vendor=AuthenticAMD,la57=off,rdtscp=off,invtsc=on,x-force-features=on"
-_DOM0_OPTIONS = ("console=hvc0 quiet mitigations=off panic=-1 nowatchdog cryptomgr.notests "
-                 "init_on_alloc=0 audit=0 tsc=reliable")
-# A PVH dom0 gives devices its own addresses, not the machine's, so their DMA needs translating.
-_IOMMU = "intel-iommu,intremap=on"
-_BEHIND_IOMMU = ",disable-legacy=on,iommu_platform=on"
 
 
 @dataclass(frozen=True)
@@ -50,9 +38,9 @@ class Qemu:
     """Runs from construction until stop(), the time limit or the death of this process."""
 
     def __init__(self, images: Images, initramfs: bytes, exports: list[Export], *, folder: Path,
-                 family: int, xen_options: str, time_limit: float, lock: int) -> None:
-        if not shutil.which(_QEMU):
-            raise LabError(f"{_QEMU} is not installed; run scripts/deps")
+                 board: Board, time_limit: float, lock: int) -> None:
+        if not shutil.which(board.command[0]):
+            raise LabError(f"{board.command[0]} is not installed; run scripts/deps")
         self._folder = folder
         self._time_limit = time_limit
         self._expired = False
@@ -62,19 +50,12 @@ class Qemu:
         (folder / "xen").symlink_to(images.xen.image)
         (folder / "vmlinux").symlink_to(images.dom0.vmlinux)
         (folder / "initramfs").write_bytes(initramfs)
-        is_pvh = "dom0=pvh" in xen_options.split()
-        virtio = _BEHIND_IOMMU * is_pvh
-        dom0_options = _DOM0_OPTIONS + " noxsave" * is_pvh
         command = [
-            "setpriv", "--pdeathsig", "KILL", _QEMU, "-accel", "tcg,thread=multi", "-M", "q35",
-            "-cpu", f"{_CPU},family={family}",
+            "setpriv", "--pdeathsig", "KILL", *board.command, "-accel", "tcg,thread=multi",
             "-smp", "3", "-m", "2560", "-nodefaults", "-display", "none", "-nic", "none",
-            "-name", "lab,debug-threads=on", *["-device", _IOMMU] * is_pvh,
-            "-no-reboot", "-serial", "stdio", "-kernel", "xen",
-            "-append", f"{_XEN_OPTIONS} {xen_options}",
-            "-initrd", f"vmlinux {dom0_options.replace(',', ',,')},initramfs",
+            "-name", "lab,debug-threads=on", "-no-reboot", "-serial", "stdio",
             "-mon", "chardev=monitor,mode=control",
-            "-device", f"virtio-serial-pci,max_ports=3{virtio}",
+            "-device", f"virtio-serial-{board.virtio},max_ports=3",
             "-device", "virtserialport,chardev=agent,nr=1",
             "-device", "virtserialport,chardev=requests,nr=2",
         ]
@@ -83,7 +64,7 @@ class Qemu:
                         "security_model=none,multidevs=remap,"
                         f"readonly={'off' if export.writable else 'on'}",
                         "-device",
-                        f"virtio-9p-pci,fsdev={export.tag},mount_tag={export.tag}{virtio}"]
+                        f"virtio-9p-{board.virtio},fsdev={export.tag},mount_tag={export.tag}"]
 
         pairs = {name: socket.socketpair() for name in ("monitor", "agent", "requests")}
         self.sockets = {name: ours for name, (ours, _) in pairs.items()}

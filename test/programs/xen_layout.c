@@ -30,6 +30,8 @@
 #define INFO(field) AT(xen_domctl_getdomaininfo, field)
 #define PV(field) AT(vcpu_guest_context, field)
 #define HVM(field) AT(hvm_hw_cpu, field)
+#define FROM_END(field) \
+	N(sizeof(struct vcpu_guest_context) - offsetof(struct vcpu_guest_context, field))
 #define BOTH(name) PV(user_regs.name) HVM(name)
 
 /* clang-format off */
@@ -68,18 +70,26 @@ int main(void)
 	INFO(max_vcpu_id) INFO(handle) INFO(cpupool) N(XEN_INVALID_MAX_VCPU_ID) N(XEN_DOMINF_dying)
 	N(XEN_DOMINF_hvm_guest) N(XEN_DOMINF_shutdown) N(XEN_DOMINF_paused) N(XEN_DOMINF_blocked)
 	N(XEN_DOMINF_running) N(XEN_DOMINF_shutdownshift) N(XEN_DOMINF_shutdownmask)
-	N(sizeof(struct xen_domctl_getdomaininfo) -
-	  offsetof(struct xen_domctl_getdomaininfo, arch_config.emulation_flags))
-	N(XEN_X86_EMU_LAPIC)
 	N(SHUTDOWN_poweroff) N(SHUTDOWN_reboot) N(SHUTDOWN_suspend) N(SHUTDOWN_crash)
 	N(SHUTDOWN_watchdog) N(SHUTDOWN_soft_reset)
 
+#ifdef __aarch64__
+	PV(user_regs.x0) PV(user_regs.x30) PV(user_regs.pc64)
+	N(offsetof(struct vcpu_guest_context, user_regs.cpsr))
+	FROM_END(user_regs.sp_el0) FROM_END(user_regs.sp_el1) FROM_END(sctlr) FROM_END(ttbcr)
+	FROM_END(ttbr0) FROM_END(ttbr1)
+	N(sizeof(struct vcpu_guest_context) + (XEN_DOMCTL_INTERFACE_VERSION < 0x14 ? 8 : 0))
+#else
+	N(sizeof(struct xen_domctl_getdomaininfo) -
+	  offsetof(struct xen_domctl_getdomaininfo, arch_config.emulation_flags))
+	N(XEN_X86_EMU_LAPIC) N(HVM_PARAM_VIRIDIAN)
 	SIZE(vcpu_guest_context) PV(flags) N(VGCF_in_kernel) PV(user_regs.cs) PV(ctrlreg)
 	PV(syscall_callback_eip) PV(gs_base_kernel)
 	N(HVM_SAVE_CODE(CPU)) SIZE(hvm_hw_cpu) HVM(cr0) HVM(cr3) HVM(cr4) HVM(cs_base) HVM(gs_base)
 	HVM(shadow_gs) HVM(cs_arbytes) HVM(ss_arbytes) HVM(msr_efer) HVM(msr_lstar) HVM(tr_base)
 	BOTH(rax) BOTH(rbx) BOTH(rcx) BOTH(rdx) BOTH(rsi) BOTH(rdi) BOTH(rbp) BOTH(rsp) BOTH(r8)
 	BOTH(r9) BOTH(r10) BOTH(r11) BOTH(r12) BOTH(r13) BOTH(r14) BOTH(r15) BOTH(rip) BOTH(rflags)
+#endif
 
 	N(XEN_SYSCTL_tbuf_op) S(u.tbuf_op.cmd) S(u.tbuf_op.cpu_mask) S(u.tbuf_op.evt_mask)
 	S(u.tbuf_op.buffer_mfn) S(u.tbuf_op.size) N(XEN_SYSCTL_TBUFOP_get_info)
@@ -95,7 +105,7 @@ int main(void)
 
 	N(XENMEM_get_pod_target) SIZE(xen_pod_target) AT(xen_pod_target, pod_cache_pages)
 	AT(xen_pod_target, pod_entries) AT(xen_pod_target, domid)
-	N(HVMOP_get_param) N(HVM_PARAM_VIRIDIAN) SIZE(xen_hvm_param) AT(xen_hvm_param, index)
+	N(HVMOP_get_param) SIZE(xen_hvm_param) AT(xen_hvm_param, index)
 	AT(xen_hvm_param, value)
 	N(XENPF_INTERFACE_VERSION) N(XENPF_get_cpuinfo) SIZE(xen_platform_op)
 	AT(xen_platform_op, u.pcpu_info.max_present) AT(xen_platform_op, u.pcpu_info.flags)

@@ -1,4 +1,4 @@
-/* What the small guest's profiles and its two platforms, PV and PVH, need of each other. */
+/* What the small guest's profiles and its platforms, PV, PVH and arm64, need of each other. */
 #ifndef LAB_GUEST_H
 #define LAB_GUEST_H
 
@@ -23,6 +23,8 @@ void console_init(void *page, uint32_t event_port);
 
 /* Does not wait for room, so all of a guest's output must fit the ring. */
 void console_write(const char *text);
+
+bool equal(const char *a, const char *b);
 
 _Noreturn void guest_main(const char *profile);
 _Noreturn void second_vcpu_main(void);

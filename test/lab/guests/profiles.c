@@ -72,6 +72,7 @@ PROFILED void run_round(bool with_hypercalls)
 		make_hypercalls(tenth / TURNS_PER_HYPERCALL);
 }
 
+#ifdef __x86_64__
 /*
  * Baits a stack walker into reading a page that Xen would have to populate.
  * It never returns, so that no sample can fall in its caller.
@@ -120,6 +121,7 @@ static void make_exits(void)
 	read_mmio();
 	spin_other(TENTH);
 }
+#endif
 
 static void block(void)
 {
@@ -129,7 +131,7 @@ static void block(void)
 	hypercall(__HYPERVISOR_sched_op, SCHEDOP_poll, (uintptr_t)&nothing, 0);
 }
 
-static bool equal(const char *a, const char *b)
+bool equal(const char *a, const char *b)
 {
 	while (*a && *a == *b) {
 		a++;
@@ -165,11 +167,17 @@ PROFILED void guest_main(const char *profile)
 		for (;;)
 			spin_other(~0UL);
 	}
+#ifdef __x86_64__
 	if (equal(profile, "exits")) {
 		announce();
 		for (;;)
 			make_exits();
 	}
+	if (equal(profile, "untouched")) {
+		announce();
+		spin_untouched();
+	}
+#endif
 	if (equal(profile, "grants")) {
 		announce();
 		ask_grant_table_size();
@@ -178,10 +186,6 @@ PROFILED void guest_main(const char *profile)
 		announce();
 		for (;;)
 			block();
-	}
-	if (equal(profile, "untouched")) {
-		announce();
-		spin_untouched();
 	}
 	if (equal(profile, "smp") && start_second_vcpu()) {
 		for (;;)
