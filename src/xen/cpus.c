@@ -46,5 +46,12 @@ uint32_t xen_count_cpus(void)
 	AUTO_ERROR struct error *error = physical_cpus_read(call, &cpus);
 
 	xencall_close(call);
-	return error ? 0 : cpus.online;
+	if (!error)
+		return cpus.online;
+
+	/* Xen on Arm lacks that call, which is the same in releases that xprof does not know. */
+	CLEANUP(xen_handles_deinit) struct xen_handles handles;
+
+	error_destroy(xen_handles_init(&handles));
+	return handles.cpus_online;
 }

@@ -2,6 +2,9 @@
  * Xen's counts of how dom0's vCPUs spent their time, by which the resolver weighs dom0's samples.
  * A domain may ask for its own without a lock, whatever the release of Xen.
  */
+#include <elf.h>
+
+#include <xprof/arch/arch.h>
 #include <xprof/stream/domain_message.h>
 #include <xprof/xen/xen.h>
 
@@ -87,7 +90,9 @@ static struct error *start(struct source *source)
 {
 	struct dom0_clock *clock = clock_of(source);
 
-	if (!clock->answer)
+	if (host_arch->elf_machine == EM_AARCH64)
+		feed_note(clock->feed, NOTE(NOTE_DOM0_TIMER_ON_ARM));
+	else if (!clock->answer)
 		feed_note(clock->feed, NOTE(NOTE_DOM0_OWN_TIMER));
 	while (ask(clock, clock->sent.len))
 		TRY_ALLOC(vec_push(&clock->sent, *clock->answer));

@@ -58,23 +58,6 @@ struct uuid_text domain_uuid(struct xen *xen, const struct domain_info *info)
 	return present;
 }
 
-/* If Xen does not say, the guest is spared. */
-static bool has_viridian_time(const struct xen_handles *handles, uint32_t domid)
-{
-	struct xen_hvm_param features = { .domid = (domid_t)domid, .index = HVM_PARAM_VIRIDIAN };
-
-	return !xen_command(handles, __HYPERVISOR_hvm_op, HVMOP_get_param, &features,
-			    sizeof(features)) ||
-	       features.value;
-}
-
-static bool is_32_bit(const struct xen_handles *handles, uint32_t domid)
-{
-	struct xen_domctl call = { .cmd = XEN_DOMCTL_get_address_size, .domain = (domid_t)domid };
-
-	return xen_domctl(handles, &call) && call.u.address_size.size == 32;
-}
-
 static void describe(struct xen *xen, const struct domain_info *info, struct guest *guest)
 {
 	const struct uuid_text uuid = uuid_format(info->handle);
@@ -84,10 +67,7 @@ static void describe(struct xen *xen, const struct domain_info *info, struct gue
 	memcpy(guest->key.uuid, info->handle, sizeof(info->handle));
 	guest->uuid = domain_uuid(xen, info);
 	guest->vcpus = info->max_vcpu_id + 1; /* with those that may be plugged in later */
-	guest->is_hvm = info->flags & XEN_DOMINF_hvm_guest;
-	guest->is_pvh = guest->is_hvm && info->emulation_flags == XEN_X86_EMU_LAPIC;
-	guest->is_32_bit_pv = !guest->is_hvm && is_32_bit(&xen->handles, info->domain);
-	guest->has_viridian_time = guest->is_hvm && has_viridian_time(&xen->handles, info->domain);
+	guest_find_kind(&xen->handles, info, guest);
 
 	snprintf(key, sizeof(key), "/vm/%s/image/kernel", uuid.text);
 	store_read(&xen->watch.store, key, guest->image, sizeof(guest->image));

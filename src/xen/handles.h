@@ -24,6 +24,7 @@ struct xen_handles {
 	struct xen_release release; /* of the Xen that runs */
 	bool has_multicall;	    /* older releases have none for a PVH dom0 */
 	uint32_t cpu_ids;	    /* every physical CPU's id is below this */
+	uint32_t cpus_online;
 	uint32_t cpu_khz;
 };
 

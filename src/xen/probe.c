@@ -9,6 +9,11 @@
 #include "control.h"
 
 #define UNWRITTEN 0xa5
+#ifdef __aarch64__
+#define MORE_DOMAIN_INFO_BYTES 8
+#else
+#define MORE_DOMAIN_INFO_BYTES 0
+#endif
 #define ADVICE "guests cannot be profiled with this xprof, but dom0 can"
 
 static bool ask_domctl(struct xen_handles *handles)
@@ -23,6 +28,7 @@ static bool ask_sysctl(struct xen_handles *handles)
 	if (!xen_sysctl(handles, &call))
 		return false;
 	handles->cpu_ids = call.u.physinfo.max_cpu_id + 1;
+	handles->cpus_online = call.u.physinfo.nr_cpus;
 	handles->cpu_khz = call.u.physinfo.cpu_khz;
 	return true;
 }
@@ -94,7 +100,7 @@ struct error *xen_probe(struct xen_handles *handles)
 	const struct xen_release *known =
 		xen_release_find(found->version, found->domctl, found->sysctl);
 
-	if (!known || known->domain_info_bytes != found->domain_info_bytes)
+	if (!known || known->domain_info_bytes + MORE_DOMAIN_INFO_BYTES != found->domain_info_bytes)
 		return unknown_interface(found->version);
 	handles->has_multicall = xencall2(handles->call, __HYPERVISOR_multicall, 0, 0) == 0;
 	return NULL;

@@ -9,7 +9,7 @@
 struct xen_release {
 	uint32_t version;
 	uint32_t domctl, sysctl;    /* Xen answers only callers that give its interface's version */
-	uint32_t domain_info_bytes; /* the stride of its list of domains */
+	uint32_t domain_info_bytes; /* the stride of its list of domains, on x86 */
 };
 
 /* From the oldest to the newest. */

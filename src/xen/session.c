@@ -1,6 +1,10 @@
 /* Opens Xen for a recording, and chooses its sources. */
 #include "session.h"
 
+#include <elf.h>
+
+#include <xprof/arch/arch.h>
+
 #include "xenoprof/counters.h"
 #include "xenoprof/offer.h"
 
@@ -64,6 +68,8 @@ void xen_destroy(struct xen *xen)
 /* Why xenoprof would serve this run badly even where it works; or NULL. */
 static const char *why_xenoprof_is_unsuitable(const struct xen *xen)
 {
+	if (host_arch->elf_machine == EM_AARCH64)
+		return "Xen has no xenoprof on Arm";
 	if (xen->options->stacks)
 		return "xenoprof gives no stacks";
 	if (xen->options->rotates)
@@ -165,6 +171,8 @@ static struct error *add_trace(struct xen *xen, source_vec *sources)
 	}
 	if (error)
 		return error_advise(TAKE(error), "leave out --xen-trace");
+	if (host_arch->elf_machine == EM_AARCH64)
+		feed_note(xen->feed, NOTE(NOTE_TRACE_ON_ARM));
 	xen->times_are_traced = true;
 	return source_vec_adopt(sources, source);
 }

@@ -60,7 +60,7 @@ int main(void)
 	N(XEN_SCHEDULER_CREDIT2) N(XEN_SCHEDULER_ARINC653) N(XEN_SCHEDULER_RTDS)
 	N(XEN_SCHEDULER_NULL)
 
-	N(XEN_SYSCTL_physinfo) S(u.physinfo.max_cpu_id) S(u.physinfo.cpu_khz)
+	N(XEN_SYSCTL_physinfo) S(u.physinfo.max_cpu_id) S(u.physinfo.cpu_khz) S(u.physinfo.nr_cpus)
 	N(XEN_SYSCTL_cpupool_op) N(XEN_SYSCTL_CPUPOOL_OP_INFO) S(u.cpupool_op.op)
 	S(u.cpupool_op.cpupool_id) S(u.cpupool_op.sched_id) S(u.cpupool_op.cpumap)
 	N(XEN_SYSCTL_getdomaininfolist) S(u.getdomaininfolist.first_domain)

@@ -21,14 +21,14 @@ void object_copier_deinit(struct object_copier *copier)
 
 /* Linux numbers address spaces in the order of their creation. */
 static bool is_due(struct object_copier *copier, const struct guest_snapshot *snapshot,
-		   uint64_t time)
+		   uint64_t time, bool at_each_sample)
 {
 	struct watched_space *space = &copier->spaces[snapshot->mm_id % WATCHED_SPACES];
 
 	if (snapshot->mm_id > space->id)
 		*space =
 			(struct watched_space){ .id = snapshot->mm_id, .old_at = time + YOUNG_FOR };
-	else if (snapshot->mm_id < space->id || snapshot->mm_flushes == space->flushes ||
+	else if (snapshot->mm_id < space->id || (snapshot->mm_flushes == space->flushes && !at_each_sample) ||
 		 time >= space->old_at)
 		return false;
 	space->flushes = snapshot->mm_flushes;
@@ -111,7 +111,7 @@ const struct guest_objects_message *object_copier_copy(struct object_copier *cop
 
 	if (!plan->sizes[0] || !snapshot || !snapshot->mm_id ||
 	    (sample->mode != MODE_USER && !snapshot->wants_stack) ||
-	    !is_due(copier, snapshot, sample->header.time) ||
+	    !is_due(copier, snapshot, sample->header.time, plan->at_each_sample) ||
 	    !read(context, snapshot->mm + plan->mapping_count, &mappings, sizeof(mappings)) ||
 	    mappings > MAX_COPIED_MAPPINGS)
 		return NULL;

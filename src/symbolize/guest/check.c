@@ -143,6 +143,8 @@ static bool may_have_slid(const struct kernel_file *file, enum placement placeme
 {
 	if (placement == PLACED_AFTER_STEXT)
 		return slide == -file->stext;
+	if (arch_by_linux_address(file->stext)->elf_machine == EM_AARCH64)
+		return slide % XEN_PAGE_BYTES == 0;
 	/* A copy of kallsyms has the slide of its own boot, which may have been greater. */
 	return slide % KASLR_STEP == 0 &&
 	       (placement == PLACED_FROM_ORIGIN || slide < LINUX_SLIDE_LIMIT ||
@@ -164,7 +166,7 @@ static struct error *place_linux(const struct kernel_file *file, const evidence_
 				 enum placement placement, const char *who, struct verdict *verdict)
 {
 	static const char *const entries[] = { "entry_SYSCALL_64", "xen_entry_SYSCALL_64",
-					       "xen_syscall_target", "system_call" };
+					       "xen_syscall_target", "system_call", "vectors" };
 	const struct evidence_def *seen = first_of(evidence, EVIDENCE_SYSCALL_ENTRY);
 
 	if (!seen)

@@ -46,6 +46,7 @@ struct guest_symbols {
 	uint64_t slide;				    /* of the file */
 	const char *why_not_linux;
 	struct chain_finder chains;
+	struct map caller_places; /* on arm64, by address */
 	struct guest_plan plan; /* as last posted */
 	struct witness witness;
 	bool may_keep_frame_pointers;

@@ -2,6 +2,8 @@
  */
 #include "other_kernel.h"
 
+#include "leaves_aarch64.h"
+
 #define UNIKERNEL_STACK_BYTES (32U << 10)
 #define MAX_KERNEL_FRAMES 256
 
@@ -108,6 +110,20 @@ struct kernel_space {
 	struct frames *frames;
 };
 
+static struct frame_rule rule_without_table(struct guest_symbols *guest,
+					    const struct unwinder *unwinder)
+{
+	const enum caller_place place =
+		unwinder->is_exact && arch_has_link_register(unwinder->arch)
+			? guest_caller_place(&guest->memory, &guest->caller_places, unwinder->ip)
+			: CALLER_IN_RECORD;
+
+	if (place == CALLER_IN_RECORD)
+		return chain_rule(unwinder);
+	return (struct frame_rule){ .method = place == CALLER_IN_LINK ? METHOD_LINK : METHOD_NONE,
+				    .why_cut = CUT_FRAME_POINTER };
+}
+
 static struct frame_rule visit_kernel(void *context, const struct unwinder *unwinder, size_t depth)
 {
 	const struct kernel_space *space = context;
@@ -125,7 +141,7 @@ static struct frame_rule visit_kernel(void *context, const struct unwinder *unwi
 	frames_add(space->frames, location, is_return);
 	if (rule.method == METHOD_CFI || (image->cfi && depth))
 		return rule;
-	return space->guest->may_keep_frame_pointers ? chain_rule(unwinder)
+	return space->guest->may_keep_frame_pointers ? rule_without_table(space->guest, unwinder)
 						     : end_of_walk(CUT_GUEST_KERNEL);
 }
 

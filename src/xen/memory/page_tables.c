@@ -34,6 +34,11 @@ bool guest_read(struct guest_pages *pages, const struct paging *paging, uint64_t
 	return true;
 }
 
+uint64_t paging_find_linux(struct guest_pages *pages, const struct paging *paging)
+{
+	return host_arch->paging.find_linux(map_frame, pages, paging);
+}
+
 void paging_reveal_kernel(struct guest_pages *pages, struct paging *paging)
 {
 	/* Xen keeps both roots of a PV guest, and gives the kernel's. */

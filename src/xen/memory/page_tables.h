@@ -10,5 +10,8 @@ bool guest_translate(struct guest_pages *pages, const struct paging *paging, uin
 bool guest_read(struct guest_pages *pages, const struct paging *paging, uint64_t address, void *to,
 		size_t size);
 
+/* Where Linux's code begins, or 0. Only for an architecture that has find_linux. */
+uint64_t paging_find_linux(struct guest_pages *pages, const struct paging *paging);
+
 /* Under page-table isolation, swaps the user's root, which hides the kernel, for the kernel's. */
 void paging_reveal_kernel(struct guest_pages *pages, struct paging *paging);

@@ -22,7 +22,7 @@ static const char *why_forbidden(const struct guest_pages *pages)
 
 	if (!pages->xen->options->guest_memory)
 		return "--guest-memory=off forbids reading its memory";
-	if (!pages->guest->is_hvm)
+	if (!pages->guest->is_hvm || pages->guest->is_always_populated)
 		return NULL;
 	if (!domain_key_info(handles, domain, &info) ||
 	    !domain_pod_target(handles, domain->domid, &on_demand))

@@ -44,8 +44,10 @@ static void keep_kernel_root(struct xen *xen, struct guest_pages *pages,
 
 static struct error *not_64_bit(bool is_starting)
 {
+	const bool is_arm = host_arch->elf_machine == EM_AARCH64;
 	struct error *error =
-		error_new("it is not running a 64-bit kernel%s", is_starting ? " yet" : "");
+		error_new("it is not running a 64-bit kernel%s%s",
+			  is_arm ? " with its MMU and caches on" : "", is_starting ? " yet" : "");
 
 	error->errnum = ENOEXEC;
 	return is_starting ? error_with_code(ERROR_GUEST_STARTING, error) : error;
@@ -109,6 +111,14 @@ static struct error *fill(struct xen *xen, const struct guest *guest, uint64_t a
 	if (!count || count > WINDOW_PAGES || address % XEN_PAGE_BYTES)
 		return error_new("not a valid request for guest memory");
 	TRY(find_kernel_paging(xen, &pages, &paging));
+	window->page_bits = paging.page_bits;
+	/* A search through Linux's range begins so. Where that has much else, it is led past it. */
+	if (host_arch->paging.find_linux && count == WINDOW_PAGES &&
+	    address == host_arch->addresses.linux_kernel.start) {
+		memset(window->present, false, sizeof(window->present));
+		window->resume = paging_find_linux(&pages, &paging);
+		return NULL;
+	}
 	for (size_t i = 0; i < count; i++)
 		present[i] = mapped = guest_translate(&pages, &paging, address + i * XEN_PAGE_BYTES,
 						      &frames[i], &hole);

@@ -122,19 +122,6 @@ void thread_settle(struct guest_thread *thread, const struct thread_reader *read
 	thread->paid_at = now;
 }
 
-/* Its program's stack is read through that program's own page table. */
-static struct vcpu_view view_of(const struct vcpu_view *kernel, const struct task_copy *task)
-{
-	struct vcpu_view view = *kernel;
-	uint64_t table, hole;
-
-	if (!is_upper_half(task->snapshot.mm) ||
-	    !VIEW_FIELD(kernel, task->snapshot.mm + kernel->plan->threads.page_table, table) ||
-	    !guest_translate(view.pages, &view.kernel, table, &view.own.root, &hole))
-		view.own.levels = 0;
-	return view;
-}
-
 static void send_stacks(struct guest_thread *thread, const struct thread_reader *reader,
 			uint64_t ns, uint64_t now)
 {
@@ -143,10 +130,18 @@ static void send_stacks(struct guest_thread *thread, const struct thread_reader 
 
 	task_copy_read_at(&task, &reader->view, thread->task);
 
-	const struct vcpu_view view = view_of(&reader->view, &task);
-
+	const struct thread_plan *plan = &reader->view.plan->threads;
 	struct registers registers = { .in_kernel = true, .is_64_bit = true };
+	struct vcpu_view view = reader->view;
 
+	/* Its program's stack is read through that program's own page table. */
+	vcpu_view_enter_space(&view, task.snapshot.mm + plan->page_table);
+	if (plan->saved_ip)
+		task.snapshot.has_task &=
+			VIEW_FIELD(&view, thread->task + plan->saved_ip,
+				   registers.general[host_arch->registers.ip]) &&
+			VIEW_FIELD(&view, thread->task + plan->saved_fp,
+				   registers.general[host_arch->registers.fp]);
 	begin_sample(thread, reader, ns, now);
 	registers.general[host_arch->registers.sp] = task.snapshot.saved_sp;
 	snapshot_append(

@@ -131,11 +131,13 @@ static struct vcpu_view view_of(struct capture *capture, const struct vcpu_trail
 	struct vcpu_view view = { &capture->pages, &posted->plan, trail->paging, posted->kernel,
 				  trail->cpu_area };
 
-	if (posted->kernel.levels)
-		return view;
-	view.kernel = view.own;
-	if (posted->plan.has_tasks || posted->plan.modules_stamp)
-		paging_reveal_kernel(&capture->pages, &view.kernel);
+	if (!posted->kernel.levels) {
+		view.kernel = view.own;
+		if (posted->plan.has_tasks || posted->plan.modules_stamp)
+			paging_reveal_kernel(&capture->pages, &view.kernel);
+	}
+	if (posted->plan.cpu_areas)
+		vcpu_view_find_cpu_area(&view, (size_t)(trail - capture->trails.data));
 	return view;
 }
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "frame_chain_x86.h"
+#include "frame_chain.h"
 
 /* Enough to find the caller of a hypercall, which says which it is and whether it is idling. */
 #define CALLER_STACK_BYTES 256
@@ -121,14 +121,43 @@ static void append_copy(const struct snapshot_order *order, struct task_copy *ta
 	buffer_append(out, snapshot, sizeof(*snapshot));
 }
 
-uint16_t snapshot_append(const struct snapshot_order *order, struct task_copy *task,
+static bool has_stack_of(const struct snapshot_order *order, const struct task_copy *task)
+{
+	return task->snapshot.has_task &&
+	       order->registers->kernel_sp - task->stack <= order->view->plan->stack_bytes;
+}
+
+/* On Arm the CPU's area names the next task a little early, and may be another CPU's. */
+static void match_task_to_registers(const struct snapshot_order *order, struct task_copy *task)
+{
+	const uint64_t current = order->registers->task;
+
+	if (has_stack_of(order, task) || (current && current == task->snapshot.task))
+		return;
+	*task = (struct task_copy){ 0 };
+	if (order->runs_on)
+		return;
+	task_copy_read_at(task, order->view, current);
+	if (!has_stack_of(order, task))
+		*task = (struct task_copy){ 0 };
+}
+
+uint16_t snapshot_append(const struct snapshot_order *given, struct task_copy *task,
 			 struct buffer *out)
 {
+	struct snapshot_order own = *given, *order = &own;
+	struct vcpu_view view = *given->view;
 	const bool is_on_paused_cpu = !order->runs_on && !order->is_asleep;
 	uint16_t frames = 0;
 
 	if (is_on_paused_cpu)
 		task_copy_read(task, order->view);
+	if (view.plan->cpu_areas && !order->is_asleep)
+		match_task_to_registers(order, task);
+	/* Where the CPU cannot hide a program from its kernel, Linux takes its table away. */
+	if (view.plan->cpu_areas && is_on_paused_cpu && order->registers->in_kernel)
+		vcpu_view_enter_space(&view, task->snapshot.mm + view.plan->mm_root);
+	own.view = &view;
 	if (is_on_paused_cpu && order->stacks)
 		frames = frame_chain_append(order->view, order->registers, task, out);
 	append_copy(order, task, out);

@@ -12,11 +12,20 @@ struct registers {
 	uint64_t general[MAX_REGISTERS]; /* by host_arch's DWARF numbers */
 	uint64_t cpu_area;		 /* the kernel's per-CPU base; 0 if unknown */
 	uint64_t task_state; /* under the PV shim, the address of its TSS; otherwise 0 */
+	/* On Arm, what tells a task: where Linux has the current one, and its kernel's stack. */
+	uint64_t task, kernel_sp;
 	bool in_kernel;
 	bool is_64_bit;		/* the code that was running */
 	uint64_t syscall_entry; /* 0 if there is none */
 	struct paging paging;	/* with no levels unless its kernel is 64-bit */
 };
+
+/* The most that Xen writes for one vCPU. */
+extern const size_t vcpu_context_bytes;
+
+/* Sets what kind of guest it is, on which its registers depend. */
+void guest_find_kind(const struct xen_handles *handles, const struct domain_info *info,
+		     struct guest *guest);
 
 /* The vCPUs whose registers one system call reads, and so the most that one pause is for. */
 #define VCPUS_PER_READ 4

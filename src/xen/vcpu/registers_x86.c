@@ -35,22 +35,32 @@ union vcpu_context {
 	vcpu_guest_context_any_t pv;
 };
 
-void register_reader_deinit(struct register_reader *reader)
+const size_t vcpu_context_bytes = sizeof(union vcpu_context);
+
+/* If Xen does not say, the guest is spared. */
+static bool has_viridian_time(const struct xen_handles *handles, uint32_t domid)
 {
-	xen_batch_deinit(&reader->batch);
+	struct xen_hvm_param features = { .domid = (domid_t)domid, .index = HVM_PARAM_VIRIDIAN };
+
+	return !xen_command(handles, __HYPERVISOR_hvm_op, HVMOP_get_param, &features,
+			    sizeof(features)) ||
+	       features.value;
 }
 
-bool register_reader_begin(struct register_reader *reader)
+static bool is_32_bit(const struct xen_handles *handles, uint32_t domid)
 {
-	AUTO_ERROR struct error *error =
-		reader->batch.buffer
-			? NULL
-			: xen_batch_init(&reader->batch, reader->handles, 1 + 2 * VCPUS_PER_READ,
-					 VCPUS_PER_READ * sizeof(union vcpu_context));
+	struct xen_domctl call = { .cmd = XEN_DOMCTL_get_address_size, .domain = (domid_t)domid };
 
-	xen_batch_clear(&reader->batch);
-	reader->count = 0;
-	return !error;
+	return xen_domctl(handles, &call) && call.u.address_size.size == 32;
+}
+
+void guest_find_kind(const struct xen_handles *handles, const struct domain_info *info,
+		     struct guest *guest)
+{
+	guest->is_hvm = info->flags & XEN_DOMINF_hvm_guest;
+	guest->is_pvh = guest->is_hvm && info->emulation_flags == XEN_X86_EMU_LAPIC;
+	guest->is_32_bit_pv = !guest->is_hvm && is_32_bit(handles, info->domain);
+	guest->has_viridian_time = guest->is_hvm && has_viridian_time(handles, info->domain);
 }
 
 /* The saved CPU record has what the generic context lacks: the paging mode and LSTAR. */
@@ -143,14 +153,4 @@ bool register_reader_get(const struct register_reader *reader, const struct gues
 	if (guest->is_pvh && range_has(host_arch->addresses.xen, registers->syscall_entry))
 		decode_shim(&context->hvm, registers);
 	return true;
-}
-
-bool registers_read(struct register_reader *reader, const struct guest *guest, uint32_t vcpu,
-		    struct registers *registers)
-{
-	if (!register_reader_begin(reader))
-		return false;
-	register_reader_add(reader, guest, vcpu);
-	xen_batch_run(&reader->batch);
-	return register_reader_get(reader, guest, 0, registers);
 }

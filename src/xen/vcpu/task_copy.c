@@ -12,6 +12,26 @@ bool vcpu_view_read(const struct vcpu_view *view, uint64_t address, void *to, si
 			  to, size);
 }
 
+void vcpu_view_find_cpu_area(struct vcpu_view *view, size_t vcpu)
+{
+	uint64_t distance;
+
+	if (VIEW_FIELD(view, view->plan->cpu_areas + vcpu * sizeof(distance), distance))
+		view->cpu_area = view->plan->cpu_area_origin + distance;
+}
+
+void vcpu_view_enter_space(struct vcpu_view *view, uint64_t field)
+{
+	uint64_t table, frame, hole;
+
+	if (is_upper_half(field) && VIEW_FIELD(view, field, table) && is_upper_half(table) &&
+	    guest_translate(view->pages, &view->kernel, table, &frame, &hole))
+		host_arch->paging.set_root(&view->own, false,
+					   frame << XEN_PAGE_BITS | table % XEN_PAGE_BYTES);
+	else
+		view->own.levels = 0;
+}
+
 static bool read_switches(const struct vcpu_view *view, uint64_t *switches)
 {
 	atomic_thread_fence(memory_order_acquire);
@@ -41,7 +61,7 @@ void task_copy_read_at(struct task_copy *copy, const struct vcpu_view *view, uin
 		       VIEW_FIELD(view, to->task + plan->mm, to->mm);
 	if (!to->has_task || !plan->has_programs || !is_upper_half(to->mm) ||
 	    !VIEW_FIELD(view, to->mm + plan->mm_id, to->mm_id) ||
-	    !VIEW_FIELD(view, to->mm + plan->mm_flushes, to->mm_flushes))
+	    (plan->mm_flushes && !VIEW_FIELD(view, to->mm + plan->mm_flushes, to->mm_flushes)))
 		to->mm_id = 0;
 }
 
@@ -79,15 +99,16 @@ static void keep_program(struct guest_snapshot *to, const struct guest_snapshot 
 {
 	const struct guest_plan *plan = view->plan;
 	struct paging own = view->own;
-	uint64_t root, frame, hole, id, flushes;
+	struct vcpu_view of_task = *view;
+	uint64_t id, flushes = 0;
 	uint32_t users;
 
 	if (!before->mm_id || !plan->mm_root)
 		return;
 	paging_reveal_kernel(view->pages, &own);
-	if (!VIEW_FIELD(view, before->mm + plan->mm_root, root) || !is_upper_half(root) ||
-	    !guest_translate(view->pages, &view->kernel, root, &frame, &hole) ||
-	    frame != own.root || !VIEW_FIELD(view, before->mm + plan->mm_flushes, flushes) ||
+	vcpu_view_enter_space(&of_task, before->mm + plan->mm_root);
+	if (!of_task.own.levels || of_task.own.root != own.root ||
+	    (plan->mm_flushes && !VIEW_FIELD(view, before->mm + plan->mm_flushes, flushes)) ||
 	    !VIEW_FIELD(view, before->mm + plan->mm_users, users) || !users ||
 	    !VIEW_FIELD(view, before->mm + plan->mm_id, id) || id != before->mm_id)
 		return;

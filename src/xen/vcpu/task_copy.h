@@ -18,6 +18,12 @@ bool vcpu_view_read(const struct vcpu_view *view, uint64_t address, void *to, si
 
 #define VIEW_FIELD(view, address, field) vcpu_view_read(view, address, &(field), sizeof(field))
 
+/* By the plan's array. The kernel may number its CPUs otherwise, so check what it leads to. */
+void vcpu_view_find_cpu_area(struct vcpu_view *view, size_t vcpu);
+
+/* Makes the lower half that of the address space whose field at that address is its table. */
+void vcpu_view_enter_space(struct vcpu_view *view, uint64_t field);
+
 struct task_copy {
 	struct guest_snapshot snapshot; /* its task, and the stamp of modules */
 	uint64_t stack;			/* the task's kernel stack; 0 if unknown */

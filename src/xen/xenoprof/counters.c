@@ -1,7 +1,6 @@
 /* Encodes events for xenoprof, and assigns them to counters. */
 #include "counters.h"
 
-#include <cpuid.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
@@ -236,5 +235,5 @@ struct error *xenoprof_assign(const char *cpu_type, size_t slots, const struct e
 
 bool xenoprof_addresses_are_stale(bool is_hvm)
 {
-	return is_hvm && !__builtin_cpu_is("intel");
+	return is_hvm && host_cpu_identity().vendor != CPU_VENDOR_INTEL;
 }

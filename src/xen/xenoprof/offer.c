@@ -1,8 +1,11 @@
 /* The checks that come before any xenoprof session. */
 #include "offer.h"
 
-#include <cpuid.h>
+#include <elf.h>
 #include <string.h>
+
+#include <xprof/arch/arch.h>
+#include <xprof/arch/host.h>
 
 #include "control.h"
 #include "counters.h"
@@ -102,15 +105,16 @@ static struct error *check_cpus(const struct xen_handles *handles)
 
 struct error *xenoprof_check_host(const struct xen_handles *handles, struct xenoprof_offer *offer)
 {
-	unsigned int signature, unused[3];
+	const struct cpu_identity cpu = host_cpu_identity();
 	struct domain_info dom0;
 
+	if (host_arch->elf_machine == EM_AARCH64)
+		return error_new("Xen has no xenoprof on Arm");
 	if (xenoprof_state(handles) == XENOPROF_IS_ABSENT)
 		return error_new("this Xen was built without xenoprof");
 	if (domain_info(handles, 0, &dom0) != 1 || (dom0.flags & XEN_DOMINF_hvm_guest))
 		return error_new("xenoprof needs a PV dom0");
-	__cpuid(1, signature, unused[0], unused[1], unused[2]);
-	if (!xenoprof_describe_cpu(__builtin_cpu_is("intel"), __builtin_cpu_is("amd"), signature,
+	if (!xenoprof_describe_cpu(cpu.vendor == CPU_VENDOR_INTEL, cpu.vendor == CPU_VENDOR_AMD, cpu.signature,
 				   offer))
 		return error_new("xenoprof does not support this CPU");
 	TRY(check_cpus(handles));

@@ -3,13 +3,15 @@
 
 #include <elf.h>
 
+#include <xprof/arch/aarch64_guest.h>
+
 #include "orc_table.h"
 
 #define TASK_BYTES 4096
 #define LEAST_STACK_BYTES (8U << 10)
 #define MODULE_BYTES 1024
 #define MAX_MODULES_TRIED 4
-#define MAX_FUNCTION_BYTES 1024
+#define MAX_FUNCTION_BYTES (MAX_REFERENCES / 2)
 
 /* Every release begins a module with its state, its links and its name. */
 #define MODULE_LIST 8
@@ -125,29 +127,43 @@ static bool is_list_head(struct guest_memory *memory, uint64_t head)
 	       guest_memory_u64(memory, guest_memory_u64(memory, head + 8)) == head;
 }
 
-/* It is the one list in print_modules. x86 has an address in 4 bytes, or the distance to it. */
-uint64_t infer_module_list(struct guest_memory *memory, const struct kallsyms *symbols,
-			   const struct symtab *functions)
+/* x86 has an address in any 4 bytes, or the distance to it. */
+size_t infer_references(struct guest_memory *memory, const struct symtab *functions,
+			uint64_t address, uint64_t found[MAX_REFERENCES])
 {
 	uint8_t code[MAX_FUNCTION_BYTES];
 	struct symbol_def function;
-	uint64_t head = 0;
+	size_t count = 0;
 
-	if (!symtab_find(functions, kallsyms_address(symbols, "print_modules"), &function) ||
-	    function.size > sizeof(code) ||
+	if (!symtab_find(functions, address, &function) || function.size > sizeof(code) ||
 	    !guest_memory_read(memory, function.start, code, function.size))
 		return 0;
+	if (arch_by_linux_address(address)->elf_machine == EM_AARCH64)
+		return aarch64_data_references(cursor_over(code, function.size), function.start,
+					       found, MAX_REFERENCES);
 	for (size_t at = 0; at + 4 <= function.size; at++) {
 		const uint64_t operand = (uint64_t)(int64_t)(int32_t)u32_at(code, at);
-		const uint64_t meanings[] = { operand, function.start + at + 4 + operand };
 
-		for (size_t i = 0; i < ARRAY_LEN(meanings); i++) {
-			if (meanings[i] == head || !is_list_head(memory, meanings[i]))
-				continue;
-			if (head)
-				return 0;
-			head = meanings[i];
-		}
+		found[count++] = operand;
+		found[count++] = function.start + at + 4 + operand;
+	}
+	return count;
+}
+
+/* It is the one list in print_modules. */
+uint64_t infer_module_list(struct guest_memory *memory, const struct kallsyms *symbols,
+			   const struct symtab *functions)
+{
+	uint64_t found[MAX_REFERENCES], head = 0;
+	const size_t count =
+		infer_references(memory, functions, kallsyms_address(symbols, "print_modules"), found);
+
+	for (size_t i = 0; i < count; i++) {
+		if (found[i] == head || !is_list_head(memory, found[i]))
+			continue;
+		if (head)
+			return 0;
+		head = found[i];
 	}
 	return head;
 }

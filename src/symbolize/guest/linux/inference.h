@@ -11,6 +11,12 @@
 void infer_tasks(struct guest_plan *plan, struct guest_memory *memory,
 		 const struct kallsyms *symbols);
 
+#define MAX_REFERENCES 2048
+
+/* Addresses that the short function there may have in its code, and more; gives their number. */
+size_t infer_references(struct guest_memory *memory, const struct symtab *functions,
+			uint64_t address, uint64_t found[MAX_REFERENCES]);
+
 /* The head of the list of modules, or 0. */
 uint64_t infer_module_list(struct guest_memory *memory, const struct kallsyms *symbols,
 			   const struct symtab *functions);

@@ -7,6 +7,7 @@
 #include "exports.h"
 #include "guest/evidence.h"
 #include "inference.h"
+#include "layout_aarch64.h"
 
 #define MIN_BTF_BYTES (64U << 10)
 #define NOTES_MAX_BYTES (64U << 10)
@@ -59,6 +60,10 @@ static void read_layout(struct linux_kernel *kernel, const struct kernel_copy *c
 
 	kernel->has_btf = bytes && btf_init(&btf, cursor_over(bytes, size));
 	linux_layout_init(&kernel->layout, symbols, kernel->has_btf ? &btf : &(struct btf){ 0 });
+	if (kernel->is_arm64) {
+		linux_layout_amend_aarch64(&kernel->layout, symbols, kernel->has_btf ? &btf : &(struct btf){ 0 }, kernel->page_bits);
+		mapping_layout_search_aarch64(&kernel->layout.mappings, copy, symbols, &kernel->functions);
+	}
 	if (!kernel->has_btf) {
 		infer_tasks(&kernel->layout.plan, kernel->memory, symbols);
 		infer_modules(&kernel->layout.modules, kernel->memory);
@@ -92,7 +97,7 @@ static struct error *gather_evidence(struct linux_kernel *kernel, const struct k
 	struct evidence_def entry = { .kind = EVIDENCE_SYSCALL_ENTRY,
 				      .address =
 					      kallsyms_address(symbols, "entry_SYSCALL_64")
-						      ?: kallsyms_address(symbols, "system_call") };
+						      ?: kallsyms_address(symbols, "system_call") ?: kallsyms_address(symbols, "vectors") };
 	evidence_vec *evidence = &kernel->image.evidence;
 	uint64_t start = kallsyms_address(symbols, "__start_notes");
 	uint64_t size = kallsyms_address(symbols, "__stop_notes") - start;
@@ -133,6 +138,7 @@ static void find_unwind_table(struct linux_kernel *kernel, const struct kernel_c
 		kernel->orc_entries = kernel->orc_addresses + kernel->orc_count * sizeof(int32_t);
 	}
 	frame_pointers_init(&kernel->frame_pointers, kernel->memory, symbols);
+	kernel->frame_pointers.are_kept |= kernel->is_arm64;
 }
 
 struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kernel **out,
@@ -153,6 +159,8 @@ struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kern
 	TRY_ALLOC(kernel);
 	kernel->memory = memory;
 	kernel->text = kallsyms_text(&symbols);
+	kernel->is_arm64 = arch_by_linux_address(kernel->text.start)->elf_machine == EM_AARCH64;
+	kernel->page_bits = memory->window->page_bits;
 	kernel->idle = (struct idle_section){ kallsyms_address(&symbols, IDLE_SECTION_START),
 					      kallsyms_address(&symbols, IDLE_SECTION_END) };
 	kernel->symbol_count = symbols.symbols.len;
@@ -190,6 +198,7 @@ void linux_kernel_destroy(struct linux_kernel *kernel)
 	guest_programs_deinit(&kernel->programs);
 	orc_table_deinit(&kernel->orc);
 	frame_pointers_deinit(&kernel->frame_pointers);
+	map_deinit(&kernel->caller_places);
 	symtab_deinit(&kernel->functions);
 	image_deinit(&kernel->image);
 	free(kernel);
@@ -214,7 +223,7 @@ void linux_kernel_post_plan(const struct linux_kernel *kernel)
 bool linux_kernel_find_function(const struct linux_kernel *kernel, uint64_t address,
 				struct symbol_def *symbol)
 {
-	if (address < kernel->text.start)
+	if (address < GUEST_LINUX.start)
 		return false;
 	if (symtab_find(&kernel->functions, address, symbol))
 		return true;

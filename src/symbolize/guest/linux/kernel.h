@@ -9,6 +9,8 @@
 struct linux_kernel {
 	struct guest_memory *memory;
 	struct image image;
+	bool is_arm64;
+	uint8_t page_bits; /* 0 on x86 */
 	struct symtab functions;
 	struct text_ranges text;
 	struct idle_section idle;
@@ -24,6 +26,7 @@ struct linux_kernel {
 	struct guest_programs programs;
 
 	struct frame_pointers frame_pointers;
+	struct map caller_places; /* on arm64, by address */
 	uint64_t hypercall_page; /* 0 if it has none */
 	uint64_t orc_addresses, orc_entries, orc_count;
 	bool orc_was_read;

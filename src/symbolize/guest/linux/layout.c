@@ -5,6 +5,7 @@
 /* The last of the registers at the top of a task's stack are sp and ss. FRED leaves a gap above. */
 #define SAVED_SP_BELOW_TOP 16U
 #define FRED_PADDING 16U
+#define SAVED_FP_BELOW_SP 120U
 
 static uint32_t find_stack_bytes(const struct kallsyms *symbols)
 {
@@ -33,6 +34,15 @@ static bool find_per_cpu(const struct kallsyms *symbols, const struct btf *btf, 
 	return true;
 }
 
+bool linux_layout_find_task(struct guest_plan *plan, const struct btf *btf)
+{
+	return btf_offset(btf, "task_struct.tgid", &plan->pid) &&
+	       btf_offset(btf, "task_struct.pid", &plan->tid) &&
+	       btf_offset(btf, "task_struct.comm", &plan->comm) &&
+	       btf_offset(btf, "task_struct.stack", &plan->stack) &&
+	       btf_offset(btf, "task_struct.mm", &plan->mm);
+}
+
 static bool find_tasks(struct guest_plan *plan, const struct kallsyms *symbols,
 		       const struct btf *btf)
 {
@@ -42,12 +52,8 @@ static bool find_tasks(struct guest_plan *plan, const struct kallsyms *symbols,
 			     : find_per_cpu(symbols, btf, "current_task", &plan->current_task);
 
 	plan->current_task += within;
-	return found && btf_offset(btf, "task_struct.tgid", &plan->pid) &&
-	       btf_offset(btf, "task_struct.pid", &plan->tid) &&
-	       btf_offset(btf, "task_struct.comm", &plan->comm) &&
-	       btf_offset(btf, "task_struct.stack", &plan->stack) &&
-	       btf_offset(btf, "task_struct.thread.sp", &plan->saved_sp) &&
-	       btf_offset(btf, "task_struct.mm", &plan->mm);
+	return found && linux_layout_find_task(plan, btf) &&
+	       btf_offset(btf, "task_struct.thread.sp", &plan->saved_sp);
 }
 
 static uint64_t find_switch_count(const struct kallsyms *symbols, const struct btf *btf)
@@ -134,6 +140,18 @@ static void find_threads(struct thread_plan *at, const struct kallsyms *symbols,
 		at->first_task = kallsyms_address(symbols, "init_task");
 }
 
+void linux_layout_plan_programs(struct linux_layout *layout, const struct kallsyms *symbols,
+				const struct btf *btf)
+{
+	struct guest_plan *plan = &layout->plan;
+
+	plan->has_programs = plan->has_tasks && layout->mappings.known;
+	if (plan->has_programs)
+		plan->objects = mapping_layout_plan(&layout->mappings);
+	if (plan->has_tasks && (layout->switch_return || plan->threads.saved_ip))
+		find_threads(&plan->threads, symbols, btf);
+}
+
 void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbols,
 		       const struct btf *btf)
 {
@@ -154,16 +172,13 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 		btf_offset(btf, "inactive_task_frame.ret_addr", &layout->switch_return);
 	plan->has_tasks = find_tasks(plan, symbols, btf);
 	plan->switches = find_switch_count(symbols, btf);
-	plan->has_programs = plan->has_tasks && layout->mappings.known;
 	plan->bpf_stamp = layout->bpf.tree ? layout->bpf.tree + layout->bpf.stamp : 0;
-	if (plan->has_programs)
-		plan->objects = mapping_layout_plan(&layout->mappings);
-	if (plan->has_tasks && layout->switch_return)
-		find_threads(&plan->threads, symbols, btf);
+	linux_layout_plan_programs(layout, symbols, btf);
 	plan->mm_id = layout->mappings.id;
 	plan->mm_flushes = layout->mappings.flushes;
 	plan->mm_users = layout->mappings.users;
 	btf_offset(btf, "mm_struct.pgd", &plan->mm_root);
 	plan->user_sp = plan->stack_bytes - SAVED_SP_BELOW_TOP -
 			(kallsyms_address(symbols, "asm_fred_entrypoint_user") ? FRED_PADDING : 0);
+	plan->user_fp = plan->user_sp - SAVED_FP_BELOW_SP;
 }

@@ -25,6 +25,11 @@ struct linux_layout {
 	struct bpf_layout bpf;
 };
 
+/* Two of its steps, for an architecture that finds the current task in another way. */
+bool linux_layout_find_task(struct guest_plan *plan, const struct btf *btf);
+void linux_layout_plan_programs(struct linux_layout *layout, const struct kallsyms *symbols,
+				const struct btf *btf);
+
 /* What cannot be found is left out. btf may be empty. */
 void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbols,
 		       const struct btf *btf);

@@ -24,6 +24,21 @@ static bool find_mapping_tree(struct mapping_layout *at, const struct btf *btf)
 	       btf_offset(btf, "vm_area_struct.vm_rb", &at->node);
 }
 
+/* arm64's id is an ASID with its generation, so no two address spaces have the same. */
+static bool find_context(struct mapping_layout *at, const struct btf *btf)
+{
+	const struct field x86[] = {
+		{ "mm_struct.context.ctx_id", &at->id },
+		{ "mm_struct.context.vdso_image", &at->vdso_image },
+		{ "mm_struct.context.tlb_gen", &at->flushes },
+		{ "vdso_image.data", &at->vdso_data },
+		{ "vdso_image.size", &at->vdso_size },
+	};
+
+	return btf_offset(btf, "mm_struct.context.id", &at->id) ||
+	       find_fields(btf, x86, ARRAY_LEN(x86));
+}
+
 static bool find_modification_time(struct mapping_layout *at, const struct btf *btf)
 {
 	const struct field forms[][2] = {
@@ -120,11 +135,8 @@ void mapping_layout_init(struct mapping_layout *at, const struct kallsyms *symbo
 			 const struct btf *btf)
 {
 	const struct field fields[] = {
-		{ "mm_struct.context.ctx_id", &at->id },
 		{ "mm_struct.context.vdso", &at->vdso },
-		{ "mm_struct.context.vdso_image", &at->vdso_image },
 		{ "mm_struct.map_count", &at->mapping_count },
-		{ "mm_struct.context.tlb_gen", &at->flushes },
 		{ "mm_struct.start_code", &at->start_code },
 		{ "mm_struct.mm_users", &at->users },
 		{ "vm_area_struct.vm_start", &at->start },
@@ -148,11 +160,9 @@ void mapping_layout_init(struct mapping_layout *at, const struct kallsyms *symbo
 		{ "inode.i_ino", &at->inode_number },
 		{ "inode.i_size", &at->inode_size },
 		{ "inode.i_generation", &at->inode_generation },
-		{ "vdso_image.data", &at->vdso_data },
-		{ "vdso_image.size", &at->vdso_size },
 	};
 
-	at->known = find_mapping_tree(at, btf) && find_fields(btf, fields, ARRAY_LEN(fields)) &&
+	at->known = find_context(at, btf) && find_mapping_tree(at, btf) && find_fields(btf, fields, ARRAY_LEN(fields)) &&
 		    find_modification_time(at, btf);
 	if (!at->known)
 		return;
@@ -206,6 +216,7 @@ struct object_plan mapping_layout_plan(const struct mapping_layout *at)
 	const uint32_t leaves = at->leaf_slots / sizeof(uint64_t);
 	struct object_plan plan = {
 		.mapping_count = at->mapping_count,
+		.at_each_sample = !at->flushes,
 		.sizes = {
 			[OBJECT_SPACE] = BYTES_THROUGH(at->id, at->flushes, at->users, at->tree, at->vdso, at->vdso_image, at->start_code),
 			[OBJECT_BRANCH] = MAPLE_NODE_BYTES,

@@ -34,7 +34,8 @@ struct process_layout {
 
 struct mapping_layout {
 	bool known, has_maple_tree;
-	uint32_t id, flushes, users, tree, mapping_count;	/* in an address space */
+	uint32_t id, users, tree, mapping_count;	/* in an address space */
+	uint32_t flushes; /* too; 0 on arm64, which does not count them */
 	uint32_t vdso, vdso_image, start_code;			/* too */
 	uint32_t leaf_slots, branch_slots;			/* in a maple tree's nodes */
 	uint32_t node, start, end, owner, flags, page, file;	/* in a mapping */
@@ -48,6 +49,9 @@ struct mapping_layout {
 	uint64_t page_is_filled; /* a flag; 0 if unknown, and then no page is read */
 	uint32_t vdso_data, vdso_size;
 	uint64_t page_array_base, direct_map_base; /* addresses of variables, or 0 */
+	uint64_t page_array, direct_map;	   /* or else the places themselves, or 0 */
+	uint32_t extra_page_bits;		   /* by which its pages are larger than Xen's */
+	uint64_t only_vdso, only_vdso_bytes;	   /* where address spaces do not say which */
 	struct process_layout processes;
 };
 

@@ -56,7 +56,7 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 	    !guest_memory_u32(memory, mm + at->users))
 		return MAPPING_GONE;
 
-	uint64_t flushes = guest_memory_u64(memory, mm + at->flushes);
+	uint64_t flushes = at->flushes ? guest_memory_u64(memory, mm + at->flushes) : monotonic_ns();
 	uint64_t root = guest_memory_u64(memory, mm + at->tree);
 	uint64_t area = at->has_maple_tree ? search_maple_tree(memory, at, root, address)
 					   : search_red_black_tree(memory, at, root, address);
@@ -69,7 +69,7 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 		.stamp = at->lock_stamp ? guest_memory_u32(memory, area + at->lock_stamp) : 0,
 		.start = guest_memory_u64(memory, area + at->start),
 		.end = guest_memory_u64(memory, area + at->end),
-		.offset = guest_memory_u64(memory, area + at->page) << host_arch->page_bits,
+		.offset = guest_memory_u64(memory, area + at->page) << (host_arch->page_bits + at->extra_page_bits),
 		.file = guest_memory_u64(memory, area + at->file),
 	};
 
@@ -80,8 +80,12 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 		return MAPPING_NONE;
 	if (!mapping->file) {
 		mapping->offset = 0;
-		if (mapping->start == guest_memory_u64(memory, mm + at->vdso))
+		if (mapping->start != guest_memory_u64(memory, mm + at->vdso))
+			return MAPPING_FOUND;
+		if (at->vdso_image)
 			mapping->vdso_image = guest_memory_u64(memory, mm + at->vdso_image);
+		else if (mapping->start > UINT32_MAX) /* a 32-bit program has another */
+			mapping->vdso_image = at->only_vdso;
 		return MAPPING_FOUND;
 	}
 	mapping->is_main_program = guest_memory_u64(memory, mm + at->start_code) - mapping->start <
@@ -101,7 +105,7 @@ uint64_t mapping_count_flushes(struct guest_memory *memory, const struct mapping
 			       const struct guest_snapshot *snapshot)
 {
 	guest_memory_forget(memory);
-	return guest_memory_u64(memory, snapshot->mm + at->flushes);
+	return at->flushes ? guest_memory_u64(memory, snapshot->mm + at->flushes) : monotonic_ns();
 }
 
 static char *prepend_name(struct guest_memory *memory, const struct mapping_layout *at,

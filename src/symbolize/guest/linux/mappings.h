@@ -27,7 +27,10 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 				 const struct guest_snapshot *snapshot, uint64_t address,
 				 struct guest_mapping *mapping);
 
-/* Linux counts an address space's TLB flushes. Code that has run cannot be unmapped without one. */
+/*
+ * Linux counts an address space's TLB flushes. Code that has run cannot be unmapped without one.
+ * Where it does not, the time stands for that count.
+ */
 uint64_t mapping_count_flushes(struct guest_memory *memory, const struct mapping_layout *at,
 			       const struct guest_snapshot *snapshot);
 

@@ -128,6 +128,12 @@ static uint64_t gathered_u64(const struct page_batch *batch, uint64_t address)
 	return cursor_u64(&field);
 }
 
+/* Of the kernel's own page that has page i, which is as large as Xen's. */
+static uint64_t index_of(const struct page_batch *batch, size_t i)
+{
+	return (batch->first + i) >> batch->cache->layout->extra_page_bits;
+}
+
 /* Where the kernel sees page i, by what was gathered of its folio; or 0. */
 static uint64_t find_page(const struct page_batch *batch, size_t i)
 {
@@ -136,7 +142,7 @@ static uint64_t find_page(const struct page_batch *batch, size_t i)
 	const uint64_t folio = batch->folios[i];
 	const uint64_t within_array = folio - cache->page_array;
 	const uint64_t within_folio =
-		batch->first + i - gathered_u64(batch, folio + at->page_index);
+		index_of(batch, i) - gathered_u64(batch, folio + at->page_index);
 
 	/* A folio is in the cache from before the disk has filled it. */
 	if (folio < cache->page_array || within_array % at->page_bytes ||
@@ -145,7 +151,11 @@ static uint64_t find_page(const struct page_batch *batch, size_t i)
 	    !(gathered_u64(batch, folio + at->page_flags) & at->page_is_filled) ||
 	    within_folio >= MAX_FOLIO_PAGES)
 		return 0;
-	return cache->direct_map + (within_array / at->page_bytes + within_folio) * XEN_PAGE_BYTES;
+
+	const uint64_t parts = UINT64_C(1) << at->extra_page_bits;
+	const uint64_t page = within_array / at->page_bytes + within_folio;
+
+	return cache->direct_map + (page * parts + (batch->first + i) % parts) * XEN_PAGE_BYTES;
 }
 
 static bool find_pages(struct page_batch *batch, uint32_t wanted)
@@ -156,7 +166,7 @@ static bool find_pages(struct page_batch *batch, uint32_t wanted)
 	for (size_t i = 0; i < PAGE_CACHE_BATCH; i++)
 		if (wanted >> i & 1)
 			batch->folios[i] = find_folio(cache->memory, cache->layout, batch->contents,
-						      batch->first + i);
+index_of(batch, i));
 	if (!gather_with_folios(batch))
 		return false;
 	for (size_t i = 0; i < PAGE_CACHE_BATCH; i++)
@@ -173,7 +183,7 @@ static uint32_t still_in_their_folios(const struct page_batch *batch, uint32_t p
 	guest_memory_forget(cache->memory);
 	for (size_t i = 0; i < PAGE_CACHE_BATCH; i++)
 		if (pages >> i & 1 && find_folio(cache->memory, cache->layout, batch->contents,
-						 batch->first + i) != batch->folios[i])
+						 index_of(batch, i)) != batch->folios[i])
 			pages &= ~(1U << i);
 	return pages;
 }
@@ -183,9 +193,9 @@ static void find_bases(struct page_cache *cache)
 	cache->page_array = guest_memory_u64(cache->memory, cache->layout->page_array_base);
 	cache->direct_map = guest_memory_u64(cache->memory, cache->layout->direct_map_base);
 	if (!cache->layout->page_array_base)
-		cache->page_array = host_arch->addresses.linux_page_array;
+		cache->page_array = cache->layout->page_array ?: host_arch->addresses.linux_page_array;
 	if (!cache->layout->direct_map_base)
-		cache->direct_map = host_arch->addresses.linux_direct_map;
+		cache->direct_map = cache->layout->direct_map ?: host_arch->addresses.linux_direct_map;
 }
 
 uint32_t page_cache_read(struct page_cache *cache, const struct guest_inode *inode, uint64_t first,
@@ -212,7 +222,7 @@ uint32_t page_cache_read(struct page_cache *cache, const struct guest_inode *ino
 		    find_page(&batch, i) != batch.places[i])
 			continue;
 		memcpy(pages[i], page.at, XEN_PAGE_BYTES);
-		if (gathered_u64(&batch, batch.folios[i] + cache->layout->page_index) == first + i)
+		if (gathered_u64(&batch, batch.folios[i] + cache->layout->page_index) == index_of(&batch, i))
 			heads |= 1U << i;
 		else
 			tails |= 1U << i;

@@ -231,7 +231,7 @@ static struct known_mapping *look_up(const struct file_source *source,
 	if (result != MAPPING_FOUND)
 		return known;
 
-	const uint64_t after = mapping_count_flushes(memory, source->layout, snapshot);
+	const uint64_t after = source->layout->flushes ? mapping_count_flushes(memory, source->layout, snapshot) : mapping.flushes;
 
 	return remember(space, known, seen_between(&mapping, mapping.flushes, after));
 }
@@ -251,6 +251,9 @@ static struct known_mapping *find_mapping(const struct file_source *source,
 
 	if (names(copied, flushes))
 		return is_newer ? remember(space, known, *copied) : copied;
+	/* By time, a mapping must be seen on both sides of a sample, and that was the one before. */
+	if (!source->layout->flushes && !known && copied)
+		known = remember(space, NULL, *copied);
 	if (is_newer && !space->gone && guest_memory_can_afford(source->memory, NEED_PROGRAM))
 		return look_up(source, snapshot, space, known, address);
 	return known;
@@ -282,7 +285,7 @@ void guest_programs_add_copy(struct guest_programs *programs,
 				 &mapping) == MAPPING_FOUND &&
 		    (!mapping.file || mapping.inode.size) &&
 		    !vec_push(&space->copied,
-			      seen_between(&mapping, message->mm_flushes, mapping.flushes)))
+			      at->flushes ? seen_between(&mapping, message->mm_flushes, mapping.flushes) : seen_between(&mapping, message->header.time, message->header.time)))
 			break;
 	}
 	memory->copy = (struct cursor){ 0 };
@@ -292,7 +295,15 @@ void guest_programs_add_copy(struct guest_programs *programs,
 bool guest_programs_locate(struct guest_programs *programs, const struct program_sample *sample,
 			   uint64_t address, struct location *location)
 {
+	struct guest_snapshot timed;
 	const struct guest_snapshot *snapshot = sample->snapshot;
+
+	if (!programs->source.layout->flushes) {
+		timed = *snapshot;
+		timed.mm_flushes = sample->time;
+		snapshot = &timed;
+	}
+
 	struct space *space = snapshot->mm_id ? space_of(programs, snapshot->mm_id) : NULL;
 	struct known_mapping *known =
 		space ? find_mapping(&programs->source, snapshot, space, address) : NULL;

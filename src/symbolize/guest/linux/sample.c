@@ -2,6 +2,7 @@
  */
 #include "sample.h"
 
+#include "guest/leaves_aarch64.h"
 #include "kernel/kernel_file.h"
 #include "unwind/chain.h"
 
@@ -43,7 +44,7 @@ static enum idle_role role_of_caller(struct linux_kernel *kernel,
 {
 	struct unwinder unwinder;
 
-	if (!linux_kernel_can_unwind(kernel))
+	if (kernel->is_arm64 || !linux_kernel_can_unwind(kernel))
 		return CODE_WORKS;
 	unwinder_init(&unwinder, sample_stack_copy(sample), true);
 
@@ -96,7 +97,7 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 		frames_add(space->frames, image_locate(&kernel->image, address), is_return);
 		return &kernel->orc;
 	}
-	if (address > kernel->text.end && range_has(host_arch->addresses.linux_modules, address)) {
+	if ((address > kernel->text.end || kernel->is_arm64) && range_has(host_arch->addresses.linux_modules, address)) {
 		struct guest_module *module = guest_modules_find(
 			&kernel->modules, address, space->earliest, space->latest, space->snapshot);
 		struct location location =
@@ -200,15 +201,19 @@ static bool starts_thread(const struct linux_kernel *kernel, const struct unwind
 	return false;
 }
 
+/* A task that has a program did not begin in the kernel. */
+static enum cut_reason why_thread_begins(const struct linux_space *space)
+{
+	return !space->snapshot || is_upper_half(space->snapshot->mm) ? CUT_IN_TRANSITION : CUT_NONE;
+}
+
 static enum cut_reason why_kernel_stack_ends(const struct linux_space *space,
 					     const struct unwinder *unwinder, struct orc_rule rule)
 {
 	const bool is_described = rule.type != ORC_UNKNOWN && rule.type < ORC_FRAME_POINTER;
 
-	/* A task that has a program did not begin in the kernel. */
 	if (rule.type == ORC_END || (!is_described && starts_thread(space->kernel, unwinder)))
-		return !space->snapshot || is_upper_half(space->snapshot->mm) ? CUT_IN_TRANSITION
-									      : CUT_NONE;
+		return why_thread_begins(space);
 	if (rule.type == ORC_UNKNOWN)
 		return CUT_NO_UNWIND_TABLE;
 	if (rule.type == ORC_FRAME_POINTER)
@@ -255,6 +260,34 @@ static void note_wait(struct linux_space *space, uint64_t address, size_t depth)
 	space->in_scheduler += depth == space->in_scheduler && is_scheduler_function(symbol.name);
 }
 
+static struct frame_rule rule_on_arm64(const struct linux_space *space,
+				       const struct unwinder *unwinder)
+{
+	struct linux_kernel *kernel = space->kernel;
+	const uint64_t address = unwinder_address(unwinder);
+	const bool in_entry_code = range_has(kernel->frame_pointers.entry_code, address);
+	enum caller_place place = CALLER_IN_RECORD;
+
+	/* Entry code may have saved or restored only some of the registers. */
+	if (unwinder->is_exact && in_entry_code)
+		return end_of_walk(CUT_IN_TRANSITION);
+	if (unwinder->is_exact)
+		place = guest_caller_place(
+			kernel->memory,
+			text_ranges_have(&kernel->text, address) ? &kernel->caller_places : NULL,
+			address);
+	if (place == CALLER_UNKNOWN)
+		return end_of_walk(CUT_FRAME_POINTER);
+	if (place == CALLER_IN_LINK)
+		return (struct frame_rule){ .method = METHOD_LINK, .why_cut = CUT_FRAME_POINTER };
+	if (linux_record_is_last(unwinder))
+		return end_of_walk(why_thread_begins(space));
+	return (struct frame_rule){ .method = METHOD_LINUX_RECORD,
+				    .why_cut = unwinder->stack.size ? CUT_FRAME_POINTER
+								    : CUT_GUEST_MEMORY,
+				    .in_entry_code = in_entry_code };
+}
+
 static struct frame_rule visit_kernel(void *context, const struct unwinder *unwinder, size_t depth)
 {
 	struct linux_space *space = context;
@@ -271,9 +304,11 @@ static struct frame_rule visit_kernel(void *context, const struct unwinder *unwi
 		return end_of_walk(range_has(host_arch->addresses.linux_modules, address)
 					   ? CUT_NO_UNWIND_TABLE
 					   : CUT_NO_MAPPING);
-	if (has_left_task(space, unwinder))
+	if (!space->kernel->is_arm64 && has_left_task(space, unwinder))
 		return rule_of_switch(space);
 	space->in_exec |= is_in(space->kernel, address, "load_elf_binary");
+	if (space->kernel->is_arm64)
+		return rule_on_arm64(space, unwinder);
 
 	const struct orc_rule rule = find_rule(space->kernel, space->snapshot, table, unwinder);
 
@@ -313,7 +348,7 @@ static bool leave_switch(const struct linux_space *space, struct unwinder *unwin
 {
 	struct symbol_def symbol;
 
-	if (unwind_by_orc(unwinder, rule_of_switch(space).orc) != UNWIND_CALLER)
+	if (!space->kernel->is_arm64 && unwind_by_orc(unwinder, rule_of_switch(space).orc) != UNWIND_CALLER)
 		return false;
 	unwinder->is_exact = linux_kernel_find_function(space->kernel, unwinder->ip, &symbol) &&
 			     symbol.start == unwinder->ip;

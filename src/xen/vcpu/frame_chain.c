@@ -1,13 +1,12 @@
 /* Copies the return addresses along a chain of frame pointers, within bounds that keep a pause
  * short. */
-#include "frame_chain_x86.h"
+#include "frame_chain.h"
 
 #define MAX_FRAMES 127 /* as Linux has it for perf */
 #define MAX_PAGES 48
 /* A register that is no frame pointer may lead along any list, all over the heap. */
 #define MAX_SWITCHES 3
 #define MAX_FRAME_BYTES (256U << 10)
-#define SAVED_FP_BELOW_SP (15 * sizeof(uint64_t)) /* in struct pt_regs */
 
 static bool find_first_record(const struct vcpu_view *view, const struct registers *registers,
 			      const struct task_copy *task, uint64_t *fp)
@@ -16,7 +15,7 @@ static bool find_first_record(const struct vcpu_view *view, const struct registe
 	if (!task->snapshot.mm_id || !registers->is_64_bit)
 		return false;
 	return !registers->in_kernel ||
-	       VIEW_FIELD(view, task->stack + view->plan->user_sp - SAVED_FP_BELOW_SP, *fp);
+	       VIEW_FIELD(view, task->stack + view->plan->user_fp, *fp);
 }
 
 uint16_t frame_chain_append(const struct vcpu_view *view, const struct registers *registers,
