@@ -4,6 +4,11 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include <xprof/arch/host.h>
 
 /* Xen takes any period, and a short one leaves the host no time between NMIs. */
 #define FLOOR_FREQUENT 100000
@@ -40,10 +45,15 @@ static struct error *users_mistake(struct error *error)
 /* Xen hides the leaf from a domain without a vPMU; then the architectural events are assumed. */
 static bool intel_lacks(unsigned int bit)
 {
+#ifdef __x86_64__
 	unsigned int eax, ebx, ecx, edx;
 
 	return __get_cpuid_count(10, 0, &eax, &ebx, &ecx, &edx) && (eax & 0xff) &&
 	       (bit >= eax >> 24 || (ebx >> bit & 1));
+#else
+	(void)bit;
+	return false;
+#endif
 }
 
 static struct error *choose_period(bool frequent, const struct event *event, uint64_t cpu_hz,

@@ -66,6 +66,8 @@ void linux_layout_amend_aarch64(struct linux_layout *layout, const struct kallsy
 	plan->has_tasks = plan->cpu_area_origin && plan->cpu_areas &&
 			  find_per_cpu(plan, symbols, btf, "__entry_task", &plan->current_task) &&
 			  find_saved_registers(plan, btf) && linux_layout_find_task(plan, btf);
+	if (!plan->has_tasks)
+		plan->cpu_areas = 0;
 	if (find_per_cpu(plan, symbols, btf, "runqueues", &plan->switches) &&
 	    btf_offset(btf, "rq.nr_switches", &within))
 		plan->switches += within;
