@@ -7,7 +7,8 @@ SOURCES = Path(__file__).resolve().parent.parent / "programs"
 
 
 class Programs:
-    def __init__(self, folder):
+    def __init__(self, folder, compiler="gcc"):
+        self._compiler = compiler
         self._folder = folder
         self._built = {}
 
@@ -16,7 +17,7 @@ class Programs:
         if (name, flags) not in self._built:
             output = self._folder / str(len(self._built)) / name
             output.parent.mkdir()
-            subprocess.run(["gcc", "-O1", "-g", "-D_GNU_SOURCE", "-pthread",
+            subprocess.run([self._compiler, "-O1", "-g", "-D_GNU_SOURCE", "-pthread",
                             "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls",
                             "-o", output, SOURCES / f"{name}.c", *flags], check=True)
             self._built[name, flags] = output

@@ -1,0 +1,142 @@
+"""Guests of Xen on arm64, under emulation. The recordings are reported on this machine."""
+
+import re
+import signal
+
+import pytest
+
+from lab import cross
+from support import arm64, inside, xen
+from support.programs import Programs
+from support.xprof import assert_one_line, wait_until
+
+pytestmark = pytest.mark.lab_arm64("xen")
+
+SPLIT = {"spin_60": 60, "spin_30": 30, "spin_10": 10}
+# The standard error is then 0.9 points.
+ENOUGH = 3200
+DD = "/bin/dd if=/dev/urandom of=/dev/null bs=64k"
+
+
+@pytest.fixture
+def dom0(lab, xprof):
+    return arm64.in_dom0(lab, xprof)
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    return Programs(tmp_path_factory.mktemp("arm64-programs"), cross.compiler())
+
+
+def record(dom0, guests, options, *wants):
+    names = ",".join(guest.name for guest in guests)
+    return inside.record_until(dom0, [f"--passive-domains={names}", "-F", 19, *options], *wants)
+
+
+def is_whole(stack):
+    return "[cut]" not in stack
+
+
+def test_the_small_kernels_split_is_within_5_points(lab, dom0):
+    guest = lab.tiny_guest("split", variant="pvh")
+    record(dom0, [guest], [f"--passive-images={guest.image}", "--guest-freq=500"],
+           (ENOUGH, "--symbol", "spin_*"))
+    dom0.report().table.assert_split(SPLIT, 5, domain=guest.domid, image="tiny-pvh")
+
+
+@pytest.mark.parametrize("variant", ["pvh", "pvh-16k", "pvh-64k", "pvh-no-cfi"])
+def test_a_small_kernels_stacks_in_each_granule(lab, dom0, variant):
+    guest = lab.tiny_guest("hypercalls", variant=variant)
+    said = record(dom0, [guest], [f"--passive-images={guest.image}", "--guest-freq=200", "-g"],
+                  (200, "--symbol", "spin_*"), (20, "--symbol", "xen_version*"))
+    assert "could not be checked" not in said
+
+    stacks = dom0.folded("--domain", guest.name)
+    callers = {"hypercall": "make_hypercalls", **dict.fromkeys([*SPLIT, "make_hypercalls"],
+                                                               "run_round")}
+    for stack in stacks:
+        for caller, callee in zip(stack, stack[1:]):
+            assert callee not in callers or caller in (callers[callee], "[cut]"), stack
+    for leaf in ("spin_*", "xen_version*"):
+        assert inside.share_of(dom0.folded("--domain", guest.name, "--symbol", leaf),
+                               lambda stack: is_whole(stack) and "guest_main" in stack) > 0.7
+
+
+@pytest.mark.parametrize("kernel, cmdline", [("6.1", "kpti=1"), ("trixie/arm64-16k", "")])
+def test_linux_is_named_with_no_file_and_dds_stacks_reach_it(lab, dom0, kernel, cmdline):
+    guest = lab.linux_guest("pvh", kernel=kernel, files=["/usr/bin/dd"], kallsyms=True, memory=384,
+                            cmdline=cmdline, workload=f"dmesg | grep -i 'KASLR\\|isolation'; {DD}")
+    assert "KASLR enabled" in guest.console()
+    assert not cmdline or "isolation" in guest.console()
+    mine = ("--domain", guest.name)
+    said = record(dom0, [guest], ["--guest-freq=100", "-g"], (1500, *mine, "--comm", "dd"))
+    assert f"runs Linux {lab.images.linux(kernel).release}, " in said
+
+    table = dom0.report(*mine).table
+    assert table.share({"layer": "kernel"}, symbol=None) <= 1
+    own = {line.split()[2] for line in guest.kallsyms().splitlines()}
+    assert {re.split(r"@0x| \| ", name)[0] for name in table.symbols(image="vmlinux")} <= own
+
+    stacks = dom0.folded(*mine, "--comm", "dd")
+    assert inside.share_of(stacks, lambda stack: is_whole(stack)
+                           and "__libc_start_main" in stack) >= 0.95, stacks
+    # The innermost of these are leaves, whose callers are only in the link register.
+    for stack in stacks:
+        if stack[-1] == "chacha_permute" and is_whole(stack):
+            assert stack[-2] in ("chacha_block_generic", "hchacha_block_generic"), stack
+
+    record(dom0, [guest], ["--guest-freq=100"], (100, *mine, "--comm", "dd"))
+
+
+def test_a_linux_guests_hypercalls_modules_and_waits(lab, dom0, programs):
+    files = [xen.install(lab, programs, name) for name in ("notifier", "guest_sleeper")]
+    guest = lab.linux_guest("pvh", files=files, modules=["xen-evtchn"],
+                            workload="notifier & guest_sleeper 0")
+    mine = ("--domain", guest.name)
+    sleeper = (*mine, "--event", "off-cpu", "--comm", "guest_sleeper")
+    busy = (*mine, "--event", "cpu-clock", "--comm", "notifier")
+    record(dom0, [guest], ["--guest-freq=60", "-g", "--off-cpu"],
+           (30, *busy, "--symbol", "event_channel_op*"), (100, *sleeper))
+
+    calls = dom0.folded(*busy, "--symbol", "event_channel_op*")
+    assert inside.share_of(calls, lambda stack: "main" in stack and "evtchn_ioctl" in stack) > 0.6
+    assert "evtchn_ioctl" in dom0.report(*busy).tables["cpu-clock"].symbols(layer="module")
+    for function, wait in ("wait_for_timer", "timer"), ("wait_for_lock", "lock"):
+        assert any(function in stack and "main" in stack for stack in dom0.folded(*sleeper))
+        assert dom0.report(*sleeper, "--sort", "wait").tables["off-cpu"].total(wait=wait)
+
+
+def test_kill_9_leaves_no_guest_paused(lab, dom0):
+    guest = lab.tiny_guest("other", variant="pvh")
+
+    def is_paused():
+        return "p" in lab.check(f"xl list {guest.domid}").split()[-2]
+
+    # Stopping it first shows that the kill lands in a pause.
+    def stop_in_a_pause():
+        lab.check(f"kill -STOP {collector}")
+        paused = is_paused()
+        if not paused:
+            lab.check(f"kill -CONT {collector}")
+        return paused
+
+    for _ in range(3):
+        job = dom0.start_recording(f"--passive-domains={guest.name}", "-g", "--guest-freq=10000",
+                                   "-F", 10, f"--passive-images={guest.image}")
+        collector = lab.check("ls /run/xprof").split("recorder-")[1].split("-")[0]
+        children = lab.check(f"cat /proc/{collector}/task/{collector}/children")
+        inside.await_samples(dom0, (5, "--symbol", "spin_other"))
+        lab.check(f"kill -STOP {children}")
+        wait_until(stop_in_a_pause, "a pause")
+        lab.check(f"kill -9 {collector}; kill -CONT {children}")
+        assert job.wait().status == 128 + signal.SIGKILL
+        wait_until(lambda: "recorder" not in lab.check("echo /run/xprof/*"), "the guardian")
+        assert not is_paused()
+
+
+def test_what_xen_lacks_on_arm_gets_one_line(lab, dom0):
+    guest = lab.tiny_guest("other", variant="pvh")
+    assert_one_line(dom0.run("record", f"--passive-domains={guest.name}", "--xen-source=xenoprof",
+                             "true"), 125, "no xenoprof on Arm")
+    said = dom0.record(f"--passive-domains={guest.name}", "--xen-trace", "--duration", "1s").stderr
+    assert said.count("traces no VM exits") == 1
