@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include <xprof/arch/aarch64.h>
+#include <xprof/arch/aarch64_guest.h>
 
 #if __has_include(<capstone/capstone.h>)
 #include <capstone/capstone.h>
@@ -162,6 +162,10 @@ const struct arch arch_aarch64 = {
 		.linux_kernel = { 0xffff000000000000, 0xfffffffffffff000 },
 		.linux_modules = { 0xffff000000000000, 0xfffffffffffff000 },
 	},
+	.paging = { aarch64_translate, aarch64_reveal_kernel, aarch64_set_root, aarch64_find_linux },
+	/* The result takes the first argument's place. There is no page of stubs. */
+	.hypercalls = { .number = 16, .argument = 0, .clobbered = 1 << 0, .stub_bytes = 128,
+			.max_bytes = INSTRUCTION_BYTES, .find_site = aarch64_find_site },
 	.code = {
 		.decode_stub = decode_stub,
 		.stub_alignment = INSTRUCTION_BYTES,

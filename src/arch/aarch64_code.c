@@ -66,7 +66,8 @@ size_t aarch64_data_references(struct cursor code, uint64_t address, uint64_t *f
 		uint64_t *result = &known[field(instruction, 0, 5)];
 
 		if (matches(instruction, 0x9f000000, 0x90000000)) { /* adrp */
-			const uint32_t pages = field(instruction, 5, 19) << 2 | field(instruction, 29, 2);
+			const uint32_t pages =
+				field(instruction, 5, 19) << 2 | field(instruction, 29, 2);
 
 			*result = ((address >> 12) + with_sign(pages, 21)) << 12;
 		} else if (matches(instruction, 0xffc00000, 0x91000000)) { /* add */
@@ -117,15 +118,16 @@ static enum step step_of_branch(uint32_t instruction, uint64_t *distance)
 	if (matches(instruction, 0xfe000000, 0xd6000000) || /* br, eret */
 	    matches(instruction, 0xffe0001f, 0xd4200000))   /* brk */
 		return STEP_DEAD_END;
-	return matches(instruction, 0xfff8001f, 0xd5380000 | AARCH64_LR) ? STEP_CHANGES_LINK /* mrs */
-									 : STEP_ON;
+	return matches(instruction, 0xfff8001f, 0xd5380000 | AARCH64_LR)
+		       ? STEP_CHANGES_LINK /* mrs */
+		       : STEP_ON;
 }
 
 static enum step step_of(uint32_t instruction, uint64_t *distance)
 {
 	const bool is_pair = matches(instruction, 0x3e000000, 0x28000000);
-	const bool is_store =
-		matches(instruction, 0x0a000000, 0x08000000) && !field(instruction, 22, is_pair ? 1 : 2);
+	const bool is_store = matches(instruction, 0x0a000000, 0x08000000) &&
+			      !field(instruction, 22, is_pair ? 1 : 2);
 	const uint32_t first = field(instruction, 0, 5);
 	const uint32_t second = is_pair ? field(instruction, 10, 5) : first;
 

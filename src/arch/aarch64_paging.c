@@ -226,7 +226,8 @@ static bool has_one_entry(const struct half *half)
 {
 	size_t valid = 0;
 
-	for (uint64_t index = 0; index < count_entries(half, root_shift(half)) && valid < 2; index++)
+	for (uint64_t index = 0; index < count_entries(half, root_shift(half)) && valid < 2;
+	     index++)
 		valid += read_entry(half, half->root, index) & ENTRY_VALID;
 	return valid == 1;
 }

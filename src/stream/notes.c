@@ -46,10 +46,12 @@ static const char *const templates[] = {
 	[NOTE_TRACE_ABSENT] =
 		"this Xen was built without trace buffers, so there are no counts of VM "
 		"exits or hypercalls, and the times of vCPUs are sampled",
-	[NOTE_TRACE_ON_ARM] = "Xen on Arm traces no VM exits or hypercalls, so the trace gives only "
-			      "the times and wake-ups of vCPUs",
-	[NOTE_DOM0_TIMER_ON_ARM] = "Xen on Arm does not give dom0 its run times, so those are by its "
-				   "own timer, and include its waits for a CPU",
+	[NOTE_TRACE_ON_ARM] =
+		"Xen on Arm traces no VM exits or hypercalls, so the trace gives only "
+		"the times and wake-ups of vCPUs",
+	[NOTE_DOM0_TIMER_ON_ARM] =
+		"Xen on Arm does not give dom0 its run times, so those are by its "
+		"own timer, and include its waits for a CPU",
 	[NOTE_XENOPROF_RESTARTED] =
 		"xenoprof took no samples for {number} ms while its list of guests changed",
 	[NOTE_XENOPROF_FULL] = "domain {domid} ({name}) is not sampled: xenoprof has no room for "

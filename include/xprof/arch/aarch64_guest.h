@@ -7,7 +7,7 @@
 /* PSTATE's mode. */
 #define AARCH64_MODE_MASK 0x1f
 #define AARCH64_MODE_PROGRAM 0x00
-#define AARCH64_MODE_KERNEL 0x05 /* on its own stack pointer */
+#define AARCH64_MODE_KERNEL 0x05     /* on its own stack pointer */
 #define AARCH64_MODE_PROGRAM_32 0x10 /* this bit is set in every 32-bit mode */
 
 struct aarch64_mmu {

@@ -28,7 +28,8 @@ static bool is_due(struct object_copier *copier, const struct guest_snapshot *sn
 	if (snapshot->mm_id > space->id)
 		*space =
 			(struct watched_space){ .id = snapshot->mm_id, .old_at = time + YOUNG_FOR };
-	else if (snapshot->mm_id < space->id || (snapshot->mm_flushes == space->flushes && !at_each_sample) ||
+	else if (snapshot->mm_id < space->id ||
+		 (snapshot->mm_flushes == space->flushes && !at_each_sample) ||
 		 time >= space->old_at)
 		return false;
 	space->flushes = snapshot->mm_flushes;

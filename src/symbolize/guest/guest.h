@@ -47,7 +47,7 @@ struct guest_symbols {
 	const char *why_not_linux;
 	struct chain_finder chains;
 	struct map caller_places; /* on arm64, by address */
-	struct guest_plan plan; /* as last posted */
+	struct guest_plan plan;	  /* as last posted */
 	struct witness witness;
 	bool may_keep_frame_pointers;
 	bool searched[2]; /* for build id notes: below Linux's window, and in it */

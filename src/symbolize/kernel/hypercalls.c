@@ -1,6 +1,7 @@
 /* Traces a hypercall's number back through the function that made it, and through its callers. */
 #include "hypercalls.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -8,6 +9,7 @@
 #include <xprof/stream/hypercalls.h>
 
 #define STUB_PREFIX "xen_hypercall_"
+#define ARM_STUB_PREFIX "HYPERVISOR_"
 #define MAX_CALLERS 3
 #define MAX_SITES 192 /* in a lifetime, which bounds the work that a guest can cause */
 #define SITE_LIFETIME (10 * NS_PER_S)
@@ -172,7 +174,10 @@ static uint32_t trace_number(const struct kernel_code *code, const struct hyperc
 		.sp = clues->registers ? clues->registers[host_arch->registers.sp] : 0,
 	};
 
-	if (site->site.kind == SITE_AT_HYPERCALL && clues->registers)
+	const bool is_kept = !(convention->clobbered >> convention->number & 1) &&
+			     search.number.kind == VALUE_UNKNOWN;
+
+	if ((site->site.kind == SITE_AT_HYPERCALL || is_kept) && clues->registers)
 		return (uint32_t)clues->registers[convention->number];
 	for (size_t i = 0; i < MAX_REGISTERS; i++)
 		if (!(convention->clobbered >> i & 1))
@@ -187,6 +192,13 @@ static uint32_t trace_number(const struct kernel_code *code, const struct hyperc
 	return NO_NUMBER;
 }
 
+static bool is_stub_on_arm(const char *name)
+{
+	return host_arch->elf_machine == EM_AARCH64 &&
+	       (strncmp(name, ARM_STUB_PREFIX, strlen(ARM_STUB_PREFIX)) == 0 ||
+		strcmp(name, "privcmd_call") == 0);
+}
+
 /* Since XSA-466 Linux has no hypercall page, and one of these makes all its hypercalls. */
 static bool is_common_stub(const char *name)
 {
@@ -197,7 +209,7 @@ static bool is_common_stub(const char *name)
 bool is_linux_hypercall_stub(const char *name)
 {
 	if (strncmp(name, STUB_PREFIX, strlen(STUB_PREFIX)) != 0)
-		return strcmp(name, "hypercall_page") == 0;
+		return strcmp(name, "hypercall_page") == 0 || is_stub_on_arm(name);
 	return strcmp(name, STUB_PREFIX "hvm") != 0 && strcmp(name, STUB_PREFIX "setfunc") != 0;
 }
 
@@ -214,7 +226,8 @@ bool hypercall_find(const struct kernel_code *code, const struct hypercall_clues
 	*hypercall = (struct hypercall){ NO_NUMBER, NO_NUMBER };
 	if (clues->registers)
 		hypercall->argument = (uint32_t)clues->registers[convention->arguments[0]];
-	if (is_linux_hypercall_stub(function.name) && !is_common_stub(function.name)) {
+	if (is_linux_hypercall_stub(function.name) && !is_common_stub(function.name) &&
+	    !is_stub_on_arm(function.name)) {
 		hypercall->number =
 			(uint32_t)(clues->address % XEN_PAGE_BYTES) / convention->stub_bytes;
 		return true;
@@ -230,6 +243,9 @@ bool hypercall_find(const struct kernel_code *code, const struct hypercall_clues
 		return is_common_stub(function.name);
 	if (site->site.kind == SITE_OTHER)
 		return false;
+	if (site->site.kind == SITE_AFTER_HYPERCALL &&
+	    convention->clobbered >> convention->argument & 1)
+		hypercall->argument = NO_NUMBER;
 	hypercall->number = trace_number(code, clues, site);
 	return true;
 }

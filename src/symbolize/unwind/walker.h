@@ -6,6 +6,7 @@
 
 #include "orc.h"
 #include "quick.h"
+#include "records_aarch64.h"
 
 enum unwind_method {
 	METHOD_NO_CODE,	      /* none is known at that address, so the last step went astray */
@@ -15,6 +16,7 @@ enum unwind_method {
 	METHOD_CFI,
 	METHOD_QUICK,
 	METHOD_ORC,
+	METHOD_LINUX_RECORD,
 };
 
 /* How to get from a frame to its caller's. */
@@ -29,6 +31,7 @@ struct frame_rule {
 		const struct cfi_rule *cfi;
 		struct quick_rule quick;
 		struct orc_rule orc;
+		bool in_entry_code;	/* for Linux's record */
 		struct extent function; /* for a frame pointer or the link register */
 	};
 };
@@ -97,6 +100,9 @@ walk_stack(struct unwinder *unwinder, visit_frame_fn *visit, void *space, size_t
 			break;
 		case METHOD_QUICK:
 			result = unwind_by_quick_rule(unwinder, rule.quick);
+			break;
+		case METHOD_LINUX_RECORD:
+			result = unwind_by_linux_record(unwinder, rule.in_entry_code);
 			break;
 		case METHOD_ORC:
 			result = unwind_by_orc(unwinder, rule.orc);

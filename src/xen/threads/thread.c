@@ -137,11 +137,10 @@ static void send_stacks(struct guest_thread *thread, const struct thread_reader 
 	/* Its program's stack is read through that program's own page table. */
 	vcpu_view_enter_space(&view, task.snapshot.mm + plan->page_table);
 	if (plan->saved_ip)
-		task.snapshot.has_task &=
-			VIEW_FIELD(&view, thread->task + plan->saved_ip,
-				   registers.general[host_arch->registers.ip]) &&
-			VIEW_FIELD(&view, thread->task + plan->saved_fp,
-				   registers.general[host_arch->registers.fp]);
+		task.snapshot.has_task &= VIEW_FIELD(&view, thread->task + plan->saved_ip,
+						     registers.general[host_arch->registers.ip]) &&
+					  VIEW_FIELD(&view, thread->task + plan->saved_fp,
+						     registers.general[host_arch->registers.fp]);
 	begin_sample(thread, reader, ns, now);
 	registers.general[host_arch->registers.sp] = task.snapshot.saved_sp;
 	snapshot_append(

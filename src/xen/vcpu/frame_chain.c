@@ -14,8 +14,7 @@ static bool find_first_record(const struct vcpu_view *view, const struct registe
 	*fp = registers->general[host_arch->registers.fp];
 	if (!task->snapshot.mm_id || !registers->is_64_bit)
 		return false;
-	return !registers->in_kernel ||
-	       VIEW_FIELD(view, task->stack + view->plan->user_fp, *fp);
+	return !registers->in_kernel || VIEW_FIELD(view, task->stack + view->plan->user_fp, *fp);
 }
 
 uint16_t frame_chain_append(const struct vcpu_view *view, const struct registers *registers,

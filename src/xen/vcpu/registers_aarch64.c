@@ -50,7 +50,8 @@ void register_reader_add(struct register_reader *reader, const struct guest *gue
 bool register_reader_get(const struct register_reader *reader, const struct guest *guest,
 			 size_t index, struct registers *registers)
 {
-	const struct vcpu_context *context = (const struct vcpu_context *)reader->batch.buffer + index;
+	const struct vcpu_context *context =
+		(const struct vcpu_context *)reader->batch.buffer + index;
 	const struct context_end *end = reader->handles->release.domctl < WIDE_STATUS_DOMCTL
 						? &context->narrow
 						: &context->wide;

@@ -114,8 +114,8 @@ struct error *xenoprof_check_host(const struct xen_handles *handles, struct xeno
 		return error_new("this Xen was built without xenoprof");
 	if (domain_info(handles, 0, &dom0) != 1 || (dom0.flags & XEN_DOMINF_hvm_guest))
 		return error_new("xenoprof needs a PV dom0");
-	if (!xenoprof_describe_cpu(cpu.vendor == CPU_VENDOR_INTEL, cpu.vendor == CPU_VENDOR_AMD, cpu.signature,
-				   offer))
+	if (!xenoprof_describe_cpu(cpu.vendor == CPU_VENDOR_INTEL, cpu.vendor == CPU_VENDOR_AMD,
+				   cpu.signature, offer))
 		return error_new("xenoprof does not support this CPU");
 	TRY(check_cpus(handles));
 	return check_watchdog(handles);

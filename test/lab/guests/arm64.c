@@ -18,7 +18,11 @@
 #define TCR (TCR_GRANULE | (64 - ADDRESS_BITS) | 0x3500 | 2UL << 32 | 2UL << 30 | 1UL << 23)
 #define SCTLR_MMU_AND_CACHES 0x1005UL
 
-enum { FDT_BEGIN_NODE = 1, FDT_PROPERTY = 3, FDT_END = 9 };
+enum {
+	FDT_BEGIN_NODE = 1,
+	FDT_PROPERTY = 3,
+	FDT_END = 9
+};
 
 static uint64_t tables[6][GRANULE / sizeof(uint64_t)] __attribute__((aligned(GRANULE)));
 static unsigned int tables_used = 1;

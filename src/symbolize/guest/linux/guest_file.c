@@ -187,8 +187,10 @@ struct guest_file *guest_file_create_vdso(struct file_source *source, uint64_t v
 {
 	struct guest_memory *memory = source->memory;
 	const struct mapping_layout *at = source->layout;
-	const uint64_t address = at->only_vdso ?: guest_memory_u64(memory, vdso_image + at->vdso_data);
-	const uint64_t size = at->only_vdso ? at->only_vdso_bytes : guest_memory_u64(memory, vdso_image + at->vdso_size);
+	const uint64_t address =
+		at->only_vdso ?: guest_memory_u64(memory, vdso_image + at->vdso_data);
+	const uint64_t size = at->only_vdso ? at->only_vdso_bytes
+					    : guest_memory_u64(memory, vdso_image + at->vdso_size);
 	struct guest_file *file = create(source, "[vdso]", UNNAMED_VDSO);
 	void *bytes = file && size && size <= VDSO_MAX_BYTES
 			      ? arena_alloc(&file->program.image.strings, size)

@@ -155,8 +155,8 @@ uint64_t infer_module_list(struct guest_memory *memory, const struct kallsyms *s
 			   const struct symtab *functions)
 {
 	uint64_t found[MAX_REFERENCES], head = 0;
-	const size_t count =
-		infer_references(memory, functions, kallsyms_address(symbols, "print_modules"), found);
+	const size_t count = infer_references(memory, functions,
+					      kallsyms_address(symbols, "print_modules"), found);
 
 	for (size_t i = 0; i < count; i++) {
 		if (found[i] == head || !is_list_head(memory, found[i]))

@@ -61,8 +61,11 @@ static void read_layout(struct linux_kernel *kernel, const struct kernel_copy *c
 	kernel->has_btf = bytes && btf_init(&btf, cursor_over(bytes, size));
 	linux_layout_init(&kernel->layout, symbols, kernel->has_btf ? &btf : &(struct btf){ 0 });
 	if (kernel->is_arm64) {
-		linux_layout_amend_aarch64(&kernel->layout, symbols, kernel->has_btf ? &btf : &(struct btf){ 0 }, kernel->page_bits);
-		mapping_layout_search_aarch64(&kernel->layout.mappings, copy, symbols, &kernel->functions);
+		linux_layout_amend_aarch64(&kernel->layout, symbols,
+					   kernel->has_btf ? &btf : &(struct btf){ 0 },
+					   kernel->page_bits);
+		mapping_layout_search_aarch64(&kernel->layout.mappings, copy, symbols,
+					      &kernel->functions);
 	}
 	if (!kernel->has_btf) {
 		infer_tasks(&kernel->layout.plan, kernel->memory, symbols);

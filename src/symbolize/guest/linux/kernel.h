@@ -27,7 +27,7 @@ struct linux_kernel {
 
 	struct frame_pointers frame_pointers;
 	struct map caller_places; /* on arm64, by address */
-	uint64_t hypercall_page; /* 0 if it has none */
+	uint64_t hypercall_page;  /* 0 if it has none */
 	uint64_t orc_addresses, orc_entries, orc_count;
 	bool orc_was_read;
 	struct orc_table orc;

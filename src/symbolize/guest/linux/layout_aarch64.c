@@ -123,8 +123,9 @@ void mapping_layout_search_aarch64(struct mapping_layout *at, const struct kerne
 				   const struct kallsyms *symbols, const struct symtab *functions)
 {
 	uint64_t variables[MAX_REFERENCES];
-	const size_t count = infer_references(
-		copy->memory, functions, kallsyms_address(symbols, "vmcoreinfo_append_str"), variables);
+	const size_t count =
+		infer_references(copy->memory, functions,
+				 kallsyms_address(symbols, "vmcoreinfo_append_str"), variables);
 
 	for (size_t i = 0; i < count && !read_core_info(at, copy->memory, variables[i]); i++)
 		continue;

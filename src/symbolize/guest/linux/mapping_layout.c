@@ -162,8 +162,8 @@ void mapping_layout_init(struct mapping_layout *at, const struct kallsyms *symbo
 		{ "inode.i_generation", &at->inode_generation },
 	};
 
-	at->known = find_context(at, btf) && find_mapping_tree(at, btf) && find_fields(btf, fields, ARRAY_LEN(fields)) &&
-		    find_modification_time(at, btf);
+	at->known = find_context(at, btf) && find_mapping_tree(at, btf) &&
+		    find_fields(btf, fields, ARRAY_LEN(fields)) && find_modification_time(at, btf);
 	if (!at->known)
 		return;
 	if (!btf_offset(btf, "vm_area_struct.vm_lock_seq", &at->lock_stamp))

@@ -34,10 +34,10 @@ struct process_layout {
 
 struct mapping_layout {
 	bool known, has_maple_tree;
-	uint32_t id, users, tree, mapping_count;	/* in an address space */
-	uint32_t flushes; /* too; 0 on arm64, which does not count them */
-	uint32_t vdso, vdso_image, start_code;			/* too */
-	uint32_t leaf_slots, branch_slots;			/* in a maple tree's nodes */
+	uint32_t id, users, tree, mapping_count; /* in an address space */
+	uint32_t flushes;			 /* too; 0 on arm64, which does not count them */
+	uint32_t vdso, vdso_image, start_code;	 /* too */
+	uint32_t leaf_slots, branch_slots;	 /* in a maple tree's nodes */
 	uint32_t node, start, end, owner, flags, page, file;	/* in a mapping */
 	uint32_t lock_stamp;					/* too, from Linux 6.4; or 0 */
 	uint32_t file_dentry, file_mount, file_inode, contents; /* in a file */

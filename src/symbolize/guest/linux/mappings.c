@@ -56,7 +56,8 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 	    !guest_memory_u32(memory, mm + at->users))
 		return MAPPING_GONE;
 
-	uint64_t flushes = at->flushes ? guest_memory_u64(memory, mm + at->flushes) : monotonic_ns();
+	uint64_t flushes =
+		at->flushes ? guest_memory_u64(memory, mm + at->flushes) : monotonic_ns();
 	uint64_t root = guest_memory_u64(memory, mm + at->tree);
 	uint64_t area = at->has_maple_tree ? search_maple_tree(memory, at, root, address)
 					   : search_red_black_tree(memory, at, root, address);
@@ -69,7 +70,8 @@ enum mapping_result mapping_find(struct guest_memory *memory, const struct mappi
 		.stamp = at->lock_stamp ? guest_memory_u32(memory, area + at->lock_stamp) : 0,
 		.start = guest_memory_u64(memory, area + at->start),
 		.end = guest_memory_u64(memory, area + at->end),
-		.offset = guest_memory_u64(memory, area + at->page) << (host_arch->page_bits + at->extra_page_bits),
+		.offset = guest_memory_u64(memory, area + at->page)
+			  << (host_arch->page_bits + at->extra_page_bits),
 		.file = guest_memory_u64(memory, area + at->file),
 	};
 

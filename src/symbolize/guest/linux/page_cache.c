@@ -166,7 +166,7 @@ static bool find_pages(struct page_batch *batch, uint32_t wanted)
 	for (size_t i = 0; i < PAGE_CACHE_BATCH; i++)
 		if (wanted >> i & 1)
 			batch->folios[i] = find_folio(cache->memory, cache->layout, batch->contents,
-index_of(batch, i));
+						      index_of(batch, i));
 	if (!gather_with_folios(batch))
 		return false;
 	for (size_t i = 0; i < PAGE_CACHE_BATCH; i++)
@@ -193,9 +193,11 @@ static void find_bases(struct page_cache *cache)
 	cache->page_array = guest_memory_u64(cache->memory, cache->layout->page_array_base);
 	cache->direct_map = guest_memory_u64(cache->memory, cache->layout->direct_map_base);
 	if (!cache->layout->page_array_base)
-		cache->page_array = cache->layout->page_array ?: host_arch->addresses.linux_page_array;
+		cache->page_array =
+			cache->layout->page_array ?: host_arch->addresses.linux_page_array;
 	if (!cache->layout->direct_map_base)
-		cache->direct_map = cache->layout->direct_map ?: host_arch->addresses.linux_direct_map;
+		cache->direct_map =
+			cache->layout->direct_map ?: host_arch->addresses.linux_direct_map;
 }
 
 uint32_t page_cache_read(struct page_cache *cache, const struct guest_inode *inode, uint64_t first,
@@ -222,7 +224,8 @@ uint32_t page_cache_read(struct page_cache *cache, const struct guest_inode *ino
 		    find_page(&batch, i) != batch.places[i])
 			continue;
 		memcpy(pages[i], page.at, XEN_PAGE_BYTES);
-		if (gathered_u64(&batch, batch.folios[i] + cache->layout->page_index) == index_of(&batch, i))
+		if (gathered_u64(&batch, batch.folios[i] + cache->layout->page_index) ==
+		    index_of(&batch, i))
 			heads |= 1U << i;
 		else
 			tails |= 1U << i;

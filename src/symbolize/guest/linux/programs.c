@@ -231,7 +231,9 @@ static struct known_mapping *look_up(const struct file_source *source,
 	if (result != MAPPING_FOUND)
 		return known;
 
-	const uint64_t after = source->layout->flushes ? mapping_count_flushes(memory, source->layout, snapshot) : mapping.flushes;
+	const uint64_t after = source->layout->flushes
+				       ? mapping_count_flushes(memory, source->layout, snapshot)
+				       : mapping.flushes;
 
 	return remember(space, known, seen_between(&mapping, mapping.flushes, after));
 }
@@ -251,7 +253,8 @@ static struct known_mapping *find_mapping(const struct file_source *source,
 
 	if (names(copied, flushes))
 		return is_newer ? remember(space, known, *copied) : copied;
-	/* By time, a mapping must be seen on both sides of a sample, and that was the one before. */
+	/* By time, a mapping must be seen on both sides of a sample, and that was the one before.
+	 */
 	if (!source->layout->flushes && !known && copied)
 		known = remember(space, NULL, *copied);
 	if (is_newer && !space->gone && guest_memory_can_afford(source->memory, NEED_PROGRAM))
@@ -285,7 +288,10 @@ void guest_programs_add_copy(struct guest_programs *programs,
 				 &mapping) == MAPPING_FOUND &&
 		    (!mapping.file || mapping.inode.size) &&
 		    !vec_push(&space->copied,
-			      at->flushes ? seen_between(&mapping, message->mm_flushes, mapping.flushes) : seen_between(&mapping, message->header.time, message->header.time)))
+			      at->flushes
+				      ? seen_between(&mapping, message->mm_flushes, mapping.flushes)
+				      : seen_between(&mapping, message->header.time,
+						     message->header.time)))
 			break;
 	}
 	memory->copy = (struct cursor){ 0 };

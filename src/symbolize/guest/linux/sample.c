@@ -97,7 +97,8 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 		frames_add(space->frames, image_locate(&kernel->image, address), is_return);
 		return &kernel->orc;
 	}
-	if ((address > kernel->text.end || kernel->is_arm64) && range_has(host_arch->addresses.linux_modules, address)) {
+	if ((address > kernel->text.end || kernel->is_arm64) &&
+	    range_has(host_arch->addresses.linux_modules, address)) {
 		struct guest_module *module = guest_modules_find(
 			&kernel->modules, address, space->earliest, space->latest, space->snapshot);
 		struct location location =
@@ -204,7 +205,8 @@ static bool starts_thread(const struct linux_kernel *kernel, const struct unwind
 /* A task that has a program did not begin in the kernel. */
 static enum cut_reason why_thread_begins(const struct linux_space *space)
 {
-	return !space->snapshot || is_upper_half(space->snapshot->mm) ? CUT_IN_TRANSITION : CUT_NONE;
+	return !space->snapshot || is_upper_half(space->snapshot->mm) ? CUT_IN_TRANSITION
+								      : CUT_NONE;
 }
 
 static enum cut_reason why_kernel_stack_ends(const struct linux_space *space,
@@ -348,7 +350,8 @@ static bool leave_switch(const struct linux_space *space, struct unwinder *unwin
 {
 	struct symbol_def symbol;
 
-	if (!space->kernel->is_arm64 && unwind_by_orc(unwinder, rule_of_switch(space).orc) != UNWIND_CALLER)
+	if (!space->kernel->is_arm64 &&
+	    unwind_by_orc(unwinder, rule_of_switch(space).orc) != UNWIND_CALLER)
 		return false;
 	unwinder->is_exact = linux_kernel_find_function(space->kernel, unwinder->ip, &symbol) &&
 			     symbol.start == unwinder->ip;
