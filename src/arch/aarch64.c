@@ -164,7 +164,7 @@ const struct arch arch_aarch64 = {
 	},
 	.paging = { aarch64_translate, aarch64_reveal_kernel, aarch64_set_root, aarch64_find_linux },
 	/* The result takes the first argument's place. There is no page of stubs. */
-	.hypercalls = { .number = 16, .argument = 0, .clobbered = 1 << 0, .stub_bytes = 128,
+	.hypercalls = { .number = 16, .arguments = { 0, 1, 2 }, .clobbered = 1 << 0, .stub_bytes = 128,
 			.max_bytes = INSTRUCTION_BYTES, .find_site = aarch64_find_site },
 	.code = {
 		.decode_stub = decode_stub,

@@ -177,7 +177,7 @@ enum caller_place aarch64_caller_place(read_instruction_fn *read, void *context,
 		enum step step = STEP_ON;
 		uint32_t instruction;
 
-		for (uint64_t at = paths.starts[path], distance;
+		for (uint64_t at = paths.starts[path], distance = 0;
 		     step != STEP_JUMP && step != STEP_DEAD_END && followed++ < MAX_FOLLOWED &&
 		     read(context, at, &instruction);
 		     at += INSTRUCTION_BYTES) {

@@ -244,7 +244,7 @@ bool hypercall_find(const struct kernel_code *code, const struct hypercall_clues
 	if (site->site.kind == SITE_OTHER)
 		return false;
 	if (site->site.kind == SITE_AFTER_HYPERCALL &&
-	    convention->clobbered >> convention->argument & 1)
+	    convention->clobbered >> convention->arguments[0] & 1)
 		hypercall->argument = NO_NUMBER;
 	hypercall->number = trace_number(code, clues, site);
 	return true;
