@@ -25,7 +25,10 @@ function(link_statically program)
 
   # The linker warns of each call that would need a shared library after all, such as getpwuid.
   target_link_options(${program} PRIVATE -static-pie ${EXPORTS}
-    LINKER:--gc-sections,--strip-debug,--fatal-warnings,-z,pack-relative-relocs,-z,relro,-z,now)
+    LINKER:--gc-sections,--strip-debug,--fatal-warnings,-z,relro,-z,now)
+  if(HOST_ARCH STREQUAL "x86_64") # binutils 2.40 cannot do it for arm64
+    target_link_options(${program} PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
 
   # Capstone's decoders for machines that Xen does not run on are 4 MB, and are never asked for.
   foreach(machine ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore)
