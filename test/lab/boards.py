@@ -24,6 +24,7 @@ _ARM64_LINUX_OPTIONS = ("quiet mitigations=off panic=-1 nowatchdog cryptomgr.not
 class Board(NamedTuple):
     command: list[str]
     virtio: str  # How the names of its virtio devices end, with their options.
+    deps: str = "arm64-lab"  # The group in scripts/deps that has its QEMU.
 
 
 def x86(family: int, xen_options: str) -> Board:
@@ -33,7 +34,7 @@ def x86(family: int, xen_options: str) -> Board:
                   *["-device", _IOMMU] * is_pvh,
                   "-kernel", "xen", "-append", f"{_XEN_OPTIONS} {xen_options}",
                   "-initrd", f"vmlinux {dom0_options.replace(',', ',,')},initramfs"],
-                 "pci" + _BEHIND_IOMMU * is_pvh)
+                 "pci" + _BEHIND_IOMMU * is_pvh, "lab")
 
 
 def arm64(cpu: str, has_xen: bool, options: str) -> Board:

@@ -40,7 +40,7 @@ class Qemu:
     def __init__(self, images: Images, initramfs: bytes, exports: list[Export], *, folder: Path,
                  board: Board, time_limit: float, lock: int) -> None:
         if not shutil.which(board.command[0]):
-            raise LabError(f"{board.command[0]} is not installed; run scripts/deps")
+            raise LabError(f"{board.command[0]} is not installed; run scripts/deps {board.deps}")
         self._folder = folder
         self._time_limit = time_limit
         self._expired = False
