@@ -85,6 +85,7 @@ static void announce(struct xen *xen, struct guest *guest, bool image_is_given)
 		.domid = guest->key.domid,
 		.kind = guest->is_hvm ? DOMAIN_HVM : DOMAIN_PV,
 		.image_is_given = image_is_given,
+		.idles_on_cpu = guest->idles_on_cpu,
 	};
 
 	if (registers_read(&reader, guest, 0, &registers))

@@ -18,6 +18,7 @@ struct guest {
 	bool is_pvh;
 	bool is_32_bit_pv;
 	bool is_always_populated; /* though it is not PV */
+	bool idles_on_cpu;	  /* its vCPUs do not block to wait for an interrupt */
 	bool has_viridian_time;	  /* which stands still while the domain is paused */
 	char name[256];
 	struct uuid_text uuid;

@@ -58,6 +58,7 @@ struct domain_message {
 	uint32_t kind;
 	uint64_t syscall_entry; /* 0 if unknown */
 	bool image_is_given;	/* by the user; otherwise xenstore named it */
+	bool idles_on_cpu;	/* Xen counts its waits for an interrupt as running */
 	char name[256];
 	char uuid[40];
 	char image_path[MESSAGE_PATH_BYTES];

@@ -200,7 +200,8 @@ bool guest_symbols_spins(struct guest_symbols *guest, const struct sample_messag
 {
 	struct image *kernel = guest->linux_kernel ? &guest->linux_kernel->image : &guest->kernel;
 
-	return idle_spins_at(image_locate(kernel, sample->addresses[0]));
+	return guest->domain.idles_on_cpu ||
+	       idle_spins_at(image_locate(kernel, sample->addresses[0]));
 }
 
 const struct image_def *guest_symbols_peek(struct guest_symbols *guest,

@@ -5,6 +5,8 @@
 
 #include <xprof/arch/aarch64_guest.h>
 
+#include <xen/version.h>
+
 /* With this interface, in Xen 4.16, two status registers in the middle became wider. */
 #define WIDE_STATUS_DOMCTL 0x14
 
@@ -29,12 +31,28 @@ struct vcpu_context {
 
 const size_t vcpu_context_bytes = sizeof(struct vcpu_context);
 
+/* With vwfi=native, as real-time systems have it, Xen does not trap WFI. The last option counts. */
+static bool leaves_waits_to_guests(const struct xen_handles *handles)
+{
+	char options[sizeof(xen_commandline_t) + 1] = "", *rest = options;
+	bool is_native = false;
+
+	if (!xen_command(handles, __HYPERVISOR_xen_version, XENVER_commandline, options,
+			 sizeof(xen_commandline_t)))
+		return false;
+	for (const char *word; (word = strsep(&rest, " "));)
+		if (strncmp(word, "vwfi=", strlen("vwfi=")) == 0)
+			is_native = strcmp(word, "vwfi=native") == 0;
+	return is_native;
+}
+
 /* Xen on Arm neither populates memory on demand nor pages it out. */
 void guest_find_kind(const struct xen_handles *handles, const struct domain_info *info,
 		     struct guest *guest)
 {
-	(void)handles, (void)info;
+	(void)info;
 	guest->is_hvm = guest->is_always_populated = true;
+	guest->idles_on_cpu = leaves_waits_to_guests(handles);
 }
 
 void register_reader_add(struct register_reader *reader, const struct guest *guest, uint32_t vcpu)
@@ -71,5 +89,7 @@ bool register_reader_get(const struct register_reader *reader, const struct gues
 	registers->general[AARCH64_PC] = registers->is_64_bit ? context->pc : (uint32_t)context->pc;
 	if (!registers->is_64_bit)
 		aarch64_place_32_bit_pointers(registers->general);
+	if (!registers->is_64_bit && in_kernel)
+		registers->paging = (struct paging){ 0 };
 	return true;
 }
