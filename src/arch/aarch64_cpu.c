@@ -3,6 +3,9 @@
 
 #include <xprof/arch/host.h>
 
+#include <stdio.h>
+#include <string.h>
+
 #include <xprof/base/io.h>
 
 #define MIDR_PATH "/sys/devices/system/cpu/cpu%ld/regs/identification/midr_el1"
