@@ -18,6 +18,12 @@ def core_pmu(name, number, **more):
     return {f"{DEVICES}/{name}/{path}": text for path, text in files.items()}
 
 
+def arm_pmu(name, number, cpus):
+    files = {"type": number, "cpus": cpus, "format/event": "config:0-15",
+             "events/cpu_cycles": "event=0x0011", "events/inst_retired": "event=0x0008"}
+    return {f"{DEVICES}/{name}/{path}": text for path, text in files.items()}
+
+
 def sysfs(folder, files):
     root = folder / "sys"
     root.mkdir()
@@ -33,6 +39,9 @@ def pmu(xprof, programs, mode, *numbers, files=None):
     if mode == "hybrid":
         files |= core_pmu("cpu_core", 4, cpus=numbers[0])
         files |= core_pmu("cpu_atom", 10, cpus=numbers[1])
+    elif mode == "arm":
+        files |= arm_pmu("armv8_cortex_a72", 4, numbers[0])
+        files |= arm_pmu("armv8_cortex_a53", 10, numbers[1])
     elif mode != "none":
         files |= core_pmu("cpu", 4)
     return {**sysfs(xprof.folder, files), "PRETEND_PMU": " ".join(map(str, (mode, *numbers))),

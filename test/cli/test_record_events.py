@@ -112,6 +112,22 @@ def test_both_kinds_of_core_are_sampled(xprof, programs):
     assert_one_line(xprof.run("record", "-e", "r01c2", "true", env=env), 125, "cpu_core/")
 
 
+def test_arms_big_and_little_cores_are_sampled(xprof, programs):
+    big, little = pretend.two_cpus()
+    env = pretend.pmu(xprof, programs, "arm", big, little)
+    split = programs.build("split")
+    xprof.record("-e", "cycles:u,r8:u,armv8_cortex_a53/inst_retired/u", "-c", PERIOD, "--", "sh",
+                 "-c", f"taskset -c {big} {split} 0.1; taskset -c {little} {split} 0.1", env=env,
+                 preexec_fn=lambda: os.sched_setaffinity(0, {big, little}))
+
+    tables = xprof.report("--sort", "cpu").tables
+    assert {event: {row["cpu"] for row in table.rows} for event, table in tables.items()} == {
+        "cycles:u": {big, little}, "r8:u": {big, little},
+        "armv8_cortex_a53/inst_retired/u": {little}}
+    # Each maker defines the codes from 0x40 on.
+    assert_one_line(xprof.run("record", "-e", "rc2", "true", env=env), 125, "armv8_cortex_a53/")
+
+
 @needs_root
 def test_a_process_and_the_host_are_recorded_at_once(xprof, programs):
     host = xprof.start_recording("-a", "-F", 2000)

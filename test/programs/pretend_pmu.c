@@ -4,6 +4,7 @@
  *   share PERCENT    each event has a counter for that much of the time
  *   starve CONFIG    the event of that config never has one, and the others always do
  *   hybrid CPU CPU   those are the two kinds of core, whose PMUs have the types 4 and 10
+ *   arm CPU CPU      the same, but a generic event cannot name its PMU, as before Linux 6.6
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -54,9 +55,12 @@ static long open_event(struct perf_call call)
 	if (strcmp(mode, "starve") == 0 && attr.config == (uint64_t)numbers[0])
 		percent = 0;
 
-	int its_cpu = strcmp(mode, "hybrid") == 0 ? (int)numbers[type == ATOM_TYPE] : (int)call.cpu;
+	int is_arm = strcmp(mode, "arm") == 0;
+	int its_cpu = is_arm || strcmp(mode, "hybrid") == 0 ? (int)numbers[type == ATOM_TYPE]
+							    : (int)call.cpu;
 
-	if (strcmp(mode, "none") == 0 || (call.cpu >= 0 && call.cpu != its_cpu)) {
+	if (strcmp(mode, "none") == 0 || (call.cpu >= 0 && call.cpu != its_cpu) ||
+	    (is_arm && is_generic && type)) {
 		errno = ENOENT;
 		return -1;
 	}
