@@ -157,8 +157,10 @@ const struct arch arch_aarch64 = {
 	/* The signal's frame is Linux's struct rt_sigframe. */
 	.frames = { .saved_fp = 0, .saved_ip = 8, .caller_sp = 16, .signal_registers = 312,
 		    .signal_record = 4688, .signature_bits = signature_bits },
-	/* Both lie among the kernel's other mappings, wherever its configuration puts those. */
 	.addresses = {
+		.linux_head_bytes = 64 << 10,
+		.linux_head_since = "5.11",
+		/* Both lie among the kernel's other mappings, as it was configured. */
 		.linux_kernel = { 0xffff000000000000, 0xfffffffffffff000 },
 		.linux_modules = { 0xffff000000000000, 0xfffffffffffff000 },
 	},
@@ -170,6 +172,8 @@ const struct arch arch_aarch64 = {
 		.decode_stub = decode_stub,
 		.stub_alignment = INSTRUCTION_BYTES,
 		.stub_max_bytes = 24,
+		.modules_have_stubs = true,
+		.instruction_bytes = INSTRUCTION_BYTES,
 		.jump_target = jump_target,
 		.sets_frame_pointer = sets_frame_pointer,
 		.irelative = R_AARCH64_IRELATIVE,

@@ -227,6 +227,7 @@ const struct arch arch_x86_64 = {
 		.xen = { 0xffff800000000000, 0xffff880000000000 },
 		.linux_kernel = { 0xffffffff80000000, 0xffffffffc0000000 },
 		.linux_modules = { 0xffffffffa0000000, 0xffffffffff000000 },
+		.linux_head_since = "5",
 		.linux_entry = { 0xfffffe0000000000, 0xffffffff80000000 },
 		.unikernels = { 0xffffffff80000000, 0xffffffff81000000 },
 		.linux_page_array = 0xffffea0000000000,

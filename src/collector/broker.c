@@ -102,7 +102,9 @@ static struct error *serve_present(struct broker *broker, const struct request *
 	case REQUEST_COPY_I386_VDSO:
 		return copy_i386_vdso(fd);
 	case REQUEST_MODULE_NOTE:
-		return open_module_note(request->path, fd);
+		return open_module_file(request->path, "notes/.note.gnu.build-id", fd);
+	case REQUEST_MODULE_PLT:
+		return open_module_file(request->path, "sections/.plt", fd);
 	case REQUEST_KERNEL_SITE:
 		return offer_kernel_site(broker->kernel_memory, request, fd);
 	case REQUEST_BPF_CODE:

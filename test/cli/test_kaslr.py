@@ -93,6 +93,30 @@ def test_an_import_is_named_later(xprof):
     assert counts(xprof, "--vmlinux=vmlinux") == {"first": 1, "second": 1, None: 3}
 
 
+@pytest.mark.parametrize("architecture, release, head", [
+    ("x86_64", "6.1.0", 0), ("x86_64", "4.19.0", None), ("aarch64", "6.1.0", 0x10000),
+    ("aarch64", "5.11.0", 0x10000), ("aarch64", "5.4.0", None), ("riscv64", "6.1.0", None)])
+def test_an_import_that_counts_from_the_kernels_head(xprof, architecture, release, head):
+    """How far _stext lies after _text depends on the release, and if that is unknown no file fits."""
+    def feature(number, text):
+        return perf_file.record(80, 0, struct.pack("<QI64s", number, 64, text.encode()))
+
+    vmlinux = build_kernel(xprof.folder, "vmlinux")
+    attributes = struct.pack("<IIQQQ", 1, 64, 0, 1000000, 7).ljust(64, b"\0")
+    kernel = struct.pack("<iIQQQI20sQ", -1, 0, BASE, 1 << 20, BASE, 20,
+                         bytes.fromhex(build_id(vmlinux)), 5) + b"[kernel.kallsyms]_text\0"
+    (xprof.folder / "perf.data").write_bytes(
+        b"PERFILE2" + struct.pack("<Q", 16) + perf_file.record(64, 0, attributes + bytes(8))
+        + feature(4, release) + feature(6, architecture) + perf_file.record(10, 1 | 1 << 14, kernel)
+        + perf_file.record(9, 1, struct.pack("<QIIQ", BASE + (head or 0) + SECOND, 1, 1, 1000)))
+    xprof.check("import", "perf.data", "-o", "xprof.data")
+
+    if head is None:
+        assert_one_line(xprof.run("report", "--vmlinux=vmlinux"), 1, "cannot be checked")
+    else:
+        assert counts(xprof, "--vmlinux=vmlinux") == {"second": 1, None: 0}
+
+
 def test_an_old_recording_of_the_host(xprof):
     image_id = bytes.fromhex(build_id(build_kernel(xprof.folder, "vmlinux")))
     write_old_recording(

@@ -66,6 +66,10 @@ struct arch_addresses {
 
 	/* Where a Linux without KASLR has its array of struct page, and all of memory. */
 	uint64_t linux_page_array, linux_direct_map;
+
+	/* How far _stext lies after _text, from that release on. NULL if that is never known. */
+	uint32_t linux_head_bytes;
+	const char *linux_head_since;
 };
 
 /* Machine code and relocations. In arch_unknown the functions are NULL. */
@@ -73,6 +77,7 @@ struct arch_code {
 	/* The GOT slot that the PLT stub at address jumps through, or 0. It consumes the jump. */
 	uint64_t (*decode_stub)(struct cursor *code, uint64_t address, uint64_t got);
 	uint8_t stub_alignment, stub_max_bytes;
+	bool modules_have_stubs; /* which Linux adds to their text as it loads them */
 
 	/* Where the code at address leads if it is one jump and nothing more, or 0. */
 	uint64_t (*jump_target)(struct cursor code, uint64_t address);
@@ -80,8 +85,8 @@ struct arch_code {
 	/* Whether a function that begins with this code may make the frame pointer its own. */
 	bool (*sets_frame_pointer)(struct cursor code);
 
-	uint8_t mode_bit; /* of a function's symbol: it tells the instruction set, not the address
-			   */
+	uint8_t instruction_bytes; /* 0 if their sizes differ */
+	uint8_t mode_bit;	   /* of a function's symbol, which tells its instruction set */
 
 	/* Types of relocation. The last two are those of a module's DWARF; 0 without modules. */
 	uint32_t irelative, absolute_32, absolute_64;

@@ -24,6 +24,7 @@ enum request_type {
 	REQUEST_GUEST,	     /* guest: the answer comes in the window */
 	REQUEST_LIST_FOLDER, /* path, announced or of modules or /boot: as list_tree gives it */
 	REQUEST_MODULE_NOTE, /* path, a module's name: its build id's note */
+	REQUEST_MODULE_PLT,  /* the same: the address of its stubs, as text */
 	REQUEST_BPF_CODE,    /* an array of struct bpf_extent */
 	REQUEST_COPY_VDSO,   /* task, address, size */
 	REQUEST_COPY_I386_VDSO,

@@ -13,13 +13,13 @@
 #define MAX_BPF_FUNCTIONS 257 /* in one program */
 #define MAX_BPF_PROGRAMS 65536
 
-struct error *open_module_note(const char *name, int *fd)
+struct error *open_module_file(const char *name, const char *file, int *fd)
 {
 	char path[160];
 
 	if (*name == '.' || strchr(name, '/') || strlen(name) > 64)
 		return error_new("not a module's name");
-	snprintf(path, sizeof(path), "/sys/module/%.64s/notes/.note.gnu.build-id", name);
+	snprintf(path, sizeof(path), "/sys/module/%.64s/%s", name, file);
 	return open_regular(path, fd);
 }
 

@@ -3,7 +3,8 @@
 
 #include <xprof/stream/request.h>
 
-MUST_CHECK struct error *open_module_note(const char *name, int *fd);
+/* From its folder in sysfs. Only the name may be the resolver's. */
+MUST_CHECK struct error *open_module_file(const char *name, const char *file, int *fd);
 
 /* kallsyms has their names, but not their sizes. Without CAP_SYS_ADMIN the list is empty. */
 MUST_CHECK struct error *list_bpf_code(int *fd);

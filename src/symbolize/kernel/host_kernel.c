@@ -242,6 +242,19 @@ static bool borrow_kallsyms(struct host_kernel *kernel, const struct origin *ori
 	return true;
 }
 
+/* perf gives the address of _text where kallsyms has that. */
+static bool find_stext(const struct arch *arch, const struct origin_kernel *then, uint64_t *stext)
+{
+	const char *since = arch->addresses.linux_head_since;
+
+	if (strcmp(then->anchor, "_stext") == 0)
+		return true;
+	if (!since || strverscmp(then->release, since) < 0)
+		return false;
+	*stext += arch->addresses.linux_head_bytes;
+	return true;
+}
+
 static void load_past(struct host_kernel *kernel, const struct origin *origin)
 {
 	const struct origin_kernel *then = &origin->kernel;
@@ -251,9 +264,8 @@ static void load_past(struct host_kernel *kernel, const struct origin *origin)
 	symtab_deinit(&kernel->core.table);
 	kernel->core = (struct core_symbols){ .start = then->start, .end = then->end };
 
-	/* Before Linux 5 or so, _stext may lie after _text: a vmlinux would be placed wrongly. */
-	if (then->start &&
-	    (strcmp(then->anchor, "_stext") == 0 || strtol(then->release, NULL, 10) >= 5))
+	/* Without a build id no vmlinux is used, and so none is placed wrongly. */
+	if (then->start && find_stext(kernel->arch, then, &kernel->core.start))
 		kernel->image.def.build_id = then->build_id;
 	if (then->start && then->end > then->start)
 		choose_symbols(kernel, 0);

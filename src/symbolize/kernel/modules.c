@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include <xprof/arch/host.h>
 #include <xprof/base/io.h>
 
 #include "elf/notes.h"
@@ -318,6 +319,22 @@ struct error *module_set_add_symbol(struct module_set *set, const struct symbol_
 	return symbol_line_add(&module->symbols, line, UINT64_MAX);
 }
 
+/* The loader's stubs for far calls have no symbols, and would pass for the last function's end. */
+static void add_stubs(const struct module_set *set, struct module *module)
+{
+	struct request request = { .type = REQUEST_MODULE_PLT };
+	struct symbol_line line = { .type = 't', .name = "[plt]" };
+	AUTO_CLOSE int fd = -1;
+	char text[32] = "";
+
+	SET_TEXT(request.path, module->image.def.name);
+	error_destroy(broker_ask(set->finder->link, &request, &fd));
+	if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0)
+		line.address = strtoull(text, NULL, 16);
+	if (line.address - module->image.def.base < module->size)
+		error_destroy(symbol_line_add(&module->symbols, &line, UINT64_MAX));
+}
+
 /*
  * kallsyms has no sizes. A function reaches to the next symbol if both lie within the module;
  * otherwise the end of its page is safe, since text fills whole pages.
@@ -354,7 +371,9 @@ void module_set_end_symbols(struct module_set *set, bool succeeded)
 			continue;
 		/* If it has gone meanwhile, the lines may be those of a successor. */
 		if (succeeded && module->until == FOREVER && module->symbols.entries.len) {
-			bound_functions(module, UINT64_C(1) << set->arch->page_bits);
+			if (set->arch->code.modules_have_stubs)
+				add_stubs(set, module);
+			bound_functions(module, host_page_bytes());
 			module->state = SYMBOLS_SETTLED;
 		} else {
 			symtab_deinit(&module->symbols);

@@ -40,7 +40,8 @@ static bool parse_line(char *text, struct symbol_line *line)
 			line->module = bracket + 1;
 		}
 	}
-	return *line->name;
+	/* On Arm, modules list their assembler's marks and labels too. */
+	return *line->name && *line->name != '$' && strncmp(line->name, ".L", 2) != 0;
 }
 
 struct error *symbol_lines_read(int fd, symbol_line_handler *handle, void *context)

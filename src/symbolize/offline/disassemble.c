@@ -86,6 +86,8 @@ static uint32_t resume_at(const struct function_code *code, const u32_vec *start
 	const struct code_place *places = code->places.data;
 	uint32_t end = offset + 1;
 
+	if (code->arch->code.instruction_bytes)
+		return (uint32_t)MIN(offset + code->arch->code.instruction_bytes, code->bytes.len);
 	while (*next < starts->len && starts->data[*next] <= offset)
 		++*next;
 	while (end < code->bytes.len && (*next == starts->len || end < starts->data[*next]) &&
