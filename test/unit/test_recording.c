@@ -88,7 +88,7 @@ static uint32_t random_frame(struct writer *writer, uint64_t *seed, uint64_t *di
 	uint64_t start = UINT64_C(0x7fffffff81000000) + (uint64_t)function * SYMBOL_BYTES;
 	uint64_t offset = start + random_below(seed, 3);
 	bool is_return = random_below(seed, 2);
-	char name[16] = "";
+	char name[24] = "";
 	struct symbol_def symbol = { image, start, SYMBOL_BYTES, name, false, NULL };
 
 	if (function)

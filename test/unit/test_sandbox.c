@@ -26,7 +26,7 @@ static int try_things(int open_fd)
 		return 4;
 	if (syscall(SYS_execve, "/bin/false", argv, argv) >= 0 || errno != EPERM)
 		return 5;
-	if (syscall(SYS_fork) >= 0 || errno != EPERM)
+	if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) >= 0 || errno != EPERM)
 		return 6;
 	if (kill(getpid(), 0) >= 0 || errno != EPERM)
 		return 7;
