@@ -5,13 +5,17 @@
 
 #define PASS_FREQUENCY 29
 #define SWEEP_INTERVAL (500 * NS_PER_MS)
-#define REFRESH_INTERVAL NS_PER_S
+/* Pages are let go between passes, so that those of a slow one are still there for the next. */
+#define REFRESH_INTERVAL (2 * NS_PER_S)
+#define MAX_REFRESH_INTERVAL (10 * NS_PER_S)
 #define MAX_TURN (2 * NS_PER_MS)
 /* Sweeps that are slower than this are worth a warning. */
 #define SLOW_SWEEP (3 * NS_PER_S)
-/* Each kind of work may take this share of a CPU, and save up for this long. */
-#define SHARE (0.3 * HOST_BUDGET_PERCENT / 100)
+/* The work may take this share of a CPU, and save up for this long. */
+#define SHARE (0.45 * HOST_BUDGET_PERCENT / 100)
 #define MAX_SAVED (2 * NS_PER_S)
+/* When both kinds of work are due, they get the same time to within this. */
+#define MAX_LEAD (int64_t)(10 * NS_PER_MS)
 
 enum work {
 	WORK_PASS,
@@ -34,7 +38,8 @@ struct threads_source {
 	uint64_t frequency;
 	bool adapts;
 	VEC(struct read_guest) guests;
-	uint64_t paid_until[WORK_KINDS];
+	uint64_t paid_until;
+	int64_t lead; /* of passes over sweeps, in CPU time */
 	struct buffer message;
 };
 
@@ -43,14 +48,17 @@ static struct threads_source *threads_of(struct source *source)
 	return CONTAINER_OF(source, struct threads_source, source);
 }
 
-static bool begin_turn(struct threads_source *source, struct read_guest *read, uint64_t now)
+static bool begin_turn(struct threads_source *source, struct read_guest *read, enum work work,
+		       uint64_t now)
 {
+	const bool begins_pass = work == WORK_PASS && !read->threads.next_active;
+
 	pthread_mutex_lock(&source->xen->lock);
 
 	const struct posted_plan posted = read->guest->plan;
 
 	pthread_mutex_unlock(&source->xen->lock);
-	if (now >= read->refreshed_at + REFRESH_INTERVAL) {
+	if (now >= read->refreshed_at + (begins_pass ? REFRESH_INTERVAL : MAX_REFRESH_INTERVAL)) {
 		read->refreshed_at = now;
 		guest_pages_refresh(&read->threads.pages);
 	}
@@ -91,12 +99,28 @@ static bool is_bound(const struct threads_source *source, enum work work)
 	return source->adapts || work != WORK_PASS;
 }
 
+/* By CPU time: in a dom0 of one vCPU, a turn is often preempted by the resolver that it wakes. */
+static void pay(struct threads_source *source, const struct read_guest *read, enum work work,
+		uint64_t began, uint64_t cpu_time)
+{
+	struct host_budget *budget = &source->xen->budget;
+	const uint64_t now = host_budget_charge(budget, began);
+	/* Only to ask whether an HVM guest's memory is safe takes Xen's lock. */
+	const double cost = (double)cpu_time * MAX(budget->cpu_per_ns, 1) *
+			    (read->guest->is_hvm ? budget->slowdown : 1);
+
+	source->paid_until =
+		MAX(source->paid_until, now - MIN(now, MAX_SAVED)) + (uint64_t)(cost / SHARE);
+	source->lead += (int64_t)(work == WORK_PASS ? cost : -cost);
+	source->lead = MIN(MAX(source->lead, -MAX_LEAD), MAX_LEAD);
+}
+
 static void take_turn(struct threads_source *source, struct read_guest *read, enum work work,
 		      uint64_t began)
 {
-	struct host_budget *budget = &source->xen->budget;
+	const uint64_t cpu_time = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	if (begin_turn(source, read, began)) {
+	if (begin_turn(source, read, work, began)) {
 		read->swept_at = read->was_read ? read->swept_at : began;
 		read->was_read = true;
 		if (work == WORK_PASS)
@@ -107,15 +131,10 @@ static void take_turn(struct threads_source *source, struct read_guest *read, en
 		read->due[work] = began + SWEEP_INTERVAL;
 	}
 	thread_set_end(&read->threads);
-
-	const uint64_t now = is_bound(source, work) ? host_budget_charge(budget, began)
-						    : host_budget_charge_poll(budget, began);
-	/* A turn that took far longer than it may was held up. */
-	const double cost =
-		(double)MIN(now - began, 16 * MAX_TURN) * budget->cpu_per_ns * budget->slowdown;
-
-	source->paid_until[work] =
-		MAX(source->paid_until[work], now - MIN(now, MAX_SAVED)) + (uint64_t)(cost / SHARE);
+	if (is_bound(source, work))
+		pay(source, read, work, began, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_time);
+	else
+		host_budget_charge_poll(&source->xen->budget, began);
 }
 
 /* The guest that has waited longest for that work, and when it may be done. */
@@ -129,15 +148,17 @@ static uint64_t next_turn(const struct threads_source *source, enum work work,
 	if (!*next)
 		return UINT64_MAX;
 	/* Polls give way by what is charged. Were this to wait for them too, it would never run. */
-	return MAX((*next)->due[work], is_bound(source, work) ? source->paid_until[work] : 0);
+	return MAX((*next)->due[work], is_bound(source, work) ? source->paid_until : 0);
 }
 
 static struct error *poll_threads(struct source *base)
 {
 	struct threads_source *source = threads_of(base);
+	const enum work first = source->lead > 0 ? WORK_SWEEP : WORK_PASS;
 	struct read_guest *read;
 
-	for (enum work work = 0; work < WORK_KINDS; work++) {
+	for (unsigned int i = 0; i < WORK_KINDS; i++) {
+		const enum work work = (first + i) % WORK_KINDS;
 		const uint64_t now = monotonic_ns();
 
 		if (next_turn(source, work, &read) <= now && read)
