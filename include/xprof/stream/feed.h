@@ -16,6 +16,7 @@ struct feed {
 	uint64_t rung_at;
 	size_t quiet_bytes; /* committed quietly since the doorbell last rang */
 	uint32_t sources, domains;
+	uint32_t own_pids[4], own_count;
 	VEC(struct loss) losses; /* not sent yet */
 	struct error *error;	 /* something was lost that cannot be counted */
 };
@@ -38,6 +39,7 @@ uint32_t feed_add_domain(struct feed *feed, struct domain_message *domain);
 
 /* Has the samples of a process marked as the recorder's own cost. */
 void feed_add_own_process(struct feed *feed, pid_t pid);
+bool feed_is_own_process(const struct feed *feed, uint32_t pid);
 
 /* The header needs only its time. A sample that does not fit is counted as lost. */
 void feed_sample(struct feed *feed, const struct sample_message *sample, const uint64_t *addresses);

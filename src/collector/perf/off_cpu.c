@@ -25,15 +25,18 @@ struct sample_message *perf_keep_sample(const struct perf_source *perf,
 	return message;
 }
 
-/* Not the idle task, nor one that has been reaped or is outside the pid namespace. */
-static bool is_thread(uint32_t tid)
+/*
+ * Not the idle task, nor one that has been reaped or is outside the pid namespace. Nor the
+ * recorder's own: to send one of their waits wakes the resolver, which then waits again.
+ */
+static bool is_followed(const struct perf_source *perf, uint32_t pid, uint32_t tid)
 {
-	return tid && tid != NO_NUMBER;
+	return tid && tid != NO_NUMBER && !feed_is_own_process(perf->feed, pid);
 }
 
 void perf_take_wait_stack(struct perf_source *perf, struct perf_sample sample)
 {
-	if (!is_thread(sample.tid))
+	if (!is_followed(perf, sample.pid, sample.tid))
 		return;
 	perf_trim_stack(perf, &sample);
 
@@ -49,11 +52,12 @@ void perf_take_switch(struct perf_source *perf, const struct perf_ring *ring, ui
 {
 	const u32_vec *chosen = &perf->options->cpus;
 
-	cursor_take(&body, body.left - MIN(body.left, sizeof(uint32_t) + sizeof(uint64_t)));
+	cursor_take(&body, body.left - MIN(body.left, 2 * sizeof(uint32_t) + sizeof(uint64_t)));
 
+	const uint32_t pid = cursor_u32(&body);
 	const uint32_t tid = cursor_u32(&body);
 
-	if (!is_thread(tid))
+	if (!is_followed(perf, pid, tid))
 		return;
 	if (misc & PERF_RECORD_MISC_SWITCH_OUT && !(misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) &&
 	    (!chosen->len || has_number(chosen, ring->cpu)))

@@ -162,7 +162,17 @@ void feed_add_own_process(struct feed *feed, pid_t pid)
 {
 	struct task_message task = { .pid = (uint32_t)pid };
 
+	if (feed->own_count < ARRAY_LEN(feed->own_pids))
+		feed->own_pids[feed->own_count++] = task.pid;
 	feed_send(feed, MESSAGE_OWN_PROCESS, &task, sizeof(task));
+}
+
+bool feed_is_own_process(const struct feed *feed, uint32_t pid)
+{
+	for (uint32_t i = 0; i < feed->own_count; i++)
+		if (feed->own_pids[i] == pid)
+			return true;
+	return false;
 }
 
 void feed_sample(struct feed *feed, const struct sample_message *sample, const uint64_t *addresses)
