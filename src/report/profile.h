@@ -279,7 +279,9 @@ struct stall {
 	uint32_t account;
 	uint32_t wait;		/* a wait_kind */
 	uint32_t function;	/* that asked for a lock; or 0 */
+	uint32_t lock_function; /* that it called for that; or 0 */
 	uint32_t only_if_brief; /* an idle thread waits there too */
+	uint32_t unused;
 };
 
 /* Interned. */

@@ -420,6 +420,10 @@ void explain_unsampled(const struct stream *stream, uint32_t reason, struct buff
 			"this user may not sample; record as root",
 	};
 
+	if (reason == UNSAMPLED_WAITS && stream->flags & SOURCE_SEES_GUESTS) {
+		buffer_printf(line, "those threads woke, or ended, before their stacks were read");
+		return;
+	}
 	buffer_printf(line, "%s",
 		      reason < ARRAY_LEN(causes) && causes[reason]
 			      ? causes[reason]

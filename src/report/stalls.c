@@ -49,20 +49,33 @@ static const struct sign *sign_in(const struct part *part, uint32_t stack, enum 
 	return NULL;
 }
 
-/* Moves *stack to the caller of the functions that have the sign. */
+/* Moves *stack to the outermost of the functions that have a sign. */
 static const struct sign *find_sign(const struct part *part, uint32_t *stack, enum wait_kind wait)
 {
 	const struct sign *found = NULL;
+	uint32_t at = *stack;
 
-	for (size_t depth = 0; *stack && depth < MAX_DEPTH; depth++) {
-		const struct sign *sign = sign_in(part, *stack, wait);
+	for (size_t depth = 0; at && depth < MAX_DEPTH; depth++) {
+		const struct sign *sign = sign_in(part, at, wait);
 
 		if (found && !sign)
 			break;
 		found = found ?: sign;
-		*stack = part->stacks.data[*stack].caller;
+		*stack = at;
+		at = part->stacks.data[at].caller;
 	}
 	return found;
+}
+
+static struct error *name_lock(struct translator *translator, uint32_t stack, struct stall *stall)
+{
+	const struct part *part = translator->part;
+	const uint32_t caller = part->stacks.data[stack].caller;
+
+	TRY(translate_function(translator, part->stacks.data[stack].frame, &stall->lock_function));
+	return caller ? translate_function(translator, part->stacks.data[caller].frame,
+					   &stall->function)
+		      : NULL;
 }
 
 struct error *stalls_add(struct translator *translator, uint32_t context_id, uint32_t stack,
@@ -84,9 +97,8 @@ struct error *stalls_add(struct translator *translator, uint32_t context_id, uin
 
 	if (needs_sign && !sign)
 		return NULL;
-	if (wait == WAIT_LOCK && stack)
-		TRY(translate_function(translator, translator->part->stacks.data[stack].frame,
-				       &stall.function));
+	if (wait == WAIT_LOCK)
+		TRY(name_lock(translator, stack, &stall));
 
 	const uint32_t id = intern_add(&profile->stalls, &stall, sizeof(stall));
 

@@ -105,6 +105,10 @@ static struct error *warn_of_cause(struct profile *profile, const struct unsampl
 			      "domain %s ran for %s (%s of its time) that no sample stands for: ",
 			      *BY_ID(profile->domain_labels, account->domain),
 			      format_duration(weight).text, format_share(weight, total).text);
+	else if (table->is_off_cpu && profile->is_on_xen)
+		buffer_printf(&line, "no sample stands for %s (%s) of the waits in domain %s: ",
+			      format_duration(weight).text, format_share(weight, total).text,
+			      *BY_ID(profile->domain_labels, account->domain));
 	else
 		buffer_printf(
 			&line, "no sample stands for %s%s%s (%s): ",

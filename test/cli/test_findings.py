@@ -138,7 +138,8 @@ def test_a_contended_lock_is_named_with_its_program_and_its_caller(xprof):
     assert (finding["kind"], finding["text"]) == (
         "lock_waits", "web's threads waited 30.0 s (3.0 s a second) for locks; "
                       "90% of that was my ledger, in update")
-    assert_command_shows(xprof, finding, "do_nanosleep")
+    assert finding["command"].endswith("--callers ___pthread_mutex_lock --comm 'my ledger'")
+    assert_command_shows(xprof, finding, "update")
     assert findings(xprof, host, "--children") == [finding]
     assert findings(xprof, host, "--domain", "0") == []
 

@@ -58,6 +58,19 @@ static void draft_chief(struct finding_draft *draft, const struct profile *profi
 	command_line_append(&draft->command, sum->chief->comm);
 }
 
+/* Idle threads wait on locks too, and would lead a table of all waits. */
+static void draft_view(struct finding_draft *draft, const struct profile *profile,
+		       const struct stall *chief)
+{
+	const char *lock = chief->lock_function
+				   ? profile_function(profile, chief->lock_function)->symbol
+				   : NULL;
+
+	buffer_printf(&draft->command, lock ? " --callers" : " --children");
+	if (lock)
+		command_line_append(&draft->command, lock);
+}
+
 static void find_stall(const struct profile *profile, const struct account *account,
 		       enum wait_kind wait, const char *what, struct finding_draft *draft)
 {
@@ -79,7 +92,8 @@ static void find_stall(const struct profile *profile, const struct account *acco
 	/* Threads wait side by side, so their sum does not compare with a vCPU's time. */
 	draft->cost_ns = MIN(sum.ns, time);
 	draft_report(draft, profile, profile_domain(profile, account->domain)->domid);
-	buffer_printf(&draft->command, " --event " OFF_CPU_EVENT " --children");
+	buffer_printf(&draft->command, " --event " OFF_CPU_EVENT);
+	draft_view(draft, profile, sum.chief);
 	if (sum.chief->comm)
 		draft_chief(draft, profile, &sum);
 }
