@@ -6,6 +6,7 @@
 
 #include "fake_guest.h"
 #include "guest/guest.h"
+#include "guest/linux_search.h"
 
 #define AT(offset) (FAKE_BASE + (offset))
 #define IRQ_STACK UINT64_C(0xffffc90000003f00)
@@ -439,6 +440,34 @@ static void a_sleeping_thread_is_walked_from_its_switch(void **state)
 
 #define WITH_SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static void enter_at(struct scene *scene, uint64_t syscall_entry)
+{
+	AUTO_FREE struct sample_message *sample = sample_of(
+		&(struct stack_copy){ .registers[X86_64_IP] = AT(0x10) },
+		&(struct guest_snapshot){ .syscall_entry = syscall_entry, .banner_hash = 1 });
+
+	linux_search_continue(scene->guest, sample);
+}
+
+static void an_entry_for_each_cpu_is_no_sign_of_another_kernel(void **state)
+{
+	struct scene *scene = *state;
+	struct linux_kernel *kernel = scene->guest->linux_kernel = calloc(1, sizeof(*kernel));
+
+	require(kernel);
+	fake_reset();
+	fake.memory.link = &scene->link;
+	kernel->memory = &fake.memory;
+	kernel->banner_address = AT(0);
+	for (uint64_t i = 0; i < 8; i++)
+		enter_at(scene, UINT64_C(0xfffffe0000006000) + i % 4 * 0x2c000);
+	assert_int_equal(fake.fetches, 1);
+
+	poke_text(AT(0), "Linux version 6.1.0");
+	enter_at(scene, AT(0x200));
+	assert_null(scene->guest->linux_kernel);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -450,6 +479,7 @@ int main(void)
 		WITH_SCENE(a_unikernel_is_walked_by_its_rules_and_else_by_frame_pointers),
 		WITH_SCENE(linux_is_followed_through_a_switch_of_tasks),
 		WITH_SCENE(a_sleeping_thread_is_walked_from_its_switch),
+		WITH_SCENE(an_entry_for_each_cpu_is_no_sign_of_another_kernel),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -93,25 +93,34 @@ void linux_search_tell(struct guest_symbols *guest)
 		guest_warn(guest, NOTE(NOTE_GUEST_KERNEL_LACKS, .detail = lacks));
 }
 
+/* With page-table isolation, Linux 4.14 to 4.19 gives each CPU an entry of its own. */
+static uint64_t entry_of_kernel(const struct guest_snapshot *snapshot)
+{
+	const struct address_range per_cpu = host_arch->addresses.linux_entry;
+
+	return range_has(per_cpu, snapshot->syscall_entry) ? per_cpu.start
+							   : snapshot->syscall_entry;
+}
+
 /* kexec starts another kernel in the same domain. */
 static void watch_for_replacement(struct guest_symbols *guest, const struct sample_message *sample)
 {
 	const struct guest_snapshot *snapshot = sample_snapshot(sample);
+	const uint64_t entry = snapshot ? entry_of_kernel(snapshot) : 0;
 	/* Under the shim, these may be on a page table that lacks the banner. */
 	const bool may_lack_banner = sample->mode == MODE_USER ||
 				     range_has(host_arch->addresses.xen, sample->addresses[0]);
-	bool moved = snapshot &&
-		     (snapshot->banner_hash || !may_lack_banner ||
-		      snapshot->syscall_entry != guest->syscall_entry) &&
-		     (snapshot->syscall_entry != guest->syscall_entry ||
-		      snapshot->banner_hash != guest->banner_hash) &&
-		     guest_memory_can_afford(&guest->memory, NEED_KERNEL);
+	bool moved =
+		snapshot &&
+		(snapshot->banner_hash || !may_lack_banner || entry != guest->syscall_entry) &&
+		(entry != guest->syscall_entry || snapshot->banner_hash != guest->banner_hash) &&
+		guest_memory_can_afford(&guest->memory, NEED_KERNEL);
 
 	if (!moved && sample->header.time < guest->next_search)
 		return;
 	/* The old kernel's page table may linger, and show the old kernel. */
 	if (moved) {
-		guest->syscall_entry = snapshot->syscall_entry;
+		guest->syscall_entry = entry;
 		guest->banner_hash = snapshot->banner_hash;
 		linux_kernel_post_plan(guest->linux_kernel);
 	}
