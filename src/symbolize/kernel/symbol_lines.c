@@ -94,12 +94,15 @@ struct error *core_symbols_add(void *context, const struct symbol_line *line)
 {
 	struct core_symbols *core = context;
 
-	if (line->module || !line->address || !symbol_line_is_code(line))
+	if (line->module || !line->address)
+		return NULL;
+	/* On arm64 this one counts as data. */
+	if (line->name[0] == '_' && line->name[1] == 'e' && strcmp(line->name, "_etext") == 0)
+		core->end = line->address;
+	if (!symbol_line_is_code(line))
 		return NULL;
 	if (!core->start && strcmp(line->name, "_stext") == 0)
 		core->start = line->address;
-	if (line->name[0] == '_' && line->name[1] == 'e' && strcmp(line->name, "_etext") == 0)
-		core->end = line->address;
 	/* Code beyond _etext ran at boot and has been freed. */
 	return core->end && line->address >= core->end
 		       ? NULL
