@@ -54,6 +54,22 @@ void aarch64_find_site(struct cursor function, size_t offset, bool is_return,
 			(struct code_value){ VALUE_CONSTANT, (int32_t)field(move, 5, 16) };
 }
 
+/* Gives the number of 64-bit words that it loads, and where the first is from its base. */
+static size_t decode_load(uint32_t instruction, uint64_t *offset)
+{
+	if (matches(instruction, 0xffc00000, 0xf9400000)) { /* ldr */
+		*offset = field(instruction, 10, 12) * sizeof(uint64_t);
+		return 1;
+	}
+	if (matches(instruction, 0xffe00c00, 0xf8400000) || /* ldur */
+	    matches(instruction, 0xffe00c00, 0xf8400c00)) { /* ldr that first moves its base */
+		*offset = with_sign(field(instruction, 12, 9), 9);
+		return 1;
+	}
+	*offset = with_sign(field(instruction, 15, 7), 7) * sizeof(uint64_t);
+	return matches(instruction, 0xff400000, 0xa9400000) ? 2 : 0; /* ldp */
+}
+
 size_t aarch64_data_references(struct cursor code, uint64_t address, uint64_t *found, size_t most)
 {
 	uint64_t known[32] = { 0 };
@@ -62,8 +78,8 @@ size_t aarch64_data_references(struct cursor code, uint64_t address, uint64_t *f
 	for (; code.left >= INSTRUCTION_BYTES && count < most; address += INSTRUCTION_BYTES) {
 		const uint32_t instruction = cursor_u32(&code);
 		const uint64_t base = known[field(instruction, 5, 5)];
-		const uint64_t offset = field(instruction, 10, 12);
-		uint64_t *result = &known[field(instruction, 0, 5)];
+		uint64_t *result = &known[field(instruction, 0, 5)], offset;
+		const size_t words = decode_load(instruction, &offset);
 
 		if (matches(instruction, 0x9f000000, 0x90000000)) { /* adrp */
 			const uint32_t pages =
@@ -71,14 +87,14 @@ size_t aarch64_data_references(struct cursor code, uint64_t address, uint64_t *f
 
 			*result = ((address >> 12) + with_sign(pages, 21)) << 12;
 		} else if (matches(instruction, 0xffc00000, 0x91000000)) { /* add */
-			*result = base ? base + offset : 0;
+			*result = base ? base + field(instruction, 10, 12) : 0;
 			if (base)
-				found[count++] = base + offset;
-		} else if (matches(instruction, 0xffc00000, 0xf9400000)) { /* ldr */
+				found[count++] = *result;
+		} else if (words) {
 			*result = 0;
-			if (base)
-				found[count++] = base + offset * sizeof(uint64_t);
 		}
+		for (size_t word = 0; base && word < words && count < most; word++)
+			found[count++] = base + offset + word * sizeof(uint64_t);
 	}
 	return count;
 }

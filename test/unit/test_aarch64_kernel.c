@@ -77,15 +77,23 @@ static void hypercalls_are_found_with_a_stubs_number(void **state UNUSED)
 
 static void variables_are_found_by_their_page_and_offset(void **state UNUSED)
 {
-	/* adrp x1, .+0x5000; add x2, x1, #0x120; ldr x2, [x2, #16]; ldr x3, [x2] */
-	static const uint32_t loads[] = { 0xb0000021, 0x91048022, 0xf9400842, 0xf9400043 };
-	uint64_t found[4];
+	static const uint32_t loads[] = {
+		0xb0000021, /* adrp x1, .+0x5000 */
+		0x91048022, /* add x2, x1, #0x120 */
+		0xa9409043, /* ldp x3, x4, [x2, #8] */
+		0xf85f8043, /* ldur x3, [x2, #-8] */
+		0xf8450c23, /* ldr x3, [x1, #80]! */
+		0xf9400c42, /* ldr x2, [x2, #24] */
+		0xf9400043, /* ldr x3, [x2] */
+	};
+	static const uint64_t offsets[] = { 0x5120, 0x5128, 0x5130, 0x5118, 0x5050, 0x5138 };
+	uint64_t found[8];
 
-	assert_int_equal(
-		aarch64_data_references(cursor_over(loads, sizeof(loads)), TEXT + 0x64, found, 4),
-		2);
-	assert_int_equal(found[0], TEXT + 0x5120);
-	assert_int_equal(found[1], TEXT + 0x5130);
+	assert_int_equal(aarch64_data_references(cursor_over(loads, sizeof(loads)), TEXT + 0x64,
+						 found, ARRAY_LEN(found)),
+			 ARRAY_LEN(offsets));
+	for (size_t i = 0; i < ARRAY_LEN(offsets); i++)
+		assert_int_equal(found[i], TEXT + offsets[i]);
 }
 
 static struct stack_copy *copy;
