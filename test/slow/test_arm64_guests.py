@@ -140,3 +140,30 @@ def test_what_xen_lacks_on_arm_gets_one_line(lab, dom0):
                              "true"), 125, "no xenoprof on Arm")
     said = dom0.record(f"--passive-domains={guest.name}", "--xen-trace", "--duration", "1s").stderr
     assert said.count("traces no VM exits") == 1
+
+
+def test_a_hog_and_a_cap_are_told_apart(lab, dom0):
+    victim, _ = (lab.tiny_guest("other", variant="pvh", name=name, cpus=0)
+                 for name in ("victim", "hog"))
+    capped = lab.tiny_guest("other", variant="pvh", name="capped", cpus=2, config="cap = 25")
+
+    for options in ((), ("--xen-trace",)):
+        dom0.record("--passive-domains=victim,capped", "--guest-freq=30", "-F", 9, *options,
+                    "--duration", "4s")
+        vcpus = {each["domain"]: each["vcpus"][0] for each in dom0.report().json["domains"]}
+        for guest, cause, least in (victim, "hog", 0.35), (capped, "cap", 0.5):
+            vcpu = vcpus[guest.domid]
+            blamed = {each.get("domain_name", each["cause"]): each["ns"]
+                      for each in vcpu["waited_for"]}
+            assert vcpu["waiting_ns"] > least * (vcpu["waiting_ns"] + vcpu["running_ns"]), vcpu
+            assert blamed[cause] >= 0.85 * vcpu["waiting_ns"], vcpu
+
+
+@pytest.mark.xen_options("vwfi=native")
+def test_a_guest_that_keeps_its_cpu_while_idle_is_idle(lab, dom0):
+    guest = lab.linux_guest("pvh", workload="sleep 1000")
+    dom0.record(f"--passive-domains={guest.name}", "--guest-freq=50", "-F", 9, "--duration", "8s")
+    report = dom0.report("--domain", guest.name)
+    (times,) = (each for each in report.json["domains"] if each["domain"] == guest.domid)
+    assert times["running_ns"] > 4e9
+    assert report.table.total() < 0.2 * times["running_ns"]
