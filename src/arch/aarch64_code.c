@@ -100,46 +100,46 @@ size_t aarch64_data_references(struct cursor code, uint64_t address, uint64_t *f
 }
 
 /* What an instruction says of the frame as it was before it, and where the code goes on. */
-enum step {
-	STEP_ON,
-	STEP_BRANCH,
-	STEP_JUMP,
-	STEP_DEAD_END,
-	STEP_CHANGES_LINK,
-	STEP_CHANGES_FP,
-	STEP_NEEDS_LINK,
-	STEP_NEEDS_RECORD,
+enum effect {
+	EFFECT_ON,
+	EFFECT_BRANCH,
+	EFFECT_JUMP,
+	EFFECT_DEAD_END,
+	EFFECT_CHANGES_LINK,
+	EFFECT_CHANGES_FP,
+	EFFECT_NEEDS_LINK,
+	EFFECT_NEEDS_RECORD,
 };
 
-static enum step step_of_branch(uint32_t instruction, uint64_t *distance)
+static enum effect effect_of_branch(uint32_t instruction, uint64_t *distance)
 {
 	if (matches(instruction, 0xfc000000, 0x14000000)) { /* b */
 		*distance = with_sign(field(instruction, 0, 26), 26) * INSTRUCTION_BYTES;
-		return STEP_JUMP;
+		return EFFECT_JUMP;
 	}
 	if (matches(instruction, 0xff000000, 0x54000000) || /* b.cond */
 	    matches(instruction, 0x7e000000, 0x34000000)) { /* cbz, cbnz */
 		*distance = with_sign(field(instruction, 5, 19), 19) * INSTRUCTION_BYTES;
-		return STEP_BRANCH;
+		return EFFECT_BRANCH;
 	}
 	if (matches(instruction, 0x7e000000, 0x36000000)) { /* tbz, tbnz */
 		*distance = with_sign(field(instruction, 5, 14), 14) * INSTRUCTION_BYTES;
-		return STEP_BRANCH;
+		return EFFECT_BRANCH;
 	}
 	if (matches(instruction, 0xfc000000, 0x94000000) || /* bl */
 	    matches(instruction, 0xfefff000, 0xd63f0000))   /* blr, with or without a key */
-		return STEP_NEEDS_RECORD;
+		return EFFECT_NEEDS_RECORD;
 	if (instruction == 0xd65f03c0 || matches(instruction, 0xfffffbff, 0xd65f0bff)) /* ret */
-		return STEP_NEEDS_LINK;
+		return EFFECT_NEEDS_LINK;
 	if (matches(instruction, 0xfe000000, 0xd6000000) || /* br, eret */
 	    matches(instruction, 0xffe0001f, 0xd4200000))   /* brk */
-		return STEP_DEAD_END;
+		return EFFECT_DEAD_END;
 	return matches(instruction, 0xfff8001f, 0xd5380000 | AARCH64_LR)
-		       ? STEP_CHANGES_LINK /* mrs */
-		       : STEP_ON;
+		       ? EFFECT_CHANGES_LINK /* mrs */
+		       : EFFECT_ON;
 }
 
-static enum step step_of(uint32_t instruction, uint64_t *distance)
+static enum effect effect_of(uint32_t instruction, uint64_t *distance)
 {
 	const bool is_pair = matches(instruction, 0x3e000000, 0x28000000);
 	const bool is_store = matches(instruction, 0x0a000000, 0x08000000) &&
@@ -148,21 +148,21 @@ static enum step step_of(uint32_t instruction, uint64_t *distance)
 	const uint32_t second = is_pair ? field(instruction, 10, 5) : first;
 
 	if (matches(instruction, 0x1c000000, 0x14000000))
-		return step_of_branch(instruction, distance);
+		return effect_of_branch(instruction, distance);
 	if (instruction >> 16 == 0) /* udf */
-		return STEP_DEAD_END;
+		return EFFECT_DEAD_END;
 	/* ldp x29, x30, [sp...] */
 	if (matches(instruction, 0xfe407fff, 0xa8407bfd))
-		return STEP_NEEDS_RECORD;
+		return EFFECT_NEEDS_RECORD;
 	/* add x29, sp, #offset; or the mov x9, x30 before a call of ftrace */
 	if (matches(instruction, 0xffc003ff, 0x910003fd) || instruction == 0xaa1e03e9)
-		return STEP_NEEDS_LINK;
+		return EFFECT_NEEDS_LINK;
 	/* Those with bit 26 have vector registers there. */
 	if (is_store || field(instruction, 26, 1))
-		return STEP_ON;
+		return EFFECT_ON;
 	if (first == AARCH64_FP || second == AARCH64_FP)
-		return STEP_CHANGES_FP;
-	return first == AARCH64_LR || second == AARCH64_LR ? STEP_CHANGES_LINK : STEP_ON;
+		return EFFECT_CHANGES_FP;
+	return first == AARCH64_LR || second == AARCH64_LR ? EFFECT_CHANGES_LINK : EFFECT_ON;
 }
 
 struct paths {
@@ -190,23 +190,23 @@ enum caller_place aarch64_caller_place(read_instruction_fn *read, void *context,
 	size_t followed = 0;
 
 	for (size_t path = 0; path < paths.count; path++) {
-		enum step step = STEP_ON;
+		enum effect effect = EFFECT_ON;
 		uint32_t instruction;
 
 		for (uint64_t at = paths.starts[path], distance = 0;
-		     step != STEP_JUMP && step != STEP_DEAD_END && followed++ < MAX_FOLLOWED &&
-		     read(context, at, &instruction);
+		     effect != EFFECT_JUMP && effect != EFFECT_DEAD_END &&
+		     followed++ < MAX_FOLLOWED && read(context, at, &instruction);
 		     at += INSTRUCTION_BYTES) {
-			step = step_of(instruction, &distance);
-			if (step == STEP_NEEDS_RECORD)
+			effect = effect_of(instruction, &distance);
+			if (effect == EFFECT_NEEDS_RECORD)
 				return CALLER_IN_RECORD;
-			if (step == STEP_NEEDS_LINK && !link_has_changed)
+			if (effect == EFFECT_NEEDS_LINK && !link_has_changed)
 				return CALLER_IN_LINK;
-			if (step == STEP_NEEDS_LINK || step == STEP_CHANGES_FP)
+			if (effect == EFFECT_NEEDS_LINK || effect == EFFECT_CHANGES_FP)
 				return CALLER_UNKNOWN;
-			if (step == STEP_BRANCH || step == STEP_JUMP)
+			if (effect == EFFECT_BRANCH || effect == EFFECT_JUMP)
 				add_path(&paths, at + distance);
-			link_has_changed |= step == STEP_CHANGES_LINK;
+			link_has_changed |= effect == EFFECT_CHANGES_LINK;
 		}
 	}
 	return CALLER_UNKNOWN;

@@ -16,7 +16,7 @@ struct context_end {
 };
 
 /* Xen's struct vcpu_guest_context, in any release. */
-struct vcpu_context {
+struct arm_context {
 	uint64_t flags;
 	uint64_t x[AARCH64_LR + 1], pc;
 	uint32_t state, other_states[5];
@@ -29,7 +29,7 @@ struct vcpu_context {
 	};
 };
 
-const size_t vcpu_context_bytes = sizeof(struct vcpu_context);
+const size_t vcpu_context_bytes = sizeof(struct arm_context);
 
 /* With vwfi=native, as real-time systems have it, Xen does not trap WFI. The last option counts. */
 static bool leaves_waits_to_guests(const struct xen_handles *handles)
@@ -57,7 +57,7 @@ void guest_find_kind(const struct xen_handles *handles, const struct domain_info
 
 void register_reader_add(struct register_reader *reader, const struct guest *guest, uint32_t vcpu)
 {
-	void *context = (struct vcpu_context *)reader->batch.buffer + reader->count;
+	void *context = (struct arm_context *)reader->batch.buffer + reader->count;
 	struct xen_domctl *call =
 		xen_batch_domctl(&reader->batch, XEN_DOMCTL_getvcpucontext, guest->key.domid);
 
@@ -68,8 +68,8 @@ void register_reader_add(struct register_reader *reader, const struct guest *gue
 bool register_reader_get(const struct register_reader *reader, const struct guest *guest,
 			 size_t index, struct registers *registers)
 {
-	const struct vcpu_context *context =
-		(const struct vcpu_context *)reader->batch.buffer + index;
+	const struct arm_context *context =
+		(const struct arm_context *)reader->batch.buffer + index;
 	const struct context_end *end = reader->handles->release.domctl < WIDE_STATUS_DOMCTL
 						? &context->narrow
 						: &context->wide;
