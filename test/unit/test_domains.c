@@ -9,6 +9,7 @@
 #include <xprof/stream/reader.h>
 #include <xprof/symbolize/resolver.h>
 
+#include "resolver/state.h"
 #include "testing.h"
 
 #define XEN_TEXT UINT64_C(0xffff82d040200000)
@@ -248,6 +249,62 @@ static void idle_time_without_the_kernels_names_has_a_note(void **state)
 	assert_int_equal(notes, 1);
 }
 
+#define TICK (10 * NS_PER_MS)
+#define TICKS_PER_COUNT 25
+
+static void keep_dom0_busy(struct bench *bench, uint64_t from, uint64_t ticks)
+{
+	for (uint64_t tick = from + 1; tick <= from + ticks; tick++) {
+		union sample_room room = { { { .type = MESSAGE_SAMPLE, .time = tick * TICK },
+					     .weight = TICK,
+					     .source = 2,
+					     .domain = HOST_DOMAIN,
+					     .pid = 77,
+					     .mode = MODE_USER,
+					     .inner_frames = 1 } };
+		struct dom0_time_message count = { { .type = MESSAGE_DOM0_TIME },
+						   { .time = tick * TICK,
+						     .domain = HOST_DOMAIN,
+						     .running_ns = TICKS_PER_COUNT * TICK } };
+
+		SEND(bench, room.message);
+		if (tick % TICKS_PER_COUNT == 0)
+			SEND(bench, count);
+	}
+}
+
+static void dom0s_samples_keep_their_weight_when_the_clock_steps_back(void **state)
+{
+	struct source_message timer = { { .type = MESSAGE_SOURCE },
+					.period = TICK,
+					.name = "perf",
+					.event = "cpu-clock",
+					.unit = TIME_UNIT };
+	struct dom0_time_message first = { { .type = MESSAGE_DOM0_TIME },
+					   { .domain = HOST_DOMAIN } };
+	struct bench *bench = *state;
+	const uint64_t ahead = bench->resolver->wall_offset += 3600 * NS_PER_S;
+	const struct batch *batch;
+	uint64_t weight = 0;
+	struct part *part;
+
+	bench->resolver->options.sees_whole_host = true;
+	SEND(bench, timer);
+	SEND(bench, first);
+	keep_dom0_busy(bench, 0, 100);
+	while (bench->resolver->wall_offset == ahead)
+		resolver_tick(bench->resolver, 100 * TICK);
+	keep_dom0_busy(bench, 100, 900);
+	assert_ok(resolver_end_part(bench->resolver));
+
+	read_back(bench);
+	assert_ok(reader_next_part(bench->reader, &part));
+	while (assert_ok(reader_next_batch(bench->reader, &batch)), batch)
+		vec_each(sample, &batch->samples)
+			weight += sample->weight;
+	assert_int_equal(weight, 1000 * TICK);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -258,6 +315,9 @@ int main(void)
 			tear_down),
 		cmocka_unit_test_setup_teardown(idle_time_without_the_kernels_names_has_a_note,
 						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(
+			dom0s_samples_keep_their_weight_when_the_clock_steps_back, set_up,
+			tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

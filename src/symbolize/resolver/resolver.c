@@ -273,8 +273,13 @@ struct error *resolver_handle(struct resolver *resolver, const struct message *m
 
 void resolver_tick(struct resolver *resolver, uint64_t time)
 {
+	const uint64_t wall_offset = resolver->wall_offset;
+
 	if (!origin_is_past(&resolver->finder.origin))
 		follow_wall_clock(resolver);
+	/* What is held has the old clock's times, and later samples would queue behind it. */
+	if (resolver->wall_offset != wall_offset)
+		dom0_time_flush(&resolver->dom0);
 	tasks_expire(&resolver->tasks, time);
 	tasks_update_jit(&resolver->tasks, time);
 	module_set_tick(&resolver->kernel.modules, time);
