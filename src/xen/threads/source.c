@@ -28,6 +28,7 @@ struct read_guest {
 	struct thread_set threads;
 	uint64_t due[WORK_KINDS];
 	uint64_t swept_at, next_sweep, longest_sweep, refreshed_at;
+	uint64_t stopped_at; /* 0 unless it is paused or shut down */
 	bool was_read;
 };
 
@@ -46,6 +47,23 @@ struct threads_source {
 static struct threads_source *threads_of(struct source *source)
 {
 	return CONTAINER_OF(source, struct threads_source, source);
+}
+
+/* Its threads wait for nothing meanwhile. */
+static void skip_stopped_time(struct read_guest *read, uint64_t now)
+{
+	if (!read->stopped_at)
+		return;
+	thread_set_skip(&read->threads, now - read->stopped_at);
+	read->swept_at += now - read->stopped_at;
+	read->stopped_at = 0;
+}
+
+static bool is_stopped(const struct threads_source *source, const struct read_guest *read)
+{
+	const struct domain_info *listed = watch_find(&source->xen->watch, read->guest);
+
+	return listed && listed->flags & (XEN_DOMINF_paused | XEN_DOMINF_shutdown);
 }
 
 static bool begin_turn(struct threads_source *source, struct read_guest *read, enum work work,
@@ -118,8 +136,15 @@ static void pay(struct threads_source *source, const struct read_guest *read, en
 static void take_turn(struct threads_source *source, struct read_guest *read, enum work work,
 		      uint64_t began)
 {
+	if (is_stopped(source, read)) {
+		read->stopped_at = read->stopped_at ?: began;
+		read->due[work] = began + SWEEP_INTERVAL / 2;
+		return;
+	}
+
 	const uint64_t cpu_time = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
+	skip_stopped_time(read, began);
 	if (begin_turn(source, read, work, began)) {
 		read->swept_at = read->was_read ? read->swept_at : began;
 		read->was_read = true;
@@ -183,6 +208,12 @@ static void arrive(struct source *base, const struct guest *guest, bool is_newbo
 
 static void settle(const struct threads_source *source, struct read_guest *read)
 {
+	const char *obstacle = read->stopped_at
+				       ? "it was paused, or shut down"
+				       : "that takes a Linux with BTF and CONFIG_KALLSYMS_ALL";
+
+	skip_stopped_time(read, monotonic_ns());
+
 	const size_t dormant = thread_set_settle(&read->threads);
 	const uint64_t slowest = MAX(read->longest_sweep, monotonic_ns() - read->swept_at);
 	const uint32_t domid = read->guest->key.domid;
@@ -190,9 +221,7 @@ static void settle(const struct threads_source *source, struct read_guest *read)
 
 	if (!read->was_read) {
 		feed_note(feed, NOTE(NOTE_GUEST_NO_OFF_CPU, .domid = domid,
-				     .detail = read->threads.pages.forbidden
-						       ?: "that takes a Linux with BTF and "
-							  "CONFIG_KALLSYMS_ALL"));
+				     .detail = read->threads.pages.forbidden ?: obstacle));
 		return;
 	}
 	if (dormant && read->threads.is_listed)

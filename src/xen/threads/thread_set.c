@@ -329,6 +329,12 @@ bool thread_set_sweep(struct thread_set *set)
 	return true;
 }
 
+void thread_set_skip(struct thread_set *set, uint64_t ns)
+{
+	vec_each(thread, &set->all)
+		thread->seen_at += thread->seen_at ? ns : 0;
+}
+
 size_t thread_set_settle(struct thread_set *set)
 {
 	const uint64_t now = monotonic_ns();

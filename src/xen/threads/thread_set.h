@@ -35,5 +35,8 @@ bool thread_set_pass(struct thread_set *set, uint64_t deadline);
 bool thread_set_discover(struct thread_set *set, uint64_t deadline);
 bool thread_set_sweep(struct thread_set *set);
 
+/* Leaves so much of the time since each thread was last read out of its wait. */
+void thread_set_skip(struct thread_set *set, uint64_t ns);
+
 /* Sends all the time that is owed. Gives the number of programs' threads that never counted. */
 size_t thread_set_settle(struct thread_set *set);
