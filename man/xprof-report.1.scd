@@ -247,7 +247,8 @@ time of all the domain's vCPUs.
 
 *starved*
 	Other domains held a domain's CPUs for at least 100 ms, 5% of the time of one
-	vCPU, and 10% of the time that it wanted to run.
+	vCPU, and 10% of the time that it wanted to run. One of its vCPUs waited for
+	5% of its own time.
 
 *capped*
 	Its cap kept it waiting for as long.

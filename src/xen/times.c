@@ -85,8 +85,11 @@ static struct error *note(struct xen_times *times, const struct domain_info *inf
 		memcpy(domain->key.uuid, info->handle, sizeof(info->handle));
 	}
 	domain->was_seen = true;
-	if (!*domain->time.name)
-		SET_TEXT(domain->time.name, census_name(&times->census, info->domain));
+
+	const char *name = census_name(&times->census, info->domain);
+
+	if (*name)
+		SET_TEXT(domain->time.name, name);
 	return note_vcpus(&times->census, domain);
 }
 

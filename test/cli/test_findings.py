@@ -62,6 +62,15 @@ def test_idle_vcpus_do_not_hide_a_starved_one(xprof):
     assert kinds(xprof, host) == ["starved"]
 
 
+def test_the_wake_ups_of_many_vcpus_do_not_add_up_to_starving(xprof):
+    host = Host()
+    for vcpu in range(16):
+        host.times(S, 200 * MS, vcpu=vcpu)
+        host.wait(200 * MS, BATCH, vcpu=vcpu)
+
+    assert kinds(xprof, host) == []
+
+
 def test_waiting_counts_where_causes_were_not_recorded(xprof):
     host = Host()
     host.times(5 * S, 5 * S, DOM0)

@@ -36,6 +36,14 @@ static void rivals_share_the_blame_but_for_no_longer_than_they_ran(void **state 
 	assert_int_equal(by_hog, 20 * MS);
 }
 
+static void a_cpu_that_is_mostly_idle_is_slow_to_wake_and_has_no_holder(void **state UNUSED)
+{
+	uint64_t by_hog;
+
+	explain(0, 20 * MS, 13 * MS, 0, 13 * MS, &by_hog);
+	assert_in_range(by_hog, 0, 2 * MS);
+}
+
 static void a_cap_is_to_blame_if_it_was_reached_or_the_cpu_was_idle(void **state UNUSED)
 {
 	uint64_t by_hog;
@@ -99,6 +107,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rivals_share_the_blame_but_for_no_longer_than_they_ran),
+		cmocka_unit_test(a_cpu_that_is_mostly_idle_is_slow_to_wake_and_has_no_holder),
 		cmocka_unit_test(a_cap_is_to_blame_if_it_was_reached_or_the_cpu_was_idle),
 		cmocka_unit_test(a_cap_is_not_blamed_for_what_it_cannot_have_done),
 		cmocka_unit_test(sets_of_cpus_are_written_as_xl_takes_them),

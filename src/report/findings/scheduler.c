@@ -27,10 +27,21 @@ static const struct blame *chief_holder(const blame_vec *blames)
 	return NULL;
 }
 
+/* Every wake-up waits a little, which adds up in a domain of many vCPUs. */
+static bool has_long_waiter(const struct account *account)
+{
+	const uint64_t time = account_time(account) / account->vcpus.len;
+
+	vec_each(vcpu, &account->vcpus)
+		if (percent_of(vcpu->waiting_ns, time) >= PERCENT_OF_ONE_VCPU)
+			return true;
+	return false;
+}
+
 /* A vCPU that is idle must not hide another that is starved. */
 static bool is_long_wait(const struct account *account, uint64_t ns)
 {
-	return ns >= LEAST_WAIT && !account->clock_stepped_back &&
+	return ns >= LEAST_WAIT && !account->clock_stepped_back && has_long_waiter(account) &&
 	       percent_of(ns, account_time(account) / account->vcpus.len) >= PERCENT_OF_ONE_VCPU &&
 	       percent_of(ns, saturating_add(account->running_ns, ns)) >= PERCENT_OF_DEMAND;
 }

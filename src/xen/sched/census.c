@@ -13,6 +13,8 @@
 #define LEAST_RIVAL 1000 /* one that ran for less than this part of the time is forgotten */
 /* A domain that gets this much of its cap would gain nothing from an idle CPU. */
 #define AT_CAP 0.85
+/* A rival may run when a vCPU wants to, this much more often than it would by chance. */
+#define MOST_COINCIDENCE 3
 
 /* A vCPU's CPU time between two readings. If it moved, each of the two CPUs has half. */
 struct census_run {
@@ -302,7 +304,9 @@ const char *census_name(struct census *census, uint32_t domid)
 	struct census_domain *domain = census_find(census, domid);
 	char key[64];
 
-	if (domain && !*domain->name && !domain->gone_at) {
+	/* One that is migrating here has another name until it runs. */
+	if (domain && (!*domain->name || !domain->had_run_when_named) && !domain->gone_at) {
+		domain->had_run_when_named = domain->info.cpu_time;
 		snprintf(key, sizeof(key), "/local/domain/%u/name", domid);
 		store_read(census->store, key, domain->name, sizeof(domain->name));
 	}
@@ -341,8 +345,9 @@ static uint64_t most_parked(const struct census_domain *domain, const struct riv
 }
 
 /*
- * Others cannot have kept the vCPU waiting for longer than they ran. Xen shows as runnable both a
- * vCPU that its cap has parked and one that waits for its device model, so the rest may be either.
+ * Others cannot have kept the vCPU waiting for longer than they ran while it wanted to. Xen also
+ * shows as runnable a vCPU that its cap has parked, one that waits for its device model, and one
+ * whose idle CPU is still waking up, so the rest may be any of those.
  */
 uint64_t census_explain(struct census_domain *domain, uint32_t vcpu, uint64_t interval,
 			uint64_t waiting, holder_vec *holders)
@@ -365,8 +370,11 @@ uint64_t census_explain(struct census_domain *domain, uint32_t vcpu, uint64_t in
 	vec_each(rival, &rivalry->rivals)
 		others += (double)rival->time;
 
+	const double demand = (double)rivalry->ran / (double)rivalry->elapsed +
+			      (double)waiting / (double)MAX(interval, 1);
+	const double overlap = others * MIN(MOST_COINCIDENCE * demand, 1);
 	const uint64_t held =
-		MIN(waiting, (uint64_t)(others * (double)interval / (double)rivalry->elapsed));
+		MIN(waiting, (uint64_t)(overlap * (double)interval / (double)rivalry->elapsed));
 
 	vec_each(rival, &rivalry->rivals)
 		holders_add(holders, (struct holder){ rival->domid, rival->cpu,

@@ -40,6 +40,7 @@ struct census_domain {
 	bool is_new, is_watched;
 	VEC(struct census_vcpu) vcpus;
 	char name[256]; /* "" until it is needed */
+	bool had_run_when_named;
 
 	uint64_t share_read_at;
 	uint32_t scheduler; /* XEN_SCHEDULER_*, or 0 */

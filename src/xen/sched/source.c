@@ -108,8 +108,10 @@ static void watch_domains(struct sched_source *source, bool is_last)
 
 		if (!domain || domain->gone_at)
 			continue;
-		if (sent->guest && !domain->is_watched)
+		if (sent->guest && !domain->is_watched) {
 			SET_TEXT(domain->name, sent->guest->name);
+			domain->had_run_when_named = true;
+		}
 		domain->is_watched = true;
 		if (is_last)
 			domain->share_read_at = 0;
