@@ -39,14 +39,14 @@ def findings(report):
     return {(each["kind"], each["domain_name"]): each["text"] for each in report.json["findings"]}
 
 
-def record(dom0, guests, *options, seconds=3):
-    dom0.record(f"--passive-domains={guests}", *CHEAP, *options, "--duration", f"{seconds}s")
+def record(dom0, guests, *options, seconds=3, rates=CHEAP):
+    dom0.record(f"--passive-domains={guests}", *rates, *options, "--duration", f"{seconds}s")
     return dom0.report()
 
 
-def assert_hog_is_blamed(report, victim, least=0.35):
+def assert_hog_is_blamed(report, victim):
     vcpu = vcpu_of(report, victim)
-    assert waiting_share(vcpu) > least
+    assert waiting_share(vcpu) > 0.35
     assert blame(vcpu)["hog"] >= 85 and blame(vcpu).get("far", 0) < 3, vcpu
     assert "for CPU 0; hog held it" in findings(report)["starved", "victim"]
 
@@ -78,8 +78,9 @@ def test_a_hog_and_a_cap_are_told_apart(lab, dom0):
 @pytest.mark.slow
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_under_each_scheduler(lab, dom0, scheduler):
+    # At the default rate: under credit, a guest that is polled more often gains on its neighbours.
     def each_way(guests):
-        return (record(dom0, guests, *options) for options in ((), ("--xen-trace",)))
+        return (record(dom0, guests, *options, rates=()) for options in ((), ("--xen-trace",)))
 
     victim = lab.tiny_guest("other", name="victim")
     far = lab.tiny_guest("other", name="far", cpus=2)
@@ -88,9 +89,8 @@ def test_under_each_scheduler(lab, dom0, scheduler):
         assert domain_of(report.json, victim)["scheduling"][0]["scheduler"] == scheduler
 
     lab.tiny_guest("other", name="hog")
-    # By Xen's own count, credit does not share a CPU evenly between pinned guests.
     for report in each_way("victim,far"):
-        assert_hog_is_blamed(report, victim, 0.15 if scheduler == "credit" else 0.35)
+        assert_hog_is_blamed(report, victim)
 
     # The hog has the CPU while the victim is parked, and is not why it waits.
     lab.check(f"for guest in victim far; do xl sched-{scheduler} -d $guest -c 25; done")
