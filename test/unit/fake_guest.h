@@ -1,6 +1,7 @@
 /* A guest whose memory is an array, for the tests of what reads one. */
 #pragma once
 
+#include "fake_clock.h"
 #include "guest/memory.h"
 #include "testing.h"
 

@@ -5,6 +5,7 @@
 
 #include <xprof/stream/object_copier.h>
 
+#include "fake_clock.h"
 #include "guest/linux/guest_bpf.h"
 #include "guest/linux/programs.h"
 

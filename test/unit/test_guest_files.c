@@ -229,7 +229,10 @@ static void holes_give_no_wrong_name_or_rule(UNUSED void **state)
 	const struct tally without = compare_with_holes(0, 0);
 	size_t named = 0, ruled = 0, cut = 0;
 
-	assert_true(without.named > 50 && without.only_bounds > 50 && without.ruled > 400);
+	assert_in_range(without.named, 51, 500);
+	assert_in_range(without.only_bounds, 51, 500);
+	/* On arm64 the segment of code also has the constants and the tables. */
+	assert_in_range(without.ruled, host_arch->elf_machine == EM_AARCH64 ? 301 : 401, 500);
 	assert_int_equal(without.cut + compare_with_holes(1, 0).cut, 0);
 	for (uint64_t seed = 1; seed <= 12; seed++) {
 		const struct tally with = compare_with_holes(seed, 5 * (uint32_t)seed);
@@ -252,7 +255,7 @@ static void a_name_comes_with_its_page(UNUSED void **state)
 	assert_int_equal(locate(process, 0, 0).image->def.why_unnamed.code,
 			 UNNAMED_GUEST_NOT_RESIDENT);
 	load_page(process, name_offset() / XEN_PAGE_BYTES);
-	usleep(150000);
+	fake_now += 150 * NS_PER_MS;
 	assert_string_equal(name_at(process, qsort_offset, UINT64_MAX), "qsort");
 }
 
@@ -270,7 +273,7 @@ static void a_file_without_its_header_ends_the_stack_until_that_comes(UNUSED voi
 	assert_string_equal(location.image->def.name, "library");
 	assert_int_equal(guest_file_frame_rule(&location, &is_return).method, METHOD_NONE);
 	load_page(process, 0);
-	usleep(150000);
+	fake_now += 150 * NS_PER_MS;
 	assert_string_equal(name_at(process, qsort_offset, UINT64_MAX), "qsort");
 }
 
