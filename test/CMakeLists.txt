@@ -9,6 +9,10 @@ file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/test_*.c)
 if(NOT XEN_FOUND)
   list(FILTER UNIT_TESTS EXCLUDE REGEX "/test_xen_[^/]*$")
 endif()
+# These have x86's machine code, and its vCPUs.
+if(NOT HOST_ARCH STREQUAL "x86_64")
+  list(FILTER UNIT_TESTS EXCLUDE REGEX "/test_(hypercalls|xen_poller)\\.c$")
+endif()
 foreach(source ${UNIT_TESTS})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -18,4 +22,15 @@ foreach(source ${UNIT_TESTS})
     PkgConfig::CMOCKA)
   target_compile_options(${name} PRIVATE -Wno-unused-parameter)
   add_test(NAME ${name} COMMAND ${name})
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT XPROF_EMULATED=1)
+  endif()
 endforeach()
+
+# With XPROF_BUILD at this folder, the tests of commands that only read run under the emulator.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/emulated/xprof
+    CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:xprof>' \"$@\"\n"
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endif()

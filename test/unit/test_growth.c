@@ -119,6 +119,8 @@ static size_t resident_bytes(const struct ring *ring)
 
 static void the_ring_gives_back_a_backlogs_memory_once_that_is_read(void **state UNUSED)
 {
+	skip_if(is_emulated(), "qemu-user ignores MADV_REMOVE");
+
 	CLEANUP(ring_deinit) struct ring producer = { 0 };
 	const uint32_t size = 4096, count = 6000;
 	uint64_t now = 0;

@@ -51,6 +51,8 @@ static double share_taken_by(size_t greedy)
 
 static void guests_take_a_quarter_of_the_time_each_and_half_in_all(void **state UNUSED)
 {
+	skip_if(is_emulated(), "it would take too long");
+
 	assert_float_equal(share_taken_by(1), 0.25, 0.01);
 	assert_float_equal(share_taken_by(5), 0.5, 0.02);
 	assert_float_equal(share_taken_by(19), 0.5, 0.02);
@@ -69,6 +71,8 @@ static size_t fill(struct jit_table *table)
 
 static void jit_names_fit_the_guests_room_and_the_hosts(void **state UNUSED)
 {
+	skip_if(is_emulated(), "it would take too long");
+
 	struct jit_room host = { .most = 150000 };
 	struct jit_room one = { .most = 100000, .outer = &host }, other = one;
 	struct jit_table first = { .room = &one }, second = { .room = &other };

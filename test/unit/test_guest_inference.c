@@ -109,6 +109,8 @@ static struct guest_plan inferred_plan(const struct kallsyms *symbols)
 
 static void tasks_are_inferred_unless_there_is_doubt(UNUSED void **state)
 {
+	skip_unless_x86("this kernel keeps its current task as x86's does");
+
 	CLEANUP(kallsyms_deinit) struct kallsyms symbols = functions_only();
 	const uint64_t init = AT(0x26000), kthreadd = AT(0x28000);
 

@@ -25,6 +25,8 @@ static void kallsyms_of_each_release_is_decoded(UNUSED void **state)
 
 static void damaged_kallsyms_is_refused_or_stays_in_order(UNUSED void **state)
 {
+	skip_if(is_emulated(), "it would take too long");
+
 	uint64_t seed = 1;
 	size_t refused = 0;
 
@@ -168,6 +170,8 @@ static void btf_with_a_layout_section_is_read_in_either_order(UNUSED void **stat
 
 static void damaged_btf_is_refused_or_searched_within_bounds(UNUSED void **state)
 {
+	skip_if(is_emulated(), "it would take too long");
+
 	uint64_t seed = 2;
 	size_t refused = 0;
 

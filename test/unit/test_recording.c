@@ -382,6 +382,8 @@ static void other_records_survive_a_round_trip(void **state UNUSED)
 
 static void every_truncation_is_noticed(void **state UNUSED)
 {
+	skip_if(is_emulated(), "it would take too long");
+
 	CLEANUP(original_deinit) struct original original = make_original(2, 10);
 	size_t first_chunk = sizeof(struct chunk_header) + header_at(&original, 0).stored_size;
 	size_t samples = 0;
@@ -400,6 +402,8 @@ static void every_truncation_is_noticed(void **state UNUSED)
 
 static void a_flipped_bit_costs_at_most_its_own_chunk(void **state UNUSED)
 {
+	skip_if(is_emulated(), "it would take too long");
+
 	const size_t samples_per_chunk = 10;
 	CLEANUP(original_deinit) struct original original = make_original(2, samples_per_chunk);
 	uint64_t seed = 2;

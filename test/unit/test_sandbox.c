@@ -37,6 +37,8 @@ static int try_things(int open_fd)
 
 static void it_cannot_open_run_or_connect(void **state UNUSED)
 {
+	skip_if(is_emulated(), "qemu-user has no seccomp");
+
 	AUTO_CLOSE int fd = open("/dev/zero", O_RDONLY);
 	pid_t child = fork();
 	int status = -1;

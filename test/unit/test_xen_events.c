@@ -76,6 +76,8 @@ static void assert_agreement(const char *model, const char *cpu_type)
 
 static void every_event_that_it_takes_agrees_with_libpfm4(void **state UNUSED)
 {
+	skip_unless_x86("libpfm4 knows only its own architecture's models");
+
 	assert_agreement("core", INTEL);
 	assert_agreement("skl", INTEL);
 	assert_agreement("amd64_fam10h_barcelona", AMD);

@@ -1,6 +1,7 @@
 /* What the unit tests share. */
 #pragma once
 
+#include <elf.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -11,6 +12,7 @@
 
 #include <cmocka.h>
 
+#include <xprof/arch/arch.h>
 #include <xprof/base/error.h>
 
 #define UNUSED __attribute__((unused))
@@ -23,6 +25,25 @@
 			abort();                            \
 		}                                           \
 	} while (0)
+
+static inline void skip_if(bool condition, const char *why)
+{
+	if (condition) {
+		print_message("skipped: %s\n", why);
+		skip();
+	}
+}
+
+/* Under qemu-user, where code takes forty times as long and system calls are not all there. */
+static inline bool is_emulated(void)
+{
+	return getenv("XPROF_EMULATED");
+}
+
+static inline void skip_unless_x86(const char *why)
+{
+	skip_if(host_arch->elf_machine != EM_X86_64, why);
+}
 
 static inline void assert_ok(struct error *error)
 {
