@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -82,6 +83,13 @@ static bool is_off(const char *value)
 	return !*value || strcasecmp(value, "off") == 0 || strcasecmp(value, "none") == 0;
 }
 
+/* In place of a list, it would be one guest's name: exclude-guests = yes would leave out nobody. */
+static bool is_yes_or_no(const char *value)
+{
+	return fnmatch("@(yes|no|true|false|on|enable?(d)|disable?(d))", value,
+		       FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 /* A comment would swallow the path that is appended, as is wanted only where $1 gives it. */
 static char *command_of(char *value)
 {
@@ -110,12 +118,19 @@ static struct error *clean_value(const struct service_setting *setting, char *ty
 	}
 
 	char *value = value_without_comment(typed);
-	char bare[8];
+	char bare[16];
 
 	/* A list of guests keeps its quotes, which say where a name ends. */
 	if (setting->kind == VALUE_GUESTS) {
 		snprintf(bare, sizeof(bare), "%s", value);
-		*out = is_off(value_without_quotes(bare)) ? "" : value;
+
+		const char *word = value_without_quotes(bare);
+
+		if (is_yes_or_no(word))
+			return error_new("'%s' is no list of guests; write guests = all or guests "
+					 "= off, or for a guest of that name, [%s]",
+					 word, word);
+		*out = is_off(word) ? "" : value;
 		return NULL;
 	}
 

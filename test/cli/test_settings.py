@@ -84,10 +84,11 @@ def test_a_limit_that_is_likely_a_slip_deletes_nothing(xprof, name, value, phras
     "output =", "output = off", "output = ~/log", "output = /log ; ours", "keep-size =",
     "on-rotate = ship;",
     "rotate = 10", "guests = web db", "guests = all except db", "guests = all, db",
+    "guests = yes", "guests = False", 'guests = "disabled"',
     *(f"exclude-guests = {value}" for value in (
         "db*", "all", '"db', "db#tenant", "db|web", "(db, web)", "[db, web", "\u201cdb\u201d",
         "db\uff0cweb", "db\u200b", "db,,web", "db.", "db(old)", "db 'web'", "$TENANT",
-        "3-5", "3..5", "db 3-5"))])
+        "3-5", "3..5", "db 3-5", "yes", "'true'", "On # all of them"))])
 def test_a_doubtful_value_is_refused(xprof, text):
     assert_one_line(settings(xprof, text), 2, text.split()[0])
 
@@ -111,6 +112,7 @@ def test_lists_of_guests(xprof, programs):
     assert guests("guests = all; -'db'\nexclude-guests = 'a/b'") == ["all", "-db", "-a/b"]
     assert guests("exclude-guests = '3-5', 3-5a") == ["all", "-3-5", "-3-5a"]
     assert guests('guests = ["my db", b\u00fcro]') == ["my db", "b\u00fcro"]
+    assert guests("exclude-guests = [yes]") == ["all", "-yes"]
     assert guests("guests = 'Off' # for now") == ["-a"]
 
 
