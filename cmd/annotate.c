@@ -18,12 +18,14 @@ static const char help[] =
 enum {
 	OPTION_FORMAT = OPTION_OWN,
 	OPTION_PICK,
+	OPTION_STDIO,
 };
 
 static const struct option long_options[] = {
 	{ "input", required_argument, NULL, 'i' },
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "pick", required_argument, NULL, OPTION_PICK },
+	{ "stdio", no_argument, NULL, OPTION_STDIO }, /* perf's; it changes nothing */
 	ANALYSIS_OPTIONS,
 	{ 0 },
 };
@@ -45,7 +47,7 @@ static struct error *parse_arguments(int argc, char **argv, struct analysis *ana
 			if (!args->as_json && strcmp(optarg, "text") != 0)
 				return error_new("--format: unknown format '%s'; use text or json",
 						 optarg);
-		} else {
+		} else if (option != OPTION_STDIO) {
 			TRY(analysis_take(analysis, option, argv));
 		}
 	}

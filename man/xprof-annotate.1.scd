@@ -61,6 +61,9 @@ cannot be seen. *opannotate* checks source in the same way.
 *--pick* _N_
 	Which of several functions of that name, as the error numbers them.
 
+*--stdio*
+	Accepted for perf's sake.
+
 *-h*, *--help*
 	Show a summary of the options.
 
