@@ -14,7 +14,7 @@ void analysis_deinit(struct analysis *analysis)
 	symbolizer_destroy(analysis->request.symbolizer);
 	image_options_deinit(&analysis->images);
 	output_deinit(&analysis->file);
-	conversions_deinit(&analysis->conversions);
+	stand_in_vec_deinit(&analysis->request.stand_ins);
 }
 
 struct error *analysis_take(struct analysis *analysis, int option, char **argv)
@@ -79,7 +79,8 @@ static struct error *check_output(const struct analysis *analysis)
 	TRY(check_images_kept(analysis->output, analysis->output_kind, &analysis->images));
 	vec_each(input, &analysis->request.inputs)
 		TRY(output_check_input(analysis->output, analysis->output_kind, *input));
-	return output_check(analysis->output, analysis->output_kind);
+	TRY(output_check(analysis->output, analysis->output_kind));
+	return check_packed_output(analysis->output);
 }
 
 /* One line, which is drawn again and again and then erased. */
@@ -103,8 +104,7 @@ struct error *analysis_prepare(struct analysis *analysis)
 	if (!analysis->request.inputs.len)
 		TRY_ALLOC(vec_push(&analysis->request.inputs, DEFAULT_RECORDING));
 	TRY(check_output(analysis));
-	vec_each(input, &analysis->request.inputs)
-		TRY(conversions_add(&analysis->conversions, &analysis->images, input));
+	TRY(convert_inputs(&analysis->request, &analysis->images));
 	return symbolizer_create(&analysis->images, isatty(STDERR_FILENO) ? show_download : NULL,
 				 &analysis->request.symbolizer);
 }

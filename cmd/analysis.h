@@ -56,7 +56,6 @@ struct analysis {
 	const char *output; /* NULL: none was given */
 	enum output_kind output_kind;
 	struct output file;
-	struct conversions conversions;
 	bool wants_help, shuns_pager;
 };
 

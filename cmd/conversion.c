@@ -1,6 +1,7 @@
 /* Spools, unpacks and imports an input into temporary files that have no names. */
 #include "conversion.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,26 +9,20 @@
 
 #include <xprof/base/io.h>
 #include <xprof/recorder/import.h>
+#include <xprof/stream/reader.h>
 #include <xprof/symbolize/unpack.h>
 
 #include "cmd.h"
 
-#define UNPACKED_MAX_BYTES (UINT64_C(2) << 30)
 #define PERF_MAGIC "PERFILE2"
 #define MAGIC_BYTES 8
+#define PACKED_HEAD_BYTES (9 << 20) /* more than any format's first block */
 
-struct converted_input {
-	int fd;
-	char path[32];
-};
-
-void conversions_deinit(struct conversions *conversions)
+void stand_in_vec_deinit(stand_in_vec *stand_ins)
 {
-	vec_each(input, &conversions->inputs) {
-		close((*input)->fd);
-		free(*input);
-	}
-	vec_deinit(&conversions->inputs);
+	vec_each(stand_in, stand_ins)
+		close(stand_in->fd);
+	vec_deinit(stand_ins);
 }
 
 static void input_failed(int number)
@@ -71,19 +66,6 @@ static struct error *spool(int from, int to)
 	return NULL;
 }
 
-static struct error *decompress(int from, int to)
-{
-	AUTO_BUFFER struct buffer packed = { 0 };
-	AUTO_BUFFER struct buffer plain = { 0 };
-	struct error *error =
-		read_to_end(from, UNPACKED_MAX_BYTES, &packed)
-			?: unpack(packed.data, packed.len, UNPACKED_MAX_BYTES, &plain);
-
-	if (error)
-		return error_advise(error_wrap(error, "it is compressed"), "unpack it first");
-	return write_all(to, plain.data, plain.len);
-}
-
 /* *fd becomes a new file, and *earlier what it was, at its start. */
 static struct error *begin_step(int *fd, int *earlier)
 {
@@ -106,12 +88,12 @@ static struct error *convert(const char *name, const struct image_options *image
 		TRY(begin_step(fd, earlier));
 
 		struct error *error =
-			decompress(*earlier, *fd) ?: read_at(*fd, 0, magic, sizeof(magic), &got);
+			unpack_file(*earlier, *fd) ?: read_at(*fd, 0, magic, sizeof(magic), &got);
 
 		if (error)
 			return error_wrap(error, "%s", name);
 	}
-	if (memcmp(magic, PERF_MAGIC, sizeof(magic)) != 0)
+	if (!images || memcmp(magic, PERF_MAGIC, sizeof(magic)) != 0)
 		return NULL;
 	TRY(begin_step(fd, earlier));
 	handle_unreadable_input();
@@ -119,11 +101,11 @@ static struct error *convert(const char *name, const struct image_options *image
 			       &totals);
 }
 
-struct error *conversions_add(struct conversions *conversions, const struct image_options *images,
-			      const char **path)
+static struct error *add_stand_in(const char *path, const struct image_options *images,
+				  stand_in_vec *stand_ins)
 {
-	const bool is_piped = strcmp(*path, "-") == 0;
-	const char *name = is_piped ? "standard input" : *path;
+	const bool is_piped = strcmp(path, "-") == 0;
+	const char *name = is_piped ? "standard input" : path;
 	AUTO_CLOSE int fd = -1;
 	AUTO_CLOSE int earlier = -1;
 	AUTO_ERROR struct error *error = is_piped ? create_temporary(&fd) ?: spool(STDIN_FILENO, fd)
@@ -135,12 +117,56 @@ struct error *conversions_add(struct conversions *conversions, const struct imag
 	TRY(convert(name, images, &fd, &earlier));
 	if (!is_piped && earlier < 0)
 		return NULL;
-
-	AUTO_FREE struct converted_input *input = malloc(sizeof(*input));
-
-	TRY_ALLOC(input && vec_push(&conversions->inputs, input));
-	input->fd = take_fd(&fd);
-	snprintf(input->path, sizeof(input->path), "/proc/self/fd/%d", input->fd);
-	*path = TAKE(input)->path;
+	TRY_ALLOC(vec_push(stand_ins, (struct stand_in){ path, fd }));
+	fd = -1;
 	return NULL;
+}
+
+struct error *convert_inputs(struct report_request *request, const struct image_options *images)
+{
+	size_t piped = 0;
+
+	vec_each(input, &request->inputs) {
+		if (strcmp(*input, "-") == 0 && piped++)
+			return error_new("standard input can be read only once; give - once");
+		TRY(add_stand_in(*input, images, &request->stand_ins));
+	}
+	return NULL;
+}
+
+/* Empty unless it is a compressed file. What is damaged or long still gives its beginning. */
+static struct error *unpack_head(const char *path, struct buffer *plain)
+{
+	AUTO_CLOSE int fd = -1;
+	AUTO_ERROR struct error *unopened = open_regular(path, &fd);
+	AUTO_FREE uint8_t *packed = malloc(PACKED_HEAD_BYTES);
+	size_t got;
+
+	TRY_ALLOC(packed);
+	if (unopened)
+		return NULL;
+	TRY(read_at(fd, 0, packed, MAGIC_BYTES, &got));
+	if (!is_packed(packed, got))
+		return NULL;
+	TRY(read_at(fd, 0, packed, PACKED_HEAD_BYTES, &got));
+	error_destroy(unpack(packed, got, MAGIC_BYTES, plain));
+	return NULL;
+}
+
+struct error *check_packed_output(const char *path)
+{
+	AUTO_BUFFER struct buffer plain = { 0 };
+	struct error *error = unpack_head(path, &plain);
+
+	if (error)
+		return error_wrap(error, "%s", path);
+	if (plain.len < MAGIC_BYTES)
+		return NULL;
+
+	const bool is_binary = memcmp(plain.data, ELFMAG, SELFMAG) == 0;
+
+	if (!is_binary && !starts_as_recording(plain.data, plain.len))
+		return NULL;
+	return error_new("%s is a compressed %s and will not be overwritten; give -o another name",
+			 path, is_binary ? "binary" : "recording");
 }

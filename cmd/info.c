@@ -5,6 +5,7 @@
 
 #include <xprof/report/report.h>
 
+#include "conversion.h"
 #include "terminal.h"
 
 #define DEFAULT_INPUT "xprof.data"
@@ -41,6 +42,7 @@ struct info_args {
 static void arguments_deinit(struct info_args *args)
 {
 	vec_deinit(&args->request.inputs);
+	stand_in_vec_deinit(&args->request.stand_ins);
 }
 
 static struct error *add_input(struct info_args *args, const char *path)
@@ -84,7 +86,7 @@ int info_main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	args.request.progress = progress_show;
-	error = profile_load(&args.request, &profile);
+	error = convert_inputs(&args.request, NULL) ?: profile_load(&args.request, &profile);
 	progress_end();
 	if (error && error->errnum == ENOENT)
 		error = error_advise(error, "make a recording with xprof record, or name one");

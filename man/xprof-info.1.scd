@@ -26,7 +26,8 @@ running, or *damaged* if bytes are bad or missing before the end.
 *-i*, *--input* _FILE_
 	The recording, which may also be a plain argument. The default is
 	_xprof.data_. Several are described together. A folder of segments is one
-	recording, and is damaged if any segment is damaged or unreadable.
+	recording, and is damaged if any segment is damaged or unreadable. A file may be
+	compressed, and *-* is standard input.
 
 *--format* _FORMAT_
 	*text* (the default) or *json*.

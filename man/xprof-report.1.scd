@@ -53,6 +53,7 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 	overlap *--since* and *--until* are read, so the header and the share that a
 	filter keeps are of those. A segment that is unreadable, or is deleted
 	meanwhile, gives a warning. It is a failure if no segment can be read.
+	Segments may have been compressed, to _.gz_, _.xz_, _.zst_ or _.lz4_.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_, not to standard output. An input or a recording is never

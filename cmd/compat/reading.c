@@ -174,6 +174,7 @@ static struct error *prepare(struct reading_job *job)
 	for (struct report_request *request = job->requests; request < job->requests + job->count;
 	     request++) {
 		TRY(oprofile_format_find(job->format, &request->format));
+		request->stand_ins = all->stand_ins;
 		request->symbolizer = all->symbolizer;
 		request->oprofile = &job->options;
 		request->choice.no_dependents = job->no_dependents;

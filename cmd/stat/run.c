@@ -9,6 +9,7 @@
 #include <xprof/xen/xen.h>
 
 #include "cmd.h"
+#include "conversion.h"
 
 /* How soon a new CPU or the end of a task is noticed, and how much a guest's end can hide. */
 #define POLL_INTERVAL (100 * NS_PER_MS)
@@ -68,8 +69,10 @@ static void run_deinit(struct stat_state *run)
 
 static struct error *open_output(struct stat_state *run)
 {
-	if (run->options->output)
+	if (run->options->output) {
+		TRY(check_packed_output(run->options->output));
 		TRY(output_init(&run->output, run->options->output, OUTPUT_REPORT, tell_user));
+	}
 	run->to = run->output.stream ?: stdout;
 	return NULL;
 }

@@ -4,7 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+
+#include <xprof/base/io.h>
+#include <xprof/symbolize/unpack.h>
 
 #define LISTINGS_MAX 4
 
@@ -28,7 +32,7 @@ static struct error *list_folder(struct input *input)
 		return error_system(errno, "cannot list");
 	for (int i = 0; i < LISTINGS_MAX && segments->len != count; i++) {
 		count = i ? segments->len : SIZE_MAX;
-		TRY(segments_list(input->folder, segments));
+		TRY(segments_list_readable(input->folder, segments));
 	}
 	vec_each(segment, segments)
 		if (segment->size)
@@ -40,13 +44,24 @@ static struct error *list_folder(struct input *input)
 	return NULL;
 }
 
+static int stand_in_of(const struct report_request *request, const char *path)
+{
+	vec_each(stand_in, &request->stand_ins)
+		if (strcmp(stand_in->input, path) == 0)
+			return stand_in->fd;
+	return -1;
+}
+
 struct error *inputs_list(const struct report_request *request, input_vec *inputs)
 {
 	vec_each(path, &request->inputs) {
+		const struct input input = { .path = *path,
+					     .stand_in = stand_in_of(request, *path),
+					     .folder = -1 };
 		struct stat status;
 
-		TRY_ALLOC(vec_push(inputs, (struct input){ .path = *path, .folder = -1 }));
-		if (stat(*path, &status) < 0 || !S_ISDIR(status.st_mode))
+		TRY_ALLOC(vec_push(inputs, input));
+		if (input.stand_in >= 0 || stat(*path, &status) < 0 || !S_ISDIR(status.st_mode))
 			continue;
 
 		struct error *error = list_folder(BY_ID(*inputs, inputs->len));
@@ -55,6 +70,12 @@ struct error *inputs_list(const struct report_request *request, input_vec *input
 			return error_wrap(error, "%s", *path);
 	}
 	return NULL;
+}
+
+struct error *input_open(const struct input *input, struct reader **out)
+{
+	return input->stand_in < 0 ? reader_open(input->path, out)
+				   : reader_open_copy(input->path, input->stand_in, true, out);
 }
 
 static void widen(struct span *span, uint64_t start, uint64_t end)
@@ -79,22 +100,32 @@ bool segment_overlaps(const struct segment_file *segment, struct span window)
 	       segment->start < saturating_add(window.end, NS_PER_S);
 }
 
-static struct error *open_by_name(const struct input *input, const char *name, struct buffer *path,
-				  struct reader **out)
+static struct error *open_packed(const char *path, struct reader **out)
+{
+	AUTO_CLOSE int packed = -1;
+	AUTO_CLOSE int plain = memfd_create("segment", MFD_CLOEXEC);
+	struct error *error = plain < 0 ? error_system(errno, "cannot unpack")
+					: open_regular(path, &packed) ?: unpack_file(packed, plain);
+
+	return error ? error_wrap(error, "%s", path) : reader_open_copy(path, plain, false, out);
+}
+
+static struct error *open_listed(const struct input *input, const struct segment_file *segment,
+				 struct buffer *path, struct reader **out)
 {
 	bool has_slash = input->path[strlen(input->path) - 1] == '/';
 
 	path->len = 0;
-	buffer_printf(path, "%s%s%s", input->path, has_slash ? "" : "/", name);
+	buffer_printf(path, "%s%s%s", input->path, has_slash ? "" : "/", segment->name);
 	TRY_ALLOC(*buffer_string(path));
-	return reader_open(buffer_string(path), out);
+	return (segment->is_packed ? open_packed : reader_open)(buffer_string(path), out);
 }
 
 struct error *segment_open(const struct input *input, const struct segment_file *segment,
 			   struct buffer *path, struct reader **out)
 {
 	CLEANUP(segment_file_vec_deinit) segment_file_vec now = { 0 };
-	AUTO_ERROR struct error *error = open_by_name(input, segment->name, path, out);
+	AUTO_ERROR struct error *error = open_listed(input, segment, path, out);
 
 	if (!error || error->errnum != ENOENT || segment->finished)
 		return TAKE(error);
@@ -104,7 +135,7 @@ struct error *segment_open(const struct input *input, const struct segment_file 
 	TRY(segments_list(input->folder, &now));
 	vec_each(renamed, &now)
 		if (renamed->number == segment->number)
-			return open_by_name(input, renamed->name, path, out);
+			return open_listed(input, renamed, path, out);
 	return TAKE(error);
 }
 
@@ -139,11 +170,11 @@ static struct error *measure(struct reader *reader, struct span *span)
 	}
 }
 
-static struct error *measure_file(const char *path, struct span *span)
+static struct error *measure_file(const struct input *input, struct span *span)
 {
 	CLEANUP(reader_destroyp) struct reader *reader = NULL;
 
-	TRY(reader_open(path, &reader));
+	TRY(input_open(input, &reader));
 	return measure(reader, span);
 }
 
@@ -166,7 +197,7 @@ struct error *inputs_measure(const input_vec *inputs, const struct filter *filte
 	*recorded = (struct span){ UINT64_MAX, 0 };
 	vec_each(input, inputs)
 		if (input->folder < 0)
-			TRY(measure_file(input->path, recorded));
+			TRY(measure_file(input, recorded));
 
 	struct span least = *recorded, most = *recorded;
 

@@ -7,6 +7,7 @@
 
 struct input {
 	const char *path;
+	int stand_in;		   /* -1 if it is read as it is */
 	int folder;		   /* -1 for a file */
 	segment_file_vec segments; /* those that are not empty, oldest first */
 };
@@ -16,6 +17,9 @@ void input_vec_deinit(input_vec *inputs);
 
 /* Opens no recording. A folder without segments is an error. */
 MUST_CHECK struct error *inputs_list(const struct report_request *request, input_vec *inputs);
+
+/* Of an input that is no folder. */
+MUST_CHECK struct error *input_open(const struct input *input, struct reader **out);
 
 /* From the first start to the last end, as exactly as the filter's window depends on it. */
 MUST_CHECK struct error *inputs_measure(const input_vec *inputs, const struct filter *filter,

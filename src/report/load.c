@@ -280,7 +280,7 @@ static struct error *load_file(struct loader *loader, const struct input *input)
 {
 	CLEANUP(reader_destroyp) struct reader *reader = NULL;
 
-	TRY(reader_open(input->path, &reader));
+	TRY(input_open(input, &reader));
 	TRY(load_parts(loader, input, reader));
 	return warn_of_damage(loader->profile, input->path, reader_damage(reader));
 }

@@ -9,9 +9,11 @@
 #include <zstd.h>
 
 #include <xprof/base/cursor.h>
+#include <xprof/base/io.h>
 
 #define STEP_BYTES (1U << 20)
 #define LZMA_MEMORY_LIMIT (512U << 20)
+#define FILE_MAX_BYTES (UINT64_C(2) << 30)
 #define LZ4_LEGACY_BLOCK (8 << 20)
 
 struct job {
@@ -195,4 +197,16 @@ struct error *unpack(const void *bytes, size_t size, size_t limit, struct buffer
 	struct job job = { cursor_over(bytes, size), out, out->len + limit, false };
 
 	return packing ? packing->unpack(&job) : error_new("it is compressed in an unknown way");
+}
+
+struct error *unpack_file(int from, int to)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	AUTO_BUFFER struct buffer plain = { 0 };
+	struct error *error = read_to_end(from, FILE_MAX_BYTES, &packed)
+				      ?: unpack(packed.data, packed.len, FILE_MAX_BYTES, &plain);
+
+	if (error)
+		return error_advise(error_wrap(error, "it is compressed"), "unpack it first");
+	return write_all(to, plain.data, plain.len);
 }

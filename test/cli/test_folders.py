@@ -1,6 +1,8 @@
 """A folder of segments is one input of report and info."""
 
+import gzip
 import json
+import lzma
 import os
 import re
 import shutil
@@ -92,6 +94,22 @@ def test_bad_segments_cost_only_themselves(xprof):
     report = xprof.report("-i", "log")
     assert report.table.samples == 3 and report.warns("left out", files[1].name)
     assert xprof.run("info", "--verify", "log").status == 1
+
+
+def test_segments_that_were_compressed_count_once_each(xprof):
+    files = [write_segment(xprof.folder / "log", hour) for hour in range(4)]
+    for file, suffix, packer in ((files[0], "gz", gzip), (files[1], "xz", lzma),
+                                 (files[1], "gz", gzip), (files[2], "gz", gzip)):
+        file.with_suffix(f".data.{suffix}").write_bytes(packer.compress(file.read_bytes()))
+    files[0].unlink()
+    files[1].unlink()
+    xprof.check("archive", "-i", "log")
+
+    assert xprof.report("-i", "log").table.samples == 4
+    assert xprof.report("-i", "xprof.archive").table.samples == 4
+    assert xprof.report("-i", "log", "--until", "2026-01-05T04:00Z").table.samples == 1
+    files[0].with_suffix(".data.gz").write_bytes(gzip.compress(bytes(1000))[:-12])
+    assert xprof.report("-i", "log").warns("left out", f"{files[0].name}.gz")
 
 
 @pytest.mark.parametrize("finished, count", [(False, 2), (True, 1)])

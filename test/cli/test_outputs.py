@@ -1,5 +1,7 @@
 """No command destroys a file that it was not asked to, or reports success for one that is gone."""
 
+import gzip
+import lzma
 import os
 import resource
 import shutil
@@ -139,6 +141,22 @@ def test_no_command_writes_over_a_recording_or_a_binary(recorded, command):
         result = recorded.run(*command.split(), "-o", victim)
         assert result.status and victim in result.stderr and "-o" in result.stderr
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize("command", ["report", "report --format=pprof", "stat -e page-faults:u"])
+def test_no_report_writes_over_a_compressed_recording_or_binary(recorded, command):
+    folder = recorded.folder
+    (folder / "x.gz").write_bytes(gzip.compress((folder / "xprof.data").read_bytes()))
+    (folder / "perf.gz").write_bytes(gzip.compress(b"PERFILE2" + bytes(3 << 20)))
+    (folder / "module.ko.xz").write_bytes(lzma.compress(b"\x7fELF" + bytes(60)))
+    before = contents(folder)
+    what = ["true"] if command.startswith("stat") else []
+
+    for victim in ("x.gz", "perf.gz", "module.ko.xz"):
+        assert_one_line(recorded.run(*command.split(), "-o", victim, *what), 1, victim, "-o")
+    assert contents(folder) == before
+    recorded.check("report", "--format=pprof", "-o", "cpu.pb.gz")
+    recorded.check(*command.split(), "-o", "cpu.pb.gz", *what)
 
 
 def test_annotate_does_not_write_over_the_source_that_it_shows(xprof):

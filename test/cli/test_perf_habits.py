@@ -20,6 +20,7 @@ from test_exports import write_recording
     ("report --dsos app --comms app --symbols main", "report --image app --comm app --symbol main"),
     ("report -d app -c app -S main -C 0", "report --image app --comm app --symbol main --cpu 0"),
     ("report --stdio --no-children -n -g folded,0,caller,count", "report --format folded"),
+    ("annotate --stdio main", "annotate main"),
     ("script --header -F +pid", "report --format script"),
 ])
 def test_reports(xprof, perfs, ours):
@@ -69,3 +70,18 @@ def test_a_perf_data_is_read_as_it_is_or_compressed(xprof, programs):
         assert xprof.report("-i", name).table.total("samples", image="split") == perf_counts(
             xprof, "dso")["split"]
     assert not (xprof.folder / "xprof.data").exists()
+
+
+def test_a_converted_input_goes_by_the_name_that_was_given(xprof):
+    write_recording(xprof)
+    recording = (xprof.folder / "xprof.data").read_bytes()
+    (xprof.folder / "whole.gz").write_bytes(gzip.compress(recording))
+    (xprof.folder / "cut.gz").write_bytes(gzip.compress(recording[:-1]))
+    (xprof.folder / "text.gz").write_bytes(gzip.compress(b"no recording"))
+    diff = json.loads(xprof.check("diff", "--format=json", "whole.gz", "xprof.data").stdout)
+
+    assert diff["before"]["input"] == "whole.gz"
+    assert xprof.report("-i", "cut.gz").warns("cut.gz is unfinished")
+    assert_one_line(xprof.run("report", "-i", "text.gz"), 1, "text.gz: not an xprof recording")
+    with open(xprof.folder / "whole.gz") as piped:
+        assert xprof.check("info", "-", stdin=piped).stdout == xprof.check("info").stdout

@@ -83,8 +83,17 @@ enum relation {
 	RELATION_COUNT,
 };
 
+/* The recording that was made of an input that is none as it stands, such as a perf.data. */
+struct stand_in {
+	const char *input;
+	int fd;
+};
+
+typedef VEC(struct stand_in) stand_in_vec;
+
 struct report_request {
 	VEC(const char *) inputs;
+	stand_in_vec stand_ins;
 	const struct report_format *format;
 	struct sort_order sort;
 	uint64_t top;	     /* how many rows of a table the text shows; 0: all */

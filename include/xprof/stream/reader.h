@@ -46,10 +46,17 @@ struct batch {
 /* Whether a regular file is a recording, however damaged, or is perf's: one not to overwrite. */
 MUST_CHECK struct error *looks_like_recording(const char *path, bool *out);
 
+/* The same, going only by its first bytes. */
+bool starts_as_recording(const void *bytes, size_t size);
+
 struct reader;
 
 /* Fails if the file is not a recording. Errors here and below name the file. */
 MUST_CHECK struct error *reader_open(const char *path, struct reader **out);
+
+/* Reads copy in place of that file. An archive's files can be had only if copy stays open. */
+MUST_CHECK struct error *reader_open_copy(const char *name, int copy, bool stays_open,
+					  struct reader **out);
 void reader_destroy(struct reader *reader);
 DEFINE_CLEANUP(reader)
 

@@ -16,6 +16,7 @@ struct segment_file {
 	uint64_t start, end; /* all its samples lie between these, in nanoseconds since 1970 */
 	uint64_t size;
 	bool finished;
+	bool is_packed; /* something has compressed it, and added to its name */
 };
 
 typedef VEC(struct segment_file) segment_file_vec;
@@ -26,6 +27,9 @@ void segment_file_name(struct segment_file *segment);
 
 /* The regular files with such names, oldest first. It opens none of them. */
 MUST_CHECK struct error *segments_list(int folder, segment_file_vec *segments);
+
+/* With those that were compressed, and are no longer there as they were. Only for reading. */
+MUST_CHECK struct error *segments_list_readable(int folder, segment_file_vec *segments);
 
 /* Whether it is a recording, or empty. A file that only has such a name must not be deleted. */
 bool segment_is_own(int folder, const struct segment_file *segment);

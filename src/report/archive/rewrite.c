@@ -333,8 +333,7 @@ static struct error *rewrite_one(struct rewriter *rewriter, const struct input *
 	CLEANUP(reader_destroyp) struct reader *reader = NULL;
 	AUTO_BUFFER struct buffer path = { 0 };
 
-	TRY(segment ? segment_open(input, segment, &path, &reader)
-		    : reader_open(input->path, &reader));
+	TRY(segment ? segment_open(input, segment, &path, &reader) : input_open(input, &reader));
 	if (!reader)
 		return NULL;
 	TRY(check_new(rewriter, segment ? buffer_string(&path) : input->path));

@@ -72,6 +72,12 @@ static struct error *open_file(struct chunk_reader *chunks, const char *path, bo
 	return NULL;
 }
 
+bool starts_as_recording(const void *bytes, size_t size)
+{
+	return size >= CHUNK_MAGIC_BYTES && (memcmp(bytes, CHUNK_MAGIC, CHUNK_MAGIC_BYTES) == 0 ||
+					     memcmp(bytes, PERF_MAGIC, CHUNK_MAGIC_BYTES) == 0);
+}
+
 struct error *looks_like_recording(const char *path, bool *out)
 {
 	CLEANUP(chunk_reader_deinit) struct chunk_reader chunks = { .fd = -1 };
@@ -83,8 +89,7 @@ struct error *looks_like_recording(const char *path, bool *out)
 		error = read_at(chunks.fd, 0, start, sizeof(start), &got);
 	if (error)
 		return error_wrap(error, "%s", path);
-	*out |= memcmp(start, CHUNK_MAGIC, sizeof(start)) == 0 ||
-		memcmp(start, PERF_MAGIC, sizeof(start)) == 0;
+	*out |= starts_as_recording(start, got);
 	return NULL;
 }
 

@@ -1,11 +1,14 @@
 /* Reads a recording part by part: first its definitions, then its samples in batches. */
 #include <xprof/stream/reader.h>
 
+#include <stdio.h>
+
 #include "chunk_reader.h"
 #include "definitions.h"
 
 struct reader {
 	char *path;
+	char copy[32]; /* the path of what is read in its place, or "" */
 	struct chunk_reader chunks;
 	struct damage damage;
 	struct chunk lookahead; /* the first chunk of the next part */
@@ -29,16 +32,32 @@ static struct error *in_file(const struct reader *reader, struct error *error)
 	return error ? error_wrap(error, "%s", reader->path) : NULL;
 }
 
-struct error *reader_open(const char *path, struct reader **out)
+static struct error *open_as(const char *path, const char *name, struct reader **out)
 {
 	CLEANUP(reader_destroyp) struct reader *reader = calloc(1, sizeof(*reader));
 
 	TRY_ALLOC(reader);
 	reader->chunks.fd = -1;
-	reader->path = strdup(path);
+	reader->path = strdup(name);
 	TRY_ALLOC(reader->path);
 	TRY(in_file(reader, chunk_reader_init(&reader->chunks, path, &reader->damage)));
 	*out = TAKE(reader);
+	return NULL;
+}
+
+struct error *reader_open(const char *path, struct reader **out)
+{
+	return open_as(path, path, out);
+}
+
+struct error *reader_open_copy(const char *name, int copy, bool stays_open, struct reader **out)
+{
+	char path[sizeof((*out)->copy)];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", copy);
+	TRY(open_as(path, name, out));
+	if (stays_open)
+		memcpy((*out)->copy, path, sizeof(path));
 	return NULL;
 }
 
@@ -120,7 +139,7 @@ static struct error *load_part(struct reader *reader)
 	uint32_t number = reader->lookahead.header.part;
 
 	TRY(definitions_reset(&reader->defs));
-	reader->defs.part.file = reader->path;
+	reader->defs.part.file = *reader->copy ? reader->copy : reader->path;
 	reader->defs.part.recording_id = reader->lookahead.header.recording_id;
 	reader->index.len = reader->next_in_index = 0;
 	reader->samples_in_part = reader->next_sample = 0;

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -49,7 +50,7 @@ static const char *parse_time(const char *text, uint64_t *ns)
 }
 
 /* A name counts only if it is exactly what xprof would have written: these files get deleted. */
-static bool parse_name(const char *name, struct segment_file *segment)
+static bool parse_name(const char *name, bool may_be_packed, struct segment_file *segment)
 {
 	char *after_number;
 
@@ -64,7 +65,14 @@ static bool parse_name(const char *name, struct segment_file *segment)
 		return false;
 	segment->finished = parse_time(rest, &segment->end);
 	segment_file_name(segment);
-	return strcmp(segment->name, name) == 0;
+
+	const size_t length = strlen(segment->name);
+
+	if (strncmp(segment->name, name, length) != 0)
+		return false;
+	segment->is_packed = name[length];
+	return !segment->is_packed ||
+	       (may_be_packed && fnmatch(".@(gz|xz|zst|lz4)", name + length, FNM_EXTMATCH) == 0);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -74,7 +82,7 @@ static int compare_numbers(const void *left, const void *right)
 	return COMPARE(a->number, b->number) ?: strcmp(a->name, b->name);
 }
 
-struct error *segments_list(int folder, segment_file_vec *segments)
+static struct error *list(int folder, bool with_packed, segment_file_vec *segments)
 {
 	AUTO_CLOSE int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
@@ -88,10 +96,13 @@ struct error *segments_list(int folder, segment_file_vec *segments)
 		struct segment_file segment;
 		struct stat status;
 
-		if (!parse_name(entry->d_name, &segment) ||
-		    fstatat(folder, segment.name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+		if (!parse_name(entry->d_name, with_packed, &segment) ||
+		    strlen(entry->d_name) >= sizeof(segment.name) ||
+		    fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 		    !S_ISREG(status.st_mode))
 			continue;
+		snprintf(segment.name, sizeof(segment.name), "%.*s", (int)sizeof(segment.name) - 1,
+			 entry->d_name);
 		segment.size = (uint64_t)status.st_size;
 		if (!segment.finished)
 			segment.end = MAX(segment.start, timespec_ns(status.st_mtim) + NS_PER_S);
@@ -100,6 +111,29 @@ struct error *segments_list(int folder, segment_file_vec *segments)
 	closedir(entries);
 	vec_sort(segments, compare_numbers);
 	return fits ? NULL : error_no_memory();
+}
+
+struct error *segments_list(int folder, segment_file_vec *segments)
+{
+	return list(folder, false, segments);
+}
+
+static bool is_copy_of(const struct segment_file *copy, const struct segment_file *segment)
+{
+	return copy->is_packed && copy->number == segment->number && copy->start == segment->start;
+}
+
+/* zstd keeps the original, and gzip does until it has finished. That comes first in the order. */
+struct error *segments_list_readable(int folder, segment_file_vec *segments)
+{
+	size_t kept = 0;
+
+	TRY(list(folder, true, segments));
+	vec_each(segment, segments)
+		if (!kept || !is_copy_of(segment, &segments->data[kept - 1]))
+			segments->data[kept++] = *segment;
+	segments->len = kept;
+	return NULL;
 }
 
 bool segment_is_own(int folder, const struct segment_file *segment)
