@@ -97,6 +97,69 @@ static void a_module_that_came_back_names_nothing_from_while_it_was_away(UNUSED 
 	assert_string_equal(function_at(&modules, TEXT, 8), "first");
 }
 
+#define SYMBOLS AT(0x1000)
+#define STRINGS AT(0x2000)
+#define FUNCTION ELF64_ST_INFO(STB_LOCAL, STT_FUNC)
+
+static struct guest_modules with_symbols(const Elf64_Sym symbols[3])
+{
+	const struct guest_modules modules = two_modules();
+
+	poke_bytes(FIRST + 160, (uint64_t[]){ SYMBOLS, 3, STRINGS }, 24);
+	poke_bytes(SYMBOLS, symbols, 3 * sizeof(*symbols));
+	poke_bytes(STRINGS, "\0f\0g\0$x", 8);
+	return modules;
+}
+
+static void modules_have_names_wherever_linux_keeps_their_letters(UNUSED void **state)
+{
+	/* As add_kallsyms leaves them in Linux 4.20, 5.0 and 5.2. */
+	static const Elf64_Sym tables[][3] = {
+		{ { .st_info = 'U' },
+		  { 1, 't', 0, 1, TEXT, 0x400 },
+		  { 3, 'w', 0, 1, TEXT + 0x400, 0x400 } },
+		{ { .st_size = 'U' },
+		  { 1, FUNCTION, 0, 1, TEXT, 't' },
+		  { 3, FUNCTION, 0, 1, TEXT + 0x400, 't' } },
+		{ { 0 },
+		  { 1, FUNCTION, 0, 1, TEXT, 0x400 },
+		  { 3, FUNCTION, 0, 1, TEXT + 0x400, 0x400 } },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+		CLEANUP(guest_modules_deinit)
+		struct guest_modules modules = with_symbols(tables[i]);
+
+		assert_string_equal(function_at(&modules, TEXT + 0x300, 0), "f");
+		assert_string_equal(function_at(&modules, TEXT + 0x700, 0), "g");
+	}
+}
+
+static void the_marks_of_arms_assembler_are_no_names(UNUSED void **state)
+{
+	static const Elf64_Sym table[] = { { 0 },
+					   { 1, FUNCTION, 0, 1, TEXT, 0x400 },
+					   { 5, STT_NOTYPE, 0, 1, TEXT + 0x400, 0 } };
+	CLEANUP(guest_modules_deinit) struct guest_modules modules = with_symbols(table);
+
+	assert_string_equal(function_at(&modules, TEXT, 0), "f");
+	assert_string_equal(function_at(&modules, TEXT + 0x400, 0), "no name");
+}
+
+static void the_kernels_own_page_table_is_known_by_either_name(UNUSED void **state)
+{
+	static const char *const names[] = { "init_top_pgt", "init_level4_pgt" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		CLEANUP(kallsyms_deinit) struct kallsyms symbols = { 0 };
+		struct linux_layout found;
+
+		assert_ok(kallsyms_add(&symbols, AT(0x3000), 'D', names[i]));
+		linux_layout_init(&found, &symbols, &(struct btf){ 0 });
+		assert_int_equal(found.plan.kernel_root, AT(0x3000));
+	}
+}
+
 static const char *module_at_time(struct guest_modules *modules, uint64_t time)
 {
 	const struct guest_module *module = guest_modules_find(modules, TEXT, time, time, NULL);
@@ -336,6 +399,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_module_does_not_lend_its_names_to_another_in_its_place),
 		cmocka_unit_test(a_module_that_came_back_names_nothing_from_while_it_was_away),
+		cmocka_unit_test(modules_have_names_wherever_linux_keeps_their_letters),
+		cmocka_unit_test(the_marks_of_arms_assembler_are_no_names),
+		cmocka_unit_test(the_kernels_own_page_table_is_known_by_either_name),
 		cmocka_unit_test(without_a_stamp_a_module_must_be_seen_before_and_after),
 		cmocka_unit_test(cycles_huge_counts_and_endless_names_of_modules_end),
 		cmocka_unit_test(damaged_modules_cost_few_reads),

@@ -163,7 +163,9 @@ void linux_layout_init(struct linux_layout *layout, const struct kallsyms *symbo
 	mapping_layout_init(&layout->mappings, symbols, btf);
 	bpf_layout_init(&layout->bpf, symbols, btf);
 
-	plan->kernel_root = kallsyms_address(symbols, "init_top_pgt");
+	/* It had the second name until Linux 4.13. */
+	plan->kernel_root = kallsyms_address(symbols, "init_top_pgt")
+				    ?: kallsyms_address(symbols, "init_level4_pgt");
 	plan->stack_bytes = find_stack_bytes(symbols);
 	if (btf_offset(btf, "mod_tree_root.root.seq", &within) &&
 	    kallsyms_find(symbols, "mod_tree", &plan->modules_stamp))

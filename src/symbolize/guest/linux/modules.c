@@ -164,6 +164,22 @@ void guest_modules_poll(struct guest_modules *modules)
 		walk_list(modules);
 }
 
+/*
+ * Linux overwrote each symbol's st_info with its letter in kallsyms until 5.0, and then its size
+ * until 5.2. No st_info of ELF is such a letter, and the first symbol is always undefined.
+ */
+static void remove_letters(Elf64_Sym *symbols, size_t count)
+{
+	const bool lacks_sizes = count && symbols[0].st_size == 'U' && !symbols[0].st_shndx;
+
+	for (size_t i = 0; i < count; i++) {
+		if (symbols[i].st_info == 't' || symbols[i].st_info == 'w')
+			symbols[i].st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
+		if (lacks_sizes)
+			symbols[i].st_size = 0;
+	}
+}
+
 static bool add_function(struct guest_modules *modules, struct guest_module *module,
 			 const Elf64_Sym *symbol, uint64_t strings)
 {
@@ -177,7 +193,8 @@ static bool add_function(struct guest_modules *modules, struct guest_module *mod
 		return true;
 	if (!guest_memory_string(modules->memory, strings + symbol->st_name, name, sizeof(name)))
 		return false;
-	if (!name[0] || name[0] == '.')
+	/* Labels, and on Arm the assembler's marks for code and data. */
+	if (!name[0] || name[0] == '.' || name[0] == '$')
 		return true;
 
 	struct symtab_entry entry = {
@@ -218,7 +235,10 @@ static bool read_symbols(struct guest_modules *modules, struct guest_module *mod
 
 	AUTO_FREE Elf64_Sym *symbols = guest_memory_copy(memory, first, count * sizeof(Elf64_Sym));
 
-	for (size_t i = 0; symbols && i < count; i++)
+	if (!symbols)
+		return false;
+	remove_letters(symbols, count);
+	for (size_t i = 0; i < count; i++)
 		if (!add_function(modules, module, &symbols[i], strings) ||
 		    (i % 64 == 0 && monotonic_ns() > deadline))
 			return false;
@@ -226,8 +246,7 @@ static bool read_symbols(struct guest_modules *modules, struct guest_module *mod
 
 	/* The table that a module starts with is freed along with its init code. */
 	guest_memory_forget(memory);
-	return symbols &&
-	       guest_memory_u64(memory, find_kallsyms(modules, module) + at->symbols) == first;
+	return guest_memory_u64(memory, find_kallsyms(modules, module) + at->symbols) == first;
 }
 
 static void read_orc(struct guest_modules *modules, struct guest_module *module)
