@@ -96,6 +96,7 @@ static void put_task(uint64_t task, uint32_t pid, const char *comm, uint64_t sta
 	poke(task + 0x4c8, next + 0x4d8);
 	poke(task + 0x4d8, next + 0x4d8);
 	poke_text(task + 0x678, comm);
+	poke(task + 0x6c8, stack + 0x4000); /* thread.sp0 */
 }
 
 static struct guest_plan inferred_plan(const struct kallsyms *symbols)
@@ -130,6 +131,12 @@ static void tasks_are_inferred_unless_there_is_doubt(UNUSED void **state)
 	assert_int_equal(plan.pid, 0x4a8);
 	assert_int_equal(plan.comm, 0x678);
 
+	/* Something else that could be a stack. */
+	poke(init + 0x6c8, UINT64_C(0xffff88003d900000));
+	assert_false(inferred_plan(&symbols).has_tasks);
+	poke(init + 0x6c8, UINT64_C(0xffff88003d8b4000));
+	assert_true(inferred_plan(&symbols).has_tasks);
+
 	poke(init + 0x100, pair_key(1, 1));
 	poke(kthreadd + 0x100, pair_key(2, 2));
 	assert_false(inferred_plan(&symbols).has_tasks);
@@ -161,7 +168,7 @@ static void the_list_of_modules_is_the_one_that_print_modules_uses(UNUSED void *
 
 static void put_module(bool is_3_10)
 {
-	const Elf64_Sym function = { 1, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, 1, BLOCK + 16, 16 };
+	const Elf64_Sym function = { 1, 't', 0, 1, BLOCK + 16, 16 };
 	const uint64_t names = SYMBOLS + 2 * sizeof(function);
 	/* From module_init or core_layout on, and from symtab or arch on. */
 	const uint64_t old_block[] = { 0, BLOCK, pair_key(0x3000, 0), pair_key(0x1000, 0) };

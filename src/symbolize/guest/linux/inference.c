@@ -69,7 +69,7 @@ static bool has_ids_at(const struct first_tasks *tasks, uint32_t at)
 }
 
 /* Only the idle task's is part of the kernel's image. */
-static bool has_stack_at(const struct first_tasks *tasks, uint32_t at)
+static bool has_stack_bound_at(const struct first_tasks *tasks, uint32_t at)
 {
 	for (size_t pid = 0; pid < ARRAY_LEN(tasks->bytes); pid++) {
 		const uint64_t stack = u64_at(tasks->bytes[pid], at);
@@ -79,6 +79,27 @@ static bool has_stack_at(const struct first_tasks *tasks, uint32_t at)
 			return false;
 	}
 	return at % 8 == 0;
+}
+
+static bool has_top_of_stack_at(const struct first_tasks *tasks, uint32_t at, uint32_t stack)
+{
+	const uint64_t size = u64_at(tasks->bytes[0], at) - u64_at(tasks->bytes[0], stack);
+
+	for (size_t pid = 1; pid < ARRAY_LEN(tasks->bytes); pid++)
+		if (u64_at(tasks->bytes[pid], at) - u64_at(tasks->bytes[pid], stack) != size)
+			return false;
+	return size >= LEAST_STACK_BYTES && size <= PLAN_STACK_MAX_BYTES;
+}
+
+/* Until Linux 4.14 a task also has the top of its stack, further on in thread.sp0. */
+static bool has_stack_at(const struct first_tasks *tasks, uint32_t at)
+{
+	if (!has_stack_bound_at(tasks, at))
+		return false;
+	for (uint32_t before = 0; before < at; before += 8)
+		if (has_top_of_stack_at(tasks, at, before) && has_stack_bound_at(tasks, before))
+			return false;
+	return true;
 }
 
 static bool find_only(const struct first_tasks *tasks,
