@@ -4,8 +4,9 @@
 #include "image.h"
 
 struct frames {
-	struct writer *writer; /* NULL to learn only the innermost image */
-	const struct image_def *innermost;
+	struct writer *writer;		   /* NULL to learn only the innermost image */
+	const struct image_def *innermost; /* finding a further frame may free it */
+	enum placement innermost_placement;
 	size_t count;
 	enum cut_reason cut;	       /* why its outer frames are missing */
 	uint32_t ids[STACK_DEPTH_MAX]; /* in the recording, innermost first */
@@ -15,6 +16,7 @@ static inline void frames_init(struct frames *frames, struct writer *writer, enu
 {
 	frames->writer = writer;
 	frames->innermost = NULL;
+	frames->innermost_placement = PLACED_AT_RUN_TIME;
 	frames->count = 0;
 	frames->cut = cut;
 }
@@ -35,8 +37,10 @@ static inline void frames_add_id(struct frames *frames, uint32_t id)
 
 static inline void frames_add(struct frames *frames, struct location location, bool is_return)
 {
-	if (!frames->count)
+	if (!frames->count) {
 		frames->innermost = &location.image->def;
+		frames->innermost_placement = location.image->def.placement;
+	}
 	if (frames->writer)
 		frames_add_id(frames, image_record_frame(frames->writer, location, is_return));
 	else

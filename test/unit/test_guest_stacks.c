@@ -1,5 +1,6 @@
 /* Constructed stacks of guests: Linux's by ORC, a unikernel's by CFI, any by frame pointers. */
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <xprof/arch/x86_64.h>
@@ -7,6 +8,7 @@
 #include "fake_guest.h"
 #include "guest/guest.h"
 #include "guest/linux_search.h"
+#include "resolver/tallies.h"
 
 #define AT(offset) (FAKE_BASE + (offset))
 #define IRQ_STACK UINT64_C(0xffffc90000003f00)
@@ -468,6 +470,26 @@ static void an_entry_for_each_cpu_is_no_sign_of_another_kernel(void **state)
 	assert_null(scene->guest->linux_kernel);
 }
 
+/* A guest's files are all dropped when there are too many, which can be between two frames. */
+static void the_innermost_image_need_not_outlast_the_walk(void **state)
+{
+	struct frames *frames = &((struct scene *)*state)->frames;
+	struct image *image = mmap(NULL, sizeof(*image), PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	AUTO_FREE struct sample_message *sample = calloc(1, sizeof(*sample) + sizeof(uint64_t));
+	AUTO_FREE struct polled_sites *sites = NULL;
+
+	require(image != MAP_FAILED && sample);
+	image_init(image, LAYER_USER, 2, "program", REASON_NONE);
+	image->def.placement = PLACED_IN_FILE;
+	frames_init(frames, frames->writer, CUT_NONE);
+	frames_add(frames, (struct location){ image, 0x100 }, false);
+	require(mprotect(image, sizeof(*image), PROT_NONE) == 0);
+	polled_sites_add(&sites, sample, frames);
+	assert_int_equal(frames->innermost_placement, PLACED_IN_FILE);
+	munmap(image, sizeof(*image));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -480,6 +502,7 @@ int main(void)
 		WITH_SCENE(linux_is_followed_through_a_switch_of_tasks),
 		WITH_SCENE(a_sleeping_thread_is_walked_from_its_switch),
 		WITH_SCENE(an_entry_for_each_cpu_is_no_sign_of_another_kernel),
+		WITH_SCENE(the_innermost_image_need_not_outlast_the_walk),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

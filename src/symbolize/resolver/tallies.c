@@ -34,7 +34,7 @@ void polled_sites_add(struct polled_sites **sites, const struct sample_message *
 
 	*sites = *sites ?: calloc(1, sizeof(**sites));
 	/* A poll that could not tell the program says nothing against one that could. */
-	if (!*sites || !frames->innermost || frames->innermost->placement == PLACED_AT_RUN_TIME)
+	if (!*sites || frames->innermost_placement == PLACED_AT_RUN_TIME)
 		return;
 
 	struct polled_site *site = &(*sites)->slots[slot_of(address)];
