@@ -4,9 +4,9 @@
  */
 #include "aliases.h"
 
-#include <fnmatch.h>
 #include <xxhash.h>
 
+#include <xprof/base/map.h>
 #include <xprof/stream/symbol_names.h>
 
 #include "iberty.h"
@@ -35,9 +35,21 @@ static void alias_vec_deinit(alias_vec *aliases)
 /* The linker's marks of where a section or a range lies share addresses with real functions. */
 static bool is_marker(const struct alias *alias)
 {
-	return !alias->entry.sized &&
-	       !fnmatch("@(?(__pi_)_text|_[se]?(init)text*|__*_@(start|begin|end))", alias->name,
-			FNM_EXTMATCH);
+	static const char *const starts[] = { "_stext", "_etext", "_sinittext", "_einittext" };
+	const char *name = alias->name;
+
+	if (alias->entry.sized || name[0] != '_')
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+			return true;
+	if (strcmp(name, "_text") == 0 || strcmp(name, "__pi__text") == 0)
+		return true;
+
+	const char *last = name[1] == '_' ? strrchr(name + 2, '_') : NULL;
+
+	return last && (strcmp(last, "_start") == 0 || strcmp(last, "_begin") == 0 ||
+			strcmp(last, "_end") == 0);
 }
 
 static bool is_mangled(const char *name)
@@ -258,16 +270,12 @@ static bool add_list(struct buffer *names, alias_vec *aliases, uint32_t *name)
 	return !names->failed;
 }
 
-static bool is_listed(const char *list, const char *name)
+/* Adds it to the set. A search of the lists would take minutes for a table of only aliases. */
+static bool is_new(struct map *listed, const char *name, size_t length)
 {
-	size_t length;
+	const uint64_t hash = XXH3_64bits(name, length);
 
-	for (const char *at = list, *next; at; at = next) {
-		next = name_split(at, &length);
-		if (strncmp(at, name, length) == 0 && !name[length])
-			return true;
-	}
-	return false;
+	return !map_get(listed, hash) && map_put(listed, hash, 1);
 }
 
 static void append_text(struct buffer *buffer, const char *text)
@@ -281,15 +289,20 @@ static void list_aliases(struct buffer *names, const struct symtab_entry *entrie
 {
 	AUTO_BUFFER struct buffer list = { 0 };
 	AUTO_BUFFER struct buffer shown = { 0 };
+	CLEANUP(map_deinit) struct map listed = { 0 };
+	size_t length;
 
 	append_text(&shown, alias_of(names, merged).name);
+	for (const char *at = buffer_string(&shown), *next; at; at = next) {
+		next = name_split(at, &length);
+		is_new(&listed, at, length);
+	}
 	for (size_t i = 0; i < count; i++) {
 		const struct alias alias = alias_of(names, &entries[i]);
 
 		if (*alias.name && !is_marker(&alias) &&
 		    list.len + strlen(alias.name) < ALIASES_MAX_BYTES &&
-		    !is_listed(buffer_string(&shown), alias.name) &&
-		    !is_listed(buffer_string(&list), alias.name)) {
+		    is_new(&listed, alias.name, strlen(alias.name))) {
 			append_text(&list, list.len ? NAME_SEPARATOR : "");
 			append_text(&list, alias.name);
 		}

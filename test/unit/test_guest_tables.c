@@ -168,6 +168,23 @@ static void btf_with_a_layout_section_is_read_in_either_order(UNUSED void **stat
 	}
 }
 
+static void btf_of_nothing_but_structures_is_refused(UNUSED void **state)
+{
+	for (uint32_t count = 1U << 17; count <= (1U << 17) + 1; count++) {
+		const uint32_t header[] = { 0x0001eb9f, 24, 0, 12 * count, 12 * count, 3 };
+		const uint32_t structure[] = { 1, INFO(4, 0), 0 };
+		AUTO_BUFFER struct buffer bytes = { 0 };
+		CLEANUP(btf_deinit) struct btf btf;
+
+		buffer_append(&bytes, header, sizeof(header));
+		for (uint32_t i = 0; i < count; i++)
+			buffer_append(&bytes, structure, sizeof(structure));
+		buffer_append(&bytes, "\0a", 3);
+		assert_int_equal(btf_init(&btf, cursor_over(bytes.data, bytes.len)),
+				 count == 1U << 17);
+	}
+}
+
 static void damaged_btf_is_refused_or_searched_within_bounds(UNUSED void **state)
 {
 	skip_if(is_emulated(), "it would take too long");
@@ -237,6 +254,7 @@ int main(void)
 		cmocka_unit_test(a_kernel_without_btf_has_names_and_says_what_it_lacks),
 		cmocka_unit_test(btf_gives_offsets_and_survives_cycles),
 		cmocka_unit_test(btf_with_a_layout_section_is_read_in_either_order),
+		cmocka_unit_test(btf_of_nothing_but_structures_is_refused),
 		cmocka_unit_test(damaged_btf_is_refused_or_searched_within_bounds),
 		cmocka_unit_test(lists_are_read_as_editors_leave_them),
 	};

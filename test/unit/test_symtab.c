@@ -109,6 +109,28 @@ static void aliases_have_one_name_and_folded_functions_all(void **state UNUSED)
 	assert_named("helper | open", "T:open t:helper T:open64");
 }
 
+static void only_the_linkers_marks_are_left_out(void **state UNUSED)
+{
+	assert_named("f", "t:f t:_text t:__pi__text t:_stext t:_etext t:_sinittext t:_einittext");
+	assert_named("f", "t:f t:_stextentry t:__a_start t:__a_b_begin t:___end");
+	assert_named("__end | __g_ends | _h_end | _texts | f_start",
+		     "t:__end t:__g_ends t:_h_end t:_texts t:f_start");
+}
+
+static void each_other_name_is_listed_once(void **state UNUSED)
+{
+	static const char *const names[] = { "ab", "__ab", "a", "__a", "__ab", "a", "__a_end" };
+	CLEANUP(symtab_deinit) struct symtab table = { 0 };
+	struct symbol_def symbol;
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		add(&table, names[i], 0x100, UINT64_MAX, false, BINDING_LOCAL);
+	symtab_finish(&table, true);
+	require(symtab_find(&table, 0x100, &symbol) && symbol.aliases);
+	assert_string_equal(symbol.name, "a | ab");
+	assert_string_equal(symbol.aliases, "__ab | __a");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -116,6 +138,8 @@ int main(void)
 		cmocka_unit_test(labels_and_nested_functions),
 		cmocka_unit_test(the_best_alias_is_kept),
 		cmocka_unit_test(aliases_have_one_name_and_folded_functions_all),
+		cmocka_unit_test(only_the_linkers_marks_are_left_out),
+		cmocka_unit_test(each_other_name_is_listed_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

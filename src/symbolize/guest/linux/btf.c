@@ -7,6 +7,7 @@
 #define MAX_HEADER_BYTES 256
 #define LAYOUT_ENTRY_BYTES 4
 #define MAX_NESTING 8
+#define MAX_STRUCTURES (1U << 17) /* each search passes them all */
 #define MAX_MEMBERS_VISITED 16384 /* for one path */
 
 enum kind {
@@ -153,7 +154,8 @@ bool btf_init(struct btf *btf, struct cursor bytes)
 
 		if (types.failed || !vec_push(&btf->places, place) ||
 		    (type.kind == KIND_STRUCT && type.name &&
-		     !vec_push(&btf->structures, (uint32_t)btf->places.len)))
+		     !vec_push(&btf->structures, (uint32_t)btf->places.len)) ||
+		    btf->structures.len > MAX_STRUCTURES)
 			return false;
 	}
 	return true;
