@@ -97,7 +97,7 @@ def test_an_import_is_named_later(xprof):
     ("x86_64", "6.1.0", 0), ("x86_64", "4.19.0", None), ("aarch64", "6.1.0", 0x10000),
     ("aarch64", "5.11.0", 0x10000), ("aarch64", "5.4.0", None), ("riscv64", "6.1.0", None)])
 def test_an_import_that_counts_from_the_kernels_head(xprof, architecture, release, head):
-    """How far _stext lies after _text depends on the release, and if that is unknown no file fits."""
+    """The release tells how far _stext lies after _text. Where it does not, no file fits."""
     def feature(number, text):
         return perf_file.record(80, 0, struct.pack("<QI64s", number, 64, text.encode()))
 
