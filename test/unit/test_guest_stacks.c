@@ -189,6 +189,8 @@ struct scene {
 	struct scratch_file file;
 	struct guest_symbols *guest;
 	struct frames frames;
+	bool is_endless; /* each read finds nothing, and leads only a little further */
+	size_t reads;
 };
 
 static void *serve(void *argument)
@@ -199,7 +201,13 @@ static void *serve(void *argument)
 	while (recv(scene->sockets[1], &request, sizeof(request), 0) > 0) {
 		if (request.guest.type == GUEST_PLAN)
 			scene->plan = request.guest.plan;
-		broker_reply(scene->sockets[1], error_new("nothing is there"), -1);
+		if (scene->is_endless) {
+			scene->reads++;
+			memset(fake.window.present, false, sizeof(fake.window.present));
+			fake.window.resume = request.guest.address + XEN_PAGE_BYTES;
+		}
+		broker_reply(scene->sockets[1],
+			     scene->is_endless ? NULL : error_new("nothing is there"), -1);
 	}
 	return NULL;
 }
@@ -490,6 +498,21 @@ static void the_innermost_image_need_not_outlast_the_walk(void **state)
 	munmap(image, sizeof(*image));
 }
 
+/* As an arm64 guest can have it, by filling its half of the addresses with empty tables. */
+static void searches_through_empty_windows_end(void **state)
+{
+	struct scene *scene = *state;
+	struct linux_kernel *kernel;
+	bool saw_linux;
+
+	scene->is_endless = true;
+	assert_ok(linux_kernel_create(&scene->guest->memory, &kernel, &saw_linux));
+	assert_null(kernel);
+	assert_int_equal(scene->reads, MAX_EMPTY_WINDOWS);
+	assert_ok(witness_notes(&scene->guest->witness, GUEST_LINUX.start));
+	assert_int_equal(scene->reads, 2 * MAX_EMPTY_WINDOWS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -503,6 +526,7 @@ int main(void)
 		WITH_SCENE(a_sleeping_thread_is_walked_from_its_switch),
 		WITH_SCENE(an_entry_for_each_cpu_is_no_sign_of_another_kernel),
 		WITH_SCENE(the_innermost_image_need_not_outlast_the_walk),
+		WITH_SCENE(searches_through_empty_windows_end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

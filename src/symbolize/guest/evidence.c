@@ -105,7 +105,8 @@ struct error *witness_notes(struct witness *witness, uint64_t address)
 				   : (address - MIN(address, WINDOW_BYTES)) & -WINDOW_BYTES;
 	uint64_t end = linux_window ? GUEST_LINUX.end : at + OTHER_MAX_WINDOWS * WINDOW_BYTES;
 
-	for (size_t searched = 0; at < end && searched < LINUX_MAX_WINDOWS;) {
+	for (size_t searched = 0, empty = 0;
+	     at < end && searched < LINUX_MAX_WINDOWS && empty < MAX_EMPTY_WINDOWS;) {
 		bool any = false;
 
 		TRY(read_pages(witness, at, WINDOW_PAGES));
@@ -117,6 +118,7 @@ struct error *witness_notes(struct witness *witness, uint64_t address)
 			any |= run.left > 0;
 		}
 		searched += any;
+		empty += !any;
 		if (window->resume <= at ||
 		    (witness->saw_linux && count_of(witness, EVIDENCE_BUILD_NOTE)))
 			break;

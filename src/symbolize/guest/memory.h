@@ -10,6 +10,9 @@
 /* Where a guest's Linux lies, with its modules above it. A guest has the host's architecture. */
 #define GUEST_LINUX (host_arch->addresses.linux_kernel)
 
+/* Of a search there. x86's has no more, but arm64's has millions, and each stops a vCPU. */
+#define MAX_EMPTY_WINDOWS 512
+
 #define REMEMBERED_PAGES 16
 
 /* What all guests together may take of the resolver. */

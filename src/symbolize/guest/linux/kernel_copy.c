@@ -25,12 +25,14 @@ static struct error *copy_next_window(struct kernel_copy *copy)
 	const struct guest_window *window = copy->memory->window;
 	uint64_t at = copy->address + copy->bytes.len;
 
-	copy->ended |= at >= GUEST_LINUX.end || copy->windows >= MAX_WINDOWS;
+	copy->ended |= at >= GUEST_LINUX.end || copy->windows >= MAX_WINDOWS ||
+		       copy->empty_windows >= MAX_EMPTY_WINDOWS;
 	if (copy->ended)
 		return NULL;
 	TRY(copy->memory->fetch(copy->memory, at, WINDOW_PAGES));
 	if (!memchr(window->present, true, WINDOW_PAGES)) {
 		copy->ended = true;
+		copy->empty_windows++;
 		copy->next_run = window->resume > at ? window->resume : 0;
 		return NULL;
 	}

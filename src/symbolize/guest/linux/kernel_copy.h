@@ -11,8 +11,9 @@ struct kernel_copy {
 	struct guest_memory *memory;
 	uint64_t address;
 	struct buffer bytes;
-	uint64_t next_run; /* once it has ended */
-	size_t windows;	   /* of all runs. Empty ones do not count: KASLR leaves hundreds. */
+	uint64_t next_run;    /* once it has ended */
+	size_t windows;	      /* of all runs */
+	size_t empty_windows; /* between them, of which KASLR leaves hundreds */
 	bool ended;
 	bool has_banner; /* in any run */
 };
