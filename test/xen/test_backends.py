@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import xen
+from support import inside, xen
 
 
 def served(table, **fields):
@@ -85,6 +85,11 @@ def blkback_ns(lab, guest):
                          "cat ${thread%/comm}/schedstat").split()[0])
 
 
+def senders(dom0):
+    table = dom0.report("--domain", 0, "--children", "--sort", "serves,symbol").table
+    return {row["serves"] for row in table.select(symbol="xenvif_poll")}
+
+
 @pytest.mark.slow
 def test_disk_and_network_load_is_charged_to_its_guests(lab, dom0):
     # With persistent grants, blkback would map each page only once.
@@ -110,5 +115,12 @@ def test_disk_and_network_load_is_charged_to_its_guests(lab, dom0):
     assert table.total(serves=light.domid, device=f"vif{light.domid}.0")
     assert {"grant_table_op:map_grant_ref", "grant_table_op:unmap_grant_ref",
             "grant_table_op:copy"} <= table.symbols(domain=0, layer="xen")
+    # What a guest sends is handled in a softirq, which does not say for whom, or else by a thread.
+    assert senders(dom0) == {None}
     assert re.search(rf"Whole cost.*\({heavy.name}\)( +(\S+ \w+|-)){{4}}\n",
                      dom0.check("report").stdout, re.S)
+
+    heavy.destroy()
+    lab.check(f"echo 1 >/sys/class/net/vif{light.domid}.0/threaded")
+    inside.record_until(dom0, ["-a", "-g", "-F", 300], (30, "--comm", "napi/*"))
+    assert senders(dom0) == {light.domid}
