@@ -1,5 +1,6 @@
 """The packages of the ordinary build and of the static file, and the unit in them."""
 
+import platform
 import re
 import subprocess
 from pathlib import Path
@@ -72,7 +73,10 @@ def check_tree(prefix, installed_as, programs):
     assert (prefix / "libexec/xprof/compat/opreport").resolve() == xprof.path
     assert (prefix / "share/bash-completion/completions/xprof").is_file()
     assert list(prefix.glob("share/man/man1/xprof-record.1*"))
+    check_notices(prefix)
 
+
+def check_notices(prefix):
     notices = (prefix / "share/doc/xprof/NOTICES").read_text()
     sources = set(re.findall(r"^  ([a-z0-9-]+)=\d", notices, re.M))
     assert sources >= {"glibc", "xen", "elfutils", "capstone", "libpfm4", "libseccomp", "libcap2",
@@ -109,3 +113,21 @@ def test_the_static_rpm_asks_for_nothing_that_rpm_4_11_lacks(dist, programs, tmp
     output_of("rpm", "--root", tmp_path, "-i", "--force-debian", "--nodeps", "--noscripts", package)
     assert (tmp_path / "etc/xprof.conf").is_file()
     check_tree(tmp_path / "usr", "/usr", programs)
+
+
+def test_the_packages_for_arm64(tmp_path):
+    output_of(ROOT / "scripts/package", "--arm64", tmp_path)
+    (deb,), (rpm,), (tarball,) = map(tmp_path.glob, ("*_arm64.deb", "*.aarch64.rpm",
+                                                     "*-linux-aarch64.tar.gz"))
+    assert output_of("dpkg-deb", "-f", deb, "Architecture") == "arm64\n"
+    assert output_of("rpm", "-qp", "--queryformat=%{ARCH}", rpm) == "aarch64"
+    assert FILES <= set(output_of("rpm", "-qlp", rpm).split())
+    output_of("dpkg-deb", "-x", deb, tmp_path / "deb")
+    output_of("tar", "-xzf", tarball, "-C", tmp_path, "--strip-components=1")
+
+    recordings = ROOT / "test/recordings/crossing/x86_64"
+    emulator = ["qemu-aarch64"] * (platform.machine() != "aarch64")
+    for prefix in tmp_path, tmp_path / "deb/usr":
+        check_notices(prefix)
+        assert "jne " in output_of(*emulator, prefix / "bin/xprof", "annotate", "--image-path",
+                                   recordings, "-i", recordings / "stripped.data", "heavy")
