@@ -1,14 +1,16 @@
 /* The one list of Linux's functions that wait, by what for, for the host and for guests. */
 #include <xprof/stream/waits.h>
 
-/* Each is how names begin, once their leading underscores are gone. */
+/* Each is how names begin, once their leading underscores are gone. A dot also ends a name. */
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static const struct {
 	const char *name;
 	const char *const *functions;
 } kinds[WAIT_KIND_COUNT] = {
-	[WAIT_OTHER] = { "other", NULL },
+	/* Whatever else sleeps below the callers of wait_for_vfork_done, which is mostly inlined.
+	 */
+	[WAIT_OTHER] = { "other", NAMES("copy_process", "ptrace_stop") },
 	[WAIT_DISK] = { "disk", NAMES("io_schedule", "folio_wait", "folio_lock", "wait_on_page",
 				      "lock_page", "wait_on_buffer", "bit_wait_io",
 				      "wait_for_completion_io", "blk_", "blkdev_", "submit_bio",
@@ -27,18 +29,26 @@ static const struct {
 	[WAIT_POLL] = { "poll", NAMES("ep_poll", "do_epoll_wait", "do_poll", "do_sys_poll",
 				      "do_select", "core_sys_select", "poll_schedule_timeout") },
 	[WAIT_PIPE] = { "pipe", NAMES("pipe_", "anon_pipe_", "fifo_") },
-	[WAIT_CHILD] = { "child", NAMES("do_wait", "kernel_wait", "wait_for_vfork_done") },
+	[WAIT_CHILD] = { "child", NAMES("do_wait.", "kernel_wait", "wait_for_vfork_done",
+					"kernel_clone", "do_fork") },
 };
 
 static const char *const *const scheduler =
 	NAMES("schedule", "io_schedule", "preempt_schedule", "context_switch", "finish_task_switch",
 	      "prepare_task_switch", "switch_to", "perf_sw_event", "perf_event_task_sched");
 
+static bool begins_with(const char *name, const char *start)
+{
+	for (; *start && *name == *start; start++)
+		name++;
+	return !*start || (!*name && *start == '.');
+}
+
 static bool is_among(const char *name, const char *const *starts)
 {
 	name += strspn(name, "_");
 	for (; starts && *starts; starts++)
-		if (*name == **starts && strncmp(name, *starts, strlen(*starts)) == 0)
+		if (begins_with(name, *starts))
 			return true;
 	return false;
 }
