@@ -46,7 +46,8 @@ tables fit, and long work shows its progress. A pipe or a file gets whole names.
 
 *-i*, *--input* _FILE_
 	The recording. The default is _xprof.data_. Several are merged by the names
-	of their images and functions, also if they come from different hosts.
+	of their images and functions, also if they come from different hosts. A file
+	counts once, however many of its names, or folders that hold it, are given.
 
 	A folder of segments, from *xprof record --rotate* or the service, is one
 	input, and can be read while recording goes on. Only the segments that

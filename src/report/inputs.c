@@ -7,17 +7,22 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <xprof/base/intern.h>
 #include <xprof/base/io.h>
 #include <xprof/symbolize/unpack.h>
 
 #define LISTINGS_MAX 4
 
+static void input_deinit(struct input *input)
+{
+	close_fd(&input->folder);
+	vec_deinit(&input->segments);
+}
+
 void input_vec_deinit(input_vec *inputs)
 {
-	vec_each(input, inputs) {
-		close_fd(&input->folder);
-		vec_deinit(&input->segments);
-	}
+	vec_each(input, inputs)
+		input_deinit(input);
 	vec_deinit(inputs);
 }
 
@@ -68,6 +73,62 @@ struct error *inputs_list(const struct report_request *request, input_vec *input
 
 		if (error)
 			return error_wrap(error, "%s", *path);
+	}
+	return NULL;
+}
+
+/* What cannot be looked at is kept, for its reader to say why. */
+static struct error *note_file(struct intern *files, int folder, const char *name, bool *is_new)
+{
+	const size_t before = files->keys.len;
+	struct stat status;
+
+	*is_new = true;
+	if (strcmp(name, "-") == 0 || fstatat(folder, name, &status, 0) < 0)
+		return NULL;
+
+	const uint64_t key[] = { status.st_dev, status.st_ino };
+
+	TRY_ALLOC(intern_add(files, key, sizeof(key)));
+	*is_new = files->keys.len > before;
+	return NULL;
+}
+
+static struct error *drop_known_segments(struct intern *files, struct input *input)
+{
+	size_t kept = 0;
+	bool is_new;
+
+	vec_each(segment, &input->segments) {
+		TRY(note_file(files, input->folder, segment->name, &is_new));
+		if (is_new)
+			input->segments.data[kept++] = *segment;
+	}
+	input->segments.len = kept;
+	return NULL;
+}
+
+/* Folders choose first, so that they stay whole. */
+struct error *inputs_drop_repeats(input_vec *inputs)
+{
+	CLEANUP(intern_deinit) struct intern files = { 0 };
+
+	if (inputs->len < 2)
+		return NULL;
+	vec_each(input, inputs)
+		TRY(drop_known_segments(&files, input));
+	for (size_t i = 0; i < inputs->len;) {
+		struct input *input = &inputs->data[i];
+		bool is_new = input->segments.len;
+
+		if (input->folder < 0)
+			TRY(note_file(&files, AT_FDCWD, input->path, &is_new));
+		if (is_new) {
+			i++;
+			continue;
+		}
+		input_deinit(input);
+		memmove(input, input + 1, (--inputs->len - i) * sizeof(*input));
 	}
 	return NULL;
 }

@@ -18,6 +18,9 @@ void input_vec_deinit(input_vec *inputs);
 /* Opens no recording. A folder without segments is an error. */
 MUST_CHECK struct error *inputs_list(const struct report_request *request, input_vec *inputs);
 
+/* Leaves one name of each file, whether it was given itself or in a folder. */
+MUST_CHECK struct error *inputs_drop_repeats(input_vec *inputs);
+
 /* Of an input that is no folder. */
 MUST_CHECK struct error *input_open(const struct input *input, struct reader **out);
 

@@ -385,6 +385,7 @@ struct error *load_inputs(struct profile *profile)
 	loader.translator.profile = profile;
 	loader.samples.translator = loader.events.translator = &loader.translator;
 	TRY(inputs_list(request, &inputs));
+	TRY(inputs_drop_repeats(&inputs));
 	if (has_buckets || filter_has_time_of_day(&request->filter))
 		TRY(inputs_measure(&inputs, &request->filter, &recorded));
 	profile->window = filter_window(&request->filter, recorded);

@@ -169,8 +169,9 @@ def test_on_a_terminal(xprof):
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
 def test_long_work_shows_progress_and_erases_it(xprof):
     write_recording(xprof)
-    slow_disk = ("strace", "-o", "calls", "-P", xprof.folder / "xprof.data",
+    copies = [shutil.copy(xprof.folder / "xprof.data", xprof.folder / name) for name in "abc"]
+    slow_disk = ("strace", "-o", "calls", *(f"-P{copy}" for copy in copies),
                  "-e", "inject=pread64:delay_enter=60000")
-    status, text = on_terminal(xprof, "--no-pager", *["-ixprof.data"] * 3, under=slow_disk,
+    status, text = on_terminal(xprof, "--no-pager", "-ia", "-ib", "-ic", under=slow_disk,
                                ASAN_OPTIONS="detect_leaks=0")
     assert status == 0 and "million samples\r\x1b[KHost" in text

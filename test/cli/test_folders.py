@@ -79,6 +79,20 @@ def test_hosts_merge_by_name(xprof):
     assert xprof.report("-i", "a", "-i", "b", "-s", "host").table.total("samples", host="two") == 3
 
 
+@pytest.mark.parametrize("inputs, count", [
+    ("first ./first", 1), ("first link", 1), ("link log", 3), ("log first", 3), ("log log/", 3),
+    ("log more", 4), ("first more", 2), ("packed.gz ./packed.gz", 1)])
+def test_a_file_counts_once_however_it_is_given(xprof, inputs, count):
+    first, *_ = [write_segment(xprof.folder / "log", hour) for hour in range(3)]
+    write_segment(xprof.folder / "more", 3)
+    os.link(first, xprof.folder / "more" / first.name)
+    os.link(first, xprof.folder / "first")
+    (xprof.folder / "link").symlink_to(first)
+    (xprof.folder / "packed.gz").write_bytes(gzip.compress(first.read_bytes()))
+
+    assert xprof.report(*(f"-i{name}" for name in inputs.split())).table.samples == count
+
+
 def test_bad_segments_cost_only_themselves(xprof):
     log = xprof.folder / "log"
     log.mkdir()

@@ -51,9 +51,10 @@ def test_a_label_chooses_one_and_a_name_all(xprof, symbol, callers):
 def test_each_stays_one_row_across_recordings_and_builds(xprof):
     write(xprof, "moved", shift=0x10, build=b"\0")
     write(xprof)
+    write(xprof, "again")
     diff = json.loads(xprof.check("diff", "--format=json", "moved", "xprof.data").stdout)
 
-    assert samples(xprof.report("-i", "xprof.data", "-i", "xprof.data").table.rows) == {
+    assert samples(xprof.report("-i", "xprof.data", "-i", "again").table.rows) == {
         label: 2 * count for label, count in LABELS.items()}
     assert {row["symbol"]: (row["before"]["samples"], row["after"]["samples"])
             for row in diff["rows"]} == {label: (count, count) for label, count in LABELS.items()}
