@@ -90,7 +90,7 @@ static bool is_yes_or_no(const char *value)
 		       FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-/* A comment would swallow the path that is appended, as is wanted only where $1 gives it. */
+/* Without its comment, which would swallow the path that is appended. */
 static char *command_of(char *value)
 {
 	const char quote = strchr("\"'", *value) ? *value : '\0';
@@ -98,15 +98,7 @@ static char *command_of(char *value)
 
 	if (closing && strchr("#", closing[1 + strspn(closing + 1, " \t")]))
 		value = value_without_quotes(value_without_comment(value));
-
-	const char *argument = strstr(value, "$1") ?: strstr(value, "${1");
-	const char *end_before = value + strlen(value);
-	char *command = value_without_comment(value);
-	char *end = command + strlen(command);
-
-	if (argument && argument < end && end + 1 < end_before)
-		memcpy(end, " #", sizeof(" #"));
-	return command;
+	return value_without_comment(value);
 }
 
 static struct error *clean_value(const struct service_setting *setting, char *typed,
@@ -202,6 +194,8 @@ static struct error *make_hook(const char *const *values, struct buffer *hook)
 						unless_off(values[SETTING_PUSH_CREDENTIALS]),
 						unless_off(values[SETTING_ON_ROTATE]) };
 
+	if (*shipping.on_rotate)
+		TRY(in_option("on-rotate", record_check_hook(shipping.on_rotate)));
 	return push_settings_to_hook(&shipping, hook);
 }
 

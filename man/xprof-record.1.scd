@@ -147,11 +147,14 @@ xprof fails at the end if something else has removed a finished segment.
 
 *--on-rotate* _command_
 	Run this shell command with each finished segment's path as its last
-	argument. The recording does not wait for it. A segment for which it fails is
-	tried again after its next success, and at the next start. Until then it
-	outlasts *--keep-time*, and is the last that *--keep-size* deletes. The
-	command may not end in ;, & or |, nor in a comment unless that is a bare # or
-	the command uses $1.
+	argument. A command that itself uses $1, $@ or $\*, as in
+	cp "$1" /srv, gets the path only there. Those in single quotes or in a
+	function's body do not count. A command may not end in & or |, and one that
+	does not use the path may not end in ; or in a comment other than a bare #.
+
+	The recording does not wait for it. A segment for which it fails is tried
+	again after its next success, and at the next start. Until then it outlasts
+	*--keep-time*, and is the last that *--keep-size* deletes.
 
 # XEN
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <xprof/stream/command_line.h>
+#include <xprof/stream/hook_command.h>
 
 #include "cmd.h"
 #include "credentials.h"
@@ -42,7 +43,7 @@ static struct error *add_push(const struct push_settings *settings, enum store_k
 
 	if (!program)
 		return error_system(errno, "cannot find xprof's own file");
-	buffer_printf(hook, "%s", hook->len ? " \"$1\" || exit;" : "");
+	buffer_printf(hook, "%s", hook->len ? " || exit;" : "");
 	command_line_append(hook, program);
 	buffer_printf(hook, " push %s", option);
 	command_line_append(hook, target.url);
@@ -50,6 +51,7 @@ static struct error *add_push(const struct push_settings *settings, enum store_k
 		buffer_printf(hook, " --credentials");
 		command_line_append(hook, settings->credentials);
 	}
+	buffer_printf(hook, " \"$1\"");
 	return NULL;
 }
 
@@ -59,9 +61,12 @@ struct error *push_settings_to_hook(const struct push_settings *settings, struct
 	TRY(add_push(settings, STORE_PARCA, hook));
 	if (!hook->len && *settings->credentials)
 		return error_new("push-credentials goes with pyroscope or parca");
-	if (*settings->on_rotate)
-		buffer_printf(hook, "%s%s", hook->len ? " \"$1\" || exit; " : "",
-			      settings->on_rotate);
+	if (*settings->on_rotate && hook->len) {
+		buffer_printf(hook, " || exit; ");
+		hook_command_append(hook, settings->on_rotate);
+	} else {
+		buffer_printf(hook, "%s", settings->on_rotate);
+	}
 	TRY_ALLOC(!hook->failed);
 	return NULL;
 }

@@ -9,6 +9,7 @@
 #include <xprof/base/io.h>
 #include <xprof/base/parse.h>
 #include <xprof/stream/command_line.h>
+#include <xprof/stream/hook_command.h>
 #include <xprof/stream/output.h>
 
 #include "cmd.h"
@@ -264,7 +265,7 @@ static struct error *check_keep_time(const struct sink_options *sink, bool ends_
 	return NULL;
 }
 
-/* The path is appended to the last line. A bare # leaves it out on purpose, as $1 may give it. */
+/* The path is appended to the last line. A bare # leaves it out on purpose. */
 static struct error *check_hook_comment(const char *text)
 {
 	AUTO_FREE char *command = strdup(text);
@@ -282,13 +283,14 @@ static struct error *check_hook_comment(const char *text)
 	return error_new("the comment would swallow the segment's path; remove it");
 }
 
-static struct error *parse_hook(const char *text, const char **hook)
+struct error *record_check_hook(const char *text)
 {
 	const char last = last_of(text);
 
-	*hook = text;
 	if (!last)
 		return error_new("the command is empty");
+	if (last == ';' && hook_command_takes_path(text))
+		return NULL;
 	if (strchr(";&|", last) && !strchr(text, '#') && !strchr(text, '\\'))
 		return error_new("the segment's path would be run as a command; remove the last %c",
 				 last);
@@ -367,7 +369,8 @@ static struct error *parse_value(struct record_arguments *arguments, enum record
 		arguments->keep_time_ends_in_m = last_of(text) == 'm';
 		return parse_keep_time(text, &sink->keep_ns);
 	case RECORD_ON_ROTATE:
-		return parse_hook(text, &sink->hook);
+		sink->hook = text;
+		return record_check_hook(text);
 	case RECORD_DURATION:
 		return parse_time_limit(text, &options->duration);
 	case RECORD_PASSIVE_DOMAINS:

@@ -67,3 +67,6 @@ void record_arguments_set_command(struct record_arguments *arguments, char *cons
 MUST_CHECK struct error *record_arguments_finish(struct record_arguments *arguments);
 
 extern const char record_help[];
+
+/* Refuses a command for --on-rotate that would not get its segment. */
+MUST_CHECK struct error *record_check_hook(const char *text);

@@ -59,7 +59,7 @@ def test_bad_settings_name_the_cause(xprof, text, phrase):
     ("on-rotate = ship --to 'a #1' # nightly", "--on-rotate=ship --to 'a #1'"),
     ('on-rotate = "ship -q" # nightly', "--on-rotate=ship -q"),
     ('on-rotate = "ship # nightly"', "--on-rotate=ship"),
-    ('on-rotate = cp "$1" /srv # no more', '--on-rotate=cp "$1" /srv #'),
+    ('on-rotate = cp "$1" /srv # no more', '--on-rotate=cp "$1" /srv'),
 ])
 def test_comments_and_quotes_are_no_part_of_a_value(xprof, text, option):
     assert option in shlex.split(settings(xprof, text).stdout)
@@ -82,7 +82,7 @@ def test_a_limit_that_is_likely_a_slip_deletes_nothing(xprof, name, value, phras
 
 @pytest.mark.parametrize("text", [
     "output =", "output = off", "output = ~/log", "output = /log ; ours", "keep-size =",
-    "on-rotate = ship;",
+    "on-rotate = ship;", "on-rotate = ship;\nparca = http://127.0.0.1:7070",
     "rotate = 10", "guests = web db", "guests = all except db", "guests = all, db",
     "guests = yes", "guests = False", 'guests = "disabled"',
     *(f"exclude-guests = {value}" for value in (
@@ -139,3 +139,25 @@ def test_a_hook_gets_its_segment_or_is_refused(xprof):
     assert_one_line(record("echo # nightly"), 125, "swallow")
     for hook in ("echo\n", 'echo "$1" # nightly', "# nightly\necho"):
         assert re.fullmatch(r"log/xprof-\S+\n", record(hook).stdout)
+
+
+@pytest.mark.parametrize("hook, said", [
+    ('echo "$1" to', "{} to"), ("echo $@ to;", "{} to"), ('echo "it\'s $*" to', "it's {} to"),
+    ('echo "${1%/*}"', "log"), ('echo "$(echo "$1")" to', "{} to"), ('echo "$1" to #', "{} to"),
+    ('f() { echo "$2" ${1}; }; f to "$1"', "{} to"),
+    # In these, $1 is not the command's own.
+    ("sh -c 'echo \"$1\" to' sh", "{} to"), (r'sh -c "echo \$1 to" sh', "{} to"),
+    ("echo \"$(echo to | awk '{print $1}')\"", "to {}"), ("# not $1\necho to", "to {}"),
+    ('f() { echo ${1} "$1" to; }; f', "{0} {0} to")])
+def test_the_path_is_appended_unless_the_hook_takes_it(xprof, hook, said):
+    result = xprof.record("-e", "cpu-clock:u", "-o", "log", "--on-rotate", hook, "true")
+    (segment,) = (xprof.folder / "log").iterdir()
+
+    assert result.stdout == said.format(f"log/{segment.name}") + "\n"
+
+
+@pytest.mark.parametrize("hook, run", [("ship", 'ship "$1"'), ('cp "$1" /srv', 'cp "$1" /srv')])
+def test_a_hook_after_a_push_gets_the_path_once(xprof, hook, run):
+    shown = settings(xprof, f"parca = http://127.0.0.1:7070\non-rotate = {hook}").stdout
+
+    assert shlex.split(shown)[-1].endswith(f':7070 "$1" || exit; {run}')

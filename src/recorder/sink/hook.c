@@ -1,7 +1,6 @@
 /* The queue of segments for --on-rotate, its marks and its retries. */
 #include "hook.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,6 +10,7 @@
 #include <sys/wait.h>
 
 #include <xprof/base/buffer.h>
+#include <xprof/stream/hook_command.h>
 #include <xprof/stream/segments.h>
 
 #define MAX_WAITING 10000
@@ -77,11 +77,7 @@ static int spawn(struct hook *hook)
 	posix_spawnattr_t attributes;
 	sigset_t none, all;
 
-	/* After a line break, the path would be run as a command. */
-	buffer_printf(&script, "%s", hook->options->sink.hook);
-	while (script.len && isspace(script.data[script.len - 1]))
-		script.len--;
-	buffer_printf(&script, " \"$1\"");
+	hook_command_append(&script, hook->options->sink.hook);
 
 	const char *argv[] = {
 		"sh", "-c", buffer_string(&script), "sh", hook->paths.data[0], NULL
