@@ -72,7 +72,7 @@ file within a second, so a killed recorder leaves a readable one.
 
 *-F*, *--freq* _hz_
 	Samples a second on each busy CPU; default 999. Beside guests that are polled,
-	the default is theirs: *--guest-freq*, or else 199. *max* is the kernel's limit.
+	the default is *--guest-freq*, or else 99. *max* is the kernel's limit.
 
 *-c*, *--count* _n_
 	One sample every _n_ events instead. The clocks count nanoseconds, and take

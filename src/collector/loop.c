@@ -138,9 +138,11 @@ static struct error *wait_and_poll(struct collector *collector, uint64_t until, 
 	*resolver_gone = watched[WATCH_RESOLVER].revents;
 
 	now = monotonic_ns();
-	for (size_t i = 0; i < count; i++)
-		if (watched[WATCH_SOURCES + i].revents || sources[i]->due <= now)
+	for (size_t i = 0; i < count; i++) {
+		sources[i]->is_readable = watched[WATCH_SOURCES + i].revents;
+		if (sources[i]->is_readable || sources[i]->due <= now)
 			TRY(sources[i]->ops->poll(sources[i]));
+	}
 	return TAKE(collector->feed.error);
 }
 

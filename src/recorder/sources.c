@@ -34,14 +34,17 @@ static struct error *add_xen(struct recorder *recorder)
 			       &recorder->xenoprof_counts);
 }
 
-/* A finer profile of dom0 than of its guests would mostly show the polling, and add to its cost. */
+/*
+ * A finer profile of dom0 than of its guests would mostly show the polling, and add to its cost.
+ * By default theirs is anything up to the highest, as their load and the budget have it.
+ */
 static uint64_t default_frequency(const struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
 
 	if (!options->guests || recorder->xenoprof_counts)
 		return DEFAULT_FREQUENCY;
-	return options->xen.guest_frequency ?: DEFAULT_POLL_FREQUENCY;
+	return options->xen.guest_frequency ?: DEFAULT_POLL_FREQUENCY / 2;
 }
 
 /* A count is taken for one of nanoseconds, or of cycles, which come about as fast. */

@@ -68,10 +68,12 @@ void read_cpu_list(const char *state, char *list, size_t size);
 
 struct cpu_watch {
 	char cpus[4096];
+	int online; /* sysfs's list, or -1 */
 	uint64_t next_list, next_check;
 };
 
 void cpu_watch_init(struct cpu_watch *watch);
+void cpu_watch_deinit(struct cpu_watch *watch);
 
 /*
  * True if the CPUs have changed, and also once a second: one may have gone and come back unseen,

@@ -15,6 +15,7 @@ struct feed {
 	bool patient; /* wait for room, as long as the resolver lives and makes some */
 	uint64_t rung_at;
 	size_t quiet_bytes; /* committed quietly since the doorbell last rang */
+	uint64_t host_work; /* the time that the collector has spent on the host's own samples */
 	uint32_t sources, domains;
 	uint32_t own_pids[4], own_count;
 	VEC(struct loss) losses; /* not sent yet */

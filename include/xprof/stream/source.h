@@ -5,10 +5,11 @@
 
 struct source {
 	const struct source_ops *ops;
-	int fd;		/* poll when this is readable; -1 for none */
-	uint64_t due;	/* and at this time. poll sets both anew. */
-	uint64_t slack; /* how much later will do, if that saves a wake-up */
-	bool finished;	/* all that it watched has gone */
+	int fd;		  /* poll when this is readable; -1 for none */
+	uint64_t due;	  /* and at this time. poll sets both anew. */
+	uint64_t slack;	  /* how much later will do, if that saves a wake-up */
+	bool is_readable; /* set by the loop: fd was so before this poll */
+	bool finished;	  /* all that it watched has gone */
 };
 
 struct source_ops {

@@ -1,6 +1,7 @@
 /* Which CPUs there are, and when that changes. */
 #include "names.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -37,9 +38,28 @@ static void describe_cpus(char *text, size_t size)
 
 void cpu_watch_init(struct cpu_watch *watch)
 {
+	watch->online = open(sysfs_path("devices/system/cpu/online").text, O_RDONLY | O_CLOEXEC);
 	describe_cpus(watch->cpus, sizeof(watch->cpus));
 	watch->next_list = monotonic_ns() + LIST_INTERVAL;
 	watch->next_check = monotonic_ns() + CHECK_INTERVAL;
+}
+
+void cpu_watch_deinit(struct cpu_watch *watch)
+{
+	close_fd(&watch->online);
+}
+
+/* The kinds of cores change with the CPUs that are online, so one file tells enough. */
+static bool has_same_cpus(const struct cpu_watch *watch)
+{
+	char list[sizeof(watch->cpus) / 2] = "";
+
+	if (pread(watch->online, list, sizeof(list) - 1, 0) <= 0)
+		read_cpu_list("online", list, sizeof(list));
+
+	const size_t length = strcspn(list, "\n");
+
+	return length == strcspn(watch->cpus, " ") && strncmp(list, watch->cpus, length) == 0;
 }
 
 bool cpu_watch_poll(struct cpu_watch *watch, bool *changed)
@@ -51,10 +71,7 @@ bool cpu_watch_poll(struct cpu_watch *watch, bool *changed)
 	if (now < watch->next_list)
 		return false;
 	watch->next_list = now + LIST_INTERVAL;
-	/* The kinds of cores change with the CPUs that are online, so one file tells enough. */
-	read_cpu_list("online", cpus, sizeof(cpus) / 2);
-	if (now < watch->next_check && strlen(cpus) == strcspn(watch->cpus, " ") &&
-	    strncmp(cpus, watch->cpus, strlen(cpus)) == 0)
+	if (now < watch->next_check && has_same_cpus(watch))
 		return false;
 	describe_cpus(cpus, sizeof(cpus));
 	*changed = strcmp(cpus, watch->cpus) != 0;

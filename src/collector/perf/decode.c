@@ -121,9 +121,12 @@ static void send_sample(struct perf_source *perf, const struct perf_ring *ring,
 	struct sample_message *room =
 		feed_reserve_sample(perf->feed, source, HOST_DOMAIN, perf_sample_room(&sample));
 
+	/* The resolver need not hurry to read of the idle task or of xprof: they will not end. */
+	const bool can_wait = !sample.pid || feed_is_own_process(perf->feed, sample.pid);
+
 	if (room)
-		feed_commit(perf->feed,
-			    perf_sample_to_message(&sample, source, perf->max_stack, room));
+		(can_wait ? feed_commit_quietly : feed_commit)(
+			perf->feed, perf_sample_to_message(&sample, source, perf->max_stack, room));
 	if (copy.size)
 		perf->copies.data[perf->copies.len++] = copy;
 }

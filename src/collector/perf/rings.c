@@ -125,7 +125,7 @@ static void release_ring(struct perf_source *perf, struct perf_ring *ring)
 	uint64_t old_tail = ring->control->data_tail, old_head = ring->head;
 
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
-	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST);
 	if (ring->head != old_head)
 		ring->ended_full = ring->head - old_tail + LARGEST_RECORD >= ring->size;
 	if (!is_sideband(perf, ring->counter) ||

@@ -122,11 +122,13 @@ static struct error *stop(struct source *source)
 static struct error *poll_rings(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
-	bool woken;
+	const uint64_t began = monotonic_ns();
+	bool woken = false;
 
-	TRY(perf_take_wakeups(perf, &woken));
-	/* Polling the epoll descriptor uses up perf's wake-up, so being early shows one. */
-	woken |= monotonic_ns() < source->due;
+	if (source->is_readable || source->fd < 0)
+		TRY(perf_take_wakeups(perf, &woken));
+	/* Polling the epoll descriptor uses up perf's wake-up. */
+	woken |= source->is_readable;
 	perf_poll_multiplexing(perf);
 	perf_read_counts(perf, false);
 	perf_drain(perf);
@@ -143,6 +145,7 @@ static struct error *poll_rings(struct source *source)
 	}
 	source->slack = woken ? 0 : drain_interval(perf) / 2;
 	perf->was_woken = woken;
+	perf->feed->host_work += monotonic_ns() - began;
 	return NULL;
 }
 
@@ -152,6 +155,7 @@ static void destroy(struct source *source)
 
 	perf_detach(perf);
 	close_fd(&perf->epoll);
+	cpu_watch_deinit(&perf->cpu_watch);
 	perf_counters_deinit(perf);
 	vec_deinit(&perf->rings);
 	vec_deinit(&perf->descriptors);
@@ -172,6 +176,7 @@ static struct error *drop_privileges(void)
 
 static struct error *set_up(struct perf_source *perf)
 {
+	cpu_watch_init(&perf->cpu_watch);
 	perf->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (perf->epoll < 0)
 		return error_system(errno, "cannot watch perf's rings");
@@ -180,7 +185,6 @@ static struct error *set_up(struct perf_source *perf)
 	perf->in_pid_namespace = in_pid_namespace();
 	if (perf->options->system_wide && !proc_is_own())
 		feed_note(perf->feed, NOTE(NOTE_FOREIGN_PROC));
-	cpu_watch_init(&perf->cpu_watch);
 	TRY(perf_choose_counters(perf));
 	TRY(workers_create(perf->options->helpers, drop_privileges, &perf->workers));
 	return perf_attach(perf);

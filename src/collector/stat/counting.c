@@ -204,6 +204,7 @@ void counting_destroy(struct counting *counting)
 	}
 	vec_deinit(&counting->events);
 	vec_deinit(&counting->places);
+	cpu_watch_deinit(&counting->cpu_watch);
 	free(counting);
 }
 

@@ -64,6 +64,13 @@ static void *reserve(struct feed *feed, size_t size, size_t spare)
 	return room || !feed->patient ? room : wait_for_room(feed, size, spare);
 }
 
+/* Figures that the resolver only passes on are not worth waking it. */
+static bool can_wait(uint32_t type)
+{
+	return type == MESSAGE_LOSS || type == MESSAGE_VCPU_TIME || type == MESSAGE_DOM0_TIME ||
+	       type == MESSAGE_DOMAIN_EVENT;
+}
+
 static bool put(struct feed *feed, struct message header, const void *message, size_t size,
 		const void *tail, size_t tail_size, size_t spare)
 {
@@ -77,7 +84,7 @@ static bool put(struct feed *feed, struct message header, const void *message, s
 	memcpy(room, &header, sizeof(header));
 	if (tail_size)
 		memcpy(room + size, tail, tail_size);
-	ring_commit(feed->ring, header.size);
+	(can_wait(header.type) ? feed_commit_quietly : feed_commit)(feed, header.size);
 	return true;
 }
 
