@@ -232,6 +232,11 @@ int xenforeignmemory_unmap(xenforeignmemory_handle *fmem, void *addr, size_t pag
 }
 
 /* As while xenstored is down: guests are named by their ids. */
+const char *xs_daemon_socket(void)
+{
+	return NULL;
+}
+
 struct xs_handle *xs_open(unsigned long flags)
 {
 	return NULL;

@@ -13,6 +13,8 @@
 #include <xprof/stream/backends_message.h>
 #include <xprof/xen/xen.h>
 
+#include "store_watch.h"
+
 #define START_PATIENCE (250 * NS_PER_MS)
 #define CHECK_INTERVAL NS_PER_S
 #define SCAN_INTERVAL (10 * NS_PER_S)
@@ -38,6 +40,8 @@ struct backend_source {
 	bool is_running; /* and the scan is the thread's */
 	struct backend_scan scan;
 	struct buffer sent;
+	struct store_watch news;
+	uint64_t news_at;
 };
 
 struct store_path {
@@ -249,17 +253,30 @@ static void send_changes(struct backend_source *backends)
 static void begin_scan(struct backend_source *backends)
 {
 	backends->is_running = !pthread_create(&backends->thread, NULL, run_scan, &backends->scan);
-	backends->source.due = monotonic_ns() + CHECK_INTERVAL;
+}
+
+/* A look takes a thread, and wakes xenstored. */
+static bool is_worth_a_look(struct backend_source *backends, uint64_t now)
+{
+	const bool was_working = backends->news.is_working;
+
+	if (store_watch_poll(&backends->news) && was_working)
+		backends->news_at = now;
+	return !was_working || is_due(&backends->scan, now) ||
+	       (backends->news_at && now < backends->news_at + SETTLING_TIME);
 }
 
 static struct error *poll_scan(struct source *source)
 {
 	struct backend_source *backends = backends_of(source);
+	const uint64_t now = monotonic_ns();
 
-	source->due = monotonic_ns() + CHECK_INTERVAL;
+	source->due = now + CHECK_INTERVAL * 3 / 4;
+	source->slack = CHECK_INTERVAL / 4;
 	if (has_finished(backends, 0)) {
 		send_changes(backends);
-		begin_scan(backends);
+		if (is_worth_a_look(backends, now))
+			begin_scan(backends);
 	}
 	return NULL;
 }
@@ -273,7 +290,7 @@ static struct error *take_result(struct source *source)
 
 static struct error *start(struct source *source)
 {
-	begin_scan(backends_of(source));
+	TRY(poll_scan(source));
 	return take_result(source);
 }
 
@@ -282,6 +299,7 @@ static void destroy(struct source *source)
 {
 	struct backend_source *backends = backends_of(source);
 
+	store_watch_deinit(&backends->news);
 	if (!has_finished(backends, 0))
 		return;
 	if (backends->scan.store)
@@ -302,6 +320,8 @@ struct error *xen_add_backends(struct feed *feed, source_vec *sources)
 	struct backend_source *backends = malloc(sizeof(*backends));
 
 	TRY_ALLOC(backends);
-	*backends = (struct backend_source){ .source = { &ops, .fd = -1 }, .feed = feed };
+	*backends = (struct backend_source){ .source = { &ops, .fd = -1 },
+					     .feed = feed,
+					     .news = STORE_WATCH_INIT };
 	return source_vec_adopt(sources, &backends->source);
 }

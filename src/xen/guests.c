@@ -125,6 +125,13 @@ struct error *guest_add(struct xen *xen, const struct domain_info *info, const c
 	return NULL;
 }
 
+void guest_note_birth(struct xen *xen, struct guest *guest, const struct domain_info *info)
+{
+	pthread_mutex_lock(&xen->lock);
+	guest_find_kind(&xen->handles, info, guest);
+	pthread_mutex_unlock(&xen->lock);
+}
+
 void guest_remove(struct xen *xen, struct guest *guest)
 {
 	size_t kept = 0;

@@ -37,7 +37,7 @@ struct error *xen_open(const struct xen_options *options, struct feed *feed, str
 	xen->options = options;
 	xen->feed = feed;
 	pthread_mutex_init(&xen->lock, NULL);
-	host_budget_init(&xen->budget, true);
+	host_budget_init(&xen->budget, feed, true);
 
 	/* Handles must not cross a fork. This first opening is for its explanation of a failure. */
 	TRY(xen_handles_init(&xen->handles));

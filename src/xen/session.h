@@ -9,7 +9,7 @@
 #include "vcpu/host_budget.h"
 #include "watch.h"
 
-/* One boot of a guest. Once it is announced only its plan changes. */
+/* One boot of a guest. Once it has run only its plan changes. */
 struct guest {
 	struct domain_key key;
 	uint32_t id; /* in the feed */
@@ -62,6 +62,9 @@ struct uuid_text domain_uuid(struct xen *xen, const struct domain_info *info);
 /* Lists a guest, and tells the resolver of it. */
 MUST_CHECK struct error *guest_add(struct xen *xen, const struct domain_info *info,
 				   const char *name, size_t position, struct guest **out);
+
+/* For one that was added before it had run: its toolstack may have set it up only since. */
+void guest_note_birth(struct xen *xen, struct guest *guest, const struct domain_info *info);
 void guest_remove(struct xen *xen, struct guest *guest);
 
 /* For any thread, by the id in the feed. Unless it gives NULL, call xen_unlock_guest soon. */

@@ -1,8 +1,8 @@
 /*
  * Follows the domains that come and go. One hypercall lists them all, with the clocks that the vcpu
  * source needs of idle guests anyway, and nothing more is done unless the list has changed.
- * xenstore's watches would miss the moment when a new domain first runs, and would leave zombies
- * whenever xenstored is held up.
+ * xenstore says when to look. It does not say when a new domain first runs, and it may be held up,
+ * so lists never stop altogether.
  */
 #include <string.h>
 
@@ -10,8 +10,8 @@
 #include <xprof/stream/domain_message.h>
 
 #include "session.h"
+#include "store_watch.h"
 
-#define LIST_INTERVAL (100 * NS_PER_MS)
 /* On a host with very many vCPUs, lists are spaced to take no more than this part of the time. */
 #define LIST_COST_RATIO 100
 #define LIST_COST_RATIO_IF_ALL_BUSY 400
@@ -22,6 +22,7 @@
 struct watch_source {
 	struct source source;
 	struct xen *xen;
+	struct store_watch news;
 };
 
 static int compare_id(const void *domid, const void *info)
@@ -37,7 +38,7 @@ static const struct domain_info *find_listed(const struct watch *watch, uint32_t
 }
 
 /* The list must still have its zombies. */
-static void note_endings(struct xen *xen)
+static void note_births_and_endings(struct xen *xen)
 {
 	vec_each(known, &xen->watch.known) {
 		const struct domain_info *info =
@@ -45,6 +46,8 @@ static void note_endings(struct xen *xen)
 
 		if (!info || !domain_key_matches(&known->key, known->cpu_time, info))
 			continue;
+		if (!known->cpu_time && (info->cpu_time || !(info->flags & XEN_DOMINF_paused)))
+			guest_note_birth(xen, known->guest, info);
 		guest_ending_note(&known->ending, info->flags, xen->watch.listed_at);
 		if (guest_ending_is_final(&known->ending))
 			guest_ending_send(&known->ending, xen->feed, known->guest->id);
@@ -59,7 +62,7 @@ static struct error *list_domains(struct xen *xen)
 	TRY(domains_list(&xen->handles, 1, &watch->listed));
 	watch->listed_before = watch->listed_at;
 	watch->listed_at = monotonic_ns();
-	note_endings(xen);
+	note_births_and_endings(xen);
 	vec_each(info, &watch->listed)
 		if (!(info->flags & XEN_DOMINF_dying) &&
 		    info->max_vcpu_id != XEN_INVALID_MAX_VCPU_ID)
@@ -371,24 +374,32 @@ void watch_share_wake_up(struct watch *watch, uint64_t now)
 		watch->source->due = 0;
 }
 
-static void plan_next_list(struct xen *xen)
+static void plan_next_list(struct xen *xen, bool hears_of_changes)
 {
 	struct watch *watch = &xen->watch;
 	const uint64_t now = watch->listed_at;
 	const uint64_t ratio = watch->wanted_interval < LIST_INTERVAL ? LIST_COST_RATIO
 								      : LIST_COST_RATIO_IF_ALL_BUSY;
-	uint64_t interval = MIN(watch->wanted_interval, LIST_INTERVAL);
+	uint64_t interval =
+		MIN(watch->wanted_interval, hears_of_changes ? MAX_LIST_INTERVAL : LIST_INTERVAL);
 
 	watch->cost = (7 * watch->cost + MIN(watch->spent, 2 * watch->cost + 100 * NS_PER_US)) / 8;
 	watch->spent = 0;
 	if (xen->budget.binds_polls)
 		interval = MIN(MAX(interval, ratio * watch->cost), MAX_LIST_INTERVAL);
 	watch->timer.interval = interval;
-	watch->due = poll_timer_next(&watch->timer, MIN(watch->due, now), now, 0);
+
+	/* One that came early to share a wake-up need not hasten the next, unless bursts need it.
+	 */
+	const bool keeps_step = interval >= LIST_INTERVAL && watch->due <= now + interval / 4;
+
+	watch->due = poll_timer_next(&watch->timer, keeps_step ? watch->due : MIN(watch->due, now),
+				     now, 0);
 }
 
 static struct error *poll_domains(struct source *source)
 {
+	struct store_watch *news = &CONTAINER_OF(source, struct watch_source, source)->news;
 	struct xen *xen = CONTAINER_OF(source, struct watch_source, source)->xen;
 	struct watch *watch = &xen->watch;
 	uint64_t now = monotonic_ns();
@@ -398,6 +409,9 @@ static struct error *poll_domains(struct source *source)
 
 	if (reads_names)
 		watch->names_read_at = now;
+	if (source->is_readable || source->fd < 0)
+		store_watch_poll(news);
+	source->fd = news->fd;
 	TRY(list_domains(xen));
 	watch_charge(xen, now);
 	TRY(forget_ended_domains(xen));
@@ -414,8 +428,11 @@ static struct error *poll_domains(struct source *source)
 	tell_of_departures(xen);
 	if (watch->reader)
 		TRY(watch->read_list(watch->reader));
-	plan_next_list(xen);
+	plan_next_list(xen, news->is_working);
 	source->due = watch->due;
+	/* Unless the list stands for polls, it can wait for one. */
+	source->slack =
+		awaits_birth || watch->wanted_interval < LIST_INTERVAL ? 0 : LIST_INTERVAL / 2;
 	if (awaits_birth)
 		source->due = MIN(source->due,
 				  now + MAX(BIRTH_INTERVAL, LIST_COST_RATIO / 4 * watch->cost));
@@ -451,6 +468,7 @@ static void destroy(struct source *source)
 	struct watch_source *watch = CONTAINER_OF(source, struct watch_source, source);
 
 	watch->xen->watch.source = NULL;
+	store_watch_deinit(&watch->news);
 	free(watch);
 }
 
@@ -460,7 +478,9 @@ struct error *watch_source_create(struct xen *xen, struct source **out)
 	struct watch_source *watch = malloc(sizeof(*watch));
 
 	TRY_ALLOC(watch);
-	*watch = (struct watch_source){ .source = { &ops, .fd = -1 }, .xen = xen };
+	*watch = (struct watch_source){ .source = { &ops, .fd = -1 },
+					.xen = xen,
+					.news = STORE_WATCH_INIT };
 	poll_timer_init(&xen->watch.timer, NS_PER_S / LIST_INTERVAL, xen->watch.listed_at,
 			hash_u64(xen->watch.listed_at));
 	xen->watch.wanted_interval = UINT64_MAX;

@@ -9,6 +9,9 @@
 #include "store.h"
 #include "vcpu/poll_timer.h"
 
+/* Between lists, unless xenstore tells of changes and no guest's load needs watching. */
+#define LIST_INTERVAL (100 * NS_PER_MS)
+
 enum watch_state {
 	WATCH_UNBORN,  /* being built or restored: its name and kernel may yet change */
 	WATCH_UNNAMED, /* it may be one that is left out, but xenstore does not say */

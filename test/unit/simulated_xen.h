@@ -17,6 +17,7 @@
 #define RUNSTATE_NS 50	  /* for each vCPU of a domain that is described */
 #define STOP_VCPU_NS 3000 /* if it runs */
 #define CONTEXT_NS 2000
+#define LOCK_SLICE_NS (3 * NS_PER_MS)
 #define MAPPING_NS 10000
 
 #define SIMULATED_GUESTS 500
@@ -41,8 +42,11 @@ static struct simulated_xen {
 	uint64_t now, cpu_time; /* the latter is the poller's */
 	struct simulated_guest guests[SIMULATED_GUESTS + 1];
 	uint32_t count, scheduler;
+	uint32_t slowness;		     /* multiplies every cost */
 	uint64_t lock_period, lock_held_for; /* by another program */
-	uint64_t hypercalls, system_calls, mappings, mapped_pages, mappings_in_pauses;
+	uint64_t slices_from, slices_until;  /* it holds the lock between any two calls */
+	uint64_t lists, hypercalls, system_calls, mappings, mapped_pages, mappings_in_pauses;
+	const char *store_socket;     /* NULL without xenstored */
 	void (*around_context)(void); /* what the guest does while a context is read */
 	uint64_t memory[SIMULATED_FRAMES][XEN_PAGE_BYTES / sizeof(uint64_t)];
 } simulated;
@@ -51,6 +55,7 @@ static void simulated_reset(void)
 {
 	memset(&simulated, 0, sizeof(simulated));
 	simulated.now = SIMULATED_START;
+	simulated.slowness = 1;
 	for (size_t frame = 0; frame < SIMULATED_FRAMES; frame++)
 		for (uint64_t i = 0; i < ARRAY_LEN(simulated.memory[0]); i++)
 			simulated.memory[frame][i] = (i + 2) * XEN_PAGE_BYTES | 1;
@@ -69,8 +74,8 @@ static void simulated_add(uint32_t count, uint32_t vcpus, uint32_t busy_vcpus, u
 
 static void spend(uint64_t ns)
 {
-	simulated.now += ns;
-	simulated.cpu_time += ns;
+	simulated.now += ns * simulated.slowness;
+	simulated.cpu_time += ns * simulated.slowness;
 }
 
 /* The first vCPU of the first guest begins a period at the start, and the others are out of step.
@@ -177,6 +182,8 @@ static int do_domctl(struct xen_domctl *call)
 	if (simulated.lock_period &&
 	    simulated.now % simulated.lock_period < simulated.lock_held_for)
 		spend(simulated.lock_held_for - simulated.now % simulated.lock_period);
+	if (simulated.now >= simulated.slices_from && simulated.now < simulated.slices_until)
+		spend(LOCK_SLICE_NS);
 
 	struct simulated_guest *guest = &simulated.guests[call->domain];
 	const uint64_t began = simulated.now;
@@ -204,6 +211,7 @@ static int do_hypercall(unsigned long number, uint64_t argument)
 
 	struct xen_sysctl_getdomaininfolist *list = &call->u.getdomaininfolist;
 
+	simulated.lists++;
 	list->num_domains = 0;
 	for (uint32_t domid = MAX(list->first_domain, 1);
 	     domid <= simulated.count && list->num_domains < list->max_domains; domid++) {
@@ -261,6 +269,11 @@ int xenforeignmemory_unmap(xenforeignmemory_handle *fmem, void *addr, size_t pag
 	spend(MAPPING_NS);
 	simulated.mapped_pages -= pages;
 	return 0;
+}
+
+const char *xs_daemon_socket(void)
+{
+	return simulated.store_socket;
 }
 
 struct xs_handle *xs_open(unsigned long flags)

@@ -1,6 +1,10 @@
 /* The vcpu source against a simulated Xen: what it costs, whom it serves, and what it weighs. */
 #include <malloc.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
+#include <xprof/base/io.h>
 #include <xprof/stream/guest_snapshot.h>
 
 #include "simulated_xen.h"
@@ -21,6 +25,7 @@ static struct run {
 	struct guest_plan plan;
 	uint64_t seconds;
 	uint64_t last_guest_ends_at; /* if not 0 */
+	void (*at_wake_up)(void);
 
 	struct seen guests[SIMULATED_GUESTS + 1];
 	/* Of the first guest: */
@@ -116,7 +121,7 @@ static void poll_until(uint64_t end, const source_vec *sources, struct feed *fee
 		uint64_t due = end;
 
 		vec_each(source, sources)
-			due = MIN(due, (*source)->due);
+			due = MIN(due, saturating_add((*source)->due, (*source)->slack));
 		simulated.now = MAX(simulated.now, due);
 		if (run.last_guest_ends_at && simulated.now >= run.last_guest_ends_at) {
 			run.last_guest_ends_at = 0;
@@ -124,9 +129,15 @@ static void poll_until(uint64_t end, const source_vec *sources, struct feed *fee
 		}
 		simulated.system_calls++;
 		spend(WAKE_UP_NS);
-		vec_each(source, sources)
-			if ((*source)->due <= simulated.now)
+		if (run.at_wake_up)
+			run.at_wake_up();
+		vec_each(source, sources) {
+			struct pollfd watched = { (*source)->fd, POLLIN, 0 };
+
+			(*source)->is_readable = watched.fd >= 0 && poll(&watched, 1, 0) > 0;
+			if ((*source)->is_readable || (*source)->due <= simulated.now)
 				assert_null((*source)->ops->poll(*source));
+		}
 		drain(feed, ring);
 	}
 }
@@ -300,6 +311,27 @@ static void what_one_guest_cannot_use_goes_to_the_others(void **state UNUSED)
 	assert_near(run.guests[2].samples, DEFAULT_POLL_FREQUENCY * 4, 0.15);
 }
 
+/* At about the costs of emulation, where a first poll maps pages for milliseconds. */
+static void a_slow_host_spends_its_budget_on_samples(void **state UNUSED)
+{
+	simulated_add(2, 1, 1, NS_PER_S, NS_PER_S);
+	simulated.slowness = 60;
+	run.options.stacks = true;
+	run.plan.stack_bytes = 4 * XEN_PAGE_BYTES;
+	record();
+
+	/* A wake-up, three system calls, six hypercalls, and a vCPU that is stopped and read. */
+	const double lone_poll = 60e-9 * (WAKE_UP_NS + 3 * SYSTEM_CALL_NS + 6 * HYPERCALL_NS +
+					  STOP_VCPU_NS + CONTEXT_NS);
+	const uint64_t samples = run.guests[1].samples + run.guests[2].samples;
+
+	print_message("%.2f%% of a CPU for %.1f samples a second\n", run.cpu_percent,
+		      (double)samples / (double)run.seconds);
+	assert_true(run.cpu_percent < HOST_BUDGET_PERCENT);
+	assert_true((double)samples * lone_poll > 0.045 * (double)run.seconds);
+	assert_near(run.guests[1].samples, run.guests[2].samples, 0.1);
+}
+
 static void a_contended_lock_is_left_to_others(void **state UNUSED)
 {
 	simulated_add(50, 1, 1, NS_PER_S, NS_PER_S);
@@ -317,6 +349,97 @@ static void a_contended_lock_is_left_to_others(void **state UNUSED)
 	assert_true(undisturbed > 4 && undisturbed < HOST_BUDGET_PERCENT);
 	assert_true(run.cpu_percent < 0.7 * undisturbed);
 	assert_true(group_of(1, 50).sampled > 0.9);
+}
+
+static void no_guest_is_paused_while_another_is_destroyed(void **state UNUSED)
+{
+	simulated_add(1, 1, 1, NS_PER_S, NS_PER_S);
+	simulated.slices_from = SIMULATED_START + 5 * NS_PER_S;
+	simulated.slices_until = SIMULATED_START + 8 * NS_PER_S;
+	run.options.stacks = true;
+	run.plan.stack_bytes = XEN_PAGE_BYTES;
+	record();
+	assert_true(simulated.guests[1].longest_pause < LOCK_SLICE_NS);
+	assert_true(group_of(1, 1).sampled > 0.8);
+}
+
+static void polls_give_way_to_the_brokers_reads(void **state UNUSED)
+{
+	const struct budget_claim claim = { .load = 1, .wanted = 1 };
+	const struct feed feed = { 0 };
+	double shares[2];
+
+	for (uint64_t read_ms = 0; read_ms < 2; read_ms++) {
+		struct host_budget budget = { 0 };
+
+		host_budget_init(&budget, &feed, true);
+		for (int round = 0; round < 400; round++) {
+			const uint64_t began = simulated.now;
+
+			simulated.now += read_ms * NS_PER_MS;
+			host_budget_charge_read(&budget, began);
+			simulated.now = began + 50 * NS_PER_MS;
+			spend(100 * NS_PER_US);
+			host_budget_charge_poll(&budget, simulated.now - 100 * NS_PER_US);
+		}
+		shares[read_ms] = host_budget_divide(&budget, &claim, 1);
+	}
+	assert_near(shares[0] - shares[1], 0.02, 0.1);
+}
+
+static struct {
+	int listener, client;
+	uint64_t born_at;
+} store;
+
+/* It answers the watches, tells of a birth in the tenth second, and ends in the twentieth. */
+static void play_xenstored(void)
+{
+	const uint64_t second = (simulated.now - SIMULATED_START) / NS_PER_S;
+	char requests[256];
+
+	if (!second && store.client < 0 &&
+	    (store.client = accept(store.listener, NULL, NULL)) >= 0) {
+		const ssize_t size = read(store.client, requests, sizeof(requests));
+
+		require(size > 0 && memmem(requests, (size_t)size, "@introduceDomain", 17) &&
+			memmem(requests, (size_t)size, "@releaseDomain", 15));
+		require(write(store.client, "OK", 2) == 2);
+	} else if (second == 10 && !store.born_at) {
+		assert_in_range(simulated.lists, 15, 30);
+		store.born_at = simulated.now;
+		simulated_add(1, 1, 1, NS_PER_S, NS_PER_S);
+		require(write(store.client, "@", 1) == 1);
+	} else if (store.born_at && store.client >= 0) {
+		require(simulated.guests[2].calls); /* in the same wake-up */
+		if (second == 20) {
+			close_fd(&store.client);
+			close_fd(&store.listener);
+			simulated.lists = 0;
+			simulated.count--;
+		}
+	}
+}
+
+static void busy_guests_are_listed_seldom_while_xenstored_tells_of_changes(void **state UNUSED)
+{
+	char folder[] = "/tmp/xprof-store-XXXXXX";
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	require(mkdtemp(folder));
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/socket", folder);
+	store.client = -1;
+	store.listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+	require(bind(store.listener, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
+		listen(store.listener, 1) == 0);
+	simulated.store_socket = address.sun_path;
+	simulated_add(1, 1, 1, NS_PER_S, NS_PER_S);
+	run.at_wake_up = play_xenstored;
+	run.seconds = 30;
+	record();
+	unlink(address.sun_path);
+	rmdir(folder);
+	assert_in_range(simulated.lists, 85, 115);
 }
 
 static uint64_t samples_beside_a_rival(uint32_t scheduler, uint64_t frequency)
@@ -339,6 +462,15 @@ static void credit_is_seldom_made_to_boost_a_guest_that_has_a_rival(void **state
 	assert_near(samples_beside_a_rival(XEN_SCHEDULER_CREDIT, 50), 5000, 0.05);
 	assert_near(samples_beside_a_rival(XEN_SCHEDULER_CREDIT2, 0), 100 * DEFAULT_POLL_FREQUENCY,
 		    0.05);
+}
+
+static void rare_polls_invent_no_waiting(void **state UNUSED)
+{
+	simulated_add(1, 4, 4, 10 * NS_PER_MS, 7 * NS_PER_MS);
+	run.options.guest_frequency = 2;
+	run.seconds = 200;
+	record();
+	assert_in_range(run.guests[1].waiting, 0, run.guests[1].running / 100);
 }
 
 static void idle_guests_cost_only_the_list(void **state UNUSED)
@@ -495,8 +627,13 @@ int main(void)
 		SIMULATED(they_share_it_with_stacks_too),
 		SIMULATED(a_guest_that_ends_between_polls_keeps_its_time),
 		SIMULATED(what_one_guest_cannot_use_goes_to_the_others),
+		SIMULATED(a_slow_host_spends_its_budget_on_samples),
 		SIMULATED(a_contended_lock_is_left_to_others),
+		SIMULATED(no_guest_is_paused_while_another_is_destroyed),
+		SIMULATED(polls_give_way_to_the_brokers_reads),
+		SIMULATED(busy_guests_are_listed_seldom_while_xenstored_tells_of_changes),
 		SIMULATED(credit_is_seldom_made_to_boost_a_guest_that_has_a_rival),
+		SIMULATED(rare_polls_invent_no_waiting),
 		SIMULATED(idle_guests_cost_only_the_list),
 		SIMULATED(a_burst_after_a_long_rest_has_its_own_weight),
 		SIMULATED(a_burst_that_is_missed_is_not_given_to_the_next),

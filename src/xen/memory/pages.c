@@ -102,6 +102,15 @@ void guest_pages_release(struct guest_pages *pages)
 	vec_deinit(&pages->to_renew);
 }
 
+static bool has_unused_in_bundle(const struct guest_pages *pages)
+{
+	size_t used = 0;
+
+	vec_each(page, &pages->cached)
+		used += page->is_in_bundle;
+	return pages->bundle && used < pages->bundle_pages;
+}
+
 /* A PV frame is a machine frame and cannot go stale. An HVM guest can put another page behind it.
  */
 void guest_pages_refresh(struct guest_pages *pages)
@@ -111,7 +120,7 @@ void guest_pages_refresh(struct guest_pages *pages)
 
 	if (was_read)
 		drop_unused_since(pages, pages->refreshed_at);
-	if (pages->guest->is_hvm || pages->bundle || !was_read) {
+	if (pages->guest->is_hvm || has_unused_in_bundle(pages) || !was_read) {
 		vec_each(page, &pages->cached)
 			if (!vec_push(&pages->to_renew, page->frame))
 				break;

@@ -153,6 +153,20 @@ static struct error *gather(struct xen *xen, const struct guest *guest, const ui
 	return pages.forbidden ? error_new("%s", pages.forbidden) : NULL;
 }
 
+/* Its kernel's tables, which the plan is made from, are read only once. The rest goes on. */
+static struct error *read_pages(struct xen *xen, const struct guest *guest,
+				const struct guest_request *asked, struct guest_window *window)
+{
+	const uint64_t began = monotonic_ns();
+	struct error *error = asked->type == GUEST_READ
+				      ? fill(xen, guest, asked->address, asked->pages, window)
+				      : gather(xen, guest, asked->scattered, asked->pages, window);
+
+	if (guest->plan.plan.stack_bytes)
+		host_budget_charge_read(&xen->budget, began);
+	return error;
+}
+
 static bool names_jit_code(const char *path)
 {
 	return fnmatch("/tmp/perf-*.map", path, FNM_PATHNAME) == 0 ||
@@ -187,10 +201,8 @@ struct error *xen_serve_guest(void *context, const struct request *request,
 	*fd = -1;
 	if (!xen_copy_guest(xen, asked->domain, &guest))
 		return error_new("it is not a listed guest");
-	if (asked->type == GUEST_READ)
-		return fill(xen, &guest, asked->address, asked->pages, window);
-	if (asked->type == GUEST_GATHER)
-		return gather(xen, &guest, asked->scattered, asked->pages, window);
+	if (asked->type == GUEST_READ || asked->type == GUEST_GATHER)
+		return read_pages(xen, &guest, asked, window);
 	if (asked->type == GUEST_OPEN)
 		return open_guest_file(xen->options->images, asked->root, request->path, fd);
 	if (asked->type != GUEST_PLAN || asked->plan.stack_bytes > PLAN_STACK_MAX_BYTES)

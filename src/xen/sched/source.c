@@ -19,6 +19,8 @@
 #define IDLE_SETTINGS_AGE (10 * NS_PER_S)
 #define WAITING_SHARE_AGE (400 * NS_PER_MS)
 #define BUSY_PERCENT 1
+/* Settings take a call for each vCPU, so they too are held to COST_RATIO, over about this long. */
+#define SETTINGS_SAVED (10 * NS_PER_S)
 
 /* A holder with less of the waiting than one part in this many is not worth a record. */
 #define LEAST_PART 1000
@@ -39,6 +41,8 @@ struct sched_source {
 	uint64_t earliest; /* for the next census */
 	uint64_t contended_until;
 	VEC(struct sent_settings) sent;
+	size_t next_settings; /* the domain that a round of them begins with */
+	uint64_t settings_paid_until;
 	holder_vec holders;
 };
 
@@ -65,7 +69,7 @@ static bool is_due(const struct sent_settings *sent, const struct census_domain 
 	const bool is_busy = (domain->info.cpu_time - sent->cpu_time) * 100 >= age * BUSY_PERCENT ||
 			     !(domain->info.flags & XEN_DOMINF_blocked);
 
-	return !sent->checked_at || age >= (is_busy ? BUSY_SETTINGS_AGE : IDLE_SETTINGS_AGE);
+	return age >= (is_busy ? BUSY_SETTINGS_AGE : IDLE_SETTINGS_AGE);
 }
 
 static void send_settings(struct sched_source *source, struct sent_settings *sent,
@@ -98,11 +102,30 @@ static void send_settings(struct sched_source *source, struct sent_settings *sen
 	encoded = (struct buffer){ 0 };
 }
 
+static bool can_afford_settings(const struct sched_source *source)
+{
+	return source->settings_paid_until <= monotonic_ns();
+}
+
+static void renew_settings(struct sched_source *source, struct sent_settings *sent,
+			   struct census_domain *domain, uint64_t now)
+{
+	const uint64_t began = monotonic_ns();
+
+	send_settings(source, sent, domain, now);
+	source->settings_paid_until =
+		MAX(source->settings_paid_until, began - MIN(began, SETTINGS_SAVED)) +
+		MIN(COST_RATIO * (monotonic_ns() - began), QUIET_INTERVAL);
+	source->next_settings = (size_t)(sent - source->sent.data) + 1;
+}
+
 static void watch_domains(struct sched_source *source, bool is_last)
 {
 	const uint64_t now = monotonic_ns();
+	const size_t first = source->next_settings;
 
-	vec_each(sent, &source->sent) {
+	for (size_t i = 0; i < source->sent.len; i++) {
+		struct sent_settings *sent = &source->sent.data[(first + i) % source->sent.len];
 		struct census_domain *domain =
 			census_find(&source->census, sent->guest ? sent->guest->key.domid : 0);
 
@@ -115,8 +138,10 @@ static void watch_domains(struct sched_source *source, bool is_last)
 		domain->is_watched = true;
 		if (is_last)
 			domain->share_read_at = 0;
-		if (is_last || is_due(sent, domain, now))
+		if (is_last || !sent->checked_at)
 			send_settings(source, sent, domain, now);
+		else if (is_due(sent, domain, now) && can_afford_settings(source))
+			renew_settings(source, sent, domain, now);
 	}
 }
 
@@ -268,6 +293,7 @@ static struct error *start(struct source *base)
 
 	arrive(base, NULL, false);
 	if (source->xen) {
+		base->slack = CONTENDED_INTERVAL; /* for a poll of a guest, which wakes the loop */
 		vec_each(guest, &source->xen->guests)
 			arrive(base, *guest, false);
 		TRY_ALLOC(vec_push(&source->xen->listeners,

@@ -31,6 +31,8 @@ static void advance(struct guest_clocks *clocks, struct vcpu_clock *vcpu,
 		vcpu->seen_blocked += runnable ? elapsed - unseen : elapsed;
 	}
 	vcpu->seen_waiting += runnable && !info->running ? unseen : 0;
+	if (!runnable || !info->running)
+		vcpu->sleeps = !runnable;
 	if (runnable)
 		clocks->waiting_share +=
 			(!info->running - clocks->waiting_share) / READS_REMEMBERED;
@@ -87,7 +89,8 @@ static bool read_some(struct guest_clocks *clocks, struct xen_batch *batch, stru
 
 	xen_batch_run(batch);
 	clocks->seen_at = monotonic_ns();
-	host_budget_time_calls(&clocks->xen->budget, batch->count, clocks->seen_at - began);
+	clocks->met_lock =
+		host_budget_time_calls(&clocks->xen->budget, batch->count, clocks->seen_at - began);
 	*domain = domain_info_at(batch->handles, &whole->u.getdomaininfo, 0);
 	if (xen_batch_errno(batch, whole) || !domain_key_describes(key, domain))
 		return false;
@@ -134,6 +137,7 @@ bool guest_clocks_init(struct guest_clocks *clocks, struct xen *xen, const struc
 		vcpu->read_at = clocks->seen_at;
 		vcpu->unsampled = vcpu->elapsed = vcpu->running = is_newborn ? vcpu->cpu_time : 0;
 		vcpu->seen_blocked = vcpu->seen_waiting = 0;
+		vcpu->sleeps = false;
 	}
 	return true;
 }
@@ -160,15 +164,19 @@ static bool send_time(const struct guest_clocks *clocks, uint32_t index)
 {
 	const struct vcpu_clock *vcpu = &clocks->vcpus.data[index];
 	const uint64_t off = vcpu->elapsed - MIN(vcpu->elapsed, vcpu->running);
-	const uint64_t waiting = MIN(vcpu->seen_waiting, off - MIN(off, vcpu->seen_blocked));
+	/* A few polls may all find it running. Then the last one that did not has the say. */
+	const uint64_t waiting =
+		vcpu->seen_blocked || vcpu->sleeps
+			? MIN(vcpu->seen_waiting, off - MIN(off, vcpu->seen_blocked))
+			: off;
 	struct vcpu_time_message message = {
 		{ MESSAGE_VCPU_TIME, 0, vcpu->read_at },
 		{ .time = vcpu->read_at,
 		  .domain = clocks->guest->id,
 		  .vcpu = index,
 		  .running_ns = vcpu->running,
-		  .waiting_ns = vcpu->seen_blocked ? waiting : off,
-		  .blocked_ns = vcpu->seen_blocked ? off - waiting : 0,
+		  .waiting_ns = waiting,
+		  .blocked_ns = off - waiting,
 		  .clock_stepped_back = vcpu->stepped_back },
 	};
 

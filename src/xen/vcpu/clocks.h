@@ -13,6 +13,7 @@ struct vcpu_clock {
 	bool busy;	/* it was worth a sample */
 	bool online;
 	bool stepped_back;
+	bool sleeps; /* when it was last found off its CPU, it was blocked */
 	uint64_t elapsed, running, seen_blocked, seen_waiting; /* since its times were last sent */
 };
 
@@ -23,6 +24,7 @@ struct guest_clocks {
 	uint64_t cpu_time;     /* the sum of the vCPUs' */
 	uint32_t online, busy; /* how many are */
 	bool was_plugged;      /* Xen has another count of those that are online */
+	bool met_lock;	       /* the last read waited long for it */
 	uint32_t cpupool;
 	double waiting_share; /* of the last few reads of a vCPU that had work */
 	uint64_t seen_at;     /* by a read, or in a list */

@@ -216,7 +216,10 @@ void polled_guest_see_idle(struct polled_guest *polled, struct poller *poller,
 
 bool polled_guest_is_due(const struct polled_guest *polled, uint64_t now)
 {
-	return polled->due <= now + polled->timer.planned_gap / 4;
+	const struct poll_timer *timer = &polled->timer;
+
+	/* While the host's budget binds, each wake-up that is saved pays for another poll. */
+	return polled->due <= now + timer->planned_gap / (timer->for_host ? 2 : 4);
 }
 
 /* Returns the longest that a vCPU stood still. */
@@ -236,6 +239,9 @@ static uint64_t sample(struct polled_guest *polled, struct poller *poller, struc
 			};
 	}
 	if (!count || !polled->capture)
+		return 0;
+	/* Each call in a pause takes Xen's lock anew, so the guest would wait as long for each. */
+	if (poller->adapts && polled->clocks.met_lock && capture_pauses(polled->capture))
 		return 0;
 
 	const uint64_t pause =
@@ -284,6 +290,19 @@ static void plan_next(struct polled_guest *polled, uint64_t pause)
 		polled->due = UINT64_MAX;
 }
 
+/*
+ * A first poll maps pages, and any may be held up. The fewer polls such a cost allows, the longer
+ * an average would keep it. So one that proves far too high is dropped, unless Xen's lock explains
+ * it.
+ */
+static void learn_cost(struct polled_guest *polled, const struct host_budget *budget, uint64_t cost)
+{
+	if (polled->cost > 3 * cost && polled->clocks.busy && budget->slowdown <= 1)
+		polled->cost = 2 * cost;
+	else
+		polled->cost = (7 * polled->cost + MIN(cost, 4 * polled->cost + NS_PER_US)) / 8;
+}
+
 uint64_t polled_guest_poll(struct polled_guest *polled, struct poller *poller, uint64_t now)
 {
 	struct host_budget *budget = &poller->xen->budget;
@@ -315,7 +334,7 @@ uint64_t polled_guest_poll(struct polled_guest *polled, struct poller *poller, u
 
 	const uint64_t end = host_budget_charge_poll(budget, now);
 
-	polled->cost = (7 * polled->cost + MIN(end - now, 8 * polled->cost + NS_PER_US)) / 8;
+	learn_cost(polled, budget, end - now);
 	if (polled->samples > samples) {
 		polled->busy_polls++;
 		polled->spent_on_them += (uint64_t)((double)(end - now) * budget->cpu_per_ns);

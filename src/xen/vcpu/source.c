@@ -108,9 +108,13 @@ static struct error *read_list(struct source *base)
 	vec_each(polled, &source->guests) {
 		const struct domain_info *listed = watch_find(watch, polled->guest);
 
+		if (!activity_is_alert(&polled->activity))
+			watch->wanted_interval = MIN(watch->wanted_interval, LIST_INTERVAL);
 		if (!polled->is_idle || !listed)
 			continue;
-		watch->wanted_interval = poller->adapts ? IDLE_INTERVAL : polled->timer.interval;
+		watch->wanted_interval =
+			MIN(watch->wanted_interval,
+			    poller->adapts ? IDLE_INTERVAL : polled->timer.interval);
 		polled_guest_see_idle(polled, poller, listed, now);
 	}
 	watch_charge(poller->xen, began);
@@ -175,7 +179,7 @@ static struct error *start(struct source *base)
 						    (xen->options->stacks ? SOURCE_HAS_STACKS : 0),
 				   });
 	TRY(clocks_batch_init(&source->poller.batch, &xen->handles));
-	host_budget_init(&xen->budget, source->poller.adapts);
+	host_budget_init(&xen->budget, xen->feed, source->poller.adapts);
 	vec_each(guest, &xen->guests)
 		arrive(base, *guest, false);
 	TRY_ALLOC(vec_push(&xen->listeners, (struct guest_listener){ base, arrive, leave }));
