@@ -61,10 +61,11 @@ class Dom0:
             rm -f xprof.data
             {"LD_PRELOAD=/tmp/xen_counter" * counts} {command} &
             until {started}; do sleep 0.3; done
-            sleep {SETTLING_SECONDS}
-            ./dom0_meter {self.seconds} {ids * counts} && kill $! && wait""")
+            ./dom0_meter {SETTLING_SECONDS + self.seconds} {ids * counts} && kill $! && wait""")
         if result.status:
             raise RuntimeError(f"{command} could not be measured:\n{result.stderr}")
-        lines = [[int(word) for word in line.split()] for line in result.stdout.splitlines()]
+        # The meter's own start is work for a profiler of dom0, so it lies in the seconds left out.
+        lines = [[int(word) for word in line.split()]
+                 for line in result.stdout.splitlines()[SETTLING_SECONDS:]]
         return Measurement([{name: new - old for name, old, new in zip(COLUMNS, before, after)}
                             for before, after in zip(lines, lines[1:])], result.stderr)
