@@ -12,6 +12,7 @@
 /* The kernel's rings are locked, and reserve a whole copy of a stack however little there is. */
 #define RINGS_SHARE 64			 /* of the memory */
 #define SMALL_MACHINES_RINGS (128 * MIB) /* within the feed's share */
+#define SWITCH_RING_BYTES (2 * MIB)
 #define FLAT_RECORD_BYTES 24
 #define CHAIN_RECORD_BYTES 256
 
@@ -52,6 +53,21 @@ static uint64_t grow(uint64_t size, uint64_t enough, uint64_t most)
 	return size;
 }
 
+/* Of each ring on each CPU. Waits take two: one for stacks, and one for switches. */
+static uint64_t ring_share(const struct perf_options *options, struct machine_size machine)
+{
+	const uint64_t all = MAX(machine.memory / RINGS_SHARE,
+				 MIN(machine.memory / FEED_SHARE, SMALL_MACHINES_RINGS));
+
+	return all / sampled_cpus(options, machine) /
+	       (MAX(options->events.len, 1) + (options->off_cpu ? 2 : 0));
+}
+
+size_t switch_ring_pages(const struct perf_options *options, struct machine_size machine)
+{
+	return grow(MIB / 8, SWITCH_RING_BYTES, ring_share(options, machine)) / host_page_bytes();
+}
+
 /*
  * Room for a second. Copies of stacks that come fast get an eighth of one, unless the loop also
  * waits for Xen.
@@ -65,9 +81,7 @@ size_t perf_ring_pages(const struct perf_options *options, uint64_t frequency,
 	const uint64_t enough = options->stack_bytes && !options->is_beside_guests
 					? MAX(MIN(a_second, 4 * MIB), a_second / 8)
 					: a_second;
-	const uint64_t all = MAX(machine.memory / RINGS_SHARE,
-				 MIN(machine.memory / FEED_SHARE, SMALL_MACHINES_RINGS));
-	const uint64_t share = all / sampled_cpus(options, machine) / MAX(options->events.len, 1);
+	const uint64_t share = ring_share(options, machine);
 
 	return grow(MIB / 8, enough, MAX(MIN(share, (options->stack_bytes ? 16 : 4) * MIB), MIB)) /
 	       host_page_bytes();

@@ -166,6 +166,8 @@ static void buffers_and_threads_follow_the_machine(void **state UNUSED)
 	const struct perf_options options = { .stacks = true, .stack_bytes = 65528 };
 	const struct machine_size large = { 256, 256, 512 * 1024 * MIB };
 	const struct machine_size dom0 = { 16, 16, 2048 * MIB }, small = { 2, 2, 8192 * MIB };
+	const struct machine_size wide = { 128, 128, 2048 * MIB };
+	const struct perf_options waits = { .off_cpu = true };
 
 	/* A tenth of a second in the kernel, and half of one in the feed even if none is trimmed.
 	 */
@@ -173,6 +175,8 @@ static void buffers_and_threads_follow_the_machine(void **state UNUSED)
 	assert_true(feed_bytes(&options, 999, large) >= 256 * 500 * 8192);
 	assert_true(16 * perf_ring_pages(&options, 999, dom0) * host_page_bytes() <= 128 * MIB);
 	assert_true(feed_bytes(&options, 999, dom0) <= 128 * MIB);
+	assert_int_equal(switch_ring_pages(&waits, small) * host_page_bytes(), 2 * MIB);
+	assert_true(128 * switch_ring_pages(&waits, wide) * host_page_bytes() <= 128 * MIB / 3);
 	assert_true(helper_threads(&options, 999, large) >= 8);
 	assert_int_equal(helper_threads(&options, 19, large), 0);
 	assert_int_equal(helper_threads(&options, 20000, small), 0);

@@ -30,7 +30,7 @@ struct scene {
 	uint64_t pages[RINGS][5 * CONTROL_BYTES / sizeof(uint64_t)];
 	/* What the resolver would have got. */
 	size_t messages[MESSAGE_NOTE + 1];
-	uint64_t lost[LOSS_KIND_COUNT];
+	uint64_t lost[LOSS_KIND_COUNT], lost_ns;
 	uint64_t device, inode, generation, id_size;
 };
 
@@ -115,8 +115,10 @@ static void drain(struct scene *scene)
 		const struct loss_message *loss = (const void *)message;
 
 		scene->messages[message->type]++;
-		if (message->type == MESSAGE_LOSS)
+		if (message->type == MESSAGE_LOSS) {
 			scene->lost[loss->loss.kind] += loss->loss.count;
+			scene->lost_ns += loss->loss.ns;
+		}
 		if (message->type == MESSAGE_MAPPING) {
 			scene->device = mapping->device;
 			scene->inode = mapping->inode;
@@ -152,6 +154,17 @@ static void stale_bytes_after_a_kernel_symbol_cost_nothing(void **state)
 	assert_int_equal(scene->messages[MESSAGE_KERNEL_SYMBOL], 1);
 	assert_int_equal(scene->messages[MESSAGE_MAPPING], 1);
 	assert_int_equal(scene->messages[MESSAGE_LOSS], 0);
+}
+
+static void a_task_is_not_throttled_while_it_sleeps(void **state)
+{
+	struct scene *scene = *state;
+	const uint64_t woke = scene->perf.opened_at, slept = woke - 80 * NS_PER_MS;
+
+	APPEND(scene, SAMPLES, PERF_RECORD_THROTTLE, 0, slept, 1, 1, TASK, slept);
+	APPEND(scene, SAMPLES, PERF_RECORD_UNTHROTTLE, 0, woke, 1, 1, TASK, woke);
+	drain(scene);
+	assert_int_equal(scene->lost_ns, 10 * NS_PER_MS);
 }
 
 static void a_file_of_such_records_is_repaired(void **state UNUSED)
@@ -258,6 +271,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_RINGS(a_leaked_flag_makes_no_build_id_of_an_inode),
 		WITH_RINGS(stale_bytes_after_a_kernel_symbol_cost_nothing),
+		WITH_RINGS(a_task_is_not_throttled_while_it_sleeps),
 		WITH_RINGS(impossible_times_are_counted_and_not_waited_for),
 		WITH_RINGS(impossible_sizes_too),
 		cmocka_unit_test(a_file_of_such_records_is_repaired),

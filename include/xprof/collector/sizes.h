@@ -13,9 +13,10 @@ struct machine_size {
 
 struct machine_size this_machine_size(void);
 
-/* Of one event on one CPU. A power of two, as is the next. */
+/* Of one event on one CPU. A power of two, as are the next. */
 size_t perf_ring_pages(const struct perf_options *options, uint64_t frequency,
 		       struct machine_size machine);
+size_t switch_ring_pages(const struct perf_options *options, struct machine_size machine);
 
 /* Of the ring between the collector and the resolver, which takes memory only for a backlog. */
 size_t feed_bytes(const struct perf_options *options, uint64_t frequency,

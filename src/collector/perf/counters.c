@@ -18,7 +18,6 @@
 /* Xen's timer is never set under 100 us ahead, so it misses ticks that are not well apart. */
 #define MIN_XEN_CLOCK_PERIOD UINT64_C(200000)
 #define SIDEBAND_RING_BYTES (256U << 10)
-#define SWITCH_RING_BYTES (2U << 20)
 
 static struct perf_event_attr base_attr(const struct perf_options *options,
 					const struct event *event)
@@ -358,7 +357,7 @@ static struct error *add_wait_counters(struct perf_source *perf)
 	TRY(new_counter(perf, &dummy, &counter));
 	counter->role = ROLE_SWITCHES;
 	counter->source = perf->sleepers.source;
-	counter->ring_pages = SWITCH_RING_BYTES / host_page_bytes();
+	counter->ring_pages = switch_ring_pages(perf->options, this_machine_size());
 	counter->attr = base_attr(perf->options, &dummy);
 	counter->attr.context_switch = 1;
 	TRY(probe(perf, counter, &errnum));

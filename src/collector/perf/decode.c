@@ -7,10 +7,10 @@
 
 void perf_lose_sideband(struct perf_source *perf)
 {
+	sleepers_doubt_all(&perf->sleepers, monotonic_ns()); /* some may have ended */
 	if (perf->needs_scan)
 		return;
 	perf->needs_scan = perf->has_lost_sideband = true;
-	sleepers_doubt_all(&perf->sleepers, monotonic_ns()); /* some may have ended */
 	feed_mark(perf->feed, MESSAGE_FORGET);
 	feed_loss(perf->feed, perf->counters.data[0].source, HOST_DOMAIN, LOSS_TASK_EVENTS, 1, 0);
 }
@@ -222,9 +222,11 @@ void perf_decode(struct perf_source *perf, struct perf_ring *ring,
 		feed_loss(perf->feed, source, HOST_DOMAIN, LOSS_THROTTLED, 1, 0);
 		break;
 	case PERF_RECORD_UNTHROTTLE:
+		/* A task is let go only when it next runs, but has run for a tick at most. */
 		if (ring->throttled_at && ring->time > ring->throttled_at)
 			feed_loss(perf->feed, source, HOST_DOMAIN, LOSS_THROTTLED, 0,
-				  ring->time - ring->throttled_at);
+				  MIN(ring->time - ring->throttled_at,
+				      ring->is_cpu_wide ? UINT64_MAX : LONGEST_TICK));
 		ring->throttled_at = 0;
 		break;
 	default:

@@ -11,6 +11,8 @@
 #include "sleepers.h"
 #include "tasks.h"
 
+#define LONGEST_TICK (10 * NS_PER_MS) /* of Linux's timer */
+
 /* How much of the time a hardware event has had a counter. The counts are not used. */
 struct perf_share {
 	struct reading total;  /* at the last poll */

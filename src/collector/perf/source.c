@@ -10,8 +10,6 @@
 #define DRAIN_INTERVAL (100 * NS_PER_MS)
 /* Each sideband record wakes the loop; a burst of them is taken in batches this far apart. */
 #define REST_AFTER_WAKE (2 * NS_PER_MS)
-/* The drain after a burst reads a clock for files that has passed what its tasks wrote. */
-#define LONGEST_TICK (10 * NS_PER_MS)
 #define RESCAN_INTERVAL (250 * NS_PER_MS)
 
 static struct perf_source *perf_of(struct source *source)
@@ -59,7 +57,10 @@ static void await_file_clock(struct perf_source *perf)
 	}
 }
 
-/* Sideband records do not wake the collector of a crowd, so it must look for them. */
+/*
+ * The drain after a burst reads a clock for files that has passed what its tasks wrote. Sideband
+ * records do not wake the collector of a crowd, so it must look for them.
+ */
 static uint64_t drain_interval(const struct perf_source *perf)
 {
 	return perf->was_woken || perf->is_crowded ? LONGEST_TICK : DRAIN_INTERVAL;
