@@ -193,7 +193,13 @@ static struct error *load_part(struct loader *loader, struct reader *reader, str
 	TRY(sample_adder_begin_part(&loader->samples));
 	TRY(add_notes(profile, part));
 
+	struct recording *recording = BY_ID(profile->recordings, profile->recordings.len);
+	const uint64_t start = recording->end_time;
 	AUTO_ERROR struct error *error = load_batches(loader, reader, part);
+	const struct span span =
+		span_within((struct span){ start, recording->end_time }, profile->window);
+
+	recording->recorded_ns += span.end - span.start;
 
 	/* A segment that fails halfway keeps what was read of it. */
 	if (error && !loader->reader_failed)

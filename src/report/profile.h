@@ -46,6 +46,7 @@ struct recording {
 	struct machine_def machine;
 	const char *public_command; /* without what a report must not pass on */
 	uint64_t end_time;
+	uint64_t recorded_ns;	/* in the window, without the gaps between segments */
 	const char *folder;	/* the input, if it is made of segments; or NULL */
 	uint64_t segments;	/* those that were read */
 	string_vec only_images; /* opcontrol's --image, in a profile by application */

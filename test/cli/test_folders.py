@@ -93,6 +93,15 @@ def test_a_file_counts_once_however_it_is_given(xprof, inputs, count):
     assert xprof.report(*(f"-i{name}" for name in inputs.split())).table.samples == count
 
 
+def test_diff_leaves_out_the_time_in_which_nothing_recorded(xprof):
+    for hour in range(2):
+        write_segment(xprof.folder / "steady", hour)
+        write_segment(xprof.folder / "stopped", 10 * hour)
+    diff = json.loads(xprof.check("diff", "--format=json", "steady", "stopped").stdout)
+
+    assert diff["before"]["elapsed_ns"] == diff["after"]["elapsed_ns"] == 2 * HOUR_US * 1000
+
+
 def test_bad_segments_cost_only_themselves(xprof):
     log = xprof.folder / "log"
     log.mkdir()

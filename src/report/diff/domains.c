@@ -10,13 +10,8 @@ static uint64_t recorded_time(const struct profile *profile)
 {
 	uint64_t ns = 0;
 
-	vec_each(recording, &profile->recordings) {
-		const struct span span = span_within(
-			(struct span){ recording->machine.start_time, recording->end_time },
-			profile->window);
-
-		ns = saturating_add(ns, span.end - span.start);
-	}
+	vec_each(recording, &profile->recordings)
+		ns = saturating_add(ns, recording->recorded_ns);
 	return ns;
 }
 
