@@ -13,6 +13,7 @@ struct scene {
 	struct sleepers sleepers;
 	uint64_t time, switches;
 	uint64_t site;			     /* where the thread sleeps now; 0 if it runs */
+	enum peek_failure why_not;	     /* while it has no site */
 	uint64_t truth[SITES], found[SITES]; /* the first is what has no stack */
 };
 
@@ -25,6 +26,7 @@ static int set_up(void **state)
 	scene->consumer = scene->producer;
 	scene->feed = (struct feed){ .ring = &scene->producer, .doorbell = -1 };
 	scene->sleepers = (struct sleepers){ .feed = &scene->feed, .source = 1 };
+	scene->why_not = PEEK_RUNNING;
 	scene->time = monotonic_ns() + 3600 * NS_PER_S; /* after any peek */
 	return 0;
 }
@@ -53,11 +55,11 @@ static struct sample_message *stack_at(uint64_t site, uint64_t time)
 	return stack;
 }
 
-static struct sample_message *peek(void *context, uint32_t tid UNUSED, bool *is_running)
+static struct sample_message *peek(void *context, uint32_t tid UNUSED, enum peek_failure *why)
 {
 	const struct scene *scene = context;
 
-	*is_running = !scene->site;
+	*why = scene->why_not;
 	return scene->site ? stack_at(scene->site, 0) : NULL;
 }
 
@@ -179,6 +181,21 @@ static void a_wait_whose_end_may_have_been_lost_does_not_go_on(void **state)
 	assert_found(scene, 0);
 }
 
+static void a_thread_whose_end_was_lost_waits_no_more(void **state)
+{
+	struct scene *scene = *state;
+
+	scene->why_not = PEEK_GONE;
+	sleepers_add_stack(&scene->sleepers, stack_at(1, scene->time));
+	sleepers_fall_asleep(&scene->sleepers, TID, scene->time);
+	sleepers_doubt_all(&scene->sleepers, scene->time);
+	poll_now(scene);
+	scene->time += 10 * NS_PER_S;
+	poll_now(scene);
+	assert_int_equal(scene->sleepers.threads.len, 0);
+	assert_found(scene, 0);
+}
+
 #define WITH_SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -190,6 +207,7 @@ int main(void)
 		WITH_SCENE(time_that_never_had_a_stack_is_unsampled),
 		WITH_SCENE(a_threads_last_switch_is_no_wait),
 		WITH_SCENE(a_wait_whose_end_may_have_been_lost_does_not_go_on),
+		WITH_SCENE(a_thread_whose_end_was_lost_waits_no_more),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

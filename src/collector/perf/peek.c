@@ -1,6 +1,7 @@
 /* Takes the stack of a sleeping thread from /proc, for a wait whose start left none. */
 #include "perf.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -26,19 +27,25 @@ static struct proc_path path_of(uint32_t tid, const char *file)
 }
 
 /* The line ends with these two, unless the thread is running. A kernel thread's are 0. */
-static bool read_pointers(uint32_t tid, uint64_t *sp, uint64_t *ip, bool *is_running)
+static bool read_pointers(uint32_t tid, uint64_t *sp, uint64_t *ip, enum peek_failure *why)
 {
 	char line[256];
 
-	if (!read_line(path_of(tid, "syscall").text, line, sizeof(line)))
+	if (!read_line(path_of(tid, "syscall").text, line, sizeof(line))) {
+		if (access(path_of(tid, "").text, F_OK) < 0 && errno == ENOENT)
+			*why = PEEK_GONE;
 		return false;
-	*is_running = !strchr(line, ' ');
+	}
+	if (!strchr(line, ' ')) {
+		*why = PEEK_RUNNING;
+		return false;
+	}
 	*sp = *ip = 0;
 	for (char *at = line; (at = strchr(at, ' '));) {
 		*sp = *ip;
 		*ip = strtoull(at + 1, &at, 16);
 	}
-	return !*is_running;
+	return true;
 }
 
 /* As the kernel's copy does, it ends at a page that is not in memory: that could take a disk. */
@@ -73,7 +80,7 @@ static enum wait_kind read_wait(uint32_t tid)
 	return wait_in_function(function) ?: WAIT_OTHER;
 }
 
-struct sample_message *perf_peek(void *context, uint32_t tid, bool *is_running)
+struct sample_message *perf_peek(void *context, uint32_t tid, enum peek_failure *why)
 {
 	const struct perf_source *perf = context;
 	const struct arch_registers *numbers = &host_arch->registers;
@@ -81,7 +88,7 @@ struct sample_message *perf_peek(void *context, uint32_t tid, bool *is_running)
 	size_t count = 0;
 	uint32_t pid = 0;
 
-	if (!proc_is_own() || !read_pointers(tid, &sp, &ip, is_running))
+	if (!proc_is_own() || !read_pointers(tid, &sp, &ip, why))
 		return NULL;
 	error_destroy(find_process(tid, &pid));
 	for (uint64_t mask = numbers->perf_sampled; mask; mask &= mask - 1) {

@@ -296,13 +296,19 @@ static bool peek_at(struct sleepers *sleepers, struct sleeper *thread, uint64_t 
 	if (thread->state != UNKNOWN && (thread->state != ASLEEP || thread->stack))
 		return false;
 
-	bool is_running = false;
-	struct sample_message *stack = peek(context, thread->tid, &is_running);
+	enum peek_failure why = PEEK_UNREADABLE;
+	struct sample_message *stack = peek(context, thread->tid, &why);
 
 	if (stack)
 		set_stack(sleepers, thread, stack, monotonic_ns());
-	if (thread->state == UNKNOWN && (stack || is_running))
+	if (thread->state != UNKNOWN)
+		return false;
+	if (stack || why == PEEK_RUNNING)
 		thread->state = stack ? ASLEEP : AWAKE;
+	/* The record of its end may have been lost, and then nothing else would end its wait. */
+	else if (why == PEEK_GONE)
+		sleepers_follow(sleepers, &(struct task_message){ { MESSAGE_EXIT, 0, time },
+								  .tid = thread->tid });
 	return false;
 }
 

@@ -37,8 +37,14 @@ void sleepers_suspect(struct sleepers *sleepers, uint32_t tid, uint64_t time);
 /* Switches were lost, so nothing is known of the waits that were under way. */
 void sleepers_doubt_all(struct sleepers *sleepers, uint64_t time);
 
-/* A sample, from malloc, of a thread that is asleep now. NULL if it runs or cannot be read. */
-typedef struct sample_message *peek_fn(void *context, uint32_t tid, bool *is_running);
+enum peek_failure {
+	PEEK_UNREADABLE,
+	PEEK_RUNNING,
+	PEEK_GONE,
+};
+
+/* A sample, from malloc, of a thread that is asleep now. Or NULL, and why if that is known. */
+typedef struct sample_message *peek_fn(void *context, uint32_t tid, enum peek_failure *why);
 
 /*
  * All records up to that time have been given. Now and then it sends what long waits have lasted so
