@@ -153,7 +153,8 @@ xprof fails at the end if something else has removed a finished segment.
 	does not use the path may not end in ; or in a comment other than a bare #.
 
 	The recording does not wait for it. A segment for which it fails is tried
-	again after its next success, and at the next start. Until then it outlasts
+	again after its next success, and at the next start; after three such
+	retries, only after every 32nd success. Until it has succeeded, it outlasts
 	*--keep-time*, and is the last that *--keep-size* deletes.
 
 # XEN

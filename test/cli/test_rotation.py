@@ -114,6 +114,19 @@ def test_a_failed_segment_is_tried_again_once_the_hook_works(xprof):
     assert sorted(shipped) == [f"log/{path.name}" for path in segments(xprof)]
 
 
+def test_a_segment_that_is_always_refused_is_soon_left_in_peace(xprof):
+    xprof.record(*CLOCK, "--on-rotate=false", "-o", "log", "--", "true")
+    (xprof.folder / "ship").write_text(
+        'case $1 in *-000001-*) echo >> refused; false;; *) echo >> shipped;; esac\n')
+    (xprof.folder / "shipped").touch()
+    xprof.record(*CLOCK, "--rotate=100ms", "-o", "log", "--on-rotate=sh ship", "--", "sh", "-c",
+                 "until [ $(wc -l < shipped) -ge 6 ]; do sleep 0.02; done")
+    refused, shipped = (len((xprof.folder / name).read_text()) for name in ("refused", "shipped"))
+
+    assert 2 <= refused <= 3 + (shipped + 2) // 32
+    assert len(list((xprof.folder / "log").glob(".*-000001-*.unshipped"))) == 1
+
+
 def test_keep_size_takes_shipped_segments_first_and_names_the_others(xprof):
     def add(hook):
         said = xprof.record(*CLOCK, "--keep-size=8K", f"--on-rotate={hook}", "-o", "log", "--",

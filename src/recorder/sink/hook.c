@@ -14,6 +14,14 @@
 #include <xprof/stream/segments.h>
 
 #define MAX_WAITING 10000
+/* A store may refuse a segment for good, and after an outage there are hundreds of those. */
+#define EAGER_RETRIES 3
+#define ROUNDS_FOR_A_LATE_RETRY 32
+
+static uint64_t number_in(const char *name)
+{
+	return strtoull(name + strcspn(name, "0123456789"), NULL, 10);
+}
 
 bool hook_is_pending(const struct hook *hook, const char *name)
 {
@@ -63,9 +71,16 @@ void hook_add_unshipped(struct hook *hook)
 		return;
 	hook->has_failed = hook->works = false;
 	error_destroy(segments_list(hook->folder, &segments));
-	vec_each(segment, &segments)
-		if (segment->finished && hook_is_pending(hook, segment->name))
+	hook->rounds++;
+	vec_each(segment, &segments) {
+		if (!segment->finished || !hook_is_pending(hook, segment->name))
+			continue;
+		if (map_get(&hook->failed_retries, segment->number) < EAGER_RETRIES ||
+		    (hook->rounds + segment->number) % ROUNDS_FOR_A_LATE_RETRY == 0)
 			enqueue(hook, segment->name);
+		else
+			hook->has_failed = true;
+	}
 	hook->retries = hook->paths.len;
 }
 
@@ -101,9 +116,16 @@ static int spawn(struct hook *hook)
 	return errnum;
 }
 
+static void unmark(struct hook *hook, const char *name)
+{
+	unlinkat(hook->folder, segment_mark_of(name).name, 0);
+	map_remove(&hook->failed_retries, number_in(name));
+}
+
 static void collect(struct hook *hook, int status)
 {
 	const char *name = basename(hook->paths.data[0]);
+	const uint64_t number = number_in(name);
 
 	if (status)
 		sink_tell(hook->options,
@@ -112,7 +134,10 @@ static void collect(struct hook *hook, int status)
 			  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
 			  hook->paths.data[0]);
 	if (!status || faccessat(hook->folder, name, F_OK, 0) < 0)
-		unlinkat(hook->folder, segment_mark_of(name).name, 0);
+		unmark(hook, name);
+	else if (hook->retries)
+		(void)!map_put(&hook->failed_retries, number,
+			       map_get(&hook->failed_retries, number) + 1);
 	hook->has_failed |= status != 0;
 	if (!hook->retries)
 		hook->works = !status;
@@ -149,7 +174,7 @@ bool hook_is_running_on(const struct hook *hook, const char *name)
 
 void hook_forget(struct hook *hook, const char *name)
 {
-	unlinkat(hook->folder, segment_mark_of(name).name, 0);
+	unmark(hook, name);
 	for (size_t i = 0; i < hook->paths.len; i++)
 		if (strcmp(basename(hook->paths.data[i]), name) == 0)
 			drop(hook, i);
@@ -162,4 +187,5 @@ void hook_deinit(struct hook *hook)
 			  "--on-rotate has not been given %s, and gets it at the next start",
 			  hook->paths.data[i]);
 	string_vec_deinit(&hook->paths);
+	map_deinit(&hook->failed_retries);
 }

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include <xprof/base/map.h>
 #include <xprof/base/parse.h>
 
 #include "sink.h"
@@ -18,6 +19,9 @@ struct hook {
 	size_t retries;	  /* how many at the front of paths have been tried before */
 	bool has_failed;  /* for a segment that is not among the paths */
 	bool works;	  /* it succeeded for the latest new segment */
+
+	uint64_t rounds;	   /* of retries */
+	struct map failed_retries; /* how many, by a segment's number */
 };
 
 void hook_add(struct hook *hook, const char *name);
