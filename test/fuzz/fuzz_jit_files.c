@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	for (int is_map = 0; is_map <= 1; is_map++) {
-		size_t room = 1U << 20;
+		struct jit_room room = { .most = 1U << 20 };
 		CLEANUP(jit_file_deinit)
 		struct jit_file file = { .fd = file_of(bytes, size), .table.room = &room };
 		CLEANUP(jit_rules_deinit) struct jit_rules rules = { .arch = host_arch };
