@@ -45,6 +45,7 @@ static union {
 	uint8_t bytes[sizeof(struct fake_memory)];
 } memory;
 static struct fake_task *runs_meanwhile; /* when a stack is read */
+static bool runs_once;
 static size_t stack_reads, single_reads, prefetches, nodes_used;
 static struct {
 	uint64_t ns, stacks;
@@ -90,8 +91,10 @@ bool guest_read(struct guest_pages *pages, const struct paging *paging, uint64_t
 		return false;
 	single_reads++;
 	stack_reads += address >= STACK;
-	if (address >= STACK && runs_meanwhile)
+	if (address >= STACK && runs_meanwhile) {
 		runs_meanwhile->voluntary++;
+		runs_meanwhile = runs_once ? NULL : runs_meanwhile;
+	}
 	memcpy(to, memory.bytes + (address - BASE), size);
 	return true;
 }
@@ -225,6 +228,7 @@ static int set_up(UNUSED void **state)
 	memset(&memory, 0, sizeof(memory));
 	memset(sent, 0, sizeof(sent));
 	runs_meanwhile = NULL;
+	runs_once = false;
 	stack_reads = unsampled_ns = prefetches = nodes_used = 0;
 	for (uint32_t pid = 0; pid <= 3; pid++)
 		start_thread(pid, pid, pid % 2);
@@ -318,6 +322,15 @@ static void a_stack_does_not_count_if_its_thread_ran_meanwhile(UNUSED void **sta
 	assert_int_equal(sent[3].wait, WAIT_RUNNABLE);
 }
 
+static void a_thread_that_ran_meanwhile_is_read_once_more(UNUSED void **state)
+{
+	runs_meanwhile = &memory.tasks[3];
+	runs_once = true;
+	memory.tasks[3].voluntary++;
+	read_all();
+	assert_true(!runs_meanwhile && !unsampled_ns && sent[3].stacks == 1);
+}
+
 static void threads_come_and_go(UNUSED void **state)
 {
 	const size_t before = set.all.len;
@@ -342,6 +355,7 @@ int main(void)
 		WITH_GUEST(the_table_of_pids_only_makes_listing_cheaper),
 		WITH_GUEST(a_sleep_is_read_once_and_gets_all_of_its_time),
 		WITH_GUEST(a_stack_does_not_count_if_its_thread_ran_meanwhile),
+		WITH_GUEST(a_thread_that_ran_meanwhile_is_read_once_more),
 		WITH_GUEST(threads_come_and_go),
 	};
 

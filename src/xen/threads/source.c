@@ -11,9 +11,9 @@
 #define MAX_TURN (2 * NS_PER_MS)
 /* Sweeps that are slower than this are worth a warning. */
 #define SLOW_SWEEP (3 * NS_PER_S)
-/* The work may take this share of a CPU, and save up for this long. */
+/* The work may take this share of a CPU, and save up for this long: first reads cost most. */
 #define SHARE (0.45 * HOST_BUDGET_PERCENT / 100)
-#define MAX_SAVED (2 * NS_PER_S)
+#define MAX_SAVED (5 * NS_PER_S)
 /* When both kinds of work are due, they get the same time to within this. */
 #define MAX_LEAD (int64_t)(10 * NS_PER_MS)
 
@@ -55,7 +55,7 @@ static void skip_stopped_time(struct read_guest *read, uint64_t now)
 	if (!read->stopped_at)
 		return;
 	thread_set_skip(&read->threads, now - read->stopped_at);
-	read->swept_at += now - read->stopped_at;
+	read->swept_at += read->swept_at ? now - read->stopped_at : 0;
 	read->stopped_at = 0;
 }
 
@@ -146,7 +146,7 @@ static void take_turn(struct threads_source *source, struct read_guest *read, en
 
 	skip_stopped_time(read, began);
 	if (begin_turn(source, read, work, began)) {
-		read->swept_at = read->was_read ? read->swept_at : began;
+		read->swept_at = read->swept_at ?: began;
 		read->was_read = true;
 		if (work == WORK_PASS)
 			pass(source, read, began);
@@ -196,9 +196,9 @@ static struct error *poll_threads(struct source *base)
 static void arrive(struct source *base, const struct guest *guest, bool is_newborn)
 {
 	struct threads_source *source = threads_of(base);
-	struct read_guest read = { .guest = guest };
+	/* The time that it takes to find a running kernel is missed too. */
+	struct read_guest read = { .guest = guest, .swept_at = is_newborn ? 0 : monotonic_ns() };
 
-	(void)is_newborn;
 	thread_set_init(&read.threads, source->xen, guest, source->id, &source->message);
 	if (!vec_push(&source->guests, read))
 		feed_note(source->xen->feed, NOTE(NOTE_GUEST_NO_OFF_CPU, .domid = guest->key.domid,

@@ -122,7 +122,8 @@ void thread_settle(struct guest_thread *thread, const struct thread_reader *read
 	thread->paid_at = now;
 }
 
-static void send_stacks(struct guest_thread *thread, const struct thread_reader *reader,
+/* Makes the sample. False if the thread has run since its state was read. */
+static bool copy_stacks(const struct guest_thread *thread, const struct thread_reader *reader,
 			uint64_t ns, uint64_t now)
 {
 	struct switch_state after;
@@ -148,10 +149,29 @@ static void send_stacks(struct guest_thread *thread, const struct thread_reader 
 			.view = &view, .registers = &registers, .stacks = true, .is_asleep = true },
 		&task, reader->message);
 
-	const bool has_stayed = task.snapshot.has_task && task.snapshot.tid == thread->tid &&
-				switch_state_read(&view, thread->task, &after) && !after.on_cpu &&
-				after.switches == thread->state.switches;
+	return task.snapshot.has_task && task.snapshot.tid == thread->tid &&
+	       switch_state_read(&view, thread->task, &after) && !after.on_cpu &&
+	       after.switches == thread->state.switches;
+}
 
+/*
+ * A copy that has to map its pages is slow, and a second is not. That is as if the sample had been
+ * taken a moment later, when a thread that had stayed would have given the same one.
+ */
+static void send_stacks(struct guest_thread *thread, const struct thread_reader *reader,
+			uint64_t ns, uint64_t now)
+{
+	bool has_stayed = copy_stacks(thread, reader, ns, now);
+	struct switch_state state;
+
+	if (!has_stayed && thread->active_until &&
+	    switch_state_read(&reader->view, thread->task, &state)) {
+		thread->has_run |= !thread_has_stayed(&thread->state, &state);
+		thread->state = state;
+		if (!thread_is_waiting(thread))
+			return;
+		has_stayed = copy_stacks(thread, reader, ns, now);
+	}
 	thread->is_sent =
 		has_stayed && send_sample(reader, SAMPLE_HAS_STACK_COPY | SAMPLE_HAS_SNAPSHOT);
 	if (!thread->is_sent)
