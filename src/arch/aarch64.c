@@ -109,7 +109,8 @@ static bool branch_target(const char *mnemonic, const char *operands, uint64_t *
 
 /*
  * A signature takes the bits that addresses leave unused, and no sample says how many those are.
- * Linux has one of a few sizes, and puts a program's stacks and libraries at the very top of it.
+ * Linux has one of a few sizes. It puts a program's stacks and libraries at the very top of it, and
+ * the program and its heap, where coroutines have their stacks, two thirds of the way up.
  */
 static uint64_t signature_bits(uint64_t sp, uint64_t ip)
 {
@@ -119,7 +120,7 @@ static uint64_t signature_bits(uint64_t sp, uint64_t ip)
 	for (size_t i = 0; i < ARRAY_LEN(smaller_sizes); i++) {
 		const uint64_t top = highest >> (smaller_sizes[i] - 4);
 
-		if (is_upper_half(sp) ? top <= 0xf : top == 0xf)
+		if (top <= 0xf && (is_upper_half(sp) || top >= 0xa))
 			return UINT64_MAX << smaller_sizes[i];
 	}
 	return UINT64_MAX << (highest >> 48 ? 52 : 48);

@@ -118,12 +118,44 @@ static void x86_page_tables_are_walked(void **state UNUSED)
 	assert_int_equal(isolated.root, 2);
 }
 
+/* As GNU ld writes labs@plt with -z force-bti -z pac-plt; objdump has the slot. */
+static void a_guarded_stub_of_arm64_is_decoded(void **state UNUSED)
+{
+	const uint32_t words[] = { 0xd503245f, 0x90000110, 0xf9400e11,
+				   0x91006210, 0xd503219f, 0xd61f0220 };
+	struct cursor code = cursor_over(words, sizeof(words));
+
+	assert_int_equal(arch_by_name("aarch64")->code.decode_stub(&code, 0x400678, 0), 0x420018);
+	assert_int_equal(code.left, 0);
+}
+
+static void signatures_take_what_the_address_space_leaves(void **state UNUSED)
+{
+	static const struct {
+		uint64_t sp, ip;
+		unsigned int address_bits;
+	} threads[] = {
+		{ 0xffffe2a01230, 0x400100, 48 },	{ 0x7fd2a01230, 0x400100, 39 },
+		{ 0x7fffe2a01230, 0x400100, 47 },	{ 0x3fff2a01230, 0x400100, 42 },
+		{ 0xaaaab2a01230, 0xaaaab2900100, 48 }, /* coroutines, with stacks in the heap */
+		{ 0x555562a01230, 0x555562900100, 47 }, { 0x5562a01230, 0x5562900100, 39 },
+		{ 0x4000051230, 0x10100, 48 }, /* Go's heap */
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(threads); i++)
+		assert_int_equal(arch_by_name("aarch64")->frames.signature_bits(threads[i].sp,
+										threads[i].ip),
+				 UINT64_MAX << threads[i].address_bits);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(tables_are_found_by_name_and_machine),
 		cmocka_unit_test(every_register_fits_and_is_sampled_once),
 		cmocka_unit_test(x86_page_tables_are_walked),
+		cmocka_unit_test(a_guarded_stub_of_arm64_is_decoded),
+		cmocka_unit_test(signatures_take_what_the_address_space_leaves),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
