@@ -205,7 +205,9 @@ def test_kernels_and_xen(xprof, layer, placement, guest):
 
 def test_a_module_names_what_it_calls(xprof):
     module = build(xprof.folder, "-r", "-nostdlib")
-    make_up(xprof, module, "main", layer=MODULE, placement=IN_MODULE)
+    # On arm64 the loader adds stubs, which the file lacks.
+    make_up(xprof, module, "main", layer=MODULE, placement=IN_MODULE,
+            symbols=[(0x10000, 64, "[plt]")])
     answer = annotate(xprof, "main")
     assert_is_the_code(answer, module, "main")
     assert any(re.fullmatch(r"callq? +strtod", step["text"]) for step in answer["instructions"])

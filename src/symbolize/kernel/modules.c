@@ -323,7 +323,7 @@ struct error *module_set_add_symbol(struct module_set *set, const struct symbol_
 static void add_stubs(const struct module_set *set, struct module *module)
 {
 	struct request request = { .type = REQUEST_MODULE_PLT };
-	struct symbol_line line = { .type = 't', .name = "[plt]" };
+	struct symbol_line line = { .type = 't', .name = MODULE_STUBS };
 	AUTO_CLOSE int fd = -1;
 	char text[32] = "";
 

@@ -10,6 +10,9 @@
 #include "debug/file_finder.h"
 #include "symbol_lines.h"
 
+/* The name for the stubs that the loader adds, which no file has. */
+#define MODULE_STUBS "[plt]"
+
 enum module_symbols {
 	SYMBOLS_UNREAD,
 	SYMBOLS_BEING_READ,

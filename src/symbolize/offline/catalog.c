@@ -8,6 +8,7 @@
 
 #include "debug/symbols.h"
 #include "go/lines.h"
+#include "kernel/modules.h"
 #include "line_index.h"
 #include "source_text.h"
 
@@ -142,7 +143,7 @@ static struct error *check_placement(struct catalog *catalog, const struct part 
 	state->is_checked = true;
 	TRY(read_symbols(catalog, part, id));
 	vec_each(recorded, &part->symbols)
-		if (recorded->image == id)
+		if (recorded->image == id && strcmp(recorded->name, MODULE_STUBS) != 0)
 			state->is_misplaced |=
 				!symtab_find(&state->build->symbols, recorded->start, &own) ||
 				own.start != recorded->start;
