@@ -12,6 +12,8 @@ from .table import MB, Row, figure, megabytes, timed
 STARTS = 40
 DWARF_HZ = 10_000
 DWARF_SAMPLES = 50_000
+DEFAULT_HZ = 999
+DEFAULT_TURNS = 15
 SLOWDOWN_HZ = 10_000
 SLOWDOWN_ROUNDS = 400
 SLOWDOWN_TURNS = 81  # with 21, chance alone moves the ratio by more than SAME_TIME allows
@@ -63,13 +65,13 @@ def dwarf_size(bench: Bench) -> Iterator[Row]:
 
 
 def slowdown_row(bench: Bench, threads: int, graph: str, rounds: int = SLOWDOWN_ROUNDS,
-                 turn_count: int = SLOWDOWN_TURNS) -> Row:
+                 turn_count: int = SLOWDOWN_TURNS, hz: int = SLOWDOWN_HZ) -> Row:
     """A virtual machine's speed drifts, so each run is compared only with its neighbours."""
     workload = [str(workloads.generated(bench.folder, graph == "fp")), str(threads), "rounds",
                 str(rounds)]
 
     def wall(name: str) -> float:
-        recorder = bench.recorder(name, "-F", str(SLOWDOWN_HZ), f"--call-graph={graph}")
+        recorder = bench.recorder(name, "-F", str(hz), f"--call-graph={graph}")
         return bench.meter.recorder(recorder, workload)[1].wall
 
     def turn(number: int) -> tuple[float, float]:
@@ -81,7 +83,7 @@ def slowdown_row(bench: Bench, threads: int, graph: str, rounds: int = SLOWDOWN_
     turns = [turn(number) for number in range(turn_count)]
     perf, ratio = (statistics.median(each[i] for each in turns) for i in range(2))
     busy = "one thread" if threads == 1 else "every CPU busy"
-    return Row(f"Workload's added time at {SLOWDOWN_HZ:,} Hz, `{graph}` stacks, {busy}",
+    return Row(f"Workload's added time at {hz:,} Hz, `{graph}` stacks, {busy}",
                f"{perf - 1:+.1%}", f"{perf / ratio - 1:+.1%}", ratio)
 
 
@@ -93,6 +95,13 @@ def slowdown(bench: Bench) -> Iterator[Row]:
     # Without a spare CPU, the workload also waits for the naming that perf leaves to its report.
     for graph in ("fp", "dwarf"):
         yield replace(slowdown_row(bench, len(os.sched_getaffinity(0)), graph), aim=SAME_TIME)
+
+
+def default_slowdown(bench: Bench) -> Iterator[Row]:
+    """A plain -g, and perf at the same rate, which is a quarter of its own default."""
+    for threads in (1, len(os.sched_getaffinity(0))):
+        yield replace(slowdown_row(bench, threads, "dwarf", turn_count=DEFAULT_TURNS,
+                                   hz=DEFAULT_HZ), must=SAME_TIME)
 
 
 def long_slowdown(bench: Bench) -> Iterator[Row]:
