@@ -27,6 +27,14 @@ foreach(source ${UNIT_TESTS})
   endif()
 endforeach()
 
+# What shares memory by whole pages, once more with the largest that arm64 has.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  foreach(name test_live test_growth test_perf_rings)
+    add_test(NAME ${name}_64k COMMAND ${name})
+    set_tests_properties(${name}_64k PROPERTIES ENVIRONMENT "XPROF_EMULATED=1;QEMU_PAGESIZE=65536")
+  endforeach()
+endif()
+
 # With XPROF_BUILD at this folder, the tests of commands that only read run under the emulator.
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)

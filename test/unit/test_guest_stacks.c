@@ -461,6 +461,8 @@ static void enter_at(struct scene *scene, uint64_t syscall_entry)
 
 static void an_entry_for_each_cpu_is_no_sign_of_another_kernel(void **state)
 {
+	skip_unless_x86("only there has each CPU an entry");
+
 	struct scene *scene = *state;
 	struct linux_kernel *kernel = scene->guest->linux_kernel = calloc(1, sizeof(*kernel));
 

@@ -2,11 +2,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include <xprof/arch/host.h>
 #include <xprof/stream/feed.h>
 
 #include "testing.h"
 
-#define RING_BYTES 16384
+#define RING_BYTES MAX(16384, host_page_bytes())
 
 struct pair {
 	struct ring producer, consumer;
@@ -129,7 +130,7 @@ static void a_false_tail_frees_nothing(void **state)
 
 	assert_non_null(ring_reserve(&pair->producer, RING_BYTES, 0));
 	ring_commit(&pair->producer, RING_BYTES);
-	ring_release(&pair->consumer, &(struct message){ .size = 2 * RING_BYTES });
+	ring_release(&pair->consumer, &(struct message){ .size = 2 * (uint32_t)RING_BYTES });
 	assert_null(ring_reserve(&pair->producer, 8, 0));
 }
 
