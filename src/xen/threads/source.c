@@ -9,6 +9,7 @@
 #define REFRESH_INTERVAL (2 * NS_PER_S)
 #define MAX_REFRESH_INTERVAL (10 * NS_PER_S)
 #define MAX_TURN (2 * NS_PER_MS)
+#define MAX_WAKE_UP NS_PER_MS /* its cost, which does not grow with the turn */
 /* Sweeps that are slower than this are worth a warning. */
 #define SLOW_SWEEP (3 * NS_PER_S)
 /* The work may take this share of a CPU, and save up for this long: first reads cost most. */
@@ -123,9 +124,11 @@ static void pay(struct threads_source *source, const struct read_guest *read, en
 {
 	struct host_budget *budget = &source->xen->budget;
 	const uint64_t now = host_budget_charge(budget, began);
+	const double wake_up =
+		MIN((double)cpu_time * MAX(budget->cpu_per_ns - 1, 0), (double)MAX_WAKE_UP);
 	/* Only to ask whether an HVM guest's memory is safe takes Xen's lock. */
-	const double cost = (double)cpu_time * MAX(budget->cpu_per_ns, 1) *
-			    (read->guest->is_hvm ? budget->slowdown : 1);
+	const double cost =
+		((double)cpu_time + wake_up) * (read->guest->is_hvm ? budget->slowdown : 1);
 
 	source->paid_until =
 		MAX(source->paid_until, now - MIN(now, MAX_SAVED)) + (uint64_t)(cost / SHARE);
