@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from support import xen
 from support.xprof import wait_until
 
 BOOT = """set -e
@@ -46,7 +47,7 @@ exec /usr/sbin/chroot . /usr/bin/env -i container=lab SYSTEMD_GENERATOR_PATH=/no
 """
 
 
-def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab, dom0):
+def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab, dom0, programs):
     subprocess.run(["cpack", "--config", Path(dom0.path).parent / "CPackConfig.cmake", "-B", "deb"],
                    cwd=dom0.folder, check=True, stdout=subprocess.DEVNULL)
     shutil.copy(next(dom0.folder.glob("deb/*.deb")), dom0.folder / "xprof.deb")
@@ -82,6 +83,11 @@ def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab,
     assert started.status == 0, inside("systemctl status xprof").stdout + lab.console()[-3000:]
     wait_until(lambda: list(segments.iterdir()), "the first segment")
     wait_until(lambda: "run_round;spin_60" in guest_functions(newest()), "the guest's stacks")
+    # Only with /proc/kcore can dom0's hypercalls be told apart.
+    notifier = lab.start(f"exec {xen.install(lab, programs, 'notifier')}")
+    wait_until(lambda: "event_channel_op:send" in dom0.run(
+        "report", "-i", newest(), "--domain", 0, "--format=folded").stdout, "dom0's hypercall")
+    notifier.send_signal(9)
 
     assert inside("systemctl reload xprof").status == 0
     wait_until(lambda: len(list(segments.iterdir())) == 2, "a second segment")
