@@ -49,9 +49,8 @@ static const char *const templates[] = {
 	[NOTE_TRACE_ON_ARM] =
 		"Xen on Arm traces no VM exits or hypercalls, so the trace gives only "
 		"the times and wake-ups of vCPUs",
-	[NOTE_DOM0_TIMER_ON_ARM] =
-		"Xen on Arm does not give dom0 its run times, so those are by its "
-		"own timer, and include its waits for a CPU",
+	[NOTE_DOM0_WAITS_ON_ARM] = "Xen on Arm does not tell dom0 how long it waits for a CPU; for "
+				   "that, add --xen-trace",
 	[NOTE_XENOPROF_RESTARTED] =
 		"xenoprof took no samples for {number} ms while its list of guests changed",
 	[NOTE_XENOPROF_FULL] = "domain {domid} ({name}) is not sampled: xenoprof has no room for "

@@ -1,13 +1,15 @@
-/* Asks Xen which physical CPUs are online. */
+/* Asks Xen which physical CPUs are online, and how it shares them. */
 #include "cpus.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include <xprof/xen/xen.h>
 
-#include "handles.h"
+#include "control.h"
 
 #include <xen/platform.h>
+#include <xen/version.h>
 
 /* physinfo counts only the CPUs that are online, and its highest id includes empty sockets. */
 struct error *physical_cpus_read(xencall_handle *call, struct physical_cpus *cpus)
@@ -54,4 +56,19 @@ uint32_t xen_count_cpus(void)
 
 	error_destroy(xen_handles_init(&handles));
 	return handles.cpus_online;
+}
+
+/* The last option counts. */
+bool xen_leaves_idle_vcpus_running(const struct xen_handles *handles)
+{
+	char options[sizeof(xen_commandline_t) + 1] = "", *rest = options;
+	bool is_native = false;
+
+	if (!xen_command(handles, __HYPERVISOR_xen_version, XENVER_commandline, options,
+			 sizeof(xen_commandline_t)))
+		return false;
+	for (const char *word; (word = strsep(&rest, " "));)
+		if (strncmp(word, "vwfi=", strlen("vwfi=")) == 0)
+			is_native = strcmp(word, "vwfi=native") == 0;
+	return is_native;
 }

@@ -5,6 +5,8 @@
 
 #include <xprof/base/error.h>
 
+struct xen_handles;
+
 struct physical_cpus {
 	uint32_t online;
 	uint32_t offline; /* present, and so may come online at any time */
@@ -12,3 +14,6 @@ struct physical_cpus {
 };
 
 MUST_CHECK struct error *physical_cpus_read(xencall_handle *call, struct physical_cpus *cpus);
+
+/* With vwfi=native, as real-time systems on Arm have it, a vCPU keeps its CPU while it idles. */
+bool xen_leaves_idle_vcpus_running(const struct xen_handles *handles);

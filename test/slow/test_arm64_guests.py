@@ -139,7 +139,8 @@ def test_what_xen_lacks_on_arm_gets_one_line(lab, dom0):
     assert_one_line(dom0.run("record", f"--passive-domains={guest.name}", "--xen-source=xenoprof",
                              "true"), 125, "no xenoprof on Arm")
     said = dom0.record(f"--passive-domains={guest.name}", "--xen-trace", "--duration", "1s").stderr
-    assert said.count("traces no VM exits") == 1
+    assert said.count("Xen on Arm") == said.count("traces no VM exits") == 1
+    assert list(dom0.report().tables) == ["cpu-clock"]
 
 
 def test_a_hog_and_a_cap_are_told_apart(lab, dom0):
@@ -159,6 +160,20 @@ def test_a_hog_and_a_cap_are_told_apart(lab, dom0):
             assert blamed[cause] >= 0.85 * vcpu["waiting_ns"], vcpu
 
 
+def test_dom0_is_not_charged_while_xen_runs_a_guest_in_its_place(lab, dom0):
+    guest = lab.tiny_guest("other", variant="pvh", cpus=0)
+    lab.check("xl vcpu-pin 0 all 0")
+    work = "xl list 0; timeout 8 sh -c 'while :; do :; done'; xl list 0"
+    listed = dom0.record(f"--passive-domains={guest.name}", "--xen-trace", "-F", 49, "--", "sh",
+                         "-c", work).stdout
+    before, after = (1e9 * float(time) for time in re.findall(r" ([\d.]+)$", listed, re.M))
+
+    report = dom0.report()
+    (vcpu,) = report.json["domains"][0]["vcpus"]
+    assert after - before - 1e8 < vcpu["running_ns"] and vcpu["waiting_ns"] > 2e9
+    assert report.table.total(domain=0) == pytest.approx(vcpu["running_ns"], rel=0.05)
+
+
 @pytest.mark.xen_options("vwfi=native")
 def test_a_guest_that_keeps_its_cpu_while_idle_is_idle(lab, dom0):
     guest = lab.linux_guest("pvh", workload="sleep 1000")
@@ -166,4 +181,4 @@ def test_a_guest_that_keeps_its_cpu_while_idle_is_idle(lab, dom0):
     report = dom0.report("--domain", guest.name)
     (times,) = (each for each in report.json["domains"] if each["domain"] == guest.domid)
     assert times["running_ns"] > 4e9
-    assert report.table.total() < 0.2 * times["running_ns"]
+    assert report.table.total() < 0.2 * times["running_ns"] < report.table.idle_weight

@@ -18,7 +18,10 @@ struct domain_gone_message {
 	uint32_t domain;
 };
 
-/* One of dom0's vCPUs, by Xen's counts. It may come before the samples of its interval. */
+/*
+ * One of dom0's vCPUs, by Xen's counts. It may come before the samples of its interval. If it has
+ * no domain, its waiting is among its time blocked, so it only weighs samples and is not recorded.
+ */
 struct dom0_time_message {
 	struct message header;
 	struct vcpu_time time;

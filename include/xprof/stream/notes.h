@@ -39,7 +39,7 @@ enum note_code {
 	NOTE_DOM0_OWN_TIMER = 38,
 	NOTE_TRACE_ABSENT = 39,
 	NOTE_TRACE_ON_ARM = 40,
-	NOTE_DOM0_TIMER_ON_ARM = 41,
+	NOTE_DOM0_WAITS_ON_ARM = 41,
 
 	/* The perf source's events. */
 	NOTE_EVENT_MULTIPLEXED = 50,

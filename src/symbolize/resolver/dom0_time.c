@@ -77,6 +77,8 @@ static void weigh_interval(struct dom0_time *dom0, struct dom0_vcpu *vcpu,
 			vcpu->scale[activity] =
 				MIN(stretch, (double)MAX(vcpu->balance[activity], 0) /
 						     (double)ticks[activity]);
+	if (!interval->domain)
+		vcpu->scale[ACTIVITY_IDLE] = MIN(vcpu->scale[ACTIVITY_IDLE], 1);
 	write_samples(dom0, vcpu, count);
 	write_off(dom0, vcpu,
 		  MAX(MIN(CARRIED_PERIODS * dom0->period, MAX_CARRIED), 2 * dom0->period));

@@ -1,11 +1,13 @@
 /* The trace source: exact times and waits of vCPUs, Xen's time by VM exit, and counts of
  * hypercalls. */
+#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 #include <xen/trace.h>
 
+#include <xprof/arch/arch.h>
 #include <xprof/base/io.h>
 #include <xprof/stream/domain_message.h>
 
@@ -61,6 +63,23 @@ static void drain(struct trace_source *trace)
 	accounting_settle(accounting);
 }
 
+static uint32_t add_table(struct trace_source *trace, const char *event, const char *unit,
+			  uint64_t period)
+{
+	return feed_add_source(trace->xen->feed, &(struct source_def){
+							 .name = "trace",
+							 .event = event,
+							 .unit = unit,
+							 .period = period,
+							 .drain_interval = SEND_INTERVAL,
+						 });
+}
+
+static void add_hypercalls(struct trace_source *trace)
+{
+	trace->sender.sources[TALLY_HYPERCALLS] = add_table(trace, "hypercalls", "events", 1);
+}
+
 static void send_all(struct trace_source *trace)
 {
 	struct feed *feed = trace->xen->feed;
@@ -73,6 +92,8 @@ static void send_all(struct trace_source *trace)
 		trace->told_of_loss = true;
 		feed_note(feed, NOTE(NOTE_TRACE_OVERFLOWED));
 	}
+	if (trace->accounting.lost && !trace->sender.sources[TALLY_HYPERCALLS])
+		add_hypercalls(trace);
 	feed_loss(feed, trace->sender.sources[TALLY_HYPERCALLS], HOST_DOMAIN, LOSS_SOURCE_FULL,
 		  trace->accounting.lost, 0);
 	trace->accounting.lost = 0;
@@ -174,25 +195,16 @@ static void leave(struct source *source, const struct guest *guest)
 	}
 }
 
-static uint32_t add_table(struct trace_source *trace, const char *event, const char *unit,
-			  uint64_t period)
-{
-	return feed_add_source(trace->xen->feed, &(struct source_def){
-							 .name = "trace",
-							 .event = event,
-							 .unit = unit,
-							 .period = period,
-							 .drain_interval = SEND_INTERVAL,
-						 });
-}
-
 static struct error *start(struct source *source)
 {
 	struct trace_source *trace = trace_of(source);
 	struct xen *xen = trace->xen;
 
-	trace->sender.sources[TALLY_VM_EXITS] = add_table(trace, "vm-exits", TIME_UNIT, 0);
-	trace->sender.sources[TALLY_HYPERCALLS] = add_table(trace, "hypercalls", "events", 1);
+	/* On Arm they would read as if there had been no exits and no hypercalls. */
+	if (host_arch->elf_machine != EM_AARCH64) {
+		trace->sender.sources[TALLY_VM_EXITS] = add_table(trace, "vm-exits", TIME_UNIT, 0);
+		add_hypercalls(trace);
+	}
 	trace_buffers_discard(&trace->buffers);
 	if (!trace_apply(&xen->handles, (struct trace_settings){ EVENTS, true }))
 		return error_system(errno, "cannot start Xen's tracing");

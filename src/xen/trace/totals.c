@@ -1,6 +1,10 @@
 /* Turns a vCPU's totals into messages: its times and their causes, wake-ups, exits and calls. */
 #include "totals.h"
 
+#include <elf.h>
+
+#include <xprof/arch/arch.h>
+
 #include "sched/source.h"
 
 static uint32_t domain_of(const struct traced_vcpu *vcpu)
@@ -44,7 +48,7 @@ static uint64_t take_capped_time(const struct totals_sender *sender, struct trac
 	return MIN(account->parked, account->times[STATE_OFFLINE]);
 }
 
-/* dom0's times are sent by its own clock, which loses nothing to an overflow. */
+/* dom0's times are sent by its own clock, which loses nothing to an overflow; but not on Arm. */
 static void send_times(const struct totals_sender *sender, struct traced_vcpu *vcpu)
 {
 	const struct accounting *accounting = sender->accounting;
@@ -66,7 +70,7 @@ static void send_times(const struct totals_sender *sender, struct traced_vcpu *v
 		  .traced = true },
 	};
 
-	if (vcpu->was_online && vcpu->guest &&
+	if (vcpu->was_online && (vcpu->guest || host_arch->elf_machine == EM_AARCH64) &&
 	    !feed_try(sender->xen->feed, &message, sizeof(message), NULL))
 		return;
 	vec_each(holder, &account->holders)

@@ -5,7 +5,7 @@
 
 #include <xprof/arch/aarch64_guest.h>
 
-#include <xen/version.h>
+#include "cpus.h"
 
 /* With this interface, in Xen 4.16, two status registers in the middle became wider. */
 #define WIDE_STATUS_DOMCTL 0x14
@@ -31,28 +31,13 @@ struct arm_context {
 
 const size_t vcpu_context_bytes = sizeof(struct arm_context);
 
-/* With vwfi=native, as real-time systems have it, Xen does not trap WFI. The last option counts. */
-static bool leaves_waits_to_guests(const struct xen_handles *handles)
-{
-	char options[sizeof(xen_commandline_t) + 1] = "", *rest = options;
-	bool is_native = false;
-
-	if (!xen_command(handles, __HYPERVISOR_xen_version, XENVER_commandline, options,
-			 sizeof(xen_commandline_t)))
-		return false;
-	for (const char *word; (word = strsep(&rest, " "));)
-		if (strncmp(word, "vwfi=", strlen("vwfi=")) == 0)
-			is_native = strcmp(word, "vwfi=native") == 0;
-	return is_native;
-}
-
 /* Xen on Arm neither populates memory on demand nor pages it out. */
 void guest_find_kind(const struct xen_handles *handles, const struct domain_info *info,
 		     struct guest *guest)
 {
 	(void)info;
 	guest->is_hvm = guest->is_always_populated = true;
-	guest->idles_on_cpu = leaves_waits_to_guests(handles);
+	guest->idles_on_cpu = xen_leaves_idle_vcpus_running(handles);
 }
 
 void register_reader_add(struct register_reader *reader, const struct guest *guest, uint32_t vcpu)
