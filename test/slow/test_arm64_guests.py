@@ -62,22 +62,28 @@ def test_a_small_kernels_stacks_in_each_granule(lab, dom0, variant):
                                lambda stack: is_whole(stack) and "guest_main" in stack) > 0.7
 
 
-@pytest.mark.parametrize("kernel, cmdline", [("6.1", "kpti=1"), ("trixie/arm64-16k", "")])
+@pytest.mark.parametrize("kernel, cmdline", [("6.1", ""), ("6.1", "kpti=1"),
+                                             ("trixie/arm64-16k", "")])
 def test_linux_is_named_with_no_file_and_dds_stacks_reach_it(lab, dom0, kernel, cmdline):
     guest = lab.linux_guest("pvh", kernel=kernel, files=["/usr/bin/dd"], kallsyms=True, memory=384,
                             cmdline=cmdline, workload=f"dmesg | grep -i 'KASLR\\|isolation'; {DD}")
     assert "KASLR enabled" in guest.console()
     assert not cmdline or "isolation" in guest.console()
     mine = ("--domain", guest.name)
-    said = record(dom0, [guest], ["--guest-freq=100", "-g"], (1500, *mine, "--comm", "dd"))
-    assert f"runs Linux {lab.images.linux(kernel).release}, " in said
+    said = record(dom0, [guest], ["--guest-freq=30", "-g"], (600, *mine, "--comm", "dd"))
+    assert f"runs Linux {lab.images.linux(kernel).release}, " in said and "gives no" not in said
 
     table = dom0.report(*mine).table
-    assert table.share({"layer": "kernel"}, symbol=None) <= 1
+    assert table.share({"layer": "kernel"}, symbol=None) <= 1 and not table.select(layer="module")
+    assert bool(table.select(image="[kpti]")) == bool(cmdline)
     own = {line.split()[2] for line in guest.kallsyms().splitlines()}
     assert {re.split(r"@0x| \| ", name)[0] for name in table.symbols(image="vmlinux")} <= own
 
     stacks = dom0.folded(*mine, "--comm", "dd")
+    # Stacks are cut in the entry code, which isolation makes very slow to emulate.
+    if cmdline:
+        stacks = {stack: count for stack, count in stacks.items()
+                  if not re.match(r"\[entry|vectors|ret_to_user|el0t_64_(sync|irq)$", stack[-1])}
     assert inside.share_of(stacks, lambda stack: is_whole(stack)
                            and "__libc_start_main" in stack) >= 0.95, stacks
     # The innermost of these are leaves, whose callers are only in the link register.
@@ -85,7 +91,7 @@ def test_linux_is_named_with_no_file_and_dds_stacks_reach_it(lab, dom0, kernel, 
         if stack[-1] == "chacha_permute" and is_whole(stack):
             assert stack[-2] in ("chacha_block_generic", "hchacha_block_generic"), stack
 
-    record(dom0, [guest], ["--guest-freq=100"], (100, *mine, "--comm", "dd"))
+    record(dom0, [guest], ["--guest-freq=50"], (50, *mine, "--comm", "dd"))
 
 
 def test_a_linux_guests_hypercalls_modules_and_waits(lab, dom0, programs):

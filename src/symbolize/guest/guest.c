@@ -56,7 +56,7 @@ void guest_symbols_destroy(struct guest_symbols *guest)
 	image_deinit(&guest->moved);
 	guest_hypercalls_deinit(&guest->hypercalls);
 	vec_deinit(&guest->evidence);
-	map_deinit(&guest->caller_places);
+	code_cache_deinit(&guest->code);
 	cfi_deinit(&guest->cfi);
 	kernel_file_deinit(&guest->file);
 	intern_deinit(&guest->notes);

@@ -6,6 +6,7 @@
 #include "chain_finder.h"
 #include "evidence.h"
 #include "guest_hypercalls.h"
+#include "leaves_aarch64.h"
 #include "linux/sample.h"
 #include "sleeps.h"
 
@@ -46,8 +47,8 @@ struct guest_symbols {
 	uint64_t slide;				    /* of the file */
 	const char *why_not_linux;
 	struct chain_finder chains;
-	struct map caller_places; /* on arm64, by address */
-	struct guest_plan plan;	  /* as last posted */
+	struct code_cache code; /* on arm64 */
+	struct guest_plan plan; /* as last posted */
 	struct witness witness;
 	bool may_keep_frame_pointers;
 	bool searched[2]; /* for build id notes: below Linux's window, and in it */

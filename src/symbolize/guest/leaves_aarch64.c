@@ -1,58 +1,70 @@
 /* Reads the code at which a guest's kernel was stopped, to see where its caller is. */
 #include "leaves_aarch64.h"
 
-#define MAX_KNOWN (1U << 16)
-#define MAX_PAGES 8
+#define MAX_CACHED_PAGES 1024
+#define MAX_FETCHES 8 /* for one address */
 
 struct code_reader {
-	const struct guest_memory *memory;
-	uint64_t page; /* that is in the window */
-	size_t fetched;
+	struct guest_memory *memory;
+	struct code_cache *cache;
+	size_t fetches;
 	bool failed;
 };
 
-/* A kernel may lie at low addresses, which guest_memory_read does not take. */
-static bool read_instruction(void *context, uint64_t address, uint32_t *instruction)
+void code_cache_deinit(struct code_cache *cache)
 {
-	struct code_reader *reader = context;
-	const struct guest_window *window = reader->memory->window;
-	const uint64_t page = address & -XEN_PAGE_BYTES;
+	map_deinit(&cache->places);
+	vec_deinit(&cache->pages);
+	*cache = (struct code_cache){ 0 };
+}
 
-	if (!reader->fetched || page != reader->page) {
-		if (reader->fetched++ >= MAX_PAGES)
-			return false;
+/* A kernel may lie at low addresses, which guest_memory_read does not take. */
+static bool fetch_page(struct code_reader *reader, uint64_t page)
+{
+	struct guest_memory *memory = reader->memory;
+	struct code_cache *cache = reader->cache;
 
-		AUTO_ERROR struct error *error = reader->memory->fetch(reader->memory, page, 1);
-
-		reader->page = page;
-		reader->failed |= error != NULL;
-	}
-	if (reader->failed || !window->present[0] || address % sizeof(*instruction))
+	if (reader->fetches++ >= MAX_FETCHES || !guest_memory_can_afford(memory, NEED_KERNEL))
 		return false;
-	memcpy(instruction, window->pages[0] + (address - page), sizeof(*instruction));
+	if (cache->pages.len == MAX_CACHED_PAGES)
+		code_cache_deinit(cache);
+	guest_memory_begin_work(memory);
+
+	AUTO_ERROR struct error *error = memory->fetch(memory, page, 1);
+
+	guest_memory_end_work(memory);
+	if (error || !memory->window->present[0] ||
+	    !vec_reserve(&cache->pages, cache->pages.len + 1) ||
+	    !map_put(&cache->places, page, cache->pages.len + 1))
+		return false;
+	memcpy(&cache->pages.data[cache->pages.len++], memory->window->pages[0], XEN_PAGE_BYTES);
 	return true;
 }
 
-enum caller_place guest_caller_place(struct guest_memory *memory, struct map *known,
-				     uint64_t address)
+static bool read_instruction(void *context, uint64_t address, uint32_t *instruction)
 {
-	const uint64_t remembered = known ? map_get(known, address) : 0;
-	struct code_reader reader = { .memory = memory };
+	struct code_reader *reader = context;
+	const struct code_cache *cache = reader->cache;
+	const uint64_t page = address & -XEN_PAGE_BYTES;
 
-	if (remembered)
-		return (enum caller_place)(remembered - 1);
-	if (!guest_memory_can_afford(memory, NEED_KERNEL))
-		return CALLER_UNKNOWN;
-	guest_memory_begin_work(memory);
-
-	const enum caller_place place = aarch64_caller_place(read_instruction, &reader, address);
-
-	guest_memory_end_work(memory);
-	if (!known || reader.failed)
-		return place;
-	if (known->len >= MAX_KNOWN) {
-		map_deinit(known);
-		*known = (struct map){ 0 };
+	if (address % sizeof(*instruction) ||
+	    (!map_get(&cache->places, page) && !fetch_page(reader, page))) {
+		reader->failed = true;
+		return false;
 	}
-	return map_put(known, address, place + 1) ? place : CALLER_UNKNOWN;
+	*instruction = cache->pages.data[map_get(&cache->places, page) - 1]
+			       .instructions[(address - page) / sizeof(*instruction)];
+	return true;
+}
+
+enum cut_reason guest_caller_place(struct guest_memory *memory, struct code_cache *cache,
+				   uint64_t address, enum caller_place *place)
+{
+	CLEANUP(code_cache_deinit) struct code_cache for_now = { 0 };
+	struct code_reader reader = { .memory = memory, .cache = cache ?: &for_now };
+
+	*place = aarch64_caller_place(read_instruction, &reader, address);
+	if (*place != CALLER_UNKNOWN)
+		return CUT_NONE;
+	return reader.failed ? CUT_GUEST_MEMORY : CUT_FRAME_POINTER;
 }

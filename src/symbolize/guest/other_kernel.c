@@ -2,8 +2,6 @@
  */
 #include "other_kernel.h"
 
-#include "leaves_aarch64.h"
-
 #define UNIKERNEL_STACK_BYTES (32U << 10)
 #define MAX_KERNEL_FRAMES 256
 
@@ -113,15 +111,17 @@ struct kernel_space {
 static struct frame_rule rule_without_table(struct guest_symbols *guest,
 					    const struct unwinder *unwinder)
 {
-	const enum caller_place place =
+	enum caller_place place = CALLER_IN_RECORD;
+	const enum cut_reason cut =
 		unwinder->is_exact && arch_has_link_register(unwinder->arch)
-			? guest_caller_place(&guest->memory, &guest->caller_places, unwinder->ip)
-			: CALLER_IN_RECORD;
+			? guest_caller_place(&guest->memory, &guest->code, unwinder->ip, &place)
+			: CUT_NONE;
 
+	if (cut)
+		return end_of_walk(cut);
 	if (place == CALLER_IN_RECORD)
 		return chain_rule(unwinder);
-	return (struct frame_rule){ .method = place == CALLER_IN_LINK ? METHOD_LINK : METHOD_NONE,
-				    .why_cut = CUT_FRAME_POINTER };
+	return (struct frame_rule){ .method = METHOD_LINK, .why_cut = CUT_FRAME_POINTER };
 }
 
 static struct frame_rule visit_kernel(void *context, const struct unwinder *unwinder, size_t depth)

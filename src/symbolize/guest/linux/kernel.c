@@ -93,14 +93,22 @@ static void read_banner(struct linux_kernel *kernel, const struct kernel_copy *c
 		kernel->release[i] = release[i];
 }
 
+static uint64_t find_system_call_entry(const struct kallsyms *symbols)
+{
+	static const char *const names[] = { "entry_SYSCALL_64", "system_call", "vectors" };
+	uint64_t address = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(names) && !address; i++)
+		address = kallsyms_address(symbols, names[i]);
+	return address;
+}
+
 /* So that an image, given now or to report, can be checked. */
 static struct error *gather_evidence(struct linux_kernel *kernel, const struct kallsyms *symbols)
 {
 	struct evidence_def note = { .kind = EVIDENCE_BUILD_NOTE };
 	struct evidence_def entry = { .kind = EVIDENCE_SYSCALL_ENTRY,
-				      .address =
-					      kallsyms_address(symbols, "entry_SYSCALL_64")
-						      ?: kallsyms_address(symbols, "system_call") ?: kallsyms_address(symbols, "vectors") };
+				      .address = find_system_call_entry(symbols) };
 	evidence_vec *evidence = &kernel->image.evidence;
 	uint64_t start = kallsyms_address(symbols, "__start_notes");
 	uint64_t size = kallsyms_address(symbols, "__stop_notes") - start;
@@ -175,6 +183,8 @@ struct error *linux_kernel_create(struct guest_memory *memory, struct linux_kern
 	kernel->image.def.placement = PLACED_AFTER_STEXT;
 	kernel->image.def.base = kernel->image.bias = kernel->text.start;
 	kernel->image.symbols = &kernel->functions;
+	image_init(&kernel->trampoline, LAYER_KERNEL, memory->domain, "[kpti]", REASON_NONE);
+	kernel->trampoline.located = (struct symbol_def){ .size = 1, .name = "[entry trampoline]" };
 
 	TRY(kallsyms_functions(&symbols, &kernel->functions));
 	kernel->has_modules = kallsyms_address(&symbols, "print_modules");
@@ -201,7 +211,8 @@ void linux_kernel_destroy(struct linux_kernel *kernel)
 	guest_programs_deinit(&kernel->programs);
 	orc_table_deinit(&kernel->orc);
 	frame_pointers_deinit(&kernel->frame_pointers);
-	map_deinit(&kernel->caller_places);
+	code_cache_deinit(&kernel->code);
+	image_deinit(&kernel->trampoline);
 	symtab_deinit(&kernel->functions);
 	image_deinit(&kernel->image);
 	free(kernel);

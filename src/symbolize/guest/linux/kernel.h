@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame_pointers_x86.h"
+#include "guest/leaves_aarch64.h"
 #include "kernel/idle.h"
 #include "modules.h"
 #include "programs.h"
@@ -9,6 +10,7 @@
 struct linux_kernel {
 	struct guest_memory *memory;
 	struct image image;
+	struct image trampoline; /* on arm64 */
 	bool is_arm64;
 	uint8_t page_bits; /* 0 on x86 */
 	struct symtab functions;
@@ -26,8 +28,8 @@ struct linux_kernel {
 	struct guest_programs programs;
 
 	struct frame_pointers frame_pointers;
-	struct map caller_places; /* on arm64, by address */
-	uint64_t hypercall_page;  /* 0 if it has none */
+	struct code_cache code;	 /* on arm64 */
+	uint64_t hypercall_page; /* 0 if it has none */
 	uint64_t orc_addresses, orc_entries, orc_count;
 	bool orc_was_read;
 	struct orc_table orc;

@@ -115,6 +115,7 @@ static bool read_core_info(struct mapping_layout *at, struct guest_memory *memor
 	const uint64_t bits = number_in(text, "\nNUMBER(VA_BITS)=");
 
 	at->page_array = number_in(text, "\nNUMBER(VMEMMAP_START)=");
+	at->vmalloc_end = number_in(text, "\nNUMBER(VMALLOC_END)=");
 	at->direct_map = bits && bits < 64 ? UINT64_MAX << bits : 0;
 	return true;
 }

@@ -50,6 +50,7 @@ struct mapping_layout {
 	uint32_t vdso_data, vdso_size;
 	uint64_t page_array_base, direct_map_base; /* addresses of variables, or 0 */
 	uint64_t page_array, direct_map;	   /* or else the places themselves, or 0 */
+	uint64_t vmalloc_end;			   /* on arm64; or 0 */
 	uint32_t extra_page_bits;		   /* by which its pages are larger than Xen's */
 	uint64_t only_vdso, only_vdso_bytes;	   /* where address spaces do not say which */
 	struct process_layout processes;

@@ -2,7 +2,6 @@
  */
 #include "sample.h"
 
-#include "guest/leaves_aarch64.h"
 #include "kernel/kernel_file.h"
 #include "unwind/chain.h"
 
@@ -86,6 +85,13 @@ void linux_resolve_task(struct linux_kernel *kernel, const struct sample_message
 	context->tid = snapshot->tid;
 }
 
+/* With page-table isolation, arm64 runs its first and last instructions from a fixed address. */
+static bool is_in_trampoline(const struct linux_kernel *kernel, uint64_t address)
+{
+	return kernel->layout.mappings.vmalloc_end &&
+	       address >= kernel->layout.mappings.vmalloc_end;
+}
+
 /* Gives the table that describes that place, which is empty for JIT code; or NULL. */
 static const struct orc_table *add_kernel_frame(struct linux_space *space, uint64_t address,
 						bool is_return)
@@ -96,6 +102,10 @@ static const struct orc_table *add_kernel_frame(struct linux_space *space, uint6
 	if (text_ranges_have(&kernel->text, address)) {
 		frames_add(space->frames, image_locate(&kernel->image, address), is_return);
 		return &kernel->orc;
+	}
+	if (is_in_trampoline(kernel, address) && !is_return) {
+		frames_add(space->frames, image_locate(&kernel->trampoline, 0), false);
+		return &none;
 	}
 	if ((address > kernel->text.end || kernel->is_arm64) &&
 	    range_has(host_arch->addresses.linux_modules, address)) {
@@ -268,18 +278,19 @@ static struct frame_rule rule_on_arm64(const struct linux_space *space,
 	struct linux_kernel *kernel = space->kernel;
 	const uint64_t address = unwinder_address(unwinder);
 	const bool in_entry_code = range_has(kernel->frame_pointers.entry_code, address);
+	struct code_cache *code = text_ranges_have(&kernel->text, address) ? &kernel->code : NULL;
 	enum caller_place place = CALLER_IN_RECORD;
 
 	/* Entry code may have saved or restored only some of the registers. */
-	if (unwinder->is_exact && in_entry_code)
+	if (is_in_trampoline(kernel, address) || (unwinder->is_exact && in_entry_code))
 		return end_of_walk(CUT_IN_TRANSITION);
-	if (unwinder->is_exact)
-		place = guest_caller_place(
-			kernel->memory,
-			text_ranges_have(&kernel->text, address) ? &kernel->caller_places : NULL,
-			address);
-	if (place == CALLER_UNKNOWN)
-		return end_of_walk(CUT_FRAME_POINTER);
+
+	const enum cut_reason cut =
+		unwinder->is_exact ? guest_caller_place(kernel->memory, code, address, &place)
+				   : CUT_NONE;
+
+	if (cut)
+		return end_of_walk(cut);
 	if (place == CALLER_IN_LINK)
 		return (struct frame_rule){ .method = METHOD_LINK, .why_cut = CUT_FRAME_POINTER };
 	if (linux_record_is_last(unwinder))
