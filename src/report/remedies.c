@@ -348,7 +348,8 @@ void explain_cut(const struct profile *profile, const struct profile_image *imag
 		[CUT_GUEST_MEMORY] = "the guest's stack could not be read",
 		[CUT_GUEST_KERNEL] = "xprof has no way to walk the stacks of that guest's kernel",
 		[CUT_GUEST_NOT_PAUSED] = "the guest was not paused, as its clock would lose time",
-		[CUT_IN_TRANSITION] = "they were taken during an exec or a switch of tasks",
+		[CUT_IN_TRANSITION] = "they were taken during an exec, a switch of tasks, or the "
+				      "kernel's entry or exit",
 		[CUT_FRAMES_SKIPPED] = "frame pointers led on where tables could not, past code "
 				       "that keeps none, as Go's runtime did before 1.21",
 		[CUT_JVM_FRAMES_SKIPPED] =
