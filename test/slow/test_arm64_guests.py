@@ -101,12 +101,13 @@ def test_a_linux_guests_hypercalls_modules_and_waits(lab, dom0, programs):
     mine = ("--domain", guest.name)
     sleeper = (*mine, "--event", "off-cpu", "--comm", "guest_sleeper")
     busy = (*mine, "--event", "cpu-clock", "--comm", "notifier")
-    record(dom0, [guest], ["--guest-freq=60", "-g", "--off-cpu"],
+    record(dom0, [guest], ["--guest-freq=15", "-g", "--off-cpu"],
            (30, *busy, "--symbol", "event_channel_op*"), (100, *sleeper))
 
     calls = dom0.folded(*busy, "--symbol", "event_channel_op*")
     assert inside.share_of(calls, lambda stack: "main" in stack and "evtchn_ioctl" in stack) > 0.6
-    assert "evtchn_ioctl" in dom0.report(*busy).tables["cpu-clock"].symbols(layer="module")
+    assert "evtchn_ioctl ([xen_evtchn" in dom0.run("script", *busy).stdout
+    assert inside.share_of(dom0.folded(*sleeper), is_whole) > 0.8
     for function, wait in ("wait_for_timer", "timer"), ("wait_for_lock", "lock"):
         assert any(function in stack and "main" in stack for stack in dom0.folded(*sleeper))
         assert dom0.report(*sleeper, "--sort", "wait").tables["off-cpu"].total(wait=wait)
@@ -157,9 +158,9 @@ def test_a_hog_and_a_cap_are_told_apart(lab, dom0):
     for options in ((), ("--xen-trace",)):
         dom0.record("--passive-domains=victim,capped", "--guest-freq=30", "-F", 9, *options,
                     "--duration", "4s")
-        vcpus = {each["domain"]: each["vcpus"][0] for each in dom0.report().json["domains"]}
+        vcpus = {each["domain"]: each["vcpus"] for each in dom0.report().json["domains"]}
         for guest, cause, least in (victim, "hog", 0.35), (capped, "cap", 0.5):
-            vcpu = vcpus[guest.domid]
+            (vcpu,) = vcpus[guest.domid]
             blamed = {each.get("domain_name", each["cause"]): each["ns"]
                       for each in vcpu["waited_for"]}
             assert vcpu["waiting_ns"] > least * (vcpu["waiting_ns"] + vcpu["running_ns"]), vcpu

@@ -150,6 +150,11 @@ void feed_commit_quietly(struct feed *feed, size_t size)
 	}
 }
 
+void feed_offer(struct feed *feed, const struct message *offered)
+{
+	fail();
+}
+
 void feed_add_loss(struct feed *feed, struct loss loss)
 {
 	unsampled_ns += loss.ns;

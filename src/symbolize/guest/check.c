@@ -104,6 +104,11 @@ static struct error *check_by_moved_text(const struct kernel_file *file,
 
 static struct error *cannot_place(const struct kernel_file *file, const char *who)
 {
+	if (file->is_linux && arch_by_linux_address(file->stext)->elf_machine == EM_AARCH64)
+		return error_new(
+			"%s cannot be placed in %s: on arm64 that takes its memory, which was not "
+			"read; record again without --guest-memory=off, once it has booted",
+			file->path, who);
 	return error_new("%s cannot be placed in %s, whose memory and system-call entry were not "
 			 "seen; record again once it has booted",
 			 file->path, who);

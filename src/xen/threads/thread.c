@@ -88,6 +88,29 @@ static void count_as_unsampled(const struct thread_reader *reader, uint64_t ns)
 						   .reason = UNSAMPLED_WAITS });
 }
 
+static bool read_kernel(void *view, uint64_t address, void *to, size_t size)
+{
+	return vcpu_view_read(view, address, to, size);
+}
+
+/*
+ * Where Linux counts no flushes, a mapping names no sample from before it was first seen. One copy
+ * for each process is enough to begin with.
+ */
+static void send_mappings(const struct thread_reader *reader, const struct sample_message *sample)
+{
+	struct vcpu_view view = reader->view;
+	struct object_plan once = view.plan->objects;
+
+	once.at_each_sample = false;
+
+	const struct guest_objects_message *objects =
+		object_copier_copy(reader->copier, &once, sample, read_kernel, &view);
+
+	if (objects)
+		feed_offer(reader->feed, &objects->header);
+}
+
 /* False, with the sample counted as lost, if there is no room for it. */
 static bool send_sample(const struct thread_reader *reader, uint8_t flags)
 {
@@ -99,13 +122,17 @@ static bool send_sample(const struct thread_reader *reader, uint8_t flags)
 	}
 
 	struct sample_message *sample = (struct sample_message *)message->data;
+
+	sample->header.size = (uint32_t)message->len;
+	sample->flags = flags;
+	if (flags && reader->view.plan->objects.at_each_sample)
+		send_mappings(reader, sample);
+
 	void *room =
 		feed_reserve_sample(reader->feed, reader->source, reader->domain, message->len);
 
 	if (!room)
 		return false;
-	sample->header.size = (uint32_t)message->len;
-	sample->flags = flags;
 	memcpy(room, sample, message->len);
 	feed_commit_quietly(reader->feed, message->len);
 	return true;

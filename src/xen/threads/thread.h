@@ -3,6 +3,7 @@
 
 #include <xprof/base/buffer.h>
 #include <xprof/stream/feed.h>
+#include <xprof/stream/object_copier.h>
 
 #include "vcpu/task_copy.h"
 
@@ -31,6 +32,7 @@ struct thread_reader {
 	struct feed *feed;
 	uint32_t source, domain;
 	struct buffer *message;
+	struct object_copier *copier;
 };
 
 /* False if it has ended, or cannot be read. */

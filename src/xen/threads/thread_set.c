@@ -41,6 +41,7 @@ static void forget_all(struct thread_set *set)
 void thread_set_deinit(struct thread_set *set)
 {
 	forget_all(set);
+	object_copier_deinit(&set->copier);
 	guest_pages_release(&set->pages);
 }
 
@@ -184,6 +185,7 @@ bool thread_set_begin(struct thread_set *set, const struct posted_plan *posted)
 	const uint64_t now = monotonic_ns();
 
 	set->plan = posted->plan;
+	set->reader.copier = &set->copier;
 	set->reader.view = (struct vcpu_view){ &set->pages, &set->plan, kernel, kernel, 0 };
 	if (before.first_task != set->plan.threads.first_task)
 		forget_all(set);

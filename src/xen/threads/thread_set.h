@@ -12,6 +12,7 @@ struct thread_set {
 	struct thread_reader reader;
 	struct guest_pages pages;
 	struct guest_plan plan;
+	struct object_copier copier;
 
 	VEC(struct guest_thread) all;
 	struct map places; /* from a task to its index in all, plus one */

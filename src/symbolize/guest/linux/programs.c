@@ -222,18 +222,19 @@ static struct known_mapping *look_up(const struct file_source *source,
 	    mapping_count_flushes(memory, source->layout, snapshot) != snapshot->mm_flushes)
 		return known;
 
-	const enum mapping_result result =
+	enum mapping_result result =
 		mapping_find(memory, source->layout, snapshot, address, &mapping);
 
+	/* The tree may have been changing. By time, a contested mapping never names again. */
+	if (known && result == MAPPING_NONE && !source->layout->flushes)
+		result = mapping_find(memory, source->layout, snapshot, address, &mapping);
 	space->gone = result == MAPPING_GONE;
 	if (known && result == MAPPING_NONE)
 		known->is_contested = true;
 	if (result != MAPPING_FOUND)
 		return known;
 
-	const uint64_t after = source->layout->flushes
-				       ? mapping_count_flushes(memory, source->layout, snapshot)
-				       : mapping.flushes;
+	const uint64_t after = mapping_count_flushes(memory, source->layout, snapshot);
 
 	return remember(space, known, seen_between(&mapping, mapping.flushes, after));
 }
