@@ -112,7 +112,7 @@ static struct error *set_rate(struct perf_source *perf, struct rate rate,
 {
 	struct perf_event_attr *attr = &counter->attr;
 	uint64_t most = highest_frequency();
-	uint64_t frequency = rate.frequency ?: MIN(perf->options->default_frequency, most);
+	uint64_t frequency = MAX(rate.frequency ?: MIN(perf->options->default_frequency, most), 1);
 
 	if (!rate.count && frequency > most)
 		return error_new("-F %" PRIu64 " is above this kernel's limit of %" PRIu64
