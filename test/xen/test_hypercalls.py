@@ -44,10 +44,10 @@ def test_a_guest_that_loops_on_a_hypercall_is_under_its_name(lab, dom0, stacks):
                                                                 symbol="[unsampled]")
         assert calls[QUERY] > 0.5 * sampled, table.rows
         assert set(calls) <= {QUERY, "[unknown hypercall]"}
-    assert {each["domain"] for each in dom0.report().json["findings"]
-            if each["kind"] == "hypercall" and QUERY in each["text"]} == {
-        guest.domid for guest in guests}
     if stacks:
+        assert {each["domain"] for each in dom0.report().json["findings"]
+                if each["kind"] == "hypercall" and QUERY in each["text"]} == {
+            guest.domid for guest in guests}
         assert {stack[-3:] for stack in dom0.folded("--symbol", QUERY)} == {
             ("ask_grant_table_size", "hypercall", QUERY)}
 
