@@ -186,6 +186,7 @@ def test_a_guest_that_keeps_its_cpu_while_idle_is_idle(lab, dom0):
     guest = lab.linux_guest("pvh", workload="sleep 1000")
     dom0.record(f"--passive-domains={guest.name}", "--guest-freq=50", "-F", 9, "--duration", "8s")
     report = dom0.report("--domain", guest.name)
-    (times,) = (each for each in report.json["domains"] if each["domain"] == guest.domid)
+    (times,) = next(each["vcpus"] for each in report.json["domains"]
+                    if each["domain"] == guest.domid)
     assert times["running_ns"] > 4e9
     assert report.table.total() < 0.2 * times["running_ns"] < report.table.idle_weight
