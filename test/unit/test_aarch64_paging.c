@@ -13,8 +13,7 @@
 
 /* From the Arm manual: the codes of TG0 and TG1, and what an entry of each level maps. */
 static const struct granule {
-	unsigned int address_bits;
-	uint64_t tg0, tg1;
+	unsigned int address_bits, tg0, tg1;
 	unsigned int shifts[5]; /* up to a 0 */
 } granules[] = {
 	{ 48, 0, 2, { 39, 30, 21, 12 } }, { 39, 0, 2, { 30, 21, 12 } },
@@ -58,7 +57,8 @@ static struct aarch64_mmu begin(const struct granule *chosen)
 
 	/* With an ASID, and the bit that shares entries among CPUs. */
 	return (struct aarch64_mmu){ MMU_AND_CACHE,
-				     size | granule->tg0 << 14 | size << 16 | granule->tg1 << 30,
+				     size | (uint64_t)granule->tg0 << 14 | size << 16 |
+					     (uint64_t)granule->tg1 << 30,
 				     lower | UINT64_C(0x12) << 48 | 1, new_table() };
 }
 

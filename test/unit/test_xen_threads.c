@@ -55,7 +55,7 @@ static uint64_t unsampled_ns, room[8192];
 static const struct xen no_xen;
 static const struct guest no_guest;
 static struct thread_set set;
-static struct buffer message;
+static struct buffer scratch;
 
 static const struct posted_plan posted = {
 	.kernel.levels = 4,
@@ -150,7 +150,7 @@ void feed_commit_quietly(struct feed *feed, size_t size)
 	}
 }
 
-void feed_offer(struct feed *feed, const struct message *offered)
+void feed_offer(struct feed *feed, const struct message *message)
 {
 	fail();
 }
@@ -239,7 +239,7 @@ static int set_up(UNUSED void **state)
 		start_thread(pid, pid, pid % 2);
 	for (uint32_t tid = 10; tid < TASKS - 1; tid++)
 		start_thread(1, tid, true);
-	thread_set_init(&set, &no_xen, &no_guest, 1, &message);
+	thread_set_init(&set, &no_xen, &no_guest, 1, &scratch);
 	read_all();
 	return 0;
 }
@@ -247,8 +247,8 @@ static int set_up(UNUSED void **state)
 static int tear_down(UNUSED void **state)
 {
 	thread_set_deinit(&set);
-	buffer_deinit(&message);
-	message = (struct buffer){ 0 };
+	buffer_deinit(&scratch);
+	scratch = (struct buffer){ 0 };
 	return 0;
 }
 
@@ -267,7 +267,7 @@ static void threads_that_never_wake_are_counted_and_hardly_read(UNUSED void **st
 static void list_anew(void)
 {
 	thread_set_deinit(&set);
-	thread_set_init(&set, &no_xen, &no_guest, 1, &message);
+	thread_set_init(&set, &no_xen, &no_guest, 1, &scratch);
 	prefetches = 0;
 	read_all();
 }

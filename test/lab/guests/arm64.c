@@ -1,4 +1,6 @@
 /* The arm64 platform, with pages of GRANULE_BITS. Interrupts stay off, so there are no handlers. */
+#ifdef __aarch64__
+
 #include "guest.h"
 
 #include <xen/hvm/hvm_op.h>
@@ -115,3 +117,5 @@ bool start_second_vcpu(void)
 {
 	return false;
 }
+
+#endif
