@@ -130,6 +130,7 @@ static int do_sysctl(struct xen_sysctl *call)
 	return 0;
 }
 
+/* NOLINTBEGIN(misc-unused-parameters): the libraries' own signatures */
 static int do_hypercall(unsigned long number, uint64_t argument)
 {
 	if (number == __HYPERVISOR_xen_version && argument == XENVER_version)
@@ -241,6 +242,7 @@ struct xs_handle *xs_open(unsigned long flags)
 {
 	return NULL;
 }
+/* NOLINTEND(misc-unused-parameters) */
 
 int pretend_open(const char *path, int flags, mode_t mode) __asm__("open");
 
