@@ -67,12 +67,14 @@ def collectors_load(lab, dom0, seconds, whom):
 
 @pytest.mark.slow
 def test_thirty_guests_share_one_budget(lab, dom0):
-    alone = lab.tiny_guest("other", cpus=2)
+    # On a CPU of its own, its pauses would wait for the machine to run a third thread of QEMU.
+    heavy = lab.tiny_guest("other")
     idle = [lab.tiny_guest("idle") for _ in range(19)]
     crowded = [lab.tiny_guest("other") for _ in range(10)]
+    lab.check(f"xl sched-credit2 -d {heavy.domid} -w 2560")
     # The same thread samples dom0, which is no part of the budget.
     for_dom0 = collectors_load(lab, dom0, 5, "-a")
-    used = collectors_load(lab, dom0, 20, "--passive-domains=all") - for_dom0
+    used = collectors_load(lab, dom0, 40, "--passive-domains=all") - for_dom0
 
     report = dom0.report()
     running = {domain["domain"]: domain["vcpus"][0]["running_ns"]
@@ -82,11 +84,12 @@ def test_thirty_guests_share_one_budget(lab, dom0):
         return (sum(report.table.total("samples", domain=guest.domid) for guest in guests)
                 / sum(running[guest.domid] for guest in guests) * 1e9)
 
-    rates = samples_per_cpu_second(alone), samples_per_cpu_second(*crowded)
+    rates = samples_per_cpu_second(heavy), samples_per_cpu_second(*crowded)
     print(f"{used:.1%} of a CPU beside {for_dom0:.1%}; samples a second of CPU time: {rates}")
     assert used < 0.05
+    assert running[heavy.domid] > 5 * running[crowded[0].domid]
     assert 0.4 < rates[0] / rates[1] < 2.5
-    for guest in (alone, *crowded):
+    for guest in (heavy, *crowded):
         assert report.table.total(domain=guest.domid) == pytest.approx(running[guest.domid])
         assert report.table.share({"domain": guest.domid}, symbol="spin_other") > 75
     assert not any(running[guest.domid] for guest in idle)
