@@ -142,11 +142,11 @@ static void match_task_to_registers(const struct snapshot_order *order, struct t
 		*task = (struct task_copy){ 0 };
 }
 
-uint16_t snapshot_append(const struct snapshot_order *given, struct task_copy *task,
+uint16_t snapshot_append(const struct snapshot_order *order, struct task_copy *task,
 			 struct buffer *out)
 {
-	struct snapshot_order own = *given, *order = &own;
-	struct vcpu_view view = *given->view;
+	struct snapshot_order own = *order;
+	struct vcpu_view view = *order->view;
 	const bool is_on_paused_cpu = !order->runs_on && !order->is_asleep;
 	uint16_t frames = 0;
 
@@ -159,7 +159,7 @@ uint16_t snapshot_append(const struct snapshot_order *given, struct task_copy *t
 		vcpu_view_enter_space(&view, task->snapshot.mm + view.plan->mm_root);
 	own.view = &view;
 	if (is_on_paused_cpu && order->stacks)
-		frames = frame_chain_append(order->view, order->registers, task, out);
-	append_copy(order, task, out);
+		frames = frame_chain_append(&view, order->registers, task, out);
+	append_copy(&own, task, out);
 	return frames;
 }
