@@ -65,13 +65,13 @@ def record_until(dom0, arguments, *wants):
     return finish_when(dom0, dom0.start_recording(*arguments), *wants)
 
 
-def await_samples(dom0, *wants):
+def await_samples(dom0, *wants, timeout=150):
     """Each want is a count of samples, and the filters that they must pass."""
     def has(count, *filters):
         result = dom0.run("report", "--format=json", *filters)
         return sum(map(int, re.findall(r'"samples": (\d+), "lost"', result.stdout))) >= count
 
-    wait_until(lambda: all(has(*want) for want in wants), f"samples {wants}", timeout=150,
+    wait_until(lambda: all(has(*want) for want in wants), f"samples {wants}", timeout=timeout,
                interval=0.5)
 
 
