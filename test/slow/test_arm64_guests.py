@@ -96,8 +96,8 @@ def test_linux_is_named_with_no_file_and_dds_stacks_reach_it(lab, dom0, kernel, 
 
 def test_a_linux_guests_hypercalls_modules_and_waits(lab, dom0, programs):
     files = [xen.install(lab, programs, name) for name in ("notifier", "guest_sleeper")]
-    guest = lab.linux_guest("pvh", files=files, modules=["xen-evtchn"],
-                            workload="notifier & guest_sleeper 0")
+    guest = lab.linux_guest("pvh", files=files, modules=["xen-evtchn"], vcpus=2,
+                            workload="taskset 2 notifier & taskset 1 guest_sleeper 0")
     mine = ("--domain", guest.name)
     sleeper = (*mine, "--event", "off-cpu", "--comm", "guest_sleeper")
     busy = (*mine, "--event", "cpu-clock", "--comm", "notifier")
