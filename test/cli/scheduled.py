@@ -51,7 +51,8 @@ class Host(Recording):
             where, name = function if isinstance(function, tuple) else (image, function)
             node = self.define(7, node, 1, self.frame(where or self.usual_image, name))
         rest = more if cpu is None else (8, "", 0, optional(cpu))
-        context = self.define(8, source or self.usual_source, self.domain(domain), 0, 0, 0, 1, *rest)
+        source = source or self.usual_source
+        context = self.define(8, source, self.domain(domain), 0, 0, 0, 1, *rest)
         self.rows += [(1000, context, node, each - MS)] * count
 
     def sleep(self, wait, stack, count, each, comm="app"):

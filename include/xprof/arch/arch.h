@@ -102,7 +102,7 @@ struct code_site;
 struct arch_hypercalls {
 	uint8_t number;	      /* the register that has its number */
 	uint8_t arguments[3]; /* those that have its first arguments, as they do a system call's */
-	uint32_t clobbered;   /* the mask of those that it changes */
+	uint64_t clobbered;   /* the mask of those that it changes */
 	uint8_t stub_bytes;   /* of each stub in a hypercall page */
 	uint8_t max_bytes;    /* of the instruction */
 
