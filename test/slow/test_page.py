@@ -16,7 +16,6 @@ import test_format as made  # noqa: E402
 from made_up import KERNEL, MS, XEN, Recording  # noqa: E402
 from scheduled import BATCH, DOM0, WEB, Host, starved_host  # noqa: E402
 from test_exports import HOSTILE, SHOWN, write_recording  # noqa: E402
-from test_serves import serve  # noqa: E402
 
 OFF_CPU, DISK, LOCK = 32, 2, 4  # as docs/format.md has them
 ROW = 19  # of the flame graph
@@ -299,8 +298,8 @@ def test_findings_and_causes_of_waiting(xprof, browser):
 def test_backends_and_waits(xprof, browser):
     host = Host()
     host.work(WEB, ["serve"], 500)
-    serve(host, DOM0, WEB, "xvda", 90)
-    serve(host, DOM0, BATCH, "xvdb", 30)
+    host.serve(DOM0, WEB, "xvda", 90)
+    host.serve(DOM0, BATCH, "xvdb", 30)
     host.usual_source = host.source(event="off-cpu", flags=1 | OFF_CPU)
     add(host, 1, ["main", "fsync"], 30, flags=DISK << 8, comm="db")
     add(host, 1, ["main", "acquire"], 10, flags=LOCK << 8, comm="db")
