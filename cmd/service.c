@@ -29,6 +29,7 @@ static const char help[] =
 	"      --config FILE   the settings (default " SETTINGS_PATH ")\n"
 	"      --check         check the settings, and show the xprof record that they mean\n"
 	"      --put-back      only undo what killed recorders have left in Xen\n"
+	"      --store-kcore   only open /proc/kcore, and leave it with systemd for the service\n"
 	"  -h, --help          show this\n";
 
 enum setting_id {
@@ -251,6 +252,7 @@ int service_main(int argc, char **argv)
 		{ "config", required_argument, NULL, 'c' },
 		{ "check", no_argument, NULL, 'k' },
 		{ "put-back", no_argument, NULL, 'p' },
+		{ "store-kcore", no_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -271,10 +273,11 @@ int service_main(int argc, char **argv)
 		return fail(error_new("unexpected argument '%s'; see xprof service --help",
 				      argv[optind]),
 			    EXIT_USAGE);
-	if (action != 'p')
+	if (action != 'p' && action != 's')
 		return serve(path, action == 'k');
 
-	struct error *error = recorder_restore_xen(tell_user);
+	struct error *error =
+		action == 's' ? recorder_store_kcore() : recorder_restore_xen(tell_user);
 
 	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }

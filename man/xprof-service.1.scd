@@ -8,7 +8,7 @@ xprof-service - record the host and its guests for weeks
 
 *systemctl enable --now xprof*
 
-*xprof service* [*--config* _file_] [*--check* | *--put-back*]
+*xprof service* [*--config* _file_] [*--check* | *--put-back* | *--store-kcore*]
 
 # DESCRIPTION
 
@@ -34,6 +34,11 @@ needs a restart.
 	Record nothing. Only clean up after recorders that were killed: unpause
 	their guests, end their xenoprof session, and restore Xen's trace settings.
 	The unit runs this whenever it stops.
+
+*--store-kcore*
+	Record nothing. In dom0, open _/proc/kcore_ and leave it with systemd, which
+	passes it to the service, to name dom0's hypercalls. The unit runs this
+	before it starts.
 
 *-h*, *--help*
 	Show a summary.

@@ -160,8 +160,10 @@ static struct error *set_up(struct recorder *recorder)
 	if (options->command)
 		TRY(fork_command(&collector->command, options));
 
-	AUTO_CLOSE int kernel_memory = xen_is_dom0() ? kernel_memory_open() : -1;
+	AUTO_CLOSE int kernel_memory = options->notifies_systemd ? notifier_take_kcore() : -1;
 
+	if (kernel_memory < 0 && xen_is_dom0())
+		kernel_memory = kernel_memory_open();
 	TRY(privileges_keep(PRIVILEGES_TO_SAMPLE | PRIVILEGES_TO_READ | PRIVILEGES_TO_WRITE |
 			    PRIVILEGES_TO_GUARD));
 

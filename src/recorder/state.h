@@ -36,3 +36,6 @@ MUST_CHECK struct error *recorder_add_sources(struct recorder *recorder);
 
 /* The lines of the table in sources.c that have a file of their own. */
 MUST_CHECK struct error *notifier_add(struct recorder *recorder);
+
+/* What recorder_store_kcore left with systemd, or -1. Call it once. */
+int notifier_take_kcore(void);

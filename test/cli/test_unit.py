@@ -10,10 +10,10 @@ KNOWN = set("""Description Documentation After Type ExecStart ExecStartPre ExecR
     KillMode WatchdogSec Restart RestartSec RestartPreventExitStatus UMask LimitMEMLOCK
     CapabilityBoundingSet NoNewPrivileges SystemCallArchitectures SystemCallFilter
     SystemCallErrorNumber ProtectSystem ProtectHome DevicePolicy DeviceAllow PrivateNetwork
-    RestrictAddressFamilies WantedBy""".split())
+    RestrictAddressFamilies FileDescriptorStoreMax WantedBy""".split())
 SKIPPED_HARMLESSLY = set("""StateDirectory StateDirectoryMode ReadWritePaths ProtectControlGroups
     ProtectHostname ProtectClock PrivateMounts IPAddressDeny RestrictNamespaces RestrictRealtime
-    RestrictSUIDSGID LockPersonality MemoryDenyWriteExecute""".split())
+    RestrictSUIDSGID LockPersonality MemoryDenyWriteExecute NotifyAccess""".split())
 
 
 def values(name):

@@ -74,6 +74,15 @@ def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab,
     def newest():
         return sorted(segments.iterdir())[-1]
 
+    def see_a_hypercall():
+        """Only with /proc/kcore can dom0's hypercalls be told apart."""
+        notifier = lab.start(f"exec {xen.install(lab, programs, 'notifier')}")
+        wait_until(lambda: "event_channel_op:send" in dom0.run(
+            "report", "-i", newest(), "--domain", 0, "--format=folded").stdout, "dom0's hypercall")
+        notifier.send_signal(9)
+        assert "cap_sys_rawio" not in show("CapabilityBoundingSet")
+        assert show("NFileDescriptorStore") == "1"
+
     try:
         wait_until(lambda: show("ActiveState") == "inactive", "systemd", timeout=120, interval=1)
     except AssertionError:
@@ -83,11 +92,7 @@ def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab,
     assert started.status == 0, inside("systemctl status xprof").stdout + lab.console()[-3000:]
     wait_until(lambda: list(segments.iterdir()), "the first segment")
     wait_until(lambda: "run_round;spin_60" in guest_functions(newest()), "the guest's stacks")
-    # Only with /proc/kcore can dom0's hypercalls be told apart.
-    notifier = lab.start(f"exec {xen.install(lab, programs, 'notifier')}")
-    wait_until(lambda: "event_channel_op:send" in dom0.run(
-        "report", "-i", newest(), "--domain", 0, "--format=folded").stdout, "dom0's hypercall")
-    notifier.send_signal(9)
+    see_a_hypercall()
 
     assert inside("systemctl reload xprof").status == 0
     wait_until(lambda: len(list(segments.iterdir())) == 2, "a second segment")
@@ -101,6 +106,7 @@ def test_the_unit_profiles_a_guest_survives_kill_9_and_leaves_xen_as_it_was(lab,
                    "the restart", timeout=150, interval=1)
         wait_until(lambda: len(list(segments.iterdir())) == 2 + restarts, "another segment")
         wait_until(lambda: "spin_60" in guest_functions(newest()), "samples after the restart")
+    see_a_hypercall()
 
     assert inside("systemctl stop xprof").status == 0
     assert (show("Result"), show("ExecMainStatus")) == ("success", "0")

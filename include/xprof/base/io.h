@@ -37,5 +37,8 @@ MUST_CHECK struct error *link_or_copy(int fd, int folder, const char *name);
 /* Makes a folder and those above it. */
 MUST_CHECK struct error *make_folders(const char *path);
 
+/* One message on a Unix socket, which carries fd unless that is negative. */
+bool send_with_fd(int socket, const void *bytes, size_t size, int fd);
+
 /* Closes every descriptor above 2 that is not listed. */
 void close_other_fds(const int *keep, size_t count);

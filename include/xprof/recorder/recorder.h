@@ -99,3 +99,6 @@ MUST_CHECK struct error *recorder_run(const struct recorder_options *options,
 
 /* Undoes what killed recorders have left in Xen, and tells the user if there was anything. */
 MUST_CHECK struct error *recorder_restore_xen(void (*tell_user)(const char *line));
+
+/* In dom0, leaves /proc/kcore with systemd, so that the service needs no CAP_SYS_RAWIO for it. */
+MUST_CHECK struct error *recorder_store_kcore(void);

@@ -70,20 +70,9 @@ struct error *broker_read_listed(const struct broker_link *link, const char *pat
 
 bool broker_reply(int socket, struct error *error, int fd)
 {
-	union descriptor_control control = { 0 };
-	struct packed_error reply = error_pack(error);
-	struct iovec data = { &reply, sizeof(reply) };
-	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
+	const struct packed_error reply = error_pack(error);
+	const int carried = error ? -1 : fd;
 
-	if (error) {
-		error_destroy(error);
-	} else if (fd >= 0) {
-		control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
-						   .cmsg_level = SOL_SOCKET,
-						   .cmsg_type = SCM_RIGHTS };
-		memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-		message.msg_control = &control;
-		message.msg_controllen = sizeof(control);
-	}
-	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
+	error_destroy(error);
+	return send_with_fd(socket, &reply, sizeof(reply), carried);
 }
