@@ -4,6 +4,7 @@ import itertools
 import signal
 import tempfile
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
@@ -86,12 +87,22 @@ class Lab:
             self._channel = Channel(self._qemu)
             self._channel.wait_for_boot(_BOOT_TIMEOUT)
             self._qemu.keep_cpus_apart()
+            self._catch_up_with_host_clock()
             self._nmis = Injector(self._qemu.sockets["monitor"])
             threading.Thread(target=asks.serve, daemon=True,
                              args=(self._qemu.sockets["requests"], self._nmis, self.images,
                                    self.share)).start()
             self._cleanup = stack.pop_all()
         return self
+
+    def _catch_up_with_host_clock(self) -> None:
+        """Or a program just copied to a share would seem to have changed after it started."""
+        def lag() -> float:
+            shown = float(self.check("/usr/bin/date +%s.%N"))
+            return time.time() - shown
+
+        while (behind := lag()) > 0:
+            self.check(f"/usr/bin/date -s '+{behind:.6f} seconds'")
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()

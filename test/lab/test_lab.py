@@ -59,6 +59,11 @@ def test_xens_cpus_share_one_clock(lab: Lab) -> None:
     assert re.search(r"Switched to Platform timer \S+ TSC", lab.console())
 
 
+def test_a_new_file_in_the_share_is_not_from_dom0s_future(lab: Lab) -> None:
+    (lab.share / "new").touch()
+    assert float(lab.check("/usr/bin/date +%s.%N")) > (lab.share / "new").stat().st_ctime
+
+
 def nmis_seen_by_xen(lab: Lab) -> int:
     statistics = lab.check("xl debug-keys n && xl dmesg")
     return int(re.findall(r"CPU\s+NMI\n\(XEN\)\s+0\s+(\d+)", statistics)[-1])
