@@ -74,19 +74,22 @@ def test_exits_and_hypercalls_have_tables_of_their_own(lab, dom0):
     report = dom0.report()
     exits, calls = report.tables["vm-exits"], report.tables["hypercalls"]
     assert (exits.unit, calls.unit, calls.sources) == ("ns", "events", ["trace"])
-    assert {row["domain"] for row in exits.rows} == {pvh.domid}
+    dom0_is_pvh = "dom0=pvh" in lab.xen_options
+    assert {row["domain"] for row in exits.rows} == {pvh.domid, *[0] * dom0_is_pvh}
     assert {row["domain"] for row in calls.rows} == {0, pv.domid, pvh.domid}
     assert all(row["samples"] == row["weight"] and row["layer"] == "xen" for row in calls.rows)
     for guest in (pv, pvh):
         assert calls.share({"domain": guest.domid}, symbol="xen_version") > 99
 
-    assert calls.total(domain=0, symbol="iret") and calls.total(domain=0, symbol="multicall")
+    for name in ("event_channel_op", "sysctl") if dom0_is_pvh else ("iret", "multicall"):
+        assert calls.total(domain=0, symbol=name)
 
     # Each of a PVH guest's hypercalls is an exit, and Xen's time for them is part of the vCPU's.
-    assert exits.total("samples", symbol="VMMCALL") == pytest.approx(
+    assert exits.total("samples", domain=pvh.domid, symbol="VMMCALL") == pytest.approx(
         calls.total("samples", domain=pvh.domid), rel=0.01)
     # Traced running time would not do: it leaves out what an overflow of the trace covered.
-    assert 0.02 < exits.total() / report.tables["cpu-clock"].total(domain=pvh.domid) < 1
+    running = report.tables["cpu-clock"].total(domain=pvh.domid)
+    assert 0.02 < exits.total(domain=pvh.domid) / running < 1
     assert report.tables["cpu-clock"].sources == ["perf", "vcpu"]
     assert any("spin_60" in stack for stack in dom0.folded())
 
