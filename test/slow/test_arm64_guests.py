@@ -131,11 +131,11 @@ def test_kill_9_leaves_no_guest_paused(lab, dom0):
         job = dom0.start_recording(f"--passive-domains={guest.name}", "-g", "--guest-freq=10000",
                                    "-F", 10, f"--passive-images={guest.image}")
         collector = lab.check("ls /run/xprof").split("recorder-")[1].split("-")[0]
-        children = lab.check(f"cat /proc/{collector}/task/{collector}/children")
+        _, guardian = lab.check(f"cat /proc/{collector}/task/{collector}/children").split()
         inside.await_samples(dom0, (5, "--symbol", "spin_other"))
-        lab.check(f"kill -STOP {children}")
+        lab.check(f"kill -STOP {guardian}")
         wait_until(stop_in_a_pause, "a pause")
-        lab.check(f"kill -9 {collector}; kill -CONT {children}")
+        lab.check(f"kill -9 {collector}; kill -CONT {guardian}")
         assert job.wait().status == 128 + signal.SIGKILL
         wait_until(lambda: "recorder" not in lab.check("echo /run/xprof/*"), "the guardian")
         assert not is_paused()
