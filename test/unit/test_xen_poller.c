@@ -332,6 +332,21 @@ static void a_slow_host_spends_its_budget_on_samples(void **state UNUSED)
 	assert_near(run.guests[1].samples, run.guests[2].samples, 0.1);
 }
 
+static void read_slowly(void)
+{
+	spend(2 * NS_PER_MS);
+}
+
+/* The first guess at a poll's cost is what reading the clocks took: here, a tiny part of it. */
+static void dear_polls_are_soon_shared_by_cpu_time(void **state UNUSED)
+{
+	simulated_add(5, 32, 1, NS_PER_S, NS_PER_S);
+	simulated_add(5, 1, 1, NS_PER_S, NS_PER_S);
+	simulated.around_context = read_slowly;
+	record();
+	assert_near(group_of(6, 5).cost_per_cpu_second, group_of(1, 5).cost_per_cpu_second, 0.1);
+}
+
 static void a_contended_lock_is_left_to_others(void **state UNUSED)
 {
 	simulated_add(50, 1, 1, NS_PER_S, NS_PER_S);
@@ -628,6 +643,7 @@ int main(void)
 		SIMULATED(a_guest_that_ends_between_polls_keeps_its_time),
 		SIMULATED(what_one_guest_cannot_use_goes_to_the_others),
 		SIMULATED(a_slow_host_spends_its_budget_on_samples),
+		SIMULATED(dear_polls_are_soon_shared_by_cpu_time),
 		SIMULATED(a_contended_lock_is_left_to_others),
 		SIMULATED(no_guest_is_paused_while_another_is_destroyed),
 		SIMULATED(polls_give_way_to_the_brokers_reads),

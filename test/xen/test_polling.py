@@ -74,7 +74,8 @@ def test_thirty_guests_share_one_budget(lab, dom0):
     lab.check(f"xl sched-credit2 -d {heavy.domid} -w 2560")
     # The same thread samples dom0, which is no part of the budget.
     for_dom0 = collectors_load(lab, dom0, 5, "-a")
-    used = collectors_load(lab, dom0, 40, "--passive-domains=all") - for_dom0
+    # The first and the last poll of each guest are the same for all, and must not count for much.
+    used = collectors_load(lab, dom0, 100, "--passive-domains=all") - for_dom0
 
     report = dom0.report()
     running = {domain["domain"]: domain["vcpus"][0]["running_ns"]

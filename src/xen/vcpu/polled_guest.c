@@ -293,12 +293,17 @@ static void plan_next(struct polled_guest *polled, uint64_t pause)
 /*
  * A first poll maps pages, and any may be held up. The fewer polls such a cost allows, the longer
  * an average would keep it. So one that proves far too high is dropped, unless Xen's lock explains
- * it.
+ * it. So is one that is twice far too low, as the first guess is: it would take the others' share.
  */
 static void learn_cost(struct polled_guest *polled, const struct host_budget *budget, uint64_t cost)
 {
+	const uint64_t least = MIN(cost, polled->last_cost);
+
+	polled->last_cost = cost;
 	if (polled->cost > 3 * cost && polled->clocks.busy && budget->slowdown <= 1)
 		polled->cost = 2 * cost;
+	else if (least > 3 * polled->cost)
+		polled->cost = least;
 	else
 		polled->cost = (7 * polled->cost + MIN(cost, 4 * polled->cost + NS_PER_US)) / 8;
 }

@@ -32,6 +32,7 @@ struct polled_guest {
 	bool has_woken;	 /* from idleness, since the last poll */
 	uint64_t polled_at, sampled_at;
 	uint64_t cost; /* of a poll, typically */
+	uint64_t last_cost;
 
 	uint64_t started_at, samples, paused;
 	uint64_t busy_polls, spent_on_them;
