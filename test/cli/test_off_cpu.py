@@ -47,12 +47,15 @@ def test_each_wait_has_its_time_its_stack_and_its_kind(xprof, programs, waits, t
 def test_a_storm_of_switches_costs_few_stacks_and_keeps_the_split(xprof, waits):
     said = xprof.record(*RECORD, "--", waits, 2, "storm").stdout
     truth, found = truth_in(said), {}
-    switches = truth.pop("switches")
     for (name, _), ns in times(xprof).items():
         found[name] = found.get(name, 0) + ns
 
-    assert shares(found) == pytest.approx(shares(truth), abs=5)
-    assert xprof.report("--event", "off-cpu").table.samples < switches / 2
+    assert set(found) == {"on_timer", "on_short_timer", "on_pipe"}
+    bounds = [shares({name: truth[prefix + name] for name in found}) for prefix in ("", "whole_")]
+    for name, share in shares(found).items():
+        least, most = sorted(bound[name] for bound in bounds)
+        assert least - 5 < share < most + 5, name
+    assert xprof.report("--event", "off-cpu").table.samples < truth["switches"] / 2
 
 
 def test_a_thread_that_was_asleep_already_is_found(xprof, waits):

@@ -18,17 +18,23 @@
 
 #define MS 1000
 
-/* The time that a call took, less the CPU time that it used. */
-#define WAIT_IN(name, call)                                                       \
-	static int64_t name##_ns;                                                 \
-	__attribute__((noinline)) static void name(void)                          \
-	{                                                                         \
-		name##_ns -= now(CLOCK_MONOTONIC) - now(CLOCK_THREAD_CPUTIME_ID); \
-		if ((call) < 0)                                                   \
-			abort();                                                  \
-		name##_ns += now(CLOCK_MONOTONIC) - now(CLOCK_THREAD_CPUTIME_ID); \
+/*
+ * The time that a call took, less the CPU time that it used; and the whole of it. Linux counts part
+ * of a switch as CPU time, so a wait lies between the two. That shows only in very short ones.
+ */
+#define WAIT_IN(name, call)                                                                      \
+	static int64_t name##_ns, name##_whole_ns;                                               \
+	__attribute__((noinline)) static void name(void)                                         \
+	{                                                                                        \
+		const int64_t used = now(CLOCK_THREAD_CPUTIME_ID), began = now(CLOCK_MONOTONIC); \
+		if ((call) < 0)                                                                  \
+			abort();                                                                 \
+		const int64_t took = now(CLOCK_MONOTONIC) - began;                               \
+		name##_whole_ns += took;                                                         \
+		name##_ns += took - (now(CLOCK_THREAD_CPUTIME_ID) - used);                       \
 	}
-#define PRINT(name) printf(#name " %ld\n", (long)name##_ns)
+#define PRINT(name) \
+	printf(#name " %ld\nwhole_" #name " %ld\n", (long)name##_ns, (long)name##_whole_ns)
 
 static int there[2], back[2], sockets[2];
 static sem_t lock;
