@@ -293,7 +293,8 @@ static void plan_next(struct polled_guest *polled, uint64_t pause)
 /*
  * A first poll maps pages, and any may be held up. The fewer polls such a cost allows, the longer
  * an average would keep it. So one that proves far too high is dropped, unless Xen's lock explains
- * it. So is one that is twice far too low, as the first guess is: it would take the others' share.
+ * it. So is one that is twice far too low, as the first guess is, once the budget's savings are
+ * spent: from then on it would take the others' share.
  */
 static void learn_cost(struct polled_guest *polled, const struct host_budget *budget, uint64_t cost)
 {
@@ -302,7 +303,7 @@ static void learn_cost(struct polled_guest *polled, const struct host_budget *bu
 	polled->last_cost = cost;
 	if (polled->cost > 3 * cost && polled->clocks.busy && budget->slowdown <= 1)
 		polled->cost = 2 * cost;
-	else if (least > 3 * polled->cost)
+	else if (least > 3 * polled->cost && host_budget_next_poll(budget) > polled->polled_at)
 		polled->cost = least;
 	else
 		polled->cost = (7 * polled->cost + MIN(cost, 4 * polled->cost + NS_PER_US)) / 8;
