@@ -5,27 +5,16 @@ import signal
 
 import pytest
 
-from lab import cross
 from support import arm64, inside, xen
-from support.programs import Programs
 from support.xprof import assert_one_line, wait_until
 
 pytestmark = pytest.mark.lab_arm64("xen")
+dom0, programs = arm64.dom0, arm64.programs
 
 SPLIT = {"spin_60": 60, "spin_30": 30, "spin_10": 10}
 # The standard error is then 0.9 points.
 ENOUGH = 3200
 DD = "/bin/dd if=/dev/urandom of=/dev/null bs=64k"
-
-
-@pytest.fixture
-def dom0(lab, xprof):
-    return arm64.in_dom0(lab, xprof)
-
-
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    return Programs(tmp_path_factory.mktemp("arm64-programs"), cross.compiler())
 
 
 def record(dom0, guests, options, *wants):

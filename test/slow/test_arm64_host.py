@@ -7,12 +7,12 @@ import subprocess
 
 import pytest
 
-from lab import cross
 from support import arm64
-from support.programs import SOURCES, Programs
+from support.programs import SOURCES
 from support.xprof import self_test_results
 
 pytestmark = pytest.mark.lab_arm64("linux")
+dom0, programs = arm64.dom0, arm64.programs
 
 BARE = "-fomit-frame-pointer"
 SIGNED = "-mbranch-protection=standard"
@@ -32,16 +32,6 @@ WHOLE = {"libc": {(*MAIN, "compare", *SPIN)},
 # These need their callers' frame pointers.
 CHAINED = {"undescribed": {(*MAIN, "undescribed", *SPIN)},
            "leaves": {(*MAIN, "calls_leaves", "bare_leaf"), (*MAIN, "calls_leaves", "busy_link")}}
-
-
-@pytest.fixture
-def dom0(lab, xprof):
-    return arm64.in_dom0(lab, xprof)
-
-
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    return Programs(tmp_path_factory.mktemp("arm64-programs"), cross.compiler())
 
 
 def run_kinds(dom0, program, kinds):

@@ -5,6 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from lab import cross
+
+from .programs import Programs
 from .xprof import Dom0Xprof
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,9 +26,15 @@ def static_file():
     return folder / "xprof"
 
 
-def in_dom0(lab, host):
+@pytest.fixture
+def dom0(lab, xprof):
     if not (lab.share / "xprof").exists():
         subprocess.run(["aarch64-linux-gnu-strip", "--strip-debug", "-o", lab.share / "xprof",
                         static_file()], check=True)
         lab.check("mkdir /tmp/arm64 && cp /share/xprof /tmp/arm64")
-    return Dom0Xprof("/tmp/arm64/xprof", lab, host)
+    return Dom0Xprof("/tmp/arm64/xprof", lab, xprof)
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    return Programs(tmp_path_factory.mktemp("arm64-programs"), cross.compiler())
